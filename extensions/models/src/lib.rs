@@ -1,0 +1,1 @@
+//! Models, their trainer and their metrics.

@@ -1,0 +1,1 @@
+//! Negative samplers over a snapshot.

@@ -1,0 +1,1 @@
+//! Statements: parsed, planned and run.

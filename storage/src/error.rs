@@ -1,0 +1,87 @@
+//! What can go wrong in storage.
+
+use std::path::{Path, PathBuf};
+
+/// A storage error. Its message says what to do next.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request cannot be met as it stands.
+    #[error("{0}")]
+    Invalid(String),
+    /// No graph or model has this name.
+    #[error("there is no {what} named {name}{hint}")]
+    NotFound {
+        /// "graph" or "model".
+        what: &'static str,
+        /// The name that was asked for.
+        name: String,
+        /// The nearest name, as the end of a sentence.
+        hint: String,
+    },
+    /// The name is taken.
+    #[error("a {what} named {name} already exists; drop it or choose another name")]
+    Exists {
+        /// "graph" or "model".
+        what: &'static str,
+        /// The name that is taken.
+        name: String,
+    },
+    /// Another writer has the database open.
+    #[error(
+        "the database {} is in use by another writer; close that one, or add --read-only to read beside it",
+        .0.display()
+    )]
+    InUse(PathBuf),
+    /// A write to a database that was opened for reading.
+    #[error("the database was opened read-only; open it without --read-only to change it")]
+    ReadOnly,
+    /// The stored edges, models or catalog cannot be read back.
+    #[error("the database is damaged ({0}); restore it from a copy")]
+    Damaged(String),
+    /// The file system refused.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file or directory concerned.
+        path: PathBuf,
+        /// What the operating system said.
+        source: std::io::Error,
+    },
+    /// RocksDB refused, as it does when the disk is full.
+    #[error("the database could not be read or written: {0}")]
+    Engine(String),
+    /// The work was stopped through its [`Monitor`](crate::Monitor).
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// The result of a storage operation.
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// Names the path in an I/O error: `.map_err(Error::at(path))`.
+    pub fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Io {
+            path: path.to_owned(),
+            source,
+        }
+    }
+
+    pub(crate) fn damaged(cause: impl ToString) -> Self {
+        Self::Damaged(cause.to_string())
+    }
+}
+
+impl From<rocksdb::Error> for Error {
+    fn from(error: rocksdb::Error) -> Self {
+        match error.kind() {
+            rocksdb::ErrorKind::Corruption => Self::Damaged(error.into_string()),
+            _ => Self::Engine(error.into_string()),
+        }
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}

@@ -1,0 +1,179 @@
+//! Edges in order of arrival, and the blocks in which RocksDB keeps them.
+
+use std::ops::Range;
+
+use arrow::array::RecordBatch;
+use arrow::buffer::Buffer;
+use arrow::compute::concat_batches;
+use arrow::datatypes::SchemaRef;
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
+use bincode::config::standard;
+use bytemuck::{cast_slice, pod_collect_to_vec};
+
+use crate::{Error, NodeId, Result, Side, Timestamp};
+
+/// The size that a block aims for.
+const BLOCK_BYTES: usize = 2 << 20;
+/// Two node ids and a time.
+const EDGE_BYTES: usize = 16;
+
+/// The names of consecutive nodes.
+#[derive(Debug, Default)]
+pub(crate) struct Names {
+    text: String,
+    ends: Vec<usize>,
+    sides: Vec<Side>,
+}
+
+/// Consecutive edges, with the names of the nodes that first appear in them.
+#[derive(Debug, Default)]
+pub(crate) struct Rows {
+    pub src: Vec<NodeId>,
+    pub dst: Vec<NodeId>,
+    pub ts: Vec<Timestamp>,
+    pub names: Names,
+    /// Empty if the graph has no properties.
+    properties: Vec<RecordBatch>,
+    property_bytes: usize,
+}
+
+/// New names with their sides, then sources, destinations, time differences and properties.
+type Block<'a> = (Vec<(bool, &'a str)>, &'a [u8], &'a [u8], Vec<i64>, &'a [u8]);
+
+impl Names {
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub fn push(&mut self, side: Side, name: &str) {
+        self.text.push_str(name);
+        self.ends.push(self.text.len());
+        self.sides.push(side);
+    }
+
+    pub fn get(&self, index: usize) -> (Side, &str) {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        (self.sides[index], &self.text[start..self.ends[index]])
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Side, &str)> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+}
+
+impl Rows {
+    pub fn len(&self) -> usize {
+        self.ts.len()
+    }
+
+    /// Roughly the memory that the rows take.
+    pub fn bytes(&self) -> usize {
+        self.len() * EDGE_BYTES + self.names.text.len() + self.property_bytes
+    }
+
+    pub fn push_properties(&mut self, batch: RecordBatch) -> Result<()> {
+        for column in batch.columns() {
+            self.property_bytes += column.to_data().get_slice_memory_size()?;
+        }
+        self.properties.push(batch);
+        Ok(())
+    }
+
+    /// The properties of all rows. Joining them is done once.
+    pub fn properties(&mut self, schema: &SchemaRef) -> Result<Option<RecordBatch>> {
+        if self.properties.len() > 1 {
+            self.properties = vec![concat_batches(schema, &self.properties)?];
+        }
+        Ok(self.properties.first().cloned())
+    }
+
+    /// Adds rows that arrived later.
+    pub fn extend(&mut self, later: Rows) {
+        self.src.extend(later.src);
+        self.dst.extend(later.dst);
+        self.ts.extend(later.ts);
+        for (side, name) in later.names.iter() {
+            self.names.push(side, name);
+        }
+        self.properties.extend(later.properties);
+        self.property_bytes += later.property_bytes;
+    }
+
+    /// The rows as blocks, each with an equal share of the edges and of the names.
+    pub fn encode(
+        &self,
+        properties: Option<&RecordBatch>,
+    ) -> impl ExactSizeIterator<Item = Result<Vec<u8>>> {
+        let blocks = self
+            .bytes()
+            .div_ceil(BLOCK_BYTES)
+            .clamp(1, self.len().max(1));
+        (0..blocks).map(move |block| {
+            let share = |total: usize| total * block / blocks..total * (block + 1) / blocks;
+            self.encode_block(share(self.len()), share(self.names.len()), properties)
+        })
+    }
+
+    fn encode_block(
+        &self,
+        edges: Range<usize>,
+        names: Range<usize>,
+        properties: Option<&RecordBatch>,
+    ) -> Result<Vec<u8>> {
+        let names = names.map(|index| self.names.get(index));
+        let mut previous = 0;
+        let differences = self.ts[edges.clone()]
+            .iter()
+            .map(|ts| ts.0 - std::mem::replace(&mut previous, ts.0));
+        let properties = match properties {
+            Some(all) => encode_properties(&all.slice(edges.start, edges.len()))?,
+            None => Vec::new(),
+        };
+        let block: Block = (
+            names
+                .map(|(side, name)| (side == Side::Dst, name))
+                .collect(),
+            cast_slice(&self.src[edges.clone()]),
+            cast_slice(&self.dst[edges]),
+            differences.collect(),
+            &properties,
+        );
+        Ok(bincode::encode_to_vec(block, standard()).expect("writing to memory cannot fail"))
+    }
+
+    /// Adds the rows of the next block.
+    pub fn decode(&mut self, block: &[u8]) -> Result<()> {
+        let ((names, src, dst, differences, properties), _): (Block, _) =
+            bincode::borrow_decode_from_slice(block, standard()).map_err(Error::damaged)?;
+        for (is_dst, name) in names {
+            let side = if is_dst { Side::Dst } else { Side::Src };
+            self.names.push(side, name);
+        }
+        self.src.extend(pod_collect_to_vec::<u8, NodeId>(src));
+        self.dst.extend(pod_collect_to_vec::<u8, NodeId>(dst));
+        self.ts.extend(differences.iter().scan(0, |ts, difference| {
+            *ts += difference;
+            Some(Timestamp(*ts))
+        }));
+        match properties {
+            [] => Ok(()),
+            stream => self.push_properties(decode_properties(stream.into())?),
+        }
+    }
+}
+
+/// One batch as an Arrow IPC stream.
+pub(crate) fn encode_properties(batch: &RecordBatch) -> Result<Vec<u8>> {
+    let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
+    writer.write(batch)?;
+    Ok(writer.into_inner()?)
+}
+
+/// The batch of [`encode_properties`]. Its arrays point into `stream` where that is aligned.
+pub(crate) fn decode_properties(mut stream: Buffer) -> Result<RecordBatch> {
+    let batch = StreamDecoder::new().decode(&mut stream);
+    batch
+        .map_err(Error::damaged)?
+        .ok_or_else(|| Error::damaged("a block has no properties"))
+}

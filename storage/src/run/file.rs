@@ -1,0 +1,103 @@
+//! A run as a file. This is the only module that maps files into memory.
+//!
+//! The file is the sections, each aligned, then a footer, its length and its checksum. It is never
+//! synced: what a power loss leaves of it fails a check and is rebuilt.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use arrow::buffer::Buffer;
+use memmap2::Mmap;
+use serde::{Deserialize, Serialize};
+
+use super::column::checksums;
+use super::{Facts, Parts};
+use crate::disk::{decode, encode};
+use crate::{Error, Result};
+
+/// Changes whenever the builder's output does. A file of another layout is rebuilt.
+const LAYOUT: u32 = 1;
+const ALIGNMENT: usize = 64;
+
+#[derive(Serialize, Deserialize)]
+struct Footer {
+    stamp: u64,
+    facts: Facts,
+    /// The length of each section and the checksums of its pages.
+    sections: Vec<(usize, Vec<u32>)>,
+}
+
+/// The layout, the footer's length and the footer's checksum.
+type Trailer = [u32; 3];
+
+pub(crate) struct RunFile {
+    pub(super) facts: Facts,
+    pub(super) sections: Vec<(Buffer, Vec<u32>)>,
+}
+
+impl RunFile {
+    /// Writes beside `path` and renames, so that a file which is mapped never changes.
+    pub fn write(path: &Path, stamp: u64, parts: &Parts) -> Result<()> {
+        let write = || {
+            let mut builder = tempfile::Builder::new();
+            let staged = builder.make_in(path.with_file_name(""), |path| File::create_new(path))?;
+            let mut file = BufWriter::new(staged.as_file());
+            let mut sections = Vec::new();
+            for bytes in &parts.sections {
+                let padding = bytes.len().next_multiple_of(ALIGNMENT) - bytes.len();
+                sections.push((bytes.len(), checksums(bytes)));
+                file.write_all(bytes)?;
+                file.write_all(&[0; ALIGNMENT][..padding])?;
+            }
+            let facts = parts.facts;
+            let footer = encode(&Footer {
+                stamp,
+                facts,
+                sections,
+            });
+            let trailer: Trailer = [LAYOUT, footer.len() as u32, crc32fast::hash(&footer)];
+            file.write_all(&footer)?;
+            file.write_all(bytemuck::bytes_of(&trailer))?;
+            file.into_inner()?;
+            staged.persist(path)?;
+            Ok(())
+        };
+        write().map_err(Error::at(path))
+    }
+
+    /// Maps the file, unless it is missing, cut short, of another layout or another segment's.
+    pub fn open(path: &Path, stamp: u64) -> Option<Self> {
+        let bytes = map(&File::open(path).ok()?).ok()?;
+        let (rest, trailer) = bytes.split_last_chunk::<{ size_of::<Trailer>() }>()?;
+        let [layout, length, checksum]: Trailer = bytemuck::cast(*trailer);
+        let (body, footer) = rest.split_at(rest.len().checked_sub(length as usize)?);
+        if layout != LAYOUT || crc32fast::hash(footer) != checksum {
+            return None;
+        }
+        let footer: Footer = decode(footer).ok()?;
+        let padded = |length: usize| length.next_multiple_of(ALIGNMENT);
+        let expected: usize = footer.sections.iter().map(|part| padded(part.0)).sum();
+        if footer.stamp != stamp || expected != body.len() {
+            return None;
+        }
+        let mut offset = 0;
+        let sections = footer.sections.into_iter().map(|(length, checksums)| {
+            let section = bytes.slice_with_length(offset, length);
+            offset += padded(length);
+            (section, checksums)
+        });
+        Some(Self {
+            facts: footer.facts,
+            sections: sections.collect(),
+        })
+    }
+}
+
+#[allow(unsafe_code)]
+fn map(file: &File) -> std::io::Result<Buffer> {
+    // SAFETY: a run file is complete before it gets its name, and is afterwards only unlinked or
+    // replaced by a rename, which leaves the mapped bytes as they are.
+    let map = unsafe { Mmap::map(file) }?;
+    Ok(bytes::Bytes::from_owner(map).into())
+}

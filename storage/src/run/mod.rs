@@ -1,0 +1,256 @@
+//! A run: the immutable index of one segment.
+//!
+//! Edges are sorted by (time, arrival), and an edge's place in that order is its *position*. Every
+//! list holds ascending positions, so one search turns a time into a bound for all of them.
+
+mod build;
+mod column;
+mod file;
+mod names;
+mod properties;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::buffer::Buffer;
+use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
+
+use crate::segment::Segment;
+use crate::{NodeId, Result, Selector, Span, TimeRange, Timestamp};
+use column::{Column, Repair, Sections};
+pub(crate) use file::RunFile;
+pub(crate) use names::NameIndex;
+pub(crate) use properties::{CHUNK_ROWS, PropertyChunks};
+
+/// In `next`: the pair has no later edge in this run.
+pub(crate) const NO_POSITION: u32 = u32::MAX;
+/// Every this many times, one is repeated in `fences`, so that a search touches few pages.
+const FENCE_STRIDE: usize = 256;
+
+/// Facts about a run that need no page of it.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub first_ts: Timestamp,
+    pub last_ts: Timestamp,
+    /// The greatest common divisor of the time gaps; zero if there is one time.
+    pub step: Span,
+    pub loops: u64,
+    /// Distinct directed pairs, loops aside.
+    pub pairs: u64,
+    /// Whether its nodes are 0, 1, 2, ..., so that a node's number is its place.
+    dense: bool,
+}
+
+/// The contents of a run, in the order in which [`Run::new`] takes them.
+pub(crate) struct Parts {
+    facts: Facts,
+    sections: Vec<Buffer>,
+}
+
+/// A set of nodes of which a run keeps a bitmap.
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    Sender,
+    Receiver,
+    Looper,
+}
+
+pub(crate) struct Run {
+    pub segment: Segment,
+    pub facts: Facts,
+    pub ts: Column<i64>,
+    pub src: Column<u32>,
+    pub dst: Column<u32>,
+    /// Each edge's arrival number, counted from the segment's first.
+    pub arrival: Column<u32>,
+    /// The position of the next edge of the same pair.
+    pub next: Column<u32>,
+    fences: Column<i64>,
+    /// The nodes that its edges touch, ascending. A node's place here indexes `starts`.
+    nodes: Column<u32>,
+    /// For each node and one more: where its lists start in `sent`, `received` and `looped`.
+    starts: Column<u32>,
+    sent: Column<u32>,
+    received: Column<u32>,
+    looped: Column<u32>,
+    /// `sent` again, with each node's list sorted by receiver, and those receivers.
+    pair_position: Column<u32>,
+    pair_dst: Column<u32>,
+    roles: [Column<u8>; 3],
+    pub names: NameIndex,
+    pub properties: PropertyChunks,
+}
+
+/// The positions of one node's edges. A loop is in `looped` alone.
+#[derive(Default)]
+pub(crate) struct Lists<'a> {
+    pub sent: &'a [u32],
+    pub received: &'a [u32],
+    pub looped: &'a [u32],
+}
+
+impl Run {
+    pub fn in_memory(segment: Segment, parts: Parts) -> Self {
+        Self::new(segment, parts.facts, Sections::trusted(parts.sections))
+    }
+
+    /// A run over a mapped file. `rebuild` is called if a page of it turns out damaged.
+    pub fn mapped(
+        segment: Segment,
+        file: RunFile,
+        rebuild: impl Fn() -> Result<Parts> + Send + Sync + 'static,
+    ) -> Self {
+        let repair = Arc::new(Repair::new(move || Ok(rebuild()?.sections)));
+        Self::new(
+            segment,
+            file.facts,
+            Sections::checked(file.sections, repair),
+        )
+    }
+
+    fn new(segment: Segment, facts: Facts, mut sections: Sections) -> Self {
+        Self {
+            segment,
+            facts,
+            ts: sections.take(),
+            src: sections.take(),
+            dst: sections.take(),
+            arrival: sections.take(),
+            next: sections.take(),
+            fences: sections.take(),
+            nodes: sections.take(),
+            starts: sections.take(),
+            sent: sections.take(),
+            received: sections.take(),
+            looped: sections.take(),
+            pair_position: sections.take(),
+            pair_dst: sections.take(),
+            roles: std::array::from_fn(|_| sections.take()),
+            names: NameIndex::new(NodeId(segment.first_node), &mut sections),
+            properties: PropertyChunks::new(sections),
+        }
+    }
+
+    #[inline]
+    pub fn time(&self, position: u32) -> Timestamp {
+        Timestamp(self.ts.get(position as usize))
+    }
+
+    /// Whether any of its edges could lie in `range`.
+    #[inline]
+    pub fn overlaps(&self, range: TimeRange) -> bool {
+        range.start <= self.facts.last_ts && self.facts.first_ts < range.end
+    }
+
+    /// The number of edges strictly before `ts`: the position of the first at or after it.
+    #[inline]
+    pub fn rank(&self, ts: Timestamp) -> u32 {
+        if ts <= self.facts.first_ts {
+            return 0;
+        }
+        if ts > self.facts.last_ts {
+            return self.ts.len() as u32;
+        }
+        let fence = self.fences.all().partition_point(|time| *time < ts.0) - 1;
+        let start = fence * FENCE_STRIDE;
+        let between = self
+            .ts
+            .slice(start..self.ts.len().min(start + FENCE_STRIDE));
+        (start + between.partition_point(|time| *time < ts.0)) as u32
+    }
+
+    pub fn positions(&self, range: TimeRange) -> Range<u32> {
+        let start = self.rank(range.start);
+        start..self.rank(range.end).max(start)
+    }
+
+    /// How many of `list` are strictly before `ts`.
+    #[inline]
+    pub fn count_before(&self, list: &[u32], ts: Timestamp) -> usize {
+        /// Up to here, reading the list's own times takes fewer steps than searching all times.
+        const SHORT: usize = 256;
+        if ts <= self.facts.first_ts {
+            0
+        } else if list.len() <= SHORT && ts <= self.facts.last_ts {
+            list.partition_point(|position| self.time(*position) < ts)
+        } else {
+            let bound = self.rank(ts);
+            list.partition_point(|position| *position < bound)
+        }
+    }
+
+    /// The part of `list` inside `range`.
+    #[inline]
+    pub fn within<'a>(&self, list: &'a [u32], range: TimeRange) -> &'a [u32] {
+        let list = &list[..self.count_before(list, range.end)];
+        &list[self.count_before(list, range.start)..]
+    }
+
+    #[inline]
+    pub fn lists(&self, node: NodeId) -> Lists<'_> {
+        let Some([sent, received, looped]) = self.extents(node) else {
+            return Lists::default();
+        };
+        Lists {
+            sent: self.sent.slice(sent),
+            received: self.received.slice(received),
+            looped: self.looped.slice(looped),
+        }
+    }
+
+    /// The positions of the edges that `selector` picks.
+    #[inline]
+    pub fn select(&self, selector: Selector) -> &[u32] {
+        let (Selector::Sent(node)
+        | Selector::Received(node)
+        | Selector::Loops(node)
+        | Selector::Pair(node, _)) = selector;
+        let Some([sent, received, looped]) = self.extents(node) else {
+            return &[];
+        };
+        match selector {
+            Selector::Sent(_) => self.sent.slice(sent),
+            Selector::Received(_) => self.received.slice(received),
+            Selector::Pair(src, dst) if src != dst => {
+                let receivers = self.pair_dst.slice(sent.clone());
+                let start = receivers.partition_point(|other| *other < dst.0);
+                if receivers.get(start) != Some(&dst.0) {
+                    return &[];
+                }
+                let length = receivers[start..].partition_point(|other| *other == dst.0);
+                let start = sent.start + start;
+                self.pair_position.slice(start..start + length)
+            }
+            Selector::Loops(_) | Selector::Pair(..) => self.looped.slice(looped),
+        }
+    }
+
+    /// The receiver of each edge that `node` sent, loops aside, ascending.
+    pub fn receivers_of(&self, node: NodeId) -> &[u32] {
+        match self.extents(node) {
+            Some([sent, ..]) => self.pair_dst.slice(sent),
+            None => &[],
+        }
+    }
+
+    /// The position of every loop, grouped by node.
+    pub fn all_loops(&self) -> &[u32] {
+        self.looped.all()
+    }
+
+    pub fn nodes_in(&self, role: Role) -> RoaringBitmap {
+        let bytes = self.roles[role as usize].all();
+        RoaringBitmap::deserialize_from(bytes).expect("the bytes passed their checksum")
+    }
+
+    #[inline]
+    fn extents(&self, node: NodeId) -> Option<[Range<usize>; 3]> {
+        let place = match self.facts.dense {
+            true => Some(node.index()).filter(|place| *place < self.nodes.len())?,
+            false => self.nodes.search(node.0)?,
+        };
+        let starts = self.starts.slice(3 * place..3 * place + 6);
+        Some([0, 1, 2].map(|list| starts[list] as usize..starts[list + 3] as usize))
+    }
+}

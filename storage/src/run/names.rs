@@ -1,0 +1,120 @@
+//! The names of the nodes that a run introduces, by node and by name.
+
+use arrow::array::{ByteView, MAX_INLINE_VIEW_LEN, make_view};
+use arrow::buffer::Buffer;
+
+use super::column::{Column, Sections};
+use crate::rows::Names;
+use crate::{NodeId, Side, plain_integer};
+
+const EMPTY_SLOT: u32 = u32::MAX;
+
+pub(crate) struct NameIndex {
+    first: NodeId,
+    /// Arrow string views. A long name's view points into `text`.
+    views: Column<u128>,
+    text: Column<u8>,
+    /// Empty unless every name is a plain integer.
+    integers: Column<i64>,
+    sides: Column<u8>,
+    /// An open-addressing table of places in `views`, at most half full.
+    slots: Column<u32>,
+}
+
+pub(super) fn build(names: &Names) -> [Buffer; 5] {
+    let (mut views, mut text, mut sides) = (Vec::new(), Vec::<u8>::new(), Vec::new());
+    let mut slots = vec![EMPTY_SLOT; (2 * names.len()).next_power_of_two()];
+    for (place, (side, name)) in (0..).zip(names.iter()) {
+        views.push(make_view(name.as_bytes(), 0, text.len() as u32));
+        if name.len() > MAX_INLINE_VIEW_LEN as usize {
+            text.extend(name.as_bytes());
+        }
+        sides.push(side as u8);
+        let free = probes(name, slots.len()).find(|slot| slots[*slot] == EMPTY_SLOT);
+        slots[free.expect("the table is at most half full")] = place;
+    }
+    let integers: Option<Vec<i64>> = names.iter().map(|(_, name)| plain_integer(name)).collect();
+    let integers = integers.unwrap_or_default();
+    [
+        views.into(),
+        text.into(),
+        integers.into(),
+        sides.into(),
+        slots.into(),
+    ]
+}
+
+/// The slots where `name` may be. The hash is part of the file layout, so it must never vary.
+fn probes(name: &str, slots: usize) -> impl Iterator<Item = usize> {
+    let mix = |hash: u64, word: &[u8]| {
+        let mut bytes = [0; 8];
+        bytes[..word.len()].copy_from_slice(word);
+        let product = u128::from(hash ^ u64::from_le_bytes(bytes)) * 0x9e37_79b9_7f4a_7c15;
+        product as u64 ^ (product >> 64) as u64
+    };
+    let hash = name.as_bytes().chunks(8).fold(name.len() as u64, mix);
+    let start = (mix(hash, &[]) >> 24) as usize;
+    (start..start + slots).map(move |slot| slot & (slots - 1))
+}
+
+impl NameIndex {
+    pub(super) fn new(first: NodeId, sections: &mut Sections) -> Self {
+        Self {
+            first,
+            views: sections.take(),
+            text: sections.take(),
+            integers: sections.take(),
+            sides: sections.take(),
+            slots: sections.take(),
+        }
+    }
+
+    /// One past the last node that it names.
+    #[inline]
+    pub fn end(&self) -> u32 {
+        self.first.0 + self.views.len() as u32
+    }
+
+    pub fn find(&self, side: Side, name: &str) -> Option<NodeId> {
+        probes(name, self.slots.len())
+            .map(|slot| self.slots.get(slot))
+            .take_while(|place| *place != EMPTY_SLOT)
+            .map(|place| NodeId(self.first.0 + place))
+            .find(|node| self.bytes(*node) == name.as_bytes() && self.side(*node) == side)
+    }
+
+    /// The node's view, which is whole only if the name is short.
+    #[inline]
+    pub fn view(&self, node: NodeId) -> u128 {
+        self.views.get(self.place(node))
+    }
+
+    #[inline]
+    pub fn bytes(&self, node: NodeId) -> &[u8] {
+        let place = self.place(node);
+        let stored = self.views.slice(place..place + 1);
+        let view = ByteView::from(stored[0]);
+        let (offset, length) = (view.offset as usize, view.length as usize);
+        match view.length <= MAX_INLINE_VIEW_LEN {
+            true => &bytemuck::cast_slice(stored)[4..4 + length],
+            false => self.text.slice(offset..offset + length),
+        }
+    }
+
+    #[inline]
+    pub fn integer(&self, node: NodeId) -> i64 {
+        self.integers.get(self.place(node))
+    }
+
+    pub fn side(&self, node: NodeId) -> Side {
+        match self.sides.get(self.place(node)) {
+            0 => Side::Src,
+            _ => Side::Dst,
+        }
+    }
+
+    #[inline]
+    fn place(&self, node: NodeId) -> usize {
+        (node.0 - self.first.0) as usize
+    }
+}

@@ -1,0 +1,150 @@
+//! The columns and settings of a graph.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Side, Span};
+
+/// The Arrow type of every time: microseconds in UTC.
+pub const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
+
+/// How node ids are shown. They are stored as text either way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IdType {
+    /// Every id is a [`plain_integer`].
+    BigInt,
+    /// Any text.
+    Text,
+}
+
+/// The type of a property. Variants are stored by position, so new ones go last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PropertyType {
+    /// A 64-bit integer.
+    BigInt,
+    /// A 64-bit float.
+    Double,
+    /// True or false.
+    Boolean,
+    /// UTF-8 text.
+    Text,
+    /// A time.
+    Timestamp,
+    /// This many 32-bit floats.
+    Vector(u32),
+    /// This many 16-bit floats.
+    HalfVector(u32),
+}
+
+/// A column of a graph beside `src`, `dst` and `ts`. Its values may be NULL.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Property {
+    /// The column's name.
+    pub name: String,
+    /// The column's type.
+    pub kind: PropertyType,
+}
+
+/// What is fixed when a graph is created.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GraphSchema {
+    /// The type of the ids. `None` lets the edges of the creating [`Append`](crate::Append) decide.
+    pub ids: Option<IdType>,
+    /// Every time is floored to a multiple of this.
+    pub resolution: Option<Span>,
+    /// Whether sources and destinations are different things, even where their ids are equal.
+    pub bipartite: bool,
+    /// The columns after `src`, `dst` and `ts`.
+    pub properties: Vec<Property>,
+}
+
+/// The value of `text` if printing that value gives `text` again: `7`, but not `007` or `+7`.
+pub fn plain_integer(text: &str) -> Option<i64> {
+    match text.as_bytes() {
+        [b'0'] | [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => text.parse().ok(),
+        _ => None,
+    }
+}
+
+impl PropertyType {
+    /// The Arrow type in which values are stored and returned.
+    pub fn data_type(self) -> DataType {
+        let vector = |item, width: u32| DataType::new_fixed_size_list(item, width as i32, true);
+        match self {
+            Self::BigInt => DataType::Int64,
+            Self::Double => DataType::Float64,
+            Self::Boolean => DataType::Boolean,
+            Self::Text => DataType::Utf8,
+            Self::Timestamp => TIMESTAMP,
+            Self::Vector(width) => vector(DataType::Float32, width),
+            Self::HalfVector(width) => vector(DataType::Float16, width),
+        }
+    }
+}
+
+impl std::fmt::Display for PropertyType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::BigInt => f.write_str("BIGINT"),
+            Self::Double => f.write_str("DOUBLE"),
+            Self::Boolean => f.write_str("BOOLEAN"),
+            Self::Text => f.write_str("TEXT"),
+            Self::Timestamp => f.write_str("TIMESTAMP"),
+            Self::Vector(width) => write!(f, "FLOAT[{width}]"),
+            Self::HalfVector(width) => write!(f, "HALF[{width}]"),
+        }
+    }
+}
+
+impl GraphSchema {
+    /// The Arrow type of `src` and `dst`.
+    pub fn id_data_type(&self) -> DataType {
+        match self.ids {
+            Some(IdType::BigInt) => DataType::Int64,
+            Some(IdType::Text) | None => DataType::Utf8View,
+        }
+    }
+
+    /// The graph as a table: `src`, `dst`, `ts`, then the properties.
+    pub fn table(&self) -> SchemaRef {
+        let ends = ["src", "dst"].map(|name| Field::new(name, self.id_data_type(), false));
+        let fields = ends.into_iter().chain([Field::new("ts", TIMESTAMP, false)]);
+        Arc::new(Schema::new(Vec::from_iter(
+            fields.chain(self.property_fields()),
+        )))
+    }
+
+    /// The properties alone, as a table.
+    pub fn property_table(&self) -> SchemaRef {
+        Arc::new(Schema::new(Vec::from_iter(self.property_fields())))
+    }
+
+    fn property_fields(&self) -> impl Iterator<Item = Field> {
+        let field =
+            |property: &Property| Field::new(&property.name, property.kind.data_type(), true);
+        self.properties.iter().map(field)
+    }
+
+    /// The side whose names an id at `side` belongs to. An ordinary graph has one set of names.
+    pub(crate) fn namespace(&self, side: Side) -> Side {
+        if self.bipartite { side } else { Side::Src }
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        if self.resolution.is_some_and(|step| step.0 <= 0) {
+            return Err(Error::Invalid("a resolution must be positive".into()));
+        }
+        let mut seen = std::collections::HashSet::new();
+        for field in self.table().fields() {
+            if !seen.insert(field.name().to_lowercase()) {
+                let name = field.name();
+                return Err(Error::Invalid(format!(
+                    "two columns are named {name}; rename one"
+                )));
+            }
+        }
+        Ok(())
+    }
+}

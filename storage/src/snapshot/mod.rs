@@ -1,0 +1,177 @@
+//! A graph at one commit, and every way to read it.
+
+mod columns;
+mod cursor;
+mod history;
+mod names;
+mod pairs;
+mod summary;
+
+use std::sync::{Arc, OnceLock};
+
+use roaring::RoaringBitmap;
+
+use crate::run::Run;
+use crate::{Edge, EdgeId, GraphSchema, NodeId, Span, TimeRange, Timestamp};
+pub use columns::EdgeColumns;
+pub use cursor::{Batch, Stretch};
+pub use history::{Direction, Selector, Timeline};
+pub use summary::Summary;
+
+/// A graph at one commit: cheap to clone, never changed, and never in a writer's way.
+///
+/// Look-ups cannot fail. A damaged index page is rebuilt from the stored edges on the spot; only if
+/// those are damaged too does the call unwind, with an [`Error`](crate::Error) as its payload.
+#[derive(Clone)]
+pub struct Snapshot(Arc<Inner>);
+
+struct Inner {
+    graph: u64,
+    schema: GraphSchema,
+    /// In order of arrival. They may overlap in time.
+    runs: Vec<Arc<Run>>,
+    roles: [OnceLock<RoaringBitmap>; 3],
+    pairs: OnceLock<u64>,
+}
+
+/// Names one state of one graph within a database.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Version {
+    pub(crate) graph: u64,
+    rows: u64,
+}
+
+impl Snapshot {
+    pub(crate) fn new(graph: u64, schema: GraphSchema, runs: Vec<Arc<Run>>) -> Self {
+        Self(Arc::new(Inner {
+            graph,
+            schema,
+            runs,
+            roles: Default::default(),
+            pairs: OnceLock::new(),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn runs(&self) -> &[Arc<Run>] {
+        &self.0.runs
+    }
+
+    /// The runs with their numbers, as an [`EdgeId`] counts them.
+    #[inline]
+    fn numbered_runs(&self) -> impl DoubleEndedIterator<Item = (u32, &Run)> + Clone {
+        let runs = self.runs().iter().enumerate();
+        runs.map(|(number, run)| (number as u32, &**run))
+    }
+
+    /// The graph's columns and settings.
+    pub fn schema(&self) -> &GraphSchema {
+        &self.0.schema
+    }
+
+    /// The number of edges.
+    pub fn len(&self) -> u64 {
+        self.runs().iter().map(|run| run.segment.edges).sum()
+    }
+
+    /// Whether there is no edge.
+    pub fn is_empty(&self) -> bool {
+        self.runs().is_empty()
+    }
+
+    /// The number of edges in `range`.
+    pub fn count(&self, range: TimeRange) -> u64 {
+        let runs = self.runs().iter();
+        runs.map(|run| run.positions(range).len() as u64).sum()
+    }
+
+    /// Every [`NodeId`] of the graph is below this.
+    pub fn node_bound(&self) -> u32 {
+        self.runs().last().map_or(0, |run| run.names.end())
+    }
+
+    /// The times of the first and the last edge in `range`.
+    pub fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
+        let ends = self.runs().iter().filter_map(|run| {
+            let positions = run.positions(range);
+            (!positions.is_empty())
+                .then(|| (run.time(positions.start), run.time(positions.end - 1)))
+        });
+        ends.reduce(|(first, last), run| (first.min(run.0), last.max(run.1)))
+    }
+
+    /// The time just after the newest edge, at which every edge is history.
+    pub fn now(&self) -> Timestamp {
+        let newest = self.runs().iter().map(|run| run.facts.last_ts).max();
+        newest.map_or(Timestamp(0), Timestamp::next)
+    }
+
+    /// The grid of the graph's times: its resolution, or else the greatest common divisor of its
+    /// time gaps. There is none if it has neither a resolution nor two different times.
+    pub fn step(&self) -> Option<Span> {
+        self.schema().resolution.or_else(|| {
+            let origin = self.runs().first()?.facts.first_ts;
+            let facts = self.runs().iter().map(|run| run.facts);
+            let steps = facts.flat_map(|facts| [facts.step, facts.first_ts - origin]);
+            steps.reduce(Span::gcd).filter(|step| step.0 > 0)
+        })
+    }
+
+    /// The edge with this id, which must come from this snapshot.
+    #[inline]
+    pub fn edge(&self, id: EdgeId) -> Edge {
+        edge_at(id.run, &self.runs()[id.run as usize], id.position)
+    }
+
+    /// How many edges entered the graph before this one: its row in the input, from 0.
+    pub fn arrival(&self, id: EdgeId) -> u64 {
+        let run = &self.runs()[id.run as usize];
+        run.segment.first_row + u64::from(run.arrival.get(id.position as usize))
+    }
+
+    /// This state of the graph, to compare with later ones.
+    pub fn version(&self) -> Version {
+        let last = self.runs().last().map(|run| run.segment);
+        Version {
+            graph: self.0.graph,
+            rows: last.map_or(0, |segment| segment.first_row + segment.edges),
+        }
+    }
+
+    /// The earliest time at which the edges may differ from those of `earlier`, or `None` if they
+    /// are the same. Whatever was computed from edges strictly before that time still holds.
+    pub fn changed_since(&self, earlier: Version) -> Option<Timestamp> {
+        if earlier.graph != self.0.graph || earlier.rows > self.version().rows {
+            return Some(Timestamp::MIN);
+        }
+        let first_new = self.runs().iter().filter_map(|run| {
+            let old = earlier.rows.saturating_sub(run.segment.first_row);
+            if old >= run.segment.edges {
+                return None;
+            }
+            let mut arrivals = run.arrival.all().iter();
+            let position = arrivals.position(|arrival| u64::from(*arrival) >= old)?;
+            Some(run.time(position as u32))
+        });
+        first_new.min()
+    }
+}
+
+#[inline]
+fn edge_at(number: u32, run: &Run, position: u32) -> Edge {
+    Edge {
+        ts: run.time(position),
+        id: EdgeId {
+            run: number,
+            position,
+        },
+        src: NodeId(run.src.get(position as usize)),
+        dst: NodeId(run.dst.get(position as usize)),
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Snapshot({} edges)", self.len())
+    }
+}

@@ -1,0 +1,71 @@
+//! Between node numbers and the ids that users gave.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, MAX_INLINE_VIEW_LEN, StringViewArray, make_view};
+use arrow::buffer::Buffer;
+
+use super::Snapshot;
+use crate::run::NameIndex;
+use crate::{IdType, NodeId, Side};
+
+impl Snapshot {
+    /// The node with this id. `side` matters only in a bipartite graph.
+    pub fn node(&self, side: Side, name: &str) -> Option<NodeId> {
+        let side = self.schema().namespace(side);
+        self.runs()
+            .iter()
+            .find_map(|run| run.names.find(side, name))
+    }
+
+    /// A node's id as text. The node must belong to the graph.
+    pub fn name(&self, node: NodeId) -> &str {
+        let bytes = self.name_index(node).bytes(node);
+        std::str::from_utf8(bytes).expect("names are stored from text")
+    }
+
+    /// The side that a node of a bipartite graph is on.
+    pub fn side(&self, node: NodeId) -> Side {
+        self.name_index(node).side(node)
+    }
+
+    /// The ids of `nodes`, in the graph's id type. The nodes must belong to the graph.
+    pub fn names(&self, nodes: &[NodeId]) -> ArrayRef {
+        if self.schema().ids != Some(IdType::BigInt) {
+            return Arc::new(self.text_names(nodes));
+        }
+        let integers = nodes
+            .iter()
+            .map(|node| self.name_index(*node).integer(*node));
+        Arc::new(Int64Array::from(Vec::from_iter(integers)))
+    }
+
+    #[allow(unsafe_code)]
+    fn text_names(&self, nodes: &[NodeId]) -> StringViewArray {
+        /// Offsets into a buffer of views are 32 bits wide.
+        const MOST_BUFFER_BYTES: usize = 1 << 30;
+        let mut views = Vec::from_iter(nodes.iter().map(|node| self.name_index(*node).view(*node)));
+        let (mut buffers, mut text) = (Vec::<Buffer>::new(), Vec::<u8>::new());
+        for (view, node) in views.iter_mut().zip(nodes) {
+            if *view as u32 > MAX_INLINE_VIEW_LEN {
+                if text.len() > MOST_BUFFER_BYTES {
+                    buffers.push(std::mem::take(&mut text).into());
+                }
+                let name = self.name_index(*node).bytes(*node);
+                *view = make_view(name, buffers.len() as u32, text.len() as u32);
+                text.extend_from_slice(name);
+            }
+        }
+        buffers.extend((!text.is_empty()).then(|| text.into()));
+        // SAFETY: every view was made by `make_view` from a whole `str`, either just now, over the
+        // buffer that it names, or by the run builder, inline, and has passed its checksum since.
+        unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), None) }
+    }
+
+    #[inline]
+    fn name_index(&self, node: NodeId) -> &NameIndex {
+        let mut indexes = self.runs().iter().map(|run| &run.names);
+        let index = indexes.find(|index| node.0 < index.end());
+        index.expect("the node belongs to this graph")
+    }
+}
