@@ -170,7 +170,6 @@ fn options() -> Options {
     options.set_log_level(LogLevel::Warn);
     options.set_stats_dump_period_sec(0);
     options.set_stats_persist_period_sec(0);
-    options.set_allow_fallocate(false);
     options
 }
 

@@ -40,7 +40,7 @@ impl RunFile {
     /// Writes beside `path` and renames, so that a file which is mapped never changes.
     pub fn write(path: &Path, stamp: u64, parts: &Parts) -> Result<()> {
         let write = || {
-            let mut builder = tempfile::Builder::new();
+            let builder = tempfile::Builder::new();
             let staged = builder.make_in(path.with_file_name(""), |path| File::create_new(path))?;
             let mut file = BufWriter::new(staged.as_file());
             let mut sections = Vec::new();
