@@ -1,0 +1,68 @@
+//! Layers with parameters, named and started as in PyTorch.
+
+use tch::Tensor;
+
+use super::{Init, Layout, Parameter, Pass};
+
+/// `x · weightᵀ + bias` over the last axis.
+#[derive(Debug, Clone, Copy)]
+pub struct Linear {
+    /// `NAME.weight`, of shape `[outputs, inputs]`.
+    pub weight: Parameter,
+    /// `NAME.bias`.
+    pub bias: Parameter,
+}
+
+impl Linear {
+    /// Declares the layer's parameters.
+    pub fn new(layout: &mut Layout, name: &str, inputs: usize, outputs: usize) -> Self {
+        let init = Init::FanIn(inputs);
+        Self {
+            weight: layout.add(format!("{name}.weight"), &[outputs, inputs], init.clone()),
+            bias: layout.add(format!("{name}.bias"), &[outputs], init),
+        }
+    }
+
+    /// Applies the layer. The result is of [`Pass::kind`].
+    pub fn forward(&self, pass: &Pass, x: &Tensor) -> Tensor {
+        pass.product(x, pass.get(self.weight), Some(pass.get(self.bias)))
+    }
+}
+
+/// Standardises the last axis, then scales and shifts it.
+#[derive(Debug, Clone, Copy)]
+pub struct LayerNorm {
+    /// `NAME.weight`.
+    pub weight: Parameter,
+    /// `NAME.bias`.
+    pub bias: Parameter,
+}
+
+impl LayerNorm {
+    /// What is added to the variance.
+    pub const EPSILON: f64 = 1e-5;
+
+    /// Declares the layer's parameters.
+    pub fn new(layout: &mut Layout, name: &str, width: usize) -> Self {
+        Self {
+            weight: layout.add(format!("{name}.weight"), &[width], Init::Constant(1.0)),
+            bias: layout.add(format!("{name}.bias"), &[width], Init::Constant(0.0)),
+        }
+    }
+
+    /// Applies the layer.
+    pub fn forward(&self, pass: &Pass, x: &Tensor) -> Tensor {
+        // A CPU takes f32 parameters with any input, and then also sums their gradients in f32.
+        let [weight, bias] = [self.weight, self.bias].map(|parameter| match x.device().is_cuda() {
+            true => pass.get(parameter).to_kind(x.kind()),
+            false => pass.get(parameter).shallow_clone(),
+        });
+        x.layer_norm(
+            weight.size(),
+            Some(weight),
+            Some(bias),
+            Self::EPSILON,
+            false,
+        )
+    }
+}

@@ -1,0 +1,115 @@
+//! Improves weights step by step, with Adam over one flat tensor.
+
+use std::sync::Arc;
+
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use tch::{Kind, Tensor};
+
+use super::dropout::Masks;
+use super::lanes::on_tensor_thread;
+use super::pass::Training;
+use super::{Lanes, Precision, Weights, download};
+
+const BETAS: (f64, f64) = (0.9, 0.999);
+const EPSILON: f64 = 1e-8;
+
+/// The state of a training run. No method but [`take_loss`](Self::take_loss) and
+/// [`gradient_sizes`](Self::gradient_sizes) waits for the device.
+pub struct Learner {
+    weights: Weights,
+    kind: Kind,
+    masks: Arc<Masks>,
+    random: Xoshiro256PlusPlus,
+    steps: i32,
+    /// The learning rate of each weight.
+    rates: Tensor,
+    mean: Tensor,
+    mean_square: Tensor,
+    loss: Tensor,
+}
+
+impl Learner {
+    /// Starts from `weights`. The seed decides dropout.
+    pub fn new(weights: Weights, learning_rate: f64, precision: Precision, seed: u64) -> Self {
+        let device = weights.device();
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        // The first weights may have come from the start of the same stream.
+        random.jump();
+        on_tensor_thread(|| {
+            let scales = Tensor::from_slice(&weights.layout.step_scales()).to_device(device);
+            Self {
+                kind: precision.kind(device),
+                masks: Arc::new(Masks::new(random.random())),
+                random,
+                steps: 0,
+                mean: scales.zeros_like(),
+                mean_square: scales.zeros_like(),
+                rates: scales * learning_rate,
+                loss: Tensor::zeros([1], (Kind::Double, device)),
+                weights,
+            }
+        })
+    }
+
+    /// The weights as they stand. Later steps leave a clone of them as it is.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
+    }
+
+    /// Lets `step` gather gradients, then updates the weights.
+    pub fn step(&mut self, step: impl FnOnce(&mut Lanes) + Send) {
+        let training = Training {
+            kind: self.kind,
+            masks: self.masks.clone(),
+            seed: self.random.random(),
+        };
+        let count = Lanes::count(self.weights.device());
+        let mut lanes = Lanes::new(&self.weights, count, Some(training));
+        on_tensor_thread(move || {
+            step(&mut lanes);
+            let used = 0..lanes.passes.len();
+            let gathered = lanes.map(used, |pass, _| (pass.gradient(), pass.losses.take()));
+            let (gradients, losses): (Vec<_>, Vec<_>) = gathered.into_iter().unzip();
+            for loss in losses.into_iter().flatten() {
+                self.loss += loss;
+            }
+            let add = |mut sum: Tensor, gradient: Tensor| sum.g_add_(&gradient);
+            if let Some(gradient) = gradients.into_iter().reduce(add) {
+                self.update(gradient);
+            }
+        });
+    }
+
+    fn update(&mut self, mut gradient: Tensor) {
+        self.steps = self.steps.saturating_add(1);
+        let mean_bias = 1.0 - BETAS.0.powi(self.steps);
+        let root_bias = (1.0 - BETAS.1.powi(self.steps)).sqrt();
+        let _ = self.mean.lerp_(&gradient, 1.0 - BETAS.0);
+        let _ = self.mean_square.lerp_(&gradient.square_(), 1.0 - BETAS.1);
+        let mut divisor = self.mean_square.sqrt_out(&gradient);
+        divisor += EPSILON * root_bias;
+        divisor *= -mean_bias / root_bias;
+        let direction = self.mean.div_out(&divisor, &divisor);
+        let flat = self.weights.flat().addcmul(&direction, &self.rates);
+        self.weights = Weights::from_flat(self.weights.layout.clone(), flat);
+    }
+
+    /// The sum of the steps' losses since the last call. It is NaN if a weight is not finite.
+    pub fn take_loss(&mut self) -> f64 {
+        on_tensor_thread(move || {
+            let poison = (self.weights.flat() * 0.0).sum(Kind::Double);
+            let loss = (&self.loss + poison).double_value(&[0]);
+            let _ = self.loss.zero_();
+            loss
+        })
+    }
+
+    /// For each parameter, the largest running mean square of a gradient: 0 if none has reached it.
+    pub fn gradient_sizes(&self) -> Vec<(String, f32)> {
+        let squares = download(&self.mean_square);
+        let parameters = self.weights.layout.split(&squares);
+        let largest = |own: &[f32]| own.iter().copied().fold(0.0, f32::max);
+        Vec::from_iter(parameters.map(|(entry, own)| (entry.name.clone(), largest(own))))
+    }
+}

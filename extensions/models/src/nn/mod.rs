@@ -1,0 +1,23 @@
+//! The tensor layer: parameters, layers, the optimiser, and where and on which threads they run.
+//!
+//! A model declares its parameters in a [`Layout`] and holds no tensor. Their values are
+//! [`Weights`]. Work is cut into pieces, which [`Lanes`] run side by side, each through a [`Pass`].
+
+mod device;
+mod dropout;
+mod lanes;
+mod layers;
+mod layout;
+mod learner;
+mod pass;
+mod transfer;
+mod weights;
+
+pub use device::{DeviceChoice, Precision, device_name, piece_size};
+pub use lanes::Lanes;
+pub use layers::{LayerNorm, Linear};
+pub use layout::{Init, Layout, Parameter};
+pub use learner::Learner;
+pub use pass::{Pass, Target};
+pub use transfer::{Host, download};
+pub use weights::Weights;

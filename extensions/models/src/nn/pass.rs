@@ -1,0 +1,131 @@
+//! One thread's view of the weights while it computes pieces.
+
+use std::cell::{OnceCell, RefCell};
+use std::sync::Arc;
+
+use rand::SeedableRng;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use tch::{Device, Kind, Reduction, Tensor};
+
+use super::dropout::Masks;
+use super::transfer::upload;
+use super::{Host, Layout, Parameter, Weights};
+
+/// What an example should score, and its share of its step's loss.
+#[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Target {
+    /// 1 for an edge, 0 for a negative.
+    pub label: f32,
+    /// The factor on its cross-entropy at the main head and at the second.
+    pub weights: [f32; 2],
+}
+
+/// What sets a training step apart from inference.
+#[derive(Clone)]
+pub(super) struct Training {
+    pub kind: Kind,
+    pub masks: Arc<Masks>,
+    pub seed: u64,
+}
+
+/// The parameters as tensors, with the gradient and the loss that they have gathered so far.
+pub struct Pass {
+    layout: Arc<Layout>,
+    flat: Tensor,
+    parameters: Vec<OnceCell<Tensor>>,
+    training: Option<Training>,
+    random: RefCell<Xoshiro256PlusPlus>,
+    pub(super) losses: RefCell<Vec<Tensor>>,
+}
+
+impl Pass {
+    pub(super) fn new(weights: &Weights, training: Option<&Training>, lane: usize) -> Self {
+        let seed = training.map_or(0, |training| training.seed.wrapping_add(lane as u64));
+        let entries = weights.layout.entries.iter();
+        Self {
+            layout: weights.layout.clone(),
+            flat: weights.flat(),
+            parameters: entries.map(|_| OnceCell::new()).collect(),
+            training: training.cloned(),
+            random: RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed)),
+            losses: RefCell::default(),
+        }
+    }
+
+    /// A parameter, in f32.
+    pub fn get(&self, parameter: Parameter) -> &Tensor {
+        self.parameters[parameter.0].get_or_init(|| {
+            let entries = &self.layout.entries;
+            let start: usize = entries[..parameter.0].iter().map(|entry| entry.len()).sum();
+            let entry = &entries[parameter.0];
+            let shape = Vec::from_iter(entry.shape.iter().map(|size| *size as i64));
+            let values = self.flat.narrow(0, start as i64, entry.len() as i64);
+            let leaf = values.view(shape.as_slice()).detach();
+            leaf.set_requires_grad(self.is_training())
+        })
+    }
+
+    /// Whether gradients and dropout are on.
+    pub fn is_training(&self) -> bool {
+        self.training.is_some()
+    }
+
+    /// The type of products and of the activations between them.
+    pub fn kind(&self) -> Kind {
+        (self.training.as_ref()).map_or(Kind::Float, |training| training.kind)
+    }
+
+    /// Where the work runs.
+    pub fn device(&self) -> Device {
+        self.flat.device()
+    }
+
+    /// Sends `arrays` to the device in one transfer, without waiting for it.
+    pub fn upload<const N: usize>(&self, arrays: [Host<'_>; N]) -> [Tensor; N] {
+        upload(arrays, self.device())
+    }
+
+    /// `x` times the transpose of `weight`, plus `bias`, in [`kind`](Self::kind).
+    pub fn product(&self, x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
+        let kind = self.kind();
+        let bias = bias.map(|bias| bias.to_kind(kind));
+        x.to_kind(kind).linear(&weight.to_kind(kind), bias)
+    }
+
+    /// In training, zeroes the share `rate` of `x` and scales up the rest.
+    pub fn dropout(&self, x: Tensor, rate: f64) -> Tensor {
+        match &self.training {
+            Some(training) if rate > 0.0 => {
+                let mask = training.masks.cut(&x, rate, &mut self.random.borrow_mut());
+                x * mask
+            }
+            _ => x,
+        }
+    }
+
+    /// Adds the gradient of the weighted cross-entropy of `logits`, which has a row for each target
+    /// and a column for each head. Only the main head counts towards the reported loss.
+    pub fn learn(&self, logits: &Tensor, targets: &[Target]) {
+        let values: &[f32] = bytemuck::cast_slice(targets);
+        let [targets] = self.upload([Host::shaped(values, &[targets.len(), 3])]);
+        let logits = logits.to_kind(Kind::Float);
+        let labels = targets.narrow(1, 0, 1).expand_as(&logits);
+        let weights = targets.narrow(1, 1, logits.size()[1]);
+        let losses =
+            logits.binary_cross_entropy_with_logits(&labels, Some(weights), None, Reduction::None);
+        losses.sum(Kind::Float).backward();
+        let main = losses.detach().select(1, 0).sum(Kind::Float);
+        self.losses.borrow_mut().push(main);
+    }
+
+    /// The gradient of every weight, flat.
+    pub(super) fn gradient(&self) -> Tensor {
+        let entries = self.layout.entries.iter().zip(&self.parameters);
+        let parts = entries.map(|(entry, leaf)| match leaf.get().map(Tensor::grad) {
+            Some(gradient) if gradient.defined() => gradient.reshape([-1]),
+            _ => Tensor::zeros([entry.len() as i64], (Kind::Float, self.device())),
+        });
+        Tensor::cat(&Vec::from_iter(parts), 0)
+    }
+}

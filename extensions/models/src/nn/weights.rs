@@ -1,0 +1,107 @@
+//! The values of a model's parameters, and their form as safetensors.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use tch::{Device, Tensor};
+
+use super::lanes::on_tensor_thread;
+use super::{Lanes, Layout, download};
+use crate::{Error, Result};
+
+/// Every parameter of a model, as one flat f32 tensor that never changes. Cheap to clone.
+#[derive(Clone)]
+pub struct Weights {
+    pub(super) layout: Arc<Layout>,
+    /// The lock only makes the handle `Sync`.
+    flat: Arc<Mutex<Tensor>>,
+    device: Device,
+    id: u64,
+}
+
+impl Weights {
+    /// The weights from which training starts.
+    pub fn initial(layout: &Layout, seed: u64, device: Device) -> Self {
+        Self::from_values(layout, &layout.first_values(seed), device)
+    }
+
+    fn from_values(layout: &Layout, values: &[f32], device: Device) -> Self {
+        let flat = on_tensor_thread(|| Tensor::from_slice(values).to_device(device));
+        Self::from_flat(Arc::new(layout.clone()), flat)
+    }
+
+    pub(super) fn from_flat(layout: Arc<Layout>, flat: Tensor) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Self {
+            layout,
+            device: flat.device(),
+            flat: Arc::new(Mutex::new(flat)),
+            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+        }
+    }
+
+    /// Reads a safetensors file, which must hold exactly the parameters of `layout`.
+    pub fn from_safetensors(layout: &Layout, file: &[u8], device: Device) -> Result<Self> {
+        let file = SafeTensors::deserialize(file).map_err(unreadable)?;
+        let mut values: Vec<f32> = Vec::new();
+        for entry in &layout.entries {
+            let (name, shape) = (&entry.name, &entry.shape);
+            let tensor = file.tensor(name).map_err(unreadable)?;
+            if tensor.dtype() != Dtype::F32 || tensor.shape() != shape {
+                return Err(Error::Invalid(format!(
+                    "the weight {name} is {} {:?}, but the model needs F32 {shape:?}",
+                    tensor.dtype(),
+                    tensor.shape()
+                )));
+            }
+            let own: Vec<f32> = bytemuck::pod_collect_to_vec(tensor.data());
+            if !own.iter().all(|value| value.is_finite()) {
+                return Err(Error::Invalid(format!("the weight {name} is not finite")));
+            }
+            values.extend(own);
+        }
+        let declared = |name: &&str| layout.entries.iter().any(|entry| entry.name == *name);
+        match file.names().into_iter().find(|name| !declared(name)) {
+            Some(name) => Err(Error::Invalid(format!("the model has no weight {name}"))),
+            None => Ok(Self::from_values(layout, &values, device)),
+        }
+    }
+
+    /// Writes a safetensors file with `metadata` in its header.
+    pub fn to_safetensors(&self, metadata: Option<HashMap<String, String>>) -> Result<Vec<u8>> {
+        let values = on_tensor_thread(|| download(&self.flat()));
+        let views = self.layout.split(&values).map(|(entry, own)| {
+            let view = TensorView::new(Dtype::F32, entry.shape.clone(), bytemuck::cast_slice(own));
+            Ok((&entry.name, view.map_err(unreadable)?))
+        });
+        safetensors::serialize(views.collect::<Result<Vec<_>>>()?, metadata).map_err(unreadable)
+    }
+
+    /// Where the weights lie.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// A number that only clones of these weights share, to key what is computed from them.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Runs `work` in f32, with no dropout and no gradients.
+    pub fn infer<T: Send>(&self, work: impl FnOnce(&mut Lanes) -> T + Send) -> T {
+        let mut lanes = Lanes::new(self, Lanes::count(self.device), None);
+        on_tensor_thread(move || work(&mut lanes))
+    }
+
+    pub(super) fn flat(&self) -> Tensor {
+        self.flat.lock().shallow_clone()
+    }
+}
+
+fn unreadable(error: SafeTensorError) -> Error {
+    Error::Invalid(format!("the model's weights are not valid: {error}"))
+}
