@@ -1,1 +1,26 @@
 //! Negative samplers over a snapshot.
+//!
+//! A [`Sampling`] cuts a range of edges into batches and gives the [`Samples`] of any batch. A
+//! [`Mix`] says which samplers run. No negative is an edge of the graph, every draw is exactly
+//! uniform over its valid choices, and the output depends on the edges, the options and the seed
+//! alone.
+
+mod anchors;
+mod draws;
+mod error;
+mod frame;
+mod kind;
+mod mix;
+mod options;
+mod pool;
+mod samplers;
+mod samples;
+mod sampling;
+
+pub use error::{Error, Result};
+pub use frame::{Scope, check_range};
+pub use kind::SampleKind;
+pub use mix::Mix;
+pub use options::{Cap, SamplerOptions};
+pub use samples::{NO_ANCHOR, Samples};
+pub use sampling::Sampling;

@@ -1,4 +1,6 @@
-//! What follows an edge: the later edges of its pair, found along the pair's chain.
+//! The earlier and later edges of an edge's pair, found along the pair's chain.
+
+use roaring::RoaringBitmap;
 
 use super::{Selector, Snapshot, edge_at};
 use crate::run::{NO_POSITION, Run};
@@ -44,8 +46,14 @@ impl Snapshot {
     }
 
     /// The earliest edges after `batch` and before `end` whose directed pair occurs in `batch`: at
-    /// most `limit`, in the graph's order.
-    pub fn recurrences(&self, batch: TimeRange, end: Timestamp, limit: usize) -> Vec<Edge> {
+    /// most `limit`, in the graph's order. With `among`, only pairs inside that set count.
+    pub fn recurrences(
+        &self,
+        batch: TimeRange,
+        among: Option<&RoaringBitmap>,
+        end: Timestamp,
+        limit: usize,
+    ) -> Vec<Edge> {
         let mut range = TimeRange::new(batch.end, end);
         let mut runs: Vec<_> = self.numbered_runs().collect();
         runs.sort_by_key(|(_, run)| run.facts.first_ts);
@@ -57,6 +65,12 @@ impl Snapshot {
             let inside = run.positions(range);
             let mut heads = self.chain_heads(batch, number, run, inside.start);
             heads.retain(|head| *head < inside.end);
+            if let Some(among) = among {
+                heads.retain(|head| {
+                    let edge = edge_at(number, run, *head);
+                    among.contains(edge.src.0) && among.contains(edge.dst.0)
+                });
+            }
             let found = follow_chains(run, heads, inside.end, limit);
             let must_merge = !earliest.is_empty();
             earliest.extend(found.into_iter().map(|at| edge_at(number, run, at)));
@@ -69,6 +83,30 @@ impl Snapshot {
             }
         }
         earliest
+    }
+
+    /// The edges of `range` that are the first of their directed pair, in the graph's order.
+    pub fn debuts(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
+        let repeats = Vec::from_iter(self.runs().iter().map(|run| {
+            let end = run.rank(range.end) as usize;
+            let mut repeats = vec![false; end + 1];
+            for next in run.next.slice(0..end) {
+                repeats[end.min(*next as usize)] = true;
+            }
+            repeats
+        }));
+        let has_earlier_elsewhere = |edge: &Edge| {
+            let runs = self.numbered_runs();
+            runs.filter(|(number, run)| *number != edge.id.run && run.facts.first_ts <= edge.ts)
+                .any(|(number, run)| {
+                    let first = run.select(Selector::Pair(edge.src, edge.dst)).first();
+                    first.is_some_and(|first| (run.time(*first), number) < (edge.ts, edge.id.run))
+                })
+        };
+        self.edges(range).filter(move |edge| {
+            !repeats[edge.id.run as usize][edge.id.position as usize]
+                && !has_earlier_elsewhere(edge)
+        })
     }
 
     /// For each pair of `batch`, once: its first position in `run` from `start`, where `batch` ends.

@@ -1,0 +1,58 @@
+//! Exactly uniform random choices, from a stream that never changes between releases.
+//!
+//! `rand`'s own ranges and shuffles allow a slight bias and may change with its version, so the
+//! samples do not rest on them.
+
+use rand::{Rng, SeedableRng};
+use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
+
+/// The random stream of one sampler in one batch.
+pub(crate) struct Draws(Xoshiro256PlusPlus);
+
+impl Draws {
+    pub fn new(seed: u64, batch: u64, sampler: &str) -> Self {
+        let scramble = |state: u64| SplitMix64::seed_from_u64(state).next_u64();
+        let words = sampler.bytes().map(u64::from).chain([batch]);
+        let key = words.fold(seed, |key, word| scramble(key) ^ word);
+        Self(Xoshiro256PlusPlus::seed_from_u64(scramble(key)))
+    }
+
+    /// A number under `bound`, which is not zero, by Lemire's method.
+    #[inline]
+    pub fn below(&mut self, bound: u64) -> u64 {
+        loop {
+            let product = u128::from(self.0.next_u64()) * u128::from(bound);
+            let fraction = product as u64;
+            if fraction >= bound || fraction >= bound.wrapping_neg() % bound {
+                return (product >> 64) as u64;
+            }
+        }
+    }
+
+    /// One of `choices`, unless there is none.
+    #[inline]
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> Option<T> {
+        (!choices.is_empty()).then(|| choices[self.below(choices.len() as u64) as usize])
+    }
+
+    /// `count` distinct numbers under `bound`, or all if there are fewer, by Floyd's method.
+    pub fn distinct(&mut self, count: usize, bound: u64) -> Vec<u64> {
+        let mut seen = foldhash::HashSet::default();
+        let draw = |top: u64| {
+            let number = self.below(top + 1);
+            let number = if seen.contains(&number) { top } else { number };
+            seen.insert(number);
+            number
+        };
+        Vec::from_iter((bound.saturating_sub(count as u64)..bound).map(draw))
+    }
+
+    /// Keeps `count` of `items`, or all if there are fewer, in random order.
+    pub fn shuffle_and_keep<T>(&mut self, items: &mut Vec<T>, count: usize) {
+        for place in 0..count.min(items.len()) {
+            let other = place + self.below((items.len() - place) as u64) as usize;
+            items.swap(place, other);
+        }
+        items.truncate(count);
+    }
+}

@@ -1,0 +1,21 @@
+//! What can go wrong before sampling starts. Once it has, nothing fails.
+
+/// A sampling error. Its message says what to do next.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The request cannot be met as it stands.
+    #[error("{0}")]
+    Invalid(String),
+    /// The range holds no edge.
+    #[error("{0}")]
+    EmptyRange(String),
+    /// The graph cannot be read.
+    #[error(transparent)]
+    Storage(#[from] tidegraph_storage::Error),
+    /// An option has a bad value.
+    #[error(transparent)]
+    Options(#[from] tidegraph_options::Error),
+}
+
+/// The result of setting up a sampling.
+pub type Result<T> = std::result::Result<T, Error>;

@@ -1,0 +1,68 @@
+//! The kinds of sample.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// How a sample was made from an edge (u, v, t) or from its batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[repr(u8)]
+pub enum SampleKind {
+    /// The edge itself.
+    Edge,
+    /// Another sender: (r, v, t).
+    Sender,
+    /// Another receiver: (u, r, t).
+    Receiver,
+    /// A later time: (u, v, t').
+    Temporal,
+    /// A loop on a node that has had none: (r, r, t).
+    Loop,
+    /// A later edge of one of the batch's pairs.
+    Enhancement,
+    /// A pair from before the batch, at time t.
+    Historical,
+    /// A pair from before the batch that was first seen inside the range, at time t.
+    Inductive,
+}
+
+impl SampleKind {
+    /// Every kind, each at the place of its number.
+    pub const ALL: [Self; 8] = [
+        Self::Edge,
+        Self::Sender,
+        Self::Receiver,
+        Self::Temporal,
+        Self::Loop,
+        Self::Enhancement,
+        Self::Historical,
+        Self::Inductive,
+    ];
+
+    /// Its name in options and in the `kind` column.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Edge => "edge",
+            Self::Sender => "sender",
+            Self::Receiver => "receiver",
+            Self::Temporal => "temporal",
+            Self::Loop => "loop",
+            Self::Enhancement => "enhancement",
+            Self::Historical => "historical",
+            Self::Inductive => "inductive",
+        }
+    }
+
+    /// Whether samples of this kind are edges of the graph.
+    #[inline]
+    pub const fn label(self) -> bool {
+        matches!(self, Self::Edge | Self::Enhancement)
+    }
+}
+
+impl fmt::Display for SampleKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}

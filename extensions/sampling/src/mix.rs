@@ -1,0 +1,110 @@
+//! Strategies by name, and sums of them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use tidegraph_options::suggestion;
+
+use crate::samplers::{EDGE, Recipe, STRATEGIES};
+use crate::{Error, Result, SampleKind, SamplerOptions};
+
+/// One strategy, such as `dins`, or several, such as `random + historical`.
+///
+/// The order in which they are written does not matter.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Mix {
+    /// Ascending places in [`STRATEGIES`].
+    strategies: Vec<usize>,
+}
+
+impl Mix {
+    /// Whether it holds DINS with a part taken out, such as `dins-loop`.
+    pub fn is_ablation(&self) -> bool {
+        self.names().any(|name| name.starts_with("dins-"))
+    }
+
+    /// The kinds that its samples can have under `options`, ascending.
+    pub fn kinds(&self, options: &SamplerOptions) -> Vec<SampleKind> {
+        let recipes = self.recipes(options);
+        let mut kinds = Vec::from_iter(recipes.iter().flat_map(|recipe| recipe.wanted(options)));
+        kinds.sort_unstable();
+        kinds.dedup();
+        kinds
+    }
+
+    /// The samplers to run, each once, in the order of their rows.
+    pub(crate) fn recipes(&self, options: &SamplerOptions) -> Vec<&'static Recipe> {
+        let mut recipes = Vec::from_iter(options.with_edges.then_some(&EDGE));
+        for recipe in self.strategies.iter().flat_map(|at| STRATEGIES[*at].1) {
+            if recipes.iter().all(|known| known.name != recipe.name) {
+                recipes.push(recipe);
+            }
+        }
+        recipes.retain(|recipe| recipe.wanted(options).next().is_some());
+        recipes
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.strategies.iter().map(|place| STRATEGIES[*place].0)
+    }
+}
+
+impl Default for Mix {
+    /// DINS.
+    fn default() -> Self {
+        Self {
+            strategies: vec![0],
+        }
+    }
+}
+
+impl FromStr for Mix {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let known = || STRATEGIES.iter().map(|(name, _)| *name);
+        let mut strategies = Vec::new();
+        for name in text.split('+').map(str::trim) {
+            let Some(place) = known().position(|known| known.eq_ignore_ascii_case(name)) else {
+                let hint = suggestion(name, known());
+                return Err(Error::Invalid(format!("unknown strategy '{name}'{hint}")));
+            };
+            if strategies.contains(&place) {
+                return Err(Error::Invalid(format!(
+                    "'{text}' names {name} twice; for more negatives, raise per_edge or temporal_samples"
+                )));
+            }
+            strategies.push(place);
+        }
+        strategies.sort_unstable();
+        Ok(Self { strategies })
+    }
+}
+
+impl fmt::Display for Mix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.names()).join(" + "))
+    }
+}
+
+impl fmt::Debug for Mix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Mix({self})")
+    }
+}
+
+impl TryFrom<String> for Mix {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Mix> for String {
+    fn from(mix: Mix) -> Self {
+        mix.to_string()
+    }
+}

@@ -1,0 +1,83 @@
+//! The options that all samplers share.
+
+use serde::{Deserialize, Serialize};
+use tidegraph_storage::Span;
+
+use crate::{Result, SampleKind};
+
+/// The most samples of one kind for one edge.
+const MOST_PER_EDGE: usize = 100_000;
+
+/// The last time that a temporal negative may have.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cap {
+    /// That of the range's last edge.
+    #[default]
+    Range,
+    /// That of the batch's last edge.
+    Batch,
+}
+
+/// The options of `SAMPLE NEGATIVE`, which training and evaluation take too.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SamplerOptions {
+    /// The edges in a batch, before it is extended to the end of its last timestamp.
+    pub batch_size: usize,
+    /// The same seed gives the same samples.
+    pub seed: u64,
+    /// The temporal negatives for each edge.
+    pub temporal_samples: usize,
+    /// How long after its edge a temporal negative may lie.
+    pub temporal_horizon: Span,
+    /// Whether temporal negatives end with the range or with the batch.
+    pub cap: Cap,
+    /// The kinds to leave out.
+    pub without: Vec<SampleKind>,
+    /// Whether the edges themselves are among the samples.
+    pub with_edges: bool,
+    /// The random, historical or inductive negatives for each edge.
+    pub per_edge: usize,
+}
+
+impl Default for SamplerOptions {
+    fn default() -> Self {
+        Self {
+            batch_size: 1000,
+            seed: 0,
+            temporal_samples: 5,
+            temporal_horizon: Span::DAY,
+            cap: Cap::Range,
+            without: Vec::new(),
+            with_edges: false,
+            per_edge: 1,
+        }
+    }
+}
+
+impl SamplerOptions {
+    /// Fails if a value is out of bounds, whatever the graph.
+    pub fn validate(&self) -> Result<()> {
+        let require = |holds: bool, option: &str, reason: &str| match holds {
+            true => Ok(()),
+            false => Err(tidegraph_options::Error::invalid(option, reason)),
+        };
+        require(self.batch_size > 0, "batch_size", "must be at least 1")?;
+        require(
+            self.temporal_horizon > Span(0),
+            "temporal_horizon",
+            "must be positive",
+        )?;
+        require(
+            self.temporal_samples <= MOST_PER_EDGE,
+            "temporal_samples",
+            &format!("must be at most {MOST_PER_EDGE}"),
+        )?;
+        Ok(require(
+            (1..=MOST_PER_EDGE).contains(&self.per_edge),
+            "per_edge",
+            &format!("must be from 1 to {MOST_PER_EDGE}"),
+        )?)
+    }
+}

@@ -1,0 +1,84 @@
+//! Negative loops: for each time of a batch, a loop on a node that has had none yet.
+
+use rayon::prelude::*;
+use tidegraph_storage::{NodeId, Selector, TimeRange, Timestamp};
+
+use super::{Recipe, Sampler};
+use crate::anchors::Anchors;
+use crate::draws::Draws;
+use crate::frame::Frame;
+use crate::pool::Pools;
+use crate::samples::Sample;
+use crate::{NO_ANCHOR, SampleKind, Samples};
+
+pub(super) const LOOP: Recipe = Recipe {
+    name: "loop",
+    kinds: &[SampleKind::Loop],
+    per_edge: |_| 1,
+    prepare: |frame, pools| Box::new(Loops::new(frame, pools)),
+};
+
+#[derive(Default)]
+struct Loops {
+    /// The pool by time of first loop, so that the choices at any time are a suffix. It is empty in
+    /// a graph without loops, where a loop is not a possible edge.
+    nodes: Vec<NodeId>,
+    /// The time of the first loop of each of the leading nodes. The rest have none in or before the range.
+    first_loops: Vec<Timestamp>,
+}
+
+impl Loops {
+    fn new(frame: &Frame, pools: &Pools) -> Self {
+        let (graph, loopers) = (&frame.graph, frame.graph.loopers());
+        if loopers.is_empty() {
+            return Self::default();
+        }
+        // Later loops are ignored, so that edges added after the range change no sample.
+        let known = TimeRange::before(frame.scope.range.end);
+        let first_loop = |node: NodeId| match loopers.contains(node.0) {
+            true => graph.timeline(Selector::Loops(node)).first(known),
+            false => None,
+        };
+        let pool = pools.everyone();
+        let firsts = pool.par_iter().with_min_len(1 << 12);
+        let firsts: Vec<_> = firsts.map(|node| first_loop(*node)).collect();
+        let (mut looped, mut never) = (Vec::new(), Vec::new());
+        for (node, first) in pool.iter().zip(firsts) {
+            match first {
+                Some(ts) => looped.push((ts, *node)),
+                None => never.push(*node),
+            }
+        }
+        looped.sort_by_key(|(ts, _)| *ts);
+        let (first_loops, mut nodes): (_, Vec<_>) = looped.into_iter().unzip();
+        nodes.extend(never);
+        Self { nodes, first_loops }
+    }
+}
+
+impl Sampler for Loops {
+    fn sample(&self, anchors: &Anchors, mut draws: Draws, out: &mut Samples) {
+        if self.nodes.is_empty() {
+            return;
+        }
+        let range = anchors.batch.range;
+        let before = |end: Timestamp| self.first_loops.partition_point(|first| *first < end);
+        let earlier = before(range.start);
+        let inside = &self.first_loops[earlier..before(range.end)];
+        let mut samples = Vec::new();
+        for tied in anchors.edges.chunk_by(|left, right| left.ts == right.ts) {
+            let ts = tied[0].ts;
+            let looped = earlier + inside.partition_point(|first| *first <= ts);
+            match draws.pick(&self.nodes[looped..]) {
+                Some(node) => samples.push(Sample {
+                    src: node,
+                    dst: node,
+                    ts,
+                    anchor: NO_ANCHOR,
+                }),
+                None => out.left_out += 1,
+            }
+        }
+        out.extend(SampleKind::Loop, samples.iter().copied());
+    }
+}

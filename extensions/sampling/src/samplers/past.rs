@@ -1,0 +1,113 @@
+//! Historical and inductive negatives: pairs from before a batch that do not occur in it.
+
+use foldhash::HashSet;
+use tidegraph_storage::{NodeId, TimeRange, Timestamp};
+
+use super::ends::OtherEnd;
+use super::{Recipe, Sampler};
+use crate::anchors::Anchors;
+use crate::draws::Draws;
+use crate::frame::Frame;
+use crate::pool::Pools;
+use crate::samples::Sample;
+use crate::{SampleKind, Samples};
+
+pub(super) const HISTORICAL: Recipe = Recipe {
+    name: "historical",
+    kinds: &[SampleKind::Historical, SampleKind::Receiver],
+    per_edge: |options| options.per_edge,
+    prepare: |frame, pools| {
+        let since = Timestamp::MIN;
+        Box::new(PastPairs::new(SampleKind::Historical, since, frame, pools))
+    },
+};
+
+pub(super) const INDUCTIVE: Recipe = Recipe {
+    name: "inductive",
+    kinds: &[SampleKind::Inductive, SampleKind::Receiver],
+    per_edge: |options| options.per_edge,
+    prepare: |frame, pools| {
+        let scope = &frame.scope;
+        let since = scope.inductive_since.unwrap_or(scope.range.start);
+        Box::new(PastPairs::new(SampleKind::Inductive, since, frame, pools))
+    },
+};
+
+type Pair = (NodeId, NodeId);
+
+struct PastPairs {
+    kind: SampleKind,
+    /// In order of first edge.
+    pairs: Vec<Pair>,
+    /// For each batch, how many of `pairs` come before it.
+    known: Vec<usize>,
+    fill_in: Option<OtherEnd>,
+}
+
+impl PastPairs {
+    /// Lists the pairs whose first edge is at or after `since`.
+    fn new(kind: SampleKind, since: Timestamp, frame: &Frame, pools: &Pools) -> Self {
+        let starts = frame.batches.iter().map(|batch| batch.range.start);
+        let until = starts.clone().next_back().unwrap_or(since);
+        let debuts = frame.graph.debuts(TimeRange::new(since, until));
+        let mut debuts = debuts.filter(|edge| frame.scope.has_ends(edge)).peekable();
+        let (mut pairs, mut known) = (Vec::new(), Vec::new());
+        for start in starts {
+            while let Some(edge) = debuts.next_if(|edge| edge.ts < start) {
+                pairs.push((edge.src, edge.dst));
+            }
+            known.push(pairs.len());
+        }
+        let fills_in = !frame.options.without.contains(&SampleKind::Receiver);
+        Self {
+            kind,
+            pairs,
+            known,
+            fill_in: fills_in.then(|| OtherEnd::random(frame, pools)),
+        }
+    }
+
+    /// A distinct pair for each of `slots`. If there are too few, random slots stay empty.
+    fn draw(&self, anchors: &Anchors, slots: usize, draws: &mut Draws) -> Vec<Option<Pair>> {
+        let pairs = &self.pairs[..self.known[anchors.batch.number as usize]];
+        let most_used = anchors.edges.len() + slots;
+        let mut used = HashSet::with_capacity_and_hasher(most_used, Default::default());
+        used.extend(anchors.edges.iter().map(|edge| (edge.src, edge.dst)));
+        if pairs.len() >= 2 * most_used {
+            // At least every other draw succeeds.
+            let candidates = std::iter::from_fn(|| draws.pick(pairs));
+            let distinct = candidates.filter(|pair| used.insert(*pair));
+            return distinct.take(slots).map(Some).collect();
+        }
+        let free = pairs.iter().filter(|pair| !used.contains(pair));
+        let mut drawn = Vec::from_iter(free.copied().map(Some));
+        drawn.resize(drawn.len().max(slots), None);
+        draws.shuffle_and_keep(&mut drawn, slots);
+        drawn
+    }
+}
+
+impl Sampler for PastPairs {
+    fn sample(&self, anchors: &Anchors, mut draws: Draws, out: &mut Samples) {
+        let options = &anchors.frame.options;
+        let places = anchors.places(options.per_edge);
+        let drawn = self.draw(anchors, places.len(), &mut draws);
+        let slots = places.iter().copied().zip(&drawn);
+        let samples = slots.clone().filter_map(|(place, pair)| {
+            pair.map(|(src, dst)| Sample {
+                src,
+                dst,
+                ..anchors.sample(place)
+            })
+        });
+        if !options.without.contains(&self.kind) {
+            out.extend(self.kind, samples);
+        }
+        let empty = slots.filter(|(_, pair)| pair.is_none());
+        let empty = Vec::from_iter(empty.map(|(place, _)| place));
+        match &self.fill_in {
+            Some(random) if !empty.is_empty() => random.sample_at(anchors, empty, draws, out),
+            _ => out.left_out += empty.len() as u64,
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! A mix of samplers, set up over a range.
+
+use rayon::prelude::*;
+use tidegraph_storage::{Batch, Snapshot};
+
+use crate::anchors::Anchors;
+use crate::draws::Draws;
+use crate::frame::Frame;
+use crate::pool::Pools;
+use crate::samplers::Sampler;
+use crate::{Error, Mix, Result, SamplerOptions, Samples, Scope};
+
+/// The most samples in one batch, which is held in memory whole at 25 bytes a sample.
+const MOST_SAMPLES: u64 = 250_000_000;
+/// About how many samples a stream computes ahead.
+const WINDOW_SAMPLES: u64 = 1 << 18;
+
+/// The samples of a range, batch by batch.
+pub struct Sampling {
+    frame: Frame,
+    /// Each with the name of its random stream.
+    samplers: Vec<(&'static str, Box<dyn Sampler>)>,
+    /// The most samples for one edge.
+    per_edge: u64,
+}
+
+impl Sampling {
+    /// Checks the options, cuts the batches and finds the nodes and pairs to draw from.
+    pub fn new(
+        graph: &Snapshot,
+        scope: impl Into<Scope>,
+        mix: &Mix,
+        options: &SamplerOptions,
+    ) -> Result<Self> {
+        options.validate()?;
+        let recipes = mix.recipes(options);
+        if recipes.is_empty() {
+            let reason = format!("leaves no kind of {mix} to sample");
+            return Err(tidegraph_options::Error::invalid("without", reason).into());
+        }
+        let frame = Frame::new(graph, scope.into(), options)?;
+        let per_edge = recipes.iter().map(|recipe| (recipe.per_edge)(options));
+        let per_edge = per_edge.sum::<usize>().max(1) as u64;
+        check_size(&frame.batches, per_edge)?;
+        let pools = Pools::new(&frame);
+        let samplers = recipes
+            .iter()
+            .map(|recipe| (recipe.name, (recipe.prepare)(&frame, &pools)))
+            .collect();
+        Ok(Self {
+            frame,
+            samplers,
+            per_edge,
+        })
+    }
+
+    /// The batches of the range, in order.
+    pub fn batches(&self) -> &[Batch] {
+        &self.frame.batches
+    }
+
+    /// The samples of one of [`batches`](Self::batches): the same in any order and on any thread.
+    pub fn sample(&self, batch: usize) -> Samples {
+        let mut samples = Samples::default();
+        self.sample_into(batch, &mut samples);
+        samples
+    }
+
+    /// As [`sample`](Self::sample), but reusing the memory of `out`, whose contents it replaces.
+    pub fn sample_into(&self, batch: usize, out: &mut Samples) {
+        let batch = self.frame.batches[batch];
+        out.reset(batch);
+        let anchors = Anchors::new(&self.frame, batch);
+        for (name, sampler) in &self.samplers {
+            let draws = Draws::new(self.frame.options.seed, batch.number, name);
+            sampler.sample(&anchors, draws, out);
+        }
+    }
+
+    /// The samples of every batch in order, computed a few batches ahead on rayon's threads.
+    pub fn stream(&self) -> impl Iterator<Item = Samples> {
+        let batches = self.batches();
+        let largest = batches.iter().map(|batch| batch.len).max().unwrap_or(1);
+        let samples = largest * self.per_edge;
+        let at_least = rayon::current_num_threads().min((MOST_SAMPLES / samples) as usize);
+        let window = at_least.max((WINDOW_SAMPLES / samples) as usize);
+        (0..batches.len()).step_by(window).flat_map(move |start| {
+            let numbers = (start..batches.len().min(start + window)).into_par_iter();
+            let computed: Vec<Samples> = numbers.map(|batch| self.sample(batch)).collect();
+            computed
+        })
+    }
+}
+
+impl std::fmt::Debug for Sampling {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Sampling({} batches)", self.batches().len())
+    }
+}
+
+fn check_size(batches: &[Batch], per_edge: u64) -> Result<()> {
+    let too_large = |batch: &&Batch| batch.len.saturating_mul(per_edge) > MOST_SAMPLES;
+    match batches.iter().find(too_large) {
+        None => Ok(()),
+        Some(Batch { len, .. }) => Err(Error::Invalid(format!(
+            "a batch of {len} edges with {per_edge} samples each is over the limit of {MOST_SAMPLES} \
+             samples a batch; lower batch_size, per_edge or temporal_samples"
+        ))),
+    }
+}
