@@ -7,7 +7,7 @@ use tidegraph_storage::{Batch, Edge, NodeId, Snapshot, Timestamp};
 use crate::frame::Frame;
 use crate::samples::Sample;
 
-/// The edges of one batch, in the graph's order. A *place* is an index into them.
+/// The edges of one batch, in the graph's order.
 pub(crate) struct Anchors<'a> {
     pub frame: &'a Frame,
     pub batch: Batch,
@@ -32,24 +32,17 @@ impl<'a> Anchors<'a> {
         }
     }
 
-    /// The edge at `place`, as a sample of itself.
+    /// The edges, as samples of themselves.
     #[inline]
-    pub fn sample(&self, place: usize) -> Sample {
-        let Edge { src, dst, ts, .. } = self.edges[place];
-        Sample {
+    pub fn samples(&self) -> impl Iterator<Item = Sample> + Clone {
+        let offset = self.batch.offset;
+        let edges = self.edges.iter().enumerate();
+        edges.map(move |(place, &Edge { src, dst, ts, .. })| Sample {
             src,
             dst,
             ts,
-            anchor: self.batch.offset + place as u64,
-        }
-    }
-
-    /// Every place, `times` over, ascending.
-    pub fn places(&self, times: usize) -> Vec<usize> {
-        match times {
-            1 => (0..self.edges.len()).collect(),
-            _ => Vec::from_iter((0..self.edges.len() * times).map(|slot| slot / times)),
-        }
+            anchor: offset + place as u64,
+        })
     }
 
     /// The batch's edges as a set.

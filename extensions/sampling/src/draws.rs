@@ -17,6 +17,11 @@ impl Draws {
         Self(Xoshiro256PlusPlus::seed_from_u64(scramble(key)))
     }
 
+    /// A stream of its own, which a tight loop can keep in registers.
+    pub fn fork(&mut self) -> Self {
+        Self(Xoshiro256PlusPlus::seed_from_u64(self.0.next_u64()))
+    }
+
     /// A number under `bound`, which is not zero, by Lemire's method.
     #[inline]
     pub fn below(&mut self, bound: u64) -> u64 {
@@ -37,14 +42,18 @@ impl Draws {
 
     /// `count` distinct numbers under `bound`, or all if there are fewer, by Floyd's method.
     pub fn distinct(&mut self, count: usize, bound: u64) -> Vec<u64> {
-        let mut seen = foldhash::HashSet::default();
-        let draw = |top: u64| {
+        /// Up to here, a search of the numbers drawn costs less than a hash set.
+        const FEW: usize = 32;
+        let (mut drawn, mut seen) = (Vec::with_capacity(count), foldhash::HashSet::default());
+        for top in bound.saturating_sub(count as u64)..bound {
             let number = self.below(top + 1);
-            let number = if seen.contains(&number) { top } else { number };
-            seen.insert(number);
-            number
-        };
-        Vec::from_iter((bound.saturating_sub(count as u64)..bound).map(draw))
+            let is_repeat = match count <= FEW {
+                true => drawn.contains(&number),
+                false => !seen.insert(number) && seen.insert(top),
+            };
+            drawn.push(if is_repeat { top } else { number });
+        }
+        drawn
     }
 
     /// Keeps `count` of `items`, or all if there are fewer, in random order.

@@ -48,11 +48,7 @@ impl Samples {
 
     pub(crate) fn reset(&mut self, batch: Batch) {
         self.batch = batch;
-        self.src.clear();
-        self.dst.clear();
-        self.ts.clear();
-        self.kind.clear();
-        self.anchor.clear();
+        self.truncate(0);
         self.left_out = 0;
     }
 
@@ -63,11 +59,65 @@ impl Samples {
         kind: SampleKind,
         samples: impl Iterator<Item = Sample> + Clone,
     ) {
-        self.src.extend(samples.clone().map(|sample| sample.src));
-        self.dst.extend(samples.clone().map(|sample| sample.dst));
-        self.ts.extend(samples.clone().map(|sample| sample.ts));
-        self.anchor.extend(samples.map(|sample| sample.anchor));
+        self.repeat(kind, samples, 1);
+    }
+
+    /// Appends each of `samples` so many `times`, for a sampler to change in place.
+    #[inline]
+    pub(crate) fn repeat(
+        &mut self,
+        kind: SampleKind,
+        samples: impl Iterator<Item = Sample> + Clone,
+        times: usize,
+    ) {
+        repeat_each(&mut self.src, samples.clone().map(|each| each.src), times);
+        repeat_each(&mut self.dst, samples.clone().map(|each| each.dst), times);
+        repeat_each(&mut self.ts, samples.clone().map(|each| each.ts), times);
+        repeat_each(&mut self.anchor, samples.map(|each| each.anchor), times);
         self.kind.resize(self.src.len(), kind);
+    }
+
+    /// Removes and counts the rows from `start` on that a sampler marked as having no valid choice.
+    pub(crate) fn leave_out(&mut self, start: usize, is_marked: impl Fn(Sample) -> bool) {
+        let mut end = start;
+        for row in start..self.len() {
+            let (src, dst) = (self.src[row], self.dst[row]);
+            let (ts, anchor) = (self.ts[row], self.anchor[row]);
+            (self.src[end], self.dst[end]) = (src, dst);
+            (self.ts[end], self.anchor[end]) = (ts, anchor);
+            self.kind[end] = self.kind[row];
+            end += usize::from(!is_marked(Sample {
+                src,
+                dst,
+                ts,
+                anchor,
+            }));
+        }
+        self.left_out += (self.len() - end) as u64;
+        self.truncate(end);
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.src.truncate(len);
+        self.dst.truncate(len);
+        self.ts.truncate(len);
+        self.kind.truncate(len);
+        self.anchor.truncate(len);
+    }
+}
+
+#[inline]
+fn repeat_each<T: Copy>(column: &mut Vec<T>, values: impl Iterator<Item = T>, times: usize) {
+    /// Writing this many and taking some back is a few wide stores, where a loop would be slow.
+    const WIDE: usize = 8;
+    match times {
+        1 => column.extend(values),
+        ..=WIDE => values.for_each(|value| {
+            let end = column.len() + times;
+            column.extend_from_slice(&[value; WIDE]);
+            column.truncate(end);
+        }),
+        _ => values.for_each(|value| column.resize(column.len() + times, value)),
     }
 }
 

@@ -109,7 +109,11 @@ impl<T: ArrowNativeType> Column<T> {
 
     #[inline]
     pub fn get(&self, index: usize) -> T {
-        self.holding(index..index + 1)[index]
+        let page = index / Self::PAGE;
+        match self.sound[page].load(Ordering::Relaxed) {
+            true => self.values[index],
+            false => self.check(page..page + 1)[index],
+        }
     }
 
     #[inline]

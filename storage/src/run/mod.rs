@@ -137,6 +137,12 @@ impl Run {
         Timestamp(self.ts.get(position as usize))
     }
 
+    /// A time at or shortly before that of `position`, from a table small enough to stay in cache.
+    #[inline]
+    pub fn time_at_least(&self, position: u32) -> Timestamp {
+        Timestamp(self.fences.get(position as usize / FENCE_STRIDE))
+    }
+
     /// Whether any of its edges could lie in `range`.
     #[inline]
     pub fn overlaps(&self, range: TimeRange) -> bool {

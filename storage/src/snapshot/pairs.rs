@@ -1,10 +1,12 @@
 //! The earlier and later edges of an edge's pair, found along the pair's chain.
 
+use std::ops::Range;
+
 use roaring::RoaringBitmap;
 
-use super::{Selector, Snapshot, edge_at};
+use super::{Selector, Snapshot};
 use crate::run::{NO_POSITION, Run};
-use crate::{Edge, NodeId, TimeRange, Timestamp};
+use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
 
 impl Snapshot {
     /// Passes to `visit` the times strictly between `edge` and `end` at which its pair occurs, in no
@@ -27,7 +29,7 @@ impl Snapshot {
                 true => run.next.get(edge.id.position as usize),
                 false => first_of_pair(run, edge.src, edge.dst, range.start),
             };
-            while position != NO_POSITION {
+            while position != NO_POSITION && run.time_at_least(position) < end {
                 let ts = run.time(position);
                 if ts >= end {
                     break;
@@ -63,17 +65,25 @@ impl Snapshot {
                 continue;
             }
             let inside = run.positions(range);
-            let mut heads = self.chain_heads(batch, number, run, inside.start);
-            heads.retain(|head| *head < inside.end);
+            let Chains { mut heads, pairs } = self.chains(batch, number, run);
             if let Some(among) = among {
-                heads.retain(|head| {
-                    let edge = edge_at(number, run, *head);
-                    among.contains(edge.src.0) && among.contains(edge.dst.0)
-                });
+                let is_among = |pair: [NodeId; 2]| pair.iter().all(|node| among.contains(node.0));
+                heads.retain(|head| is_among(pairs[head.pair()]));
             }
-            let found = follow_chains(run, heads, inside.end, limit);
             let must_merge = !earliest.is_empty();
-            earliest.extend(found.into_iter().map(|at| edge_at(number, run, at)));
+            earliest.extend(follow_chains(run, heads, inside, limit).iter().map(|link| {
+                let (position, [src, dst]) = (link.position(), pairs[link.pair()]);
+                let id = EdgeId {
+                    run: number,
+                    position,
+                };
+                Edge {
+                    ts: run.time(position),
+                    id,
+                    src,
+                    dst,
+                }
+            }));
             if must_merge {
                 earliest.sort();
                 earliest.truncate(limit);
@@ -109,32 +119,61 @@ impl Snapshot {
         })
     }
 
-    /// For each pair of `batch`, once: its first position in `run` from `start`, where `batch` ends.
-    fn chain_heads(&self, batch: TimeRange, number: u32, run: &Run, start: u32) -> Vec<u32> {
-        let (mut heads, mut may_repeat) = (Vec::new(), false);
+    /// Where the pairs of `batch` go on in `run`.
+    fn chains(&self, batch: TimeRange, number: u32, run: &Run) -> Chains {
+        let (mut heads, mut pairs, mut may_repeat) = (Vec::new(), Vec::new(), false);
         for (other_number, other) in self.numbered_runs() {
             let inside = other.positions(batch);
-            let next = other.next.slice(inside.start as usize..inside.end as usize);
-            if other_number == number {
-                // Only a pair's last edge in the batch points past the batch.
-                heads.extend(next.iter().filter(|next| **next >= start));
-                continue;
+            let rows = inside.start as usize..inside.end as usize;
+            let next = other.next.slice(rows.clone()).iter().enumerate();
+            let mut links =
+                Vec::from_iter(next.map(|(row, next)| Link::new(*next, pairs.len() + row)));
+            let ends = other
+                .src
+                .slice(rows.clone())
+                .iter()
+                .zip(other.dst.slice(rows));
+            pairs.extend(ends.map(|(src, dst)| [NodeId(*src), NodeId(*dst)]));
+            // Only a pair's last edge in the batch points past the batch.
+            keep(&mut links, |position| position >= inside.end);
+            if other_number != number {
+                may_repeat |= !links.is_empty();
+                for link in &mut links {
+                    let [src, dst] = pairs[link.pair()];
+                    *link = Link::new(first_of_pair(run, src, dst, batch.end), link.pair());
+                }
             }
-            for (position, _) in inside
-                .clone()
-                .zip(next)
-                .filter(|(_, next)| **next >= inside.end)
-            {
-                let edge = edge_at(other_number, other, position);
-                heads.push(first_of_pair(run, edge.src, edge.dst, batch.end));
-                may_repeat = true;
-            }
+            heads.append(&mut links);
         }
         if may_repeat {
             heads.sort_unstable();
-            heads.dedup();
+            heads.dedup_by_key(|head| head.position());
         }
-        heads
+        Chains { heads, pairs }
+    }
+}
+
+/// The first later edge in one run of each pair of a batch.
+struct Chains {
+    heads: Vec<Link>,
+    pairs: Vec<[NodeId; 2]>,
+}
+
+/// A position, and the place of its pair in [`Chains`], which spares two reads from far away.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Link(u64);
+
+impl Link {
+    fn new(position: u32, pair: usize) -> Self {
+        Self(u64::from(position) << 32 | pair as u64)
+    }
+
+    fn position(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    fn pair(self) -> usize {
+        self.0 as u32 as usize
     }
 }
 
@@ -144,23 +183,63 @@ fn first_of_pair(run: &Run, src: NodeId, dst: NodeId, since: Timestamp) -> u32 {
     first.copied().unwrap_or(NO_POSITION)
 }
 
-/// The `limit` smallest positions under `bound` on the chains from `heads`, ascending.
+/// The first `limit` links inside `positions` on the chains from `waiting`, ascending.
 ///
-/// All chains advance in step, so that their reads overlap, and the bound tightens on the way.
-fn follow_chains(run: &Run, mut heads: Vec<u32>, mut bound: u32, limit: usize) -> Vec<u32> {
-    let mut found = Vec::new();
-    while !heads.is_empty() {
-        found.extend_from_slice(&heads);
-        if found.len() > limit.saturating_add(limit / 2) {
-            bound = *found.select_nth_unstable(limit).1;
-            found.truncate(limit);
+/// A reach that doubles keeps the reads near, and within it all chains advance in step, so that
+/// their reads overlap.
+fn follow_chains(
+    run: &Run,
+    mut waiting: Vec<Link>,
+    positions: Range<u32>,
+    limit: usize,
+) -> Vec<Link> {
+    let (mut found, mut moving) = (Vec::new(), Vec::new());
+    let mut reach = u32::try_from(limit).unwrap_or(u32::MAX);
+    keep(&mut waiting, |position| position < positions.end);
+    while found.len() < limit && !waiting.is_empty() {
+        reach = reach.saturating_mul(2);
+        let mut bound = positions.end.min(positions.start.saturating_add(reach));
+        let (settled, room) = (found.len(), limit - found.len());
+        extend_where(&mut moving, &waiting, |position| position < bound);
+        keep(&mut waiting, |position| position >= bound);
+        while !moving.is_empty() {
+            found.extend_from_slice(&moving);
+            if found.len() - settled > room.saturating_add(room / 2) {
+                bound = found[settled..].select_nth_unstable(room).1.position();
+                found.truncate(limit);
+            }
+            for link in &mut moving {
+                *link = Link::new(run.next.get(link.position() as usize), link.pair());
+            }
+            let beyond = bound..positions.end;
+            extend_where(&mut waiting, &moving, |position| beyond.contains(&position));
+            keep(&mut moving, |position| position < bound);
         }
-        for head in &mut heads {
-            *head = run.next.get(*head as usize);
-        }
-        heads.retain(|head| *head < bound);
+        found[settled..].sort_unstable();
     }
-    found.sort_unstable();
     found.truncate(limit);
     found
+}
+
+/// As `retain`, but with no branch to mispredict.
+#[inline]
+fn keep(links: &mut Vec<Link>, wanted: impl Fn(u32) -> bool) {
+    keep_from(links, 0, wanted);
+}
+
+#[inline]
+fn extend_where(links: &mut Vec<Link>, more: &[Link], wanted: impl Fn(u32) -> bool) {
+    links.extend_from_slice(more);
+    keep_from(links, links.len() - more.len(), wanted);
+}
+
+#[inline]
+fn keep_from(links: &mut Vec<Link>, start: usize, wanted: impl Fn(u32) -> bool) {
+    let mut kept = start;
+    for place in start..links.len() {
+        let link = links[place];
+        links[kept] = link;
+        kept += usize::from(wanted(link.position()));
+    }
+    links.truncate(kept);
 }

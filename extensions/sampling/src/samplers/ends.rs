@@ -1,14 +1,13 @@
 //! Negatives that replace one end of an edge: DINS's sender and receiver, and RANDOM.
 
 use foldhash::HashMap;
-use tidegraph_storage::{Edge, NodeId, Side, Timestamp};
+use tidegraph_storage::{NodeId, Side, Timestamp};
 
 use super::{Recipe, Sampler};
 use crate::anchors::{Anchors, EdgeSet};
 use crate::draws::Draws;
 use crate::frame::Frame;
 use crate::pool::{Pool, Pools};
-use crate::samples::Sample;
 use crate::{SampleKind, Samples};
 
 /// After this many misses the free nodes are listed. That reads the whole pool, but is only likely
@@ -39,13 +38,16 @@ pub(super) const RANDOM: Recipe = Recipe {
 /// Puts a node of the pool at one side of an edge.
 pub(super) struct OtherEnd {
     side: Side,
+    /// It holds an end of every edge that is sampled, so it is never empty when it is used.
     pool: Pool,
     may_loop: bool,
     per_edge: usize,
 }
 
-/// The valid nodes, by the end that stays and the time, where draws kept missing.
-type FreeNodes = HashMap<(NodeId, Timestamp), Vec<NodeId>>;
+/// The end of an edge that stays, and its time. They alone decide which nodes are valid.
+type Kept = (NodeId, Timestamp);
+/// The valid nodes, where draws kept missing.
+type FreeNodes = HashMap<Kept, Vec<NodeId>>;
 
 impl OtherEnd {
     fn dins(side: Side, pools: &Pools) -> Self {
@@ -66,83 +68,72 @@ impl OtherEnd {
         }
     }
 
-    /// Appends one negative for each of `places`.
-    pub fn sample_at(
-        &self,
-        anchors: &Anchors,
-        mut places: Vec<usize>,
-        mut draws: Draws,
-        out: &mut Samples,
-    ) {
+    /// Replaces the end in every row of `out` from `start` on, each of which holds an edge.
+    pub fn replace(&self, anchors: &Anchors, start: usize, mut draws: Draws, out: &mut Samples) {
+        let (replaced, kept) = match self.side {
+            Side::Src => (&mut out.src[start..], &out.dst[start..]),
+            Side::Dst => (&mut out.dst[start..], &out.src[start..]),
+        };
         // All first draws come before any check, so that their reads of the pool overlap.
-        let pool = self.pool.as_slice();
-        let first_draw = |_| draws.pick(pool).unwrap_or(NodeId::UNSEEN);
-        let mut nodes = Vec::from_iter(places.iter().map(first_draw));
+        let (pool, mut blind) = (self.pool.as_slice(), draws.fork());
+        for node in replaced.iter_mut() {
+            node.0 = blind.below(pool.len() as u64) as u32;
+        }
+        for node in replaced.iter_mut() {
+            *node = pool[node.index()];
+        }
         let (real, mut free) = (anchors.edge_set(), FreeNodes::default());
-        let mut missing = 0;
-        for (node, place) in nodes.iter_mut().zip(&places) {
-            let edge = &anchors.edges[*place];
-            if !self.is_valid(real, edge, *node) {
-                let redrawn = self.redraw(real, edge, &mut free, &mut draws);
+        let mut is_complete = true;
+        for ((node, &kept), &ts) in replaced.iter_mut().zip(kept).zip(&out.ts[start..]) {
+            if !self.is_valid(real, (kept, ts), *node) {
+                let redrawn = self.redraw(real, (kept, ts), &mut free, &mut draws);
                 *node = redrawn.unwrap_or(NodeId::UNSEEN);
-                missing += u64::from(redrawn.is_none());
+                is_complete &= redrawn.is_some();
             }
         }
-        if missing > 0 {
-            let drawn = places.into_iter().zip(nodes);
-            (places, nodes) = drawn.filter(|(_, node)| *node != NodeId::UNSEEN).unzip();
-            out.left_out += missing;
-        }
-        let originals = places.iter().map(|place| anchors.sample(*place));
-        let drawn = originals.zip(&nodes);
-        match self.side {
-            Side::Src => out.extend(
-                SampleKind::Sender,
-                drawn.map(|(edge, &src)| Sample { src, ..edge }),
-            ),
-            Side::Dst => out.extend(
-                SampleKind::Receiver,
-                drawn.map(|(edge, &dst)| Sample { dst, ..edge }),
-            ),
+        if !is_complete {
+            out.leave_out(start, |each| [each.src, each.dst].contains(&NodeId::UNSEEN));
         }
     }
 
     /// The end that is replaced needs no rule of its own: with it, the sample is the edge.
     #[inline]
-    fn is_valid(&self, real: EdgeSet, edge: &Edge, node: NodeId) -> bool {
+    fn is_valid(&self, real: EdgeSet, (kept, ts): Kept, node: NodeId) -> bool {
         let (src, dst) = match self.side {
-            Side::Src => (node, edge.dst),
-            Side::Dst => (edge.src, node),
+            Side::Src => (node, kept),
+            Side::Dst => (kept, node),
         };
-        (src != dst || self.may_loop) && !real.contains(src, dst, edge.ts)
+        (src != dst || self.may_loop) && !real.contains(src, dst, ts)
     }
 
     #[cold]
     fn redraw(
         &self,
         real: EdgeSet,
-        edge: &Edge,
+        kept: Kept,
         free: &mut FreeNodes,
         draws: &mut Draws,
     ) -> Option<NodeId> {
-        let is_valid = |node: &NodeId| self.is_valid(real, edge, *node);
-        let key = match self.side {
-            Side::Src => (edge.dst, edge.ts),
-            Side::Dst => (edge.src, edge.ts),
-        };
-        if !free.contains_key(&key) {
+        let is_valid = |node: &NodeId| self.is_valid(real, kept, *node);
+        if !free.contains_key(&kept) {
             let mut attempts = (0..ATTEMPTS).filter_map(|_| draws.pick(&self.pool));
             if let Some(node) = attempts.find(is_valid) {
                 return Some(node);
             }
         }
         let list = || self.pool.iter().copied().filter(is_valid).collect();
-        draws.pick(free.entry(key).or_insert_with(list))
+        draws.pick(free.entry(kept).or_insert_with(list))
     }
 }
 
 impl Sampler for OtherEnd {
     fn sample(&self, anchors: &Anchors, draws: Draws, out: &mut Samples) {
-        self.sample_at(anchors, anchors.places(self.per_edge), draws, out);
+        let kind = match self.side {
+            Side::Src => SampleKind::Sender,
+            Side::Dst => SampleKind::Receiver,
+        };
+        let start = out.len();
+        out.repeat(kind, anchors.samples(), self.per_edge);
+        self.replace(anchors, start, draws, out);
     }
 }

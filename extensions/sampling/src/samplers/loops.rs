@@ -35,23 +35,22 @@ impl Loops {
         }
         // Later loops are ignored, so that edges added after the range change no sample.
         let known = TimeRange::before(frame.scope.range.end);
-        let first_loop = |node: NodeId| match loopers.contains(node.0) {
-            true => graph.timeline(Selector::Loops(node)).first(known),
-            false => None,
-        };
+        let mut has_loop = vec![false; graph.node_bound() as usize];
+        loopers
+            .iter()
+            .for_each(|node| has_loop[node as usize] = true);
         let pool = pools.everyone();
-        let firsts = pool.par_iter().with_min_len(1 << 12);
-        let firsts: Vec<_> = firsts.map(|node| first_loop(*node)).collect();
-        let (mut looped, mut never) = (Vec::new(), Vec::new());
-        for (node, first) in pool.iter().zip(firsts) {
-            match first {
-                Some(ts) => looped.push((ts, *node)),
-                None => never.push(*node),
-            }
-        }
-        looped.sort_by_key(|(ts, _)| *ts);
+        let candidates = pool.par_iter().with_min_len(1 << 12);
+        let mut looped: Vec<_> = candidates
+            .filter(|node| has_loop[node.index()])
+            .filter_map(|node| Some((graph.timeline(Selector::Loops(*node)).first(known)?, *node)))
+            .collect();
+        looped.par_sort_by_key(|(ts, _)| *ts);
         let (first_loops, mut nodes): (_, Vec<_>) = looped.into_iter().unzip();
-        nodes.extend(never);
+        has_loop.fill(false);
+        nodes.iter().for_each(|node| has_loop[node.index()] = true);
+        nodes.reserve_exact(pool.len() - nodes.len());
+        nodes.extend(pool.iter().filter(|node| !has_loop[node.index()]));
         Self { nodes, first_loops }
     }
 }
@@ -65,20 +64,22 @@ impl Sampler for Loops {
         let before = |end: Timestamp| self.first_loops.partition_point(|first| *first < end);
         let earlier = before(range.start);
         let inside = &self.first_loops[earlier..before(range.end)];
-        let mut samples = Vec::new();
+        // The nodes are read after all draws, so that those reads overlap.
+        let mut drawn = Vec::new();
         for tied in anchors.edges.chunk_by(|left, right| left.ts == right.ts) {
             let ts = tied[0].ts;
             let looped = earlier + inside.partition_point(|first| *first <= ts);
-            match draws.pick(&self.nodes[looped..]) {
-                Some(node) => samples.push(Sample {
-                    src: node,
-                    dst: node,
-                    ts,
-                    anchor: NO_ANCHOR,
-                }),
-                None => out.left_out += 1,
+            match self.nodes.len() - looped {
+                0 => out.left_out += 1,
+                choices => drawn.push((looped + draws.below(choices as u64) as usize, ts)),
             }
         }
-        out.extend(SampleKind::Loop, samples.iter().copied());
+        let samples = drawn.iter().map(|&(place, ts)| Sample {
+            src: self.nodes[place],
+            dst: self.nodes[place],
+            ts,
+            anchor: NO_ANCHOR,
+        });
+        out.extend(SampleKind::Loop, samples);
     }
 }

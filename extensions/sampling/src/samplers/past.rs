@@ -90,24 +90,27 @@ impl PastPairs {
 impl Sampler for PastPairs {
     fn sample(&self, anchors: &Anchors, mut draws: Draws, out: &mut Samples) {
         let options = &anchors.frame.options;
-        let places = anchors.places(options.per_edge);
-        let drawn = self.draw(anchors, places.len(), &mut draws);
-        let slots = places.iter().copied().zip(&drawn);
-        let samples = slots.clone().filter_map(|(place, pair)| {
-            pair.map(|(src, dst)| Sample {
-                src,
-                dst,
-                ..anchors.sample(place)
-            })
-        });
-        if !options.without.contains(&self.kind) {
-            out.extend(self.kind, samples);
+        let slots = anchors.edges.len() * options.per_edge;
+        let drawn = self.draw(anchors, slots, &mut draws);
+        let (mut samples, mut unfilled) = (Vec::with_capacity(slots), Vec::new());
+        for (edge, pairs) in anchors.samples().zip(drawn.chunks(options.per_edge)) {
+            for pair in pairs {
+                match *pair {
+                    Some((src, dst)) => samples.push(Sample { src, dst, ..edge }),
+                    None => unfilled.push(edge),
+                }
+            }
         }
-        let empty = slots.filter(|(_, pair)| pair.is_none());
-        let empty = Vec::from_iter(empty.map(|(place, _)| place));
+        if !options.without.contains(&self.kind) {
+            out.extend(self.kind, samples.iter().copied());
+        }
         match &self.fill_in {
-            Some(random) if !empty.is_empty() => random.sample_at(anchors, empty, draws, out),
-            _ => out.left_out += empty.len() as u64,
+            Some(random) if !unfilled.is_empty() => {
+                let start = out.len();
+                out.extend(SampleKind::Receiver, unfilled.iter().copied());
+                random.replace(anchors, start, draws, out);
+            }
+            _ => out.left_out += unfilled.len() as u64,
         }
     }
 }

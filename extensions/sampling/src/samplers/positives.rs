@@ -25,8 +25,7 @@ struct OwnEdges;
 
 impl Sampler for OwnEdges {
     fn sample(&self, anchors: &Anchors, _: Draws, out: &mut Samples) {
-        let places = 0..anchors.edges.len();
-        out.extend(SampleKind::Edge, places.map(|place| anchors.sample(place)));
+        out.extend(SampleKind::Edge, anchors.samples());
     }
 }
 

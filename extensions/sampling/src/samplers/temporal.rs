@@ -1,46 +1,40 @@
 //! Temporal negatives: an edge's pair at later times of the grid at which it has no edge.
 //!
-//! Times are drawn and checked until there are enough. Where that keeps missing, the free times are
-//! counted and drawn by rank instead. Either way every set of free times is equally likely.
+//! An edge's times are drawn blind and then checked. If one is repeated or taken, all are drawn
+//! again, by rank among the free times. Either way every set of free times is equally likely.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
-use tidegraph_storage::{Edge, NodeId, Selector, Snapshot, Span, TimeRange, Timestamp};
+use tidegraph_storage::{Edge, NodeId, Selector, Span, Timestamp};
 
 use super::{Recipe, Sampler};
 use crate::anchors::Anchors;
 use crate::draws::Draws;
 use crate::frame::Frame;
-use crate::samples::Sample;
 use crate::{Cap, SampleKind, Samples};
 
-/// Up to this many times are compared one by one: those of a pair, and those drawn for an edge.
-const FEW: usize = 24;
-/// After this many misses for one edge, its free times are counted.
-const MISSES: usize = 24;
+/// Up to this many times for an edge are drawn blind, and compared with each other one by one.
+const MOST_BLIND: usize = 24;
+/// A pair with more edges than this within one horizon is busy.
+const MOST_VISITED: usize = 32;
+/// Stands for a sample that has no valid time.
+const NO_TIME: Timestamp = Timestamp::MIN;
 
 pub(super) const TEMPORAL: Recipe = Recipe {
     name: "temporal",
     kinds: &[SampleKind::Temporal],
     per_edge: |options| options.temporal_samples,
-    prepare: |frame, _| {
-        Box::new(Temporal {
-            // A graph without a grid has one time, so no step leads to a later one.
-            step: frame.graph.step().unwrap_or(Span::SECOND),
-            crowded: Mutex::default(),
-        })
-    },
+    prepare: |_, _| Box::new(Temporal::default()),
 };
 
 /// The distinct times of a pair in the range, ascending.
 type PairTimes = Arc<OnceLock<Vec<Timestamp>>>;
 
+#[derive(Default)]
 struct Temporal {
-    step: Span,
-    /// The busy pairs whose free times had to be counted. Batches share them, because listing a
-    /// horizon's edges again for each batch would be quadratic.
-    crowded: Mutex<HashMap<(NodeId, NodeId), PairTimes>>,
+    /// Batches share these, because listing a horizon's edges for each would be quadratic.
+    busy: Mutex<HashMap<(NodeId, NodeId), PairTimes>>,
 }
 
 /// The `len` times of the grid that follow `origin`.
@@ -62,39 +56,12 @@ impl Window {
         Timestamp(self.origin.0 + self.len as i64 * self.step.0 + 1)
     }
 
-    /// Fills `times` with distinct times that are not taken, unless too many draws miss.
-    #[inline]
-    fn draw_by_trial(
-        self,
-        times: &mut [Timestamp],
-        is_taken: impl Fn(Timestamp) -> bool,
-        draws: &mut Draws,
-    ) -> bool {
-        let (mut found, mut misses) = (0, 0);
-        while found < times.len() {
-            let ts = self.time(draws.below(self.len));
-            if !times[..found].contains(&ts) && !is_taken(ts) {
-                times[found] = ts;
-                found += 1;
-            } else if misses == MISSES {
-                return false;
-            } else {
-                misses += 1;
-            }
-        }
-        true
-    }
-
-    /// Fills `times` as far as the free times go, and says how far. `taken` ascends strictly.
-    fn draw_by_rank(
-        self,
-        times: &mut [Timestamp],
-        taken: &[Timestamp],
-        draws: &mut Draws,
-    ) -> usize {
+    /// Fills `times` as far as the free times go. `taken` is inside the window and ascends strictly.
+    fn draw_free(self, times: &mut [Timestamp], taken: &[Timestamp], draws: &mut Draws) {
+        times.fill(NO_TIME);
         let ranks = draws.distinct(times.len(), self.len - taken.len() as u64);
-        for (ts, rank) in times.iter_mut().zip(&ranks) {
-            // The free time of this rank lies past exactly those taken times that it catches up with.
+        for (ts, rank) in times.iter_mut().zip(ranks) {
+            // The free time of this rank lies past exactly the taken times that it catches up with.
             let (mut low, mut high) = (0, taken.len());
             while low < high {
                 let middle = low.midpoint(high);
@@ -105,100 +72,135 @@ impl Window {
             }
             *ts = self.time(rank + low as u64);
         }
-        ranks.len()
     }
 }
 
+/// Gives each edge of a batch its window.
+fn windows(anchors: &Anchors) -> impl Fn(&Edge) -> Window + Copy + use<> {
+    let Frame { graph, options, .. } = anchors.frame;
+    // A graph without a grid has one time, so no step leads to a later one.
+    let step = graph.step().unwrap_or(Span::SECOND);
+    let cap = match options.cap {
+        Cap::Range => anchors.frame.last_ts,
+        Cap::Batch => anchors.batch.range.end - Span(1),
+    };
+    let whole = options.temporal_horizon.0 / step.0;
+    let last_whole = cap - step * whole;
+    move |edge| Window {
+        origin: edge.ts,
+        step,
+        len: match edge.ts <= last_whole {
+            true => whole as u64,
+            false => ((cap - edge.ts).0 / step.0) as u64,
+        },
+    }
+}
+
+/// Unlike `contains`, it has no branch that depends on the values.
+#[inline]
+fn holds(times: &[Timestamp], ts: Timestamp) -> bool {
+    times
+        .iter()
+        .fold(false, |found, time| found | (*time == ts))
+}
+
 impl Temporal {
-    /// Fills `times` for one edge as far as it can, and says how far. `taken` is scratch space.
-    ///
-    /// Whether the pair's times are listed depends on the layout of the indexes, so that decides
-    /// only where they are read from.
+    /// Whether blind `times` are distinct, and none is a time of the edge's pair.
     #[inline]
-    fn draw(
-        &self,
-        frame: &Frame,
-        (edge, window): (&Edge, Window),
-        times: &mut [Timestamp],
-        taken: &mut Vec<Timestamp>,
-        draws: &mut Draws,
-    ) -> usize {
-        let graph = &frame.graph;
-        taken.clear();
-        let is_listed = graph.visit_later_times(edge, window.end(), FEW, |ts| taken.push(ts));
-        let is_drawn = times.len() <= FEW
-            && match is_listed {
-                true => window.draw_by_trial(times, |ts| taken.contains(&ts), draws),
-                false => window.draw_by_trial(times, occurs_at(graph, edge), draws),
-            };
-        if is_drawn {
-            return times.len();
+    fn are_free(&self, frame: &Frame, edge: &Edge, window: Window, times: &[Timestamp]) -> bool {
+        let mut clash = window.len < times.len() as u64;
+        for (place, ts) in times.iter().enumerate().skip(1) {
+            clash |= holds(&times[..place], *ts);
         }
-        if is_listed {
-            taken.sort_unstable();
-            taken.dedup();
-            return window.draw_by_rank(times, taken, draws);
+        let visit = |ts| clash |= holds(times, ts);
+        if (frame.graph).visit_later_times(edge, window.end(), MOST_VISITED, visit) || clash {
+            return !clash;
         }
-        self.draw_crowded(frame, (edge, window), times, draws)
+        self.with_busy_times(frame, edge, window, |taken| {
+            times.iter().all(|ts| taken.binary_search(ts).is_err())
+        })
     }
 
     #[cold]
-    fn draw_crowded(
+    fn redraw(
         &self,
         frame: &Frame,
-        (edge, window): (&Edge, Window),
+        edge: &Edge,
+        window: Window,
         times: &mut [Timestamp],
         draws: &mut Draws,
-    ) -> usize {
-        let mut crowded = self.crowded.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared = crowded.entry((edge.src, edge.dst)).or_default().clone();
-        drop(crowded);
+    ) {
+        let mut draw = |taken: &[Timestamp]| window.draw_free(times, taken, draws);
+        let mut taken = Vec::new();
+        match (frame.graph).visit_later_times(edge, window.end(), MOST_VISITED, |ts| taken.push(ts))
+        {
+            true => draw(&distinct(taken)),
+            false => self.with_busy_times(frame, edge, window, draw),
+        }
+    }
+
+    /// Passes to `read` the distinct times of a busy pair inside `window`, ascending.
+    ///
+    /// Whether a pair counts as busy depends on the layout of the indexes, so that may decide where
+    /// its times are read from, and nothing else.
+    #[cold]
+    fn with_busy_times<T>(
+        &self,
+        frame: &Frame,
+        edge: &Edge,
+        window: Window,
+        read: impl FnOnce(&[Timestamp]) -> T,
+    ) -> T {
+        let mut busy = self.busy.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = busy.entry((edge.src, edge.dst)).or_default().clone();
+        drop(busy);
         let all = shared.get_or_init(|| {
             let pair = frame.graph.timeline(Selector::Pair(edge.src, edge.dst));
-            let mut all = Vec::from_iter(pair.edges(frame.scope.range).map(|edge| edge.ts));
-            all.sort();
-            all.dedup();
+            let mut all = distinct(pair.edges(frame.scope.range).map(|edge| edge.ts).collect());
             all.shrink_to_fit();
             all
         });
         let before = |end: Timestamp| all.partition_point(|ts| *ts < end);
-        let taken = &all[before(edge.ts.next())..before(window.end())];
-        window.draw_by_rank(times, taken, draws)
+        read(&all[before(edge.ts.next())..before(window.end())])
     }
 }
 
-fn occurs_at<'a>(graph: &'a Snapshot, edge: &Edge) -> impl Fn(Timestamp) -> bool + use<'a> {
-    let pair = graph.timeline(Selector::Pair(edge.src, edge.dst));
-    move |ts| pair.first(TimeRange::at(ts)).is_some()
+fn distinct(mut times: Vec<Timestamp>) -> Vec<Timestamp> {
+    times.sort();
+    times.dedup();
+    times
 }
 
 impl Sampler for Temporal {
     fn sample(&self, anchors: &Anchors, mut draws: Draws, out: &mut Samples) {
-        let Frame { options, .. } = anchors.frame;
-        let cap = match options.cap {
-            Cap::Range => anchors.frame.last_ts,
-            Cap::Batch => anchors.batch.range.end - Span(1),
-        };
-        let wanted = anchors.edges.len() * options.temporal_samples;
-        let (mut times, mut places) = (vec![Timestamp::MIN; wanted], vec![0; wanted]);
-        let (mut count, mut taken) = (0, Vec::new());
-        for (place, edge) in anchors.edges.iter().enumerate() {
-            let window = Window {
-                origin: edge.ts,
-                step: self.step,
-                len: ((cap - edge.ts).min(options.temporal_horizon).0 / self.step.0) as u64,
-            };
-            let rows = count..count + options.temporal_samples.min(window.len as usize);
-            places[rows.clone()].fill(place);
-            let times = &mut times[rows];
-            count += self.draw(anchors.frame, (edge, window), times, &mut taken, &mut draws);
+        let (frame, window_of) = (anchors.frame, windows(anchors));
+        let count = frame.options.temporal_samples;
+        if count == 0 {
+            return;
         }
-        out.left_out += (wanted - count) as u64;
-        let samples = places[..count].iter().zip(&times);
-        let samples = samples.map(|(place, &ts)| Sample {
-            ts,
-            ..anchors.sample(*place)
-        });
-        out.extend(SampleKind::Temporal, samples);
+        let start = out.len();
+        out.repeat(SampleKind::Temporal, anchors.samples(), count);
+        let all_times = &mut out.ts[start..];
+        let is_blind = count <= MOST_BLIND;
+        if is_blind {
+            let mut blind = draws.fork();
+            for (edge, times) in anchors.edges.iter().zip(all_times.chunks_exact_mut(count)) {
+                let window = window_of(edge);
+                for ts in times {
+                    *ts = window.time(blind.below(window.len.max(1)));
+                }
+            }
+        }
+        let mut is_complete = true;
+        for (edge, times) in anchors.edges.iter().zip(all_times.chunks_exact_mut(count)) {
+            let window = window_of(edge);
+            if !(is_blind && self.are_free(frame, edge, window, times)) {
+                self.redraw(frame, edge, window, times, &mut draws);
+                is_complete &= times[count - 1] != NO_TIME;
+            }
+        }
+        if !is_complete {
+            out.leave_out(start, |sample| sample.ts == NO_TIME);
+        }
     }
 }
