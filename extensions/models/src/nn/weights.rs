@@ -81,6 +81,12 @@ impl Weights {
         safetensors::serialize(views.collect::<Result<Vec<_>>>()?, metadata).map_err(unreadable)
     }
 
+    /// The weights that lie `share` of the way from these to `other`, which has the same layout.
+    pub fn towards(&self, other: &Self, share: f64) -> Self {
+        let flat = on_tensor_thread(|| self.flat().lerp(&other.flat(), share));
+        Self::from_flat(self.layout.clone(), flat)
+    }
+
     /// Where the weights lie.
     pub fn device(&self) -> Device {
         self.device

@@ -1,0 +1,269 @@
+//! `CROSS VALIDATE`: trains and tests every model with every strategy, period by period.
+
+mod folds;
+
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use serde::Deserialize;
+use tidegraph_options::Options;
+use tidegraph_sampling::Mix;
+use tidegraph_storage::{Monitor, Snapshot, Span, TimeRange};
+
+pub use folds::Periods;
+use folds::{Fold, Folds};
+
+use crate::evaluation::{EvaluateOptions, Negatives, Outcome, Protocol, Trial, UnseenNodes};
+use crate::registry::Entry;
+use crate::table::Table;
+use crate::train::{Plan, Stage};
+use crate::{Error, Result};
+
+const MOST_REPEATS: u64 = 10_000;
+/// The units of progress in the training and testing of one model.
+const RUN_UNITS: u64 = 100;
+
+#[derive(Deserialize)]
+#[serde(default)]
+struct StudyOptions {
+    /// The training strategies to compare.
+    negatives: Vec<Mix>,
+    /// How many seeds to try, counting up from `seed`.
+    repeats: u64,
+    /// The numbers of the folds to run.
+    folds: Option<Vec<usize>>,
+    /// A fold is skipped unless it has this many edges to train on, to validate and to test.
+    min_edges: u64,
+    /// `EVALUATE`'s `negatives`.
+    test_negatives: Option<Negatives>,
+    /// As in `EVALUATE`.
+    offsets: Option<Vec<Span>>,
+    /// As in `EVALUATE`.
+    unseen_nodes: UnseenNodes,
+    /// As in `EVALUATE`.
+    protocol: Protocol,
+}
+
+impl Default for StudyOptions {
+    fn default() -> Self {
+        Self {
+            negatives: vec![Mix::default()],
+            repeats: 1,
+            folds: None,
+            min_edges: 20,
+            test_negatives: None,
+            offsets: None,
+            unseen_nodes: UnseenNodes::default(),
+            protocol: Protocol::default(),
+        }
+    }
+}
+
+impl StudyOptions {
+    fn validate(&self) -> Result<()> {
+        let (option, reason) = if self.negatives.is_empty() {
+            ("negatives", "name at least one strategy".into())
+        } else if let Some(twice) = repeated(&self.negatives) {
+            ("negatives", format!("names {twice} twice"))
+        } else if !(1..=MOST_REPEATS).contains(&self.repeats) {
+            ("repeats", format!("must be from 1 to {MOST_REPEATS}"))
+        } else if self.min_edges == 0 {
+            ("min_edges", "must be at least 1".into())
+        } else if self.test_negatives == Some(Negatives::Ranking) {
+            (
+                "test_negatives",
+                "'ranking' has no AUC to compare; use EVALUATE".into(),
+            )
+        } else {
+            return self.evaluation(0).validate();
+        };
+        Err(Error::option(option, reason))
+    }
+
+    fn evaluation(&self, seed: u64) -> EvaluateOptions {
+        EvaluateOptions {
+            negatives: self.test_negatives,
+            seed,
+            offsets: self.offsets.clone(),
+            unseen_nodes: self.unseen_nodes,
+            protocol: self.protocol,
+            ..EvaluateOptions::default()
+        }
+    }
+}
+
+fn repeated<T: PartialEq>(items: &[T]) -> Option<&T> {
+    let again = |(place, item): &(usize, &T)| items[..*place].contains(item);
+    items.iter().enumerate().find(again).map(|(_, item)| item)
+}
+
+/// A cross-validation whose options and folds have been checked.
+pub struct CrossValidation {
+    graph: Snapshot,
+    folds: Folds,
+    options: StudyOptions,
+    /// For each model, a plan for each strategy.
+    plans: Vec<Vec<Plan>>,
+}
+
+/// One row of the result.
+struct Row {
+    fold: Fold,
+    model: &'static str,
+    trained_with: Mix,
+    seed: u64,
+    outcome: Outcome,
+    seconds: f64,
+}
+
+impl CrossValidation {
+    /// Checks the request, and trains nothing. A model's own option goes to the models that have it.
+    pub fn new(
+        kinds: &[String],
+        graph: Snapshot,
+        range: TimeRange,
+        by: Periods,
+        mut options: Options,
+    ) -> Result<Self> {
+        let entries: Vec<_> = kinds
+            .iter()
+            .map(|kind| Entry::find(kind))
+            .collect::<Result<_>>()?;
+        let names = Vec::from_iter(entries.iter().map(|entry| entry.kind.name));
+        if names.is_empty() || repeated(&names).is_some() {
+            return Err(Error::Invalid(
+                "name at least one model, and each only once".into(),
+            ));
+        }
+        let own: StudyOptions = options.take()?;
+        own.validate()?;
+        let plans = entries.iter().map(|entry| {
+            let with_strategy = |mix: &Mix| {
+                let mut options = options.clone();
+                options.set_default("negatives", mix);
+                Plan::take(entry, &mut options)
+            };
+            own.negatives.iter().map(with_strategy).collect()
+        });
+        let plans = plans.collect::<Result<_>>()?;
+        for entry in entries {
+            // Each model has judged all of its options above. Here they are only ticked off.
+            let _ = Plan::take(entry, &mut options);
+        }
+        options.finish()?;
+        let folds = Folds::cut(&graph, range, &by, own.folds.as_deref(), own.min_edges)?;
+        Ok(Self {
+            graph,
+            folds,
+            options: own,
+            plans,
+        })
+    }
+
+    /// The columns of the result.
+    pub fn schema(&self) -> SchemaRef {
+        table(&[]).schema()
+    }
+
+    /// Passes the rows of each fold, model and seed to `emit` as they finish, until it returns false.
+    pub fn run(&self, monitor: &Monitor, emit: &mut dyn FnMut(RecordBatch) -> bool) -> Result<()> {
+        self.folds.report_skipped(monitor);
+        monitor.notice(self.plans[0][0].device_notice());
+        let runs = self.folds.usable.len() * self.plans.len() * self.options.negatives.len();
+        let (total, mut done) = (runs as u64 * self.options.repeats * RUN_UNITS, 0);
+        for fold in &self.folds.usable {
+            for (plans, repeat) in self
+                .plans
+                .iter()
+                .flat_map(|plans| (0..self.options.repeats).map(move |repeat| (plans, repeat)))
+            {
+                let mut rows = Vec::new();
+                for plan in plans {
+                    let mut plan = plan.clone();
+                    plan.sampler.seed = plan.sampler.seed.wrapping_add(repeat);
+                    let progress =
+                        |units| monitor.progress("cross-validating", done + units, Some(total));
+                    rows.extend(self.train_and_test(*fold, &plan, monitor, &progress)?);
+                    progress(RUN_UNITS);
+                    done += RUN_UNITS;
+                }
+                if !emit(table(&rows)) {
+                    return Ok(());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn train_and_test(
+        &self,
+        fold: Fold,
+        plan: &Plan,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<Vec<Row>> {
+        let start = Instant::now();
+        let report = |at: Stage| {
+            let epochs = (at.epoch - 1) as f64 + at.done as f64 / at.total as f64;
+            progress((epochs / at.epochs as f64 * (RUN_UNITS - 1) as f64) as u64);
+        };
+        let (model, has_weights) = plan.start(&self.graph, fold.ranges())?;
+        let model = plan
+            .run(&self.graph, model, has_weights, monitor, &report)?
+            .model;
+        // A model whose training was cut short must not pass for a finished one.
+        monitor.check()?;
+        let (seconds, seed) = (start.elapsed().as_secs_f64(), plan.sampler.seed);
+        let options = self.options.evaluation(seed);
+        let trial = Trial::test(&self.graph, fold.test, &fold.ranges(), &options)?;
+        let outcomes = model
+            .measure(&trial, &options, monitor, &|_| ())?
+            .outcomes();
+        let row = |outcome| Row {
+            fold,
+            model: plan.entry.kind.name,
+            trained_with: plan.options.negatives.clone(),
+            seed,
+            outcome,
+            seconds,
+        };
+        Ok(outcomes.into_iter().map(row).collect())
+    }
+}
+
+/// The place of a row's strategy by AUC, from 1, among `rows` of its kind. Equals share the better.
+fn rank(row: &Row, rows: &[Row]) -> Option<i64> {
+    let ranked_auc = |row: &Row| row.outcome.auc.filter(|_| !row.trained_with.is_ablation());
+    let auc = ranked_auc(row)?;
+    let rivals = rows
+        .iter()
+        .filter(|other| other.outcome.kind == row.outcome.kind);
+    Some(1 + rivals.filter(|other| ranked_auc(other) > Some(auc)).count() as i64)
+}
+
+/// The rows of one fold, model and seed.
+fn table(rows: &[Row]) -> RecordBatch {
+    Table::over(rows)
+        .count("fold", |row| row.fold.number as u64)
+        .time("train_from", |row| row.fold.train.start)
+        .count("train_edges", |row| row.fold.edges[0])
+        .count("val_edges", |row| row.fold.edges[1])
+        .count("test_edges", |row| row.outcome.positives)
+        .text("model", |row| row.model)
+        .text("trained_with", |row| row.trained_with.to_string())
+        .count("seed", |row| row.seed)
+        .text("kind", |row| &row.outcome.kind)
+        .metric("auc", |row| row.outcome.auc)
+        .metric("floor_auc", |row| row.outcome.floor_auc)
+        .metric("ap", |row| row.outcome.ap)
+        .place("rank", |row| rank(row, rows))
+        .metric("seconds", |row| Some(row.seconds))
+        .finish()
+}
+
+impl std::fmt::Debug for CrossValidation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "CrossValidation({} folds)", self.folds.usable.len())
+    }
+}

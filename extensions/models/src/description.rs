@@ -1,0 +1,105 @@
+//! What is stored with a model beside its weights.
+//!
+//! Every option is stored as it was resolved, so that a later change of a default changes no model.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::link_model::Setup;
+use crate::nn::DeviceChoice;
+use crate::split::Ranges;
+use crate::{Error, Result};
+
+/// Raised when a description cannot be read by the releases before.
+pub(crate) const FORMAT: u32 = 1;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Description {
+    pub format: u32,
+    pub kind: String,
+    /// The model's own options.
+    pub options: Value,
+    /// What the model took from the training range beside weights.
+    pub fitted: Value,
+    pub setup: Setup,
+    pub ranges: Ranges,
+    /// The device that was asked for.
+    pub device: DeviceChoice,
+    /// The trainer's and the sampler's options, for the record.
+    pub training: Map<String, Value>,
+    /// How training went, if there was any.
+    pub record: Option<Record>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// The epochs that were finished.
+    pub epochs: usize,
+    /// The one whose weights were kept, from 1.
+    pub best_epoch: usize,
+    pub val_auc: Option<f64>,
+    pub val_ap: Option<f64>,
+}
+
+impl Description {
+    pub fn parse(text: &str) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let invalid =
+            |error| Error::Invalid(format!("the model's description is not valid: {error}"));
+        match serde_json::from_str(text).map_err(invalid)? {
+            Version { format: ..=FORMAT } => serde_json::from_str(text).map_err(invalid),
+            Version { format } => Err(Error::Invalid(format!(
+                "the model has format {format} and this release reads up to {FORMAT}; upgrade Tidegraph"
+            ))),
+        }
+    }
+
+    pub fn to_json(&self) -> String {
+        serde_json::to_string(self).expect("every key is text")
+    }
+}
+
+/// What there is to say about a stored model, by name: its kind, metrics, ranges and options.
+pub fn facts(description: &str) -> Result<Vec<(String, String)>> {
+    let description = Description::parse(description)?;
+    let mut facts = vec![("kind".to_owned(), description.kind)];
+    let mut add = |name: &str, value: Option<String>| {
+        facts.extend(value.map(|value| (name.to_owned(), value)));
+    };
+    if let Some(record) = description.record {
+        add("val_auc", record.val_auc.map(|auc| auc.to_string()));
+        add("val_ap", record.val_ap.map(|ap| ap.to_string()));
+        add("epochs", Some(record.epochs.to_string()));
+        add("best_epoch", Some(record.best_epoch.to_string()));
+    }
+    let Ranges {
+        train,
+        validation,
+        test,
+    } = description.ranges;
+    add("train_range", Some(train.to_string()));
+    add(
+        "validation_range",
+        validation.map(|range| range.to_string()),
+    );
+    add("test_range", test.map(|range| range.to_string()));
+    let own = description.options.as_object().into_iter().flatten();
+    for (name, value) in description.training.iter().chain(own) {
+        add(name, as_written(value));
+    }
+    Ok(facts)
+}
+
+/// A value as `WITH (...)` would give it.
+fn as_written(value: &Value) -> Option<String> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.clone()),
+        Value::Array(items) if items.is_empty() => None,
+        Value::Array(items) => Some(Vec::from_iter(items.iter().filter_map(as_written)).join(", ")),
+        other => Some(other.to_string()),
+    }
+}

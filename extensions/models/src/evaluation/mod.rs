@@ -1,0 +1,186 @@
+//! `EVALUATE`: a model's scores on the edges of a range and on negatives, and their metrics.
+
+mod options;
+mod tally;
+mod trial;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tidegraph_options::Options;
+use tidegraph_sampling::check_range;
+use tidegraph_storage::{Monitor, Snapshot, TimeRange};
+
+pub(crate) use options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
+pub(crate) use tally::Outcome;
+use tally::Tally;
+pub(crate) use trial::Trial;
+use trial::{EDGES, Rows};
+
+use crate::edgebank::is_repeat;
+use crate::link_model::Head;
+use crate::table::Table;
+use crate::{Error, Model, Result};
+
+/// How many samples are scored between two looks at the cancel flag.
+const SCORED_AT_ONCE: usize = 1 << 14;
+
+/// An evaluation whose options have been checked.
+#[derive(Debug)]
+pub struct Evaluation {
+    model: Arc<Model>,
+    graph: Snapshot,
+    range: TimeRange,
+    options: EvaluateOptions,
+}
+
+impl Evaluation {
+    /// Checks the request, and scores nothing. With no `range`, it takes the model's test range.
+    pub fn new(
+        model: Arc<Model>,
+        graph: Snapshot,
+        range: Option<TimeRange>,
+        mut options: Options,
+    ) -> Result<Self> {
+        let own: EvaluateOptions = options.take()?;
+        options.finish()?;
+        own.validate()?;
+        model.architecture.check_graph(&graph)?;
+        let range = range.or(model.description.ranges.test).ok_or_else(|| {
+            Error::Invalid(
+                "the model was trained with no test range; choose the edges with WHERE ts >= '...'"
+                    .into(),
+            )
+        })?;
+        check_range(&graph, range)?;
+        Ok(Self {
+            model,
+            graph,
+            range,
+            options: own,
+        })
+    }
+
+    /// The columns of the result.
+    pub fn schema(&self) -> SchemaRef {
+        match self.options.detail {
+            true => self.detail(&[], &Rows::default(), &[]).schema(),
+            false => summary(&[]).schema(),
+        }
+    }
+
+    /// A row for each kind of negative or, with `detail`, for each sample.
+    pub fn run(&self, monitor: &Monitor) -> Result<Vec<RecordBatch>> {
+        let ranges = &self.model.description.ranges;
+        let trial = Trial::test(&self.graph, self.range, ranges, &self.options)?;
+        let total = trial.edges();
+        if total == 0 {
+            let reason = format!(
+                "'drop' leaves no edge: none has both of its nodes in the training range, {}",
+                ranges.train
+            );
+            return Err(Error::option("unseen_nodes", reason));
+        }
+        let progress = |done| monitor.progress("evaluating", done, Some(total));
+        let (mut tally, mut details) = (Tally::new(&trial.groups, &self.options), Vec::new());
+        let (mut left_out, mut filled_in) = (0, 0);
+        let head = self.options.head();
+        self.model
+            .sit(&trial, head, monitor, &progress, |rows, scores| {
+                left_out += rows.left_out;
+                filled_in += rows.filled_in;
+                match self.options.detail {
+                    true => details.push(self.detail(&trial.groups, rows, scores)),
+                    false => self.model.count(&trial, rows, scores, &mut tally),
+                }
+            })?;
+        if left_out > 0 {
+            monitor.notice(format!(
+                "{left_out} negatives had no valid choice and were left out"
+            ));
+        }
+        if filled_in > 0 {
+            let kind = &trial.groups[1];
+            monitor.notice(format!(
+                "there are too few {kind} pairs, so {filled_in} negatives are random"
+            ));
+        }
+        Ok(if self.options.detail {
+            details
+        } else {
+            vec![summary(&tally.outcomes())]
+        })
+    }
+
+    fn detail(&self, groups: &[String], rows: &Rows, scores: &[f64]) -> RecordBatch {
+        let src = Vec::from_iter(rows.links.iter().map(|link| link.src));
+        let dst = Vec::from_iter(rows.links.iter().map(|link| link.dst));
+        Table::over(&Vec::from_iter(0..scores.len()))
+            .array("src", self.graph.names(&src), false)
+            .array("dst", self.graph.names(&dst), false)
+            .time("ts", |row| rows.links[*row].ts)
+            .count("label", |row| u64::from(rows.group[*row] == EDGES))
+            .text("kind", |row| &groups[usize::from(rows.group[*row])])
+            .metric("score", |row| Some(scores[*row]))
+            .finish()
+    }
+}
+
+fn summary(outcomes: &[Outcome]) -> RecordBatch {
+    Table::over(outcomes)
+        .text("kind", |row| &row.kind)
+        .count("positives", |row| row.positives)
+        .count("negatives", |row| row.negatives)
+        .metric("auc", |row| row.auc)
+        .metric("floor_auc", |row| row.floor_auc)
+        .metric("ap", |row| row.ap)
+        .metric("mrr", |row| row.mrr)
+        .metric("hits_10", |row| row.hits_10)
+        .finish()
+}
+
+impl Model {
+    /// Scores `trial` and counts it up. `progress` hears how many of its edges are done.
+    pub(crate) fn measure(
+        &self,
+        trial: &Trial,
+        options: &EvaluateOptions,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<Tally> {
+        let mut tally = Tally::new(&trial.groups, options);
+        self.sit(trial, options.head(), monitor, progress, |rows, scores| {
+            self.count(trial, rows, scores, &mut tally);
+        })?;
+        Ok(tally)
+    }
+
+    /// Passes each batch of `trial` to `visit` with its scores.
+    fn sit(
+        &self,
+        trial: &Trial,
+        head: Head,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+        mut visit: impl FnMut(&Rows, &[f64]),
+    ) -> Result<()> {
+        for (rows, done) in trial.batches() {
+            let mut scores = Vec::with_capacity(rows.links.len());
+            for links in rows.links.chunks(SCORED_AT_ONCE) {
+                monitor.check()?;
+                scores.extend(self.scores(&trial.graph, links, head)?);
+            }
+            visit(&rows, &scores);
+            progress(done);
+        }
+        Ok(())
+    }
+
+    fn count(&self, trial: &Trial, rows: &Rows, scores: &[f64], tally: &mut Tally) {
+        let setup = &self.description.setup;
+        tally.add(rows, scores, |row| {
+            is_repeat(&trial.graph, setup, rows.links[row])
+        });
+    }
+}

@@ -1,0 +1,161 @@
+//! A trained model: storing it, moving it, and asking it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use safetensors::SafeTensors;
+use tidegraph_storage::{NodeId, Snapshot, Timestamp};
+
+use crate::description::Description;
+use crate::error::guarded;
+use crate::link_model::{Head, Link, LinkModel};
+use crate::nn::{DeviceChoice, Weights};
+use crate::registry::Entry;
+use crate::{Error, Result};
+
+/// The key of the description in an exported file's metadata.
+const METADATA_KEY: &str = "tidegraph";
+
+/// A trained model. It holds no graph, so it sees whichever snapshot it is asked about.
+///
+/// Any [`NodeId`] at or above a snapshot's `node_bound` is a node that was never seen.
+#[derive(Clone)]
+pub struct Model {
+    pub(crate) description: Description,
+    pub(crate) entry: &'static Entry,
+    pub(crate) architecture: Arc<dyn LinkModel>,
+    pub(crate) weights: Weights,
+}
+
+impl Model {
+    /// Its kind, options, ranges and metrics, as JSON.
+    pub fn description(&self) -> String {
+        self.description.to_json()
+    }
+
+    /// Its weights, as safetensors.
+    pub fn weights(&self) -> Result<Vec<u8>> {
+        guarded(|| self.weights.to_safetensors(None))
+    }
+
+    /// The model with this description and these weights. It goes to a GPU if there is one, unless
+    /// it was trained with `device = 'cpu'`.
+    pub fn load(description: &str, weights: &[u8]) -> Result<Self> {
+        let device = match Description::parse(description)?.device {
+            DeviceChoice::Cpu => DeviceChoice::Cpu,
+            _ => DeviceChoice::Auto,
+        };
+        Self::load_on(description, weights, device)
+    }
+
+    /// As [`load`](Self::load), on the given device.
+    pub fn load_on(description: &str, weights: &[u8], device: DeviceChoice) -> Result<Self> {
+        let description = Description::parse(description)?;
+        let entry = Entry::find(&description.kind)?;
+        guarded(|| {
+            let Description {
+                options,
+                fitted,
+                setup,
+                ..
+            } = &description;
+            let (architecture, layout) = (entry.kind.build)(options, fitted, *setup)?;
+            Ok(Self {
+                weights: Weights::from_safetensors(&layout, weights, device.resolve()?)?,
+                architecture: architecture.into(),
+                description,
+                entry,
+            })
+        })
+    }
+
+    /// One safetensors file, with the description in its metadata.
+    pub fn export(&self) -> Result<Vec<u8>> {
+        let metadata = HashMap::from([(METADATA_KEY.to_owned(), self.description())]);
+        guarded(|| self.weights.to_safetensors(Some(metadata)))
+    }
+
+    /// Reads what [`export`](Self::export) wrote, and checks that `graph` has what the model reads.
+    pub fn import(file: &[u8], graph: &Snapshot) -> Result<Self> {
+        let refuse =
+            |why: String| Error::Invalid(format!("{why}; import a file that EXPORT MODEL wrote"));
+        let (_, header) = SafeTensors::read_metadata(file)
+            .map_err(|error| refuse(format!("this is not a whole safetensors file ({error})")))?;
+        let description = header
+            .metadata()
+            .as_ref()
+            .and_then(|all| all.get(METADATA_KEY));
+        let description = description
+            .ok_or_else(|| refuse("this safetensors file describes no Tidegraph model".into()))?;
+        let model = Self::load(description, file)?;
+        model.architecture.check_graph(graph)?;
+        Ok(model)
+    }
+
+    /// How much each (`src`, `dst`, `ts`) looks like an edge, from 0 to 1.
+    pub fn score(
+        &self,
+        graph: &Snapshot,
+        src: &[NodeId],
+        dst: &[NodeId],
+        ts: &[Timestamp],
+    ) -> Result<Vec<f64>> {
+        check_lengths(ts, &[src, dst])?;
+        let rows = src.iter().zip(dst).zip(ts);
+        let links = Vec::from_iter(rows.map(|((&src, &dst), &ts)| Link { src, dst, ts }));
+        self.scores(graph, &links, Head::Main)
+    }
+
+    /// The one place where logits become scores.
+    pub(crate) fn scores(&self, graph: &Snapshot, links: &[Link], head: Head) -> Result<Vec<f64>> {
+        self.architecture.check_graph(graph)?;
+        if links.is_empty() {
+            return Ok(Vec::new());
+        }
+        let logits = guarded(|| self.architecture.logits(&self.weights, graph, links, head))?;
+        if logits.iter().any(|logit| logit.is_nan()) {
+            return Err(Error::Invalid(
+                "the model's output is not a number; train it with a lower learning_rate, and check its features for extreme values".into(),
+            ));
+        }
+        let sigmoid = |logit: f32| 1.0 / (1.0 + (-f64::from(logit)).exp());
+        Ok(logits.into_iter().map(sigmoid).collect())
+    }
+
+    /// The width of a node's embedding, or an error if the model has none.
+    pub fn embedding_width(&self) -> Result<usize> {
+        self.architecture.embedding_width().ok_or_else(|| {
+            Error::Invalid(format!(
+                "{} looks only at pairs of nodes, so one node has no embedding; train TGN or GRAPHMIXER for that",
+                self.description.kind.to_uppercase()
+            ))
+        })
+    }
+
+    /// The embedding of each node at its time, row after row.
+    pub fn embed(&self, graph: &Snapshot, nodes: &[NodeId], ts: &[Timestamp]) -> Result<Vec<f32>> {
+        self.embedding_width()?;
+        self.architecture.check_graph(graph)?;
+        check_lengths(ts, &[nodes])?;
+        if nodes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let rows = Vec::from_iter(nodes.iter().copied().zip(ts.iter().copied()));
+        guarded(|| self.architecture.embed(&self.weights, graph, &rows))
+    }
+}
+
+fn check_lengths(ts: &[Timestamp], nodes: &[&[NodeId]]) -> Result<()> {
+    match nodes.iter().all(|nodes| nodes.len() == ts.len()) {
+        true => Ok(()),
+        false => Err(Error::Invalid(
+            "the nodes and the times differ in number".into(),
+        )),
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Model({})", self.description.kind)
+    }
+}

@@ -1,0 +1,232 @@
+//! PULSE: counts, gaps and short walks read straight from the indexes, and a small MLP over them.
+
+mod clock;
+mod dense;
+mod features;
+mod inputs;
+mod profile;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use serde::{Deserialize, Serialize};
+use tch::{Device, Tensor};
+use tidegraph_storage::Snapshot;
+
+use dense::Dense;
+use inputs::{Fitted, Inputs};
+
+use crate::link_model::{
+    Batches, Defaults, Example, Head, Link, LinkModel, ModelKind, Setup, Step, Steps,
+};
+use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights, download};
+use crate::train::Regimen;
+use crate::{Error, Result};
+
+pub const PULSE: ModelKind = ModelKind::of::<Pulse>(
+    "pulse",
+    Defaults {
+        epochs: 50,
+        patience: 5,
+        learning_rate: 3e-3,
+    },
+);
+
+pub const REGIMEN: Regimen = Regimen {
+    shuffles: true,
+    averages: true,
+    sample_budget: Some(2_000_000),
+};
+
+/// About how many examples, from batches all over the range, are shuffled together.
+const SHUFFLED_AT_ONCE: usize = 1 << 17;
+/// The examples in one step of the optimiser.
+const STEP: usize = 512;
+/// How many links one thread reads features for at a time.
+const PIECE: usize = 128;
+const MOST_LAYERS: usize = 16;
+const MOST_DIM: usize = 8192;
+
+#[derive(Serialize, Deserialize)]
+#[serde(default)]
+struct PulseOptions {
+    /// The width of each hidden layer.
+    dim: usize,
+    /// The number of hidden layers.
+    layers: usize,
+    /// The share of each hidden layer that is dropped in training.
+    dropout: f64,
+}
+
+impl Default for PulseOptions {
+    fn default() -> Self {
+        Self {
+            dim: 128,
+            layers: 2,
+            dropout: 0.0,
+        }
+    }
+}
+
+struct Pulse {
+    inputs: Inputs,
+    /// The hidden layers, then the one with an output for each head.
+    layers: Vec<Linear>,
+    dropout: f64,
+    /// The layers as they score, with the id of the weights that they were copied from.
+    scorer: Mutex<Option<(u64, Arc<[Dense]>)>>,
+}
+
+impl LinkModel for Pulse {
+    type Options = PulseOptions;
+    type Fitted = Fitted;
+
+    fn check(options: &PulseOptions) -> Result<()> {
+        let (option, reason) = if !(1..=MOST_DIM).contains(&options.dim) {
+            ("dim", format!("must be from 1 to {MOST_DIM}"))
+        } else if !(1..=MOST_LAYERS).contains(&options.layers) {
+            ("layers", format!("must be from 1 to {MOST_LAYERS}"))
+        } else if !(0.0..1.0).contains(&options.dropout) {
+            ("dropout", "must be at least 0 and below 1".into())
+        } else {
+            return Ok(());
+        };
+        Err(Error::option(option, reason))
+    }
+
+    fn fit(_: &PulseOptions, setup: &Setup, graph: &Snapshot) -> Result<Fitted> {
+        Ok(Fitted::new(graph, setup))
+    }
+
+    fn new(
+        options: PulseOptions,
+        fitted: Fitted,
+        setup: Setup,
+        layout: &mut Layout,
+    ) -> Result<Self> {
+        let inputs = Inputs::new(fitted, setup)?;
+        let mut layers = Vec::from_iter((0..options.layers).map(|layer| {
+            let width = if layer == 0 {
+                inputs.width()
+            } else {
+                options.dim
+            };
+            Linear::new(layout, &format!("hidden.{layer}"), width, options.dim)
+        }));
+        let heads = 1 + usize::from(setup.second_head);
+        layers.push(Linear::new(layout, "out", options.dim, heads));
+        Ok(Self {
+            inputs,
+            layers,
+            dropout: options.dropout,
+            scorer: Mutex::default(),
+        })
+    }
+
+    fn epoch<'a>(&'a self, graph: &'a Snapshot, mut batches: Batches<'a>, _: Device) -> Steps<'a> {
+        let windows = std::iter::from_fn(move || shuffle_together(&mut batches));
+        Box::new(windows.flat_map(move |examples| {
+            let steps = examples.len().div_ceil(STEP);
+            let bound = |step: usize, all: usize| step * all / steps;
+            let bounds =
+                (0..steps).map(|step| bound(step, examples.len())..bound(step + 1, examples.len()));
+            let bounds = Vec::from_iter(bounds);
+            bounds
+                .into_iter()
+                .map(move |bounds| Ok(self.step(graph, &examples[bounds])))
+        }))
+    }
+
+    fn logits(
+        &self,
+        weights: &Weights,
+        graph: &Snapshot,
+        links: &[Link],
+        head: Head,
+    ) -> Result<Vec<f32>> {
+        let scorer = self.scorer(weights);
+        let (out, hidden) = scorer.split_last().expect("there is an output layer");
+        let output = usize::from(head == Head::Second).min(out.outputs() - 1);
+        let pieces = self.inputs.map_pieces(graph, links, PIECE, |mut x| {
+            for layer in hidden {
+                x = layer.forward(&x);
+                x.iter_mut().for_each(|value| *value = value.max(0.0));
+            }
+            Vec::from_iter(
+                out.forward(&x)
+                    .into_iter()
+                    .skip(output)
+                    .step_by(out.outputs()),
+            )
+        });
+        Ok(pieces.concat())
+    }
+}
+
+impl Pulse {
+    fn step<'a>(&'a self, graph: &Snapshot, examples: &[Example]) -> Step<'a> {
+        let (links, targets): (Vec<_>, Vec<_>) = examples
+            .iter()
+            .map(|example| (example.link, example.target))
+            .unzip();
+        let rows = self
+            .inputs
+            .map_pieces(graph, &links, PIECE, |rows| rows)
+            .concat();
+        // A step is too small to share among cores, and the others are busy with the next features.
+        Box::new(move |lanes: &mut Lanes| {
+            lanes.map([(rows, targets)], |pass, (rows, targets)| {
+                let [x] = pass.upload([Host::shaped(&rows, &[targets.len(), self.inputs.width()])]);
+                pass.learn(&self.forward(pass, x), &targets);
+            });
+        })
+    }
+
+    fn forward(&self, pass: &Pass, mut x: Tensor) -> Tensor {
+        let (out, hidden) = self.layers.split_last().expect("there is an output layer");
+        for layer in hidden {
+            x = pass.dropout(layer.forward(pass, &x).relu(), self.dropout);
+        }
+        out.forward(pass, &x)
+    }
+
+    fn scorer(&self, weights: &Weights) -> Arc<[Dense]> {
+        let known = self.scorer.lock().clone();
+        if let Some((_, scorer)) = known.filter(|(id, _)| *id == weights.id()) {
+            return scorer;
+        }
+        let copy = |pass: &Pass, layer: &Linear| {
+            Dense::new(
+                &download(pass.get(layer.weight)),
+                &download(pass.get(layer.bias)),
+            )
+        };
+        let scorer = Arc::<[Dense]>::from(weights.infer(|lanes| lanes.map(&self.layers, copy)));
+        *self.scorer.lock() = Some((weights.id(), scorer.clone()));
+        scorer
+    }
+}
+
+/// The examples of the next few batches in random order. A batch counts in proportion to its size,
+/// or the few examples of a short one would each outweigh a whole step.
+fn shuffle_together(batches: &mut Batches) -> Option<Vec<Example>> {
+    let (mut taken, mut total) = (Vec::new(), 0);
+    while let Some(batch) = (total < SHUFFLED_AT_ONCE).then(|| batches.next()).flatten() {
+        total += batch.examples.len();
+        taken.push(batch.examples);
+    }
+    let mean_size = total as f32 / taken.len() as f32;
+    for batch in &mut taken {
+        let factor = batch.len() as f32 / mean_size;
+        for example in batch {
+            example.target.weights = example.target.weights.map(|weight| weight * factor);
+        }
+    }
+    let mut examples = taken.concat();
+    // The batches are random already, so one fixed permutation serves.
+    examples.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
+    Some(examples).filter(|examples| !examples.is_empty())
+}

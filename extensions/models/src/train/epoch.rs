@@ -1,0 +1,167 @@
+//! One pass over the training range, with the next step assembled while one runs.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::sync_channel;
+use std::time::Instant;
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use tidegraph_sampling::{SamplerOptions, Sampling};
+use tidegraph_storage::{Monitor, Snapshot};
+
+use super::Plan;
+use super::loss::Loss;
+use crate::error::guarded;
+use crate::link_model::Step;
+use crate::nn::{Learner, Weights};
+use crate::{Error, Model, Result};
+
+/// The loss is looked at after this many steps. Looking waits for a GPU.
+const STEPS_BETWEEN_CHECKS: u64 = 256;
+/// The running average of the weights spans about the last fifth of the steps so far.
+const AVERAGING_RATE: f64 = 9.0;
+/// It takes in the weights of one step in this many.
+const AVERAGING_STRIDE: u64 = 4;
+
+/// What one epoch did.
+#[derive(Debug, Clone, Copy)]
+pub struct Pass {
+    pub edges: u64,
+    pub samples: u64,
+    pub seconds: f64,
+    /// The mean over batches.
+    pub loss: f64,
+}
+
+/// A model's weights while they are being learned.
+pub struct Course<'a> {
+    plan: &'a Plan,
+    graph: &'a Snapshot,
+    model: &'a Model,
+    learner: Learner,
+    steps: u64,
+    average: Option<Weights>,
+}
+
+impl<'a> Course<'a> {
+    /// Starts from the weights of `model`.
+    pub fn new(plan: &'a Plan, graph: &'a Snapshot, model: &'a Model) -> Self {
+        let (rate, precision) = (plan.learning_rate(), plan.options.precision);
+        Self {
+            plan,
+            graph,
+            model,
+            learner: Learner::new(model.weights.clone(), rate, precision, plan.sampler.seed),
+            steps: 0,
+            average: None,
+        }
+    }
+
+    /// The weights to validate and keep.
+    pub fn weights(&self) -> Weights {
+        self.average
+            .as_ref()
+            .unwrap_or(self.learner.weights())
+            .clone()
+    }
+
+    /// Runs the epoch with this number, from 1. `progress` hears how many edges are done.
+    pub fn epoch(
+        &mut self,
+        number: usize,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<Pass> {
+        let start = Instant::now();
+        let (plan, graph, model) = (self.plan, self.graph, self.model);
+        let (sampling, order) = self.draw(number)?;
+        let (edges, samples, loss) = (AtomicU64::new(0), AtomicU64::new(0), Loss::of(plan));
+        let batches = order.iter().map(|batch| {
+            let drawn = sampling.sample(*batch);
+            edges.fetch_add(drawn.batch.len, Relaxed);
+            samples.fetch_add(drawn.len() as u64, Relaxed);
+            loss.weigh(&drawn)
+        });
+        let total = std::thread::scope(|scope| {
+            let (sender, steps) = sync_channel(1);
+            let assembler = scope.spawn(move || {
+                guarded(|| {
+                    for step in model
+                        .architecture
+                        .epoch(graph, Box::new(batches), plan.device)
+                    {
+                        if sender.send(step?).is_err() {
+                            break;
+                        }
+                    }
+                    Ok(())
+                })
+            });
+            let total = self.learn(steps.into_iter(), monitor, &|| {
+                progress(edges.load(Relaxed))
+            });
+            assembler.join().expect("its panics are caught").and(total)
+        })?;
+        Ok(Pass {
+            edges: edges.into_inner(),
+            samples: samples.into_inner(),
+            seconds: start.elapsed().as_secs_f64(),
+            loss: total / order.len() as f64,
+        })
+    }
+
+    /// Fresh negatives, and the order of their batches. The first epoch's are those of `SAMPLE`.
+    fn draw(&self, number: usize) -> Result<(Sampling, Vec<usize>)> {
+        const FAR_APART: u64 = 0x9E37_79B9_7F4A_7C15;
+        let plan = self.plan;
+        let seed = plan.sampler.seed ^ (number as u64 - 1).wrapping_mul(FAR_APART);
+        let options = SamplerOptions {
+            seed,
+            ..plan.sampler.clone()
+        };
+        let range = self.model.description.ranges.train;
+        let sampling = Sampling::new(self.graph, range, &plan.options.negatives, &options)?;
+        let mut order = Vec::from_iter(0..sampling.batches().len());
+        if plan.entry.regimen.shuffles {
+            order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        }
+        Ok((sampling, order))
+    }
+
+    /// Takes every step, and returns the sum of their losses.
+    fn learn<'s>(
+        &mut self,
+        steps: impl Iterator<Item = Step<'s>>,
+        monitor: &Monitor,
+        progress: &dyn Fn(),
+    ) -> Result<f64> {
+        let mut total = 0.0;
+        for step in steps {
+            monitor.check()?;
+            self.learner.step(step);
+            self.steps += 1;
+            if self.plan.entry.regimen.averages && self.steps.is_multiple_of(AVERAGING_STRIDE) {
+                let taken = (self.steps / AVERAGING_STRIDE) as f64;
+                let share = AVERAGING_RATE / (taken + AVERAGING_RATE - 1.0);
+                self.average = Some(self.weights().towards(self.learner.weights(), share));
+            }
+            if self.steps.is_multiple_of(STEPS_BETWEEN_CHECKS) {
+                total += self.take_loss()?;
+            }
+            progress();
+        }
+        Ok(total + self.take_loss()?)
+    }
+
+    fn take_loss(&mut self) -> Result<f64> {
+        Some(self.learner.take_loss())
+            .filter(|loss| loss.is_finite())
+            .ok_or_else(|| {
+                Error::Invalid(format!(
+                    "training diverged: the loss is not finite; lower learning_rate, which is {:e}",
+                    self.plan.learning_rate()
+                ))
+            })
+    }
+}

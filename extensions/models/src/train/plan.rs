@@ -1,0 +1,187 @@
+//! The options of a training run, read and checked before any work.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tch::Device;
+use tidegraph_options::Options;
+use tidegraph_sampling::{Mix, SampleKind, SamplerOptions};
+use tidegraph_storage::Span;
+
+use crate::nn::{DeviceChoice, Precision};
+use crate::registry::Entry;
+use crate::{Error, Result};
+
+/// The most epochs that can be asked for.
+const MOST_EPOCHS: usize = 1_000_000;
+
+/// How the trainer feeds a kind of model.
+#[derive(Debug, Clone, Copy)]
+pub struct Regimen {
+    /// Whether batches come in random order. Only a model that carries no state can take them so.
+    pub shuffles: bool,
+    /// Whether a running average of the weights is validated and kept instead of the last weights.
+    pub averages: bool,
+    /// By default, training runs no more epochs than it takes to see this many samples.
+    pub sample_budget: Option<u64>,
+}
+
+impl Regimen {
+    /// As the networks' papers train them.
+    pub const IN_ORDER: Self = Self {
+        shuffles: false,
+        averages: false,
+        sample_budget: None,
+    };
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct TrainOptions {
+    /// The strategy that draws negatives, or a sum of strategies.
+    pub negatives: Mix,
+    /// How far ahead to forecast: a score at t reads only edges before t - lead.
+    pub lead: Option<Span>,
+    /// The most passes over the training range.
+    pub epochs: Option<usize>,
+    /// Training stops after this many epochs with no better validation AP.
+    pub patience: Option<usize>,
+    /// Adam's step size.
+    pub learning_rate: Option<f64>,
+    /// Where the model is trained.
+    pub device: DeviceChoice,
+    /// The type of matrix products in training.
+    pub precision: Precision,
+}
+
+/// Everything about a training run but its graph and ranges.
+#[derive(Clone)]
+pub struct Plan {
+    pub entry: &'static Entry,
+    pub options: TrainOptions,
+    pub sampler: SamplerOptions,
+    /// The model's own options.
+    pub model: Value,
+    pub device: Device,
+}
+
+impl Plan {
+    /// Takes the options of the trainer, of the sampler and of the model.
+    pub fn take(entry: &'static Entry, given: &mut Options) -> Result<Self> {
+        let options: TrainOptions = given.take()?;
+        given.set_default("with_edges", true);
+        let plan = Self {
+            entry,
+            sampler: given.take()?,
+            model: (entry.kind.take_options)(given)?,
+            device: options.device.resolve()?,
+            options,
+        };
+        plan.validate()?;
+        Ok(plan)
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        self.sampler.validate()?;
+        let (kinds, rate) = (self.kinds(), self.learning_rate());
+        let (option, reason) = if !self.sampler.with_edges {
+            ("with_edges", "training always learns from the edges".into())
+        } else if !kinds.contains(&SampleKind::Edge) {
+            ("without", "training always learns from the edges".into())
+        } else if kinds.iter().all(|kind| kind.label()) {
+            ("without", "leaves no negatives to learn from".into())
+        } else if self
+            .options
+            .epochs
+            .is_some_and(|epochs| !(1..=MOST_EPOCHS).contains(&epochs))
+        {
+            ("epochs", format!("must be from 1 to {MOST_EPOCHS}"))
+        } else if self.patience() == 0 {
+            ("patience", "must be at least 1".into())
+        } else if !(rate.is_finite() && rate > 0.0) {
+            ("learning_rate", "must be a number above 0".into())
+        } else {
+            return Ok(());
+        };
+        Err(Error::option(option, reason))
+    }
+
+    pub fn kinds(&self) -> Vec<SampleKind> {
+        self.options.negatives.kinds(&self.sampler)
+    }
+
+    /// Whether random receivers are drawn for their own sake, and not only to fill in.
+    pub fn draws_receivers(&self) -> bool {
+        let only_fills_in = |name: &str| matches!(name.trim(), "historical" | "inductive");
+        self.kinds().contains(&SampleKind::Receiver)
+            && !self
+                .options
+                .negatives
+                .to_string()
+                .split('+')
+                .all(only_fills_in)
+    }
+
+    /// Other kinds teach *when* at a cost in *who*, which the second head wins back.
+    pub fn has_second_head(&self) -> bool {
+        let is_other = |kind: &SampleKind| !matches!(kind, SampleKind::Edge | SampleKind::Receiver);
+        self.draws_receivers() && self.kinds().iter().any(is_other)
+    }
+
+    pub fn patience(&self) -> usize {
+        self.options
+            .patience
+            .unwrap_or(self.entry.kind.defaults.patience)
+    }
+
+    pub fn learning_rate(&self) -> f64 {
+        self.options
+            .learning_rate
+            .unwrap_or(self.entry.kind.defaults.learning_rate)
+    }
+
+    /// The most epochs over a training range of this many edges.
+    pub fn epochs(&self, edges: u64) -> usize {
+        let per_edge = self.kinds().into_iter().map(|kind| match kind {
+            SampleKind::Temporal => self.sampler.temporal_samples,
+            SampleKind::Historical | SampleKind::Inductive => self.sampler.per_edge,
+            SampleKind::Receiver if !self.draws_receivers() => 0,
+            SampleKind::Receiver if self.options.negatives.to_string().contains("random") => {
+                self.sampler.per_edge
+            }
+            SampleKind::Loop => 0,
+            _ => 1,
+        });
+        let samples = edges.saturating_mul(per_edge.sum::<usize>() as u64).max(1);
+        let budget = self.entry.regimen.sample_budget.unwrap_or(u64::MAX);
+        let usual = budget
+            .div_ceil(samples)
+            .min(self.entry.kind.defaults.epochs as u64);
+        self.options.epochs.unwrap_or(usual as usize)
+    }
+
+    /// The options as they were resolved, for a model's description.
+    pub fn record(&self, edges: u64) -> Map<String, Value> {
+        let own = json!({
+            "negatives": self.options.negatives,
+            "lead": self.options.lead,
+            "max_epochs": self.epochs(edges),
+            "patience": self.patience(),
+            "learning_rate": self.learning_rate(),
+            "device": crate::nn::device_name(self.device),
+            "precision": self.options.precision.resolve(self.device),
+        });
+        let parts = [own, json!(self.sampler)];
+        let entries = parts.iter().filter_map(Value::as_object).flatten();
+        let entries = entries.filter(|(name, _)| *name != "with_edges");
+        entries
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+
+    /// The notice that says where training runs.
+    pub fn device_notice(&self) -> String {
+        let device = crate::nn::device_name(self.device);
+        let precision = self.options.precision.resolve(self.device);
+        format!("training on {device}, with {precision} products")
+    }
+}
