@@ -1,0 +1,9 @@
+//! Holds storage to a plain list of edges, and to its promises about files.
+
+mod damage;
+mod directory;
+mod fixtures;
+mod lookups;
+mod oracle;
+mod time;
+mod transactions;

@@ -1,0 +1,281 @@
+//! Every look-up of a snapshot, answered again from a plain list of edges.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use arrow::array::AsArray;
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use roaring::RoaringBitmap;
+use tidegraph_storage::{
+    Batch, Direction, Edge, EdgeColumns, NodeId, Selector, Side, Snapshot, Span, Summary,
+    TimeRange, Timestamp,
+};
+
+use crate::fixtures::{Input, properties};
+
+/// Checks that `graph` holds `inputs`, which are in order of arrival, and that every look-up agrees.
+///
+/// Look-ups are tried around `probes` of the edges, evenly spread.
+pub fn check(graph: &Snapshot, inputs: &[Input], probes: usize) {
+    let edges = check_edges(graph, inputs);
+    let oracle = Oracle { graph, edges };
+    oracle.check_totals();
+    oracle.check_names();
+    oracle.check_range(TimeRange::ALL);
+    oracle.check_node(NodeId::UNSEEN, TimeRange::ALL);
+    let edges = &oracle.edges;
+    let spread = edges.iter().step_by(edges.len().div_ceil(probes).max(1));
+    for (probe, edge) in spread.enumerate() {
+        let other = edges[(probe * 7919 + 5) % edges.len()];
+        let ranges = [
+            TimeRange::ALL,
+            TimeRange::at(edge.ts),
+            TimeRange::before(edge.ts),
+            TimeRange::since(edge.ts.next()),
+            // Half of these are backwards, and so empty.
+            TimeRange::new(edge.ts, other.ts),
+        ];
+        oracle.check_range(ranges[1 + probe % 4]);
+        for range in ranges {
+            oracle.check_node(edge.src, range);
+            oracle.check_node(edge.dst, range);
+            oracle.check_timeline(Selector::Pair(edge.src, edge.dst), range);
+            oracle.check_timeline(Selector::Pair(edge.src, other.dst), range);
+            oracle.check_later_times(edge, range.end);
+        }
+        for (dst, ts) in [
+            (edge.dst, edge.ts),
+            (other.dst, edge.ts),
+            (edge.dst, other.ts),
+        ] {
+            let is_it = |any: &Edge| (any.src, any.dst, any.ts) == (edge.src, dst, ts);
+            assert_eq!(graph.contains(edge.src, dst, ts), edges.iter().any(is_it));
+        }
+        let batch = TimeRange::new(other.ts.min(edge.ts - Span(3)), edge.ts.next());
+        oracle.check_recurrences(batch);
+        oracle.check_recurrences(TimeRange::at(edge.ts));
+    }
+}
+
+/// The graph's edges, which must be `inputs` by time and then arrival.
+fn check_edges(graph: &Snapshot, inputs: &[Input]) -> Vec<Edge> {
+    let step = graph.schema().resolution.map_or(1, |step| step.0);
+    let floor = |ts: Timestamp| Timestamp(ts.0.div_euclid(step) * step);
+    let mut expected = Vec::from_iter((0..).zip(inputs));
+    expected.sort_by_key(|(_, input)| floor(input.ts));
+    let edges = Vec::from_iter(graph.edges(TimeRange::ALL));
+    assert_eq!(edges.len(), inputs.len());
+    assert!(edges.is_sorted());
+    let mut numbers = HashMap::new();
+    for (edge, (arrival, input)) in edges.iter().zip(expected) {
+        assert_eq!(edge.ts, floor(input.ts));
+        assert_eq!(graph.arrival(edge.id), arrival);
+        assert_eq!(graph.edge(edge.id), *edge);
+        let ends = [
+            (Side::Src, &input.src, edge.src),
+            (Side::Dst, &input.dst, edge.dst),
+        ];
+        for (side, name, node) in ends {
+            assert_eq!(graph.name(node), name);
+            assert_eq!(graph.node(side, name), Some(node));
+            let side = graph.schema().bipartite.then_some(side);
+            assert!(side.is_none_or(|side| graph.side(node) == side));
+            assert_eq!(*numbers.entry((side, name)).or_insert(node), node);
+        }
+    }
+    assert_eq!(graph.node_bound() as usize, numbers.len());
+    edges
+}
+
+struct Oracle<'a> {
+    graph: &'a Snapshot,
+    edges: Vec<Edge>,
+}
+
+fn pair(edge: &Edge) -> (NodeId, NodeId) {
+    (edge.src, edge.dst)
+}
+
+fn is_loop(edge: &Edge) -> bool {
+    edge.src == edge.dst
+}
+
+fn sorted(edges: impl Iterator<Item = Edge>) -> Vec<Edge> {
+    let mut edges = Vec::from_iter(edges);
+    edges.sort();
+    edges
+}
+
+fn ends(edges: &[Edge]) -> Option<(Timestamp, Timestamp)> {
+    Some((edges.first()?.ts, edges.last()?.ts))
+}
+
+impl Oracle<'_> {
+    fn select(&self, range: TimeRange, wanted: impl Fn(&Edge) -> bool) -> Vec<Edge> {
+        let inside = |edge: &Edge| range.start <= edge.ts && edge.ts < range.end;
+        Vec::from_iter(self.edges.iter().copied().filter(inside).filter(wanted))
+    }
+
+    fn check_totals(&self) {
+        let Self { graph, edges } = self;
+        let loops = self.select(TimeRange::ALL, is_loop);
+        let senders = RoaringBitmap::from_iter(edges.iter().map(|edge| edge.src.0));
+        let receivers = RoaringBitmap::from_iter(edges.iter().map(|edge| edge.dst.0));
+        assert_eq!((graph.senders(), graph.receivers()), (&senders, &receivers));
+        let loopers = RoaringBitmap::from_iter(loops.iter().map(|edge| edge.src.0));
+        assert_eq!(*graph.loopers(), loopers);
+        let pairs = BTreeSet::from_iter(edges.iter().filter(|edge| !is_loop(edge)).map(pair));
+        let summary = Summary {
+            nodes: (senders | receivers).len(),
+            edges: edges.len() as u64,
+            pairs: pairs.len() as u64,
+            loops: loops.len() as u64,
+            first_and_last: ends(edges),
+        };
+        assert_eq!(graph.summary(), summary);
+        assert_eq!(graph.is_empty(), edges.is_empty());
+        assert!(edges.last().is_none_or(|e| graph.now() == e.ts.next()));
+        let gaps = edges.windows(2).map(|two| two[1].ts - two[0].ts);
+        let step = Some(gaps.fold(Span(0), Span::gcd)).filter(|step| step.0 > 0);
+        assert_eq!(graph.step(), graph.schema().resolution.or(step));
+    }
+
+    fn check_names(&self) {
+        let graph = self.graph;
+        let nodes = Vec::from_iter(self.edges.iter().rev().map(|edge| edge.dst));
+        let names = graph.names(&nodes);
+        names.to_data().validate_full().unwrap();
+        assert_eq!(*names.data_type(), graph.schema().id_data_type());
+        let texts = cast(&names, &DataType::Utf8).unwrap();
+        let expected = nodes.iter().map(|node| Some(graph.name(*node)));
+        assert!(texts.as_string::<i32>().iter().eq(expected));
+        assert_eq!(graph.node(Side::Src, "nobody has this name"), None);
+    }
+
+    fn check_range(&self, range: TimeRange) {
+        let (graph, inside) = (self.graph, self.select(range, |_| true));
+        assert!(graph.edges(range).eq(inside.iter().copied()));
+        assert_eq!(graph.count(range), inside.len() as u64);
+        assert_eq!(graph.first_and_last(range), ends(&inside));
+        assert_eq!(sorted(graph.loops(range)), self.select(range, is_loop));
+        let mut seen = HashSet::new();
+        let debuts = self.edges.iter().filter(|edge| seen.insert(pair(edge)));
+        let debuts = debuts.filter(|edge| range.contains(edge.ts));
+        assert!(graph.debuts(range).eq(debuts.copied()));
+        let mut rest = &inside[..];
+        for piece in graph.scan(range) {
+            assert!(!piece.is_empty());
+            self.check_columns(&piece, rest.split_off(..piece.len()).unwrap());
+        }
+        assert_eq!(rest, []);
+        let picked = Vec::from_iter(inside.iter().rev().step_by(3).copied());
+        self.check_columns(&graph.columns(picked.clone()), &picked);
+        for size in [1, 7, 600, usize::MAX] {
+            let expected = batches(&inside, size);
+            assert_eq!(Vec::from_iter(graph.batches(range, size)), expected);
+        }
+    }
+
+    fn check_columns(&self, columns: &EdgeColumns, edges: &[Edge]) {
+        let (src, dst, ts): (Vec<_>, Vec<_>, Vec<_>) =
+            edges.iter().map(|e| (e.src.0, e.dst.0, e.ts.0)).collect();
+        assert_eq!(*columns.src().values(), src);
+        assert_eq!(*columns.dst().values(), dst);
+        assert_eq!(*columns.ts().values(), ts);
+        let rows = edges.iter().map(|e| self.graph.arrival(e.id) as usize);
+        let stored = 0..self.graph.schema().properties.len();
+        for (place, expected) in stored.zip(properties(rows)) {
+            assert_eq!(&columns.property(place).unwrap(), &expected);
+        }
+    }
+
+    fn check_node(&self, node: NodeId, range: TimeRange) {
+        for selector in [Selector::Sent, Selector::Received, Selector::Loops] {
+            self.check_timeline(selector(node), range);
+        }
+        for direction in [Direction::Out, Direction::In, Direction::Both] {
+            let history = self.select(TimeRange::before(range.end), |edge| match direction {
+                Direction::Out => edge.src == node,
+                Direction::In => edge.dst == node,
+                Direction::Both => edge.src == node || edge.dst == node,
+            });
+            check_recent(&history, |k, newest| {
+                self.graph.recent(node, direction, range.end, k, newest);
+            });
+        }
+    }
+
+    fn check_timeline(&self, selector: Selector, range: TimeRange) {
+        let is_picked = |edge: &Edge| match selector {
+            Selector::Sent(node) => edge.src == node && !is_loop(edge),
+            Selector::Received(node) => edge.dst == node && !is_loop(edge),
+            Selector::Loops(node) => pair(edge) == (node, node),
+            Selector::Pair(src, dst) => pair(edge) == (src, dst),
+        };
+        let (timeline, inside) = (self.graph.timeline(selector), self.select(range, is_picked));
+        assert_eq!(sorted(timeline.edges(range)), inside);
+        assert_eq!(timeline.count(range), inside.len() as u64);
+        let found = (timeline.first(range), timeline.last(range));
+        assert_eq!(found, ends(&inside).unzip());
+        let history = self.select(TimeRange::before(range.end), is_picked);
+        check_recent(&history, |k, newest| timeline.recent(range.end, k, newest));
+    }
+
+    fn check_later_times(&self, edge: &Edge, end: Timestamp) {
+        let is_same = |other: &Edge| pair(other) == pair(edge);
+        let later = self.select(TimeRange::new(edge.ts.next(), end), is_same);
+        let expected = BTreeSet::from_iter(later.iter().map(|edge| edge.ts));
+        let enough = self.select(TimeRange::new(edge.ts, end), is_same).len();
+        for most in [0, 2, enough] {
+            let mut found = Vec::new();
+            let finished = (self.graph).visit_later_times(edge, end, most, |ts| found.push(ts));
+            assert!(found.len() <= most && (finished || most < enough));
+            let found = BTreeSet::from_iter(found);
+            assert!(found == expected || !finished && found.is_subset(&expected));
+        }
+    }
+
+    fn check_recurrences(&self, batch: TimeRange) {
+        let most = RoaringBitmap::from_iter((0..self.graph.node_bound()).filter(|n| n % 4 != 1));
+        for (among, end) in [
+            (None, Timestamp::MAX),
+            (None, batch.end + Span(30)),
+            (Some(&most), Timestamp::MAX),
+        ] {
+            let is_among = |node: NodeId| among.is_none_or(|among| among.contains(node.0));
+            let own = self.select(batch, |edge| is_among(edge.src) && is_among(edge.dst));
+            let pairs = BTreeSet::from_iter(own.iter().map(pair));
+            let after = TimeRange::new(batch.end, end);
+            let later = self.select(after, |edge| pairs.contains(&pair(edge)));
+            for limit in [0, 1, 4, 100, usize::MAX] {
+                let found = self.graph.recurrences(batch, among, end, limit);
+                assert_eq!(found, later[..limit.min(later.len())]);
+            }
+        }
+    }
+}
+
+fn check_recent(history: &[Edge], recent: impl Fn(usize, &mut Vec<Edge>)) {
+    let mut newest = Vec::new();
+    for k in [usize::MAX, 0, 1, 5] {
+        recent(k, &mut newest);
+        assert!(newest.iter().eq(history.iter().rev().take(k)));
+    }
+}
+
+fn batches(mut edges: &[Edge], size: usize) -> Vec<Batch> {
+    let (mut batches, mut offset) = (Vec::new(), 0);
+    while let Some(first) = edges.first() {
+        let last = edges[size.min(edges.len()) - 1].ts;
+        let len = edges.iter().take_while(|edge| edge.ts <= last).count();
+        batches.push(Batch {
+            number: batches.len() as u64,
+            range: TimeRange::new(first.ts, last.next()),
+            offset,
+            len: len as u64,
+        });
+        offset += len as u64;
+        edges = &edges[len..];
+    }
+    batches
+}

@@ -1,0 +1,243 @@
+//! What commits, drops and failures leave behind, and who sees it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tidegraph_storage::{Access, EdgeBatch, Error, GraphSchema, Store, TimeRange, Timestamp};
+
+use crate::fixtures::{Database, TINY, batch, create, insert, scattered, with_properties};
+use crate::oracle::check;
+
+#[test]
+fn a_dropped_append_leaves_no_trace() {
+    let (database, schema) = (Database::new(), with_properties());
+    let (kept, lost) = (scattered(60, 9), scattered(200, 50));
+    let store = database.writer().with_sizes(TINY);
+    create(&store, "g", &schema, &kept);
+    let data_files = || [database.files_ending("run"), database.files_ending("sst")];
+    let before = data_files();
+    for name in ["g", "new"] {
+        let append = store.create_graph(name, schema.clone());
+        let mut append = append.or_else(|_| store.append(name)).unwrap();
+        append.push(&batch(&lost, &schema, 0)).unwrap();
+        assert_ne!(data_files(), before);
+        check(&store.snapshot("g").unwrap(), &kept, 1);
+        drop(append);
+        assert_eq!(data_files(), before);
+    }
+    assert_eq!(store.graph_names().unwrap(), ["g"]);
+    insert(&store, "g", &lost[100..]).unwrap();
+    drop(store);
+    let all = [&kept, &lost[100..]].concat();
+    check(&database.writer().snapshot("g").unwrap(), &all, 10);
+}
+
+#[test]
+fn the_files_of_an_append_that_never_ended_go_at_the_next_open() {
+    let (database, crashed) = (Database::new(), Database::new());
+    let (schema, kept) = (GraphSchema::default(), scattered(5, 9));
+    let store = database.writer().with_sizes(TINY);
+    create(&store, "g", &schema, &kept);
+    let mut append = store.append("g").unwrap();
+    append
+        .push(&batch(&scattered(200, 50), &schema, 0))
+        .unwrap();
+    for (path, bytes) in database.files() {
+        let copy = (crashed.path()).join(path.strip_prefix(database.path()).unwrap());
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        std::fs::write(copy, bytes).unwrap();
+    }
+    assert!(crashed.files_ending("run").len() > 5);
+    check(&crashed.reader().snapshot("g").unwrap(), &kept, 5);
+
+    let recovered = crashed.writer().with_sizes(TINY);
+    assert!(crashed.files_ending("run").is_empty() && crashed.files_ending("sst").len() <= 1);
+    let later = scattered(150, 20);
+    insert(&recovered, "g", &later).unwrap();
+    drop(recovered);
+    std::fs::remove_dir_all(crashed.path().join("index")).unwrap();
+    let graph = crashed.writer().snapshot("g").unwrap();
+    check(&graph, &[kept, later].concat(), 5);
+}
+
+#[test]
+fn a_bad_batch_ends_its_append() {
+    let (database, schema) = (Database::new(), with_properties());
+    let store = database.writer();
+    create(&store, "g", &schema, &[]);
+    let good = batch(&scattered(3, 5), &schema, 0);
+    let faults: [fn(&mut EdgeBatch); 6] = [
+        |batch| batch.ts[1] = Timestamp::STORABLE.end,
+        |batch| batch.ts.truncate(2),
+        |batch| batch.dst = vec![Some("a"), None, Some("b")].into(),
+        |batch| batch.properties.swap(0, 1),
+        |batch| batch.properties.truncate(2),
+        |batch| batch.properties.clear(),
+    ];
+    for fault in faults {
+        let (mut append, mut bad) = (store.append("g").unwrap(), good.clone());
+        fault(&mut bad);
+        append.push(&good).unwrap();
+        assert!(append.push(&bad).is_err() && append.push(&good).is_err());
+        assert!(append.commit().is_err());
+    }
+    check(&store.snapshot("g").unwrap(), &[], 1);
+}
+
+#[test]
+fn a_snapshot_outlives_merges_a_drop_and_its_store() {
+    let (database, edges) = (Database::new(), scattered(300, 20));
+    let store = database.writer().with_sizes(TINY);
+    create(&store, "g", &with_properties(), &[]);
+    let snapshots = Vec::from_iter(edges.chunks(10).map(|edges| {
+        insert(&store, "g", edges).unwrap();
+        store.snapshot("g").unwrap()
+    }));
+    store.drop_graph("g").unwrap();
+    assert!(database.files_ending("run").is_empty() && database.files_ending("sst").is_empty());
+    create(&store, "g", &with_properties(), &edges[..10]);
+    let (again, first) = (store.snapshot("g").unwrap(), snapshots[0].version());
+    assert_eq!(again.changed_since(first), Some(Timestamp::MIN));
+    drop(store);
+    let _unlocked = database.writer();
+    for (inserts, graph) in (1..).zip(&snapshots) {
+        check(graph, &edges[..10 * inserts], 3);
+    }
+}
+
+#[test]
+fn a_reader_sees_each_commit_and_changes_nothing() {
+    let (database, edges) = (Database::new(), scattered(200, 20));
+    let writer = database.writer().with_sizes(TINY);
+    let reader = database.reader();
+    assert!(reader.graph_names().unwrap().is_empty());
+    create(&writer, "g", &with_properties(), &[]);
+    for (inserts, added) in (1..).zip(edges.chunks(8)) {
+        insert(&writer, "g", added).unwrap();
+        check(&reader.snapshot("g").unwrap(), &edges[..8 * inserts], 2);
+    }
+    assert!(matches!(reader.append("g"), Err(Error::ReadOnly)));
+    assert!(matches!(reader.drop_graph("g"), Err(Error::ReadOnly)));
+    writer.drop_graph("g").unwrap();
+    assert!(matches!(reader.snapshot("g"), Err(Error::NotFound { .. })));
+    create(&writer, "h", &with_properties(), &edges);
+    drop(writer);
+    let before = database.files();
+    check(&database.reader().snapshot("h").unwrap(), &edges, 2);
+    assert!(database.files() == before);
+}
+
+#[test]
+fn readers_beside_a_busy_writer_see_whole_commits() {
+    let (database, edges) = (Database::new(), scattered(1500, 30));
+    let writer = database.writer().with_sizes(TINY);
+    create(&writer, "g", &GraphSchema::default(), &[]);
+    let (reader, is_done) = (database.reader(), AtomicBool::new(false));
+    let watch = |store: &Store| {
+        let mut seen = 0;
+        while !is_done.load(Ordering::Relaxed) {
+            let graph = store.snapshot("g").unwrap();
+            let len = graph.len() as usize;
+            assert!(len >= seen && len.is_multiple_of(5));
+            for edge in graph.edges(TimeRange::ALL) {
+                let input = &edges[graph.arrival(edge.id) as usize];
+                assert_eq!((graph.name(edge.src), edge.ts), (&*input.src, input.ts));
+            }
+            seen = len;
+        }
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| watch(&reader));
+        scope.spawn(|| watch(&writer));
+        let written = (edges.chunks(5)).try_for_each(|some| insert(&writer, "g", some).map(drop));
+        is_done.store(true, Ordering::Relaxed);
+        written.unwrap();
+    });
+    check(&reader.snapshot("g").unwrap(), &edges, 3);
+}
+
+/// The log is flushed and deleted when it is full, and whenever a writer opens the database.
+#[test]
+fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
+    const MODELS: usize = 300;
+    for (bytes, session) in [(200 << 10, MODELS), (10, 2)] {
+        let (database, is_done) = (Database::new(), AtomicBool::new(false));
+        let names = Vec::from_iter((0..MODELS).map(|number| format!("m{number:04}")));
+        let watch = || {
+            while !is_done.load(Ordering::Relaxed) {
+                let reader = database.reader();
+                let seen = reader.model_names().unwrap();
+                assert!(seen == names[..seen.len()], "a commit is missing");
+            }
+        };
+        // Many table files keep a reader busy between its look at the manifest and at the log.
+        let (schema, edges) = (GraphSchema::default(), scattered(4000, 9));
+        create(&database.writer().with_sizes(TINY), "g", &schema, &edges);
+        std::thread::scope(|scope| {
+            for _ in 0..3 {
+                scope.spawn(watch);
+            }
+            let weights = vec![7; bytes];
+            let written = names.chunks(session).try_for_each(|names| {
+                let writer = Store::open(database.path(), Access::ReadWrite)?;
+                let put =
+                    |name: &String| writer.put_model(name, false, "g", String::new(), &weights);
+                names.iter().try_for_each(put)
+            });
+            is_done.store(true, Ordering::Relaxed);
+            written.unwrap();
+        });
+    }
+}
+
+#[test]
+fn writers_on_several_threads_take_turns() {
+    let (database, edges) = (Database::new(), scattered(400, 30));
+    let store = database.writer().with_sizes(TINY);
+    create(&store, "g", &GraphSchema::default(), &[]);
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..5).for_each(|_| assert!(insert(&store, "g", &edges[..20]).is_ok())));
+        }
+    });
+    let expected = vec![&edges[..20]; 20].concat();
+    check(&store.snapshot("g").unwrap(), &expected, 5);
+}
+
+#[test]
+fn models_of_any_size_come_back() {
+    let database = Database::new();
+    let mut ids = Vec::new();
+    for size in [0, 10, 5 << 20, 300 << 10, 10] {
+        let weights = Vec::from_iter((0..size).map(|byte: u32| (byte % 251) as u8));
+        let store = database.writer();
+        let description = format!("{size} bytes");
+        (store.put_model("m", true, "g", description.clone(), &weights)).unwrap();
+        drop(store);
+        let (model, stored) = database.reader().model_with_weights("m").unwrap();
+        assert!(stored == weights && !ids.contains(&model.id()));
+        assert_eq!((&*model.graph, &model.description), ("g", &description));
+        ids.push(model.id());
+    }
+    let bytes: usize = database.files().values().map(Vec::len).sum();
+    assert!(bytes < 200 << 10, "replaced weights take {bytes} bytes");
+    database.writer().drop_model("m").unwrap();
+    assert!(database.reader().model_names().unwrap().is_empty());
+}
+
+#[test]
+fn graphs_and_models_share_their_names() {
+    let database = Database::new();
+    let store = database.writer();
+    create(&store, "forum", &GraphSchema::default(), &[]);
+    let put = |name, replace| store.put_model(name, replace, "forum", String::new(), &[1]);
+    put("m", false).unwrap();
+    assert!(matches!(put("m", false), Err(Error::Exists { .. })));
+    assert!(matches!(put("forum", true), Err(Error::Exists { .. })));
+    let taken = store.create_graph("m", GraphSchema::default());
+    assert!(matches!(taken, Err(Error::Exists { what: "model", .. })));
+    let error = |name| store.drop_graph(name).unwrap_err().to_string();
+    assert!(error("m").ends_with("m is a model"));
+    assert!(error("froum").ends_with("did you mean forum?"));
+    store.drop_graph("forum").unwrap();
+    assert_eq!(store.model_names().unwrap(), ["m"]);
+}
