@@ -5,7 +5,7 @@
 //! and are never compacted, so deleting a blob is deleting its file.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rocksdb::{
     ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, DBRecoveryMode,
@@ -52,8 +52,15 @@ impl Rocks {
     /// A view of the database as it is now. It holds every table file open and never catches up.
     pub fn open_reader(path: &Path) -> Result<Self> {
         let scratch = TempDir::new().map_err(Error::at(&std::env::temp_dir()))?;
+        let logs = logs(path).map_err(Error::at(path))?;
         let db =
             DB::open_cf_descriptors_as_secondary(&options(), path, scratch.path(), families())?;
+        // RocksDB reads its list of table files and then the logs. Commits that the writer moved
+        // from a log to a table file in between are in neither, and it does not notice.
+        if !logs.iter().all(|log| log.exists()) {
+            let cause = "the writer kept replacing its files; try again";
+            return Err(Error::Engine(cause.into()));
+        }
         let _scratch = Some(scratch);
         Ok(Self { db, _scratch })
     }
@@ -158,6 +165,13 @@ impl Changes {
             self.0.delete(block_key(blob.id, number));
         }
     }
+}
+
+fn logs(path: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let files = std::fs::read_dir(path)?.map(|file| Ok(file?.path()));
+    let mut files = files.collect::<std::io::Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|end| end == "log"));
+    Ok(files)
 }
 
 fn options() -> Options {

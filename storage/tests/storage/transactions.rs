@@ -159,7 +159,7 @@ fn readers_beside_a_busy_writer_see_whole_commits() {
 #[test]
 fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
     const MODELS: usize = 300;
-    for (bytes, session) in [(200 << 10, MODELS), (10, 2)] {
+    for (bytes, session) in [(200 << 10, MODELS), (10, 10)] {
         let (database, is_done) = (Database::new(), AtomicBool::new(false));
         let names = Vec::from_iter((0..MODELS).map(|number| format!("m{number:04}")));
         let watch = || {
