@@ -1,0 +1,80 @@
+//! Draws a query's rows as an SVG figure: grouped bars or lines, in panels.
+
+mod axis;
+mod columns;
+mod figure;
+mod render;
+
+use arrow::array::RecordBatch;
+use serde::Deserialize;
+use tidegraph_options::Options;
+
+use figure::Figure;
+
+/// The most rows in one figure. A caller need collect no more than one past this.
+pub const MOST_ROWS: usize = 1_000_000;
+
+/// Why no figure was drawn. The message says what to do next.
+#[derive(Debug, thiserror::Error)]
+pub enum ChartError {
+    /// The rows cannot be drawn as they stand.
+    #[error("{0}")]
+    Invalid(String),
+    /// An option is unknown or has a bad value.
+    #[error(transparent)]
+    Options(#[from] tidegraph_options::Error),
+}
+
+type Result<T> = std::result::Result<T, ChartError>;
+
+impl ChartError {
+    fn option(name: &str, reason: impl std::fmt::Display) -> Self {
+        tidegraph_options::Error::invalid(name, reason).into()
+    }
+}
+
+impl From<arrow::error::ArrowError> for ChartError {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Chart {
+    Bar,
+    Line,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ChartOptions {
+    /// By default, lines if `x` is a time or a number, and otherwise bars.
+    chart: Option<Chart>,
+    /// The column along the bottom; by default, the first that has no other use.
+    x: Option<String>,
+    /// The column of values, or several with commas. By default it is the first column of
+    /// fractions that has no other use, or else the first of whole numbers.
+    y: Option<String>,
+    /// The column whose values each get a colour.
+    series: Option<String>,
+    /// The column whose values each get a panel.
+    facet: Option<String>,
+    /// A heading for the figure.
+    title: Option<String>,
+}
+
+/// The SVG text of a figure of `batch`.
+///
+/// Rows with a NULL, or with a number that is not finite, are left out. Rows that agree in panel,
+/// series and `x` are averaged, and the axis says so.
+pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
+    let chosen: ChartOptions = options.take()?;
+    options.finish()?;
+    if batch.num_rows() > MOST_ROWS {
+        return Err(ChartError::Invalid(format!(
+            "a chart takes at most {MOST_ROWS} rows; sum them up with GROUP BY"
+        )));
+    }
+    render::svg(&Figure::new(batch, &chosen)?)
+}
