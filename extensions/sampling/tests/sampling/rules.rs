@@ -270,3 +270,20 @@ fn samples_depend_on_the_seed_and_not_on_threads_or_order() {
         assert!(reused == *expected);
     }
 }
+
+/// Published results rest on these. A release that changes them says so in the changelog.
+#[test]
+fn the_samples_of_a_seed_are_those_of_earlier_releases() {
+    let graphs = Graphs::new();
+    let (rows, _) = sample_all(&busy_graph(&graphs), EVERYTHING, &small_batches());
+    let words = rows
+        .iter()
+        .flat_map(|Row { triple, .. }| [triple.0.into(), triple.1.into(), triple.2]);
+    let fingerprint = words.fold(0i64, |sum, word| {
+        sum.wrapping_mul(1_000_003).wrapping_add(word)
+    });
+    assert_eq!(
+        (rows.len(), fingerprint),
+        (31_701, -953_046_690_897_739_190)
+    );
+}
