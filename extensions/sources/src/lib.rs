@@ -1,1 +1,36 @@
-//! Files, read as Arrow batches.
+//! Where edges come from, and where rows go: files, queries and Reddit dumps.
+//!
+//! Every input becomes pieces of Arrow columns. [`create_graph`] and [`append`] give the columns
+//! their roles and turn their values into edges, by the same rules whatever the input was.
+//! [`Table`] offers the same pieces to a query, and [`export`] writes files that they read back.
+
+mod bad_rows;
+mod error;
+mod export;
+mod file;
+mod format;
+mod ingest;
+mod limits;
+mod ordered;
+mod piece;
+mod roles;
+mod survey;
+mod table;
+mod value;
+
+pub use bad_rows::OnError;
+pub use error::{Error, Result};
+pub use export::{export, write_csv, write_json_lines};
+pub use file::NameOptions;
+pub use format::{Delimiter, FileOptions, Format};
+pub use ingest::{GraphOptions, Input, RowOptions, append, create_graph};
+pub use limits::{MOST_COLUMNS, MOST_ID_BYTES, MOST_ROW_BYTES, MOST_VECTOR_WIDTH};
+pub use roles::ColumnOptions;
+pub use table::Table;
+pub use value::id::id_texts;
+pub use value::number::Decimal;
+pub use value::property::property_type;
+pub use value::time::{EpochUnit, TimeOptions, timestamps};
+
+/// Rows, a batch at a time. The first error is the last item.
+pub type Batches = Box<dyn Iterator<Item = Result<arrow::array::RecordBatch>> + Send>;

@@ -1,0 +1,117 @@
+//! Writes delimited text.
+
+use std::io::Write;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+
+use super::cell::{self, Cells, Kind};
+use crate::Result;
+use crate::format::{Delimiter, is_formula};
+
+/// Writes `batch` as CSV, with every value exactly as it is. NULL is an empty cell, and empty text
+/// is `""`.
+pub fn write_csv(out: &mut dyn Write, batch: &RecordBatch, header: bool) -> Result<()> {
+    let dialect = Dialect {
+        delimiter: Delimiter::COMMA,
+        marks_text: false,
+        escapes_formulas: false,
+    };
+    let mut text = Vec::new();
+    if header {
+        dialect.header(&mut text, batch.schema_ref());
+    }
+    dialect.rows(&mut text, batch)?;
+    Ok(out.write_all(&text)?)
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Dialect {
+    pub delimiter: Delimiter,
+    /// Whether to quote text that a reader might take for a number, a comment or several cells.
+    pub marks_text: bool,
+    pub escapes_formulas: bool,
+}
+
+impl Dialect {
+    /// Returns the number of formulas escaped, as does [`rows`](Self::rows).
+    pub fn header(self, out: &mut Vec<u8>, schema: &Schema) -> u64 {
+        let (special, mut escaped) = (self.special_bytes(), 0);
+        for (number, field) in schema.fields().iter().enumerate() {
+            out.extend((number > 0).then_some(self.delimiter.0));
+            escaped += u64::from(self.text(out, field.name().as_bytes(), &special));
+        }
+        out.push(b'\n');
+        escaped
+    }
+
+    pub fn rows(self, out: &mut Vec<u8>, batch: &RecordBatch) -> Result<u64> {
+        let columns = cell::columns(batch)?;
+        let mut columns: Vec<_> = columns.iter().map(Cells::new).collect::<Result<_>>()?;
+        let (special, mut escaped) = (self.special_bytes(), 0);
+        for row in 0..batch.num_rows() {
+            for (number, cells) in columns.iter_mut().enumerate() {
+                out.extend((number > 0).then_some(self.delimiter.0));
+                match (cells.kind, cells.text(row)?) {
+                    // Runs of spaces are one delimiter, so an empty cell would vanish.
+                    (_, None) if self.delimiter == Delimiter::SPACES => quote(out, b"", b""),
+                    (_, None) => {}
+                    (Kind::Text, Some(text)) => {
+                        escaped += u64::from(self.text(out, text, &special))
+                    }
+                    (_, Some(text))
+                        if text
+                            .iter()
+                            .any(|byte| *byte == self.delimiter.0 || *byte == b'"') =>
+                    {
+                        quote(out, b"", text)
+                    }
+                    (_, Some(text)) => out.extend_from_slice(text),
+                }
+            }
+            out.push(b'\n');
+        }
+        Ok(escaped)
+    }
+
+    /// The bytes that put a text in quotes. A spreadsheet may split at any usual delimiter.
+    fn special_bytes(self) -> [bool; 256] {
+        let others: &[u8] = if self.marks_text { b",;\t" } else { b"" };
+        let mut special = [false; 256];
+        for byte in [b'"', b'\n', b'\r', self.delimiter.0].iter().chain(others) {
+            special[*byte as usize] = true;
+        }
+        special
+    }
+
+    /// Writes a user's text, and tells whether it was escaped as a formula.
+    #[inline]
+    fn text(self, out: &mut Vec<u8>, text: &[u8], special: &[bool; 256]) -> bool {
+        let is_escaped = self.escapes_formulas && is_formula(text);
+        let is_padded = matches!(text, [] | [b' ' | b'\t', ..] | [.., b' ' | b'\t']);
+        let is_mistakable = matches!(
+            text,
+            [b'0'..=b'9' | b'+' | b'-' | b'.' | b'[' | b'#' | b'%', ..]
+        ) || text.eq_ignore_ascii_case(b"true")
+            || text.eq_ignore_ascii_case(b"false");
+        let has_special = text.iter().any(|byte| special[*byte as usize]);
+        if is_escaped {
+            quote(out, b"'", text);
+        } else if is_padded || has_special || self.marks_text && is_mistakable {
+            quote(out, b"", text);
+        } else {
+            out.extend_from_slice(text);
+        }
+        is_escaped
+    }
+}
+
+fn quote(out: &mut Vec<u8>, prefix: &[u8], text: &[u8]) {
+    out.push(b'"');
+    out.extend_from_slice(prefix);
+    for part in text.split_inclusive(|byte| *byte == b'"') {
+        out.extend_from_slice(part);
+        out.extend(part.ends_with(b"\"").then_some(b'"'));
+    }
+    out.push(b'"');
+}

@@ -1,0 +1,123 @@
+//! Cuts text into chunks of whole records, which can then be parsed in parallel.
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::records::{count_lines, is_comment_mark, last_line_end, last_record_end, lines};
+use super::stream::{Gauge, Reader, Stream};
+use crate::bad_rows::Place;
+use crate::format::Delimiter;
+use crate::limits::MOST_ROW_BYTES;
+use crate::{Error, Result};
+
+/// A chunk of this size and its columns stay in a core's cache.
+const CHUNK_BYTES: usize = 256 << 10;
+/// The lines, comments aside, from which a file's layout is judged.
+const HEAD_LINES: usize = 100;
+
+pub(super) struct Chunk {
+    pub text: Vec<u8>,
+    /// The number of its first line.
+    pub line: u64,
+}
+
+/// The first lines of a file, whole.
+pub(super) fn head(stream: &Stream) -> Result<Vec<u8>> {
+    let read = || {
+        let (mut reader, mut head) = (stream.text()?.0, Vec::new());
+        loop {
+            let more = head.len().max(16 << 10);
+            if !extend(&mut head, &mut reader, more)? {
+                return Ok(head);
+            }
+            let filled = lines(&head).filter_map(|line| line.trim_ascii().first());
+            let rows = filled.filter(|first| !is_comment_mark(**first)).count();
+            if rows > HEAD_LINES || head.len() >= MOST_ROW_BYTES {
+                head.truncate(last_line_end(&head, 0..head.len()).unwrap_or(head.len()));
+                return Ok(head);
+            }
+        }
+    };
+    read().map_err(Error::at(&stream.path))
+}
+
+/// Reads `more` bytes, and tells whether there were that many.
+fn extend(text: &mut Vec<u8>, reader: &mut Reader, more: usize) -> io::Result<bool> {
+    text.reserve(more);
+    Ok(reader.take(more as u64).read_to_end(text)? == more)
+}
+
+/// The chunks of a file, each with how many of the file's bytes had been read by then.
+pub(super) struct Chunks {
+    reader: Reader,
+    gauge: Gauge,
+    path: Arc<Path>,
+    /// `None` where every line is a record.
+    delimiter: Option<Delimiter>,
+    /// The start of the next chunk.
+    rest: Vec<u8>,
+    line: u64,
+}
+
+impl Chunks {
+    /// Starts at the byte `start` of the text, which is on `line`.
+    pub fn new(
+        stream: &Stream,
+        delimiter: Option<Delimiter>,
+        start: usize,
+        line: u64,
+    ) -> Result<Self> {
+        let (mut reader, gauge) = stream.text().map_err(Error::at(&stream.path))?;
+        extend(&mut Vec::new(), &mut reader, start).map_err(Error::at(&stream.path))?;
+        let (path, rest) = (stream.path.clone(), Vec::new());
+        Ok(Self {
+            reader,
+            gauge,
+            path,
+            delimiter,
+            rest,
+            line,
+        })
+    }
+
+    fn next_text(&mut self) -> Result<Vec<u8>> {
+        let mut text = std::mem::take(&mut self.rest);
+        loop {
+            let more = CHUNK_BYTES.max(text.len());
+            if !extend(&mut text, &mut self.reader, more).map_err(Error::at(&self.path))? {
+                return Ok(text);
+            }
+            let end = match self.delimiter {
+                Some(delimiter) => last_record_end(&text, delimiter),
+                None => last_line_end(&text, 0..text.len()),
+            };
+            if let Some(end) = end {
+                self.rest = text.split_off(end);
+                return Ok(text);
+            }
+            if text.len() > MOST_ROW_BYTES {
+                let place = Place::line(Some(self.path.clone()), self.line);
+                return Err(Error::BadRow(format!(
+                    "{place}: the row is longer than {} MiB, or opens a quote that never closes",
+                    MOST_ROW_BYTES >> 20
+                )));
+            }
+        }
+    }
+}
+
+impl Iterator for Chunks {
+    type Item = Result<(Chunk, u64)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let text = match self.next_text() {
+            Ok(text) if text.is_empty() => return None,
+            Ok(text) => text,
+            Err(error) => return Some(Err(error)),
+        };
+        let line = self.line;
+        self.line += count_lines(&text);
+        Some(Ok((Chunk { text, line }, self.gauge.bytes_read())))
+    }
+}

@@ -1,0 +1,211 @@
+//! Parses a chunk of delimited text into columns of text that point into it.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, make_view};
+use arrow::buffer::Buffer;
+
+use super::chunks::Chunk;
+use super::layout::Layout;
+use super::records::{Cell, Record, Records, count_lines, is_comment, is_comment_mark};
+use crate::bad_rows::{BadRow, Place, Rejects, counted};
+use crate::format::{Delimiter, is_formula};
+use crate::piece::{Column, Numbering, Piece, Typing};
+
+/// The buffers of every column: the chunk itself, and cells that had to be rewritten.
+const CHUNK: u32 = 0;
+const UNESCAPED: u32 = 1;
+
+pub(super) fn parse(chunk: Chunk, layout: &Layout, names: &[String], path: &Arc<Path>) -> Piece {
+    let text = chunk.text.as_slice();
+    let rows = (count_lines(text) as usize).min(text.len() / names.len().max(1)) + 1;
+    let mut table = Table {
+        text,
+        layout,
+        is_utf8: str::from_utf8(text).is_ok(),
+        columns: Vec::from_iter(names.iter().map(|_| Cells::with_capacity(rows))),
+        unescaped: Vec::new(),
+    };
+    let (mut lines, mut rejects) = (Vec::with_capacity(rows), Rejects::default());
+    let (mut records, mut cells) = (Records::new(text, layout.delimiter, chunk.line), Vec::new());
+    while let Some(record) = records.next(&mut cells) {
+        let place = || Place::line(Some(path.clone()), record.line);
+        match table.judge(&record, &cells) {
+            Verdict::Row => {
+                table.push(&cells);
+                lines.push(record.line);
+            }
+            Verdict::Blank => {}
+            Verdict::Comment => rejects.comments.push(place()),
+            Verdict::Bad(why) => {
+                rejects.push(BadRow::new(place(), &text[record.bytes.clone()], why))
+            }
+        }
+    }
+    let Table {
+        columns, unescaped, ..
+    } = table;
+    let buffers: Arc<[Buffer]> = [chunk.text.into(), unescaped.into()].into();
+    let open = match layout.delimiter {
+        Delimiter::COMMA => Typing::OpenBetweenCommas,
+        _ => Typing::Open,
+    };
+    let columns = names.iter().zip(columns).map(|(name, cells)| Column {
+        name: name.clone(),
+        typing: if cells.is_quoted_as_text {
+            Typing::Declared
+        } else {
+            open
+        },
+        values: Arc::new(cells.finish(buffers.clone())),
+    });
+    Piece {
+        columns: columns.collect(),
+        rows: lines.len(),
+        path: Some(path.clone()),
+        numbering: Numbering::Lines(lines),
+        rejects,
+    }
+}
+
+enum Verdict {
+    Row,
+    Blank,
+    Comment,
+    Bad(String),
+}
+
+struct Table<'a> {
+    text: &'a [u8],
+    layout: &'a Layout,
+    is_utf8: bool,
+    columns: Vec<Cells>,
+    unescaped: Vec<u8>,
+}
+
+impl Table<'_> {
+    #[inline(always)]
+    fn judge(&self, record: &Record, cells: &[Cell]) -> Verdict {
+        let starts_plainly =
+            |first: &Cell| !first.is_empty() && !is_comment_mark(self.text[first.start]);
+        let is_whole = self.is_utf8 && !record.is_broken && cells.len() == self.columns.len();
+        match is_whole && cells.first().is_some_and(starts_plainly) {
+            true => Verdict::Row,
+            false => self.judge_closely(record, cells),
+        }
+    }
+
+    #[cold]
+    fn judge_closely(&self, record: &Record, cells: &[Cell]) -> Verdict {
+        let width = self.columns.len();
+        let is_empty_text = width == 1
+            && matches!(
+                cells,
+                [Cell {
+                    is_quoted: true,
+                    ..
+                }]
+            );
+        if is_comment(self.text, cells, width, self.layout.delimiter) {
+            Verdict::Comment
+        } else if record.is_broken {
+            Verdict::Bad("opens a quote that never closes".into())
+        } else if cells.iter().all(Cell::is_empty) && !is_empty_text {
+            Verdict::Blank
+        } else if str::from_utf8(&self.text[record.bytes.clone()]).is_err() {
+            Verdict::Bad("is not UTF-8 text; save the file as UTF-8".into())
+        } else if cells
+            .get(width..)
+            .is_some_and(|more| more.iter().all(Cell::is_empty))
+        {
+            Verdict::Row
+        } else {
+            let cells = counted(cells.len() as u64, "cell");
+            Verdict::Bad(format!("has {cells} where the other rows have {width}"))
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, cells: &[Cell]) {
+        for (number, cell) in cells[..self.columns.len()].iter().enumerate() {
+            let view = match cell.is_quoted {
+                true => self.quoted_view(number, cells),
+                false => view(self.text, cell),
+            };
+            let column = &mut self.columns[number];
+            if cell.is_empty() && !cell.is_quoted {
+                column.nulls.push(column.views.len());
+            }
+            column.views.push(view);
+        }
+    }
+
+    fn quoted_view(&mut self, number: usize, cells: &[Cell]) -> u128 {
+        let mut cell = cells[number];
+        let content = &self.text[cell.start..cell.end];
+        let column = &mut self.columns[number];
+        // Quotes that nothing needs, in a row that has bare cells too, are the writer's way to
+        // tell the text "12" from the number.
+        column.is_quoted_as_text = column.is_quoted_as_text
+            || !content.is_empty()
+                && !content.contains(&self.layout.delimiter.0)
+                && cells
+                    .iter()
+                    .any(|other| !other.is_quoted && !other.is_empty());
+        if self.layout.unescapes_formulas && content.starts_with(b"'") && is_formula(content) {
+            cell.start += 1;
+        }
+        if !content.contains(&b'"') {
+            return view(self.text, &cell);
+        }
+        let (start, mut is_second) = (self.unescaped.len(), true);
+        let undoubled = self.text[cell.start..cell.end].iter().filter(|byte| {
+            is_second ^= **byte == b'"';
+            **byte != b'"' || is_second
+        });
+        self.unescaped.extend(undoubled);
+        make_view(&self.unescaped[start..], UNESCAPED, start as u32)
+    }
+}
+
+/// A short cell is masked out of one wide load, which spares a branch on its length.
+#[inline(always)]
+fn view(text: &[u8], cell: &Cell) -> u128 {
+    let length = cell.end - cell.start;
+    match text[cell.start..].first_chunk() {
+        Some(wide) if length <= MAX_INLINE_VIEW_LEN as usize => {
+            let content = u128::from_le_bytes(*wide) & ((1 << (8 * length)) - 1);
+            content << 32 | length as u128
+        }
+        _ => make_view(&text[cell.start..cell.end], CHUNK, cell.start as u32),
+    }
+}
+
+/// A column under way.
+struct Cells {
+    views: Vec<u128>,
+    /// The rows that are NULL.
+    nulls: Vec<usize>,
+    is_quoted_as_text: bool,
+}
+
+impl Cells {
+    fn with_capacity(rows: usize) -> Self {
+        Self {
+            views: Vec::with_capacity(rows),
+            nulls: Vec::new(),
+            is_quoted_as_text: false,
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn finish(self, buffers: Arc<[Buffer]>) -> StringViewArray {
+        let mut nulls = NullBufferBuilder::new(self.views.len());
+        nulls.append_n_non_nulls(self.views.len());
+        self.nulls.iter().for_each(|row| nulls.set_bit(*row, false));
+        // SAFETY: each view holds, or points into the buffer that it names at, a part of a record
+        // that `judge` found to be UTF-8. Parts are cut, and quotes dropped, only at ASCII bytes.
+        unsafe { StringViewArray::new_unchecked(self.views.into(), buffers, nulls.finish()) }
+    }
+}

@@ -1,0 +1,209 @@
+//! Parses JSON Lines into columns of text, which keeps every number as it is written.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayBuilder, StringViewBuilder};
+use hashbrown::HashMap;
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::records::{is_comment_mark, lines};
+use crate::bad_rows::{BadRow, Place, Rejects};
+use crate::limits::MOST_COLUMNS;
+use crate::piece::{Column, Numbering, Piece, Typing, column_name};
+use crate::{Error, Result};
+
+/// Whether `head` starts as JSON objects do, one on a line or in an array.
+pub(super) fn starts(head: &[u8]) -> bool {
+    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    let marks = [marks.next(), marks.next()];
+    matches!(marks, [Some(b'{'), Some(b'"')] | [Some(b'['), Some(b'{')])
+}
+
+/// The keys in the first lines of a file.
+pub(super) fn names(head: &[u8], path: &Arc<Path>) -> Result<Vec<String>> {
+    if head.trim_ascii_start().starts_with(b"[") {
+        let why = "the file is one JSON array; write one object on each line, as jq -c '.[]' does";
+        return Err(Error::in_file(path, why));
+    }
+    let piece = parse(head, 1, None, path)?;
+    if piece.rows == 0 {
+        crate::bad_rows::Tally::new(crate::OnError::Stop).add(piece.rejects)?;
+    }
+    Ok(piece
+        .columns
+        .into_iter()
+        .map(|column| column.name)
+        .collect())
+}
+
+pub(super) fn parse(
+    text: &[u8],
+    first_line: u64,
+    wanted: Option<&[&str]>,
+    path: &Arc<Path>,
+) -> Result<Piece> {
+    let mut table = Table {
+        wanted,
+        ..Table::default()
+    };
+    let (mut numbers, mut rejects) = (Vec::new(), Rejects::default());
+    for (number, line) in (first_line..).zip(lines(text)) {
+        let place = || Place::line(Some(path.clone()), number);
+        match line.trim_ascii() {
+            [] => {}
+            [b'/', b'/', ..] => rejects.comments.push(place()),
+            [mark, ..] if is_comment_mark(*mark) => rejects.comments.push(place()),
+            _ => match table.push(line, numbers.len()) {
+                Ok(()) => numbers.push(number),
+                Err(why) => rejects.push(BadRow::new(place(), line, why)),
+            },
+        }
+        if table.columns.len() > MOST_COLUMNS {
+            return Err(Error::in_file(
+                path,
+                format!("there are more than {MOST_COLUMNS} keys"),
+            ));
+        }
+    }
+    // A key that only a bad line had is no column.
+    let columns = table
+        .columns
+        .into_iter()
+        .filter(|cells| !cells.texts.is_empty());
+    Ok(Piece {
+        columns: columns.map(|cells| cells.finish(numbers.len())).collect(),
+        rows: numbers.len(),
+        path: Some(path.clone()),
+        numbering: Numbering::Lines(numbers),
+        rejects,
+    })
+}
+
+#[derive(Default)]
+struct Table<'a> {
+    wanted: Option<&'a [&'a str]>,
+    columns: Vec<Cells>,
+    /// The column of each key as it is written; `None` if it is not wanted.
+    places: HashMap<Cow<'a, str>, Option<usize>>,
+    /// The values of the line under way, by column.
+    line: Vec<(usize, &'a RawValue)>,
+}
+
+struct Cells {
+    name: String,
+    texts: StringViewBuilder,
+    has_strings: bool,
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> Table<'a> {
+    /// Adds all of a line as the row `row`, or none of it.
+    fn push(&mut self, line: &'a [u8], row: usize) -> std::result::Result<(), String> {
+        let line = str::from_utf8(line).map_err(|_| "is not UTF-8 text; save the file as UTF-8")?;
+        let mut json = serde_json::Deserializer::from_str(line);
+        self.line.clear();
+        let parsed = json.deserialize_map(&mut *self).and_then(|()| json.end());
+        parsed.map_err(not_json)?;
+        self.line.sort_unstable_by_key(|(column, _)| *column);
+        if let Some(pair) = self.line.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(format!(
+                "has the key {} twice",
+                self.columns[pair[0].0].name
+            ));
+        }
+        let texts = self.line.iter().map(|(_, value)| text(value.get()));
+        let texts: Vec<_> = texts.collect::<serde_json::Result<_>>().map_err(not_json)?;
+        for ((column, value), text) in self.line.iter().zip(texts) {
+            let cells = &mut self.columns[*column];
+            cells.pad(row);
+            cells.texts.append_option(text);
+            // JSON has no such numbers, so they are written as strings.
+            let is_float = matches!(value.get(), "\"NaN\"" | "\"Infinity\"" | "\"-Infinity\"");
+            cells.has_strings |= value.get().starts_with('"') && !is_float;
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, key: Cow<'a, str>) -> Option<usize> {
+        if let Some(place) = self.places.get(&key) {
+            return *place;
+        }
+        let name = column_name(&key);
+        let is_wanted = self
+            .wanted
+            .is_none_or(|wanted| wanted.contains(&name.as_str()));
+        let place = (is_wanted && self.columns.len() <= MOST_COLUMNS).then(|| {
+            let known = self.columns.iter().position(|cells| cells.name == name);
+            known.unwrap_or_else(|| {
+                let texts = StringViewBuilder::with_capacity(0);
+                self.columns.push(Cells {
+                    name,
+                    texts,
+                    has_strings: false,
+                });
+                self.columns.len() - 1
+            })
+        });
+        self.places.insert(key, place);
+        place
+    }
+}
+
+impl<'a> Visitor<'a> for &mut Table<'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut object: M) -> std::result::Result<(), M::Error> {
+        while let Some((Text(key), value)) = object.next_entry()? {
+            let place = self.place(key);
+            self.line.extend(place.map(|column| (column, value)));
+        }
+        Ok(())
+    }
+}
+
+/// What a string says, and any other value as it is written.
+fn text(json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
+    Ok(match json.as_bytes() {
+        b"null" => None,
+        [b'"', inside @ .., b'"'] if !inside.contains(&b'\\') => {
+            Some(json[1..json.len() - 1].into())
+        }
+        [b'"', ..] => Some(serde_json::from_str::<Text>(json)?.0),
+        _ => Some(json.into()),
+    })
+}
+
+fn not_json(error: serde_json::Error) -> String {
+    // serde_json sees one line at a time, so its line number is always 1.
+    let cause = error.to_string().replace("line 1 column", "byte");
+    format!("is not a JSON object on one line: {cause}")
+}
+
+impl Cells {
+    fn pad(&mut self, rows: usize) {
+        (self.texts.len()..rows).for_each(|_| self.texts.append_null());
+    }
+
+    fn finish(mut self, rows: usize) -> Column {
+        self.pad(rows);
+        Column {
+            name: self.name,
+            values: Arc::new(self.texts.finish()),
+            typing: if self.has_strings {
+                Typing::TextOrTime
+            } else {
+                Typing::OpenBetweenCommas
+            },
+        }
+    }
+}

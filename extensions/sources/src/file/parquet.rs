@@ -1,0 +1,54 @@
+//! Reads Parquet files.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::path::Path;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use super::stream::Stream;
+use super::{Stretches, Unparsed};
+use crate::{Error, Result};
+
+const BATCH_ROWS: usize = 8192;
+
+pub(super) fn schema(stream: &Stream) -> Result<SchemaRef> {
+    Ok(open(stream)?.schema().clone())
+}
+
+/// The column in which pandas keeps an unnamed index, if that holds row numbers.
+pub(super) fn index_column(schema: &Schema) -> Option<&'static str> {
+    const NAME: &str = "__index_level_0__";
+    let field = schema.field_with_name(NAME).ok()?;
+    field.data_type().is_integer().then_some(NAME)
+}
+
+pub(super) fn batches(stream: &Stream) -> Result<Stretches> {
+    let builder = open(stream)?.with_batch_size(BATCH_ROWS);
+    let rows = builder.metadata().file_metadata().num_rows().max(1);
+    let (path, bytes_a_row) = (stream.path.clone(), stream.bytes as f64 / rows as f64);
+    let reader = builder.build().map_err(|why| unreadable(&path, why))?;
+    let mut done = 0;
+    Ok(Box::new(reader.map(move |batch| {
+        let batch = batch.map_err(|why| unreadable(&path, why))?;
+        let before = done;
+        done += batch.num_rows() as u64;
+        Ok((
+            Unparsed::Batch(batch, before),
+            (done as f64 * bytes_a_row) as u64,
+        ))
+    })))
+}
+
+fn open(stream: &Stream) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+    let file = stream.file().map_err(Error::at(&stream.path))?;
+    ParquetRecordBatchReaderBuilder::try_new(file).map_err(|why| unreadable(&stream.path, why))
+}
+
+fn unreadable(path: &Path, cause: impl Display) -> Error {
+    Error::in_file(
+        path,
+        format!("the file is not Parquet, or is damaged ({cause})"),
+    )
+}

@@ -1,0 +1,186 @@
+//! An opened input, whose columns have been given their roles.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tidegraph_storage::Monitor;
+
+use super::edges::{Converter, Mapping, Outcome};
+use super::{Input, Settings};
+use crate::file::{Files, Source, check_distinct};
+use crate::piece::{Piece, column_name};
+use crate::survey::{Interest, Survey};
+use crate::value::number::Decimal;
+use crate::value::property::Conversion;
+use crate::{Batches, Error, Result};
+
+pub(super) enum Feed {
+    Files {
+        files: Files,
+        /// One for each file.
+        mappings: Arc<[Mapping]>,
+    },
+    Rows {
+        schema: SchemaRef,
+        mapping: Mapping,
+        /// The first batches, if a survey had to look at them.
+        seen: Vec<RecordBatch>,
+        batches: Batches,
+    },
+}
+
+impl Feed {
+    /// `properties` are those of the graph, if it exists.
+    pub fn open(
+        input: Input,
+        settings: &Settings,
+        properties: &[String],
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        match input {
+            Input::Files(pattern) => {
+                let files = Files::open(&pattern, &settings.reading)?;
+                let mapping = |source: &Source| {
+                    let mapping = file_mapping(source, settings, properties);
+                    mapping.map_err(|error| match error {
+                        Error::Invalid(why) => Error::in_file(source.path(), why),
+                        other => other,
+                    })
+                };
+                let mappings = files.sources.iter().map(mapping).collect::<Result<_>>()?;
+                let titled = |source: &Source| {
+                    Some((
+                        source.path().display().to_string(),
+                        source.line_below_title()?,
+                    ))
+                };
+                if let Some((path, line)) = files.sources.iter().find_map(titled) {
+                    monitor.notice(format!(
+                        "{path}: passed over the title above the header on line {line}"
+                    ));
+                }
+                Ok(Self::Files { files, mappings })
+            }
+            Input::Rows { schema, batches } => {
+                let names = Vec::from_iter(
+                    schema
+                        .fields()
+                        .iter()
+                        .map(|field| column_name(field.name())),
+                );
+                check_distinct(&names).map_err(Error::Invalid)?;
+                let mapping =
+                    Mapping::new(settings.columns.roles(&names, properties)?, None, &names)?;
+                Ok(Self::Rows {
+                    schema,
+                    mapping,
+                    seen: Vec::new(),
+                    batches,
+                })
+            }
+        }
+    }
+
+    /// The first column known so far that would be a property, and is not among `properties`.
+    pub fn first_stranger(&self, properties: &[String]) -> Option<&str> {
+        let mappings = match self {
+            Self::Files { mappings, .. } => mappings,
+            Self::Rows { mapping, .. } => std::slice::from_ref(mapping),
+        };
+        let mut names = mappings.iter().flat_map(|mapping| &mapping.properties);
+        names
+            .find(|name| !properties.contains(name))
+            .map(String::as_str)
+    }
+
+    /// Finds the properties and their types.
+    pub fn survey(
+        &mut self,
+        decimal: Option<Decimal>,
+        monitor: &Monitor,
+    ) -> Result<Vec<Conversion>> {
+        let interest = |mapping: &Mapping, name: &str| match mapping.is_property(name) {
+            true => Interest::Values,
+            false => Interest::None,
+        };
+        let survey = match self {
+            Self::Files { files, mappings } => {
+                let mappings = mappings.clone();
+                let interest = move |file: usize, name: &str| interest(&mappings[file], name);
+                Survey::of_files(files, interest, decimal, monitor)?
+            }
+            Self::Rows {
+                schema,
+                mapping,
+                seen,
+                batches,
+            } => {
+                let look = |batch: &RecordBatch| {
+                    let piece = Piece::of_batch(batch, None, 0);
+                    Survey::of_piece(&piece, |name| interest(mapping, name), decimal)
+                };
+                let mut survey = look(&RecordBatch::new_empty(schema.clone()));
+                while survey.awaits_lists()
+                    && let Some(batch) = batches.next().transpose()?
+                {
+                    monitor.check()?;
+                    survey.absorb(look(&batch))?;
+                    seen.push(batch);
+                }
+                survey
+            }
+        };
+        let surprises = survey.columns.iter().filter_map(|column| column.surprise());
+        surprises.for_each(|surprise| monitor.notice(surprise));
+        survey
+            .columns
+            .iter()
+            .map(|column| column.conversion(decimal))
+            .collect()
+    }
+
+    /// Every piece after `converter`, in order. Only files can be read a second time.
+    pub fn outcomes<'a>(
+        &'a mut self,
+        converter: Converter,
+        monitor: &'a Monitor,
+    ) -> Box<dyn Iterator<Item = Result<Outcome>> + 'a> {
+        match self {
+            Self::Files { files, mappings } => {
+                let (mappings, total) = (mappings.clone(), files.bytes());
+                let outcomes =
+                    files.map(move |file, piece| converter.convert(piece, &mappings[file]));
+                Box::new(outcomes.map(move |outcome| {
+                    let (outcome, done) = outcome?;
+                    monitor.progress("importing", done, Some(total));
+                    Ok(outcome)
+                }))
+            }
+            Self::Rows {
+                mapping,
+                seen,
+                batches,
+                ..
+            } => {
+                let mut done = 0;
+                Box::new(seen.drain(..).map(Ok).chain(batches).map(move |batch| {
+                    let piece = Piece::of_batch(&batch?, None, done);
+                    if done > 0 {
+                        monitor.progress("importing rows", done, None);
+                    }
+                    done += piece.rows as u64;
+                    converter.convert(piece, mapping)
+                }))
+            }
+        }
+    }
+}
+
+fn file_mapping(source: &Source, settings: &Settings, properties: &[String]) -> Result<Mapping> {
+    let roles = match source.has_names() {
+        true => settings.columns.roles(&source.names, properties)?,
+        false => settings.columns.roles_by_position(&source.names)?,
+    };
+    Mapping::new(roles, source.index_column(), &source.names)
+}

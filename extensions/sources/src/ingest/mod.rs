@@ -1,0 +1,205 @@
+//! The one way from files and from rows of any origin into a graph.
+
+mod edges;
+mod feed;
+
+use arrow::datatypes::SchemaRef;
+use serde::Deserialize;
+use tidegraph_options::Options;
+use tidegraph_storage::{
+    Append, GraphSchema, Monitor, Property, Span, Store, TimeRange, Timestamp,
+};
+
+use self::edges::{Converter, Outcome};
+use self::feed::Feed;
+use crate::bad_rows::{OnError, Tally};
+use crate::file::Reading;
+use crate::roles::ColumnOptions;
+use crate::value::number::Decimal;
+use crate::value::property::Conversion;
+use crate::value::time::{Clock, TimeOptions};
+use crate::{Batches, Error, Result};
+
+/// Where edges come from.
+pub enum Input {
+    /// The files of a path or a glob.
+    Files(String),
+    /// Rows of a query, or of the caller's own.
+    Rows {
+        /// The columns of every batch.
+        schema: SchemaRef,
+        /// The rows. They are read on the calling thread.
+        batches: Batches,
+    },
+}
+
+/// What is fixed when a graph is created.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct GraphOptions {
+    /// Every time is floored to a multiple of this, now and on later inserts.
+    pub resolution: Option<Span>,
+    /// Whether sources and destinations are different things, even where their ids are equal.
+    pub bipartite: bool,
+}
+
+/// How the values of rows are read.
+#[derive(Debug, Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct RowOptions {
+    /// What a bad row does: `'stop'` or `'skip'`.
+    pub on_error: OnError,
+    /// The decimal mark, `'.'` or `','`. By default, the numbers of each column tell.
+    pub decimal: Option<Decimal>,
+}
+
+/// The options that every import takes.
+struct Settings {
+    reading: Reading,
+    columns: ColumnOptions,
+    rows: RowOptions,
+    clock: Clock,
+    /// Whether the options leave it open what numeric times mean.
+    assumes_seconds: bool,
+}
+
+impl Settings {
+    fn finish(mut options: Options, input: &Input) -> Result<Self> {
+        let reading = match input {
+            Input::Files(_) => Reading::take(&mut options)?,
+            Input::Rows { .. } => Reading::default(),
+        };
+        let (columns, rows) = (options.take()?, options.take::<RowOptions>()?);
+        let times: TimeOptions = options.take()?;
+        options.finish()?;
+        Ok(Self {
+            reading,
+            columns,
+            rows,
+            clock: Clock::new(&times, rows.decimal)?,
+            assumes_seconds: times.time_unit.is_none() && times.time_format.is_none(),
+        })
+    }
+}
+
+/// Creates the graph `name` from `input`, and returns the number of its edges.
+///
+/// Every column beside the source, the destination and the time becomes a property.
+pub fn create_graph(
+    store: &Store,
+    name: &str,
+    input: Input,
+    mut options: Options,
+    monitor: &Monitor,
+) -> Result<u64> {
+    let graph: GraphOptions = options.take()?;
+    let settings = Settings::finish(options, &input)?;
+    store.check_writable()?;
+    store.check_free(name)?;
+    let mut feed = Feed::open(input, &settings, &[], monitor)?;
+    let mut needs_survey = feed.first_stranger(&[]).is_some();
+    loop {
+        let conversions = match needs_survey {
+            true => feed.survey(settings.rows.decimal, monitor)?,
+            false => Vec::new(),
+        };
+        let property = |conversion: &Conversion| Property {
+            name: conversion.name.clone(),
+            kind: conversion.kind,
+        };
+        let schema = GraphSchema {
+            ids: None,
+            resolution: graph.resolution,
+            bipartite: graph.bipartite,
+            properties: conversions.iter().map(property).collect(),
+        };
+        let append = store.create_graph(name, schema)?;
+        match load(append, &mut feed, conversions, &settings, monitor)? {
+            Ok(edges) => return Ok(edges),
+            // A late line of JSON has brought the first property.
+            Err(_) if !needs_survey && matches!(feed, Feed::Files { .. }) => needs_survey = true,
+            Err(column) => {
+                return Err(Error::Invalid(format!(
+                    "column {column} appeared while the input was being read"
+                )));
+            }
+        }
+    }
+}
+
+/// Adds `input` to the graph `name`, and returns the number of edges added.
+///
+/// Columns are matched by name. A property that the input lacks is NULL.
+pub fn append(
+    store: &Store,
+    name: &str,
+    input: Input,
+    options: Options,
+    monitor: &Monitor,
+) -> Result<u64> {
+    let settings = Settings::finish(options, &input)?;
+    let append = store.append(name)?;
+    let conversions = append
+        .schema()
+        .properties
+        .iter()
+        .map(|property| Conversion {
+            name: crate::piece::column_name(&property.name),
+            kind: property.kind,
+            decimal: settings.rows.decimal,
+        });
+    let conversions = Vec::from_iter(conversions);
+    let known = Vec::from_iter(conversions.iter().map(|conversion| conversion.name.clone()));
+    let unknown = |column: &str| {
+        let names = ["src", "dst", "ts"]
+            .into_iter()
+            .chain(known.iter().map(String::as_str));
+        let hint = tidegraph_options::suggestion(column, names);
+        Error::Invalid(format!("the graph {name} has no column {column}{hint}"))
+    };
+    let mut feed = Feed::open(input, &settings, &known, monitor)?;
+    if let Some(column) = feed.first_stranger(&known) {
+        return Err(unknown(column));
+    }
+    load(append, &mut feed, conversions, &settings, monitor)?.map_err(|column| unknown(&column))
+}
+
+/// Pushes all edges and commits; or commits nothing, and names a column that the graph lacks.
+fn load(
+    mut append: Append<'_>,
+    feed: &mut Feed,
+    conversions: Vec<Conversion>,
+    settings: &Settings,
+    monitor: &Monitor,
+) -> Result<std::result::Result<u64, String>> {
+    let converter = Converter::new(append.schema().ids, conversions, &settings.clock);
+    let (mut tally, mut kept) = (Tally::new(settings.rows.on_error), 0);
+    let mut may_be_dates = settings.assumes_seconds && matches!(feed, Feed::Files { .. });
+    for outcome in feed.outcomes(converter, monitor) {
+        monitor.check()?;
+        let (edges, rejects) = match outcome? {
+            Outcome::Edges(edges, rejects) => (edges, rejects),
+            Outcome::Stranger(column) => return Ok(Err(column)),
+        };
+        tally.add(rejects)?;
+        append.push(&edges)?;
+        kept += edges.ts.len() as u64;
+        may_be_dates = may_be_dates && edges.ts.iter().all(is_like_a_date);
+    }
+    monitor.check()?;
+    tally.finish(kept, monitor)?;
+    if may_be_dates && kept > 0 {
+        monitor.notice(
+            "the times were read as seconds, which puts them all in 1970; if they are dates, set \
+             time_format = '%Y%m%d' for 20210131, or time_format = 'spreadsheet' for 44227",
+        );
+    }
+    Ok(Ok(append.commit()?))
+}
+
+/// Whether the number of seconds might have been a spreadsheet's day number, or a date's digits.
+fn is_like_a_date(ts: &Timestamp) -> bool {
+    let seconds =
+        |start, end| TimeRange::new(Timestamp::from_seconds(start), Timestamp::from_seconds(end));
+    seconds(30_000, 50_000).contains(*ts) || seconds(19_000_101, 21_000_101).contains(*ts)
+}

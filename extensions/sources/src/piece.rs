@@ -1,0 +1,139 @@
+//! Consecutive rows of any input, which remember where they came from.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::compute::FilterBuilder;
+use arrow::util::display::array_value_to_string;
+
+use crate::Result;
+use crate::bad_rows::{BadRow, Place, Rejects};
+use crate::value::{Flaws, Why};
+
+/// Rows as a reader found them. Pieces of one input may differ in their columns.
+pub(crate) struct Piece {
+    pub columns: Vec<Column>,
+    pub rows: usize,
+    /// The file, if there is one.
+    pub path: Option<Arc<Path>>,
+    pub numbering: Numbering,
+    /// The rows that were left out.
+    pub rejects: Rejects,
+}
+
+pub(crate) struct Column {
+    /// As [`column_name`] gives it.
+    pub name: String,
+    pub values: ArrayRef,
+    pub typing: Typing,
+}
+
+/// How much the Arrow type of a column says about its values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Typing {
+    /// It is their type.
+    Declared,
+    /// They are text that may spell anything.
+    Open,
+    /// The same, but commas separate cells or items, so they are not taken to be part of a number.
+    OpenBetweenCommas,
+    /// They are JSON strings: text, unless they are times, for which JSON has no type.
+    TextOrTime,
+}
+
+pub(crate) enum Numbering {
+    /// The line on which each row starts.
+    Lines(Vec<u64>),
+    /// This many rows came before.
+    After(u64),
+}
+
+/// A name as it is stored and matched, so that unquoted SQL finds it.
+pub(crate) fn column_name(written: &str) -> String {
+    written.trim().to_lowercase()
+}
+
+impl Piece {
+    /// Typed rows that follow `before` others.
+    pub fn of_batch(batch: &RecordBatch, path: Option<Arc<Path>>, before: u64) -> Self {
+        let fields = batch.schema_ref().fields().iter();
+        let columns = fields.zip(batch.columns()).map(|(field, values)| Column {
+            name: column_name(field.name()),
+            values: values.clone(),
+            typing: Typing::Declared,
+        });
+        Self {
+            columns: columns.collect(),
+            rows: batch.num_rows(),
+            path,
+            numbering: Numbering::After(before),
+            rejects: Rejects::default(),
+        }
+    }
+
+    pub fn place(&self, row: usize) -> Place {
+        let path = self.path.clone();
+        match &self.numbering {
+            Numbering::Lines(lines) => Place::line(path, lines[row]),
+            Numbering::After(before) => Place::row(path, before + row as u64 + 1),
+        }
+    }
+
+    /// The values of a column, which are NULL if the piece lacks it.
+    pub fn values(&self, name: &str) -> ArrayRef {
+        match self.columns.iter().find(|column| column.name == name) {
+            Some(column) => column.values.clone(),
+            None => Arc::new(arrow::array::NullArray::new(self.rows)),
+        }
+    }
+}
+
+/// Converts the columns of a piece, and then leaves out the rows in which a value would not go.
+pub(crate) struct Sieve {
+    piece: Piece,
+    /// Empty while every row is good.
+    good: Vec<bool>,
+}
+
+impl Sieve {
+    pub fn new(piece: Piece) -> Self {
+        let good = Vec::new();
+        Self { piece, good }
+    }
+
+    /// The column `name` after `convert`, whose flaws become bad rows.
+    pub fn convert<T>(
+        &mut self,
+        name: &str,
+        convert: impl FnOnce(&ArrayRef, &mut Flaws) -> Result<T>,
+    ) -> Result<T> {
+        let (values, mut flaws) = (self.piece.values(name), Flaws::new());
+        let converted = convert(&values, &mut flaws)
+            .map_err(|error| crate::Error::Invalid(format!("column {name}: {error}")))?;
+        for (row, why) in flaws {
+            self.good.resize(self.piece.rows, true);
+            if std::mem::replace(&mut self.good[row], false) {
+                let place = self.piece.place(row);
+                let value = match why {
+                    Why::Missing => String::new(),
+                    _ => array_value_to_string(&values, row).unwrap_or_default(),
+                };
+                let bad = BadRow::of_value(place, name, &value, why);
+                self.piece.rejects.push(bad);
+            }
+        }
+        Ok(converted)
+    }
+
+    /// The good rows of converted `columns`, and the account of the others.
+    pub fn finish(self, mut columns: Vec<ArrayRef>) -> Result<(Vec<ArrayRef>, Rejects)> {
+        if !self.good.is_empty() {
+            let filter = FilterBuilder::new(&BooleanArray::from(self.good)).build();
+            for column in &mut columns {
+                *column = filter.filter(column)?;
+            }
+        }
+        Ok((columns, self.piece.rejects))
+    }
+}
