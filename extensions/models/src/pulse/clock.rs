@@ -42,7 +42,7 @@ impl Clock {
         let scale = |place| short.0 as f64 * ratio.powf(place as f64 / (SCALES - 1) as f64);
         Self {
             finest: percentile(1).unwrap_or(short),
-            scales: std::array::from_fn(|place| Span(scale(place) as i64)),
+            scales: std::array::from_fn(|place| Span(scale(place).round() as i64)),
         }
     }
 

@@ -105,7 +105,13 @@ impl<'a> Reader<'a> {
     /// Appends the features of (`src`, `dst`, `ts`) to `row`.
     pub fn read(&mut self, src: NodeId, dst: NodeId, ts: Timestamp, row: &mut Vec<f32>) {
         let (graph, clock, evidence) = (self.graph, self.clock, &mut self.evidence);
-        let view = View { graph, clock, ts };
+        let earlier = graph.count(TimeRange::before(ts));
+        let view = View {
+            graph,
+            clock,
+            ts,
+            earlier,
+        };
         let previous = self.previous.replace((src, dst, ts));
         let previous = previous.filter(|previous| previous.2 == ts);
         if previous.is_none() {
@@ -120,8 +126,12 @@ impl<'a> Reader<'a> {
             evidence.dst.read(view, dst);
         }
         let (forward, backward) = (Selector::Pair(src, dst), Selector::Pair(dst, src));
-        evidence.forward.read(view, forward, SHALLOW_DEPTH);
-        evidence.backward.read(view, backward, SHALLOW_DEPTH);
+        evidence
+            .forward
+            .read_distinct(view, forward, SHALLOW_DEPTH, &mut self.scratch);
+        evidence
+            .backward
+            .read_distinct(view, backward, SHALLOW_DEPTH, &mut self.scratch);
         describe(evidence, Now { clock, ts }, row);
     }
 }
@@ -160,7 +170,10 @@ fn describe(evidence: &Evidence, now: Now, row: &mut impl Row) {
     ] {
         list("pair", way, edges, &[1, 2, 3], now, row);
         put!(row, "pair.{way}.first", now.recency(edges.first));
+        let today = edges.since(Some(now.ts - Span::DAY));
+        put!(row, "pair.{way}.in_a_day", squash(today as f32));
     }
+    turns(evidence, row);
     put!(row, "pair.is_loop", f32::from(src.node == dst.node));
     standing("src", src, dst.node, row);
     standing("dst", dst, src.node, row);
@@ -193,9 +206,37 @@ fn list(of: &str, way: &str, edges: &Recent, places: &[usize], now: Now, row: &m
             now.recency(edges.time(place))
         );
     }
+    for (scale, count) in edges.within.into_iter().enumerate().skip(2) {
+        put!(row, "{of}.{way}.within{scale}", squash(count as f32));
+    }
+    let freshness = |traffic: u64| squash(65536.0 / (traffic + 1) as f32);
+    put!(
+        row,
+        "{of}.{way}.freshness",
+        edges.traffic_since.map_or(0.0, freshness)
+    );
     for (scale, weight) in edges.decayed.into_iter().enumerate() {
         put!(row, "{of}.{way}.decayed{scale}", squash_weight(weight));
     }
+}
+
+/// What has happened since the pair's last edge each way: whose turn it is.
+fn turns(evidence: &Evidence, row: &mut impl Row) {
+    let (src, dst) = (&evidence.src.profile, &evidence.dst.profile);
+    let (forward, backward) = (&evidence.forward, &evidence.backward);
+    for (name, edges, since) in [
+        ("backward_since_forward", backward, forward),
+        ("forward_since_backward", forward, backward),
+        ("dst_loops_since_forward", &dst.loops, forward),
+        ("dst_sent_since_forward", &dst.sent, forward),
+        ("src_sent_since_backward", &src.sent, backward),
+        ("src_loops_since_backward", &src.loops, backward),
+    ] {
+        let count = since.time(1).map_or(0, |last| edges.since(Some(last)));
+        put!(row, "pair.{name}", squash(count as f32));
+    }
+    let is_due = backward.time(1) > forward.time(1);
+    put!(row, "pair.answer_is_due", f32::from(is_due));
 }
 
 /// How much a node did, how lately, and in which order.

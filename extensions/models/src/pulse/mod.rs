@@ -23,15 +23,15 @@ use crate::link_model::{
     Batches, Defaults, Example, Head, Link, LinkModel, ModelKind, Setup, Step, Steps,
 };
 use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights, download};
-use crate::train::Regimen;
+use crate::train::{Balance, Regimen};
 use crate::{Error, Result};
 
 pub const PULSE: ModelKind = ModelKind::of::<Pulse>(
     "pulse",
     Defaults {
         epochs: 50,
-        patience: 5,
-        learning_rate: 3e-3,
+        patience: 4,
+        learning_rate: 2e-3,
     },
 );
 
@@ -39,6 +39,7 @@ pub const REGIMEN: Regimen = Regimen {
     shuffles: true,
     averages: true,
     sample_budget: Some(2_000_000),
+    balance: Balance::Samples,
 };
 
 /// About how many examples, from batches all over the range, are shuffled together.
@@ -66,7 +67,7 @@ impl Default for PulseOptions {
         Self {
             dim: 128,
             layers: 2,
-            dropout: 0.0,
+            dropout: 0.1,
         }
     }
 }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use tidegraph_storage::{Direction, Edge, NodeId, Selector, Snapshot, Span, TimeRange, Timestamp};
 
-use super::clock::{Clock, Decayed, add};
+use super::clock::{Clock, Decayed, SCALES, add};
 
 /// How many of a node's sent edges, and of its received ones, are read.
 const DEPTH: usize = 32;
@@ -27,6 +27,10 @@ pub struct Recent {
     pub decayed: Decayed,
     /// The time of the very first.
     pub first: Option<Timestamp>,
+    /// How many lie within each of the clock's scales, read or not.
+    pub within: [u64; SCALES],
+    /// How many edges the whole graph has had since the last: a gap that no lull stretches.
+    pub traffic_since: Option<u64>,
 }
 
 impl Recent {
@@ -41,6 +45,43 @@ impl Recent {
             ),
             false => (timeline.count(past), timeline.first(past)),
         };
+        self.within = view.clock.scales.map(|scale| {
+            let window = view.window(scale);
+            match self.since(Some(window.start)) {
+                read if read < depth => read as u64,
+                _ => timeline.count(window),
+            }
+        });
+        let traffic = |last| view.earlier - view.graph.count(TimeRange::before(last));
+        self.traffic_since = self.time(1).map(traffic);
+        self.weigh(view);
+    }
+
+    /// As [`read`](Self::read), but simultaneous edges are read as one. A mail to many, or a bulk
+    /// import, would otherwise push out all that came before.
+    pub fn read_distinct(
+        &mut self,
+        view: View,
+        selector: Selector,
+        depth: usize,
+        scratch: &mut Vec<Edge>,
+    ) {
+        self.read(view, selector, depth);
+        let read = self.edges.len();
+        self.edges.dedup_by_key(|edge| edge.ts);
+        if self.edges.len() == read {
+            return;
+        }
+        let timeline = view.graph.timeline(selector);
+        while let Some(oldest) = self.edges.last().filter(|_| self.edges.len() < depth) {
+            timeline.recent(oldest.ts, 1, scratch);
+            let Some(edge) = scratch.first() else { break };
+            self.edges.push(*edge);
+        }
+        self.weigh(view);
+    }
+
+    fn weigh(&mut self, view: View) {
         self.weights.clear();
         self.decayed = Decayed::default();
         for edge in &self.edges {
@@ -67,6 +108,8 @@ pub struct View<'a> {
     pub graph: &'a Snapshot,
     pub clock: &'a Clock,
     pub ts: Timestamp,
+    /// The number of edges before `ts`.
+    pub earlier: u64,
 }
 
 impl View<'_> {

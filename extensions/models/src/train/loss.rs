@@ -1,14 +1,31 @@
 //! The loss: how much each sample of a batch counts at each head.
 
+use serde::{Deserialize, Serialize};
 use tidegraph_sampling::{SampleKind, Samples};
 
 use super::Plan;
 use crate::link_model::{Example, Examples, Link};
 use crate::nn::Target;
 
-/// The sum over kinds of each kind's mean cross-entropy, as in the code of DINS's authors.
+/// Under [`Balance::Samples`], a loop negative counts as at most this many edges.
+const MOST_FOR_A_LOOP: f32 = 4.0;
+
+/// The `loss` option: what counts equally in a batch's cross-entropy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Balance {
+    /// The loss is the sum of each kind's mean, as in the code of DINS's authors. Where pairs seldom
+    /// recur, the few enhancement samples then cancel all the temporal negatives.
+    Kinds,
+    /// Every sample counts as much as an edge. Loop negatives come once a timestamp, not once an
+    /// edge, so they count for more where they are few.
+    Samples,
+}
+
+/// Weighs the samples of a batch.
 #[derive(Clone, Copy)]
 pub struct Loss {
+    balance: Balance,
     /// The kind in whose mean each kind counts.
     counts_as: [SampleKind; SampleKind::ALL.len()],
     second_head: bool,
@@ -27,6 +44,7 @@ impl Loss {
         }
         let second_head = plan.has_second_head();
         Self {
+            balance: plan.balance(),
             counts_as,
             second_head,
         }
@@ -37,8 +55,15 @@ impl Loss {
         for kind in &samples.kind {
             counts[self.counts_as[*kind as usize] as usize] += 1;
         }
+        let in_mean =
+            |kind: SampleKind| 1.0 / counts[self.counts_as[kind as usize] as usize].max(1) as f32;
+        let edge = in_mean(SampleKind::Edge);
         let targets = SampleKind::ALL.map(|kind| {
-            let weight = 1.0 / counts[self.counts_as[kind as usize] as usize].max(1) as f32;
+            let weight = match (self.balance, kind) {
+                (Balance::Kinds, _) => in_mean(kind),
+                (Balance::Samples, SampleKind::Loop) => in_mean(kind).min(MOST_FOR_A_LOOP * edge),
+                (Balance::Samples, _) => edge,
+            };
             let is_about_who = matches!(kind, SampleKind::Edge | SampleKind::Receiver);
             Target {
                 label: f32::from(kind.label()),

@@ -9,6 +9,7 @@ use tidegraph_options::Options;
 use tidegraph_storage::{Monitor, Snapshot, TimeRange};
 
 use epoch::{Course, Pass};
+pub(crate) use loss::Balance;
 pub(crate) use plan::{Plan, Regimen};
 
 use crate::description::{Description, FORMAT, Record};

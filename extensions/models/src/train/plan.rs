@@ -7,6 +7,7 @@ use tidegraph_options::Options;
 use tidegraph_sampling::{Mix, SampleKind, SamplerOptions};
 use tidegraph_storage::Span;
 
+use super::Balance;
 use crate::nn::{DeviceChoice, Precision};
 use crate::registry::Entry;
 use crate::{Error, Result};
@@ -23,6 +24,8 @@ pub struct Regimen {
     pub averages: bool,
     /// By default, training runs no more epochs than it takes to see this many samples.
     pub sample_budget: Option<u64>,
+    /// The default of the `loss` option.
+    pub balance: Balance,
 }
 
 impl Regimen {
@@ -31,6 +34,7 @@ impl Regimen {
         shuffles: false,
         averages: false,
         sample_budget: None,
+        balance: Balance::Kinds,
     };
 }
 
@@ -47,6 +51,8 @@ pub struct TrainOptions {
     pub patience: Option<usize>,
     /// Adam's step size.
     pub learning_rate: Option<f64>,
+    /// Whether each kind of sample or each sample counts equally.
+    pub loss: Option<Balance>,
     /// Where the model is trained.
     pub device: DeviceChoice,
     /// The type of matrix products in training.
@@ -127,6 +133,10 @@ impl Plan {
         self.draws_receivers() && self.kinds().iter().any(is_other)
     }
 
+    pub fn balance(&self) -> Balance {
+        self.options.loss.unwrap_or(self.entry.regimen.balance)
+    }
+
     pub fn patience(&self) -> usize {
         self.options
             .patience
@@ -167,6 +177,7 @@ impl Plan {
             "max_epochs": self.epochs(edges),
             "patience": self.patience(),
             "learning_rate": self.learning_rate(),
+            "loss": self.balance(),
             "device": crate::nn::device_name(self.device),
             "precision": self.options.precision.resolve(self.device),
         });
