@@ -38,7 +38,7 @@ pub const PULSE: ModelKind = ModelKind::of::<Pulse>(
 pub const REGIMEN: Regimen = Regimen {
     shuffles: true,
     averages: true,
-    sample_budget: Some(2_000_000),
+    sample_budget: Some(1_600_000),
     balance: Balance::Samples,
 };
 
