@@ -1,1 +1,25 @@
 //! Statements: parsed, planned and run.
+//!
+//! The folders follow a statement's path. `parse` turns text into statements, `plan` binds a query's
+//! names and hands it to DataFusion, `tables` holds what a query can read, and `run` carries each
+//! statement out. `models` is all that needs the `models` feature.
+
+mod chart;
+mod engine;
+mod error;
+#[cfg_attr(not(feature = "models"), path = "models/absent.rs")]
+mod models;
+mod output;
+mod parse;
+mod plan;
+mod run;
+mod scope;
+mod session;
+mod tables;
+
+pub use error::{Error, ErrorKind, Result};
+pub use models::set_model_threads;
+pub use output::{Output, Rows};
+pub use parse::is_complete;
+pub use session::{Script, Session};
+pub use tidegraph_sources::{write_csv, write_json_lines};

@@ -1,0 +1,32 @@
+# Every target sets up what it needs. All cargo calls share one profile and one set of features,
+# so the dependencies are compiled once.
+RUN := scripts/env
+CARGO_FLAGS := --release --workspace --locked
+
+.PHONY: build demo test lint bench
+
+build:
+	@$(RUN) scripts/setup
+	$(RUN) cargo build $(CARGO_FLAGS)
+	@$(RUN) sh -c 'install -D "$$CARGO_TARGET_DIR/release/tidegraph" bin/tidegraph'
+
+# make demo [DATA=edges.csv] [WITH="resolution = '5 minutes'"]
+demo: build
+	@examples/demo.sh
+
+test:
+	@$(RUN) scripts/setup tests/requirements.txt
+	$(RUN) cargo test $(CARGO_FLAGS) --no-fail-fast
+
+lint:
+	@$(RUN) scripts/setup tests/requirements.txt .ci/requirements.txt
+	$(RUN) cargo fmt --all --check
+	$(RUN) cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
+	$(RUN) cargo clippy $(CARGO_FLAGS) --no-default-features -- -D warnings
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+bench: build
+	@$(RUN) scripts/setup benches/requirements.txt
+	$(RUN) python benches/store_speed.py

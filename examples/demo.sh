@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Trains PULSE with DINS and with RANDOM negatives, and tests both on the seven kinds of negative.
+# DATA names a file of edges, and WITH gives options for reading it. Without DATA, a forum is simulated.
+set -euo pipefail
+here="$(dirname "$0")"
+database="$(mktemp -d)"
+trap 'rm -rf "$database"' EXIT
+
+if [[ -n "${DATA:-}" ]]; then
+    path="${DATA/#\~\//$HOME/}"
+    create="CREATE GRAPH demo FROM '${path//\'/\'\'}' ${WITH:+WITH ($WITH)};"
+    printf '\nThe edges of %s\n\n' "$DATA"
+else
+    create="CREATE GRAPH demo WITH (resolution = '5 minutes') AS SELECT * FROM simulated_forum();"
+    printf '\nThis forum is SIMULATED. For your own edges: make demo DATA=edges.csv\n\n'
+fi
+{ echo "$create"; cat "$here/demo.sql"; } | "$here/../bin/tidegraph" "$database"
+
+cat <<'END'
+Each row sets the real test edges against one kind of false edge: a wrong sender, a wrong receiver,
+a post that was never made, or the right pair 6, 12 or 24 hours late. The figures are AUC, where 0.5
+is chance and 1 is perfect. The floor is what knowing only "has this pair met before?" scores.
+END

@@ -1,0 +1,229 @@
+//! The one error that statements give, whichever layer it arose in.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+use sqlparser::parser::ParserError;
+use sqlparser::tokenizer::Location;
+use tidegraph_storage::Error as StorageError;
+
+use crate::chart::ChartError;
+
+/// What kind of thing went wrong, for programs that react to it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The text is not a statement.
+    Syntax,
+    /// The statement, its options or its data are wrong.
+    Invalid,
+    /// No graph, model or table has the name.
+    NotFound,
+    /// The database is in use by another writer, or was opened for reading.
+    Locked,
+    /// The operating system refused a read or a write of the database.
+    Io,
+    /// The database is damaged.
+    Damaged,
+    /// The statement was stopped through its monitor.
+    Cancelled,
+    /// A fault in Tidegraph.
+    Internal,
+}
+
+/// A failed statement. It prints as a message, and then the offending text where that is known.
+#[derive(Debug, Clone)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+    pub(crate) culprit: Option<Culprit>,
+    pub(crate) excerpt: Option<String>,
+}
+
+/// How to find the offending text in a statement.
+#[derive(Debug, Clone)]
+pub(crate) enum Culprit {
+    At(Location),
+    Name(String),
+    Option(String),
+}
+
+/// The result of a statement.
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
+        Self {
+            kind,
+            message: message.to_string(),
+            culprit: None,
+            excerpt: None,
+        }
+    }
+
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        Self::new(ErrorKind::Invalid, message)
+    }
+
+    pub(crate) fn syntax(message: impl ToString, at: Location) -> Self {
+        Self::new(ErrorKind::Syntax, message).at(at)
+    }
+
+    pub(crate) fn at(self, location: Location) -> Self {
+        self.blame((location.line > 0).then_some(Culprit::At(location)))
+    }
+
+    pub(crate) fn about(self, name: &str) -> Self {
+        self.blame(Some(Culprit::Name(name.to_owned())))
+    }
+
+    fn blame(mut self, culprit: Option<Culprit>) -> Self {
+        self.culprit = self.culprit.or(culprit);
+        self
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// The message, without the offending text.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    fn from_panic(payload: Box<dyn Any + Send>) -> Self {
+        let payload = match payload.downcast::<StorageError>() {
+            Ok(error) => return (*error).into(),
+            Err(payload) => payload,
+        };
+        let owned = payload.downcast_ref::<String>().map(String::as_str);
+        let cause = owned.or(payload.downcast_ref().copied()).unwrap_or("panic");
+        Self::new(ErrorKind::Internal, format!("internal error: {cause}"))
+    }
+}
+
+/// Runs `work`, and turns unwinding into an error so that one statement cannot end its host.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| Err(Error::from_panic(payload)))
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        match &self.excerpt {
+            Some(excerpt) => write!(f, "\n{excerpt}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<StorageError> for Error {
+    fn from(error: StorageError) -> Self {
+        let kind = match &error {
+            StorageError::NotFound { name, .. } => {
+                return Self::new(ErrorKind::NotFound, &error).about(name);
+            }
+            StorageError::Exists { name, .. } => return Self::invalid(&error).about(name),
+            StorageError::Invalid(_) => ErrorKind::Invalid,
+            StorageError::InUse(_) | StorageError::ReadOnly => ErrorKind::Locked,
+            StorageError::Damaged(_) => ErrorKind::Damaged,
+            StorageError::Io { .. } | StorageError::Engine(_) => ErrorKind::Io,
+            StorageError::Cancelled => ErrorKind::Cancelled,
+        };
+        Self::new(kind, error)
+    }
+}
+
+impl From<tidegraph_options::Error> for Error {
+    fn from(error: tidegraph_options::Error) -> Self {
+        Self::invalid(&error).blame(error.option.map(Culprit::Option))
+    }
+}
+
+impl From<tidegraph_sampling::Error> for Error {
+    fn from(error: tidegraph_sampling::Error) -> Self {
+        match error {
+            tidegraph_sampling::Error::Storage(error) => error.into(),
+            tidegraph_sampling::Error::Options(error) => error.into(),
+            other => Self::invalid(other),
+        }
+    }
+}
+
+impl From<tidegraph_sources::Error> for Error {
+    fn from(error: tidegraph_sources::Error) -> Self {
+        match error {
+            tidegraph_sources::Error::Storage(error) => error.into(),
+            tidegraph_sources::Error::Options(error) => error.into(),
+            tidegraph_sources::Error::External(error) => {
+                error.downcast().map_or_else(Self::invalid, |ours| *ours)
+            }
+            other => Self::invalid(other),
+        }
+    }
+}
+
+impl From<ChartError> for Error {
+    fn from(error: ChartError) -> Self {
+        match error {
+            ChartError::Options(error) => error.into(),
+            ChartError::Invalid(message) => Self::invalid(message),
+        }
+    }
+}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        Self::invalid(error)
+    }
+}
+
+impl From<ParserError> for Error {
+    /// sqlparser ends its messages with the place: " at Line: 1, Column: 8".
+    fn from(error: ParserError) -> Self {
+        let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
+            return Self::new(ErrorKind::Syntax, "the statement is nested too deeply");
+        };
+        let split = text.rsplit_once(" at Line: ").and_then(|(message, place)| {
+            let (line, column) = place.split_once(", Column: ")?;
+            Some((
+                message,
+                Location::new(line.parse().ok()?, column.parse().ok()?),
+            ))
+        });
+        let (message, location) = split.unwrap_or((&text, Location::empty()));
+        let message = message.replacen("Expected: ", "expected ", 1);
+        let message = message.replacen("found: EOF", "found the end of the statement", 1);
+        Self::syntax(message.replacen("found: ", "found ", 1), location)
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+            error.source()
+        });
+        if let Some(ours) = causes
+            .filter_map(|cause| cause.downcast_ref::<Self>())
+            .next()
+        {
+            return ours.clone();
+        }
+        let span = error.diagnostic().and_then(|diagnostic| diagnostic.span);
+        let start = span.map(|span| Location::new(span.start.line, span.start.column));
+        let first = error.iter().next().unwrap_or(&error).find_root();
+        Self::invalid(first.message().trim_end()).at(start.unwrap_or(Location::empty()))
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}

@@ -1,0 +1,206 @@
+//! score(), embedding(), recommend() and recommend_list().
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, FixedSizeListArray, Float32Array, Float64Array, RecordBatch, UInt32Array,
+};
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::Deserialize;
+use tidegraph_models::Model;
+use tidegraph_options::Options;
+use tidegraph_storage::{NodeId, Side, Snapshot, Timestamp};
+
+use crate::Result;
+use crate::plan::{Call, ScalarFunction, TableFunction, list_of};
+use crate::scope::Scope;
+use crate::tables::{Source, Stream};
+
+const RECOMMEND: &[&str] = &["model", "node", "k", "at"];
+
+pub const TABLE_FUNCTIONS: &[TableFunction] = &[TableFunction {
+    name: "recommend",
+    positional: RECOMMEND,
+    bind: recommend,
+}];
+
+pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
+    ScalarFunction {
+        name: "score",
+        parameters: &["model", "src", "dst", "ts"],
+        required: 4,
+        evaluate: score,
+    },
+    ScalarFunction {
+        name: "embedding",
+        parameters: &["model", "node", "ts", "side"],
+        required: 3,
+        evaluate: embedding,
+    },
+    ScalarFunction {
+        name: "recommend_list",
+        parameters: RECOMMEND,
+        required: 2,
+        evaluate: recommend_list,
+    },
+];
+
+/// A node that was never seen, and is not [`NodeId::UNSEEN`] either.
+const ANOTHER_UNSEEN: NodeId = NodeId(NodeId::UNSEEN.0 - 1);
+
+#[derive(Deserialize)]
+struct Named {
+    model: String,
+}
+
+fn model_of(scope: &Scope, constants: &mut Options) -> Result<(Arc<Model>, Snapshot)> {
+    scope.model_in_string(&constants.take::<Named>()?.model)
+}
+
+/// Spreads `values`, which are for the rows that are `present`, over all rows, with NULL between.
+fn spread(values: ArrayRef, present: &[bool]) -> Result<ArrayRef> {
+    if values.len() == present.len() {
+        return Ok(values);
+    }
+    let mut places = 0..;
+    let places = present
+        .iter()
+        .map(|present| present.then(|| places.next()).flatten());
+    Ok(take(&values, &UInt32Array::from_iter(places), None)?)
+}
+
+fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
+    let (model, graph) = model_of(scope, &mut call.constants)?;
+    let (senders, receivers, times) = (
+        call.ids("src")?,
+        call.ids("dst")?,
+        call.times("ts", graph.now())?,
+    );
+    let edge = |((src, dst), ts): ((Option<&str>, Option<&str>), Option<i64>)| {
+        let is_loop = src? == dst? && !graph.schema().bipartite;
+        let src = graph.node(Side::Src, src?).unwrap_or(NodeId::UNSEEN);
+        let dst = graph
+            .node(Side::Dst, dst?)
+            .unwrap_or(if is_loop { src } else { ANOTHER_UNSEEN });
+        Some((src, dst, Timestamp(ts?)))
+    };
+    let edges = Vec::from_iter(senders.iter().zip(&receivers).zip(&times).map(edge));
+    let present = Vec::from_iter(edges.iter().map(Option::is_some));
+    let (src, dst, ts): (Vec<_>, Vec<_>, Vec<_>) = edges.into_iter().flatten().collect();
+    let scores = match src.is_empty() {
+        true => Vec::new(),
+        false => model.score(&graph, &src, &dst, &ts)?,
+    };
+    spread(Arc::new(Float64Array::from(scores)), &present)
+}
+
+fn embedding(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
+    struct Arguments {
+        side: Side,
+    }
+    let (model, graph) = model_of(scope, &mut call.constants)?;
+    let (Arguments { side }, width) = (call.constants.take()?, model.embedding_width()?);
+    let (names, times) = (call.ids("node")?, call.times("ts", graph.now())?);
+    let subject = |(name, ts): (Option<&str>, Option<i64>)| {
+        Some((
+            graph.node(side, name?).unwrap_or(NodeId::UNSEEN),
+            Timestamp(ts?),
+        ))
+    };
+    let subjects = Vec::from_iter(names.iter().zip(&times).map(subject));
+    let present = Vec::from_iter(subjects.iter().map(Option::is_some));
+    let (nodes, ts): (Vec<_>, Vec<_>) = subjects.into_iter().flatten().collect();
+    let values = match nodes.is_empty() {
+        true => Vec::new(),
+        false => model.embed(&graph, &nodes, &ts)?,
+    };
+    let item = Arc::new(Field::new_list_field(DataType::Float32, true));
+    let vectors = FixedSizeListArray::try_new(
+        item,
+        width as i32,
+        Arc::new(Float32Array::from(values)),
+        None,
+    )?;
+    spread(Arc::new(vectors), &present)
+}
+
+/// A model, its graph and how many receivers to name.
+struct Recommender {
+    model: Arc<Model>,
+    graph: Snapshot,
+    k: usize,
+}
+
+impl Recommender {
+    fn new(scope: &Scope, constants: &mut Options) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            k: Option<usize>,
+        }
+        let (model, graph) = model_of(scope, constants)?;
+        let k = constants.take::<Arguments>()?.k.unwrap_or(10);
+        Ok(Self { model, graph, k })
+    }
+
+    fn best(&self, sender: &str, at: Timestamp) -> Result<Vec<(NodeId, f64)>> {
+        let node = self.graph.node(Side::Src, sender).unwrap_or(NodeId::UNSEEN);
+        Ok(self.model.recommend(&self.graph, node, at, self.k)?)
+    }
+
+    fn schema(&self) -> SchemaRef {
+        let node = Field::new("node", self.graph.schema().id_data_type(), false);
+        Arc::new(Schema::new(vec![
+            node,
+            Field::new("score", DataType::Float64, false),
+        ]))
+    }
+
+    fn rows(&self, best: Vec<(NodeId, f64)>) -> Result<RecordBatch> {
+        let (nodes, scores): (Vec<_>, Vec<_>) = best.into_iter().unzip();
+        let columns = vec![
+            self.graph.names(&nodes),
+            Arc::new(Float64Array::from(scores)),
+        ];
+        Ok(RecordBatch::try_new(self.schema(), columns)?)
+    }
+}
+
+fn recommend(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
+    #[derive(Deserialize)]
+    struct Subject {
+        node: String,
+        at: Option<Timestamp>,
+    }
+    let recommender = Recommender::new(scope, &mut options)?;
+    let Subject { node, at } = options.take()?;
+    options.finish()?;
+    let (schema, at) = (recommender.schema(), at.unwrap_or(recommender.graph.now()));
+    let compute = move || Ok(vec![recommender.rows(recommender.best(&node, at)?)?]);
+    Ok(Arc::new(Stream::deferred(
+        "recommendations",
+        schema,
+        compute,
+    )))
+}
+
+fn recommend_list(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
+    let recommender = Recommender::new(scope, &mut call.constants)?;
+    let (senders, times) = (
+        call.ids("node")?,
+        call.times("at", recommender.graph.now())?,
+    );
+    let (mut all, mut lengths) = (Vec::new(), Vec::new());
+    for (sender, at) in senders.iter().zip(&times) {
+        scope.monitor.check()?;
+        let best = sender
+            .zip(at)
+            .map(|(sender, at)| recommender.best(sender, Timestamp(at)));
+        let best = best.transpose()?;
+        lengths.push(best.as_ref().map(Vec::len));
+        all.extend(best.into_iter().flatten());
+    }
+    list_of(recommender.rows(all)?, lengths)
+}

@@ -1,0 +1,80 @@
+//! Binds the statements and functions of models to the models crate.
+
+mod aggregates;
+mod evaluate;
+mod functions;
+mod statements;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tidegraph_models::Model;
+use tidegraph_storage::{Snapshot, StoredModel};
+
+use crate::scope::{Scope, name_in_string};
+use crate::{Error, Result};
+pub use aggregates::aggregates;
+pub use evaluate::embedded;
+pub use functions::{SCALAR_FUNCTIONS, TABLE_FUNCTIONS};
+pub use statements::{describe, show, statement};
+pub use tidegraph_models::set_threads as set_model_threads;
+
+/// Loaded models by name, so that weights are read once and what a model has computed is kept.
+#[derive(Default)]
+pub struct ModelCache(Mutex<HashMap<String, Loaded>>);
+
+#[derive(Clone)]
+struct Loaded {
+    stored: Arc<StoredModel>,
+    model: Arc<Model>,
+}
+
+impl Scope {
+    fn model(&self, name: &str) -> Result<Loaded> {
+        let (store, cache) = (self.store(), &self.shared.models.0);
+        let current = store.model(name)?.id();
+        if let Some(loaded) = cache
+            .lock()
+            .get(name)
+            .filter(|loaded| loaded.stored.id() == current)
+        {
+            return Ok(loaded.clone());
+        }
+        let (stored, weights) = store.model_with_weights(name)?;
+        let model = Arc::new(Model::load(&stored.description, &weights)?);
+        let loaded = Loaded { stored, model };
+        let mut cache = cache.lock();
+        cache.retain(|name, _| store.model(name).is_ok());
+        cache.insert(name.to_owned(), loaded.clone());
+        Ok(loaded)
+    }
+
+    /// The model named in a string, and the graph that it was trained on.
+    fn model_in_string(&self, name: &str) -> Result<(Arc<Model>, Snapshot)> {
+        let Loaded { stored, model } = name_in_string(name, |name| self.model(name))?;
+        Ok((model, self.home_graph(name, &stored)?))
+    }
+
+    fn home_graph(&self, model: &str, stored: &StoredModel) -> Result<Snapshot> {
+        self.graph(&stored.graph).map_err(|error| {
+            let message = format!(
+                "the model {model} was trained on {}, but {}",
+                stored.graph,
+                error.message()
+            );
+            Error::new(error.kind(), message).about(model)
+        })
+    }
+}
+
+impl From<tidegraph_models::Error> for Error {
+    fn from(error: tidegraph_models::Error) -> Self {
+        match error {
+            tidegraph_models::Error::Storage(error) => error.into(),
+            tidegraph_models::Error::Options(error) => error.into(),
+            tidegraph_models::Error::Sampling(error) => error.into(),
+            other => Self::invalid(other),
+        }
+    }
+}

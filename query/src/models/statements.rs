@@ -1,0 +1,107 @@
+//! TRAIN, EXPORT, IMPORT, SHOW MODELS and DESCRIBE of a model.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use arrow::array::RecordBatch;
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use tidegraph_models::{Model, facts};
+use tidegraph_storage::{Error as StorageError, StoredModel};
+
+use crate::parse::{Creation, Object, Selection, Statement};
+use crate::plan::Binder;
+use crate::run::{Runner, texts, write_file};
+use crate::scope::Scope;
+use crate::{Output, Result};
+
+pub fn statement(runner: &Runner, statement: Statement) -> Result<Output> {
+    let scope = runner.scope;
+    if let Statement::Train { target, .. } | Statement::ImportModel { target, .. } = &statement
+        && let Some(unchanged) = runner.claim(target, Object::Model)?
+    {
+        return Ok(unchanged);
+    }
+    match statement {
+        Statement::Train {
+            target,
+            kind,
+            edges,
+        } => train(&Binder::new(scope), &target, &kind, edges),
+        Statement::ImportModel {
+            target,
+            path,
+            graph,
+        } => {
+            let snapshot = scope.graph(&graph)?;
+            let file = std::fs::read(&path).map_err(StorageError::at(Path::new(&path)))?;
+            keep(scope, &target, &graph, &Model::import(&file, &snapshot)?)?;
+            Ok(Output::Done(format!(
+                "imported model {} on {graph}",
+                target.name
+            )))
+        }
+        Statement::ExportModel { model, path } => {
+            write_file(&path, &scope.model(&model)?.model.export()?)?;
+            Ok(Output::Done(format!("wrote model {model} to {path}")))
+        }
+        other => unreachable!("{other:?} does not concern a model"),
+    }
+}
+
+fn train(binder: &Binder, target: &Creation, kind: &str, edges: Selection) -> Result<Output> {
+    let scope = &binder.scope;
+    let (graph, range) = (
+        scope.graph(&edges.graph)?,
+        binder.range(edges.bounds.as_deref())?,
+    );
+    let trained = tidegraph_models::train(kind, &graph, range, edges.options, &scope.monitor)?;
+    keep(scope, target, &edges.graph, &trained.model)?;
+    Ok(trained.epochs.into())
+}
+
+fn keep(scope: &Scope, target: &Creation, graph: &str, model: &Model) -> Result<()> {
+    let (description, weights) = (model.description(), model.weights()?);
+    Ok(scope.store().put_model(
+        &target.name,
+        target.or_replace,
+        graph,
+        description,
+        &weights,
+    )?)
+}
+
+fn all_facts(model: &StoredModel) -> Result<Vec<(String, String)>> {
+    let mut facts = facts(&model.description)?;
+    facts.insert(0, ("graph".into(), model.graph.clone()));
+    Ok(facts)
+}
+
+pub fn show(scope: &Scope) -> Result<RecordBatch> {
+    let names = scope.store().model_names()?;
+    let facts_of = |name: &String| Ok(HashMap::from_iter(all_facts(&*scope.store().model(name)?)?));
+    let models = names
+        .iter()
+        .map(facts_of)
+        .collect::<Result<Vec<HashMap<_, _>>>>()?;
+    let mut columns = vec![("name", texts(names.iter().map(Some)))];
+    for (fact, data_type) in [
+        ("kind", DataType::Utf8),
+        ("graph", DataType::Utf8),
+        ("negatives", DataType::Utf8),
+        ("val_auc", DataType::Float64),
+        ("val_ap", DataType::Float64),
+    ] {
+        let values = texts(models.iter().map(|model| model.get(fact)));
+        columns.push((fact, cast(&values, &data_type)?));
+    }
+    Ok(RecordBatch::try_from_iter(columns)?)
+}
+
+pub fn describe(model: &StoredModel) -> Result<RecordBatch> {
+    let facts = all_facts(model)?;
+    Ok(RecordBatch::try_from_iter([
+        ("name", texts(facts.iter().map(|(name, _)| Some(name)))),
+        ("value", texts(facts.iter().map(|(_, value)| Some(value)))),
+    ])?)
+}

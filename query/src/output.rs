@@ -1,0 +1,66 @@
+//! What a statement gives back.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use crate::error::guarded;
+use crate::tables::Batches;
+use crate::{Error, Result};
+
+/// The outcome of one statement.
+pub enum Output {
+    /// The statement returns rows.
+    Rows(Rows),
+    /// The statement is finished and durable. The text says what it did.
+    Done(String),
+}
+
+/// Rows that are computed as they are read. An error ends them.
+pub struct Rows {
+    schema: SchemaRef,
+    batches: Batches,
+}
+
+impl Rows {
+    pub(crate) fn new(schema: SchemaRef, mut batches: Batches) -> Self {
+        let mut failed = false;
+        let next = move || {
+            let batch = (!failed).then(|| guarded(|| batches.next().transpose()))?;
+            failed = batch.is_err();
+            batch.transpose()
+        };
+        let batches = Box::new(std::iter::from_fn(next).fuse());
+        Self { schema, batches }
+    }
+
+    /// The columns, which are known before any row is.
+    pub fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    /// The rows in the form that files and graphs are written from.
+    pub(crate) fn into_sink_input(self) -> tidegraph_sources::Batches {
+        let wrap = |error: Error| tidegraph_sources::Error::External(Box::new(error));
+        Box::new(self.map(move |batch| batch.map_err(wrap)))
+    }
+}
+
+impl From<RecordBatch> for Rows {
+    fn from(batch: RecordBatch) -> Self {
+        Self::new(batch.schema(), Box::new(std::iter::once(Ok(batch))))
+    }
+}
+
+impl From<RecordBatch> for Output {
+    fn from(batch: RecordBatch) -> Self {
+        Self::Rows(batch.into())
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.batches.next()
+    }
+}

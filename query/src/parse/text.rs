@@ -1,0 +1,119 @@
+//! Cuts a script into statements, and points at the offending text in one.
+
+use std::sync::Arc;
+
+use sqlparser::dialect::GenericDialect;
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+
+use super::{Statement, grammar};
+use crate::error::Culprit;
+use crate::{Error, Result};
+
+/// How many characters an excerpt shows on each side of the fault.
+const CONTEXT: usize = 60;
+
+/// One statement of a script, not yet parsed.
+pub struct StatementText {
+    script: Arc<str>,
+    /// Without white space and comments.
+    tokens: Vec<TokenWithSpan>,
+    /// Why the rest of the script is not made of tokens.
+    unreadable: Option<Error>,
+}
+
+fn tokenize(script: &str) -> (Vec<TokenWithSpan>, Option<Error>) {
+    let mut tokens = Vec::new();
+    let result =
+        Tokenizer::new(&GenericDialect, script).tokenize_with_location_into_buf(&mut tokens);
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    let error = result
+        .err()
+        .map(|error| Error::syntax(error.message, error.location));
+    (tokens, error)
+}
+
+/// Whether `script` is blank or ends in a semicolon that is outside any string or comment.
+pub fn is_complete(script: &str) -> bool {
+    let (tokens, error) = tokenize(script);
+    error.is_none()
+        && tokens
+            .last()
+            .is_none_or(|last| last.token == Token::SemiColon)
+}
+
+/// The statements of `script`. A fault in one does not keep those before it from running.
+pub fn split(script: &str) -> Vec<StatementText> {
+    let script: Arc<str> = script.trim_start_matches('\u{feff}').into();
+    let (tokens, unreadable) = tokenize(&script);
+    let text = |tokens, unreadable| StatementText {
+        script: script.clone(),
+        tokens,
+        unreadable,
+    };
+    let (mut statements, mut current) = (Vec::new(), Vec::new());
+    for token in tokens {
+        match token.token {
+            Token::SemiColon if current.is_empty() => {}
+            Token::SemiColon => statements.push(text(std::mem::take(&mut current), None)),
+            _ => current.push(token),
+        }
+    }
+    if !current.is_empty() || unreadable.is_some() {
+        statements.push(text(current, unreadable));
+    }
+    statements
+}
+
+impl StatementText {
+    pub fn parse(&self) -> Result<Statement> {
+        if let Some(error) = &self.unreadable {
+            return Err(error.clone());
+        }
+        let end = self
+            .tokens
+            .last()
+            .map_or(Location::empty(), |last| last.span.end);
+        grammar::statement(self.tokens.clone()).map_err(|error| error.at(end))
+    }
+
+    /// Adds to `error` the line that it concerns, with a mark under the offending text.
+    pub fn explain(&self, mut error: Error, first_line: u64) -> Error {
+        let culprit = error.culprit.take();
+        if let Some(at) = culprit.and_then(|culprit| self.locate(&culprit)) {
+            error.excerpt = self.excerpt(at, first_line);
+        }
+        error
+    }
+
+    fn locate(&self, culprit: &Culprit) -> Option<Location> {
+        let spells = |token: &TokenWithSpan, name: &str| match &token.token {
+            Token::Word(word) => word.value.eq_ignore_ascii_case(name),
+            Token::SingleQuotedString(text) => text.eq_ignore_ascii_case(name),
+            _ => false,
+        };
+        let token = match culprit {
+            Culprit::At(location) => return Some(*location),
+            Culprit::Name(name) => self.tokens.iter().find(|token| spells(token, name))?,
+            Culprit::Option(name) => {
+                let assigns = |token: &Token| matches!(token, Token::Eq | Token::RArrow);
+                let mut pairs = self.tokens.windows(2);
+                &pairs.rfind(|pair| spells(&pair[0], name) && assigns(&pair[1].token))?[0]
+            }
+        };
+        Some(token.span.start)
+    }
+
+    fn excerpt(&self, at: Location, first_line: u64) -> Option<String> {
+        let line = self.script.lines().nth(at.line.checked_sub(1)? as usize)?;
+        let column = at.column.checked_sub(1)? as usize;
+        let skipped = column.saturating_sub(CONTEXT);
+        let shown = line.chars().skip(skipped).take(column - skipped + CONTEXT);
+        let shown: String = shown
+            .map(|c| if c.is_control() { ' ' } else { c })
+            .collect();
+        let cut = if skipped > 0 { "..." } else { "" };
+        let label = format!("line {}: {cut}", first_line + at.line - 1);
+        let indent = " ".repeat(label.len() + column - skipped);
+        Some(format!("{label}{shown}\n{indent}^"))
+    }
+}

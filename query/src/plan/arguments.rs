@@ -1,0 +1,137 @@
+//! Matches the arguments of our functions, given by position or by name, to their parameters.
+
+use std::ops::ControlFlow;
+
+use datafusion::common::ScalarValue;
+use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned, Value};
+use tidegraph_options::{Options, suggestion};
+
+use super::{Binder, ScalarFunction};
+use crate::parse::{folded, literal_text};
+use crate::{Error, Result};
+
+/// Each argument with the name of its parameter.
+fn named(
+    function: &str,
+    positional: &[&str],
+    args: Vec<FunctionArg>,
+) -> Result<Vec<(String, Expr)>> {
+    let name = |(place, arg): (usize, FunctionArg)| {
+        let at = arg.span().start;
+        match (arg, positional.get(place)) {
+            (
+                FunctionArg::Named {
+                    name,
+                    arg: FunctionArgExpr::Expr(value),
+                    ..
+                },
+                _,
+            ) => Ok((name.value.to_lowercase(), value)),
+            (FunctionArg::Unnamed(FunctionArgExpr::Expr(value)), Some(name)) => {
+                Ok((name.to_string(), value))
+            }
+            _ => {
+                let form = format!("{function}({}), or name => value", positional.join(", "));
+                Err(Error::invalid(format!("unexpected argument; write {form}")).at(at))
+            }
+        }
+    };
+    args.into_iter().enumerate().map(name).collect()
+}
+
+/// A value as an option would spell it. NULL leaves the option at its default.
+pub fn option_text(value: &ScalarValue) -> Result<Option<String>> {
+    let text = value.cast_to(&arrow::datatypes::DataType::Utf8)?;
+    Ok(text.try_as_str().flatten().map(str::to_owned))
+}
+
+impl Binder {
+    /// The arguments of a table function, which must be constants.
+    pub(super) fn arguments(
+        &self,
+        function: &str,
+        positional: &[&str],
+        args: Vec<FunctionArg>,
+    ) -> Result<Options> {
+        let mut pairs = Vec::new();
+        for (name, value) in named(function, positional, args)? {
+            let text = match literal_text(&value) {
+                Some(text) => Some(text),
+                None => option_text(&self.constant_argument(function, value)?)?,
+            };
+            pairs.extend(text.map(|text| (name, text)));
+        }
+        Ok(Options::new(pairs)?)
+    }
+
+    fn constant_argument(&self, function: &str, value: Expr) -> Result<ScalarValue> {
+        let names_rows = |expr: &Expr| match expr {
+            Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Subquery(_) => {
+                ControlFlow::Break(expr.span().start)
+            }
+            _ => ControlFlow::Continue(()),
+        };
+        if let ControlFlow::Break(at) = ast::visit_expressions(&value, names_rows) {
+            let twin = ScalarFunction::named(&format!("{function}_list"));
+            let twin = twin.map(|twin| format!("; for many rows, use unnest({}(...))", twin.name));
+            let twin = twin.unwrap_or_default();
+            let message = format!("{function}() takes constants, with text in single quotes{twin}");
+            return Err(Error::invalid(message).at(at));
+        }
+        Ok(self.constants(vec![value])?.remove(0))
+    }
+}
+
+/// Gives every call of one of our scalar functions all its arguments, in order, with NULL for those
+/// left out. DataFusion cannot skip an optional argument.
+pub fn make_positional(query: &mut ast::Query) -> Result<()> {
+    let flow = ast::visit_expressions_mut(query, |expr| match expr {
+        Expr::Function(call) => {
+            fill_in(call).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        }
+        _ => ControlFlow::Continue(()),
+    });
+    flow.break_value().map_or(Ok(()), Err)
+}
+
+fn fill_in(call: &mut ast::Function) -> Result<()> {
+    let name = call
+        .name
+        .0
+        .last()
+        .and_then(|part| part.as_ident())
+        .map(folded);
+    let function = name.and_then(|name| ScalarFunction::named(&name));
+    let (Some(function), FunctionArguments::List(list)) = (function, &mut call.args) else {
+        return Ok(());
+    };
+    let (parameters, at) = (function.parameters, call.name.span().start);
+    let fail = |why: String| Error::invalid(format!("{}(): {why}", function.name)).at(at);
+    let mut values = vec![None; parameters.len()];
+    for (name, value) in named(function.name, parameters, std::mem::take(&mut list.args))? {
+        let place = parameters.iter().position(|parameter| *parameter == name);
+        let unknown = || {
+            fail(format!(
+                "unknown argument {name}{}",
+                suggestion(&name, parameters)
+            ))
+        };
+        if values[place.ok_or_else(unknown)?].replace(value).is_some() {
+            return Err(fail(format!("{name} is given twice")));
+        }
+    }
+    if let Some(missing) = values[..function.required].iter().position(Option::is_none) {
+        let all = parameters.join(", ");
+        return Err(fail(format!(
+            "{} is missing from ({all})",
+            parameters[missing]
+        )));
+    }
+    let values = values
+        .into_iter()
+        .map(|value| value.unwrap_or(Expr::value(Value::Null)));
+    list.args = values
+        .map(|value| FunctionArg::Unnamed(FunctionArgExpr::Expr(value)))
+        .collect();
+    Ok(())
+}

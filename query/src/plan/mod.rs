@@ -1,0 +1,252 @@
+//! From a parsed query to a logical plan: names are bound here, and DataFusion does the rest.
+
+mod arguments;
+mod bounds;
+mod comparisons;
+mod count;
+mod relations;
+mod scalar;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{DFSchema, ScalarValue, TableReference};
+use datafusion::datasource::cte_worktable::CteWorkTable;
+use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::error::Result as PlanResult;
+use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, RelationPlanner};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, LogicalPlanBuilder, ScalarUDF, TableSource,
+    WindowUDF,
+};
+use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
+use sqlparser::ast;
+
+use crate::parse::{Embedded, Query};
+use crate::scope::{Scope, Temporary};
+use crate::tables::{Stream, Table};
+use crate::{Error, Result};
+pub use count::CountInSource;
+pub use relations::TableFunction;
+pub use scalar::ScalarFunction;
+#[cfg(feature = "models")]
+pub use scalar::{Call, list_of};
+
+/// How many views may lie inside each other. It also stops a view that refers to itself.
+const MOST_VIEW_DEPTH: usize = 32;
+
+/// Tells DataFusion's planner what the names in one query mean.
+pub struct Binder {
+    pub scope: Arc<Scope>,
+    view_depth: usize,
+    relations: Vec<Arc<dyn RelationPlanner>>,
+}
+
+impl Binder {
+    /// A binder for expressions that stand outside any query.
+    pub fn new(scope: &Arc<Scope>) -> Self {
+        Self::within(scope, Vec::new(), 0)
+    }
+
+    fn within(scope: &Arc<Scope>, embedded: Vec<Embedded>, view_depth: usize) -> Self {
+        let scope = scope.clone();
+        let ours = relations::Relations {
+            scope: scope.clone(),
+            embedded,
+        };
+        Self {
+            scope,
+            view_depth,
+            relations: vec![Arc::new(ours)],
+        }
+    }
+
+    pub fn plan(scope: &Arc<Scope>, query: Query) -> Result<LogicalPlan> {
+        Self::plan_nested(scope, query, 0)
+    }
+
+    fn plan_nested(scope: &Arc<Scope>, mut query: Query, view_depth: usize) -> Result<LogicalPlan> {
+        arguments::make_positional(&mut query.ast)?;
+        let binder = Self::within(scope, query.embedded, view_depth);
+        let plan = binder
+            .planner()
+            .sql_statement_to_plan(ast::Statement::Query(query.ast))?;
+        if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_)) {
+            return Err(Error::invalid(
+                "a query cannot write; use CREATE GRAPH, CREATE TEMP TABLE or INSERT",
+            ));
+        }
+        Ok(comparisons::rewrite(plan)?)
+    }
+
+    fn planner(&self) -> SqlToRel<'_, Self> {
+        SqlToRel::new_with_options(self, ParserOptions::from(&self.options().sql_parser))
+    }
+
+    /// The values of expressions that refer to no column, such as `now() - INTERVAL '1 day'`.
+    pub fn constants(&self, exprs: Vec<ast::Expr>) -> Result<Vec<ScalarValue>> {
+        let (planner, no_columns) = (self.planner(), DFSchema::empty());
+        let mut planned = Vec::new();
+        for expr in exprs {
+            planned.push(planner.sql_to_expr(expr, &no_columns, &mut PlannerContext::new())?);
+        }
+        if planned.iter().any(|expr| expr.as_literal().is_none()) {
+            let named = planned
+                .into_iter()
+                .enumerate()
+                .map(|(at, expr)| expr.alias(at.to_string()));
+            let plan = LogicalPlanBuilder::empty(true).project(named)?.build()?;
+            planned = self.scope.state.optimize(&plan)?.expressions();
+        }
+        let value = |expr: Expr| match expr.unalias() {
+            Expr::Literal(value, _) => Ok(value),
+            other => self.evaluate(other),
+        };
+        planned.into_iter().map(value).collect()
+    }
+
+    /// Evaluates what the optimizer leaves: volatile functions, and expressions that fail.
+    fn evaluate(&self, expr: Expr) -> Result<ScalarValue> {
+        let no_columns = DFSchema::empty();
+        let physical = self.scope.state.create_physical_expr(expr, &no_columns)?;
+        let one_row = arrow::array::RecordBatchOptions::new().with_row_count(Some(1));
+        let batch = arrow::array::RecordBatch::try_new_with_options(
+            no_columns.inner().clone(),
+            vec![],
+            &one_row,
+        )?;
+        Ok(ScalarValue::try_from_array(
+            &physical.evaluate(&batch)?.into_array(1)?,
+            0,
+        )?)
+    }
+
+    fn table(&self, name: &str) -> Result<Arc<dyn TableSource>> {
+        let monitor = &self.scope.monitor;
+        let table = match self.scope.temporary(name) {
+            None => Table::graph(self.scope.graph(name)?, monitor),
+            Some(Temporary::Table(schema, batches)) => Table::new(
+                Arc::new(Stream::ready("a temporary table", schema, batches)),
+                monitor,
+            ),
+            Some(Temporary::View(query)) => return self.view(name, &query),
+        };
+        Ok(table.into_table_source())
+    }
+
+    fn view(&self, name: &str, query: &Query) -> Result<Arc<dyn TableSource>> {
+        if self.view_depth == MOST_VIEW_DEPTH {
+            let message =
+                format!("the view {name} refers to itself, or lies {MOST_VIEW_DEPTH} views deep");
+            return Err(Error::invalid(message));
+        }
+        let plan = Self::plan_nested(&self.scope, query.clone(), self.view_depth + 1);
+        // The view's own text is gone, so the fault is shown at its name.
+        let plan = plan.map_err(|error| Error::new(error.kind(), error.message()).about(name))?;
+        Ok(provider_as_source(Arc::new(ViewTable::new(plan, None))))
+    }
+}
+
+impl ContextProvider for Binder {
+    fn get_table_source(&self, name: TableReference) -> PlanResult<Arc<dyn TableSource>> {
+        match name {
+            TableReference::Bare { table } => Ok(self.table(&table)?),
+            _ => Err(Error::invalid(format!(
+                "there is no graph named {name}; to read a file, put its path in single quotes"
+            ))
+            .into()),
+        }
+    }
+
+    fn get_table_function_source(
+        &self,
+        name: &str,
+        args: Vec<Expr>,
+    ) -> PlanResult<Arc<dyn TableSource>> {
+        let built_in = self.scope.state.table_functions();
+        let Some(function) = built_in.get(&name.to_lowercase()) else {
+            return Err(relations::unknown_function(name, built_in.keys()).into());
+        };
+        let args = datafusion::catalog::TableFunctionArgs::new(&args, &self.scope.state);
+        Ok(provider_as_source(
+            function.create_table_provider_with_args(args)?,
+        ))
+    }
+
+    fn create_cte_work_table(
+        &self,
+        name: &str,
+        schema: SchemaRef,
+    ) -> PlanResult<Arc<dyn TableSource>> {
+        Ok(provider_as_source(Arc::new(CteWorkTable::new(
+            name, schema,
+        ))))
+    }
+
+    fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
+        self.scope.state.expr_planners()
+    }
+
+    fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
+        &self.relations
+    }
+
+    fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
+        let built_in = self.scope.state.scalar_functions().get(name).cloned();
+        built_in.or_else(|| Some(ScalarFunction::named(name)?.bind(&self.scope)))
+    }
+
+    fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
+        self.scope.state.higher_order_functions().get(name).cloned()
+    }
+
+    fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
+        self.scope.state.aggregate_functions().get(name).cloned()
+    }
+
+    fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
+        self.scope.state.window_functions().get(name).cloned()
+    }
+
+    fn get_variable_type(&self, _names: &[String]) -> Option<DataType> {
+        None
+    }
+
+    fn options(&self) -> &ConfigOptions {
+        self.scope.state.config_options()
+    }
+
+    fn udf_names(&self) -> Vec<String> {
+        let ours = ScalarFunction::all().map(|function| function.name.to_owned());
+        ours.chain(self.scope.state.scalar_functions().keys().cloned())
+            .collect()
+    }
+
+    fn higher_order_function_names(&self) -> Vec<String> {
+        self.scope
+            .state
+            .higher_order_functions()
+            .keys()
+            .cloned()
+            .collect()
+    }
+
+    fn udaf_names(&self) -> Vec<String> {
+        self.scope
+            .state
+            .aggregate_functions()
+            .keys()
+            .cloned()
+            .collect()
+    }
+
+    fn udwf_names(&self) -> Vec<String> {
+        self.scope
+            .state
+            .window_functions()
+            .keys()
+            .cloned()
+            .collect()
+    }
+}

@@ -1,0 +1,190 @@
+//! Binds what may follow FROM beside a name: a file, one of our functions or one of our statements.
+
+use std::sync::Arc;
+
+use datafusion::error::Result as PlanResult;
+use datafusion::logical_expr::planner::{
+    PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
+};
+use serde::Deserialize;
+use sqlparser::ast::{FunctionArg, Ident, TableFactor};
+use tidegraph_options::{Options, suggestion};
+
+use super::Binder;
+use crate::parse::{Embedded, PLACEHOLDER, folded};
+use crate::scope::Scope;
+use crate::tables::{Neighbors, Nodes, SampleSource, Source, Stream, Table};
+use crate::{Error, Result, models};
+
+/// A function that stands after FROM.
+pub struct TableFunction {
+    pub name: &'static str,
+    /// The parameters that may be given without their name, in order.
+    pub positional: &'static [&'static str],
+    pub bind: fn(&Scope, Options) -> Result<Arc<dyn Source>>,
+}
+
+const FUNCTIONS: &[TableFunction] = &[
+    TableFunction {
+        name: "nodes",
+        positional: Nodes::POSITIONAL,
+        bind: Nodes::bind,
+    },
+    TableFunction {
+        name: "neighbors",
+        positional: Neighbors::POSITIONAL,
+        bind: Neighbors::bind,
+    },
+    TableFunction {
+        name: "read",
+        positional: &["path"],
+        bind: read,
+    },
+    TableFunction {
+        name: "simulated_forum",
+        positional: &["edges", "seed"],
+        bind: simulated_forum,
+    },
+];
+
+fn functions() -> impl Iterator<Item = &'static TableFunction> {
+    FUNCTIONS.iter().chain(models::TABLE_FUNCTIONS)
+}
+
+pub fn unknown_function<'a>(name: &str, built_in: impl Iterator<Item = &'a String>) -> Error {
+    let known = built_in
+        .map(String::as_str)
+        .chain(functions().map(|function| function.name));
+    Error::invalid(format!(
+        "there is no table function named {name}{}",
+        suggestion(name, known)
+    ))
+    .about(name)
+}
+
+fn read(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        path: String,
+    }
+    let Arguments { path } = options.take()?;
+    let (table, monitor) = (
+        tidegraph_sources::Table::open(&path, options)?,
+        scope.monitor.clone(),
+    );
+    let description = format!("the rows of {path}");
+    Ok(Arc::new(Stream::from_files(
+        description,
+        table.schema(),
+        move || table.batches(&monitor),
+    )))
+}
+
+fn simulated_forum(_scope: &Scope, options: Options) -> Result<Arc<dyn Source>> {
+    let edges = tidegraph_sources::simulate_forum(options)?;
+    Ok(Arc::new(Stream::ready(
+        "a simulated forum",
+        edges.schema(),
+        vec![edges],
+    )))
+}
+
+#[derive(Debug)]
+pub struct Relations {
+    pub scope: Arc<Scope>,
+    pub embedded: Vec<Embedded>,
+}
+
+impl Relations {
+    /// The source and the qualifier of its columns, or `None` if DataFusion is to bind the name.
+    fn bind(
+        &self,
+        name: &Ident,
+        args: Option<&[FunctionArg]>,
+    ) -> Result<Option<(Arc<dyn Source>, &'static str)>> {
+        let binder = Binder::new(&self.scope);
+        let Some(args) = args else {
+            let file = || read(&self.scope, Options::new([("path", &name.value)])?);
+            return (name.quote_style == Some('\''))
+                .then(|| Ok((file()?, "file")))
+                .transpose();
+        };
+        if name.value == PLACEHOLDER {
+            let number = args
+                .first()
+                .and_then(|number| number.to_string().parse::<usize>().ok());
+            let statement = number.and_then(|number| self.embedded.get(number));
+            return statement
+                .map(|statement| Ok((embedded(&binder, statement.clone())?, "rows")))
+                .transpose();
+        }
+        let Some(function) = functions().find(|function| function.name == folded(name)) else {
+            return Ok(None);
+        };
+        let options = binder.arguments(function.name, function.positional, args.to_vec())?;
+        Ok(Some((
+            (function.bind)(&self.scope, options)?,
+            function.name,
+        )))
+    }
+}
+
+fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>> {
+    let Embedded::Sample {
+        sampler,
+        edges,
+        limit,
+    } = statement
+    else {
+        return models::embedded(binder, statement);
+    };
+    let mix = sampler
+        .parse()
+        .map_err(|error| Error::from(error).about(&sampler))?;
+    let (graph, range) = (
+        binder.scope.graph(&edges.graph)?,
+        binder.range(edges.bounds.as_deref())?,
+    );
+    let monitor = &binder.scope.monitor;
+    Ok(Arc::new(SampleSource::new(
+        graph,
+        range,
+        &mix,
+        edges.options,
+        limit,
+        monitor,
+    )?))
+}
+
+impl RelationPlanner for Relations {
+    fn plan_relation(
+        &self,
+        relation: TableFactor,
+        _context: &mut dyn RelationPlannerContext,
+    ) -> PlanResult<RelationPlanning> {
+        let (name, args, alias) = match &relation {
+            TableFactor::Table {
+                name, args, alias, ..
+            } => (name, args.as_ref().map(|call| &*call.args), alias),
+            TableFactor::Function {
+                name, args, alias, ..
+            } => (name, Some(&**args), alias),
+            _ => return Ok(RelationPlanning::Original(Box::new(relation))),
+        };
+        let bound = match name.0.as_slice() {
+            [only] => only
+                .as_ident()
+                .map(|name| self.bind(name, args))
+                .transpose()?,
+            _ => None,
+        };
+        let Some((source, qualifier)) = bound.flatten() else {
+            return Ok(RelationPlanning::Original(Box::new(relation)));
+        };
+        let plan = Table::new(source, &self.scope.monitor).into_plan(qualifier)?;
+        Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(
+            plan,
+            alias.clone(),
+        ))))
+    }
+}

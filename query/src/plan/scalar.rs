@@ -1,0 +1,203 @@
+//! Our scalar functions. Each names a graph or a model, so it is bound to one statement's scope.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, ListArray, RecordBatch, StringViewArray, StructArray, TimestampMicrosecondArray,
+    new_empty_array,
+};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::common::ScalarValue;
+use datafusion::error::Result as PlanResult;
+use datafusion::logical_expr::{
+    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    Volatility,
+};
+use tidegraph_options::Options;
+use tidegraph_storage::Timestamp;
+
+use super::arguments::option_text;
+use crate::scope::Scope;
+use crate::tables::Neighbors;
+use crate::{Error, Result, models};
+
+/// The parameters that take a value from each row. All others take a constant.
+const PER_ROW: [&str; 5] = ["node", "src", "dst", "ts", "at"];
+
+#[derive(Debug)]
+pub struct ScalarFunction {
+    pub name: &'static str,
+    pub parameters: &'static [&'static str],
+    /// How many of the first parameters must be given.
+    pub required: usize,
+    /// Planning calls it with no rows, which checks the constants and shows the result's type.
+    pub evaluate: fn(&Scope, Call) -> Result<ArrayRef>,
+}
+
+const NEIGHBORS_LIST: ScalarFunction = ScalarFunction {
+    name: "neighbors_list",
+    parameters: Neighbors::POSITIONAL,
+    required: 2,
+    evaluate: neighbors_list,
+};
+
+impl ScalarFunction {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        [&NEIGHBORS_LIST]
+            .into_iter()
+            .chain(models::SCALAR_FUNCTIONS)
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all().find(|function| function.name == name)
+    }
+
+    pub fn bind(&'static self, scope: &Arc<Scope>) -> Arc<ScalarUDF> {
+        Arc::new(ScalarUDF::new_from_impl(Bound {
+            function: self,
+            scope: scope.clone(),
+            signature: Signature::any(self.parameters.len(), Volatility::Stable),
+        }))
+    }
+}
+
+/// The arguments for a batch of rows.
+pub struct Call {
+    pub constants: Options,
+    columns: Vec<(&'static str, ArrayRef)>,
+}
+
+impl Call {
+    fn column(&self, name: &str) -> &ArrayRef {
+        let column = self
+            .columns
+            .iter()
+            .find(|(parameter, _)| *parameter == name);
+        &column.expect("the function declares this parameter").1
+    }
+
+    pub fn ids(&self, name: &str) -> Result<StringViewArray> {
+        Ok(tidegraph_sources::id_texts(self.column(name))?)
+    }
+
+    /// The times of the parameter `name`, or `default` in every row if it was left out.
+    pub fn times(&self, name: &str, default: Timestamp) -> Result<TimestampMicrosecondArray> {
+        match self.column(name) {
+            absent if absent.data_type().is_null() && name == "at" => Ok(
+                TimestampMicrosecondArray::from_value(default.0, absent.len()),
+            ),
+            given => Ok(tidegraph_sources::timestamps(given)?),
+        }
+    }
+}
+
+/// `rows` cut into lists of these lengths. `None` is a NULL list.
+pub fn list_of(rows: RecordBatch, lengths: Vec<Option<usize>>) -> Result<ArrayRef> {
+    if i32::try_from(rows.num_rows()).is_err() {
+        return Err(Error::invalid(
+            "the lists are too long; ask for a smaller k",
+        ));
+    }
+    let items: ArrayRef = Arc::new(StructArray::from(rows));
+    let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    let offsets = OffsetBuffer::from_lengths(lengths.iter().map(|length| length.unwrap_or(0)));
+    let valid = lengths.iter().map(Option::is_some).collect();
+    Ok(Arc::new(ListArray::try_new(
+        field,
+        offsets,
+        items,
+        Some(valid),
+    )?))
+}
+
+fn neighbors_list(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
+    let mut neighbors = Neighbors::new(scope, call.constants.take()?)?;
+    let (nodes, times) = (call.ids("node")?, call.times("at", Timestamp::MAX)?);
+    let rows = nodes.iter().zip(&times);
+    let lengths = rows
+        .map(|(node, at)| Some(neighbors.add(node?, Some(Timestamp(at?)))))
+        .collect();
+    list_of(neighbors.finish()?, lengths)
+}
+
+#[derive(Debug)]
+struct Bound {
+    function: &'static ScalarFunction,
+    scope: Arc<Scope>,
+    signature: Signature,
+}
+
+impl Bound {
+    fn evaluate(&self, values: Vec<ColumnarValue>, rows: usize) -> Result<ArrayRef> {
+        let (mut constants, mut columns) = (Vec::new(), Vec::new());
+        for (&name, value) in self.function.parameters.iter().zip(values) {
+            match value {
+                value if PER_ROW.contains(&name) => columns.push((name, value.into_array(rows)?)),
+                ColumnarValue::Scalar(value) => {
+                    constants.extend(option_text(&value)?.map(|text| (name, text)))
+                }
+                ColumnarValue::Array(_) => {
+                    let function = self.function.name;
+                    let message = format!(
+                        "{function}(): {name} must be a literal, with text in single quotes"
+                    );
+                    return Err(Error::invalid(message).about(function));
+                }
+            }
+        }
+        let constants = Options::new(constants)?;
+        (self.function.evaluate)(&self.scope, Call { constants, columns })
+    }
+}
+
+impl ScalarUDFImpl for Bound {
+    fn name(&self) -> &str {
+        self.function.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _types: &[DataType]) -> PlanResult<DataType> {
+        datafusion::common::internal_err!("the type depends on the constant arguments")
+    }
+
+    fn return_field_from_args(&self, args: ReturnFieldArgs) -> PlanResult<FieldRef> {
+        let value = |(field, literal): (&FieldRef, &Option<&ScalarValue>)| match literal {
+            Some(literal) => ColumnarValue::Scalar((*literal).clone()),
+            None => ColumnarValue::Array(new_empty_array(field.data_type())),
+        };
+        let values = args.arg_fields.iter().zip(args.scalar_arguments).map(value);
+        let no_rows = self.evaluate(values.collect(), 0)?;
+        Ok(Arc::new(Field::new(
+            self.name(),
+            no_rows.data_type().clone(),
+            true,
+        )))
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> PlanResult<ColumnarValue> {
+        self.scope.monitor.check().map_err(Error::from)?;
+        Ok(ColumnarValue::Array(
+            self.evaluate(call.args, call.number_rows)?,
+        ))
+    }
+}
+
+/// All calls in one statement share its scope, so the name tells two functions apart.
+impl PartialEq for Bound {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for Bound {}
+
+impl Hash for Bound {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}

@@ -1,0 +1,214 @@
+//! A graph's edges, read through the index that its filters suggest.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::SchemaRef;
+use bytemuck::cast_slice;
+use tidegraph_storage::{Edge, EdgeColumns, NodeId, Selector, Snapshot, TimeRange, Timestamp};
+
+use super::filters::{Ends, Restriction};
+use super::{Batches, Part, Source, Stream, batch_of, counted};
+use crate::Result;
+
+const SRC: usize = 0;
+const DST: usize = 1;
+const TS: usize = 2;
+/// How many edges are located at a time.
+const WINDOW: usize = 1 << 16;
+/// The most (src, dst) combinations that are looked up one by one.
+const MOST_PAIRS: usize = 4096;
+
+pub struct GraphScan {
+    graph: Snapshot,
+    range: TimeRange,
+    loops_only: bool,
+    /// An edge must pass each.
+    ends: Vec<Ends>,
+}
+
+impl GraphScan {
+    pub fn new(graph: Snapshot, restrictions: impl Iterator<Item = Restriction>) -> Self {
+        let (mut range, mut loops_only, mut ends) = (TimeRange::ALL, false, Vec::new());
+        for restriction in restrictions {
+            match restriction {
+                Restriction::Time(allowed) => range = range.intersect(allowed),
+                Restriction::Loops => loops_only = true,
+                Restriction::Ends(allowed) => ends.push(allowed),
+            }
+        }
+        Self {
+            graph,
+            range,
+            loops_only,
+            ends,
+        }
+    }
+
+    fn is_plain_range(&self) -> bool {
+        self.ends.is_empty() && !self.loops_only
+    }
+
+    /// The lists that hold every wanted edge, and whether they hold nothing else, each edge once.
+    fn lists(&self) -> Option<(Vec<Selector>, bool)> {
+        let senders = self.ends.iter().find(|ends| ends.dst.is_empty());
+        let receivers = self.ends.iter().find(|ends| ends.src.is_empty());
+        if let (Some(Ends { src, .. }), Some(Ends { dst, .. })) = (senders, receivers)
+            && src.len() * dst.len() <= MOST_PAIRS
+        {
+            let from = |src: NodeId| dst.iter().map(move |dst| Selector::Pair(src, *dst));
+            let pairs = src.iter().copied().flat_map(from).collect();
+            return Some((pairs, self.ends.len() == 2 && !self.loops_only));
+        }
+        let Ends { src, dst } = self
+            .ends
+            .iter()
+            .min_by_key(|ends| ends.src.len() + ends.dst.len())?;
+        let mut lists = Vec::from_iter(src.iter().chain(dst).copied().map(Selector::Loops));
+        if !self.loops_only {
+            lists.extend(src.iter().copied().map(Selector::Sent));
+            lists.extend(dst.iter().copied().map(Selector::Received));
+        }
+        Some((
+            lists,
+            self.ends.len() == 1 && (src.is_empty() || dst.is_empty()),
+        ))
+    }
+
+    fn passes(&self, edge: &Edge) -> bool {
+        let has = |nodes: &[NodeId], node| nodes.binary_search(&node).is_ok();
+        let touches = |ends: &Ends| has(&ends.src, edge.src) || has(&ends.dst, edge.dst);
+        (!self.loops_only || edge.src == edge.dst) && self.ends.iter().all(touches)
+    }
+
+    fn look_up(&self) -> Vec<Edge> {
+        let mut edges: Vec<Edge> = match self.lists() {
+            None => self.graph.loops(self.range).collect(),
+            Some((lists, _)) => {
+                let found = lists
+                    .into_iter()
+                    .flat_map(|list| self.graph.timeline(list).edges(self.range));
+                found.filter(|edge| self.passes(edge)).collect()
+            }
+        };
+        edges.sort();
+        edges.dedup();
+        edges
+    }
+
+    /// The times that hold this part of the range's edges.
+    fn times_of(&self, part: Part) -> TimeRange {
+        let Some((first, last)) = self.graph.first_and_last(self.range) else {
+            return self.range;
+        };
+        let total = self.graph.count(self.range) as usize;
+        let cut = |rank: usize| {
+            let (mut low, mut high) = (first, last.next());
+            while low < high && rank > 0 {
+                let middle = Timestamp(low.0 + (high.0 - low.0) / 2);
+                match self.graph.count(TimeRange::new(first, middle)) < rank as u64 {
+                    true => low = middle.next(),
+                    false => high = middle,
+                }
+            }
+            low
+        };
+        let share = part.share(total);
+        TimeRange::new(cut(share.start), cut(share.end))
+    }
+
+    fn pieces(&self, part: Part) -> Box<dyn Iterator<Item = EdgeColumns> + Send> {
+        let graph = self.graph.clone();
+        if !self.is_plain_range() {
+            let mut edges = self.look_up().into_iter();
+            let chunks =
+                std::iter::repeat_with(move || Vec::from_iter(edges.by_ref().take(WINDOW / 8)));
+            let chunks = chunks.take_while(|chunk| !chunk.is_empty());
+            return Box::new(chunks.map(move |chunk| graph.columns(chunk)));
+        }
+        let mut rest = self.times_of(part);
+        let windows = std::iter::from_fn(move || {
+            let window = graph.batches(rest, WINDOW).next()?.range;
+            rest.start = window.end;
+            Some(graph.scan(window))
+        });
+        Box::new(windows.flatten())
+    }
+
+    fn column(&self, edges: &EdgeColumns, column: usize) -> Result<ArrayRef> {
+        Ok(match column {
+            SRC => self.graph.names(cast_slice(edges.src().values())),
+            DST => self.graph.names(cast_slice(edges.dst().values())),
+            TS => Arc::new(edges.ts()),
+            _ => edges.property(column - TS - 1)?,
+        })
+    }
+}
+
+impl Source for GraphScan {
+    fn schema(&self) -> SchemaRef {
+        self.graph.schema().table()
+    }
+
+    fn describe(&self) -> String {
+        let index = match self.lists().as_ref().map(|(lists, _)| lists.first()) {
+            Some(Some(Selector::Pair(..))) => "pair",
+            Some(_) => "node",
+            None if self.loops_only => "loop",
+            None => "time",
+        };
+        format!("edges {}, by the {index} index", self.range)
+    }
+
+    fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
+        let schema = self.schema();
+        Box::new(self.pieces(part).map(move |edges| {
+            batch_of(&schema, &columns, edges.len(), |column| {
+                self.column(&edges, column)
+            })
+        }))
+    }
+
+    fn splits(&self) -> bool {
+        self.is_plain_range()
+    }
+
+    fn rows(&self) -> Option<usize> {
+        if self.is_plain_range() {
+            return Some(self.graph.count(self.range) as usize);
+        }
+        let (lists, is_exact) = self.lists()?;
+        let counts = lists
+            .into_iter()
+            .map(|list| self.graph.timeline(list).count(self.range));
+        is_exact.then(|| counts.sum::<u64>() as usize)
+    }
+
+    fn sorted_by(&self) -> Option<usize> {
+        Some(TS)
+    }
+
+    fn counted_by(self: Arc<Self>, column: usize) -> Option<Stream> {
+        let nodes = self.graph.node_bound() as usize;
+        // A table with a cell for every node pays off only over enough edges.
+        if column > DST || !self.is_plain_range() || self.rows()? < nodes / 16 {
+            return None;
+        }
+        let (graph, scan) = (self.graph.clone(), self.clone());
+        let count = move || {
+            let mut counts = vec![0; nodes];
+            for stretch in scan.graph.stretches(scan.range) {
+                let ends = if column == SRC {
+                    stretch.src()
+                } else {
+                    stretch.dst()
+                };
+                ends.iter().for_each(|node| counts[node.index()] += 1);
+            }
+            Ok(counts)
+        };
+        Some(counted(&*self, column, count, move |nodes| {
+            graph.names(cast_slice(nodes))
+        }))
+    }
+}

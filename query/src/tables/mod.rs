@@ -1,0 +1,114 @@
+//! What a query can read. A [`Source`] knows nothing of DataFusion; a [`Table`] presents one to it.
+
+mod exec;
+mod filters;
+mod graph;
+mod neighbors;
+mod nodes;
+mod provider;
+mod sample;
+mod stream;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tidegraph_storage::Monitor;
+
+use crate::Result;
+pub use neighbors::Neighbors;
+pub use nodes::Nodes;
+pub use provider::Table;
+pub use sample::SampleSource;
+pub use stream::Stream;
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Rows that can be read any number of times. Nothing is computed until they are.
+pub trait Source: Send + Sync {
+    fn schema(&self) -> SchemaRef;
+
+    /// What EXPLAIN shows.
+    fn describe(&self) -> String;
+
+    /// The `columns` of one part. Unless the source [`splits`](Self::splits), that is the whole.
+    fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches;
+
+    fn splits(&self) -> bool {
+        false
+    }
+
+    /// The exact number of rows, where that is cheap to know.
+    fn rows(&self) -> Option<usize> {
+        None
+    }
+
+    /// The column by which every part ascends.
+    fn sorted_by(&self) -> Option<usize> {
+        None
+    }
+
+    /// Each value of `column` with its number of rows, if that can be had without naming every row.
+    fn counted_by(self: Arc<Self>, _column: usize) -> Option<Stream> {
+        None
+    }
+}
+
+/// One of `count` consecutive shares of a source's rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Part {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Part {
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
+    fn share(self, total: usize) -> Range<usize> {
+        total * self.index / self.count..total * (self.index + 1) / self.count
+    }
+
+    /// Reads this part of `source`, starting at the first request and stopping when cancelled.
+    pub fn read(self, source: Arc<dyn Source>, columns: Vec<usize>, monitor: Monitor) -> Batches {
+        let batches = std::iter::once_with(move || source.read(columns, self)).flatten();
+        Box::new(batches.map(move |batch| {
+            monitor.check()?;
+            batch
+        }))
+    }
+}
+
+/// A batch of `rows` rows, for which only the `columns` of `schema` are made.
+fn batch_of(
+    schema: &Schema,
+    columns: &[usize],
+    rows: usize,
+    make: impl FnMut(usize) -> Result<ArrayRef>,
+) -> Result<RecordBatch> {
+    let arrays = columns.iter().copied().map(make).collect::<Result<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    let schema = Arc::new(schema.project(columns)?);
+    Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+}
+
+/// The result of [`Source::counted_by`], where the values of `column` have small numbers as codes.
+fn counted(
+    source: &dyn Source,
+    column: usize,
+    count: impl Fn() -> Result<Vec<i64>> + Send + Sync + 'static,
+    name: impl Fn(&[u32]) -> ArrayRef + Send + Sync + 'static,
+) -> Stream {
+    let key = source.schema().field(column).clone();
+    let description = format!("{}, counted by {}", source.describe(), key.name());
+    let schema = Arc::new(Schema::new(vec![
+        key,
+        Field::new("count", DataType::Int64, false),
+    ]));
+    Stream::deferred(description, schema.clone(), move || {
+        let present = (0..).zip(count()?).filter(|(_, count)| *count > 0);
+        let (codes, counts): (Vec<u32>, Vec<i64>) = present.unzip();
+        let columns = vec![name(&codes), Arc::new(Int64Array::from(counts))];
+        Ok(vec![RecordBatch::try_new(schema.clone(), columns)?])
+    })
+}

@@ -1,0 +1,128 @@
+//! A source or a graph, as a table that DataFusion can plan with.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::{DefaultTableSource, provider_as_source};
+use datafusion::error::Result;
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableSource,
+    TableType,
+};
+use datafusion::physical_plan::ExecutionPlan;
+use tidegraph_storage::{Monitor, Snapshot};
+
+use super::Source;
+use super::exec::SourceExec;
+use super::filters::restriction;
+use super::graph::GraphScan;
+
+pub struct Table {
+    contents: Contents,
+    pub monitor: Monitor,
+}
+
+enum Contents {
+    /// Its filters choose the index to read.
+    Graph(Snapshot),
+    Source(Arc<dyn Source>),
+}
+
+impl Table {
+    pub fn graph(snapshot: Snapshot, monitor: &Monitor) -> Self {
+        let (contents, monitor) = (Contents::Graph(snapshot), monitor.clone());
+        Self { contents, monitor }
+    }
+
+    pub fn new(source: Arc<dyn Source>, monitor: &Monitor) -> Self {
+        let (contents, monitor) = (Contents::Source(source), monitor.clone());
+        Self { contents, monitor }
+    }
+
+    /// The table that `scan` reads, if it is one of ours.
+    pub fn of(scan: &TableScan) -> Option<&Self> {
+        let source: &DefaultTableSource = scan.source.downcast_ref()?;
+        source.table_provider.downcast_ref()
+    }
+
+    pub fn into_table_source(self) -> Arc<dyn TableSource> {
+        provider_as_source(Arc::new(self))
+    }
+
+    /// A plan that reads the table, with `name` as its columns' qualifier.
+    pub fn into_plan(self, name: &str) -> Result<LogicalPlan> {
+        let name = datafusion::common::TableReference::bare(name);
+        LogicalPlanBuilder::scan(name, self.into_table_source(), None)?.build()
+    }
+
+    /// The rows that pass `filters`, which are ones that this table has accepted.
+    pub fn source(&self, filters: &[Expr]) -> Arc<dyn Source> {
+        match &self.contents {
+            Contents::Source(source) => source.clone(),
+            Contents::Graph(graph) => {
+                let restrictions = filters
+                    .iter()
+                    .filter_map(|filter| restriction(filter, graph));
+                Arc::new(GraphScan::new(graph.clone(), restrictions))
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl TableProvider for Table {
+    fn schema(&self) -> SchemaRef {
+        match &self.contents {
+            Contents::Graph(graph) => graph.schema().table(),
+            Contents::Source(source) => source.schema(),
+        }
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        let support = |filter: &&Expr| match &self.contents {
+            Contents::Graph(graph) if restriction(filter, graph).is_some() => {
+                TableProviderFilterPushDown::Exact
+            }
+            _ => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(support).collect())
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let source = self.source(filters);
+        let all = || (0..source.schema().fields().len()).collect();
+        let columns = projection.map_or_else(all, <[usize]>::to_vec);
+        // A limit takes the first rows, which only one part can tell.
+        let parts = match source.splits() && limit.is_none() {
+            true => state.config().target_partitions(),
+            false => 1,
+        };
+        Ok(Arc::new(SourceExec::new(
+            source,
+            columns,
+            parts,
+            self.monitor.clone(),
+        )?))
+    }
+}
+
+impl std::fmt::Debug for Table {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.source(&[]).describe())
+    }
+}

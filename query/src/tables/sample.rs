@@ -1,0 +1,203 @@
+//! The rows of SAMPLE NEGATIVE.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::{
+    ArrayRef, Int64Array, RecordBatch, StringViewArray, TimestampMicrosecondArray, UInt8Array,
+};
+use arrow::buffer::NullBuffer;
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use rayon::prelude::*;
+use tidegraph_options::Options;
+use tidegraph_sampling::{Mix, NO_ANCHOR, SampleKind, SamplerOptions, Samples, Sampling};
+use tidegraph_storage::{Monitor, Snapshot, TIMESTAMP, TimeRange};
+
+use super::{Batches, Part, Source, Stream, batch_of, counted};
+use crate::Result;
+
+/// How many batches each thread samples before any of them is handed on.
+const BATCHES_A_THREAD: usize = 8;
+
+pub struct SampleSource {
+    graph: Snapshot,
+    sampling: Sampling,
+    description: String,
+    limit: Option<usize>,
+    monitor: Monitor,
+    left_out: AtomicU64,
+}
+
+impl SampleSource {
+    pub fn new(
+        graph: Snapshot,
+        range: TimeRange,
+        mix: &Mix,
+        mut options: Options,
+        limit: Option<usize>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let settings: SamplerOptions = options.take()?;
+        options.finish()?;
+        Ok(Self {
+            sampling: Sampling::new(&graph, range, mix, &settings)?,
+            graph,
+            description: format!("{mix} samples of the edges {range}"),
+            limit,
+            monitor: monitor.clone(),
+            left_out: AtomicU64::new(0),
+        })
+    }
+
+    fn sample_into(&self, batch: usize, samples: &mut Samples) {
+        self.sampling.sample_into(batch, samples);
+        self.left_out.fetch_add(samples.left_out, Ordering::Relaxed);
+    }
+
+    fn column(&self, samples: &Samples, name: &str) -> Result<ArrayRef> {
+        let integers = |values: Vec<i64>, nulls| Arc::new(Int64Array::new(values.into(), nulls));
+        Ok(match name {
+            "batch" => integers(vec![samples.batch.number as i64; samples.len()], None),
+            "anchor" => {
+                let anchors = &samples.anchor;
+                let valid =
+                    NullBuffer::from_iter(anchors.iter().map(|anchor| *anchor != NO_ANCHOR));
+                integers(bytemuck::cast_slice(anchors).to_vec(), Some(valid))
+            }
+            "src" => self.graph.names(&samples.src),
+            "dst" => self.graph.names(&samples.dst),
+            "ts" => Arc::new(TimestampMicrosecondArray::from(
+                bytemuck::cast_slice::<_, i64>(&samples.ts).to_vec(),
+            )),
+            "label" => integers(
+                samples
+                    .kind
+                    .iter()
+                    .map(|kind| kind.label().into())
+                    .collect(),
+                None,
+            ),
+            _ => kind_names(samples.kind.iter().map(|kind| *kind as u8)),
+        })
+    }
+
+    fn batch(
+        &self,
+        schema: &Schema,
+        columns: &[usize],
+        batch: usize,
+        samples: &mut Samples,
+    ) -> Result<RecordBatch> {
+        self.sample_into(batch, samples);
+        batch_of(schema, columns, samples.len(), |column| {
+            self.column(samples, schema.field(column).name())
+        })
+    }
+
+    /// All batches in order, sampled a window at a time on every thread. Windows start small, so
+    /// that the first rows come at once.
+    fn read_in_order(
+        self: Arc<Self>,
+        columns: Vec<usize>,
+    ) -> impl Iterator<Item = Result<RecordBatch>> {
+        let (schema, total, mut start) = (self.schema(), self.sampling.batches().len(), 0);
+        let windows = std::iter::from_fn(move || {
+            let length = start.clamp(1, BATCHES_A_THREAD * rayon::current_num_threads());
+            let window = start..total.min(start + length);
+            start = window.end;
+            let sample =
+                |samples: &mut Samples, batch| self.batch(&schema, &columns, batch, samples);
+            let batches: Vec<_> = window
+                .into_par_iter()
+                .map_init(Samples::default, sample)
+                .collect();
+            (!batches.is_empty()).then_some(batches)
+        });
+        windows.flatten()
+    }
+
+    fn count_kinds(&self) -> Result<Vec<i64>> {
+        let count = |samples: &mut Samples, batch| {
+            self.monitor.check()?;
+            self.sample_into(batch, samples);
+            Ok(SampleKind::ALL.map(|kind| count_of(&samples.kind, kind)))
+        };
+        let batches = (0..self.sampling.batches().len()).into_par_iter();
+        let counts = batches.map_init(Samples::default, count);
+        let add = |left: [i64; SampleKind::ALL.len()], right: [i64; SampleKind::ALL.len()]| {
+            Ok::<_, crate::Error>(std::array::from_fn(|kind| left[kind] + right[kind]))
+        };
+        Ok(counts.try_reduce(Default::default, add)?.to_vec())
+    }
+}
+
+fn count_of(kinds: &[SampleKind], wanted: SampleKind) -> i64 {
+    kinds.iter().filter(|kind| **kind == wanted).count() as i64
+}
+
+fn kind_names(codes: impl Iterator<Item = u8>) -> ArrayRef {
+    let names = StringViewArray::from_iter_values(SampleKind::ALL.map(SampleKind::name));
+    take(&names, &UInt8Array::from_iter_values(codes), None).expect("every kind has a name")
+}
+
+impl Source for SampleSource {
+    fn schema(&self) -> SchemaRef {
+        let ids = self.graph.schema().id_data_type();
+        Arc::new(Schema::new(vec![
+            Field::new("batch", DataType::Int64, false),
+            Field::new("anchor", DataType::Int64, true),
+            Field::new("src", ids.clone(), false),
+            Field::new("dst", ids, false),
+            Field::new("ts", TIMESTAMP, false),
+            Field::new("label", DataType::Int64, false),
+            Field::new("kind", DataType::Utf8View, false),
+        ]))
+    }
+
+    fn describe(&self) -> String {
+        self.description.clone()
+    }
+
+    fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
+        if part != Part::WHOLE {
+            let (schema, mut samples) = (self.schema(), Samples::default());
+            let batches = part.share(self.sampling.batches().len());
+            return Box::new(
+                batches.map(move |batch| self.batch(&schema, &columns, batch, &mut samples)),
+            );
+        }
+        let mut room = self.limit.unwrap_or(usize::MAX);
+        let mut batches = self.read_in_order(columns);
+        Box::new(std::iter::from_fn(move || {
+            let batch = (room > 0).then(|| batches.next())??;
+            Some(batch.map(|batch| {
+                let kept = room.min(batch.num_rows());
+                room -= kept;
+                batch.slice(0, kept)
+            }))
+        }))
+    }
+
+    fn splits(&self) -> bool {
+        self.limit.is_none()
+    }
+
+    fn counted_by(self: Arc<Self>, column: usize) -> Option<Stream> {
+        let applies = self.limit.is_none() && self.schema().field(column).name() == "kind";
+        let source = self.clone();
+        let names = |codes: &[u32]| kind_names(codes.iter().map(|code| *code as u8));
+        applies.then(|| counted(&*self, column, move || source.count_kinds(), names))
+    }
+}
+
+impl Drop for SampleSource {
+    /// Only now is it known that no part will be read any further.
+    fn drop(&mut self) {
+        let left_out = *self.left_out.get_mut();
+        if left_out > 0 {
+            let notice = format!("{left_out} samples were left out, as no valid choice existed");
+            self.monitor.notice(notice);
+        }
+    }
+}

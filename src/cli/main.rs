@@ -1,0 +1,77 @@
+//! The `tidegraph` command.
+
+mod console;
+mod repl;
+mod shell;
+mod table;
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use tidegraph::Database;
+
+use console::Console;
+use shell::{Failure, Format, Shell};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// An embedded temporal graph database with machine learning built in.
+///
+/// Runs the statements of -c, or else the script on standard input, or else starts a REPL.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    /// The database's directory, which is created if it is new
+    database: PathBuf,
+    /// Statements to run, separated by semicolons
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
+    command: Vec<String>,
+    /// How to print rows
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Format,
+    /// Open for reading, which works beside a writer
+    #[arg(long)]
+    read_only: bool,
+    /// The number of threads to work on [default: one a core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let console = Console::default();
+    match run(arguments, &console) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(failure) => {
+            console.say(&format!("error: {failure}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: Arguments, console: &Console) -> Result<(), Failure> {
+    if let Some(threads) = arguments.threads.map(usize::from) {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        pool.build_global().map_err(io::Error::other)?;
+        tidegraph_query::set_model_threads(threads);
+    }
+    let database = match arguments.read_only {
+        true => Database::open_read_only(&arguments.database)?,
+        false => Database::open(&arguments.database)?,
+    };
+    let mut shell = Shell::new(database, arguments.format, console.clone())?;
+    if !arguments.command.is_empty() {
+        return arguments
+            .command
+            .iter()
+            .try_for_each(|script| shell.run(script, 1));
+    }
+    match io::stdin().is_terminal() {
+        true => repl::run(&mut shell),
+        false => shell.run_lines(io::stdin().lock()),
+    }
+}
