@@ -33,7 +33,7 @@ impl Lanes {
     }
 
     /// The lanes that the calling thread may use on `device`.
-    pub(super) fn count(device: Device) -> usize {
+    pub fn count(device: Device) -> usize {
         match device {
             Device::Cpu => rayon::current_num_threads(),
             _ => 1,

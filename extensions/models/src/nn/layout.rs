@@ -1,5 +1,7 @@
 //! The names, shapes and first values of a model's parameters.
 
+use std::ops::Range;
+
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -71,6 +73,12 @@ impl Layout {
                 "the model would have {count} weights and the limit is {MOST_WEIGHTS}; make it narrower or shallower"
             ))),
         }
+    }
+
+    /// Where a parameter lies in the flat tensor.
+    pub(super) fn place(&self, parameter: Parameter) -> Range<i64> {
+        let start: usize = self.entries[..parameter.0].iter().map(Entry::len).sum();
+        start as i64..(start + self.entries[parameter.0].len()) as i64
     }
 
     /// Cuts a value for every weight into the values of each parameter.

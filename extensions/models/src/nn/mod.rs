@@ -10,6 +10,7 @@ mod layers;
 mod layout;
 mod learner;
 mod pass;
+mod product;
 mod transfer;
 mod weights;
 
@@ -19,5 +20,6 @@ pub use layers::{LayerNorm, Linear};
 pub use layout::{Init, Layout, Parameter};
 pub use learner::Learner;
 pub use pass::{Pass, Target};
+pub use product::round_rows;
 pub use transfer::{Host, download};
 pub use weights::Weights;

@@ -8,6 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use tch::{Device, Kind, Reduction, Tensor};
 
 use super::dropout::Masks;
+use super::product::product;
 use super::transfer::upload;
 use super::{Host, Layout, Parameter, Weights};
 
@@ -56,11 +57,12 @@ impl Pass {
     /// A parameter, in f32.
     pub fn get(&self, parameter: Parameter) -> &Tensor {
         self.parameters[parameter.0].get_or_init(|| {
-            let entries = &self.layout.entries;
-            let start: usize = entries[..parameter.0].iter().map(|entry| entry.len()).sum();
-            let entry = &entries[parameter.0];
+            let (place, entry) = (
+                self.layout.place(parameter),
+                &self.layout.entries[parameter.0],
+            );
             let shape = Vec::from_iter(entry.shape.iter().map(|size| *size as i64));
-            let values = self.flat.narrow(0, start as i64, entry.len() as i64);
+            let values = self.flat.narrow(0, place.start, place.end - place.start);
             let leaf = values.view(shape.as_slice()).detach();
             leaf.set_requires_grad(self.is_training())
         })
@@ -90,7 +92,7 @@ impl Pass {
     pub fn product(&self, x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
         let kind = self.kind();
         let bias = bias.map(|bias| bias.to_kind(kind));
-        x.to_kind(kind).linear(&weight.to_kind(kind), bias)
+        product(&x.to_kind(kind), &weight.to_kind(kind), bias.as_ref())
     }
 
     /// In training, zeroes the share `rate` of `x` and scales up the rest.

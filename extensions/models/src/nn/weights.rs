@@ -10,7 +10,7 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use tch::{Device, Tensor};
 
 use super::lanes::on_tensor_thread;
-use super::{Lanes, Layout, download};
+use super::{Lanes, Layout, Parameter, download};
 use crate::{Error, Result};
 
 /// Every parameter of a model, as one flat f32 tensor that never changes. Cheap to clone.
@@ -29,7 +29,8 @@ impl Weights {
         Self::from_values(layout, &layout.first_values(seed), device)
     }
 
-    fn from_values(layout: &Layout, values: &[f32], device: Device) -> Self {
+    /// Weights with these values, one for each weight of `layout`, in its order.
+    pub fn from_values(layout: &Layout, values: &[f32], device: Device) -> Self {
         let flat = on_tensor_thread(|| Tensor::from_slice(values).to_device(device));
         Self::from_flat(Arc::new(layout.clone()), flat)
     }
@@ -73,7 +74,7 @@ impl Weights {
 
     /// Writes a safetensors file with `metadata` in its header.
     pub fn to_safetensors(&self, metadata: Option<HashMap<String, String>>) -> Result<Vec<u8>> {
-        let values = on_tensor_thread(|| download(&self.flat()));
+        let values = self.values();
         let views = self.layout.split(&values).map(|(entry, own)| {
             let view = TensorView::new(Dtype::F32, entry.shape.clone(), bytemuck::cast_slice(own));
             Ok((&entry.name, view.map_err(unreadable)?))
@@ -81,7 +82,18 @@ impl Weights {
         safetensors::serialize(views.collect::<Result<Vec<_>>>()?, metadata).map_err(unreadable)
     }
 
-    /// The weights that lie `share` of the way from these to `other`, which has the same layout.
+    /// Every value, in the layout's order. This waits for the device.
+    pub fn values(&self) -> Vec<f32> {
+        on_tensor_thread(|| download(&self.flat()))
+    }
+
+    /// The values of one parameter, row after row. This waits for the device.
+    pub fn parameter(&self, parameter: Parameter) -> Vec<f32> {
+        let place = self.layout.place(parameter);
+        on_tensor_thread(|| download(&self.flat().narrow(0, place.start, place.end - place.start)))
+    }
+
+    /// These weights moved the fraction `share` of the way to `other`: a step of a running average.
     pub fn towards(&self, other: &Self, share: f64) -> Self {
         let flat = on_tensor_thread(|| self.flat().lerp(&other.flat(), share));
         Self::from_flat(self.layout.clone(), flat)
