@@ -12,6 +12,7 @@ mod evaluation;
 pub mod link_model;
 mod metrics;
 mod model;
+pub mod networks;
 pub mod nn;
 mod pulse;
 mod recommend;

@@ -4,11 +4,14 @@ use tidegraph_options::suggestion;
 
 use crate::link_model::ModelKind;
 use crate::train::Regimen;
-use crate::{Error, Result, edgebank, pulse};
+use crate::{Error, Result, edgebank, networks, pulse};
 
 static MODELS: &[Entry] = &[
     Entry::of(pulse::PULSE).with_regimen(pulse::REGIMEN),
     Entry::of(edgebank::EDGEBANK),
+    Entry::of(networks::TGN),
+    Entry::of(networks::DYGFORMER).with_shortlist(1000),
+    Entry::of(networks::GRAPHMIXER),
 ];
 
 /// A kind of model, and how it is trained and asked.
@@ -32,7 +35,6 @@ impl Entry {
         Self { regimen, ..self }
     }
 
-    #[allow(dead_code)]
     const fn with_shortlist(self, receivers: usize) -> Self {
         let shortlist = Some(receivers);
         Self { shortlist, ..self }

@@ -16,7 +16,18 @@ pub struct Linear {
 impl Linear {
     /// Declares the layer's parameters.
     pub fn new(layout: &mut Layout, name: &str, inputs: usize, outputs: usize) -> Self {
-        let init = Init::FanIn(inputs);
+        Self::with_fan_in(layout, name, inputs, outputs, inputs)
+    }
+
+    /// The same, with first values as for a layer of `fan_in` inputs.
+    pub fn with_fan_in(
+        layout: &mut Layout,
+        name: &str,
+        inputs: usize,
+        outputs: usize,
+        fan_in: usize,
+    ) -> Self {
+        let init = Init::FanIn(fan_in);
         Self {
             weight: layout.add(format!("{name}.weight"), &[outputs, inputs], init.clone()),
             bias: layout.add(format!("{name}.bias"), &[outputs], init),

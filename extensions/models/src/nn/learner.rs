@@ -14,8 +14,7 @@ use super::{Lanes, Precision, Weights, download};
 const BETAS: (f64, f64) = (0.9, 0.999);
 const EPSILON: f64 = 1e-8;
 
-/// The state of a training run. No method but [`take_loss`](Self::take_loss) and
-/// [`gradient_sizes`](Self::gradient_sizes) waits for the device.
+/// The state of a training run. A [`step`](Self::step) never waits for the device.
 pub struct Learner {
     weights: Weights,
     kind: Kind,
@@ -59,26 +58,41 @@ impl Learner {
 
     /// Lets `step` gather gradients, then updates the weights.
     pub fn step(&mut self, step: impl FnOnce(&mut Lanes) + Send) {
+        let lanes = self.lanes();
+        on_tensor_thread(move || {
+            if let Some(gradient) = self.gather(lanes, step) {
+                self.update(gradient);
+            }
+        });
+    }
+
+    /// The gradient that `step` gathers, in the layout's order. The weights stay as they are.
+    pub fn gradient(&mut self, step: impl FnOnce(&mut Lanes) + Send) -> Vec<f32> {
+        let lanes = self.lanes();
+        on_tensor_thread(move || self.gather(lanes, step).as_ref().map(download))
+            .unwrap_or_default()
+    }
+
+    fn lanes(&mut self) -> Lanes {
         let training = Training {
             kind: self.kind,
             masks: self.masks.clone(),
             seed: self.random.random(),
         };
         let count = Lanes::count(self.weights.device());
-        let mut lanes = Lanes::new(&self.weights, count, Some(training));
-        on_tensor_thread(move || {
-            step(&mut lanes);
-            let used = 0..lanes.passes.len();
-            let gathered = lanes.map(used, |pass, _| (pass.gradient(), pass.losses.take()));
-            let (gradients, losses): (Vec<_>, Vec<_>) = gathered.into_iter().unzip();
-            for loss in losses.into_iter().flatten() {
-                self.loss += loss;
-            }
-            let add = |mut sum: Tensor, gradient: Tensor| sum.g_add_(&gradient);
-            if let Some(gradient) = gradients.into_iter().reduce(add) {
-                self.update(gradient);
-            }
-        });
+        Lanes::new(&self.weights, count, Some(training))
+    }
+
+    /// Runs `step` and adds up its lanes. There is no gradient if it had no pieces.
+    fn gather(&mut self, mut lanes: Lanes, step: impl FnOnce(&mut Lanes)) -> Option<Tensor> {
+        step(&mut lanes);
+        let used = 0..lanes.passes.len();
+        let gathered = lanes.map(used, |pass, _| (pass.gradient(), pass.losses.take()));
+        let (gradients, losses): (Vec<_>, Vec<_>) = gathered.into_iter().unzip();
+        for loss in losses.into_iter().flatten() {
+            self.loss += loss;
+        }
+        (gradients.into_iter()).reduce(|mut sum, gradient| sum.g_add_(&gradient))
     }
 
     fn update(&mut self, mut gradient: Tensor) {

@@ -121,6 +121,11 @@ impl Pass {
         self.losses.borrow_mut().push(main);
     }
 
+    /// Sends `gradient`, which is that of `output`, back to the parameters.
+    pub fn backward(&self, output: &Tensor, gradient: &Tensor) {
+        (output * gradient).sum(Kind::Float).backward();
+    }
+
     /// The gradient of every weight, flat.
     pub(super) fn gradient(&self) -> Tensor {
         let entries = self.layout.entries.iter().zip(&self.parameters);

@@ -26,7 +26,7 @@ pub(super) fn product(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Ten
         return x.linear(weight, bias);
     }
     let multiply = |x: &Tensor| match is_f32 {
-        true => (x.to_mkldnn(None).mkldnn_linear(&weight.contiguous(), bias)).to_dense(None, false),
+        true => (x.to_mkldnn().mkldnn_linear(&weight.contiguous(), bias)).to_dense(None, false),
         false => x.linear(weight, bias),
     };
     let x = x.reshape([rows, inputs]);

@@ -1,0 +1,62 @@
+//! Cuts links into pieces for a model that embeds each end on its own.
+//!
+//! An embedding depends on a node and a time. In time order, the links that share one are
+//! neighbours, so a piece computes it once and needs nothing from another piece.
+
+use tch::Device;
+use tidegraph_storage::{NodeId, Timestamp};
+
+use crate::Result;
+use crate::link_model::{Example, Link};
+use crate::nn::{Lanes, Target};
+
+/// A link and its row in the caller's list.
+pub type Query = (Link, usize);
+
+/// `examples` in pieces of about `size`, each as its links and their targets.
+pub fn of_examples(
+    mut examples: Vec<Example>,
+    size: usize,
+    device: Device,
+) -> Vec<(Vec<Link>, Vec<Target>)> {
+    examples.sort_by_key(|example| (example.link.ts, example.link.src));
+    let unzip = |piece: &[Example]| piece.iter().map(|one| (one.link, one.target)).unzip();
+    let pieces = cut(&examples, size, Lanes::count(device));
+    pieces.map(unzip).collect()
+}
+
+/// `links` in time order.
+pub fn queries(links: impl IntoIterator<Item = Link>) -> Vec<Query> {
+    let mut queries = Vec::from_iter(links.into_iter().zip(0..));
+    queries.sort_by_key(|(link, _)| (link.ts, link.src));
+    queries
+}
+
+/// Links whose senders are `nodes`, and whose receivers cost nothing more.
+pub fn loops(nodes: &[(NodeId, Timestamp)]) -> impl Iterator<Item = Link> {
+    nodes.iter().map(|&(src, ts)| Link { src, dst: src, ts })
+}
+
+/// The length of equal pieces that are no longer than `size` and, unless that would make them tiny,
+/// give each of the `lanes` the same number.
+pub fn even_size(total: usize, size: usize, lanes: usize) -> usize {
+    let count = total.div_ceil(size).max(1).next_multiple_of(lanes);
+    total.div_ceil(count).max(size.div_ceil(8))
+}
+
+/// `items` in pieces of [`even_size`].
+pub fn cut<T>(items: &[T], size: usize, lanes: usize) -> impl Iterator<Item = &[T]> {
+    items.chunks(even_size(items.len(), size, lanes))
+}
+
+/// Puts the answers to `queries`, which come piece by piece, back in the caller's order.
+pub fn in_order(queries: &[Query], answers: Vec<Result<Vec<f32>>>) -> Result<Vec<f32>> {
+    let answers = answers.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut ordered = vec![0.0; answers.iter().map(Vec::len).sum()];
+    let width = ordered.len() / queries.len().max(1);
+    let rows = answers.iter().flat_map(|piece| piece.chunks(width));
+    for (row, (_, place)) in rows.zip(queries) {
+        ordered[place * width..][..width].copy_from_slice(row);
+    }
+    Ok(ordered)
+}
