@@ -1,0 +1,3 @@
+//! Tests of files, ingest and the other sources.
+
+mod simulate;
