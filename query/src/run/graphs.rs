@@ -79,7 +79,9 @@ fn declared(mut columns: Vec<Property>, mut options: Options) -> Result<GraphSch
         (PropertyType::Text, PropertyType::Text) => IdType::Text,
         (PropertyType::BigInt, PropertyType::BigInt) => IdType::BigInt,
         _ => {
-            return Err(Error::invalid("src and dst must be both TEXT or both BIGINT").about("src"));
+            return Err(
+                Error::invalid("src and dst must be both TEXT or both BIGINT").about("src"),
+            );
         }
     };
     if columns[2].kind != PropertyType::Timestamp {

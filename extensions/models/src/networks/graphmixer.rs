@@ -130,7 +130,8 @@ impl Block {
 
 impl GraphMixer {
     fn piece_size(&self, device: Device) -> usize {
-        const IN_CACHE: usize = 220_000;
+        /// About how many activations of one layer suit a core, for each end of a link.
+        const IN_CACHE: usize = 400_000;
         piece_size(
             device,
             IN_CACHE / (self.options.neighbors * self.options.dim),
@@ -141,7 +142,7 @@ impl GraphMixer {
         let length = self.options.neighbors;
         let mut histories = Histories::new(graph, length);
         let ends = histories.add_ends(links, &self.setup);
-        histories.pad_to(round_rows(histories.len() * length) / length);
+        histories.pad_to(round_rows(histories.len()));
         let mut tokens = Tokens::default();
         for from_end in (1..=length).rev() {
             for history in histories.iter() {
@@ -156,13 +157,15 @@ impl GraphMixer {
 
     /// `[z_u, z_v]` for each link.
     fn forward(&self, pass: &Pass, piece: &Piece, table: &FeatureTable) -> Tensor {
-        let (length, dim) = (self.options.neighbors as i64, self.options.dim as i64);
-        let tokens = piece.tokens.encode(pass, &self.time, table, pass.kind());
+        let length = self.options.neighbors as i64;
+        let tokens = piece.tokens.encode(pass, &self.time, table);
         let tokens = match tokens.features {
             Some(features) => Tensor::cat(&[features, tokens.time], 1),
             None => tokens.time,
         };
-        let mut x = self.project.forward(pass, &tokens).view([length, -1, dim]);
+        let mut x = self
+            .project
+            .forward(pass, &tokens.unflatten(0, [length, -1]));
         for (number, block) in (1..).zip(&self.blocks) {
             let pool = |x: Tensor| match number == self.blocks.len() {
                 true => x.sum_dim_intlist(0, false, None) / length,

@@ -1,7 +1,7 @@
 //! The places of a padded sequence, each with a gap in time and the features of an edge.
 
 use foldhash::HashMap;
-use tch::{Kind, Tensor};
+use tch::Tensor;
 use tidegraph_storage::{EdgeId, Span};
 
 use super::features::FeatureTable;
@@ -53,23 +53,33 @@ impl Tokens {
         self.edges.iter().flatten().copied()
     }
 
-    /// The features and time codes, as `kind`.
-    pub fn encode(
+    /// The features of each token, if the model has any, and a table of time codes. Both are f32.
+    pub fn tables(
         &self,
         pass: &Pass,
         code: &TimeCode,
         table: &FeatureTable,
-        kind: Kind,
-    ) -> Encoded {
-        let [gaps, places, features] = pass.upload([
+    ) -> (Option<Tensor>, Tensor) {
+        let [gaps, features] = pass.upload([
             Host::vector(&self.gaps),
-            Host::vector(&self.places),
             Host::shaped(&table.gather(&self.edges), &[self.len(), table.width()]),
         ]);
-        let codes = code.forward(pass, &gaps).to_kind(kind);
+        let codes = code.forward(pass, &gaps).constant_pad_nd([0, 0, 1, 0]);
+        ((table.width() > 0).then_some(features), codes)
+    }
+
+    /// Each token's row in the table of time codes.
+    pub fn code_rows(&self) -> &[i64] {
+        &self.places
+    }
+
+    /// The features and the time code of each token, as [`Pass::kind`].
+    pub fn encode(&self, pass: &Pass, code: &TimeCode, table: &FeatureTable) -> Encoded {
+        let (features, codes) = self.tables(pass, code, table);
+        let [rows] = pass.upload([Host::vector(&self.places)]);
         Encoded {
-            features: (table.width() > 0).then(|| features.to_kind(kind)),
-            time: codes.constant_pad_nd([0, 0, 1, 0]).index_select(0, &places),
+            features: features.map(|features| features.to_kind(pass.kind())),
+            time: codes.to_kind(pass.kind()).index_select(0, &rows),
         }
     }
 }

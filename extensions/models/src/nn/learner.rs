@@ -9,7 +9,7 @@ use tch::{Kind, Tensor};
 use super::dropout::Masks;
 use super::lanes::on_tensor_thread;
 use super::pass::Training;
-use super::{Lanes, Precision, Weights, download};
+use super::{Lanes, Precision, Weights, download, piece_size};
 
 const BETAS: (f64, f64) = (0.9, 0.999);
 const EPSILON: f64 = 1e-8;
@@ -58,19 +58,20 @@ impl Learner {
 
     /// Lets `step` gather gradients, then updates the weights.
     pub fn step(&mut self, step: impl FnOnce(&mut Lanes) + Send) {
-        let lanes = self.lanes();
+        let mut lanes = self.lanes();
         on_tensor_thread(move || {
-            if let Some(gradient) = self.gather(lanes, step) {
-                self.update(gradient);
+            let gradients = self.gather(&mut lanes, step);
+            if !gradients.is_empty() {
+                self.update(&mut lanes, &gradients);
             }
         });
     }
 
     /// The gradient that `step` gathers, in the layout's order. The weights stay as they are.
     pub fn gradient(&mut self, step: impl FnOnce(&mut Lanes) + Send) -> Vec<f32> {
-        let lanes = self.lanes();
-        on_tensor_thread(move || self.gather(lanes, step).as_ref().map(download))
-            .unwrap_or_default()
+        let mut lanes = self.lanes();
+        let gradient = on_tensor_thread(move || sum(self.gather(&mut lanes, step)));
+        gradient.as_ref().map_or_else(Vec::new, download)
     }
 
     fn lanes(&mut self) -> Lanes {
@@ -83,30 +84,41 @@ impl Learner {
         Lanes::new(&self.weights, count, Some(training))
     }
 
-    /// Runs `step` and adds up its lanes. There is no gradient if it had no pieces.
-    fn gather(&mut self, mut lanes: Lanes, step: impl FnOnce(&mut Lanes)) -> Option<Tensor> {
-        step(&mut lanes);
+    /// Runs `step`, and returns the gradient of each lane that it used.
+    fn gather(&mut self, lanes: &mut Lanes, step: impl FnOnce(&mut Lanes)) -> Vec<Tensor> {
+        step(lanes);
         let used = 0..lanes.passes.len();
         let gathered = lanes.map(used, |pass, _| (pass.gradient(), pass.losses.take()));
         let (gradients, losses): (Vec<_>, Vec<_>) = gathered.into_iter().unzip();
         for loss in losses.into_iter().flatten() {
             self.loss += loss;
         }
-        (gradients.into_iter()).reduce(|mut sum, gradient| sum.g_add_(&gradient))
+        gradients
     }
 
-    fn update(&mut self, mut gradient: Tensor) {
+    /// Adam, a stretch of the weights at a time, so that its passes stay in cache.
+    fn update(&mut self, lanes: &mut Lanes, gradients: &[Tensor]) {
         self.steps = self.steps.saturating_add(1);
         let mean_bias = 1.0 - BETAS.0.powi(self.steps);
         let root_bias = (1.0 - BETAS.1.powi(self.steps)).sqrt();
-        let _ = self.mean.lerp_(&gradient, 1.0 - BETAS.0);
-        let _ = self.mean_square.lerp_(&gradient.square_(), 1.0 - BETAS.1);
-        let mut divisor = self.mean_square.sqrt_out(&gradient);
-        divisor += EPSILON * root_bias;
-        divisor *= -mean_bias / root_bias;
-        let direction = self.mean.div_out(&divisor, &divisor);
-        let flat = self.weights.flat().addcmul(&direction, &self.rates);
-        self.weights = Weights::from_flat(self.weights.layout.clone(), flat);
+        let (old, size) = (self.weights.flat(), piece_size(lanes.device(), 1 << 15));
+        let new = old.empty_like();
+        let stretches = (0..old.numel()).step_by(size).map(|start| {
+            let cut = |all: &Tensor| all.slice(0, start as i64, (start + size) as i64, 1);
+            let state = [&self.mean, &self.mean_square, &self.rates, &old, &new];
+            (Vec::from_iter(gradients.iter().map(cut)), state.map(cut))
+        });
+        lanes.map(stretches, |_, (gradients, state)| {
+            let [mut mean, mut mean_square, rates, old, new] = state;
+            let mut gradient = sum(gradients)?;
+            let _ = mean.lerp_(&gradient, 1.0 - BETAS.0);
+            let _ = mean_square.lerp_(&gradient.square_(), 1.0 - BETAS.1);
+            let mut divisor = mean_square.sqrt_out(&gradient);
+            divisor += EPSILON * root_bias;
+            divisor *= -mean_bias / root_bias;
+            Some(old.addcmul_out(&new, &mean.div_out(&divisor, &divisor), &rates))
+        });
+        self.weights = Weights::from_flat(self.weights.layout.clone(), new);
     }
 
     /// The sum of the steps' losses since the last call. It is NaN if a weight is not finite.
@@ -126,4 +138,11 @@ impl Learner {
         let largest = |own: &[f32]| own.iter().copied().fold(0.0, f32::max);
         Vec::from_iter(parameters.map(|(entry, own)| (entry.name.clone(), largest(own))))
     }
+}
+
+/// Adds the others to the first.
+fn sum(tensors: Vec<Tensor>) -> Option<Tensor> {
+    tensors
+        .into_iter()
+        .reduce(|mut sum, other| sum.g_add_(&other))
 }

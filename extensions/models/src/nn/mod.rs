@@ -3,6 +3,7 @@
 //! A model declares its parameters in a [`Layout`] and holds no tensor. Their values are
 //! [`Weights`]. Work is cut into pieces, which [`Lanes`] run side by side, each through a [`Pass`].
 
+mod attention;
 mod device;
 mod dropout;
 mod lanes;
@@ -11,9 +12,11 @@ mod layout;
 mod learner;
 mod pass;
 mod product;
+mod simd;
 mod transfer;
 mod weights;
 
+pub use attention::{Lists, Part};
 pub use device::{DeviceChoice, Precision, device_name, piece_size};
 pub use lanes::Lanes;
 pub use layers::{LayerNorm, Linear};

@@ -30,6 +30,17 @@ pub(super) struct Training {
     pub seed: u64,
 }
 
+/// An operation that libtorch cannot differentiate.
+struct Custom {
+    inputs: Vec<Tensor>,
+    /// A leaf, so that libtorch leaves its gradient here.
+    output: Tensor,
+    backward: Box<Backward>,
+}
+
+/// Turns the gradient of an output into those of its inputs.
+type Backward = dyn FnOnce(&Tensor) -> Vec<Tensor> + Send;
+
 /// The parameters as tensors, with the gradient and the loss that they have gathered so far.
 pub struct Pass {
     layout: Arc<Layout>,
@@ -37,6 +48,8 @@ pub struct Pass {
     parameters: Vec<OnceCell<Tensor>>,
     training: Option<Training>,
     random: RefCell<Xoshiro256PlusPlus>,
+    /// The custom operations of the current piece, in the order in which they ran.
+    tape: RefCell<Vec<Custom>>,
     pub(super) losses: RefCell<Vec<Tensor>>,
 }
 
@@ -50,6 +63,7 @@ impl Pass {
             parameters: entries.map(|_| OnceCell::new()).collect(),
             training: training.cloned(),
             random: RefCell::new(Xoshiro256PlusPlus::seed_from_u64(seed)),
+            tape: RefCell::default(),
             losses: RefCell::default(),
         }
     }
@@ -116,14 +130,55 @@ impl Pass {
         let weights = targets.narrow(1, 1, logits.size()[1]);
         let losses =
             logits.binary_cross_entropy_with_logits(&labels, Some(weights), None, Reduction::None);
-        losses.sum(Kind::Float).backward();
+        self.descend(&losses.sum(Kind::Float));
         let main = losses.detach().select(1, 0).sum(Kind::Float);
         self.losses.borrow_mut().push(main);
     }
 
     /// Sends `gradient`, which is that of `output`, back to the parameters.
     pub fn backward(&self, output: &Tensor, gradient: &Tensor) {
-        (output * gradient).sum(Kind::Float).backward();
+        self.descend(&inner_product(output, gradient));
+    }
+
+    /// Records that `output` was computed from `inputs` outside libtorch. `backward` gives their
+    /// gradients, in order and in any shape.
+    ///
+    /// libtorch walks what led to the inputs apart from the rest, and can walk nothing twice. A
+    /// tensor that feeds both must go through [`share`](Self::share).
+    pub(super) fn custom(
+        &self,
+        inputs: Vec<Tensor>,
+        output: Tensor,
+        backward: impl FnOnce(&Tensor) -> Vec<Tensor> + Send + 'static,
+    ) -> Tensor {
+        if inputs.iter().any(Tensor::requires_grad) {
+            self.tape.borrow_mut().push(Custom {
+                inputs,
+                output: output.set_requires_grad(true),
+                backward: Box::new(backward),
+            });
+        }
+        output
+    }
+
+    /// `x`, for use both before and after [`Lists::attend`](super::Lists::attend).
+    pub fn share(&self, x: Tensor) -> Tensor {
+        let output = x.detach();
+        self.custom(vec![x], output, |gradient| vec![gradient.shallow_clone()])
+    }
+
+    /// Adds the gradient of `scalar` to the parameters'.
+    fn descend(&self, scalar: &Tensor) {
+        scalar.backward();
+        for custom in self.tape.take().into_iter().rev() {
+            let gradients = (custom.backward)(&custom.output.grad());
+            let inputs = custom.inputs.iter().zip(gradients);
+            let terms = inputs.filter(|(input, _)| input.requires_grad());
+            let terms = terms.map(|(input, gradient)| inner_product(input, &gradient));
+            Tensor::stack(&Vec::from_iter(terms), 0)
+                .sum(None)
+                .backward();
+        }
     }
 
     /// The gradient of every weight, flat.
@@ -135,4 +190,10 @@ impl Pass {
         });
         Tensor::cat(&Vec::from_iter(parts), 0)
     }
+}
+
+/// A number whose gradient with respect to `x` is `gradient`.
+fn inner_product(x: &Tensor, gradient: &Tensor) -> Tensor {
+    let product = x * gradient.view_as(x).to_kind(x.kind());
+    product.sum(None).to_kind(Kind::Float)
 }

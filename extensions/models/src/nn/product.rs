@@ -9,19 +9,16 @@ use tch::{Kind, Tensor};
 /// Below this many multiplications, handing f32 tensors to oneDNN costs more than it saves.
 const WORTH_CONVERTING: i64 = 6_000_000;
 
-/// The next row count for which a kernel is kept: a multiple of 16, at most a sixteenth above a
-/// large `rows`. A caller that pads its rows to this spares every product a copy.
+/// The next row count for which a kernel is kept: a multiple of 8, at most an eighth above a large
+/// `rows`. A caller that pads its rows to this spares every product a copy.
 pub fn round_rows(rows: usize) -> usize {
-    rows.next_multiple_of((rows.next_power_of_two() / 32).max(16))
+    rows.next_multiple_of((rows.next_power_of_two() / 16).max(8))
 }
 
-/// `x · weightᵀ + bias` over the last axis of `x`.
+/// `x · weightᵀ + bias` over the last axis of `x`. Its rows are the axis before that.
 pub(super) fn product(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
-    let mut shape = x.size();
-    let inputs = shape.pop().unwrap_or(1);
-    let (rows, outputs) = (shape.iter().product::<i64>(), weight.size()[0]);
     let is_f32 = x.kind() == Kind::Float;
-    let is_small = rows * inputs * outputs < WORTH_CONVERTING;
+    let is_small = x.numel() as i64 * weight.size()[0] < WORTH_CONVERTING;
     if x.device().is_cuda() || (is_f32 && (is_small || !tch::utils::has_mkldnn())) {
         return x.linear(weight, bias);
     }
@@ -29,11 +26,9 @@ pub(super) fn product(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Ten
         true => (x.to_mkldnn().mkldnn_linear(&weight.contiguous(), bias)).to_dense(None, false),
         false => x.linear(weight, bias),
     };
-    let x = x.reshape([rows, inputs]);
-    shape.push(outputs);
+    let rows = x.size().into_iter().nth_back(1).unwrap_or(0);
     match round_rows(rows as usize) as i64 - rows {
-        0 => multiply(&x),
-        extra => multiply(&x.constant_pad_nd([0, 0, 0, extra])).narrow(0, 0, rows),
+        0 => multiply(x),
+        extra => multiply(&x.constant_pad_nd([0, 0, 0, extra])).narrow(-2, 0, rows),
     }
-    .view(shape.as_slice())
 }

@@ -148,7 +148,8 @@ impl DyGFormer {
         device: Device,
         lanes: usize,
     ) -> Vec<Piece> {
-        const IN_CACHE: usize = 400_000;
+        /// About how many activations of one layer suit a core.
+        const IN_CACHE: usize = 600_000;
         let size = piece_size(device, IN_CACHE / self.options.width());
         sequences::cut(graph, links, (&self.options, &self.setup), size, lanes)
     }
@@ -161,7 +162,7 @@ impl DyGFormer {
                 .to_kind(pass.kind())
                 .expand([rows, -1], false)
         };
-        let positions = piece.positions.encode(pass, &self.time, table, pass.kind());
+        let positions = piece.positions.encode(pass, &self.time, table);
         let edge = match self.edge_weight.zip(positions.features) {
             Some((weight, features)) => {
                 let bias = Some(pass.get(self.edge_bias));

@@ -1,6 +1,6 @@
 //! TGN's embedding layer: a node attends to its last neighbours.
 
-use tch::{Kind, Tensor};
+use tch::Tensor;
 use tidegraph_storage::{EdgeId, NodeId, Timestamp};
 
 use super::Options;
@@ -8,15 +8,15 @@ use crate::networks::features::FeatureTable;
 use crate::networks::history::Histories;
 use crate::networks::time_code::TimeCode;
 use crate::networks::tokens::Tokens;
-use crate::nn::{Host, Init, LayerNorm, Layout, Linear, Parameter, Pass};
+use crate::nn::{Host, Init, LayerNorm, Layout, Linear, Lists, Parameter, Pass};
 
 /// The nodes that a layer embeds and their neighbours, as rows of the layer below.
+#[derive(Default)]
 pub struct Neighborhoods {
     own: Vec<i64>,
-    /// `neighbors` for each node, padded on the right.
+    /// How many neighbours each node has.
+    lengths: Vec<usize>,
     others: Vec<i64>,
-    /// 1 for each of those that is not padding.
-    real: Vec<f32>,
     tokens: Tokens,
 }
 
@@ -24,28 +24,19 @@ impl Neighborhoods {
     /// `row_below` finds a node at a time in the layer below.
     pub fn new(
         histories: &Histories,
-        length: usize,
         mut row_below: impl FnMut(NodeId, Timestamp) -> usize,
     ) -> Self {
-        let (mut own, mut others, mut real) = (Vec::new(), Vec::new(), Vec::new());
-        let mut tokens = Tokens::default();
+        let mut all = Self::default();
         for history in histories.iter() {
-            own.push(row_below(history.node, history.ts) as i64);
+            all.own.push(row_below(history.node, history.ts) as i64);
+            all.lengths.push(history.edges.len());
             for edge in history.edges {
-                others.push(row_below(edge.other_end(history.node), edge.ts) as i64);
-                real.push(1.0);
-                tokens.push(history.ts - edge.ts, Some(edge.id));
+                all.others
+                    .push(row_below(edge.other_end(history.node), edge.ts) as i64);
+                all.tokens.push(history.ts - edge.ts, Some(edge.id));
             }
-            tokens.pad(length - history.edges.len());
-            others.resize(tokens.len(), 0);
-            real.resize(tokens.len(), 0.0);
         }
-        Self {
-            own,
-            others,
-            real,
-            tokens,
-        }
+        all
     }
 
     pub fn edges(&self) -> impl Iterator<Item = EdgeId> {
@@ -96,39 +87,35 @@ impl Layer {
         time: &TimeCode,
         table: &FeatureTable,
     ) -> Tensor {
-        let nodes = input.own.len() as i64;
-        let [own, others, real] = pass.upload([
-            Host::vector(&input.own),
-            Host::vector(&input.others),
-            Host::vector(&input.real),
-        ]);
-        let below = below.to_kind(Kind::Float);
-        let own = below.index_select(0, &own).to_kind(pass.kind());
-        let now = time
-            .of_zero(pass)
-            .to_kind(pass.kind())
-            .expand([nodes, -1], false);
-        let asking = Tensor::cat(&[&own, &now], 1);
-
-        let tokens = input.tokens.encode(pass, time, table, Kind::Float);
+        let below = pass.share(below.shallow_clone());
+        let [own] = pass.upload([Host::vector(&input.own)]);
+        let own = pass.share(below.index_select(0, &own).to_kind(pass.kind()));
+        let asking = || {
+            let now = time.of_zero(pass).to_kind(pass.kind());
+            Tensor::cat(&[&own, &now.expand([input.own.len() as i64, -1], false)], 1)
+        };
+        let (features, codes) = input.tokens.tables(pass, time, table);
+        let each = Vec::from_iter(0..input.others.len() as i64);
         let parts = [
-            Some(below.index_select(0, &others)),
-            tokens.features,
-            Some(tokens.time),
+            Some((below, &input.others[..])),
+            features.map(|features| (features, &each[..])),
+            Some((codes, input.tokens.code_rows())),
         ];
-        let neighbors = Tensor::cat(&Vec::from_iter(parts.into_iter().flatten()), 1);
-        let neighbors = neighbors.unflatten(0, [nodes, -1]);
-        let attended = self.attend(pass, &asking, &neighbors, &real.view([nodes, 1, -1]));
+        let neighbors = Lists {
+            parts: parts.into_iter().flatten().collect(),
+            lengths: &input.lengths,
+        };
+        let attended = self.attend(pass, &asking(), neighbors);
 
         let branch = pass.dropout(self.out.forward(pass, &attended), self.dropout);
-        let h = self.norm.forward(pass, &(branch + asking));
+        let h = self.norm.forward(pass, &(branch + asking()));
         let hidden = self.merge_hidden.forward(pass, &Tensor::cat(&[h, own], 1));
         (self.merge_out).forward(pass, &pass.dropout(hidden.relu(), self.dropout))
     }
 
     /// No neighbour is projected. The query goes into the neighbours' space, as q · (K x) is
     /// (Kᵀ q) · x, and they are summed before the value projection.
-    fn attend(&self, pass: &Pass, asking: &Tensor, neighbors: &Tensor, real: &Tensor) -> Tensor {
+    fn attend(&self, pass: &Pass, asking: &Tensor, neighbors: Lists) -> Tensor {
         let by_head = |parameter| pass.get(parameter).chunk(self.heads, 0);
         let queries = pass.product(asking, pass.get(self.query), None);
         let scale = ((asking.size()[1] / self.heads) as f64).powf(-0.5);
@@ -137,15 +124,8 @@ impl Layer {
             .into_iter()
             .zip(by_head(self.key));
         let probes = Vec::from_iter(probes.map(|(q, key)| pass.product(&q, &key.tr(), None)));
-        let probes = Tensor::stack(&probes, 1).to_kind(Kind::Float);
-
-        let scores = probes.bmm(&neighbors.transpose(1, 2)) * scale + (real - 1.0) * 1e30;
-        let attention = pass.dropout(scores.softmax(-1, None), self.dropout) * real;
-        let sums = attention
-            .bmm(neighbors)
-            .unbind(1)
-            .into_iter()
-            .zip(by_head(self.value));
+        let sums = neighbors.attend(pass, &Tensor::stack(&probes, 1), scale, self.dropout);
+        let sums = sums.unbind(1).into_iter().zip(by_head(self.value));
         let values = Vec::from_iter(sums.map(|(sum, value)| pass.product(&sum, &value, None)));
         Tensor::cat(&values, 1)
     }

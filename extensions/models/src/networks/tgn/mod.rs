@@ -114,7 +114,8 @@ impl Piece {
 
 impl Tgn {
     fn piece_size(&self, device: Device) -> usize {
-        const IN_CACHE: usize = 600_000;
+        /// About how many numbers of neighbours suit a core, for each end of a link.
+        const IN_CACHE: usize = 1_200_000;
         piece_size(device, IN_CACHE / (self.options.reach() * self.options.dim))
     }
 
@@ -131,14 +132,14 @@ impl Tgn {
         for _ in 1..self.layers.len() {
             let mut below = Histories::new(graph, length);
             histories.pad_to(round_rows(histories.len()));
-            layers.push(Neighborhoods::new(&histories, length, |node, ts| {
+            layers.push(Neighborhoods::new(&histories, |node, ts| {
                 below.add(node, ts)
             }));
             histories = below;
         }
         let (mut slots, mut rows) = (Vec::new(), foldhash::HashMap::default());
         histories.pad_to(round_rows(histories.len()));
-        layers.push(Neighborhoods::new(&histories, length, |node, _| {
+        layers.push(Neighborhoods::new(&histories, |node, _| {
             *rows.entry(memory.slot(node)).or_insert_with_key(|slot| {
                 slots.push(*slot);
                 slots.len() - 1

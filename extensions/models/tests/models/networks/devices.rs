@@ -1,8 +1,10 @@
 //! A GPU computes what the CPU does. Skipped where there is none.
 
 use libtest_mimic::Trial;
-use tch::Device;
-use tidegraph_models::nn::{DeviceChoice, Precision, Weights};
+use tch::{Device, Kind, Tensor};
+use tidegraph_models::nn::{
+    DeviceChoice, Init, Layout, Learner, Lists, Pass, Precision, Weights, download,
+};
 use tidegraph_storage::TimeRange;
 
 use super::fixture::{Graph, Network, PLAIN, Variant, assert_close, awkward_rows, questions};
@@ -11,11 +13,53 @@ use super::trial;
 
 pub fn trials() -> Vec<Trial> {
     let gpu = DeviceChoice::Cuda(0).resolve().ok();
-    Vec::from_iter(Variant::all().into_iter().map(|variant| {
+    let on_gpu = Variant::all().into_iter().map(|variant| {
         let name = format!("gpu::trains_and_scores_as_the_cpu_does::{}", variant.name);
         let test = move || trains_and_scores_as_the_cpu_does(&variant, gpu.expect("a GPU"));
         trial(name, test).with_ignored_flag(gpu.is_none())
-    }))
+    });
+    let name = "devices::attention_for_a_gpu_matches_that_for_a_cpu";
+    let anywhere = trial(name, attention_for_a_gpu_matches_that_for_a_cpu);
+    on_gpu.chain([anywhere]).collect()
+}
+
+/// Both run here on the CPU: values and gradients, with dropout and with empty lists.
+fn attention_for_a_gpu_matches_that_for_a_cpu() {
+    let mut layout = Layout::default();
+    let probes = layout.add("probes", &[4, 3, 42], Init::FanIn(1));
+    let tables = [("wide", 37), ("narrow", 5)]
+        .map(|(name, width)| layout.add(name, &[6, width], Init::FanIn(1)));
+    let weights = Weights::initial(&layout, 0, Device::Cpu);
+    for lengths in [[3, 0, 5, 1], [0; 4]] {
+        let items = lengths.iter().sum::<usize>() as i64;
+        let rows = [2, 5].map(|step| Vec::from_iter((0..items).map(|item| item * step % 6)));
+        let run = |attend: fn(Lists, &Pass, &Tensor, &Tensor) -> Tensor| {
+            let piece = |pass: &Pass, ()| {
+                let parts = [0, 1].map(|i| (pass.get(tables[i]).shallow_clone(), &rows[i][..]));
+                let lists = Lists {
+                    parts: parts.into(),
+                    lengths: &lengths,
+                };
+                let kept = Tensor::arange(3 * items, (Kind::Float, Device::Cpu)).remainder(4);
+                let sums = attend(lists, pass, pass.get(probes), &kept.view([items, 3]));
+                pass.backward(&sums, &sums.detach().cos());
+                download(&sums)
+            };
+            let mut sums = Vec::new();
+            let mut learner = Learner::new(weights.clone(), 0.0, Precision::F32, 0);
+            let gradient = learner.gradient(|lanes| sums = lanes.map([()], piece).concat());
+            [sums, gradient].concat()
+        };
+        let loops =
+            run(|lists, pass, probes, kept| lists.attend_with_loops(pass, probes, 0.7, kept));
+        let tensors =
+            run(|lists, pass, probes, kept| lists.attend_with_tensors(pass, probes, 0.7, kept));
+        assert_close(
+            &loops,
+            &Vec::from_iter(tensors.into_iter().map(f64::from)),
+            1e-5,
+        );
+    }
 }
 
 fn move_to(network: &mut Network, weights: &Weights, device: Device) {
