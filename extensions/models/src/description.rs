@@ -31,14 +31,15 @@ pub(crate) struct Description {
     pub record: Option<Record>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
     /// The epochs that were finished.
     pub epochs: usize,
     /// The one whose weights were kept, from 1.
     pub best_epoch: usize,
-    pub val_auc: Option<f64>,
-    pub val_ap: Option<f64>,
+    /// Metrics are text, because reading a JSON number may change its last digit.
+    pub val_auc: Option<String>,
+    pub val_ap: Option<String>,
 }
 
 impl Description {
@@ -70,8 +71,8 @@ pub fn facts(description: &str) -> Result<Vec<(String, String)>> {
         facts.extend(value.map(|value| (name.to_owned(), value)));
     };
     if let Some(record) = description.record {
-        add("val_auc", record.val_auc.map(|auc| auc.to_string()));
-        add("val_ap", record.val_ap.map(|ap| ap.to_string()));
+        add("val_auc", record.val_auc);
+        add("val_ap", record.val_ap);
         add("epochs", Some(record.epochs.to_string()));
         add("best_epoch", Some(record.best_epoch.to_string()));
     }

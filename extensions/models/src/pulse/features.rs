@@ -4,10 +4,11 @@
 
 use std::fmt::Arguments;
 
-use tidegraph_storage::{Edge, NodeId, Selector, Snapshot, Span, TimeRange, Timestamp};
+use tidegraph_storage::{NodeId, Span, Timestamp};
 
 use super::clock::{Clock, Decayed, SCALES, add, squash, squash_weight};
-use super::profile::{Contact, Profile, Recent, SHALLOW_DEPTH, View, WalkEnd};
+use super::evidence::{Evidence, Surroundings};
+use super::profile::{Contact, Profile, Recent, SLOW, WalkEnd};
 
 const WAYS: [&str; 2] = ["sent", "received"];
 
@@ -30,117 +31,21 @@ impl Row for Vec<String> {
 }
 
 macro_rules! put {
-    ($row:expr, $name:literal, $value:expr) => {
+    ($row:expr, $name:literal => $value:expr) => {
         $row.put(format_args!($name), $value)
     };
 }
 
-/// Everything that the indexes say about one possible edge.
-#[derive(Default)]
-struct Evidence {
-    src: End,
-    dst: End,
-    forward: Recent,
-    backward: Recent,
-    walks: Vec<WalkEnd>,
-    /// The graph's edges in each of the last time scales.
-    traffic: [u64; SCALES],
-}
-
-/// One end of a possible edge.
-#[derive(Default)]
-struct End {
-    profile: Profile,
-    /// The node that it last sent to, and the one that it last received from.
-    latest: [Surroundings; 2],
-}
-
-/// How much goes on around a partner: in a forum, how alive the thread is.
-#[derive(Default, Clone, Copy)]
-struct Surroundings {
-    last_sent: Option<Timestamp>,
-    last_received: Option<Timestamp>,
-    last_loop: Option<Timestamp>,
-    received_lately: u64,
-}
-
-impl End {
-    fn read(&mut self, view: View, node: NodeId) {
-        self.profile.read(view, node);
-        self.latest = [&self.profile.sent, &self.profile.received].map(|list| {
-            let Some(partner) = list.edges.first().map(|edge| edge.other_end(node)) else {
-                return Surroundings::default();
-            };
-            let received = view.graph.timeline(Selector::Received(partner));
-            Surroundings {
-                last_sent: view.last(Selector::Sent(partner)),
-                last_received: received.last(TimeRange::before(view.ts)),
-                last_loop: view.last(Selector::Loops(partner)),
-                received_lately: received.count(view.window(view.clock.scales[1])),
-            }
-        });
-    }
-}
-
-/// Computes features, and keeps what consecutive queries share.
-pub struct Reader<'a> {
-    graph: &'a Snapshot,
-    clock: &'a Clock,
-    evidence: Evidence,
-    previous: Option<(NodeId, NodeId, Timestamp)>,
-    scratch: Vec<Edge>,
-}
-
-impl<'a> Reader<'a> {
-    pub fn new(graph: &'a Snapshot, clock: &'a Clock) -> Self {
-        Self {
-            graph,
-            clock,
-            evidence: Evidence::default(),
-            previous: None,
-            scratch: Vec::new(),
-        }
-    }
-
-    /// Appends the features of (`src`, `dst`, `ts`) to `row`.
-    pub fn read(&mut self, src: NodeId, dst: NodeId, ts: Timestamp, row: &mut Vec<f32>) {
-        let (graph, clock, evidence) = (self.graph, self.clock, &mut self.evidence);
-        let earlier = graph.count(TimeRange::before(ts));
-        let view = View {
-            graph,
-            clock,
-            ts,
-            earlier,
-        };
-        let previous = self.previous.replace((src, dst, ts));
-        let previous = previous.filter(|previous| previous.2 == ts);
-        if previous.is_none() {
-            evidence.traffic = clock.scales.map(|scale| graph.count(view.window(scale)));
-        }
-        if previous.is_none_or(|previous| previous.0 != src) {
-            evidence.src.read(view, src);
-            let profile = &evidence.src.profile;
-            profile.walk(view, &mut self.scratch, &mut evidence.walks);
-        }
-        if previous.is_none_or(|previous| previous.1 != dst) {
-            evidence.dst.read(view, dst);
-        }
-        let (forward, backward) = (Selector::Pair(src, dst), Selector::Pair(dst, src));
-        evidence
-            .forward
-            .read_distinct(view, forward, SHALLOW_DEPTH, &mut self.scratch);
-        evidence
-            .backward
-            .read_distinct(view, backward, SHALLOW_DEPTH, &mut self.scratch);
-        describe(evidence, Now { clock, ts }, row);
-    }
-}
-
-/// The names of all features, in the order in which a [`Reader`] gives their values.
+/// The names of all features, in the order of their [`values`].
 pub fn names(clock: &Clock) -> Vec<String> {
     let (mut names, ts) = (Vec::new(), Timestamp(0));
     describe(&Evidence::default(), Now { clock, ts }, &mut names);
     names
+}
+
+/// Appends the features of a link at `ts` to `row`.
+pub fn values(evidence: &Evidence, clock: &Clock, ts: Timestamp, row: &mut Vec<f32>) {
+    describe(evidence, Now { clock, ts }, row);
 }
 
 /// The time of a query.
@@ -169,23 +74,23 @@ fn describe(evidence: &Evidence, now: Now, row: &mut impl Row) {
         ("backward", &evidence.backward),
     ] {
         list("pair", way, edges, &[1, 2, 3], now, row);
-        put!(row, "pair.{way}.first", now.recency(edges.first));
+        put!(row, "pair.{way}.first" => now.recency(edges.first));
         let today = edges.since(Some(now.ts - Span::DAY));
-        put!(row, "pair.{way}.in_a_day", squash(today as f32));
+        put!(row, "pair.{way}.in_a_day" => squash(today as f32));
     }
     turns(evidence, row);
-    put!(row, "pair.is_loop", f32::from(src.node == dst.node));
+    put!(row, "pair.is_loop" => f32::from(src.node == dst.node));
     standing("src", src, dst.node, row);
     standing("dst", dst, src.node, row);
     two_steps(src, dst, now, row);
     three_steps(&evidence.walks, dst, row);
-    for scale in 0..SCALES - 2 {
+    for scale in 0..2 {
         let [short, long] = [scale, scale + 1].map(|at| squash(evidence.traffic[at] as f32));
-        put!(row, "graph.surge{scale}", short - long);
+        put!(row, "graph.surge{scale}" => short - long);
     }
     for (name, hours) in [("midnight", 0), ("morning", 6)] {
         let distance = apart(now.ts - Timestamp(0), Span::HOUR * hours, Span::DAY);
-        put!(row, "clock.from_{name}", distance);
+        put!(row, "clock.from_{name}" => distance);
     }
 }
 
@@ -198,25 +103,17 @@ fn apart(left: Span, right: Span, period: Span) -> f32 {
 
 #[inline]
 fn list(of: &str, way: &str, edges: &Recent, places: &[usize], now: Now, row: &mut impl Row) {
-    put!(row, "{of}.{way}.count", squash(edges.count as f32));
+    put!(row, "{of}.{way}.count" => squash(edges.count as f32));
     for &place in places {
-        put!(
-            row,
-            "{of}.{way}.last{place}",
-            now.recency(edges.time(place))
-        );
+        put!(row, "{of}.{way}.last{place}" => now.recency(edges.time(place)));
     }
-    for (scale, count) in edges.within.into_iter().enumerate().skip(2) {
-        put!(row, "{of}.{way}.within{scale}", squash(count as f32));
+    for (scale, count) in SLOW.into_iter().zip(edges.within) {
+        put!(row, "{of}.{way}.within{scale}" => squash(count as f32));
     }
     let freshness = |traffic: u64| squash(65536.0 / (traffic + 1) as f32);
-    put!(
-        row,
-        "{of}.{way}.freshness",
-        edges.traffic_since.map_or(0.0, freshness)
-    );
+    put!(row, "{of}.{way}.freshness" => edges.traffic_since.map_or(0.0, freshness));
     for (scale, weight) in edges.decayed.into_iter().enumerate() {
-        put!(row, "{of}.{way}.decayed{scale}", squash_weight(weight));
+        put!(row, "{of}.{way}.decayed{scale}" => squash_weight(weight));
     }
 }
 
@@ -233,10 +130,10 @@ fn turns(evidence: &Evidence, row: &mut impl Row) {
         ("src_loops_since_backward", &src.loops, backward),
     ] {
         let count = since.time(1).map_or(0, |last| edges.since(Some(last)));
-        put!(row, "pair.{name}", squash(count as f32));
+        put!(row, "pair.{name}" => squash(count as f32));
     }
     let is_due = backward.time(1) > forward.time(1);
-    put!(row, "pair.answer_is_due", f32::from(is_due));
+    put!(row, "pair.answer_is_due" => f32::from(is_due));
 }
 
 /// How much a node did, how lately, and in which order.
@@ -248,10 +145,10 @@ fn activity(end: &str, node: &Profile, now: Now, row: &mut impl Row) {
     let first = [sent.first, received.first, loops.first]
         .into_iter()
         .flatten();
-    put!(row, "{end}.first", now.recency(first.min()));
+    put!(row, "{end}.first" => now.recency(first.min()));
     let last = sent.time(1).max(received.time(1)).max(loops.time(1));
-    put!(row, "{end}.last", now.recency(last));
-    put!(row, "{end}.is_unseen", f32::from(last.is_none()));
+    put!(row, "{end}.last" => now.recency(last));
+    put!(row, "{end}.is_unseen" => f32::from(last.is_none()));
     for (name, edges, since) in [
         ("received_since_loop", received, loops),
         ("received_since_sent", received, sent),
@@ -259,11 +156,7 @@ fn activity(end: &str, node: &Profile, now: Now, row: &mut impl Row) {
         ("sent_since_received", sent, received),
         ("sent_at_once", sent, sent),
     ] {
-        put!(
-            row,
-            "{end}.{name}",
-            squash(edges.since(since.time(1)) as f32)
-        );
+        put!(row, "{end}.{name}" => squash(edges.since(since.time(1)) as f32));
     }
 }
 
@@ -280,22 +173,14 @@ fn habits(end: &str, node: &Profile, now: Now, row: &mut impl Row) {
         }
     }
     let [receivers, senders] = node.distinct.map(|count| count as f32);
-    put!(row, "{end}.answered", answered as f32 / (senders + 1.0));
-    put!(
-        row,
-        "{end}.was_answered",
-        was_answered as f32 / (receivers + 1.0)
-    );
-    put!(row, "{end}.unanswered", squash_weight(unanswered[1]));
+    put!(row, "{end}.answered" => answered as f32 / (senders + 1.0));
+    put!(row, "{end}.was_answered" => was_answered as f32 / (receivers + 1.0));
+    put!(row, "{end}.unanswered" => squash_weight(unanswered[1]));
     for (way, edges, partners) in [
         ("sent", &node.sent, receivers),
         ("received", &node.received, senders),
     ] {
-        put!(
-            row,
-            "{end}.{way}.variety",
-            partners / (edges.edges.len() + 1) as f32
-        );
+        put!(row, "{end}.{way}.variety" => partners / (edges.edges.len() + 1) as f32);
     }
     let (mut near, mut earlier) = (0.0, 0.0);
     for edge in node.sent.edges.iter().chain(&node.loops.edges) {
@@ -305,31 +190,16 @@ fn habits(end: &str, node: &Profile, now: Now, row: &mut impl Row) {
             earlier += 1.0;
         }
     }
-    put!(row, "{end}.usual_hour", (near + 0.5) / (earlier + 4.0));
+    put!(row, "{end}.usual_hour" => (near + 0.5) / (earlier + 4.0));
 }
 
 fn surroundings(end: &str, latest: &[Surroundings; 2], now: Now, row: &mut impl Row) {
     for (way, partner) in WAYS.into_iter().zip(latest) {
-        put!(
-            row,
-            "{end}.{way}.partner.last_sent",
-            now.recency(partner.last_sent)
-        );
-        put!(
-            row,
-            "{end}.{way}.partner.last_received",
-            now.recency(partner.last_received)
-        );
-        put!(
-            row,
-            "{end}.{way}.partner.last_loop",
-            now.recency(partner.last_loop)
-        );
-        put!(
-            row,
-            "{end}.{way}.partner.received_lately",
-            squash(partner.received_lately as f32)
-        );
+        put!(row, "{end}.{way}.partner.last_sent" => now.recency(partner.last_sent));
+        put!(row, "{end}.{way}.partner.last_received" => now.recency(partner.last_received));
+        put!(row, "{end}.{way}.partner.last_loop" => now.recency(partner.last_loop));
+        let lately = partner.received_lately as f32;
+        put!(row, "{end}.{way}.partner.received_lately" => squash(lately));
     }
 }
 
@@ -345,9 +215,9 @@ fn standing(end: &str, node: &Profile, other: NodeId, row: &mut impl Row) {
         let place = contact
             .last
             .map_or(0.0, |_| 1.0 / (contact.place + 1) as f32);
-        put!(row, "{end}.{way}.other.place", place);
+        put!(row, "{end}.{way}.other.place" => place);
         let share = contact.decayed[SCALES - 1] / (all.decayed[SCALES - 1] + 0.01);
-        put!(row, "{end}.{way}.other.share", share);
+        put!(row, "{end}.{way}.other.share" => share);
     }
 }
 
@@ -381,22 +251,14 @@ fn two_steps(src: &Profile, dst: &Profile, now: Now, row: &mut impl Row) {
     }
     for (ours, shared) in WAYS.into_iter().zip(shared) {
         for (theirs, shared) in WAYS.into_iter().zip(shared) {
-            put!(
-                row,
-                "shared.{ours}.{theirs}.count",
-                squash(shared.count as f32)
-            );
-            put!(
-                row,
-                "shared.{ours}.{theirs}.weight",
-                squash_weight(shared.weight)
-            );
-            put!(row, "shared.{ours}.{theirs}.last", now.recency(shared.both));
+            put!(row, "shared.{ours}.{theirs}.count" => squash(shared.count as f32));
+            put!(row, "shared.{ours}.{theirs}.weight" => squash_weight(shared.weight));
+            put!(row, "shared.{ours}.{theirs}.last" => now.recency(shared.both));
         }
     }
-    put!(row, "shared.at_once", squash(together as f32));
-    put!(row, "shared.src_place", latest[0]);
-    put!(row, "shared.dst_place", latest[1]);
+    put!(row, "shared.at_once" => squash(together as f32));
+    put!(row, "shared.src_place" => latest[0]);
+    put!(row, "shared.dst_place" => latest[1]);
 }
 
 /// Walks from the sender to the receiver over two other nodes: all that links a user to a new item.
@@ -413,9 +275,9 @@ fn three_steps(walks: &[WalkEnd], dst: &Profile, row: &mut impl Row) {
             count += 1;
         }
     }
-    put!(row, "walks.count", squash(count as f32));
-    put!(row, "walks.share", count as f32 / (walks.len() + 4) as f32);
+    put!(row, "walks.count" => squash(count as f32));
+    put!(row, "walks.share" => count as f32 / (walks.len() + 4) as f32);
     for (scale, sum) in sums.into_iter().enumerate().skip(1) {
-        put!(row, "walks.decayed{scale}", squash_weight(sum));
+        put!(row, "walks.decayed{scale}" => squash_weight(sum));
     }
 }

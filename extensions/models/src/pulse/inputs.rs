@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use tidegraph_storage::{Snapshot, TimeRange};
 
 use super::clock::Clock;
-use super::features::{Reader, names};
+use super::evidence::Reader;
+use super::features::names;
 use crate::link_model::{Link, Setup};
 use crate::{Error, Result};
 

@@ -2,6 +2,7 @@
 
 mod clock;
 mod dense;
+mod evidence;
 mod features;
 mod inputs;
 mod profile;
@@ -22,7 +23,7 @@ use inputs::{Fitted, Inputs};
 use crate::link_model::{
     Batches, Defaults, Example, Head, Link, LinkModel, ModelKind, Setup, Step, Steps,
 };
-use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights, download};
+use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights};
 use crate::train::{Balance, Regimen};
 use crate::{Error, Result};
 
@@ -199,13 +200,13 @@ impl Pulse {
         if let Some((_, scorer)) = known.filter(|(id, _)| *id == weights.id()) {
             return scorer;
         }
-        let copy = |pass: &Pass, layer: &Linear| {
+        let copy = |layer: &Linear| {
             Dense::new(
-                &download(pass.get(layer.weight)),
-                &download(pass.get(layer.bias)),
+                &weights.parameter(layer.weight),
+                &weights.parameter(layer.bias),
             )
         };
-        let scorer = Arc::<[Dense]>::from(weights.infer(|lanes| lanes.map(&self.layers, copy)));
+        let scorer: Arc<[Dense]> = self.layers.iter().map(copy).collect();
         *self.scorer.lock() = Some((weights.id(), scorer.clone()));
         scorer
     }

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use tidegraph_storage::{Direction, Edge, NodeId, Selector, Snapshot, Span, TimeRange, Timestamp};
 
-use super::clock::{Clock, Decayed, SCALES, add};
+use super::clock::{Clock, Decayed, add};
 
 /// How many of a node's sent edges, and of its received ones, are read.
 const DEPTH: usize = 32;
@@ -13,6 +13,9 @@ pub const SHALLOW_DEPTH: usize = 8;
 const WALK_STARTS: usize = 3;
 /// A walk goes on along this many of a partner's latest edges.
 const WALK_WIDTH: usize = 16;
+
+/// The scales over which a list may hold far more edges than are read.
+pub const SLOW: [usize; 2] = [2, 3];
 
 /// The latest edges of one list.
 #[derive(Default)]
@@ -27,8 +30,8 @@ pub struct Recent {
     pub decayed: Decayed,
     /// The time of the very first.
     pub first: Option<Timestamp>,
-    /// How many lie within each of the clock's scales, read or not.
-    pub within: [u64; SCALES],
+    /// How many lie within each of the clock's [`SLOW`] scales, read or not.
+    pub within: [u64; 2],
     /// How many edges the whole graph has had since the last: a gap that no lull stretches.
     pub traffic_since: Option<u64>,
 }
@@ -45,8 +48,8 @@ impl Recent {
             ),
             false => (timeline.count(past), timeline.first(past)),
         };
-        self.within = view.clock.scales.map(|scale| {
-            let window = view.window(scale);
+        self.within = SLOW.map(|scale| {
+            let window = view.window(view.clock.scales[scale]);
             match self.since(Some(window.start)) {
                 read if read < depth => read as u64,
                 _ => timeline.count(window),

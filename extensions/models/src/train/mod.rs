@@ -229,8 +229,8 @@ impl Run {
         self.model.description.record = Some(Record {
             epochs: self.epochs.len(),
             best_epoch: best.number,
-            val_auc: best.val_auc,
-            val_ap: best.val_ap,
+            val_auc: best.val_auc.map(|auc| auc.to_string()),
+            val_ap: best.val_ap.map(|ap| ap.to_string()),
         });
     }
 

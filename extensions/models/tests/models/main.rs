@@ -1,9 +1,50 @@
 //! The tests of the models crate.
 
-mod networks;
+/// Functions of one type, each with its name.
+macro_rules! named {
+    ($type:ty; $($function:ident),+ $(,)?) => {
+        [$((stringify!($function), $function as $type)),+]
+    };
+}
 
-use libtest_mimic::Arguments;
+/// A test for each function of a module.
+macro_rules! trials {
+    ($module:ident: $($function:ident),+ $(,)?) => {
+        Vec::from(named![fn(); $($function),+].map(|(name, test)| {
+            crate::trial(format!("{}::{name}", stringify!($module)), test)
+        }))
+    };
+}
+
+mod cross_validation;
+mod evaluation;
+mod formats;
+mod metrics;
+mod networks;
+mod suite;
+mod training;
+mod world;
+
+use libtest_mimic::{Arguments, Trial};
+
+/// A test that fails by panicking.
+fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
 
 fn main() {
-    libtest_mimic::run(&Arguments::from_args(), networks::trials()).exit();
+    let modules = [
+        metrics::trials,
+        training::trials,
+        evaluation::trials,
+        cross_validation::trials,
+        formats::trials,
+        suite::trials,
+        networks::trials,
+    ];
+    let trials = modules.into_iter().flat_map(|module| module()).collect();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

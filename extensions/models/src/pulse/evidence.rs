@@ -1,0 +1,108 @@
+//! Gathers what the indexes say about one possible edge.
+
+use tidegraph_storage::{Edge, NodeId, Selector, Snapshot, TimeRange, Timestamp};
+
+use super::clock::Clock;
+use super::features;
+use super::profile::{Profile, Recent, SHALLOW_DEPTH, View, WalkEnd};
+
+/// Everything that the indexes say about one possible edge.
+#[derive(Default)]
+pub struct Evidence {
+    pub src: End,
+    pub dst: End,
+    pub forward: Recent,
+    pub backward: Recent,
+    pub walks: Vec<WalkEnd>,
+    /// The graph's edges within each of the three fastest scales.
+    pub traffic: [u64; 3],
+}
+
+/// One end of a possible edge.
+#[derive(Default)]
+pub struct End {
+    pub profile: Profile,
+    /// The node that it last sent to, and the one that it last received from.
+    pub latest: [Surroundings; 2],
+}
+
+/// How much goes on around a partner: in a forum, how alive the thread is.
+#[derive(Default, Clone, Copy)]
+pub struct Surroundings {
+    pub last_sent: Option<Timestamp>,
+    pub last_received: Option<Timestamp>,
+    pub last_loop: Option<Timestamp>,
+    pub received_lately: u64,
+}
+
+impl End {
+    fn read(&mut self, view: View, node: NodeId) {
+        self.profile.read(view, node);
+        self.latest = [&self.profile.sent, &self.profile.received].map(|list| {
+            let Some(partner) = list.edges.first().map(|edge| edge.other_end(node)) else {
+                return Surroundings::default();
+            };
+            let received = view.graph.timeline(Selector::Received(partner));
+            Surroundings {
+                last_sent: view.last(Selector::Sent(partner)),
+                last_received: received.last(TimeRange::before(view.ts)),
+                last_loop: view.last(Selector::Loops(partner)),
+                received_lately: received.count(view.window(view.clock.scales[1])),
+            }
+        });
+    }
+}
+
+/// Computes features, and keeps what consecutive queries share.
+pub struct Reader<'a> {
+    graph: &'a Snapshot,
+    clock: &'a Clock,
+    evidence: Evidence,
+    previous: Option<(NodeId, NodeId, Timestamp)>,
+    scratch: Vec<Edge>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(graph: &'a Snapshot, clock: &'a Clock) -> Self {
+        Self {
+            graph,
+            clock,
+            evidence: Evidence::default(),
+            previous: None,
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Appends the features of (`src`, `dst`, `ts`) to `row`.
+    pub fn read(&mut self, src: NodeId, dst: NodeId, ts: Timestamp, row: &mut Vec<f32>) {
+        let (graph, clock, evidence) = (self.graph, self.clock, &mut self.evidence);
+        let earlier = graph.count(TimeRange::before(ts));
+        let view = View {
+            graph,
+            clock,
+            ts,
+            earlier,
+        };
+        let previous = self.previous.replace((src, dst, ts));
+        let previous = previous.filter(|previous| previous.2 == ts);
+        if previous.is_none() {
+            evidence.traffic = [0, 1, 2].map(|scale| graph.count(view.window(clock.scales[scale])));
+        }
+        if previous.is_none_or(|previous| previous.0 != src) {
+            evidence.src.read(view, src);
+            let profile = &evidence.src.profile;
+            profile.walk(view, &mut self.scratch, &mut evidence.walks);
+        }
+        if previous.is_none_or(|previous| previous.1 != dst) {
+            evidence.dst.read(view, dst);
+        }
+        let (forward, backward) = (Selector::Pair(src, dst), Selector::Pair(dst, src));
+        evidence
+            .forward
+            .read_distinct(view, forward, SHALLOW_DEPTH, &mut self.scratch);
+        evidence
+            .backward
+            .read_distinct(view, backward, SHALLOW_DEPTH, &mut self.scratch);
+        features::values(evidence, clock, ts, row);
+    }
+}
