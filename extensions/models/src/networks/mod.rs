@@ -14,6 +14,8 @@ mod tgn;
 mod time_code;
 mod tokens;
 
+pub(crate) use features::Features;
+
 use crate::link_model::{Defaults, ModelKind};
 
 const DEFAULTS: Defaults = Defaults {

@@ -1,10 +1,13 @@
 //! Gathers what the indexes say about one possible edge.
 
-use tidegraph_storage::{Edge, NodeId, Selector, Snapshot, TimeRange, Timestamp};
+use tidegraph_storage::{Edge, EdgeId, NodeId, Selector, Snapshot, TimeRange, Timestamp};
 
 use super::clock::Clock;
 use super::features;
 use super::profile::{Profile, Recent, SHALLOW_DEPTH, View, WalkEnd};
+
+/// How many edges a link reads the properties of.
+pub const LATEST_EDGES: usize = 8;
 
 /// Everything that the indexes say about one possible edge.
 #[derive(Default)]
@@ -104,5 +107,29 @@ impl<'a> Reader<'a> {
             .backward
             .read_distinct(view, backward, SHALLOW_DEPTH, &mut self.scratch);
         features::values(evidence, clock, ts, row);
+    }
+
+    /// For the link just read: the last edge of the pair each way, and that each end sent, received
+    /// and looped.
+    pub fn latest_edges(&self) -> [Option<EdgeId>; LATEST_EDGES] {
+        let Evidence {
+            src,
+            dst,
+            forward,
+            backward,
+            ..
+        } = &self.evidence;
+        let (src, dst) = (&src.profile, &dst.profile);
+        let lists = [
+            forward,
+            backward,
+            &src.sent,
+            &src.received,
+            &src.loops,
+            &dst.sent,
+            &dst.received,
+            &dst.loops,
+        ];
+        lists.map(|list| list.edges.first().map(|edge| edge.id))
     }
 }

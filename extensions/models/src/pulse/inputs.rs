@@ -5,11 +5,14 @@ use serde::{Deserialize, Serialize};
 use tidegraph_storage::{Snapshot, TimeRange};
 
 use super::clock::Clock;
-use super::evidence::Reader;
+use super::evidence::{LATEST_EDGES, Reader};
 use super::features::names;
 use crate::link_model::{Link, Setup};
+use crate::networks::Features;
 use crate::{Error, Result};
 
+/// How many links one thread reads at a time.
+const PIECE: usize = 128;
 /// How many edges of the training range give the means and deviations.
 const EDGES_SAMPLED: u64 = 2048;
 /// A rare feature is not blown up by more than the inverse of this.
@@ -20,6 +23,8 @@ const LEAST_DEVIATION: f64 = 0.1;
 pub struct Fitted {
     clock: Clock,
     features: Vec<Feature>,
+    /// The edge properties whose latest values follow the features.
+    properties: Features,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -31,7 +36,8 @@ struct Feature {
 
 impl Fitted {
     /// Leaves out the features that never vary, such as a user's in-edges in a user-item graph.
-    pub fn new(graph: &Snapshot, setup: &Setup) -> Self {
+    pub fn new(graph: &Snapshot, setup: &Setup, properties: &[String]) -> Result<Self> {
+        let properties = Features::fit(properties, graph, setup.train)?;
         let clock = Clock::fit(graph, setup.train);
         let names = names(&clock);
         let (mut reader, mut values) = (Reader::new(graph, &clock), Vec::new());
@@ -55,7 +61,11 @@ impl Fitted {
             })
         });
         let features = features.collect();
-        Self { clock, features }
+        Ok(Self {
+            clock,
+            features,
+            properties,
+        })
     }
 }
 
@@ -77,11 +87,16 @@ pub struct Inputs {
     setup: Setup,
     /// For each input: its place among all features, its mean, and the inverse of its deviation.
     columns: Vec<(usize, f32, f32)>,
+    properties: Features,
 }
 
 impl Inputs {
     pub fn new(fitted: Fitted, setup: Setup) -> Result<Self> {
-        let Fitted { clock, features } = fitted;
+        let Fitted {
+            clock,
+            features,
+            properties,
+        } = fitted;
         let is_sound = clock.finest.0 > 0 && clock.scales.iter().all(|scale| scale.0 > 0);
         if !is_sound || features.is_empty() {
             return Err(Error::Invalid(
@@ -103,34 +118,55 @@ impl Inputs {
             clock,
             setup,
             columns,
+            properties,
         })
     }
 
     pub fn width(&self) -> usize {
-        self.columns.len()
+        self.columns.len() + LATEST_EDGES * self.properties.width()
     }
 
-    /// Cuts `links` into pieces of `size`, and on rayon's threads turns each one's rows into a result.
-    pub fn map_pieces<T: Send>(
+    pub fn check_graph(&self, graph: &Snapshot) -> Result<()> {
+        self.properties.check(graph)
+    }
+
+    /// Reads the rows of `links` piece by piece on rayon's threads, and joins what `finish` makes
+    /// of each piece.
+    pub fn map(
         &self,
         graph: &Snapshot,
         links: &[Link],
-        size: usize,
-        finish: impl Fn(Vec<f32>) -> T + Sync,
-    ) -> Vec<T> {
-        let start = || (Reader::new(graph, &self.clock), Vec::new());
-        let pieces = links
-            .par_chunks(size)
-            .map_init(start, |(reader, all), links| {
-                let mut rows = Vec::with_capacity(links.len() * self.width());
-                for link in links {
-                    all.clear();
-                    reader.read(link.src, link.dst, self.setup.horizon(link.ts), all);
-                    let columns = self.columns.iter();
-                    rows.extend(columns.map(|(place, mean, scale)| (all[*place] - mean) * scale));
-                }
-                finish(rows)
-            });
-        pieces.collect()
+        finish: impl Fn(Vec<f32>) -> Vec<f32> + Sync,
+    ) -> Result<Vec<f32>> {
+        let start = || Reader::new(graph, &self.clock);
+        let read = |reader: &mut Reader, links| self.rows(graph, reader, links).map(&finish);
+        let pieces = links.par_chunks(PIECE).map_init(start, read);
+        Ok(pieces.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn rows(&self, graph: &Snapshot, reader: &mut Reader, links: &[Link]) -> Result<Vec<f32>> {
+        let mut rows = Vec::with_capacity(links.len() * self.columns.len());
+        let (mut all, mut latest) = (Vec::new(), Vec::new());
+        let property_width = LATEST_EDGES * self.properties.width();
+        for link in links {
+            all.clear();
+            reader.read(link.src, link.dst, self.setup.horizon(link.ts), &mut all);
+            let columns = self.columns.iter();
+            rows.extend(columns.map(|(place, mean, scale)| (all[*place] - mean) * scale));
+            if property_width > 0 {
+                latest.extend(reader.latest_edges());
+            }
+        }
+        if property_width == 0 {
+            return Ok(rows);
+        }
+        let table = self
+            .properties
+            .read(graph, latest.iter().flatten().copied())?;
+        let properties = table.gather(&latest);
+        let both = rows
+            .chunks(self.columns.len())
+            .zip(properties.chunks(property_width));
+        Ok(Vec::from_iter(both.flat_map(|(row, properties)| [row, properties])).concat())
     }
 }

@@ -47,8 +47,6 @@ pub const REGIMEN: Regimen = Regimen {
 const SHUFFLED_AT_ONCE: usize = 1 << 17;
 /// The examples in one step of the optimiser.
 const STEP: usize = 512;
-/// How many links one thread reads features for at a time.
-const PIECE: usize = 128;
 const MOST_LAYERS: usize = 16;
 const MOST_DIM: usize = 8192;
 
@@ -61,6 +59,8 @@ struct PulseOptions {
     layers: usize,
     /// The share of each hidden layer that is dropped in training.
     dropout: f64,
+    /// The property columns to read from the latest edges of the pair and of each end.
+    features: Vec<String>,
 }
 
 impl Default for PulseOptions {
@@ -69,6 +69,7 @@ impl Default for PulseOptions {
             dim: 128,
             layers: 2,
             dropout: 0.1,
+            features: Vec::new(),
         }
     }
 }
@@ -99,8 +100,8 @@ impl LinkModel for Pulse {
         Err(Error::option(option, reason))
     }
 
-    fn fit(_: &PulseOptions, setup: &Setup, graph: &Snapshot) -> Result<Fitted> {
-        Ok(Fitted::new(graph, setup))
+    fn fit(options: &PulseOptions, setup: &Setup, graph: &Snapshot) -> Result<Fitted> {
+        Fitted::new(graph, setup, &options.features)
     }
 
     fn new(
@@ -128,6 +129,10 @@ impl LinkModel for Pulse {
         })
     }
 
+    fn check_graph(&self, graph: &Snapshot) -> Result<()> {
+        self.inputs.check_graph(graph)
+    }
+
     fn epoch<'a>(&'a self, graph: &'a Snapshot, mut batches: Batches<'a>, _: Device) -> Steps<'a> {
         let windows = std::iter::from_fn(move || shuffle_together(&mut batches));
         Box::new(windows.flat_map(move |examples| {
@@ -138,7 +143,7 @@ impl LinkModel for Pulse {
             let bounds = Vec::from_iter(bounds);
             bounds
                 .into_iter()
-                .map(move |bounds| Ok(self.step(graph, &examples[bounds])))
+                .map(move |bounds| self.step(graph, &examples[bounds]))
         }))
     }
 
@@ -152,7 +157,7 @@ impl LinkModel for Pulse {
         let scorer = self.scorer(weights);
         let (out, hidden) = scorer.split_last().expect("there is an output layer");
         let output = usize::from(head == Head::Second).min(out.outputs() - 1);
-        let pieces = self.inputs.map_pieces(graph, links, PIECE, |mut x| {
+        self.inputs.map(graph, links, |mut x| {
             for layer in hidden {
                 x = layer.forward(&x);
                 x.iter_mut().for_each(|value| *value = value.max(0.0));
@@ -163,28 +168,24 @@ impl LinkModel for Pulse {
                     .skip(output)
                     .step_by(out.outputs()),
             )
-        });
-        Ok(pieces.concat())
+        })
     }
 }
 
 impl Pulse {
-    fn step<'a>(&'a self, graph: &Snapshot, examples: &[Example]) -> Step<'a> {
+    fn step<'a>(&'a self, graph: &Snapshot, examples: &[Example]) -> Result<Step<'a>> {
         let (links, targets): (Vec<_>, Vec<_>) = examples
             .iter()
             .map(|example| (example.link, example.target))
             .unzip();
-        let rows = self
-            .inputs
-            .map_pieces(graph, &links, PIECE, |rows| rows)
-            .concat();
+        let rows = self.inputs.map(graph, &links, |rows| rows)?;
         // A step is too small to share among cores, and the others are busy with the next features.
-        Box::new(move |lanes: &mut Lanes| {
+        Ok(Box::new(move |lanes: &mut Lanes| {
             lanes.map([(rows, targets)], |pass, (rows, targets)| {
                 let [x] = pass.upload([Host::shaped(&rows, &[targets.len(), self.inputs.width()])]);
                 pass.learn(&self.forward(pass, x), &targets);
             });
-        })
+        }))
     }
 
     fn forward(&self, pass: &Pass, mut x: Tensor) -> Tensor {

@@ -215,7 +215,7 @@ fn a_hub_is_read_at_its_newest_edges(kind: &'static str) {
 }
 
 fn the_order_of_inserts_changes_no_score(kind: &'static str) {
-    let reads_features = !matches!(kind, "pulse" | "edgebank");
+    let reads_features = has_weights(kind);
     let options = if reads_features {
         "features = weight"
     } else {
