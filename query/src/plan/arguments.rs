@@ -7,7 +7,7 @@ use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments
 use tidegraph_options::{Options, suggestion};
 
 use super::{Binder, ScalarFunction};
-use crate::parse::{folded, literal_text};
+use crate::parse::literal_text;
 use crate::{Error, Result};
 
 /// Each argument with the name of its parameter.
@@ -95,13 +95,7 @@ pub fn make_positional(query: &mut ast::Query) -> Result<()> {
 }
 
 fn fill_in(call: &mut ast::Function) -> Result<()> {
-    let name = call
-        .name
-        .0
-        .last()
-        .and_then(|part| part.as_ident())
-        .map(folded);
-    let function = name.and_then(|name| ScalarFunction::named(&name));
+    let function = ScalarFunction::called_by(call);
     let (Some(function), FunctionArguments::List(list)) = (function, &mut call.args) else {
         return Ok(());
     };

@@ -4,6 +4,7 @@ mod arguments;
 mod bounds;
 mod comparisons;
 mod count;
+mod headings;
 mod relations;
 mod scalar;
 
@@ -35,6 +36,8 @@ pub use scalar::{Call, list_of};
 
 /// How many views may lie inside each other. It also stops a view that refers to itself.
 const MOST_VIEW_DEPTH: usize = 32;
+/// The stack that planning one query may need. Each view inside it needs that again.
+const PLANNER_STACK: usize = 1 << 20;
 
 /// Tells DataFusion's planner what the names in one query mean.
 pub struct Binder {
@@ -67,6 +70,7 @@ impl Binder {
     }
 
     fn plan_nested(scope: &Arc<Scope>, mut query: Query, view_depth: usize) -> Result<LogicalPlan> {
+        headings::add(&mut query.ast);
         arguments::make_positional(&mut query.ast)?;
         let binder = Self::within(scope, query.embedded, view_depth);
         let plan = binder
@@ -141,7 +145,8 @@ impl Binder {
                 format!("the view {name} refers to itself, or lies {MOST_VIEW_DEPTH} views deep");
             return Err(Error::invalid(message));
         }
-        let plan = Self::plan_nested(&self.scope, query.clone(), self.view_depth + 1);
+        let plan = || Self::plan_nested(&self.scope, query.clone(), self.view_depth + 1);
+        let plan = stacker::maybe_grow(PLANNER_STACK, 4 * PLANNER_STACK, plan);
         // The view's own text is gone, so the fault is shown at its name.
         let plan = plan.map_err(|error| Error::new(error.kind(), error.message()).about(name))?;
         Ok(provider_as_source(Arc::new(ViewTable::new(plan, None))))

@@ -41,6 +41,11 @@ const FUNCTIONS: &[TableFunction] = &[
         bind: read,
     },
     TableFunction {
+        name: "reddit",
+        positional: &["submissions", "comments", "mentions"],
+        bind: reddit,
+    },
+    TableFunction {
         name: "simulated_forum",
         positional: &["edges", "seed"],
         bind: simulated_forum,
@@ -77,6 +82,18 @@ fn read(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
         description,
         table.schema(),
         move || table.batches(&monitor),
+    )))
+}
+
+fn reddit(scope: &Scope, options: Options) -> Result<Arc<dyn Source>> {
+    let (dumps, monitor) = (
+        tidegraph_sources::Reddit::open(options)?,
+        scope.monitor.clone(),
+    );
+    Ok(Arc::new(Stream::from_files(
+        "Reddit dumps",
+        dumps.schema(),
+        move || dumps.batches(&monitor),
     )))
 }
 

@@ -19,6 +19,7 @@ use tidegraph_options::Options;
 use tidegraph_storage::Timestamp;
 
 use super::arguments::option_text;
+use crate::parse::folded;
 use crate::scope::Scope;
 use crate::tables::Neighbors;
 use crate::{Error, Result, models};
@@ -52,6 +53,10 @@ impl ScalarFunction {
 
     pub fn named(name: &str) -> Option<&'static Self> {
         Self::all().find(|function| function.name == name)
+    }
+
+    pub fn called_by(call: &sqlparser::ast::Function) -> Option<&'static Self> {
+        Self::named(&folded(call.name.0.last()?.as_ident()?))
     }
 
     pub fn bind(&'static self, scope: &Arc<Scope>) -> Arc<ScalarUDF> {

@@ -1,0 +1,96 @@
+//! Times single look-ups from Rust and through SQL, and prints one JSON object of seconds a call.
+//!
+//! `store_speed.py` runs it on a database with the graph `g`, and passes a table of probes with the
+//! columns src, dst and ts. With no arguments it uses a simulated forum.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
+use tidegraph::{Database, Direction, Result, Side, Timestamp};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Rust look-ups are for this many edges spread over the graph, so that caches do not flatter them.
+const RUST_PROBES: u64 = 200_000;
+
+fn seconds_each(calls: usize, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let started = Instant::now();
+    work()?;
+    Ok(started.elapsed().as_secs_f64() / calls as f64)
+}
+
+fn from_rust(database: &Database) -> Result<f64> {
+    let graph = database.snapshot("g")?;
+    let stride = graph.len().div_ceil(RUST_PROBES) as usize;
+    let edges = graph.edges(tidegraph::TimeRange::ALL).step_by(stride);
+    let mut probes: Vec<(&str, Timestamp)> =
+        edges.map(|edge| (graph.name(edge.src), edge.ts)).collect();
+    rand::seq::SliceRandom::shuffle(
+        &mut probes[..],
+        &mut <rand_xoshiro::Xoshiro256PlusPlus as rand::SeedableRng>::seed_from_u64(0),
+    );
+    let probes = Vec::from_iter(
+        probes
+            .iter()
+            .filter_map(|(name, ts)| Some((graph.node(Side::Src, name)?, *ts))),
+    );
+    let mut newest = Vec::new();
+    seconds_each(probes.len(), || {
+        for (node, ts) in &probes {
+            graph.recent(*node, Direction::Both, *ts, 10, &mut newest);
+            black_box(&newest);
+        }
+        Ok(())
+    })
+}
+
+fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
+    let scratch = tempfile::tempdir()?;
+    let arguments = Vec::from_iter(
+        std::env::args()
+            .skip(1)
+            .filter(|argument| argument != "--bench"),
+    );
+    let (database, probes) = match arguments.as_slice() {
+        [database, probes] => (
+            Database::open(database)?,
+            format!("SELECT * FROM '{probes}'"),
+        ),
+        _ => {
+            let database = Database::open(scratch.path())?;
+            database.execute("CREATE GRAPH g AS SELECT * FROM simulated_forum()")?;
+            (
+                database,
+                "SELECT src, dst, to_unixtime(ts) AS ts FROM g LIMIT 200".into(),
+            )
+        }
+    };
+    let probes = database
+        .execute(&format!("SELECT src::TEXT, dst::TEXT, ts FROM ({probes})"))?
+        .remove(0);
+    let (src, dst) = (
+        probes.column(0).as_string_view(),
+        probes.column(1).as_string_view(),
+    );
+    let ts = probes.column(2).as_primitive::<Int64Type>();
+    let through_sql = |sql: &dyn Fn(&str, &str, i64) -> String| {
+        let call = |row| {
+            database
+                .execute(&sql(src.value(row), dst.value(row), ts.value(row)))
+                .map(drop)
+        };
+        seconds_each(ts.len(), || (0..ts.len()).try_for_each(call))
+    };
+    let whole = |sql: &str| seconds_each(1, || database.execute(sql).map(drop));
+    let report = serde_json::json!({
+        "neighbors": through_sql(&|src, _, ts| format!("SELECT * FROM neighbors('g', '{src}', at => {ts})"))?,
+        "pair_history": through_sql(&|src, dst, ts| format!("SELECT count(*) FROM g WHERE src = '{src}' AND dst = '{dst}' AND ts < {ts}"))?,
+        "top_receivers": whole("SELECT dst, count(*) n FROM g GROUP BY dst ORDER BY n DESC LIMIT 10")?,
+        "neighbors_rust": from_rust(&database)?,
+    });
+    println!("{report}");
+    Ok(())
+}

@@ -1,0 +1,336 @@
+//! The `tidegraph` command: its formats, its exit status and what outlasts a process.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Command, Stdio};
+
+use libtest_mimic::Trial;
+
+use crate::sandbox::{BINARY, Sandbox};
+
+const FORUM: &str = "CREATE GRAPH g WITH (resolution = '5 minutes') AS SELECT * FROM simulated_forum(edges => 4000)";
+
+fn formats_print_rows_and_nothing_else() {
+    let sandbox = Sandbox::new();
+    let script = "CREATE GRAPH g (src TEXT, dst TEXT, ts TIMESTAMP, w DOUBLE);
+        INSERT INTO g VALUES ('a,\"b\"', '=1', 1.5, 0.123456789), ('007', 'c', 2, NULL);
+        SELECT * FROM g; SELECT src FROM g WHERE false";
+    let csv = "src,dst,ts,w\n\"a,\"\"b\"\"\",=1,1970-01-01T00:00:01.500,0.123456789\n007,c,1970-01-01T00:00:02,\nsrc\n";
+    assert_eq!(sandbox.csv(script), csv);
+    let rows = sandbox.json("SELECT src, w FROM g");
+    let expected =
+        serde_json::json!([{"src": "a,\"b\"", "w": 0.123456789}, {"src": "007", "w": null}]);
+    assert_eq!(serde_json::Value::from(rows), expected);
+    let table = sandbox.print("table", "SELECT dst, w FROM g");
+    assert_eq!(
+        table,
+        "dst       w\n───  ──────\n=1   0.1235\nc      NULL\n\n"
+    );
+}
+
+fn data_cannot_steer_the_terminal() {
+    let sandbox = Sandbox::new();
+    let table = sandbox.print("table", "SELECT chr(27) || '[2J' || chr(10) AS text");
+    assert!(table.contains(r"\u{1b}[2J\n"), "{table}");
+    sandbox.write("edges.csv", "src,dst,ts\na,b,\u{1b}[2J\n");
+    let failed = sandbox.run(&["-c", "CREATE GRAPH g FROM 'edges.csv'"], "");
+    assert!(
+        failed.status == Some(1) && !failed.stderr.contains('\u{1b}'),
+        "{failed:?}"
+    );
+}
+
+fn a_script_stops_at_its_first_error_and_names_its_line() {
+    let sandbox = Sandbox::new();
+    let script =
+        "SELECT 'one;\n;' AS a;\n-- a comment;\nSELECT 2 AS b; SELECT\n  nothing;\nSELECT 3;";
+    let outcome = sandbox.run(&["--format", "csv"], script);
+    assert_eq!(
+        (outcome.status, outcome.stdout.as_str()),
+        (Some(1), "a\n\"one;\n;\"\nb\n2\n")
+    );
+    assert!(
+        outcome.stderr.contains("line 5:   nothing;\n          ^"),
+        "{}",
+        outcome.stderr
+    );
+}
+
+fn errors_name_their_cause_and_change_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("bad.csv", "src,dst,ts\nnew,b,1\na,b,soon\n");
+    sandbox.csv(&format!("{FORUM}; TRAIN MODEL m USING EDGEBANK ON g"));
+    let state = || sandbox.csv("SHOW GRAPHS; SHOW MODELS; DESCRIBE m; SELECT * FROM nodes('g')");
+    let before = state();
+    for (sql, cause) in [
+        ("CREATE GRAPH h FROM 'missing.csv'", "missing.csv"),
+        ("CREATE GRAPH h FROM 'bad.csv'", "line 3"),
+        ("COPY g FROM 'bad.csv'", "soon"),
+        (
+            "INSERT INTO g VALUES ('new', 'b', 1), ('a', NULL, 2)",
+            "dst",
+        ),
+        (
+            "INSERT INTO g VALUES ('new', 'b', 1633046400000)",
+            "time_unit",
+        ),
+        (
+            "CREATE GRAPH h FROM 'bad.csv' WITH (resolutoin = '1 hour')",
+            "did you mean resolution?",
+        ),
+        ("CREATE GRAPH g FROM 'bad.csv'", "already exists"),
+        ("SAMPLE NEGATIVE DINS FROM gg", "did you mean g?"),
+        ("SAMPLE NEGATIVE DINZ FROM g", "did you mean dins?"),
+        (
+            "SAMPLE NEGATIVE DINS FROM g WHERE ts < '2020-01-01'",
+            "2020-01-01",
+        ),
+        (
+            "TRAIN MODEL n USING PULSE ON g WHERE ts >= '2030-01-01'",
+            "2030-01-01",
+        ),
+        ("TRAIN MODEL n USING PLUSE ON g", "did you mean pulse?"),
+        (
+            "TRAIN OR REPLACE MODEL m USING PULSE ON g WITH (epoch = 1)",
+            "did you mean epochs?",
+        ),
+        ("TRAIN MODEL m USING PULSE ON g", "OR REPLACE"),
+        ("EVALUATE MODEL mm", "did you mean m?"),
+        ("EVALUATE MODEL m WHERE ts >= '2030-01-01'", "2030-01-01"),
+        ("DROP GRAPH m", "m is a model"),
+        ("CREATE TABLE t AS SELECT 1", "TEMP"),
+    ] {
+        let outcome = sandbox.run(&["-c", sql], "");
+        assert_eq!(
+            (outcome.status, outcome.stdout.as_str()),
+            (Some(1), ""),
+            "{sql}"
+        );
+        assert!(outcome.stderr.contains(cause), "{sql}\n{}", outcome.stderr);
+    }
+    assert_eq!(state(), before);
+}
+
+fn samples_do_not_depend_on_threads_or_on_how_edges_arrived() {
+    let sandbox = Sandbox::new();
+    sandbox.csv(&format!(
+        "{FORUM};
+        CREATE GRAPH pieces WITH (resolution = '5 minutes') AS SELECT * FROM g WHERE ts >= '2021-01-15';
+        INSERT INTO pieces SELECT * FROM g WHERE ts < '2021-01-15'"
+    ));
+    let samples = |graph: &str, threads| {
+        let sql = format!("SAMPLE NEGATIVE DINS FROM {graph} WITH (seed = 3, batch_size = 100)");
+        sandbox
+            .run(&["--format", "csv", "--threads", threads, "-c", &sql], "")
+            .stdout
+    };
+    let expected = samples("g", "1");
+    assert!(expected.lines().count() > 28_000);
+    assert!(samples("g", "2") == expected && samples("pieces", "2") == expected);
+}
+
+fn a_model_outlasts_its_process_and_ignores_later_edges() {
+    let sandbox = Sandbox::new();
+    let scores = "SELECT score('m', src, dst, ts), score('m', src, 'newcomer', ts) FROM g WHERE ts < '2021-04-01'";
+    let first = sandbox.csv(&format!(
+        "{FORUM}; TRAIN MODEL m USING PULSE ON g WITH (epochs = 1); {scores}"
+    ));
+    sandbox.csv("INSERT INTO g SELECT src, 'newcomer', ts + INTERVAL '100 days' FROM g");
+    let later = sandbox.csv(scores);
+    assert!(later.lines().count() == 4001 && first.ends_with(&later));
+}
+
+fn uniformly_random_edges_score_one_half() {
+    let sandbox = Sandbox::new();
+    let mut rng = <rand_xoshiro::Xoshiro256PlusPlus as rand::SeedableRng>::seed_from_u64(0);
+    let mut node = || rand::RngExt::random_range(&mut rng, 0..2000);
+    let edges: String = (0..20_000)
+        .map(|at| format!("{} {} {}\n", node(), node(), 60 * at))
+        .collect();
+    sandbox.write("edges.txt", edges);
+    sandbox
+        .csv("CREATE GRAPH g FROM 'edges.txt'; TRAIN MODEL m USING PULSE ON g WITH (epochs = 2)");
+    let auc = sandbox.number("SELECT auc FROM (EVALUATE MODEL m WITH (negatives = 'random'))");
+    // Four standard errors, for 3,000 edges against 3,000 negatives.
+    assert!((auc - 0.5).abs() < 0.03, "{auc}");
+}
+
+fn metrics_match_scikit_learn() {
+    const ORACLE: &str = "
+import csv, sys
+from sklearn.metrics import average_precision_score, roc_auc_score
+for path in sys.argv[1:]:
+    rows = list(csv.DictReader(open(path)))
+    for kind in ['sender', 'receiver', 'loop', '6h', '12h', '24h', 'overall']:
+        kept = [r for r in rows if r['label'] == '1' or kind in (r['kind'], 'overall')]
+        labels, scores = [int(r['label']) for r in kept], [float(r['score']) for r in kept]
+        print(roc_auc_score(labels, scores), average_precision_score(labels, scores))
+";
+    let sandbox = Sandbox::new();
+    sandbox.csv(&format!(
+        "{FORUM}; TRAIN MODEL pulse USING PULSE ON g WITH (epochs = 1); TRAIN MODEL bank USING EDGEBANK ON g;
+        COPY (EVALUATE MODEL pulse WITH (detail = true)) TO 'pulse.csv';
+        COPY (EVALUATE MODEL bank WITH (detail = true)) TO 'bank.csv'"
+    ));
+    let files = [sandbox.path("pulse.csv"), sandbox.path("bank.csv")];
+    let oracle = Command::new("python3")
+        .args(["-c", ORACLE])
+        .args(files)
+        .output()
+        .unwrap();
+    assert!(
+        oracle.status.success(),
+        "{}",
+        String::from_utf8_lossy(&oracle.stderr)
+    );
+    let expected = String::from_utf8(oracle.stdout).unwrap();
+    let expected = Vec::from_iter(
+        expected
+            .split_whitespace()
+            .map(|value| value.parse::<f64>().unwrap()),
+    );
+    let rows = sandbox.json(
+        "EVALUATE MODEL pulse; EVALUATE MODEL bank;
+        SELECT auc(label, score) AS auc, average_precision(label, score) AS ap FROM 'bank.csv'",
+    );
+    let ours = Vec::from_iter(
+        rows.iter()
+            .flat_map(|row| ["auc", "ap"].map(|metric| row[metric].as_f64().unwrap())),
+    );
+    assert_eq!((ours.len(), expected.len()), (30, 28));
+    for (ours, expected) in ours.iter().zip(expected.iter().chain(&expected[26..])) {
+        assert!((ours - expected).abs() < 1e-12, "{ours} against {expected}");
+    }
+}
+
+fn a_reader_works_beside_the_writer_and_a_second_writer_is_refused() {
+    let sandbox = Sandbox::new();
+    let writer = tidegraph::Database::open(sandbox.path("db")).unwrap();
+    writer.execute(FORUM).unwrap();
+    let second = sandbox.run(&["-c", "SHOW GRAPHS"], "");
+    assert!(
+        second.status == Some(1) && second.stderr.contains("--read-only"),
+        "{second:?}"
+    );
+    let reader = sandbox.run(
+        &["--read-only", "--format", "csv"],
+        "SELECT count(*) n FROM g; DROP GRAPH g;",
+    );
+    assert_eq!(
+        (reader.status, reader.stdout.as_str()),
+        (Some(1), "n\n4000\n")
+    );
+    assert!(reader.stderr.contains("read-only"), "{reader:?}");
+}
+
+fn an_acknowledged_insert_survives_a_kill() {
+    let sandbox = Sandbox::new();
+    let mut child = sandbox.command(&["--format", "csv"]).spawn().unwrap();
+    let script = format!("{FORUM};\nINSERT INTO g VALUES ('a', 'b', 1);\nSELECT 1 AS done;\n");
+    child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(script.as_bytes())
+        .unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), "done");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(sandbox.number("SELECT count(*) FROM g"), 4001.0);
+}
+
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = Sandbox::new();
+    let sql = format!("{FORUM}; SAMPLE NEGATIVE DINS FROM g");
+    let mut child = sandbox
+        .command(&["--format", "csv", "-c", &sql])
+        .spawn()
+        .unwrap();
+    child
+        .stdout
+        .take()
+        .unwrap()
+        .read_exact(&mut [0; 5])
+        .unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("error"));
+}
+
+fn ctrl_c_keeps_the_best_finished_epoch() {
+    let sandbox = Sandbox::new();
+    let monitor = std::sync::Arc::new_cyclic(|this: &std::sync::Weak<tidegraph::Monitor>| {
+        let this = this.clone();
+        tidegraph::Monitor::new(move |event| match event {
+            tidegraph::Event::Progress(progress) if progress.task.contains("epoch 3") => {
+                this.upgrade().unwrap().cancel()
+            }
+            _ => {}
+        })
+    });
+    let database = tidegraph::Database::open(sandbox.path("db")).unwrap();
+    let sql = format!(
+        "{FORUM}; TRAIN MODEL m USING PULSE ON g WITH (epochs = 500, patience = 500); DROP MODEL m"
+    );
+    let outputs = Vec::from_iter(
+        database
+            .run(&sql, &monitor)
+            .map(|output| output.err().map(|error| error.kind())),
+    );
+    assert_eq!(outputs, [None, None, Some(tidegraph::ErrorKind::Cancelled)]);
+    assert_eq!(
+        database.execute("EVALUATE MODEL m").unwrap()[0].num_rows(),
+        7
+    );
+}
+
+fn the_repl_goes_on_after_an_error() {
+    let sandbox = Sandbox::new();
+    // `script` gives the command a terminal.
+    let mut terminal = Command::new("script");
+    terminal
+        .args(["-qec", "\"$BINARY\" db", "/dev/null"])
+        .current_dir(sandbox.path(""));
+    terminal
+        .env("BINARY", BINARY)
+        .env("TERM", "dumb")
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped());
+    let mut child = terminal.spawn().unwrap();
+    let typed = "SELEC 1;\nSELECT 6 *\n7 AS answer;\nexit\n";
+    child
+        .stdin
+        .as_mut()
+        .unwrap()
+        .write_all(typed.as_bytes())
+        .unwrap();
+    let mut screen = String::new();
+    child
+        .stdout
+        .take()
+        .unwrap()
+        .read_to_string(&mut screen)
+        .unwrap();
+    assert!(child.wait().unwrap().success(), "{screen}");
+    assert!(
+        screen.contains("did you mean SELECT?") && screen.contains("    42"),
+        "{screen}"
+    );
+}
+
+pub fn trials() -> Vec<Trial> {
+    crate::trials![
+        formats_print_rows_and_nothing_else,
+        data_cannot_steer_the_terminal,
+        a_script_stops_at_its_first_error_and_names_its_line,
+        errors_name_their_cause_and_change_nothing,
+        samples_do_not_depend_on_threads_or_on_how_edges_arrived,
+        a_model_outlasts_its_process_and_ignores_later_edges,
+        uniformly_random_edges_score_one_half,
+        metrics_match_scikit_learn,
+        a_reader_works_beside_the_writer_and_a_second_writer_is_refused,
+        an_acknowledged_insert_survives_a_kill,
+        a_closed_pipe_ends_quietly,
+        ctrl_c_keeps_the_best_finished_epoch,
+        the_repl_goes_on_after_an_error,
+    ]
+}

@@ -1,0 +1,39 @@
+//! Tidegraph as its users meet it: through SQL, the command line and the manual.
+
+mod cli;
+mod docs;
+mod indexes;
+mod real_data;
+mod sandbox;
+mod scripts;
+
+use libtest_mimic::{Arguments, Trial};
+
+/// One trial for each of the functions named.
+macro_rules! trials {
+    ($($test:ident),+ $(,)?) => {
+        vec![$(libtest_mimic::Trial::test(
+            format!("{}::{}", module_path!().trim_start_matches("suite::"), stringify!($test)),
+            || {
+                $test();
+                Ok(())
+            },
+        )),+]
+    };
+}
+pub(crate) use trials;
+
+fn main() -> std::process::ExitCode {
+    let groups: [Vec<Trial>; _] = [
+        scripts::trials(),
+        cli::trials(),
+        indexes::trials(),
+        docs::trials(),
+        real_data::trials(),
+    ];
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        groups.into_iter().flatten().collect(),
+    )
+    .exit_code()
+}

@@ -1,0 +1,77 @@
+//! The main job on real data, from the folder that `TIDEGRAPH_SHARED` names. Skipped without it.
+
+use std::path::PathBuf;
+
+use libtest_mimic::Trial;
+
+use crate::sandbox::{Sandbox, repository};
+
+fn data() -> PathBuf {
+    let shared = std::env::var_os("TIDEGRAPH_SHARED").unwrap_or("../shared".into());
+    repository().join(shared).join("data")
+}
+
+fn file(name: &str) -> String {
+    format!(
+        "'{}'",
+        data().join(name).to_str().unwrap().replace('\'', "''")
+    )
+}
+
+fn graphs_have_their_published_counts() {
+    let sandbox = Sandbox::new();
+    for (name, path, options) in [
+        ("college", "benchmarks/CollegeMsg.txt.gz", ""),
+        ("enron", "benchmarks/ml_enron.csv.gz", ""),
+        ("forum", "forum/edges.csv.gz", ""),
+        ("math", "benchmarks/sx-mathoverflow.txt.gz", ""),
+        (
+            "otc",
+            "benchmarks/soc-sign-bitcoinotc.csv.gz",
+            "WITH (columns = 'src, dst, rating, ts')",
+        ),
+    ] {
+        sandbox.csv(&format!(
+            "CREATE GRAPH {name} FROM {} {options}",
+            file(path)
+        ));
+    }
+    let graphs = sandbox.json("SHOW GRAPHS");
+    let counts =
+        |column: &str| Vec::from_iter(graphs.iter().map(|graph| graph[column].as_u64().unwrap()));
+    assert_eq!(counts("edges"), [59_835, 125_235, 211_977, 506_550, 35_592]);
+    assert_eq!(counts("nodes"), [1_899, 184, 38_438, 24_818, 5_881]);
+    assert_eq!(counts("loops"), [0, 16_410, 16_770, 116_109, 0]);
+    assert_eq!(counts("pairs")[2], 165_634);
+}
+
+fn pulse_gains_from_dins_on_the_forum() {
+    let sandbox = Sandbox::new();
+    let forum = file("forum/edges.csv.gz");
+    sandbox.csv(&format!(
+        "CREATE GRAPH forum FROM {forum} WITH (resolution = '5 minutes')"
+    ));
+    let overall = |negatives: &str| {
+        sandbox.csv(&format!(
+            "TRAIN OR REPLACE MODEL m USING PULSE ON forum WHERE ts >= '2021-10-01' AND ts < '2021-12-01'
+             WITH (negatives = '{negatives}', validate_from = '2021-11-01', test_from = '2021-11-16')"
+        ));
+        sandbox.number("SELECT auc FROM (EVALUATE MODEL m) WHERE kind = 'overall'")
+    };
+    let (dins, random) = (overall("dins"), overall("random"));
+    assert!(
+        dins >= 0.93 && dins >= random + 0.2,
+        "DINS {dins}, RANDOM {random}"
+    );
+}
+
+pub fn trials() -> Vec<Trial> {
+    let trials: Vec<Trial> = crate::trials![
+        graphs_have_their_published_counts,
+        pulse_gains_from_dins_on_the_forum
+    ];
+    trials
+        .into_iter()
+        .map(|trial| trial.with_ignored_flag(!data().is_dir()))
+        .collect()
+}
