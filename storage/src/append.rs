@@ -11,7 +11,7 @@ use crate::rows::Rows;
 use crate::run::{Run, RunFile};
 use crate::segment::Segment;
 use crate::store::Transaction;
-use crate::{Error, GraphSchema, Result, Side, Snapshot, Timestamp};
+use crate::{Error, GraphSchema, Result, Snapshot, Timestamp};
 
 /// Edges to append, in order of arrival. Integer ids are given as their decimal text.
 #[derive(Debug, Clone)]
@@ -143,18 +143,19 @@ impl<'a> Append<'a> {
     }
 
     fn push_rows(&mut self, batch: &EdgeBatch, rows: Range<usize>) -> Result<()> {
-        let (pending, interner) = (&mut self.pending, &mut self.interner);
-        let receivers = self.schema.namespace(Side::Dst);
-        for row in rows.clone() {
-            let src = interner.intern(Side::Src, &batch.src, row, &mut pending.names)?;
-            let dst = interner.intern(receivers, &batch.dst, row, &mut pending.names)?;
-            pending.src.push(src);
-            pending.dst.push(dst);
-        }
-        let times = batch.ts[rows.clone()].iter();
+        let pending = &mut self.pending;
+        pending.make_room(rows.len(), self.transaction.store.sizes.most_edges as usize);
+        let nodes = [&mut pending.src, &mut pending.dst].map(Arc::make_mut);
+        let ids = [&batch.src, &batch.dst];
+        self.interner
+            .intern_edges(ids, rows.clone(), nodes, &mut pending.names)?;
+        let (times, ts) = (
+            batch.ts[rows.clone()].iter(),
+            Arc::make_mut(&mut pending.ts),
+        );
         match self.schema.resolution {
-            Some(step) => pending.ts.extend(times.map(|ts| ts.floor(step))),
-            None => pending.ts.extend(times),
+            Some(step) => ts.extend(times.map(|ts| ts.floor(step))),
+            None => ts.extend(times),
         }
         if self.schema.properties.is_empty() && batch.properties.is_empty() {
             return Ok(());

@@ -1,10 +1,17 @@
 //! Gives each name in an append its node id.
 
+use std::hash::BuildHasher;
+use std::ops::Range;
+
 use arrow::array::{MAX_INLINE_VIEW_LEN, StringViewArray};
+use foldhash::quality::RandomState;
 use hashbrown::HashMap;
 
 use crate::rows::Names;
 use crate::{Error, IdType, NodeId, Result, Side, Snapshot, plain_integer};
+
+/// The edges whose names are looked up together. Their slots stay in cache until all are settled.
+const BLOCK_EDGES: usize = 256;
 
 /// The names that an append has met, whether new or already in the graph.
 pub(crate) struct Interner {
@@ -14,17 +21,94 @@ pub(crate) struct Interner {
     all_integers: bool,
 }
 
-/// The names of one side. An Arrow view holds a short name whole, so it serves as the key.
+/// The names of one side.
 #[derive(Default)]
 struct Known {
-    short: HashMap<ShortName, NodeId>,
+    short: ShortNames,
     long: HashMap<Box<str>, NodeId>,
 }
 
-/// An inline Arrow view, packed so that a table entry takes 20 bytes and not 32.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[repr(C, packed(4))]
+/// The bytes of a name that an Arrow view holds whole, with zeros in place of the view's length.
+#[derive(Clone, Copy)]
 struct ShortName(u128);
+
+impl ShortName {
+    /// `None` for a long name, and for one that its padding would hide: empty, or ending in NUL.
+    #[inline]
+    fn of(view: u128) -> Option<Self> {
+        let (length, name) = (view as u32, view >> 32 << 32);
+        let is_whole = 16 - name.leading_zeros() / 8 == 4 + length.min(MAX_INLINE_VIEW_LEN + 1);
+        is_whole.then_some(Self(name))
+    }
+}
+
+/// An open-addressing table, at most half full. A slot is a name with its node in the low bits,
+/// so a look-up touches one cache line. A general hash map touches two, one after the other.
+struct ShortNames {
+    slots: Vec<u128>,
+    filled: usize,
+    hasher: RandomState,
+}
+
+impl Default for ShortNames {
+    fn default() -> Self {
+        Self {
+            slots: vec![Self::EMPTY; 16],
+            filled: 0,
+            hasher: RandomState::default(),
+        }
+    }
+}
+
+impl ShortNames {
+    const EMPTY: u128 = 0;
+
+    /// The top bits of the hash, so that growing the table keeps the order of its names.
+    #[inline]
+    fn home(&self, name: u128) -> usize {
+        (self.hasher.hash_one(name >> 32) >> (64 - self.slots.len().trailing_zeros())) as usize
+    }
+
+    /// Starts to load the slots of `views`. Nothing here waits for a load, so the misses overlap.
+    fn warm(&self, views: &[u128]) {
+        let mut homes = [0; BLOCK_EDGES];
+        for (home, view) in homes.iter_mut().zip(views) {
+            *home = self.home(*view);
+        }
+        let slots = homes[..views.len()]
+            .iter()
+            .map(|home| self.slots[*home] as u32);
+        std::hint::black_box(slots.fold(0, |all, slot| all ^ slot));
+    }
+
+    /// The name's node, or else the slot that it would take.
+    #[inline]
+    fn find(&self, ShortName(name): ShortName) -> std::result::Result<NodeId, usize> {
+        let mut place = self.home(name);
+        loop {
+            match self.slots[place] {
+                slot if slot >> 32 == name >> 32 => return Ok(NodeId(slot as u32)),
+                Self::EMPTY => return Err(place),
+                _ => place = (place + 1) & (self.slots.len() - 1),
+            }
+        }
+    }
+
+    fn insert(&mut self, place: usize, ShortName(name): ShortName, node: NodeId) {
+        self.slots[place] = name | u128::from(node.0);
+        self.filled += 1;
+        if self.filled * 2 > self.slots.len() {
+            let larger = vec![Self::EMPTY; self.slots.len() * 2];
+            for slot in std::mem::replace(&mut self.slots, larger) {
+                if slot != Self::EMPTY
+                    && let Err(place) = self.find(ShortName(slot))
+                {
+                    self.slots[place] = slot;
+                }
+            }
+        }
+    }
+}
 
 impl Interner {
     pub fn new(existing: Snapshot) -> Self {
@@ -44,31 +128,56 @@ impl Interner {
         }
     }
 
-    /// The id of `ids[row]`. A new name is added to `new_names`.
-    #[inline]
-    pub fn intern(
+    /// Adds the nodes at both ends of `rows` to `nodes`, and the new names to `new_names`.
+    pub fn intern_edges(
         &mut self,
-        namespace: Side,
+        [src, dst]: [&StringViewArray; 2],
+        rows: Range<usize>,
+        [src_nodes, dst_nodes]: [&mut Vec<NodeId>; 2],
+        new_names: &mut Names,
+    ) -> Result<()> {
+        let receivers = self.existing.schema().namespace(Side::Dst);
+        for start in rows.clone().step_by(BLOCK_EDGES) {
+            let block = start..rows.end.min(start + BLOCK_EDGES);
+            for (side, ids) in [(Side::Src, src), (receivers, dst)] {
+                self.known[side as usize]
+                    .short
+                    .warm(&ids.views()[block.clone()]);
+            }
+            for row in block {
+                src_nodes.push(self.intern(Side::Src, src, row, new_names)?);
+                dst_nodes.push(self.intern(receivers, dst, row, new_names)?);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn intern(
+        &mut self,
+        side: Side,
         ids: &StringViewArray,
         row: usize,
         new_names: &mut Names,
     ) -> Result<NodeId> {
-        let view = ids.views()[row];
-        let is_short = view as u32 <= MAX_INLINE_VIEW_LEN;
-        let known = &self.known[namespace as usize];
-        let found = match is_short {
-            true => known.short.get(&ShortName(view)),
-            false => known.long.get(ids.value(row)),
+        let Some(name) = ShortName::of(ids.views()[row]) else {
+            return self.intern_long(side, ids.value(row), new_names);
         };
-        if let Some(node) = found {
+        let place = match self.known[side as usize].short.find(name) {
+            Ok(node) => return Ok(node),
+            Err(place) => place,
+        };
+        let node = self.first_meeting(side, ids.value(row), new_names)?;
+        self.known[side as usize].short.insert(place, name, node);
+        Ok(node)
+    }
+
+    fn intern_long(&mut self, side: Side, name: &str, new_names: &mut Names) -> Result<NodeId> {
+        if let Some(node) = self.known[side as usize].long.get(name) {
             return Ok(*node);
         }
-        let node = self.first_meeting(namespace, ids.value(row), new_names)?;
-        let known = &mut self.known[namespace as usize];
-        match is_short {
-            true => known.short.insert(ShortName(view), node),
-            false => known.long.insert(ids.value(row).into(), node),
-        };
+        let node = self.first_meeting(side, name, new_names)?;
+        self.known[side as usize].long.insert(name.into(), node);
         Ok(node)
     }
 

@@ -1,6 +1,7 @@
 //! Edges in order of arrival, and the blocks in which RocksDB keeps them.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
@@ -17,6 +18,8 @@ use crate::{Error, NodeId, Result, Side, Timestamp};
 const BLOCK_BYTES: usize = 2 << 20;
 /// Two node ids and a time.
 const EDGE_BYTES: usize = 16;
+/// From this many edges on, rows are likely to grow much further.
+const MANY_EDGES: usize = 1 << 17;
 
 /// The names of consecutive nodes.
 #[derive(Debug, Default)]
@@ -29,9 +32,10 @@ pub(crate) struct Names {
 /// Consecutive edges, with the names of the nodes that first appear in them.
 #[derive(Debug, Default)]
 pub(crate) struct Rows {
-    pub src: Vec<NodeId>,
-    pub dst: Vec<NodeId>,
-    pub ts: Vec<Timestamp>,
+    /// A run shares these columns where they are in time order already.
+    pub src: Arc<Vec<NodeId>>,
+    pub dst: Arc<Vec<NodeId>>,
+    pub ts: Arc<Vec<Timestamp>>,
     pub names: Names,
     /// Empty if the graph has no properties.
     properties: Vec<RecordBatch>,
@@ -72,6 +76,19 @@ impl Rows {
         self.len() * EDGE_BYTES + self.names.text.len() + self.property_bytes
     }
 
+    /// Prepares for `more` edges, of at most `most` in all.
+    ///
+    /// Many rows get all the room at once: pages cost nothing until they are touched, while
+    /// growing by steps would touch twice as many.
+    pub fn make_room(&mut self, more: usize, most: usize) {
+        if self.len() + more >= MANY_EDGES {
+            let room = most.min(MANY_EDGES << 6).saturating_sub(self.len());
+            Arc::make_mut(&mut self.src).reserve_exact(room);
+            Arc::make_mut(&mut self.dst).reserve_exact(room);
+            Arc::make_mut(&mut self.ts).reserve_exact(room);
+        }
+    }
+
     pub fn push_properties(&mut self, batch: RecordBatch) -> Result<()> {
         for column in batch.columns() {
             self.property_bytes += column.to_data().get_slice_memory_size()?;
@@ -90,9 +107,9 @@ impl Rows {
 
     /// Adds rows that arrived later.
     pub fn extend(&mut self, later: Rows) {
-        self.src.extend(later.src);
-        self.dst.extend(later.dst);
-        self.ts.extend(later.ts);
+        Arc::make_mut(&mut self.src).extend(later.src.iter());
+        Arc::make_mut(&mut self.dst).extend(later.dst.iter());
+        Arc::make_mut(&mut self.ts).extend(later.ts.iter());
         for (side, name) in later.names.iter() {
             self.names.push(side, name);
         }
@@ -150,9 +167,9 @@ impl Rows {
             let side = if is_dst { Side::Dst } else { Side::Src };
             self.names.push(side, name);
         }
-        self.src.extend(pod_collect_to_vec::<u8, NodeId>(src));
-        self.dst.extend(pod_collect_to_vec::<u8, NodeId>(dst));
-        self.ts.extend(differences.iter().scan(0, |ts, difference| {
+        Arc::make_mut(&mut self.src).extend(pod_collect_to_vec::<u8, NodeId>(src));
+        Arc::make_mut(&mut self.dst).extend(pod_collect_to_vec::<u8, NodeId>(dst));
+        Arc::make_mut(&mut self.ts).extend(differences.iter().scan(0, |ts, difference| {
             *ts += difference;
             Some(Timestamp(*ts))
         }));

@@ -1,8 +1,10 @@
 //! The one builder of runs. The same rows always give the same bytes, which repair relies on.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
-use arrow::buffer::Buffer;
-use bytemuck::cast_slice;
+use arrow::buffer::{Buffer, ScalarBuffer};
+use bytemuck::{Pod, cast_slice};
 use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
@@ -30,22 +32,17 @@ impl Parts {
         let (src, dst) = places
             .ends
             .as_ref()
-            .map_or((&sorted.src, &sorted.dst), |(src, dst)| (src, dst));
+            .map_or((&*sorted.src, &*sorted.dst), |(src, dst)| (src, dst));
         let starts = starts(src, dst, places.nodes.len());
-        let by_sender = || {
-            let lists = BySender::new(src, dst, &starts);
-            let names = names::build(&rows.names);
-            (
-                lists,
-                names,
-                roles(&places.nodes, &starts),
-                step(&sorted.ts),
-            )
-        };
         let by_pair = || ByPair::new(src, dst, &starts, &places);
-        let ((senders, names, roles, step), mut pairs) = match parallel {
-            true => rayon::join(by_sender, by_pair),
-            false => (by_sender(), by_pair()),
+        let by_sender = || BySender::new(src, dst, &starts);
+        let names = || names::build(&rows.names);
+        let totals = || (roles(&places.nodes, &starts), step(&sorted.ts));
+        let (mut pairs, ((senders, names), (roles, step))) = match parallel {
+            true => rayon::join(by_pair, || {
+                rayon::join(|| rayon::join(by_sender, names), totals)
+            }),
+            false => (by_pair(), ((by_sender(), names()), totals())),
         };
         for node in starts.windows(2) {
             link(&senders.looped[extent(node, LOOPED)], &mut pairs.next);
@@ -61,9 +58,9 @@ impl Parts {
         let properties = properties::build(properties, &sorted.arrival)?;
         let fences = Vec::from_iter(sorted.ts.iter().copied().step_by(FENCE_STRIDE));
         let mut sections: Vec<Buffer> = vec![
-            sorted.ts.into(),
-            sorted.src.into(),
-            sorted.dst.into(),
+            sorted.ts.into_inner(),
+            sorted.src.into_inner(),
+            sorted.dst.into_inner(),
             sorted.arrival.into(),
             pairs.next.into(),
             fences.into(),
@@ -82,9 +79,9 @@ impl Parts {
 
 /// The edges by (time, arrival).
 struct Sorted {
-    ts: Vec<i64>,
-    src: Vec<u32>,
-    dst: Vec<u32>,
+    ts: ScalarBuffer<i64>,
+    src: ScalarBuffer<u32>,
+    dst: ScalarBuffer<u32>,
     arrival: Vec<u32>,
 }
 
@@ -94,9 +91,9 @@ impl Sorted {
         let ts: &[i64] = cast_slice(&rows.ts);
         if ts.is_sorted() {
             return Self {
-                ts: ts.to_vec(),
-                src: src.to_vec(),
-                dst: dst.to_vec(),
+                ts: shared(&rows.ts).into(),
+                src: shared(&rows.src).into(),
+                dst: shared(&rows.dst).into(),
                 arrival: (0..ts.len() as u32).collect(),
             };
         }
@@ -109,12 +106,23 @@ impl Sorted {
         let gather = |ends: &[u32]| arrival.iter().map(|row| ends[*row as usize]).collect();
         let (src, dst) = (gather(src), gather(dst));
         Self {
-            ts,
+            ts: ts.into(),
             src,
             dst,
             arrival,
         }
     }
+}
+
+/// A column's bytes, without a copy.
+fn shared<T: Pod + Send + Sync>(column: &Arc<Vec<T>>) -> Buffer {
+    struct Owner<T>(Arc<Vec<T>>);
+    impl<T: Pod> AsRef<[u8]> for Owner<T> {
+        fn as_ref(&self) -> &[u8] {
+            cast_slice(&self.0)
+        }
+    }
+    bytes::Bytes::from_owner(Owner(column.clone())).into()
 }
 
 /// The run's own nodes. A run costs what its edges cost, however many nodes the graph has.
@@ -126,7 +134,7 @@ struct Places {
 
 impl Places {
     fn new(edges: &Sorted, node_bound: usize) -> Self {
-        let all_ends = || edges.src.iter().chain(&edges.dst);
+        let all_ends = || edges.src.iter().chain(edges.dst.iter());
         if node_bound > 32 * edges.ts.len() {
             let mut nodes = Vec::from_iter(all_ends().copied());
             nodes.sort_unstable();
