@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
-use arrow::compute::FilterBuilder;
+use arrow::compute::{FilterBuilder, not, nullif};
 use arrow::util::display::array_value_to_string;
 
 use crate::Result;
@@ -16,8 +16,8 @@ pub(crate) struct Piece {
     pub columns: Vec<Column>,
     pub rows: usize,
     /// The file, if there is one.
-    pub path: Option<Arc<Path>>,
-    pub numbering: Numbering,
+    path: Option<Arc<Path>>,
+    numbering: Numbering,
     /// The rows that were left out.
     pub rejects: Rejects,
 }
@@ -42,7 +42,7 @@ pub(crate) enum Typing {
     TextOrTime,
 }
 
-pub(crate) enum Numbering {
+enum Numbering {
     /// The line on which each row starts.
     Lines(Vec<u64>),
     /// This many rows came before.
@@ -69,6 +69,22 @@ impl Piece {
             path,
             numbering: Numbering::After(before),
             rejects: Rejects::default(),
+        }
+    }
+
+    /// Rows of a text file, which start on `lines`.
+    pub fn of_lines(
+        columns: impl Iterator<Item = Column>,
+        path: &Arc<Path>,
+        lines: Vec<u64>,
+        rejects: Rejects,
+    ) -> Self {
+        Self {
+            columns: columns.collect(),
+            rows: lines.len(),
+            path: Some(path.clone()),
+            numbering: Numbering::Lines(lines),
+            rejects,
         }
     }
 
@@ -124,6 +140,22 @@ impl Sieve {
             }
         }
         Ok(converted)
+    }
+
+    /// The piece with NULL all through its bad rows, so that they say nothing about its types.
+    pub fn without_bad_values(mut self) -> Result<Piece> {
+        if !self.good.is_empty() {
+            let bad = not(&BooleanArray::from(self.good))?;
+            let texts = self
+                .piece
+                .columns
+                .iter_mut()
+                .filter(|column| column.typing != Typing::Declared);
+            for column in texts {
+                column.values = nullif(&column.values, &bad)?;
+            }
+        }
+        Ok(self.piece)
     }
 
     /// The good rows of converted `columns`, and the account of the others.

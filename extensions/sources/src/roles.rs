@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use tidegraph_options::suggestion;
 
+use crate::bad_rows::{counted, quoted};
 use crate::piece::column_name;
 use crate::{Error, Result};
 
@@ -64,6 +65,13 @@ fn key(name: &str) -> String {
     column_name(name).replace([' ', '_', '-', '\u{a0}'], "")
 }
 
+/// Whether `names` hold the usual ones of all three roles.
+pub(crate) fn are_usual(names: &[String]) -> bool {
+    let times = TIMES.concat();
+    let is_time = |name: &String| times.contains(&key(name).as_str());
+    names.iter().any(is_time) && ColumnOptions::default().roles(names, &[]).is_ok()
+}
+
 fn is_end(name: &str, usual: &str) -> bool {
     matches!(key(name).strip_prefix(usual), Some("" | "id"))
 }
@@ -120,7 +128,7 @@ impl ColumnOptions {
             [.., None] => Err(Error::Invalid(format!(
                 "an edge needs a source, a destination and a time, but the rows have only {}; \
                  if they have more, set delimiter",
-                crate::bad_rows::counted(names.len() as u64, "column")
+                counted(names.len() as u64, "column")
             ))),
             _ => Err(Error::Invalid(format!(
                 "there are {} columns and no header to tell which is the time; name them in \
@@ -163,10 +171,7 @@ fn only(role: &str, usual: &[&String], names: &[String]) -> Result<String> {
 
 fn absent(role: &str, names: &[String]) -> Error {
     const SHOWN: usize = 20;
-    let shown = names
-        .iter()
-        .take(SHOWN)
-        .map(|name| crate::bad_rows::quoted(name));
+    let shown = names.iter().take(SHOWN).map(|name| quoted(name));
     let more = if names.len() > SHOWN { ", ..." } else { "" };
     Error::Invalid(format!(
         "no column is named {role}; the columns are {}{more}: choose one with the option {role} = 'name'",

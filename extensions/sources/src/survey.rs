@@ -5,7 +5,7 @@ use arrow::datatypes::DataType;
 use tidegraph_storage::{Monitor, PropertyType};
 
 use crate::bad_rows::{Place, quoted};
-use crate::file::Files;
+use crate::file::{Files, Source};
 use crate::limits::MOST_COLUMNS;
 use crate::piece::{Column, Piece, Typing};
 use crate::value::guess::Guess;
@@ -37,44 +37,23 @@ pub(crate) struct Finding {
     guess: Guess,
     /// By how many its cells that are numbers outnumber those that are words.
     numbers_ahead: i64,
-    first_word: Option<(Place, String)>,
+    /// The first cell that is no number, and whether the option `decimal` would make it one.
+    first_word: Option<(Place, String, bool)>,
 }
 
 impl Survey {
-    /// Reads `files` as far as needed. `interest` is asked with a file's number and a column's name.
+    /// Reads `files` as far as needed. `look` surveys one piece, given its file's number.
     pub fn of_files(
         files: &Files,
-        interest: impl Fn(usize, &str) -> Interest + Clone + Send + Sync + 'static,
-        decimal: Option<Decimal>,
+        look: impl Fn(usize, Piece) -> Result<Self> + Send + Sync + 'static,
         monitor: &Monitor,
     ) -> Result<Self> {
         let mut survey = Self::default();
         for (number, source) in files.sources.iter().enumerate() {
-            let interest = |name: &str| interest(number, name);
-            let start = match source.declared() {
-                Some(empty) => Self::of_piece(&Piece::of_batch(&empty, None, 0), interest, decimal),
-                None => {
-                    let names = source
-                        .names
-                        .iter()
-                        .filter(|name| interest(name) != Interest::None);
-                    let columns = names.map(|name| Finding::new(name)).collect();
-                    Self { columns }
-                }
-            };
-            survey.absorb(start)?;
+            survey.absorb(look(number, source.no_rows())?)?;
         }
-        let all_declare = files
-            .sources
-            .iter()
-            .all(|source| source.declared().is_some());
-        let mut pieces = files.map(move |number, piece| {
-            Ok(Self::of_piece(
-                &piece,
-                |name| interest(number, name),
-                decimal,
-            ))
-        });
+        let all_declare = files.sources.iter().all(Source::declares_types);
+        let mut pieces = files.map(look);
         while !all_declare || survey.awaits_lists() {
             let Some((found, done)) = pieces.next().transpose()? else {
                 break;
@@ -124,6 +103,17 @@ impl Survey {
             ))),
             false => Ok(()),
         }
+    }
+
+    /// The decimal mark of the columns that show one, unless they disagree.
+    pub fn decimal(&self) -> Option<Decimal> {
+        let mut marks = self
+            .columns
+            .iter()
+            .filter_map(|column| column.guess.decimal());
+        marks
+            .next()
+            .filter(|first| marks.all(|mark| mark == *first))
     }
 
     /// Whether a column of lists has yet to show their length.
@@ -177,13 +167,16 @@ impl Finding {
                 _ => Guess::of_cell(text, column.typing, decimal),
             };
             self.guess = self.guess.and(guess);
+            let is_number =
+                |guess| matches!(guess, Guess::Number(_)) && interest == Interest::Values;
             if guess == Guess::TEXT {
-                self.numbers_ahead -= 1;
+                let needs_mark = column.typing == Typing::OpenBetweenCommas
+                    && is_number(Guess::of_cell(text, Typing::Open, decimal));
+                self.numbers_ahead += if needs_mark { 1 } else { -1 };
                 self.first_word
-                    .get_or_insert_with(|| (piece.place(row), quoted(text)));
-            } else if matches!(guess, Guess::Number(_)) && interest == Interest::Values {
-                self.numbers_ahead += 1;
+                    .get_or_insert_with(|| (piece.place(row), quoted(text), needs_mark));
             }
+            self.numbers_ahead += i64::from(is_number(guess));
             if self.numbers_ahead < PLAINLY_TEXT {
                 self.numbers_ahead -= (piece.rows - row) as i64;
                 return;
@@ -208,7 +201,7 @@ impl Finding {
         self.first_word = self.first_word.take().or(later.first_word);
     }
 
-    /// How to read the column as a property.
+    /// How to read the column as a property, with the mark `decimal` if its numbers allow that.
     pub fn conversion(&self, decimal: Option<Decimal>) -> Result<Conversion> {
         let name = self.name.clone();
         if let Some(data_type) = &self.unstorable {
@@ -228,13 +221,18 @@ impl Finding {
 
     /// Why a column that mostly holds numbers is text.
     pub fn surprise(&self) -> Option<String> {
-        let (place, word) = self
+        let (place, word, needs_mark) = self
             .first_word
             .as_ref()
             .filter(|_| self.numbers_ahead >= 0)?;
         let name = &self.name;
+        let advice = if *needs_mark {
+            "; to read it as one, set decimal to ',' or '.'"
+        } else {
+            ""
+        };
         Some(format!(
-            "column {name} is TEXT and not a number, because of {word} at {place}"
+            "column {name} is TEXT and not a number, because of {word} at {place}{advice}"
         ))
     }
 }

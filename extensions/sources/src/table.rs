@@ -49,17 +49,21 @@ impl Table {
                 .ok(),
         });
         let roles: Arc<[_]> = roles.collect();
-        let interest = move |file: usize, name: &str| match &roles[file] {
-            Some(roles) if roles.src == name || roles.dst == name => Interest::Ids,
-            _ => Interest::Values,
+        let look = move |file: usize, piece: Piece| {
+            let interest = |name: &str| match &roles[file] {
+                Some(roles) if roles.src == name || roles.dst == name => Interest::Ids,
+                _ => Interest::Values,
+            };
+            Ok(Survey::of_piece(&piece, interest, rows.decimal))
         };
-        let survey = Survey::of_files(&files, interest, rows.decimal, monitor)?;
+        let survey = Survey::of_files(&files, look, monitor)?;
+        let decimal = rows.decimal.or(survey.decimal());
         let (mut fields, mut conversions) = (Vec::new(), Vec::new());
         for column in &survey.columns {
             let (data_type, conversion) = match &column.declared {
                 Some(declared) => (declared.clone(), None),
                 None => {
-                    let conversion = column.conversion(rows.decimal)?;
+                    let conversion = column.conversion(decimal)?;
                     (conversion.kind.data_type(), Some(conversion))
                 }
             };
@@ -83,22 +87,17 @@ impl Table {
     pub fn batches(&self, monitor: &Monitor) -> Batches {
         let (table, monitor) = (self.clone(), monitor.clone());
         let mut pieces = self.files.map(move |_, piece| table.batch(piece));
-        let (mut tally, mut kept) = (Some(Tally::new(self.options.on_error)), 0);
+        let (mut tally, mut kept) = (Tally::new(self.options.on_error), 0);
         let mut next = move || {
             monitor.check()?;
-            let Some((((batch, rejects), _), tally)) =
-                pieces.next().transpose()?.zip(tally.as_mut())
-            else {
-                return tally
-                    .take()
-                    .map_or(Ok(()), |tally| tally.finish(kept, &monitor))
-                    .map(|()| None);
+            let Some(((batch, rejects), _)) = pieces.next().transpose()? else {
+                return tally.finish(kept, &monitor).map(|()| None);
             };
             tally.add(rejects)?;
             kept += batch.num_rows() as u64;
             Ok(Some(batch))
         };
-        Box::new(until_error(std::iter::from_fn(move || next().transpose())))
+        Box::new(until_error(std::iter::from_fn(move || next().transpose())).fuse())
     }
 
     fn batch(&self, piece: Piece) -> Result<(RecordBatch, Rejects)> {

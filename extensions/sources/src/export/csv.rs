@@ -49,12 +49,14 @@ impl Dialect {
         let columns = cell::columns(batch)?;
         let mut columns: Vec<_> = columns.iter().map(Cells::new).collect::<Result<_>>()?;
         let (special, mut escaped) = (self.special_bytes(), 0);
+        // Runs of spaces are one delimiter and a blank line is no row, so an empty cell would vanish.
+        let quotes_nulls =
+            self.delimiter == Delimiter::SPACES || self.marks_text && columns.len() == 1;
         for row in 0..batch.num_rows() {
             for (number, cells) in columns.iter_mut().enumerate() {
                 out.extend((number > 0).then_some(self.delimiter.0));
                 match (cells.kind, cells.text(row)?) {
-                    // Runs of spaces are one delimiter, so an empty cell would vanish.
-                    (_, None) if self.delimiter == Delimiter::SPACES => quote(out, b"", b""),
+                    (_, None) if quotes_nulls => quote(out, b"", b""),
                     (_, None) => {}
                     (Kind::Text, Some(text)) => {
                         escaped += u64::from(self.text(out, text, &special))

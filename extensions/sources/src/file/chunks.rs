@@ -15,6 +15,8 @@ use crate::{Error, Result};
 const CHUNK_BYTES: usize = 256 << 10;
 /// The lines, comments aside, from which a file's layout is judged.
 const HEAD_LINES: usize = 100;
+/// The most lines that look like comments among them. In a graph of hashtags, every line does.
+const HEAD_COMMENTS: usize = 2000;
 
 pub(super) struct Chunk {
     pub text: Vec<u8>,
@@ -32,8 +34,12 @@ pub(super) fn head(stream: &Stream) -> Result<Vec<u8>> {
                 return Ok(head);
             }
             let filled = lines(&head).filter_map(|line| line.trim_ascii().first());
-            let rows = filled.filter(|first| !is_comment_mark(**first)).count();
-            if rows > HEAD_LINES || head.len() >= MOST_ROW_BYTES {
+            let (comments, rows): (Vec<&u8>, _) =
+                filled.partition(|first| is_comment_mark(**first));
+            if rows.len() > HEAD_LINES
+                || comments.len() > HEAD_COMMENTS
+                || head.len() >= MOST_ROW_BYTES
+            {
                 head.truncate(last_line_end(&head, 0..head.len()).unwrap_or(head.len()));
                 return Ok(head);
             }

@@ -11,7 +11,7 @@ use super::layout::Layout;
 use super::records::{Cell, Record, Records, count_lines, is_comment, is_comment_mark};
 use crate::bad_rows::{BadRow, Place, Rejects, counted};
 use crate::format::{Delimiter, is_formula};
-use crate::piece::{Column, Numbering, Piece, Typing};
+use crate::piece::{Column, Piece, Typing};
 
 /// The buffers of every column: the chunk itself, and cells that had to be rewritten.
 const CHUNK: u32 = 0;
@@ -60,13 +60,7 @@ pub(super) fn parse(chunk: Chunk, layout: &Layout, names: &[String], path: &Arc<
         },
         values: Arc::new(cells.finish(buffers.clone())),
     });
-    Piece {
-        columns: columns.collect(),
-        rows: lines.len(),
-        path: Some(path.clone()),
-        numbering: Numbering::Lines(lines),
-        rejects,
-    }
+    Piece::of_lines(columns, path, lines, rejects)
 }
 
 enum Verdict {
@@ -99,7 +93,8 @@ impl Table<'_> {
     #[cold]
     fn judge_closely(&self, record: &Record, cells: &[Cell]) -> Verdict {
         let width = self.columns.len();
-        let is_empty_text = width == 1
+        // A row of one cell is told from a blank line by its quotes.
+        let is_lone_null = width == 1
             && matches!(
                 cells,
                 [Cell {
@@ -111,7 +106,7 @@ impl Table<'_> {
             Verdict::Comment
         } else if record.is_broken {
             Verdict::Bad("opens a quote that never closes".into())
-        } else if cells.iter().all(Cell::is_empty) && !is_empty_text {
+        } else if cells.iter().all(Cell::is_empty) && !is_lone_null {
             Verdict::Blank
         } else if str::from_utf8(&self.text[record.bytes.clone()]).is_err() {
             Verdict::Bad("is not UTF-8 text; save the file as UTF-8".into())
@@ -122,7 +117,8 @@ impl Table<'_> {
             Verdict::Row
         } else {
             let cells = counted(cells.len() as u64, "cell");
-            Verdict::Bad(format!("has {cells} where the other rows have {width}"))
+            let columns = counted(width as u64, "column");
+            Verdict::Bad(format!("has {cells}, but the table has {columns}"))
         }
     }
 
@@ -131,33 +127,38 @@ impl Table<'_> {
         for (number, cell) in cells[..self.columns.len()].iter().enumerate() {
             let view = match cell.is_quoted {
                 true => self.quoted_view(number, cells),
-                false => view(self.text, cell),
+                false => (!cell.is_empty()).then(|| view(self.text, cell)),
             };
             let column = &mut self.columns[number];
-            if cell.is_empty() && !cell.is_quoted {
+            if view.is_none() {
                 column.nulls.push(column.views.len());
             }
-            column.views.push(view);
+            column.views.push(view.unwrap_or_default());
         }
     }
 
-    fn quoted_view(&mut self, number: usize, cells: &[Cell]) -> u128 {
+    fn quoted_view(&mut self, number: usize, cells: &[Cell]) -> Option<u128> {
         let mut cell = cells[number];
         let content = &self.text[cell.start..cell.end];
         let column = &mut self.columns[number];
-        // Quotes that nothing needs, in a row that has bare cells too, are the writer's way to
-        // tell the text "12" from the number.
-        column.is_quoted_as_text = column.is_quoted_as_text
-            || !content.is_empty()
-                && !content.contains(&self.layout.delimiter.0)
-                && cells
-                    .iter()
-                    .any(|other| !other.is_quoted && !other.is_empty());
+        // In a row that has bare cells too, quotes that nothing needs are the writer's way to tell
+        // the text "12" from the number, and empty text from NULL.
+        let tell = || {
+            cells
+                .iter()
+                .any(|other| !other.is_quoted && !other.is_empty())
+        };
+        if content.is_empty() {
+            let has_null = self.layout.delimiter != Delimiter::SPACES;
+            return (has_null && tell()).then_some(0);
+        }
+        column.is_quoted_as_text =
+            column.is_quoted_as_text || !content.contains(&self.layout.delimiter.0) && tell();
         if self.layout.unescapes_formulas && content.starts_with(b"'") && is_formula(content) {
             cell.start += 1;
         }
         if !content.contains(&b'"') {
-            return view(self.text, &cell);
+            return Some(view(self.text, &cell));
         }
         let (start, mut is_second) = (self.unescaped.len(), true);
         let undoubled = self.text[cell.start..cell.end].iter().filter(|byte| {
@@ -165,7 +166,7 @@ impl Table<'_> {
             **byte != b'"' || is_second
         });
         self.unescaped.extend(undoubled);
-        make_view(&self.unescaped[start..], UNESCAPED, start as u32)
+        Some(make_view(&self.unescaped[start..], UNESCAPED, start as u32))
     }
 }
 

@@ -6,15 +6,19 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayBuilder, StringViewBuilder};
 use hashbrown::HashMap;
+use memchr::memmem;
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::records::{is_comment_mark, lines};
-use crate::bad_rows::{BadRow, Place, Rejects};
+use crate::bad_rows::{BadRow, OnError, Place, Rejects, Tally};
 use crate::limits::MOST_COLUMNS;
-use crate::piece::{Column, Numbering, Piece, Typing, column_name};
+use crate::piece::{Column, Piece, Typing, column_name};
 use crate::{Error, Result};
+
+/// The keys of what people wrote. Elsewhere, mending a broken character could make two ids one.
+const PROSE: [&str; 4] = ["title", "selftext", "body", "text"];
 
 /// Whether `head` starts as JSON objects do, one on a line or in an array.
 pub(super) fn starts(head: &[u8]) -> bool {
@@ -31,7 +35,7 @@ pub(super) fn names(head: &[u8], path: &Arc<Path>) -> Result<Vec<String>> {
     }
     let piece = parse(head, 1, None, path)?;
     if piece.rows == 0 {
-        crate::bad_rows::Tally::new(crate::OnError::Stop).add(piece.rejects)?;
+        Tally::new(OnError::Stop).add(piece.rejects)?;
     }
     Ok(piece
         .columns
@@ -46,12 +50,13 @@ pub(super) fn parse(
     wanted: Option<&[&str]>,
     path: &Arc<Path>,
 ) -> Result<Piece> {
+    let text = with_quoted_floats(text);
     let mut table = Table {
         wanted,
         ..Table::default()
     };
     let (mut numbers, mut rejects) = (Vec::new(), Rejects::default());
-    for (number, line) in (first_line..).zip(lines(text)) {
+    for (number, line) in (first_line..).zip(lines(&text)) {
         let place = || Place::line(Some(path.clone()), number);
         match line.trim_ascii() {
             [] => {}
@@ -74,13 +79,34 @@ pub(super) fn parse(
         .columns
         .into_iter()
         .filter(|cells| !cells.texts.is_empty());
-    Ok(Piece {
-        columns: columns.map(|cells| cells.finish(numbers.len())).collect(),
-        rows: numbers.len(),
-        path: Some(path.clone()),
-        numbering: Numbering::Lines(numbers),
-        rejects,
-    })
+    let rows = numbers.len();
+    let columns = columns.map(|cells| cells.finish(rows));
+    Ok(Piece::of_lines(columns, path, numbers, rejects))
+}
+
+/// Python writes `NaN` and `Infinity` bare, which JSON does not allow. This puts them in quotes.
+fn with_quoted_floats(text: &[u8]) -> Cow<'_, [u8]> {
+    const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+    if WORDS[..2]
+        .iter()
+        .all(|word| memmem::find(text, word).is_none())
+    {
+        return text.into();
+    }
+    let (mut mended, mut rest, mut in_string) = (Vec::with_capacity(text.len()), text, false);
+    while let [next, after @ ..] = rest {
+        if !in_string && let Some(word) = WORDS.iter().find(|word| rest.starts_with(word)) {
+            mended.extend([b"\"", *word, b"\""].concat());
+            rest = &rest[word.len()..];
+            continue;
+        }
+        let is_escape = *next == b'\\' && matches!(after, [b'"' | b'\\', ..]);
+        in_string = (in_string != (*next == b'"')) && !matches!(next, b'\n' | b'\r');
+        let taken;
+        (taken, rest) = rest.split_at(1 + usize::from(is_escape));
+        mended.extend_from_slice(taken);
+    }
+    mended.into()
 }
 
 #[derive(Default)]
@@ -117,7 +143,16 @@ impl<'a> Table<'a> {
                 self.columns[pair[0].0].name
             ));
         }
-        let texts = self.line.iter().map(|(_, value)| text(value.get()));
+        let texts = self.line.iter().map(|(column, value)| {
+            text(value.get()).or_else(|error| {
+                match PROSE.contains(&self.columns[*column].name.as_str()) {
+                    true => {
+                        serde_json::Deserializer::from_str(value.get()).deserialize_bytes(Prose)
+                    }
+                    false => Err(error),
+                }
+            })
+        });
         let texts: Vec<_> = texts.collect::<serde_json::Result<_>>().map_err(not_json)?;
         for ((column, value), text) in self.line.iter().zip(texts) {
             let cells = &mut self.columns[*column];
@@ -181,6 +216,21 @@ fn text(json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
         [b'"', ..] => Some(serde_json::from_str::<Text>(json)?.0),
         _ => Some(json.into()),
     })
+}
+
+/// Reads a string in which half of an emoji may be left, as when a post was cut to length.
+struct Prose;
+
+impl<'a> Visitor<'a> for Prose {
+    type Value = Option<Cow<'a, str>>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> std::result::Result<Self::Value, E> {
+        Ok(Some(String::from_utf8_lossy(bytes).into_owned().into()))
+    }
 }
 
 fn not_json(error: serde_json::Error) -> String {

@@ -3,16 +3,11 @@
 use std::cmp::Reverse;
 
 use super::Reading;
-use super::records::{Records, is_comment, is_comment_mark};
+use super::sample::{Row, Sample};
 use crate::bad_rows::counted;
-use crate::format::{Delimiter, Format};
+use crate::format::{Delimiter, Format, is_formula};
 use crate::limits::MOST_COLUMNS;
-use crate::piece::column_name;
-use crate::roles::ColumnOptions;
-use crate::value::is_value;
 
-/// The rows, comments aside, that are judged.
-const SAMPLE_ROWS: usize = 100;
 /// In order of preference: a tab is least likely to be there by chance.
 const DELIMITERS: [Delimiter; 5] = [
     Delimiter::TAB,
@@ -33,195 +28,6 @@ pub(super) struct Layout {
     /// The line of the header, if there is a title above it.
     pub below_title: Option<u64>,
     pub unescapes_formulas: bool,
-}
-
-/// A record that is not blank.
-struct Row {
-    cells: Vec<String>,
-    line: u64,
-    /// The byte and the line at which the next record starts.
-    after: (usize, u64),
-    /// Whether it starts as a comment does, and whether it is one.
-    is_marked: bool,
-    is_comment: bool,
-}
-
-impl Row {
-    fn filled(&self) -> usize {
-        self.cells.iter().filter(|cell| !cell.is_empty()).count()
-    }
-
-    /// The number of cells up to the last that holds something.
-    fn reach(&self) -> usize {
-        self.cells
-            .iter()
-            .rposition(|cell| !cell.is_empty())
-            .map_or(0, |last| last + 1)
-    }
-
-    fn values(&self) -> usize {
-        self.cells.iter().filter(|cell| is_value(cell)).count()
-    }
-
-    fn names(&self) -> Vec<String> {
-        let mut names = Vec::from_iter(self.cells.iter().map(|cell| column_name(cell)));
-        if self.is_marked {
-            let unmarked = column_name(names[0].trim_start_matches(['#', '%']));
-            match unmarked.is_empty() {
-                true if self.is_comment => drop(names.remove(0)),
-                _ => names[0] = unmarked,
-            }
-        }
-        names
-    }
-
-    /// Whether it names a source, a destination and a time.
-    fn has_usual_names(&self) -> bool {
-        self.cells.len() <= MOST_COLUMNS
-            && ColumnOptions::default().roles(&self.names(), &[]).is_ok()
-    }
-}
-
-/// The first rows, split at one delimiter.
-struct Sample {
-    delimiter: Delimiter,
-    rows: Vec<Row>,
-    /// The most common number of cells.
-    width: usize,
-}
-
-impl Sample {
-    fn new(head: &[u8], delimiter: Delimiter) -> Self {
-        let (mut records, mut cells) = (Records::new(head, delimiter, 1), Vec::new());
-        let (mut found, mut widths) = (Vec::new(), Vec::new());
-        while let Some(record) = records
-            .next(&mut cells)
-            .filter(|_| widths.len() < SAMPLE_ROWS)
-        {
-            if record.is_broken || cells.iter().all(|cell| cell.is_empty()) {
-                continue;
-            }
-            cells.truncate(MOST_COLUMNS + 1);
-            let is_marked = !cells[0].is_quoted
-                && !cells[0].is_empty()
-                && is_comment_mark(head[cells[0].start]);
-            widths.extend((!is_marked).then_some(cells.len()));
-            found.push((
-                cells.clone(),
-                record.line,
-                (record.bytes.end, records.line),
-                is_marked,
-            ));
-        }
-        if widths.is_empty() {
-            widths.extend(
-                found
-                    .iter()
-                    .rev()
-                    .take(SAMPLE_ROWS)
-                    .map(|(cells, ..)| cells.len()),
-            );
-        }
-        let frequency = |width: &usize| {
-            (
-                widths.iter().filter(|other| *other == width).count(),
-                *width,
-            )
-        };
-        let width = widths.iter().copied().max_by_key(frequency).unwrap_or(1);
-        let rows = found.into_iter().map(|(cells, line, after, is_marked)| {
-            let text = |cell: &super::records::Cell| {
-                let text = String::from_utf8_lossy(&head[cell.start..cell.end]);
-                if cell.is_quoted {
-                    text.replace("\"\"", "\"")
-                } else {
-                    text.into()
-                }
-            };
-            let is_comment = is_comment(head, &cells, width, delimiter);
-            Row {
-                cells: cells.iter().map(text).collect(),
-                line,
-                after,
-                is_marked,
-                is_comment,
-            }
-        });
-        Self {
-            delimiter,
-            rows: rows.collect(),
-            width,
-        }
-    }
-
-    fn uncommented(&self) -> impl Iterator<Item = &Row> {
-        self.rows.iter().filter(|row| !row.is_comment)
-    }
-
-    /// Greater for a delimiter that explains the rows better.
-    fn merit(&self) -> impl Ord + use<> {
-        let full = || {
-            self.uncommented()
-                .filter(|row| row.cells.len() == self.width)
-        };
-        let is_regular = self.width > 1 && full().count() * 2 >= self.uncommented().count();
-        let is_explicit = self.delimiter != Delimiter::SPACES;
-        (
-            self.usual_header().is_some(),
-            self.width.min(3),
-            is_regular,
-            is_explicit && full().count() * 10 >= self.uncommented().count() * 9,
-            full().count(),
-            full().take(5).map(Row::values).sum::<usize>(),
-        )
-    }
-
-    /// The row with the usual names, unless data comes before it. It may be written as a comment.
-    fn usual_header(&self) -> Option<&Row> {
-        let is_data = |row: &Row| {
-            !row.is_comment
-                && row.filled() >= 3
-                && row.cells.len() == self.width
-                && row.values() > 0
-        };
-        let first_data = self.rows.iter().position(is_data);
-        let top = &self.rows[..first_data.map_or(self.rows.len(), |first| first + 1)];
-        let plain = top
-            .iter()
-            .find(|row| !row.is_comment && row.has_usual_names());
-        plain.or_else(|| {
-            let comments = self.rows.iter().take_while(|row| row.is_comment);
-            let next = self.uncommented().next();
-            let mut fitting = comments.filter(|row| {
-                next.is_none_or(|next| next.values() > 0 && row.names().len() == self.width)
-            });
-            fitting.find(|row| row.has_usual_names())
-        })
-    }
-
-    /// The first row that is as wide as the table, which titles are not.
-    fn first_full_row(&self) -> Option<&Row> {
-        let rows = self
-            .uncommented()
-            .filter(|row| row.cells.len() == self.width);
-        let reach = rows.map(Row::reach).max().unwrap_or(0);
-        self.uncommented().find(|row| {
-            let fills_half = row.filled() * 2 > reach || row.reach() == reach;
-            fills_half && (row.reach() >= reach || row.cells.len() == self.width)
-        })
-    }
-
-    fn header(&self, reading: &Reading) -> Option<&Row> {
-        let first = self.first_full_row();
-        let usual = || self.usual_header();
-        match (reading.file.header, &reading.columns) {
-            (Some(false), _) => None,
-            (Some(true), _) => usual().or(first),
-            // Words alone do not make a header here: they may be a row with a bad time.
-            (None, Some(columns)) => usual().or(first.filter(|row| row.names() == *columns)),
-            (None, None) => usual().or(first.filter(|row| row.values() == 0)),
-        }
-    }
 }
 
 impl Layout {
@@ -286,9 +92,7 @@ impl Layout {
 
     fn name(&self, (number, written): (usize, String)) -> String {
         match written.strip_prefix('\'') {
-            Some(name) if self.unescapes_formulas && crate::format::is_formula(name.as_bytes()) => {
-                name.to_owned()
-            }
+            Some(name) if self.unescapes_formulas && is_formula(name.as_bytes()) => name.to_owned(),
             _ if written.is_empty() => format!("column{number}"),
             _ => written,
         }

@@ -7,8 +7,8 @@ use std::path::Path;
 use arrow::datatypes::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
+use super::source::{Stretches, Unparsed};
 use super::stream::Stream;
-use super::{Stretches, Unparsed};
 use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 8192;

@@ -83,13 +83,8 @@ impl Converter {
         if let Some(name) = names.find(|name| mapping.is_property(name) && !is_known(name)) {
             return Ok(Outcome::Stranger(name.clone()));
         }
-        let (mut sieve, roles) = (Sieve::new(piece), &mapping.roles);
-        let mut columns: Vec<ArrayRef> = Vec::new();
-        for end in [&roles.src, &roles.dst] {
-            let ids = sieve.convert(end, |ids, flaws| id::ends(ids, self.ids, flaws))?;
-            columns.push(Arc::new(ids));
-        }
-        columns.push(sieve.convert(&roles.ts, |times, flaws| self.times(times, flaws))?);
+        let mut sieve = Sieve::new(piece);
+        let mut columns = self.ends_and_times(&mut sieve, &mapping.roles)?;
         for property in &self.properties {
             columns.push(sieve.convert(&property.name, |values, flaws| {
                 property.column(values, &self.property_clock, flaws)
@@ -105,6 +100,20 @@ impl Converter {
             properties,
         };
         Ok(Outcome::Edges(edges, rejects))
+    }
+
+    /// `piece` without the values of those rows that can be no edge.
+    pub fn screen(&self, piece: Piece, mapping: &Mapping) -> Result<Piece> {
+        let mut sieve = Sieve::new(piece);
+        self.ends_and_times(&mut sieve, &mapping.roles)?;
+        sieve.without_bad_values()
+    }
+
+    fn ends_and_times(&self, sieve: &mut Sieve, roles: &Roles) -> Result<Vec<ArrayRef>> {
+        let mut ids = |end| sieve.convert(end, |ids, flaws| id::ends(ids, self.ids, flaws));
+        let (src, dst) = (ids(&roles.src)?, ids(&roles.dst)?);
+        let times = sieve.convert(&roles.ts, |times, flaws| self.times(times, flaws))?;
+        Ok(vec![Arc::new(src), Arc::new(dst), times])
     }
 
     fn times(&self, times: &ArrayRef, flaws: &mut Flaws) -> Result<ArrayRef> {

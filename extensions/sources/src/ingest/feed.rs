@@ -11,9 +11,7 @@ use super::{Input, Settings};
 use crate::file::{Files, Source, check_distinct};
 use crate::piece::{Piece, column_name};
 use crate::survey::{Interest, Survey};
-use crate::value::number::Decimal;
-use crate::value::property::Conversion;
-use crate::{Batches, Error, Result};
+use crate::{Batches, Error, OnError, Result};
 
 pub(super) enum Feed {
     Files {
@@ -94,21 +92,37 @@ impl Feed {
             .map(String::as_str)
     }
 
+    /// Whether only a survey can tell what `1.200` means.
+    pub fn may_have_decimal_commas(&self) -> bool {
+        matches!(self, Self::Files { files, .. } if files.sources.iter().any(Source::may_have_decimal_commas))
+    }
+
     /// Finds the properties and their types.
-    pub fn survey(
-        &mut self,
-        decimal: Option<Decimal>,
-        monitor: &Monitor,
-    ) -> Result<Vec<Conversion>> {
-        let interest = |mapping: &Mapping, name: &str| match mapping.is_property(name) {
-            true => Interest::Values,
-            false => Interest::None,
+    pub fn survey(&mut self, settings: &Settings, monitor: &Monitor) -> Result<Survey> {
+        let decimal = settings.rows.decimal;
+        let look = move |piece: &Piece, mapping: &Mapping| {
+            let interest = |name: &str| match mapping.is_property(name) {
+                true => Interest::Values,
+                false => Interest::None,
+            };
+            Survey::of_piece(piece, interest, decimal)
         };
-        let survey = match self {
+        match self {
             Self::Files { files, mappings } => {
+                // A row that will be skipped, such as a second header, must not make a column text.
+                let skips = settings.rows.on_error == OnError::Skip;
+                let edges = Converter::new(None, Vec::new(), &settings.clock);
                 let mappings = mappings.clone();
-                let interest = move |file: usize, name: &str| interest(&mappings[file], name);
-                Survey::of_files(files, interest, decimal, monitor)?
+                let look = move |file: usize, piece| {
+                    let mapping = &mappings[file];
+                    let piece = if skips {
+                        edges.screen(piece, mapping)?
+                    } else {
+                        piece
+                    };
+                    Ok(look(&piece, mapping))
+                };
+                Survey::of_files(files, look, monitor)
             }
             Self::Rows {
                 schema,
@@ -116,10 +130,7 @@ impl Feed {
                 seen,
                 batches,
             } => {
-                let look = |batch: &RecordBatch| {
-                    let piece = Piece::of_batch(batch, None, 0);
-                    Survey::of_piece(&piece, |name| interest(mapping, name), decimal)
-                };
+                let look = |batch: &RecordBatch| look(&Piece::of_batch(batch, None, 0), mapping);
                 let mut survey = look(&RecordBatch::new_empty(schema.clone()));
                 while survey.awaits_lists()
                     && let Some(batch) = batches.next().transpose()?
@@ -128,16 +139,9 @@ impl Feed {
                     survey.absorb(look(&batch))?;
                     seen.push(batch);
                 }
-                survey
+                Ok(survey)
             }
-        };
-        let surprises = survey.columns.iter().filter_map(|column| column.surprise());
-        surprises.for_each(|surprise| monitor.notice(surprise));
-        survey
-            .columns
-            .iter()
-            .map(|column| column.conversion(decimal))
-            .collect()
+        }
     }
 
     /// Every piece after `converter`, in order. Only files can be read a second time.

@@ -14,7 +14,9 @@ use self::edges::{Converter, Outcome};
 use self::feed::Feed;
 use crate::bad_rows::{OnError, Tally};
 use crate::file::Reading;
+use crate::piece::column_name;
 use crate::roles::ColumnOptions;
+use crate::survey::Finding;
 use crate::value::number::Decimal;
 use crate::value::property::Conversion;
 use crate::value::time::{Clock, TimeOptions};
@@ -100,7 +102,7 @@ pub fn create_graph(
     let mut needs_survey = feed.first_stranger(&[]).is_some();
     loop {
         let conversions = match needs_survey {
-            true => feed.survey(settings.rows.decimal, monitor)?,
+            true => properties(&mut feed, &settings, monitor)?,
             false => Vec::new(),
         };
         let property = |conversion: &Conversion| Property {
@@ -127,6 +129,20 @@ pub fn create_graph(
     }
 }
 
+/// How to read each column that is neither an id nor the time.
+fn properties(feed: &mut Feed, settings: &Settings, monitor: &Monitor) -> Result<Vec<Conversion>> {
+    let survey = feed.survey(settings, monitor)?;
+    let decimal = settings.rows.decimal.or(survey.decimal());
+    for surprise in survey.columns.iter().filter_map(Finding::surprise) {
+        monitor.notice(surprise);
+    }
+    survey
+        .columns
+        .iter()
+        .map(|column| column.conversion(decimal))
+        .collect()
+}
+
 /// Adds `input` to the graph `name`, and returns the number of edges added.
 ///
 /// Columns are matched by name. A property that the input lacks is NULL.
@@ -139,17 +155,12 @@ pub fn append(
 ) -> Result<u64> {
     let settings = Settings::finish(options, &input)?;
     let append = store.append(name)?;
-    let conversions = append
-        .schema()
-        .properties
-        .iter()
-        .map(|property| Conversion {
-            name: crate::piece::column_name(&property.name),
-            kind: property.kind,
-            decimal: settings.rows.decimal,
-        });
-    let conversions = Vec::from_iter(conversions);
-    let known = Vec::from_iter(conversions.iter().map(|conversion| conversion.name.clone()));
+    let properties = &append.schema().properties;
+    let known = Vec::from_iter(
+        properties
+            .iter()
+            .map(|property| column_name(&property.name)),
+    );
     let unknown = |column: &str| {
         let names = ["src", "dst", "ts"]
             .into_iter()
@@ -161,6 +172,20 @@ pub fn append(
     if let Some(column) = feed.first_stranger(&known) {
         return Err(unknown(column));
     }
+    let mut decimal = settings.rows.decimal;
+    let is_number = |property: &Property| property.kind.data_type().is_numeric();
+    if decimal.is_none() && feed.may_have_decimal_commas() && properties.iter().any(is_number) {
+        decimal = feed.survey(&settings, monitor)?.decimal();
+    }
+    let conversions = known
+        .iter()
+        .zip(properties)
+        .map(|(name, property)| Conversion {
+            name: name.clone(),
+            kind: property.kind,
+            decimal,
+        });
+    let conversions = conversions.collect();
     load(append, &mut feed, conversions, &settings, monitor)?.map_err(|column| unknown(&column))
 }
 

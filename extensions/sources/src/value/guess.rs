@@ -168,16 +168,30 @@ impl Guess {
         }
     }
 
-    /// The type, and the decimal mark if the cells show it. Where they do not, reading says so.
-    pub fn settle(self, given: Option<Decimal>) -> (PropertyType, Option<Decimal>) {
+    /// The decimal mark, if the cells make sense with only one.
+    pub fn decimal(self) -> Option<Decimal> {
+        match self {
+            Self::Number(numbers) if numbers.comma == Fit::NONE => Some(Decimal::Point),
+            Self::Number(numbers) if numbers.point == Fit::NONE => {
+                numbers.has_comma.then_some(Decimal::Comma)
+            }
+            _ => None,
+        }
+    }
+
+    /// The type and the decimal mark. If neither the cells nor `usual` tell the mark, reading will
+    /// report the first cell that depends on it.
+    pub fn settle(self, usual: Option<Decimal>) -> (PropertyType, Option<Decimal>) {
         let numbers = match self {
             Self::Anything | Self::NotFinite => return (PropertyType::Text, None),
             Self::Other(kind) => return (kind, None),
             Self::Number(numbers) => numbers,
         };
         match (numbers.point.kind(), numbers.comma.kind()) {
-            (_, Some(kind)) if given == Some(Decimal::Comma) => (kind, given),
-            (Some(_), Some(_)) if numbers.has_comma => (PropertyType::Double, None),
+            (_, Some(kind)) if usual == Some(Decimal::Comma) => (kind, usual),
+            (Some(_), Some(_)) if numbers.has_comma && usual.is_none() => {
+                (PropertyType::Double, None)
+            }
             (Some(kind), _) => (kind, Some(Decimal::Point)),
             (None, Some(kind)) if numbers.has_comma => (kind, Some(Decimal::Comma)),
             // Points alone, as in the address 10.100.200.100, are no sign of thousands.

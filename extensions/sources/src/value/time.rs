@@ -186,8 +186,16 @@ impl Clock {
                 "a time is a number, text or a timestamp, not {nested}"
             ))),
             _ => {
-                let texts = texts(&times, flaws)?;
-                Ok(read_each(texts.iter(), flaws, |text| self.read(text)))
+                // The text of a typed number has a point whatever the option says.
+                let decimal = self.decimal.filter(|_| !times.data_type().is_numeric());
+                let (clock, texts) = (
+                    Self {
+                        decimal,
+                        ..self.clone()
+                    },
+                    texts(&times, flaws)?,
+                );
+                Ok(read_each(texts.iter(), flaws, |text| clock.read(text)))
             }
         }
     }

@@ -8,6 +8,13 @@ use tidegraph_options::Options;
 use tidegraph_sources::{Result, simulate_forum};
 use tidegraph_storage::{Span, Timestamp};
 
+tests![
+    any_size_gives_that_many_edges_in_time_order,
+    the_seed_decides_the_forum,
+    it_has_bursts_hubs_reply_chains_and_turnover,
+    bad_options_are_refused
+];
+
 fn simulate(options: &[(&str, u64)]) -> Result<RecordBatch> {
     simulate_forum(Options::new(options.iter().copied()).unwrap())
 }
@@ -36,7 +43,6 @@ fn tally(keys: impl Iterator<Item = i64>) -> Vec<usize> {
     counts
 }
 
-#[test]
 fn any_size_gives_that_many_edges_in_time_order() {
     for (seed, size) in (0..).zip([1, 2, 7, 100, 5000]) {
         let edges = edges(&[("edges", size), ("seed", seed)]);
@@ -52,14 +58,12 @@ fn any_size_gives_that_many_edges_in_time_order() {
     }
 }
 
-#[test]
 fn the_seed_decides_the_forum() {
     let forum = |seed| simulate(&[("edges", 500), ("seed", seed)]).unwrap();
     assert_eq!(forum(3), forum(3));
     assert_ne!(forum(3), forum(4));
 }
 
-#[test]
 fn it_has_bursts_hubs_reply_chains_and_turnover() {
     for seed in 0..3 {
         let edges = edges(&[("seed", seed)]);
@@ -87,7 +91,6 @@ fn it_has_bursts_hubs_reply_chains_and_turnover() {
     }
 }
 
-#[test]
 fn bad_options_are_refused() {
     let error = |options: &[_]| simulate(options).unwrap_err().to_string();
     assert!(error(&[("edges", 0)]).contains("from 1 to 20000000"));

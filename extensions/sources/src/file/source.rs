@@ -1,0 +1,175 @@
+//! One file: what kind it is, what its columns are, and how its rows become pieces.
+
+use std::path::Path;
+
+use arrow::array::{RecordBatch, new_empty_array};
+use arrow::datatypes::{DataType, SchemaRef};
+
+use super::chunks::{self, Chunk, Chunks};
+use super::layout::Layout;
+use super::stream::Stream;
+use super::{Reading, delimited, json, parquet};
+use crate::bad_rows::Rejects;
+use crate::format::{self, Delimiter, Format};
+use crate::piece::{Column, Piece, Typing, column_name};
+use crate::{Error, Result};
+
+/// A file that holds something, and what its start shows.
+pub(crate) struct Source {
+    stream: Stream,
+    kind: Kind,
+    /// Its columns. Later lines of JSON may bring more.
+    pub names: Vec<String>,
+    wanted: Option<&'static [&'static str]>,
+}
+
+enum Kind {
+    Delimited(Layout),
+    Json,
+    Parquet(SchemaRef),
+}
+
+/// Rows that have been read, but not yet parsed.
+pub(super) enum Unparsed {
+    Text(Chunk),
+    /// With the number of rows before it.
+    Batch(RecordBatch, u64),
+}
+
+/// Unparsed rows, each with how many bytes of the file had been read by then.
+pub(super) type Stretches = Box<dyn Iterator<Item = Result<(Unparsed, u64)>> + Send>;
+
+impl Source {
+    pub(super) fn open(path: &Path, reading: &Reading) -> Result<Option<Self>> {
+        let mut stream = Stream::new(path)?;
+        let format = reading.file.format.or(format::by_name(path).0);
+        let (kind, names) = if format == Some(Format::Parquet) || stream.is_parquet()? {
+            stream = stream.decompressed()?;
+            let schema = parquet::schema(&stream)?;
+            let names = schema
+                .fields()
+                .iter()
+                .map(|field| column_name(field.name()));
+            (Kind::Parquet(schema.clone()), names.collect())
+        } else {
+            let head = chunks::head(&stream)?;
+            if head.trim_ascii().is_empty() {
+                return Ok(None);
+            }
+            if format == Some(Format::Jsonl) || format.is_none() && json::starts(&head) {
+                (Kind::Json, json::names(&head, &stream.path)?)
+            } else {
+                let layout = Layout::find(&head, format, reading);
+                let (layout, names) = layout.map_err(|why| Error::in_file(path, why))?;
+                (Kind::Delimited(layout), names)
+            }
+        };
+        if reading.columns.is_some() && !matches!(kind, Kind::Delimited(_)) {
+            let why = format!("{} names its own columns", path.display());
+            return Err(Error::option("columns", why));
+        }
+        check_distinct(&names).map_err(|why| Error::in_file(path, why))?;
+        let wanted = reading.wanted;
+        Ok(Some(Self {
+            stream,
+            kind,
+            names,
+            wanted,
+        }))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.stream.path
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.stream.bytes
+    }
+
+    /// Whether the names come from the file or an option, and not from the columns' positions.
+    pub fn has_names(&self) -> bool {
+        !matches!(&self.kind, Kind::Delimited(layout) if !layout.has_names)
+    }
+
+    /// The column of row numbers that a data frame left, if there is one.
+    pub fn index_column(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::Delimited(layout) => layout.has_index.then(|| self.names[0].as_str()),
+            Kind::Json => None,
+            Kind::Parquet(schema) => parquet::index_column(schema),
+        }
+    }
+
+    /// The line of the header, if there is a title above it.
+    pub fn line_below_title(&self) -> Option<u64> {
+        match &self.kind {
+            Kind::Delimited(layout) => layout.below_title,
+            _ => None,
+        }
+    }
+
+    /// Whether the file states the types of its columns.
+    pub fn declares_types(&self) -> bool {
+        matches!(self.kind, Kind::Parquet(_))
+    }
+
+    /// Whether a bare cell may hold a comma, as those of a spreadsheet in much of Europe do.
+    pub fn may_have_decimal_commas(&self) -> bool {
+        matches!(&self.kind, Kind::Delimited(layout) if layout.delimiter != Delimiter::COMMA)
+    }
+
+    /// The columns that the start of the file shows.
+    pub fn no_rows(&self) -> Piece {
+        if let Kind::Parquet(schema) = &self.kind {
+            return Piece::of_batch(&RecordBatch::new_empty(schema.clone()), None, 0);
+        }
+        let column = |name: &String| Column {
+            name: name.clone(),
+            values: new_empty_array(&DataType::Utf8View),
+            typing: Typing::Open,
+        };
+        Piece::of_lines(
+            self.names.iter().map(column),
+            &self.stream.path,
+            Vec::new(),
+            Rejects::default(),
+        )
+    }
+
+    pub(super) fn stretches(&self) -> Result<Stretches> {
+        let chunks = match &self.kind {
+            Kind::Parquet(_) => return parquet::batches(&self.stream),
+            Kind::Json => Chunks::new(&self.stream, None, 0, 1)?,
+            Kind::Delimited(layout) => Chunks::new(
+                &self.stream,
+                Some(layout.delimiter),
+                layout.start,
+                layout.line,
+            )?,
+        };
+        let unparsed = |(chunk, done)| (Unparsed::Text(chunk), done);
+        Ok(Box::new(chunks.map(move |chunk| chunk.map(unparsed))))
+    }
+
+    pub(super) fn parse(&self, rows: Unparsed) -> Result<Piece> {
+        let path = &self.stream.path;
+        match (rows, &self.kind) {
+            (Unparsed::Batch(batch, before), _) => {
+                Ok(Piece::of_batch(&batch, Some(path.clone()), before))
+            }
+            (Unparsed::Text(chunk), Kind::Delimited(layout)) => {
+                Ok(delimited::parse(chunk, layout, &self.names, path))
+            }
+            (Unparsed::Text(chunk), _) => json::parse(&chunk.text, chunk.line, self.wanted, path),
+        }
+    }
+}
+
+/// Fails if two columns would be one to SQL.
+pub(crate) fn check_distinct(names: &[String]) -> std::result::Result<(), String> {
+    let mut seen = hashbrown::HashSet::new();
+    match names.iter().find(|name| !seen.insert(*name)) {
+        Some(name) => Err(format!("two columns are named {name}; rename one")),
+        None => Ok(()),
+    }
+}
