@@ -1,15 +1,6 @@
 //! Tidegraph is an embedded temporal graph database with machine learning built in.
 //!
-//! ```
-//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! # let folder = tempfile::tempdir()?;
-//! let db = tidegraph::Database::open(folder.path())?;
-//! db.execute("CREATE GRAPH forum AS SELECT * FROM simulated_forum(edges => 1000)")?;
-//! let batches = db.execute("SAMPLE NEGATIVE DINS FROM forum LIMIT 5")?;
-//! assert_eq!(batches[0].num_rows(), 5);
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../docs/rust.md")]
 
 use std::path::Path;
 

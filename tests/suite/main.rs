@@ -6,6 +6,7 @@ mod indexes;
 mod real_data;
 mod sandbox;
 mod scripts;
+mod study;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
         cli::trials(),
         indexes::trials(),
         docs::trials(),
+        study::trials(),
         real_data::trials(),
     ];
     libtest_mimic::run(

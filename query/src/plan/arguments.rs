@@ -1,11 +1,10 @@
 //! Matches the arguments of our functions, given by position or by name, to their parameters.
 
-use std::ops::ControlFlow;
-
 use datafusion::common::ScalarValue;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned, Value};
 use tidegraph_options::{Options, suggestion};
 
+use super::walk::{Node, walk};
 use super::{Binder, ScalarFunction};
 use crate::parse::literal_text;
 use crate::{Error, Result};
@@ -64,37 +63,28 @@ impl Binder {
         Ok(Options::new(pairs)?)
     }
 
-    fn constant_argument(&self, function: &str, value: Expr) -> Result<ScalarValue> {
-        let names_rows = |expr: &Expr| match expr {
-            Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Subquery(_) => {
-                ControlFlow::Break(expr.span().start)
+    fn constant_argument(&self, function: &str, mut value: Expr) -> Result<ScalarValue> {
+        walk(&mut value, &mut |node| match node {
+            Node::Expr(
+                expr @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Subquery(_)),
+            ) => {
+                let twin = ScalarFunction::named(&format!("{function}_list"));
+                let twin =
+                    twin.map(|twin| format!("; for many rows, use unnest({}(...))", twin.name));
+                let twin = twin.unwrap_or_default();
+                let message =
+                    format!("{function}() takes constants, with text in single quotes{twin}");
+                Err(Error::invalid(message).at(expr.span().start))
             }
-            _ => ControlFlow::Continue(()),
-        };
-        if let ControlFlow::Break(at) = ast::visit_expressions(&value, names_rows) {
-            let twin = ScalarFunction::named(&format!("{function}_list"));
-            let twin = twin.map(|twin| format!("; for many rows, use unnest({}(...))", twin.name));
-            let twin = twin.unwrap_or_default();
-            let message = format!("{function}() takes constants, with text in single quotes{twin}");
-            return Err(Error::invalid(message).at(at));
-        }
+            _ => Ok(()),
+        })?;
         Ok(self.constants(vec![value])?.remove(0))
     }
 }
 
-/// Gives every call of one of our scalar functions all its arguments, in order, with NULL for those
-/// left out. DataFusion cannot skip an optional argument.
-pub fn make_positional(query: &mut ast::Query) -> Result<()> {
-    let flow = ast::visit_expressions_mut(query, |expr| match expr {
-        Expr::Function(call) => {
-            fill_in(call).map_or_else(ControlFlow::Break, ControlFlow::Continue)
-        }
-        _ => ControlFlow::Continue(()),
-    });
-    flow.break_value().map_or(Ok(()), Err)
-}
-
-fn fill_in(call: &mut ast::Function) -> Result<()> {
+/// Gives a call of one of our scalar functions all its arguments, in order, with NULL for those left
+/// out. DataFusion cannot skip an optional argument.
+pub fn make_positional(call: &mut ast::Function) -> Result<()> {
     let function = ScalarFunction::called_by(call);
     let (Some(function), FunctionArguments::List(list)) = (function, &mut call.args) else {
         return Ok(());

@@ -7,6 +7,7 @@ mod count;
 mod headings;
 mod relations;
 mod scalar;
+mod walk;
 
 use std::sync::Arc;
 
@@ -33,6 +34,7 @@ pub use relations::TableFunction;
 pub use scalar::ScalarFunction;
 #[cfg(feature = "models")]
 pub use scalar::{Call, list_of};
+use walk::{Node, walk};
 
 /// How many views may lie inside each other. It also stops a view that refers to itself.
 const MOST_VIEW_DEPTH: usize = 32;
@@ -70,8 +72,11 @@ impl Binder {
     }
 
     fn plan_nested(scope: &Arc<Scope>, mut query: Query, view_depth: usize) -> Result<LogicalPlan> {
-        headings::add(&mut query.ast);
-        arguments::make_positional(&mut query.ast)?;
+        walk(&mut *query.ast, &mut |node| match node {
+            Node::Select(select) => headings::add(select),
+            Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
+            Node::Expr(_) => Ok(()),
+        })?;
         let binder = Self::within(scope, query.embedded, view_depth);
         let plan = binder
             .planner()

@@ -2,18 +2,24 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::{Arc, mpsc};
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
+use parking_lot::Mutex;
 use tidegraph_options::Options;
 use tidegraph_storage::Error as StorageError;
 
 use super::{Runner, amount};
-use crate::parse::Query;
+use crate::parse::{Embedded, Query};
 use crate::{Output, Result, Rows, chart};
 
 impl Runner<'_> {
     pub(super) fn copy_to(&self, query: Query, path: &str, options: Options) -> Result<Output> {
+        let is_study = query
+            .embedded
+            .iter()
+            .any(|part| matches!(part, Embedded::CrossValidate { .. }));
         let rows = self.rows(query)?;
         if Path::new(path)
             .extension()
@@ -22,13 +28,43 @@ impl Runner<'_> {
             write_file(path, chart::draw(&rows_to_draw(rows)?, options)?.as_bytes())?;
             return Ok(Output::Done(format!("drew {path}")));
         }
-        let (schema, monitor) = (rows.schema(), &self.scope.monitor);
-        let written =
-            tidegraph_sources::export(path, schema, rows.into_sink_input(), options, monitor)?;
+        let export = |rows: Rows| {
+            let (schema, monitor) = (rows.schema(), &self.scope.monitor);
+            Ok(tidegraph_sources::export(
+                path,
+                schema,
+                rows.into_sink_input(),
+                options.clone(),
+                monitor,
+            )?)
+        };
+        let written = match is_study {
+            true => export_after_each_batch(rows, export)?,
+            false => export(rows)?,
+        };
         Ok(Output::Done(format!(
             "wrote {} to {path}",
             amount(written, "row")
         )))
+    }
+}
+
+/// Writes the file anew as each batch finishes, so that hours of training survive a stop.
+fn export_after_each_batch(rows: Rows, export: impl Fn(Rows) -> Result<u64>) -> Result<u64> {
+    let (schema, rows) = (rows.schema(), Arc::new(Mutex::new(rows)));
+    let (keep, kept) = mpsc::channel();
+    let mut finished = Vec::new();
+    loop {
+        let (rows, keep) = (rows.clone(), keep.clone());
+        // The export waits for the batch itself, so that a bad path is found before any training.
+        let next = std::iter::from_fn(move || rows.lock().next()).take(1);
+        let next = next.inspect(move |batch| drop(keep.send(batch.clone())));
+        let batches = Box::new(finished.clone().into_iter().chain(next));
+        let written = export(Rows::new(schema.clone(), batches))?;
+        match kept.try_recv() {
+            Ok(batch) => finished.push(batch),
+            Err(_) => return Ok(written),
+        }
     }
 }
 

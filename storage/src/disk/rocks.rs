@@ -26,6 +26,8 @@ const COUNTERS_KEY: &[u8] = b"c";
 const ENTRY_PREFIX: u8 = b'e';
 /// Each open flushes the log to a file, and a short process ends before a background compaction.
 const MOST_FLUSHED_FILES: u64 = 8;
+/// Well under the usual limit of a process, however many graphs and models there are.
+const MOST_OPEN_FILES: i32 = 128;
 
 pub(crate) struct Rocks {
     db: DB,
@@ -40,6 +42,7 @@ pub(crate) struct Changes(WriteBatch);
 impl Rocks {
     pub fn open_writer(path: &Path, create: bool) -> Result<Self> {
         let mut options = options();
+        options.set_max_open_files(MOST_OPEN_FILES);
         options.create_if_missing(create);
         options.create_missing_column_families(create);
         let db = DB::open_cf_descriptors(&options, path, families())?;
@@ -53,8 +56,9 @@ impl Rocks {
     pub fn open_reader(path: &Path) -> Result<Self> {
         let scratch = TempDir::new().map_err(Error::at(&std::env::temp_dir()))?;
         let logs = logs(path).map_err(Error::at(path))?;
-        let db =
-            DB::open_cf_descriptors_as_secondary(&options(), path, scratch.path(), families())?;
+        let mut options = options();
+        options.set_max_open_files(-1);
+        let db = DB::open_cf_descriptors_as_secondary(&options, path, scratch.path(), families())?;
         // RocksDB reads its list of table files and then the logs. Commits that the writer moved
         // from a log to a table file in between are in neither, and it does not notice.
         if !logs.iter().all(|log| log.exists()) {
@@ -176,7 +180,6 @@ fn logs(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 
 fn options() -> Options {
     let mut options = Options::default();
-    options.set_max_open_files(-1);
     options.set_max_file_opening_threads(1);
     // The default mode silently drops every commit after damage in the middle of the log.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
