@@ -131,7 +131,7 @@ impl Block {
 impl GraphMixer {
     fn piece_size(&self, device: Device) -> usize {
         /// About how many activations of one layer suit a core, for each end of a link.
-        const IN_CACHE: usize = 400_000;
+        const IN_CACHE: usize = 200_000;
         piece_size(
             device,
             IN_CACHE / (self.options.neighbors * self.options.dim),

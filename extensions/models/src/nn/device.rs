@@ -71,7 +71,7 @@ pub fn device_name(device: Device) -> String {
 /// How many items make a piece on `device`, given how many fit a CPU core's cache. A GPU wants few
 /// and large kernels instead.
 pub fn piece_size(device: Device, in_cache: usize) -> usize {
-    const GPU_FACTOR: usize = 128;
+    const GPU_FACTOR: usize = 64;
     in_cache.max(1) * if device.is_cuda() { GPU_FACTOR } else { 1 }
 }
 

@@ -40,7 +40,8 @@ pub(super) fn upload<const N: usize>(arrays: [Host<'_>; N], device: Device) -> [
     });
     let mut packed = Tensor::from_slice(&packed);
     if device.is_cuda() {
-        packed = (packed.pin_memory(device)).to_device_(device, Kind::Uint8, true, false);
+        // The public `pin_memory` prints a deprecation warning for the argument that tch must pass.
+        packed = (packed.internal_pin_memory(device)).to_device_(device, Kind::Uint8, true, false);
     }
     std::array::from_fn(|place| {
         let array = &arrays[place];

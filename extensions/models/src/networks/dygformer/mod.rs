@@ -149,7 +149,7 @@ impl DyGFormer {
         lanes: usize,
     ) -> Vec<Piece> {
         /// About how many activations of one layer suit a core.
-        const IN_CACHE: usize = 600_000;
+        const IN_CACHE: usize = 300_000;
         let size = piece_size(device, IN_CACHE / self.options.width());
         sequences::cut(graph, links, (&self.options, &self.setup), size, lanes)
     }

@@ -30,7 +30,7 @@ use memory::{Gru, Slots};
 use origin::Origin;
 
 /// The most edges that one embedding may read, over all layers.
-const MOST_REACH: usize = 100_000;
+const MOST_REACH: usize = 10_000;
 
 /// The options of TGN.
 #[derive(Debug, Clone, Serialize, Deserialize)]
