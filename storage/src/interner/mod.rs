@@ -1,0 +1,105 @@
+//! Gives each name in an append its node id.
+
+mod known;
+
+use std::ops::Range;
+
+use arrow::array::StringViewArray;
+
+use self::known::{Key, KnownNames};
+use crate::rows::Names;
+use crate::{Error, IdType, NodeId, Result, Side, Snapshot, plain_integer};
+
+/// The edges whose names are looked up together. Their slots stay in cache until all are settled.
+const BLOCK_EDGES: usize = 256;
+
+/// The names that an append has met, whether new or already in the graph.
+pub(crate) struct Interner {
+    existing: Snapshot,
+    /// By side.
+    known: [KnownNames; 2],
+    next: NodeId,
+    all_integers: bool,
+}
+
+impl Interner {
+    pub fn new(existing: Snapshot) -> Self {
+        Self {
+            next: NodeId(existing.node_bound()),
+            existing,
+            known: Default::default(),
+            all_integers: true,
+        }
+    }
+
+    /// The type that fits every new name. With no name to go by, that is text.
+    pub fn id_type(&self) -> IdType {
+        match self.all_integers && self.next.0 > 0 {
+            true => IdType::BigInt,
+            false => IdType::Text,
+        }
+    }
+
+    /// Adds the nodes at both ends of `rows` to `nodes`, and the new names to `new_names`.
+    pub fn intern_edges(
+        &mut self,
+        [src, dst]: [&StringViewArray; 2],
+        rows: Range<usize>,
+        [src_nodes, dst_nodes]: [&mut Vec<NodeId>; 2],
+        new_names: &mut Names,
+    ) -> Result<()> {
+        let receivers = self.existing.schema().namespace(Side::Dst);
+        let (mut src_keys, mut dst_keys) = (Vec::new(), Vec::new());
+        for start in rows.clone().step_by(BLOCK_EDGES) {
+            let block = start..rows.end.min(start + BLOCK_EDGES);
+            self.known[Side::Src as usize].prepare(src, block.clone(), &mut src_keys);
+            self.known[receivers as usize].prepare(dst, block.clone(), &mut dst_keys);
+            for (row, (src_key, dst_key)) in block.zip(src_keys.iter().zip(&dst_keys)) {
+                src_nodes.push(self.intern(Side::Src, *src_key, || src.value(row), new_names)?);
+                dst_nodes.push(self.intern(receivers, *dst_key, || dst.value(row), new_names)?);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn intern<'a>(
+        &mut self,
+        side: Side,
+        key: Key,
+        name: impl Fn() -> &'a str,
+        new_names: &mut Names,
+    ) -> Result<NodeId> {
+        let slot = match self.known[side as usize].find(key, &name) {
+            Ok(node) => return Ok(node),
+            Err(slot) => slot,
+        };
+        let node = self.first_meeting(side, name(), new_names)?;
+        self.known[side as usize].insert(slot, key, name(), node);
+        Ok(node)
+    }
+
+    fn first_meeting(&mut self, side: Side, name: &str, new_names: &mut Names) -> Result<NodeId> {
+        if let Some(node) = self.existing.node(side, name) {
+            return Ok(node);
+        }
+        if self.all_integers && plain_integer(name).is_none() {
+            if self.existing.schema().ids == Some(IdType::BigInt) {
+                return Err(Error::Invalid(format!(
+                    "the ids of this graph are BIGINT, and '{name}' is not a plainly written integer"
+                )));
+            }
+            self.all_integers = false;
+        }
+        if self.next == NodeId::UNSEEN {
+            let most = NodeId::UNSEEN.0;
+            return Err(Error::Invalid(format!(
+                "a graph holds at most {most} nodes"
+            )));
+        }
+        new_names.push(side, name);
+        let node = self.next;
+        self.next.0 += 1;
+        Ok(node)
+    }
+}
