@@ -23,7 +23,7 @@ mod value;
 pub use bad_rows::OnError;
 pub use error::{Error, Result};
 pub use export::{export, write_csv, write_json_lines};
-pub use file::NameOptions;
+pub use file::TextOptions;
 pub use format::{Delimiter, FileOptions, Format};
 pub use ingest::{GraphOptions, Input, RowOptions, append, create_graph};
 pub use limits::{MOST_COLUMNS, MOST_ID_BYTES, MOST_ROW_BYTES, MOST_VECTOR_WIDTH};

@@ -12,6 +12,8 @@ use std::thread::JoinHandle;
 const MOST_WORKERS: usize = 12;
 /// Results that may wait, for each worker.
 const AHEAD: usize = 4;
+/// The items may come from a query, whose plan needs as deep a stack as a main thread has.
+const STACK_BYTES: usize = 8 << 20;
 
 type Items<T> = Box<dyn Iterator<Item = T> + Send>;
 type Work<T, U> = Arc<dyn Fn(T) -> U + Send + Sync>;
@@ -51,12 +53,16 @@ impl<U: Send + 'static> Workers<U> {
         let queue = Arc::new(Mutex::new((items, places)));
         let spawn = |_| {
             let (queue, work) = (queue.clone(), work.clone());
-            std::thread::spawn(move || {
+            let serve = move || {
                 while let Some((item, place)) = claim(&queue) {
                     // The consumer may have gone, and then nobody wants the result.
                     let _ = place.send(work(item));
                 }
-            })
+            };
+            let thread = std::thread::Builder::new()
+                .stack_size(STACK_BYTES)
+                .spawn(serve);
+            thread.expect("the system can start a thread")
         };
         Self {
             results: Some(results),

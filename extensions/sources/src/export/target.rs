@@ -9,6 +9,9 @@ use tempfile::TempPath;
 use crate::format::Compression;
 use crate::{Error, Result};
 
+/// Names of what a process has open. A file behind one is written to where it is, never replaced.
+const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+
 pub(super) struct Target {
     file: File,
     path: PathBuf,
@@ -32,7 +35,7 @@ impl Target {
         if let Some(old) = &old {
             // Renaming would replace even a file that may not be written, so try that first.
             let file = File::options().append(true).open(path)?;
-            if !old.is_file() {
+            if !old.is_file() || DESCRIPTORS.iter().any(|name| path.starts_with(name)) {
                 return Ok((file, None));
             }
         }

@@ -28,7 +28,8 @@ pub(super) fn parse(chunk: Chunk, layout: &Layout, names: &[String], path: &Arc<
         unescaped: Vec::new(),
     };
     let (mut lines, mut rejects) = (Vec::with_capacity(rows), Rejects::default());
-    let (mut records, mut cells) = (Records::new(text, layout.delimiter, chunk.line), Vec::new());
+    let mut records = Records::new(text, layout.delimiter, layout.ignores_quotes, chunk.line);
+    let mut cells = Vec::new();
     while let Some(record) = records.next(&mut cells) {
         let place = || Place::line(Some(path.clone()), record.line);
         match table.judge(&record, &cells) {
@@ -105,7 +106,7 @@ impl Table<'_> {
         if is_comment(self.text, cells, width, self.layout.delimiter) {
             Verdict::Comment
         } else if record.is_broken {
-            Verdict::Bad("opens a quote that never closes".into())
+            Verdict::Bad("opens a quote that never closes; if quotes are plain text here, set quotes = false".into())
         } else if cells.iter().all(Cell::is_empty) && !is_lone_null {
             Verdict::Blank
         } else if str::from_utf8(&self.text[record.bytes.clone()]).is_err() {

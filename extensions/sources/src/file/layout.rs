@@ -19,6 +19,7 @@ const DELIMITERS: [Delimiter; 5] = [
 
 pub(super) struct Layout {
     pub delimiter: Delimiter,
+    pub ignores_quotes: bool,
     /// The byte at which the rows start, and its line.
     pub start: usize,
     pub line: u64,
@@ -67,6 +68,7 @@ impl Layout {
         let (start, line) = header.or(preamble).map_or((0, 1), |row| row.after);
         let layout = Self {
             delimiter: sample.delimiter,
+            ignores_quotes: reading.ignores_quotes,
             start,
             line,
             has_names: header.is_some() || reading.columns.is_some(),
@@ -105,13 +107,14 @@ fn best_sample(head: &[u8], format: Option<Format>, reading: &Reading) -> Sample
         Some(Format::Edges) => Some(Delimiter::SPACES),
         _ => None,
     });
+    let sample = |delimiter| Sample::new(head, delimiter, reading.ignores_quotes);
     if let Some(delimiter) = given {
-        return Sample::new(head, delimiter);
+        return sample(delimiter);
     }
     let occurring = DELIMITERS
         .into_iter()
         .filter(|delimiter| head.contains(&delimiter.0));
-    let samples = occurring.map(|delimiter| Sample::new(head, delimiter));
+    let samples = occurring.map(sample);
     // In a file that calls itself CSV, lines of two words are one column.
     let least_width = |sample: &Sample| match (sample.delimiter, format) {
         (Delimiter::SPACES, Some(_)) => 3,
@@ -121,7 +124,7 @@ fn best_sample(head: &[u8], format: Option<Format>, reading: &Reading) -> Sample
         .filter(|sample| sample.width >= least_width(sample) || sample.usual_header().is_some());
     let best = fitting.min_by_key(|sample| Reverse(sample.merit()));
     best.unwrap_or_else(|| match format {
-        Some(Format::Tsv) => Sample::new(head, Delimiter::TAB),
-        _ => Sample::new(head, Delimiter::COMMA),
+        Some(Format::Tsv) => sample(Delimiter::TAB),
+        _ => sample(Delimiter::COMMA),
     })
 }

@@ -22,12 +22,14 @@ use crate::format::FileOptions;
 use crate::piece::{Piece, column_name};
 use crate::{Error, Result, ordered};
 
-/// Names for the columns of a text file.
+/// What a delimited file cannot show itself.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct NameOptions {
-    /// The names, in order, for a file with no header; or in place of its header's.
+pub struct TextOptions {
+    /// The names of its columns, in order, where it has no header; or in place of its header's.
     pub columns: Option<Vec<String>>,
+    /// Whether double quotes enclose cells, as by default, or are characters like any other.
+    pub quotes: Option<bool>,
 }
 
 /// All that says how files are read.
@@ -35,17 +37,21 @@ pub struct NameOptions {
 pub(crate) struct Reading {
     pub file: FileOptions,
     pub columns: Option<Vec<String>>,
+    pub ignores_quotes: bool,
+    /// Names that other options refer to. A first row that has them all is a header.
+    pub mentioned: Vec<String>,
     /// The only columns that are needed. A reader may leave the others out.
     pub wanted: Option<&'static [&'static str]>,
 }
 
 impl Reading {
     pub fn take(options: &mut Options) -> Result<Self> {
-        let names = options.take::<NameOptions>()?.columns;
+        let TextOptions { columns, quotes } = options.take()?;
         Ok(Self {
             file: options.take()?,
-            columns: names.map(|names| names.iter().map(|name| column_name(name)).collect()),
-            wanted: None,
+            columns: columns.map(|names| names.iter().map(|name| column_name(name)).collect()),
+            ignores_quotes: quotes == Some(false),
+            ..Self::default()
         })
     }
 }

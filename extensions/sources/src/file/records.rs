@@ -36,16 +36,18 @@ pub(super) struct Record {
 pub(super) struct Records<'a> {
     text: &'a [u8],
     delimiter: Delimiter,
+    ignores_quotes: bool,
     at: usize,
     /// The line of the next record.
     pub line: u64,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(text: &'a [u8], delimiter: Delimiter, line: u64) -> Self {
+    pub fn new(text: &'a [u8], delimiter: Delimiter, ignores_quotes: bool, line: u64) -> Self {
         Self {
             text,
             delimiter,
+            ignores_quotes,
             at: 0,
             line,
         }
@@ -61,7 +63,7 @@ impl<'a> Records<'a> {
         loop {
             at = skip_padding(text, at, self.delimiter);
             let next = match text.get(at) {
-                Some(b'"') => self.quoted_cell(at, cells),
+                Some(b'"') if !self.ignores_quotes => self.quoted_cell(at, cells),
                 None | Some(b'\n' | b'\r') if self.delimiter == Delimiter::SPACES => break,
                 _ => Some(self.plain_cell(at, cells)),
             };

@@ -60,8 +60,9 @@ pub(super) struct Sample {
 }
 
 impl Sample {
-    pub fn new(head: &[u8], delimiter: Delimiter) -> Self {
-        let (mut records, mut cells) = (Records::new(head, delimiter, 1), Vec::new());
+    pub fn new(head: &[u8], delimiter: Delimiter, ignores_quotes: bool) -> Self {
+        let (mut records, mut cells) =
+            (Records::new(head, delimiter, ignores_quotes, 1), Vec::new());
         let (mut rows, mut places, mut widths) = (Vec::new(), Vec::new(), Vec::new());
         while widths.len() < SAMPLE_ROWS
             && let Some(record) = records.next(&mut cells)
@@ -146,12 +147,19 @@ impl Sample {
     /// What stands above the header is a title. With no header, every row is data.
     pub fn header(&self, reading: &Reading) -> Option<&Row> {
         let (usual, first) = (self.usual_header(), self.first_full_row());
+        let is_mentioned = |row: &Row| {
+            let (names, mentioned) = (row.names(), &reading.mentioned);
+            !mentioned.is_empty()
+                && mentioned
+                    .iter()
+                    .all(|name| names.contains(name) && !is_value(name))
+        };
         match (reading.file.header, &reading.columns) {
             (Some(false), _) => None,
             (Some(true), _) => usual.or(first),
             // Words alone do not make a header here: they may be a row with a bad time.
             (None, Some(columns)) => usual.or(first.filter(|row| row.names() == *columns)),
-            (None, None) => usual.or(first.filter(|row| !row.has_value())),
+            (None, None) => usual.or(first.filter(|row| !row.has_value() || is_mentioned(row))),
         }
     }
 }

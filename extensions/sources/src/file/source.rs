@@ -142,7 +142,7 @@ impl Source {
             Kind::Json => Chunks::new(&self.stream, None, 0, 1)?,
             Kind::Delimited(layout) => Chunks::new(
                 &self.stream,
-                Some(layout.delimiter),
+                Some(layout.delimiter).filter(|_| !layout.ignores_quotes),
                 layout.start,
                 layout.line,
             )?,

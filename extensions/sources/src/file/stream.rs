@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -32,7 +33,8 @@ impl Stream {
             let metadata = file.metadata()?;
             let mut stream = match metadata.is_file() {
                 true => Self::plain(path, metadata.len(), None),
-                false => Self::copied(path, &mut file)?,
+                false if metadata.file_type().is_fifo() => Self::copied(path, &mut file)?,
+                false => return Err(io::Error::other("this is neither a file nor a pipe")),
             };
             stream.compression = match stream.magic()? {
                 [0x1f, 0x8b, ..] => Some(Compression::Gzip),

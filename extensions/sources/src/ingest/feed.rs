@@ -92,6 +92,11 @@ impl Feed {
             .map(String::as_str)
     }
 
+    /// Whether some file has no names, so that its third column was taken for the time.
+    pub fn has_nameless_files(&self) -> bool {
+        matches!(self, Self::Files { files, .. } if !files.sources.iter().all(Source::has_names))
+    }
+
     /// Whether only a survey can tell what `1.200` means.
     pub fn may_have_decimal_commas(&self) -> bool {
         matches!(self, Self::Files { files, .. } if files.sources.iter().any(Source::may_have_decimal_commas))

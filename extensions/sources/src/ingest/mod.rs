@@ -1,15 +1,15 @@
 //! The one way from files and from rows of any origin into a graph.
 
+mod doubts;
 mod edges;
 mod feed;
 
 use arrow::datatypes::SchemaRef;
 use serde::Deserialize;
 use tidegraph_options::Options;
-use tidegraph_storage::{
-    Append, GraphSchema, Monitor, Property, Span, Store, TimeRange, Timestamp,
-};
+use tidegraph_storage::{Append, GraphSchema, Monitor, Property, Span, Store};
 
+use self::doubts::Doubts;
 use self::edges::{Converter, Outcome};
 use self::feed::Feed;
 use crate::bad_rows::{OnError, Tally};
@@ -61,17 +61,20 @@ struct Settings {
     columns: ColumnOptions,
     rows: RowOptions,
     clock: Clock,
-    /// Whether the options leave it open what numeric times mean.
-    assumes_seconds: bool,
+    times: TimeOptions,
 }
 
 impl Settings {
     fn finish(mut options: Options, input: &Input) -> Result<Self> {
-        let reading = match input {
+        let mut reading = match input {
             Input::Files(_) => Reading::take(&mut options)?,
             Input::Rows { .. } => Reading::default(),
         };
-        let (columns, rows) = (options.take()?, options.take::<RowOptions>()?);
+        let (columns, rows): (ColumnOptions, RowOptions) = (options.take()?, options.take()?);
+        let mentioned = [&columns.src, &columns.dst, &columns.ts]
+            .into_iter()
+            .flatten();
+        reading.mentioned = mentioned.map(|name| column_name(name)).collect();
         let times: TimeOptions = options.take()?;
         options.finish()?;
         Ok(Self {
@@ -79,7 +82,7 @@ impl Settings {
             columns,
             rows,
             clock: Clock::new(&times, rows.decimal)?,
-            assumes_seconds: times.time_unit.is_none() && times.time_format.is_none(),
+            times,
         })
     }
 }
@@ -199,7 +202,7 @@ fn load(
 ) -> Result<std::result::Result<u64, String>> {
     let converter = Converter::new(append.schema().ids, conversions, &settings.clock);
     let (mut tally, mut kept) = (Tally::new(settings.rows.on_error), 0);
-    let mut may_be_dates = settings.assumes_seconds && matches!(feed, Feed::Files { .. });
+    let mut doubts = Doubts::new(feed, settings);
     for outcome in feed.outcomes(converter, monitor) {
         monitor.check()?;
         let (edges, rejects) = match outcome? {
@@ -209,22 +212,12 @@ fn load(
         tally.add(rejects)?;
         append.push(&edges)?;
         kept += edges.ts.len() as u64;
-        may_be_dates = may_be_dates && edges.ts.iter().all(is_like_a_date);
+        doubts.see(&edges.ts);
     }
     monitor.check()?;
     tally.finish(kept, monitor)?;
-    if may_be_dates && kept > 0 {
-        monitor.notice(
-            "the times were read as seconds, which puts them all in 1970; if they are dates, set \
-             time_format = '%Y%m%d' for 20210131, or time_format = 'spreadsheet' for 44227",
-        );
+    if kept > 0 {
+        doubts.report(monitor);
     }
     Ok(Ok(append.commit()?))
-}
-
-/// Whether the number of seconds might have been a spreadsheet's day number, or a date's digits.
-fn is_like_a_date(ts: &Timestamp) -> bool {
-    let seconds =
-        |start, end| TimeRange::new(Timestamp::from_seconds(start), Timestamp::from_seconds(end));
-    seconds(30_000, 50_000).contains(*ts) || seconds(19_000_101, 21_000_101).contains(*ts)
 }

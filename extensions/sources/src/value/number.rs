@@ -43,19 +43,18 @@ fn ungrouped(text: &str, mark: Decimal) -> Option<String> {
         .unwrap_or(digits)
         .split([thousands, '\u{a0}', '\u{202f}']);
     let first = groups.next()?;
+    let may_lead = (1..=3).contains(&first.len()) && !first.starts_with('0');
+    let is_group =
+        |group: &str| group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
+    if !groups.clone().all(|group| may_lead && is_group(group)) {
+        return None;
+    }
     let sign = if text.starts_with(['-', '\u{2212}']) {
         "-"
     } else {
         ""
     };
-    let mut number = format!("{sign}{first}");
-    for group in groups {
-        let is_group = group.len() == 3 && group.bytes().all(|byte| byte.is_ascii_digit());
-        if !is_group || !(1..=3).contains(&first.len()) || first.starts_with('0') {
-            return None;
-        }
-        number += group;
-    }
+    let mut number = String::from_iter([sign, first].into_iter().chain(groups));
     if let Some(fraction) = fraction {
         number.extend([".", fraction]);
     }
@@ -68,7 +67,10 @@ pub(crate) fn scaled(number: &str, scale: i8) -> Option<i128> {
 }
 
 pub(crate) fn float(text: &str, mark: Option<Decimal>) -> Result<f64, Why> {
-    plain(text, mark)?.parse().map_err(|_| Why::NotNumber)
+    match text.parse() {
+        Ok(float) if mark != Some(Decimal::Comma) => Ok(float),
+        _ => plain(text, mark)?.parse().map_err(|_| Why::NotNumber),
+    }
 }
 
 /// A whole number, which may be written as `12.0` or `1.2e1`.

@@ -25,6 +25,7 @@ tests![
     options_choose_the_layout,
     a_failure_leaves_the_old_file,
     links_and_permissions_are_kept,
+    an_open_file_is_not_replaced,
 ];
 
 fn write(sandbox: &Sandbox, name: &str, rows: &RecordBatch, given: Given) -> Result<String> {
@@ -336,4 +337,22 @@ fn links_and_permissions_are_kept() {
         fs::read(sandbox.path("new.csv")).unwrap()
     );
     assert_eq!(mode("private.csv"), 0o600);
+}
+
+fn an_open_file_is_not_replaced() {
+    use std::os::fd::AsRawFd;
+    let (sandbox, rows) = (Sandbox::new(), formulas().project(&[1]).unwrap());
+    let log = sandbox.write("log", "earlier\n");
+    let open = fs::File::options().append(true).open(&log).unwrap();
+    write(
+        &sandbox,
+        &format!("/dev/fd/{}", open.as_raw_fd()),
+        &rows,
+        &[("format", "csv")],
+    )
+    .unwrap();
+    assert_eq!(
+        fs::read_to_string(log).unwrap(),
+        "earlier\nn\n-1\n2\n3\n4\n"
+    );
 }

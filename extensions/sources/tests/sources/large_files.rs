@@ -1,16 +1,23 @@
 //! Files of many chunks, held to the `csv` crate's writer and to a plain list of edges.
 
+use std::collections::HashSet;
+use std::io::Write;
+use std::os::fd::AsRawFd;
+
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use tidegraph_sources::Input;
 
-use crate::sandbox::{Sandbox, assert_refused};
+use crate::sandbox::{Sandbox, assert_refused, rows};
 
 tests![
     chunks_never_split_a_record,
     line_numbers_survive_chunks,
     a_pool_of_one_thread_suffices,
     a_table_can_be_left_unfinished,
+    every_id_is_one_node,
+    a_pipe_is_read_like_a_file,
 ];
 
 /// Text that is hard to delimit. It starts and ends with a letter, as a bare cell is trimmed.
@@ -92,4 +99,48 @@ fn a_table_can_be_left_unfinished() {
     let path = sandbox.write("a.csv", "a,b,1\n".repeat(2_000_000));
     let table = tidegraph_sources::Table::open(&path, Default::default()).unwrap();
     assert_eq!(table.batches(&sandbox.monitor).take(3).flatten().count(), 3);
+}
+
+fn every_id_is_one_node() {
+    let random = &mut Xoshiro256PlusPlus::seed_from_u64(9);
+    let mut id = || {
+        let (number, padding) = (
+            random.random_range(0..5000),
+            ["x", "\0", "é"].choose(random).unwrap(),
+        );
+        format!("{number}{}", padding.repeat(random.random_range(0..14)))
+    };
+    let edges = Vec::from_iter((0..100_000).map(|_| (id(), id())));
+    let content = String::from_iter(edges.iter().map(|(src, dst)| format!("{src},{dst},1\n")));
+    let (senders, receivers): (HashSet<_>, HashSet<_>) = edges.into_iter().unzip();
+    let sandbox = Sandbox::new();
+    for (bipartite, nodes) in [
+        ("false", senders.union(&receivers).count()),
+        ("true", senders.len() + receivers.len()),
+    ] {
+        let graph = sandbox
+            .import("a.csv", &content, &[("bipartite", bipartite)])
+            .unwrap();
+        assert_eq!(graph.node_bound() as usize, nodes);
+        assert!(
+            rows(&graph)
+                .into_iter()
+                .eq(content.lines().map(|line| line.replace(',', "|")))
+        );
+    }
+}
+
+fn a_pipe_is_read_like_a_file() {
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let content = format!("src,dst,ts,w\n{}", "a,b,1,2\n".repeat(100_000));
+    let writing = std::thread::spawn(move || writer.write_all(content.as_bytes()));
+    let path = format!("/dev/fd/{}", reader.as_raw_fd());
+    assert_eq!(
+        Sandbox::new()
+            .create(Input::Files(path), &[])
+            .unwrap()
+            .len(),
+        100_000
+    );
+    writing.join().unwrap().unwrap();
 }

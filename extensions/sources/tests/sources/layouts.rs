@@ -14,6 +14,7 @@ tests![
     files_without_a_header,
     columns_by_option,
     unnamed_columns,
+    quotes_can_be_plain_text,
     globs_match_columns_by_name,
     a_table_keeps_ids_and_types,
 ];
@@ -206,6 +207,8 @@ fn files_without_a_header() {
             ["1|2|100|5", "2|3|200|-1"]
         );
     }
+    sandbox.rows("a.txt", "1600000000 1 2\n", &[]);
+    assert_says(&sandbox.notices(), &["third column", "columns = "]);
     let renamed = [("columns", "dst, src, ts"), ("header", "true")];
     assert_eq!(sandbox.rows("a.csv", "0,1,2\na,b,5\n", &renamed), ["b|a|5"]);
     let colons = [("delimiter", ":"), ("header", "false")];
@@ -227,6 +230,11 @@ fn columns_by_option() {
     );
     let swapped = sandbox.rows("a.csv", CLEAN, &[("src", "dst"), ("dst", "src")]);
     assert_eq!(swapped, ["bob|ann|100", "cy|bob|200"]);
+    let numbered = "from,to,when,2020\na,b,1,5\n";
+    assert_eq!(
+        sandbox.rows("a.csv", numbered, &[("ts", "When")]),
+        ["a|b|1|5"]
+    );
     let with_source = "source,from,to,date,timestamp\nweb,a,b,x,1\n";
     assert_eq!(sandbox.rows("a.csv", with_source, &[]), ["a|b|1|web|x"]);
     let two_pairs = sandbox.import("a.csv", "source,target,from,to,ts\na,b,c,d,1\n", &[]);
@@ -287,4 +295,14 @@ fn a_table_keeps_ids_and_types() {
         lines(&sandbox.table(&names, &[]).unwrap()),
         ["Ann Lee", "Bob Ray"]
     );
+}
+
+fn quotes_can_be_plain_text() {
+    let (sandbox, content) = (Sandbox::new(), "a\tb\t1\n\"c\td\t2\n\"e\"\tf\t3\n");
+    assert_refused(
+        sandbox.import("a.tsv", content, &[]),
+        &["line 2", "quotes = false"],
+    );
+    let edges = sandbox.rows("a.tsv", content, &[("quotes", "false")]);
+    assert_eq!(edges, ["a|b|1", "\"c|d|2", "\"e\"|f|3"]);
 }
