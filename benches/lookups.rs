@@ -22,7 +22,8 @@ fn seconds_each(calls: usize, work: impl FnOnce() -> Result<()>) -> Result<f64> 
     Ok(started.elapsed().as_secs_f64() / calls as f64)
 }
 
-fn from_rust(database: &Database) -> Result<f64> {
+/// The first pass also maps the index's pages and checks them. The second finds that done.
+fn from_rust(database: &Database) -> Result<[f64; 2]> {
     let graph = database.snapshot("g")?;
     let stride = graph.len().div_ceil(RUST_PROBES) as usize;
     let edges = graph.edges(tidegraph::TimeRange::ALL).step_by(stride);
@@ -38,13 +39,15 @@ fn from_rust(database: &Database) -> Result<f64> {
             .filter_map(|(name, ts)| Some((graph.node(Side::Src, name)?, *ts))),
     );
     let mut newest = Vec::new();
-    seconds_each(probes.len(), || {
+    let mut look_up_all = || {
         for (node, ts) in &probes {
             graph.recent(*node, Direction::Both, *ts, 10, &mut newest);
             black_box(&newest);
         }
         Ok(())
-    })
+    };
+    let first = seconds_each(probes.len(), &mut look_up_all)?;
+    Ok([first, seconds_each(probes.len(), look_up_all)?])
 }
 
 fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
@@ -85,12 +88,13 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         seconds_each(ts.len(), || (0..ts.len()).try_for_each(call))
     };
     let whole = |sql: &str| seconds_each(1, || database.execute(sql).map(drop));
-    let report = serde_json::json!({
+    let mut report = serde_json::json!({
         "neighbors": through_sql(&|src, _, ts| format!("SELECT * FROM neighbors('g', '{src}', at => {ts})"))?,
         "pair_history": through_sql(&|src, dst, ts| format!("SELECT count(*) FROM g WHERE src = '{src}' AND dst = '{dst}' AND ts < {ts}"))?,
         "top_receivers": whole("SELECT dst, count(*) n FROM g GROUP BY dst ORDER BY n DESC LIMIT 10")?,
-        "neighbors_rust": from_rust(&database)?,
     });
+    [report["neighbors_rust_first"], report["neighbors_rust"]] =
+        from_rust(&database)?.map(Into::into);
     println!("{report}");
     Ok(())
 }

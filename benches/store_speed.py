@@ -27,7 +27,8 @@ COMPARISONS = [
     ("DINS, every column read", "dins_all_columns", "numpy", "dins"),
     ("neighbors(), one call", "neighbors", "duckdb", "neighbors"),
     ("neighbors(), one call", "neighbors", "raphtory", "neighbors"),
-    ("neighbors, from Rust", "neighbors_rust", "raphtory", "neighbors"),
+    ("neighbors from Rust, first pass", "neighbors_rust_first", "raphtory", "neighbors"),
+    ("neighbors from Rust, second pass", "neighbors_rust", "raphtory", "neighbors"),
     ("history of one pair", "pair_history", "duckdb", "pair_history"),
     ("ten busiest receivers", "top_receivers", "duckdb", "top_receivers"),
 ]

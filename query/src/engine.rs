@@ -21,6 +21,8 @@ use crate::{Error, ErrorKind, Result, Rows, models};
 
 /// Under this many input rows, planning partitions takes longer than it saves.
 const PARALLEL_ROWS: usize = 50_000;
+/// Enough to evaluate the deepest expression that the parser lets through.
+const WORKER_STACK: usize = 32 << 20;
 /// How long a cancelled query may go on.
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
@@ -76,6 +78,7 @@ impl Engine {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let built = builder
             .worker_threads(rayon::current_num_threads())
+            .thread_stack_size(WORKER_STACK)
             .enable_time()
             .build();
         let runtime = built.map_err(|error| Error::new(ErrorKind::Io, error))?;

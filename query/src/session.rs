@@ -10,6 +10,9 @@ use crate::parse::{StatementText, split};
 use crate::scope::{Scope, Shared};
 use crate::{Output, Result, run};
 
+/// The stack that parsing and planning may take for each level of a syntax tree.
+const STACK_A_LEVEL: usize = 16 << 10;
+
 /// Runs statements on a [`Store`]. Threads may share it.
 pub struct Session {
     engine: Engine,
@@ -70,7 +73,10 @@ impl Iterator for Script<'_> {
                 self.monitor.clone(),
                 engine.planning_state(),
             );
-            run::statement(text.parse()?, engine, &scope)
+            let stack = text.depth()? * STACK_A_LEVEL;
+            stacker::maybe_grow(stack, stack, || {
+                run::statement(text.parse()?, engine, &scope)
+            })
         });
         if output.is_err() {
             self.statements = Default::default();

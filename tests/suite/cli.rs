@@ -239,6 +239,27 @@ fn an_acknowledged_insert_survives_a_kill() {
     assert_eq!(sandbox.number("SELECT count(*) FROM g"), 4001.0);
 }
 
+fn long_chains_run_or_are_refused() {
+    let sandbox = Sandbox::new();
+    let run = |term: &str, operator: &str, terms: usize| {
+        let chain = vec![term; terms].join(operator);
+        sandbox.run(
+            &["--format", "csv"],
+            &format!("SELECT sum(n) FROM (SELECT {chain} AS n FROM range(1, 2))"),
+        )
+    };
+    assert!(run("value", " + ", 1000).stdout.ends_with("\n1000\n"));
+    for refused in [
+        run("value", " + ", 50_000),
+        run("1", " UNION ALL SELECT ", 5000),
+    ] {
+        assert!(
+            refused.status == Some(1) && refused.stderr.contains("too deep"),
+            "{refused:?}"
+        );
+    }
+}
+
 fn a_closed_pipe_ends_quietly() {
     let sandbox = Sandbox::new();
     let sql = format!("{FORUM}; SAMPLE NEGATIVE DINS FROM g");
@@ -329,6 +350,7 @@ pub fn trials() -> Vec<Trial> {
         metrics_match_scikit_learn,
         a_reader_works_beside_the_writer_and_a_second_writer_is_refused,
         an_acknowledged_insert_survives_a_kill,
+        long_chains_run_or_are_refused,
         a_closed_pipe_ends_quietly,
         ctrl_c_keeps_the_best_finished_epoch,
         the_repl_goes_on_after_an_error,

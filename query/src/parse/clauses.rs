@@ -196,6 +196,9 @@ impl Words {
         let name = self.name("a column")?;
         let at = self.location();
         let kind = property_type(&self.0.parse_data_type()?).map_err(|error| error.at(at))?;
+        if ["src", "dst", "ts"].contains(&name.as_str()) {
+            self.accept("NOT NULL");
+        }
         Ok(Property { name, kind })
     }
 }

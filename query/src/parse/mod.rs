@@ -1,6 +1,7 @@
 //! From text to statements. Ours are a thin layer over sqlparser, which reads every SELECT.
 
 mod clauses;
+mod depth;
 mod embedded;
 mod grammar;
 mod statement;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 
+use super::depth::depth;
 use super::{Statement, grammar};
 use crate::error::Culprit;
 use crate::{Error, Result};
@@ -65,6 +66,11 @@ pub fn split(script: &str) -> Vec<StatementText> {
 }
 
 impl StatementText {
+    /// How deep its syntax tree may be. Past the limit, this is an error.
+    pub fn depth(&self) -> Result<usize> {
+        depth(&self.tokens)
+    }
+
     pub fn parse(&self) -> Result<Statement> {
         if let Some(error) = &self.unreadable {
             return Err(error.clone());

@@ -53,33 +53,33 @@ impl Binder {
         args: Vec<FunctionArg>,
     ) -> Result<Options> {
         let mut pairs = Vec::new();
-        for (name, value) in named(function, positional, args)? {
+        for (name, mut value) in named(function, positional, args)? {
+            check_constant(&mut value, || {
+                let twin = ScalarFunction::named(&format!("{function}_list"));
+                let twin =
+                    twin.map(|twin| format!("; for many rows, use unnest({}(...))", twin.name));
+                let twin = twin.unwrap_or_default();
+                format!("{function}() takes constants, with text in single quotes{twin}")
+            })?;
             let text = match literal_text(&value) {
+                Some(_) if name == "at" => Some(self.time(&value)?.to_string()),
                 Some(text) => Some(text),
-                None => option_text(&self.constant_argument(function, value)?)?,
+                None => option_text(&self.constants(vec![value])?[0])?,
             };
             pairs.extend(text.map(|text| (name, text)));
         }
         Ok(Options::new(pairs)?)
     }
+}
 
-    fn constant_argument(&self, function: &str, mut value: Expr) -> Result<ScalarValue> {
-        walk(&mut value, &mut |node| match node {
-            Node::Expr(
-                expr @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Subquery(_)),
-            ) => {
-                let twin = ScalarFunction::named(&format!("{function}_list"));
-                let twin =
-                    twin.map(|twin| format!("; for many rows, use unnest({}(...))", twin.name));
-                let twin = twin.unwrap_or_default();
-                let message =
-                    format!("{function}() takes constants, with text in single quotes{twin}");
-                Err(Error::invalid(message).at(expr.span().start))
-            }
-            _ => Ok(()),
-        })?;
-        Ok(self.constants(vec![value])?.remove(0))
-    }
+/// Fails with `complaint` if `value` refers to a column or holds a subquery.
+pub fn check_constant(value: &mut Expr, complaint: impl Fn() -> String) -> Result<()> {
+    walk(value, &mut |node| match node {
+        Node::Expr(
+            expr @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Subquery(_)),
+        ) => Err(Error::invalid(complaint()).at(expr.span().start)),
+        _ => Ok(()),
+    })
 }
 
 /// Gives a call of one of our scalar functions all its arguments, in order, with NULL for those left

@@ -1,11 +1,12 @@
 //! The WHERE of SAMPLE, TRAIN, EVALUATE and CROSS VALIDATE, as a range of time.
 
+use datafusion::common::ScalarValue;
 use sqlparser::ast::{BinaryOperator, Expr, Spanned};
 use tidegraph_storage::{TimeRange, Timestamp};
 
 use super::Binder;
-use super::arguments::option_text;
-use crate::parse::{folded, literal_text};
+use super::arguments::{check_constant, option_text};
+use crate::parse::folded;
 use crate::{Error, Result};
 
 impl Binder {
@@ -59,13 +60,27 @@ impl Binder {
 
     /// A constant time: a timestamp, a date, ISO 8601 text or seconds since the epoch.
     pub fn time(&self, expr: &Expr) -> Result<Timestamp> {
-        let text = match literal_text(expr) {
-            Some(text) => text,
-            None => option_text(&self.constants(vec![expr.clone()])?[0])?.unwrap_or("NULL".into()),
-        };
-        text.parse()
-            .map_err(|error| Error::from(error).at(expr.span().start))
+        let mut expr = expr.clone();
+        let at = expr.span().start;
+        check_constant(&mut expr, || {
+            "a time here must be a constant, such as '2021-01-31'".into()
+        })?;
+        let value = self.constants(vec![expr])?.remove(0);
+        time_of(&value).map_err(|error| error.at(at))
     }
+}
+
+/// The time that a constant stands for.
+pub fn time_of(value: &ScalarValue) -> Result<Timestamp> {
+    let text = option_text(value)?.unwrap_or("NULL".into());
+    let could_be_date =
+        matches!(text.len(), 4 | 6 | 8) && text.bytes().all(|byte| byte.is_ascii_digit());
+    if could_be_date && value.data_type().is_string() {
+        return Err(Error::invalid(format!(
+            "'{text}' could be a date or a number of seconds; write a date as '2021-01-31', and seconds without quotes"
+        )));
+    }
+    Ok(text.parse()?)
 }
 
 fn is_ts(expr: &Expr) -> bool {

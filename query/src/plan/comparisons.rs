@@ -16,9 +16,9 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, cast, lit,
 };
-use tidegraph_storage::{Timestamp, plain_integer};
+use tidegraph_storage::plain_integer;
 
-use crate::Error;
+use super::bounds::time_of;
 
 pub fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
     let rewritten = plan.transform_up_with_subqueries(|mut node| {
@@ -95,7 +95,7 @@ fn adapt(expr: &mut Expr, other: &Expr, is_equality: bool, schema: &DFSchema) ->
         && (own.is_numeric() || own.is_string())
         && !value.is_null()
     {
-        let time: Timestamp = value.to_string().parse().map_err(Error::from)?;
+        let time = time_of(value)?;
         *expr = lit(ScalarValue::TimestampMicrosecond(Some(time.0), None));
         return Ok(true);
     }

@@ -3,13 +3,17 @@
 //! It would call every subquery `(<subquery>)` and refuse two of them, and would show the
 //! arguments that were filled in for our functions.
 
-use sqlparser::ast::{Expr, Ident, Select, SelectItem};
+use sqlparser::ast::{Expr, Ident, Select, SelectFlavor, SelectItem};
 
 use super::ScalarFunction;
 use super::walk::{Node, walk};
 use crate::Result;
 
 pub fn add(select: &mut Select) -> Result<()> {
+    if select.flavor == SelectFlavor::FromFirstNoSelect {
+        // A query that starts with FROM and has no SELECT would get no column at all.
+        select.projection = vec![SelectItem::Wildcard(Default::default())];
+    }
     for item in &mut select.projection {
         let SelectItem::UnnamedExpr(expr) = item else {
             continue;

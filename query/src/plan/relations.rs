@@ -7,7 +7,7 @@ use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use serde::Deserialize;
-use sqlparser::ast::{FunctionArg, Ident, TableFactor};
+use sqlparser::ast::{FunctionArg, Ident, Spanned, TableFactor};
 use tidegraph_options::{Options, suggestion};
 
 use super::Binder;
@@ -118,32 +118,69 @@ impl Relations {
         &self,
         name: &Ident,
         args: Option<&[FunctionArg]>,
-    ) -> Result<Option<(Arc<dyn Source>, &'static str)>> {
+    ) -> Result<Option<(Arc<dyn Source>, String)>> {
         let binder = Binder::new(&self.scope);
-        let Some(args) = args else {
-            let file = || read(&self.scope, Options::new([("path", &name.value)])?);
-            return (name.quote_style == Some('\''))
-                .then(|| Ok((file()?, "file")))
-                .transpose();
-        };
-        if name.value == PLACEHOLDER {
-            let number = args
-                .first()
-                .and_then(|number| number.to_string().parse::<usize>().ok());
-            let statement = number.and_then(|number| self.embedded.get(number));
-            return statement
-                .map(|statement| Ok((embedded(&binder, statement.clone())?, "rows")))
-                .transpose();
+        match args {
+            None if name.quote_style == Some('\'') => {
+                let source = read(&self.scope, Options::new([("path", &name.value)])?)?;
+                let file = name.value.rsplit('/').next().unwrap_or_default();
+                let stem = file.split('.').next().unwrap_or_default();
+                Ok(Some((source, stem.to_lowercase())))
+            }
+            Some([number]) if name.value == PLACEHOLDER => {
+                let statement = number.to_string().parse().ok();
+                let Some(statement) = statement.and_then(|place: usize| self.embedded.get(place))
+                else {
+                    return Ok(None);
+                };
+                Ok(Some((
+                    embedded(&binder, statement.clone())?,
+                    format!("statement{number}"),
+                )))
+            }
+            Some(args) => {
+                let Some(function) = functions().find(|function| function.name == folded(name))
+                else {
+                    return Ok(None);
+                };
+                let options =
+                    binder.arguments(function.name, function.positional, args.to_vec())?;
+                Ok(Some((
+                    (function.bind)(&self.scope, options)?,
+                    function.name.to_owned(),
+                )))
+            }
+            None => Ok(None),
         }
-        let Some(function) = functions().find(|function| function.name == folded(name)) else {
-            return Ok(None);
-        };
-        let options = binder.arguments(function.name, function.positional, args.to_vec())?;
-        Ok(Some((
-            (function.bind)(&self.scope, options)?,
-            function.name,
-        )))
     }
+}
+
+/// sqlparser reads these for other databases, and DataFusion would pass over them in silence.
+fn refuse_ignored_clauses(relation: &TableFactor) -> Result<()> {
+    let message = match relation {
+        TableFactor::Table { with_hints, .. } if !with_hints.is_empty() => {
+            "options do not follow a table; write CREATE GRAPH g WITH (...) AS SELECT, \
+             or for a file, FROM read('path', option => value)"
+        }
+        TableFactor::Table {
+            sample: Some(_), ..
+        }
+        | TableFactor::Derived {
+            sample: Some(_), ..
+        } => {
+            "a table cannot be sampled like this; use WHERE random() < 0.1, or SAMPLE NEGATIVE in brackets"
+        }
+        TableFactor::Table {
+            with_ordinality: true,
+            ..
+        }
+        | TableFactor::Function {
+            with_ordinality: true,
+            ..
+        } => "WITH ORDINALITY is not supported; use row_number() OVER ()",
+        _ => return Ok(()),
+    };
+    Err(Error::invalid(message).at(relation.span().start))
 }
 
 fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>> {
@@ -179,6 +216,7 @@ impl RelationPlanner for Relations {
         relation: TableFactor,
         _context: &mut dyn RelationPlannerContext,
     ) -> PlanResult<RelationPlanning> {
+        refuse_ignored_clauses(&relation)?;
         let (name, args, alias) = match &relation {
             TableFactor::Table {
                 name, args, alias, ..
@@ -198,7 +236,7 @@ impl RelationPlanner for Relations {
         let Some((source, qualifier)) = bound.flatten() else {
             return Ok(RelationPlanning::Original(Box::new(relation)));
         };
-        let plan = Table::new(source, &self.scope.monitor).into_plan(qualifier)?;
+        let plan = Table::new(source, &self.scope.monitor).into_plan(&qualifier)?;
         Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(
             plan,
             alias.clone(),
