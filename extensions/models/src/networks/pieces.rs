@@ -10,6 +10,9 @@ use crate::Result;
 use crate::link_model::{Example, Link};
 use crate::nn::{Lanes, Target};
 
+/// Up to this many lanes take pieces of full size.
+const FULL_LANES: usize = 4;
+
 /// A link and its row in the caller's list.
 pub type Query = (Link, usize);
 
@@ -40,6 +43,8 @@ pub fn loops(nodes: &[(NodeId, Timestamp)]) -> impl Iterator<Item = Link> {
 /// The length of equal pieces that are no longer than `size` and, unless that would make them tiny,
 /// give each of the `lanes` the same number.
 pub fn even_size(total: usize, size: usize, lanes: usize) -> usize {
+    // Many lanes take shorter pieces, so that memory does not grow with the cores.
+    let size = (size * FULL_LANES).div_ceil(lanes.clamp(FULL_LANES, 8 * FULL_LANES));
     let count = total.div_ceil(size).max(1).next_multiple_of(lanes);
     total.div_ceil(count).max(size.div_ceil(8))
 }
