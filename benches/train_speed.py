@@ -19,12 +19,14 @@ from typing import Any
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("TIDEGRAPH_SHARED", ROOT.parent / "shared"))
 MODELS = ["tgn", "graphmixer", "dygformer"]
+# Without this, glibc makes the peer fault its large tensors in again at every step.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
 
 Row = dict[str, Any]
 
 
-def json_lines(*command: str | Path) -> list[Row]:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def json_lines(*command: str | Path, env: dict[str, str] | None = None) -> list[Row]:
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
     if done.returncode != 0:
         sys.exit(f"{command[0]} failed:\n{done.stderr}")
     return [json.loads(line) for line in done.stdout.splitlines()]
@@ -69,7 +71,8 @@ def rate(epoch: Row, unit: str = "edges") -> float:
 def peer_rate(args: argparse.Namespace, model: str, batch_size: int) -> float:
     bounds = ["--start", args.start, "--end", args.end]
     settings = ["--batch-size", str(batch_size), "--device", args.device]
-    (report,) = json_lines(args.peer_python, args.peer, model, args.edges, *bounds, *settings)
+    command = [args.peer_python, args.peer, model, args.edges, *bounds, *settings]
+    (report,) = json_lines(*command, env=os.environ | KEEP_FREED_MEMORY)
     return rate(report)
 
 
