@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Makes the figures of docs/results.md: benches/results.sh DATA OUT [PART...]
 #
-# DATA holds forum/edges.csv.gz and benchmarks/. Each part writes OUT/PART.csv, and `tables` prints
-# the tables and draws the chart from those files. With no part named, all of them run.
+# DATA holds forum/edges.csv.gz and benchmarks/. Each part of the study writes OUT/PART.csv, and
+# `tables` prints the tables and draws the chart from those files.
+# With no part named, all of them run.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)"
 binary="${TIDEGRAPH:-$here/../bin/tidegraph}"
@@ -23,16 +24,40 @@ COPY (
 SQL
 }
 
+# PULSE with its defaults, in the settings of the published figures and of its own targets.
+published() {
+    "$binary" published.db <<SQL
+CREATE GRAPH IF NOT EXISTS college FROM '$data/benchmarks/CollegeMsg.txt.gz';
+CREATE GRAPH IF NOT EXISTS enron FROM '$data/benchmarks/ml_enron.csv.gz';
+CREATE GRAPH IF NOT EXISTS forum FROM '$data/forum/edges.csv.gz' WITH (resolution = '5 minutes');
+SQL
+    local TIMEFORMAT='trained in %1R s' graph negatives
+    for graph in college enron; do
+        time "$binary" published.db -c "TRAIN OR REPLACE MODEL m USING PULSE ON $graph WITH (negatives = 'random')"
+        for negatives in random historical inductive; do
+            "$binary" published.db -c "EVALUATE MODEL m WITH (negatives = '$negatives', protocol = 'dyglib')"
+        done
+    done
+    for negatives in dins random; do
+        time "$binary" published.db -c "TRAIN OR REPLACE MODEL m USING PULSE ON forum
+            WHERE ts >= '2021-10-01' AND ts < '2021-12-01'
+            WITH (negatives = '$negatives', validate_from = '2021-11-01', test_from = '2021-11-16')"
+        "$binary" published.db -c "EVALUATE MODEL m; EVALUATE MODEL m WITH (negatives = 'ranking')"
+    done
+}
+
 strategies="negatives = 'random, historical, dins'"
-(($#)) || set -- pulse lead ablations tgn graphmixer dygformer tables
+(($#)) || set -- pulse lead ablations tgn tgn_samples graphmixer dygformer tables published
 for part in "$@"; do
     case "$part" in
     pulse) study pulse PULSE "$strategies" ;;
     lead) study lead PULSE "$strategies, lead = '1 day'" ;;
     ablations) study ablations PULSE "negatives = 'dins, dins-temporal, dins-loop, dins-sender, dins-enhancement', repeats = 5" ;;
     tgn) study tgn TGN "$strategies, batch_size = 200, epochs = 6" ;;
+    tgn_samples) study tgn_samples TGN "negatives = 'dins', loss = 'samples', batch_size = 200, epochs = 6" ;;
     graphmixer) study graphmixer GRAPHMIXER "$strategies, batch_size = 200, epochs = 2" ;;
-    dygformer) study dygformer DYGFORMER "$strategies, batch_size = 200, epochs = 2" ;;
+    dygformer) study dygformer DYGFORMER "$strategies, batch_size = 200, epochs = 1" ;;
+    published) published ;;
     tables) "$binary" tables.db <"$here/results.sql" ;;
     *) echo "there is no part named $part" >&2 && exit 1 ;;
     esac

@@ -6,6 +6,7 @@ mod shell;
 mod table;
 
 use std::io::{self, IsTerminal};
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -42,8 +43,14 @@ struct Arguments {
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    // libtorch reports by panicking. Each panic comes back as its statement's error.
+    if std::env::var_os("RUST_BACKTRACE").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
     let console = Console::default();
-    match run(arguments, &console) {
+    let outcome = std::panic::catch_unwind(AssertUnwindSafe(|| run(arguments, &console)));
+    let unexplained = "internal error; set RUST_BACKTRACE=1 to see where";
+    match outcome.unwrap_or_else(|_| Err(io::Error::other(unexplained).into())) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(failure) => {

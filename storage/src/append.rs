@@ -153,10 +153,7 @@ impl<'a> Append<'a> {
             batch.ts[rows.clone()].iter(),
             Arc::make_mut(&mut pending.ts),
         );
-        match self.schema.resolution {
-            Some(step) => ts.extend(times.map(|ts| ts.floor(step))),
-            None => ts.extend(times),
-        }
+        ts.extend(times.map(|ts| self.schema.stored_time(*ts)));
         if self.schema.properties.is_empty() && batch.properties.is_empty() {
             return Ok(());
         }

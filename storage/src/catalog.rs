@@ -29,7 +29,7 @@ impl StoredModel {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Graph {
-    /// Unique in the database, so that a graph dropped and made again is told apart.
+    /// Random, so that a graph is told from one made again under its name, or in another database.
     pub id: u64,
     pub schema: GraphSchema,
     /// In order of arrival.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Side, Span};
+use crate::{Error, Result, Side, Span, Timestamp};
 
 /// The Arrow type of every time: microseconds in UTC.
 pub const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
@@ -125,6 +125,12 @@ impl GraphSchema {
         let field =
             |property: &Property| Field::new(&property.name, property.kind.data_type(), true);
         self.properties.iter().map(field)
+    }
+
+    /// The time at which an edge that happened at `ts` is stored.
+    #[inline]
+    pub fn stored_time(&self, ts: Timestamp) -> Timestamp {
+        self.resolution.map_or(ts, |step| ts.floor(step))
     }
 
     /// The side whose names an id at `side` belongs to. An ordinary graph has one set of names.

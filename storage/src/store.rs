@@ -87,9 +87,9 @@ impl Store {
     /// Starts a graph, which exists once the append is committed.
     pub fn create_graph(&self, name: &str, schema: GraphSchema) -> Result<Append<'_>> {
         schema.validate()?;
-        let mut transaction = self.begin()?;
+        let transaction = self.begin()?;
         transaction.catalog.check_free(name)?;
-        let empty = Snapshot::new(transaction.next_id(), schema, Vec::new());
+        let empty = Snapshot::new(random_stamp(), schema, Vec::new());
         Ok(Append::new(transaction, name, empty))
     }
 
@@ -194,6 +194,10 @@ fn snapshot_of(graph: &Graph, disk: &Arc<Disk>) -> Result<Snapshot> {
     Ok(graph.snapshot.get_or_init(|| snapshot).clone())
 }
 
+fn random_stamp() -> u64 {
+    std::hash::RandomState::new().hash_one(())
+}
+
 /// A change to one catalog entry. Dropped without a commit, it leaves no trace.
 pub(crate) struct Transaction<'a> {
     pub store: &'a Store,
@@ -207,18 +211,14 @@ pub(crate) struct Transaction<'a> {
 }
 
 impl Transaction<'_> {
-    fn next_id(&mut self) -> u64 {
-        self.counters.next_id += 1;
-        self.counters.next_id
-    }
-
     /// An empty blob that is to hold about `bytes`.
     pub fn new_blob(&mut self, bytes: u64) -> Blob {
         let bulk = bytes > 0 && bytes >= self.store.sizes.bulk_bytes;
         self.needs_sweep |= bulk;
+        self.counters.next_id += 1;
         Blob {
-            id: self.next_id(),
-            stamp: std::hash::RandomState::new().hash_one(bytes),
+            id: self.counters.next_id,
+            stamp: random_stamp(),
             blocks: 0,
             bulk,
         }

@@ -57,7 +57,8 @@ pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 fn explain(panic: &str) -> String {
     if panic.contains("out of memory") || panic.contains("ALLOC_FAILED") {
-        return "the GPU ran out of memory; lower batch_size, neighbors or dim, free the GPU, or use device = 'cpu'".into();
+        return "the GPU ran out of memory; free it, train with a lower batch_size, neighbors or dim, \
+                or work on the CPU by setting CUDA_VISIBLE_DEVICES to nothing".into();
     }
     // What follows the first line, in the text or in its escaped form, is a C++ backtrace.
     let line = panic.lines().flat_map(|line| line.split("\\n")).next();

@@ -38,13 +38,11 @@ impl Model {
         guarded(|| self.weights.to_safetensors(None))
     }
 
-    /// The model with this description and these weights. It goes to a GPU if there is one, unless
-    /// it was trained with `device = 'cpu'`.
+    /// The model with this description and these weights. It goes to the `device` that it was
+    /// trained with, or if this machine lacks that, wherever `'auto'` goes.
     pub fn load(description: &str, weights: &[u8]) -> Result<Self> {
-        let device = match Description::parse(description)?.device {
-            DeviceChoice::Cpu => DeviceChoice::Cpu,
-            _ => DeviceChoice::Auto,
-        };
+        let chosen = Description::parse(description)?.device;
+        let device = chosen.resolve().map_or(DeviceChoice::Auto, |_| chosen);
         Self::load_on(description, weights, device)
     }
 

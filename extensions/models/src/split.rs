@@ -113,11 +113,16 @@ impl Shares {
         let [train, validation, test] = self.0;
         let validate_from = boundary(graph, range, train / 100.0);
         let test_from = boundary(graph, range, 1.0 - test / 100.0);
-        let test_from = if validation > 0.0 {
-            test_from
-        } else {
-            validate_from
+        // Cuts round up to whole timestamps, so each is moved back if that would empty its part.
+        let leaving_room = |cut: Timestamp, share: f64, end: Timestamp| {
+            let times = graph.first_and_last(TimeRange::new(range.start, end));
+            match times.filter(|(first, last)| share > 0.0 && first < last) {
+                Some((_, last)) => cut.min(last),
+                None => end,
+            }
         };
+        let test_from = leaving_room(test_from, test, range.end);
+        let validate_from = leaving_room(validate_from, validation, test_from);
         let ranges = between(graph, range, validate_from, test_from);
         let lacks = |share: f64, part: Option<TimeRange>| share > 0.0 && part.is_none();
         if lacks(validation, ranges.validation) || lacks(test, ranges.test) {

@@ -10,14 +10,14 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 use tidegraph_models::Model;
 use tidegraph_options::Options;
-use tidegraph_storage::{NodeId, Side, Snapshot, Timestamp};
+use tidegraph_storage::{NodeId, Side, Snapshot, Span, Timestamp};
 
 use crate::Result;
 use crate::plan::{Call, ScalarFunction, TableFunction, list_of};
 use crate::scope::Scope;
 use crate::tables::{Source, Stream};
 
-const RECOMMEND: &[&str] = &["model", "node", "k", "at"];
+const RECOMMEND: &[&str] = &["model", "node", "k", "at", "side"];
 
 pub const TABLE_FUNCTIONS: &[TableFunction] = &[TableFunction {
     name: "recommend",
@@ -54,8 +54,20 @@ struct Named {
     model: String,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Sided {
+    side: Side,
+}
+
 fn model_of(scope: &Scope, constants: &mut Options) -> Result<(Arc<Model>, Snapshot)> {
     scope.model_in_string(&constants.take::<Named>()?.model)
+}
+
+/// A time is floored as an edge's is. Otherwise an edge at 10:03, stored at 10:00, would be part of
+/// its own history.
+fn on_grid(graph: &Snapshot, micros: i64) -> Timestamp {
+    graph.schema().stored_time(Timestamp(micros))
 }
 
 /// Spreads `values`, which are for the rows that are `present`, over all rows, with NULL between.
@@ -72,18 +84,14 @@ fn spread(values: ArrayRef, present: &[bool]) -> Result<ArrayRef> {
 
 fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(scope, &mut call.constants)?;
-    let (senders, receivers, times) = (
-        call.ids("src")?,
-        call.ids("dst")?,
-        call.times("ts", graph.now())?,
-    );
+    let (senders, receivers, times) = (call.ids("src")?, call.ids("dst")?, call.times("ts")?);
     let edge = |((src, dst), ts): ((Option<&str>, Option<&str>), Option<i64>)| {
         let is_loop = src? == dst? && !graph.schema().bipartite;
         let src = graph.node(Side::Src, src?).unwrap_or(NodeId::UNSEEN);
         let dst = graph
             .node(Side::Dst, dst?)
             .unwrap_or(if is_loop { src } else { ANOTHER_UNSEEN });
-        Some((src, dst, Timestamp(ts?)))
+        Some((src, dst, on_grid(&graph, ts?)))
     };
     let edges = Vec::from_iter(senders.iter().zip(&receivers).zip(&times).map(edge));
     let present = Vec::from_iter(edges.iter().map(Option::is_some));
@@ -96,18 +104,13 @@ fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
 }
 
 fn embedding(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct Arguments {
-        side: Side,
-    }
     let (model, graph) = model_of(scope, &mut call.constants)?;
-    let (Arguments { side }, width) = (call.constants.take()?, model.embedding_width()?);
-    let (names, times) = (call.ids("node")?, call.times("ts", graph.now())?);
+    let (Sided { side }, width) = (call.constants.take()?, model.embedding_width()?);
+    let (names, times) = (call.ids("node")?, call.times("ts")?);
     let subject = |(name, ts): (Option<&str>, Option<i64>)| {
         Some((
             graph.node(side, name?).unwrap_or(NodeId::UNSEEN),
-            Timestamp(ts?),
+            on_grid(&graph, ts?),
         ))
     };
     let subjects = Vec::from_iter(names.iter().zip(&times).map(subject));
@@ -132,6 +135,7 @@ struct Recommender {
     model: Arc<Model>,
     graph: Snapshot,
     k: usize,
+    side: Side,
 }
 
 impl Recommender {
@@ -142,12 +146,26 @@ impl Recommender {
         }
         let (model, graph) = model_of(scope, constants)?;
         let k = constants.take::<Arguments>()?.k.unwrap_or(10);
-        Ok(Self { model, graph, k })
+        let Sided { side } = constants.take()?;
+        Ok(Self {
+            model,
+            graph,
+            k,
+            side,
+        })
+    }
+
+    /// The first time at which every edge is history.
+    fn now(&self) -> Timestamp {
+        let step = self.graph.schema().resolution.unwrap_or(Span(1));
+        self.graph.now() - Span(1) + step
     }
 
     fn best(&self, sender: &str, at: Timestamp) -> Result<Vec<(NodeId, f64)>> {
-        let node = self.graph.node(Side::Src, sender).unwrap_or(NodeId::UNSEEN);
-        Ok(self.model.recommend(&self.graph, node, at, self.k)?)
+        let node = self.graph.node(self.side, sender).unwrap_or(NodeId::UNSEEN);
+        Ok(self
+            .model
+            .recommend(&self.graph, node, on_grid(&self.graph, at.0), self.k)?)
     }
 
     fn schema(&self) -> SchemaRef {
@@ -177,7 +195,7 @@ fn recommend(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
     let recommender = Recommender::new(scope, &mut options)?;
     let Subject { node, at } = options.take()?;
     options.finish()?;
-    let (schema, at) = (recommender.schema(), at.unwrap_or(recommender.graph.now()));
+    let (schema, at) = (recommender.schema(), at.unwrap_or(recommender.now()));
     let compute = move || Ok(vec![recommender.rows(recommender.best(&node, at)?)?]);
     Ok(Arc::new(Stream::deferred(
         "recommendations",
@@ -188,10 +206,7 @@ fn recommend(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
 
 fn recommend_list(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let recommender = Recommender::new(scope, &mut call.constants)?;
-    let (senders, times) = (
-        call.ids("node")?,
-        call.times("at", recommender.graph.now())?,
-    );
+    let (senders, times) = (call.ids("node")?, call.times_or("at", recommender.now())?);
     let (mut all, mut lengths) = (Vec::new(), Vec::new());
     for (sender, at) in senders.iter().zip(&times) {
         scope.monitor.check()?;

@@ -4,6 +4,8 @@ use datafusion::common::ScalarValue;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned, Value};
 use tidegraph_options::{Options, suggestion};
 
+use tidegraph_sources::id_texts;
+
 use super::walk::{Node, walk};
 use super::{Binder, ScalarFunction};
 use crate::parse::literal_text;
@@ -63,6 +65,10 @@ impl Binder {
             })?;
             let text = match literal_text(&value) {
                 Some(_) if name == "at" => Some(self.time(&value)?.to_string()),
+                _ if name == "node" => {
+                    let ids = id_texts(&self.constants(vec![value])?[0].to_array()?)?;
+                    ids.iter().next().flatten().map(str::to_owned)
+                }
                 Some(text) => Some(text),
                 None => option_text(&self.constants(vec![value])?[0])?,
             };

@@ -16,9 +16,31 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, cast, lit,
 };
+use sqlparser::ast;
 use tidegraph_storage::plain_integer;
 
 use super::bounds::time_of;
+use crate::parse::literal_text;
+
+/// Makes text of the numbers in each column of VALUES that has text too, and not the reverse.
+pub fn keep_text(values: &mut ast::Values) {
+    let is_text = |cell: &ast::Expr| matches!(cell, ast::Expr::Value(cell) if matches!(cell.value, ast::Value::SingleQuotedString(_)));
+    for column in 0..values.rows.first().map_or(0, |row| row.len()) {
+        if !values
+            .rows
+            .iter()
+            .filter_map(|row| row.get(column))
+            .any(is_text)
+        {
+            continue;
+        }
+        for cell in values.rows.iter_mut().filter_map(|row| row.get_mut(column)) {
+            if let Some(text) = literal_text(cell) {
+                *cell = ast::Expr::value(ast::Value::SingleQuotedString(text));
+            }
+        }
+    }
+}
 
 pub fn rewrite(plan: LogicalPlan) -> Result<LogicalPlan> {
     let rewritten = plan.transform_up_with_subqueries(|mut node| {
@@ -83,6 +105,15 @@ fn comparison(expr: &mut Expr, schema: &DFSchema) -> Result<bool> {
 }
 
 fn align(left: &mut Expr, right: &mut Expr, is_equality: bool, schema: &DFSchema) -> Result<bool> {
+    if let (Expr::ScalarFunction(lefts), Expr::ScalarFunction(rights)) = (&mut *left, &mut *right)
+        && lefts.name() == "struct"
+        && rights.name() == "struct"
+    {
+        let mut fields = lefts.args.iter_mut().zip(&mut rights.args);
+        return fields.try_fold(false, |changed, (left, right)| {
+            Ok(align(left, right, is_equality, schema)? || changed)
+        });
+    }
     Ok(adapt(left, right, is_equality, schema)? || adapt(right, left, is_equality, schema)?)
 }
 

@@ -75,6 +75,10 @@ impl Binder {
         walk(&mut *query.ast, &mut |node| match node {
             Node::Select(select) => headings::add(select),
             Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
+            Node::Values(values) => {
+                comparisons::keep_text(values);
+                Ok(())
+            }
             Node::Expr(_) => Ok(()),
         })?;
         let binder = Self::within(scope, query.embedded, view_depth);

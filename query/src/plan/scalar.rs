@@ -19,6 +19,7 @@ use tidegraph_options::Options;
 use tidegraph_storage::Timestamp;
 
 use super::arguments::option_text;
+use super::bounds::time_of;
 use crate::parse::folded;
 use crate::scope::Scope;
 use crate::tables::Neighbors;
@@ -87,13 +88,18 @@ impl Call {
         Ok(tidegraph_sources::id_texts(self.column(name))?)
     }
 
-    /// The times of the parameter `name`, or `default` in every row if it was left out.
-    pub fn times(&self, name: &str, default: Timestamp) -> Result<TimestampMicrosecondArray> {
+    pub fn times(&self, name: &str) -> Result<TimestampMicrosecondArray> {
+        Ok(tidegraph_sources::timestamps(self.column(name))?)
+    }
+
+    /// As [`times`](Self::times), or `default` in every row if the argument was left out.
+    pub fn times_or(&self, name: &str, default: Timestamp) -> Result<TimestampMicrosecondArray> {
         match self.column(name) {
-            absent if absent.data_type().is_null() && name == "at" => Ok(
-                TimestampMicrosecondArray::from_value(default.0, absent.len()),
-            ),
-            given => Ok(tidegraph_sources::timestamps(given)?),
+            absent if absent.data_type().is_null() => Ok(TimestampMicrosecondArray::from_value(
+                default.0,
+                absent.len(),
+            )),
+            _ => self.times(name),
         }
     }
 }
@@ -119,7 +125,7 @@ pub fn list_of(rows: RecordBatch, lengths: Vec<Option<usize>>) -> Result<ArrayRe
 
 fn neighbors_list(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let mut neighbors = Neighbors::new(scope, call.constants.take()?)?;
-    let (nodes, times) = (call.ids("node")?, call.times("at", Timestamp::MAX)?);
+    let (nodes, times) = (call.ids("node")?, call.times_or("at", Timestamp::MAX)?);
     let rows = nodes.iter().zip(&times);
     let lengths = rows
         .map(|(node, at)| Some(neighbors.add(node?, Some(Timestamp(at?)))))
@@ -139,6 +145,10 @@ impl Bound {
         let (mut constants, mut columns) = (Vec::new(), Vec::new());
         for (&name, value) in self.function.parameters.iter().zip(values) {
             match value {
+                ColumnarValue::Scalar(time) if matches!(name, "ts" | "at") && !time.is_null() => {
+                    let times = TimestampMicrosecondArray::from_value(time_of(&time)?.0, rows);
+                    columns.push((name, Arc::new(times) as ArrayRef));
+                }
                 value if PER_ROW.contains(&name) => columns.push((name, value.into_array(rows)?)),
                 ColumnarValue::Scalar(value) => {
                     constants.extend(option_text(&value)?.map(|text| (name, text)))

@@ -34,7 +34,7 @@ struct Inner {
     pairs: OnceLock<u64>,
 }
 
-/// Names one state of one graph within a database.
+/// Names one state of one graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Version {
     pub(crate) graph: u64,

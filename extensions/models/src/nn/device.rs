@@ -1,5 +1,6 @@
 //! Which device does the work, and at what precision.
 
+use std::ffi::{c_int, c_uint};
 use std::fmt;
 use std::path::Path;
 use std::str::FromStr;
@@ -58,6 +59,42 @@ pub(super) fn gpus() -> &'static std::result::Result<usize, String> {
         std::mem::forget(library.map_err(|error| format!("libtorch has no CUDA ({error})"))?);
         Ok(Cuda::device_count() as usize)
     })
+}
+
+fn has_bf16(device: Device) -> bool {
+    /// Ampere.
+    const FIRST_WITH_BF16: c_int = 8;
+    static GENERATIONS: OnceLock<Vec<Option<c_int>>> = OnceLock::new();
+    let Device::Cuda(number) = device else {
+        return cpu_has_bf16();
+    };
+    let all =
+        GENERATIONS.get_or_init(|| (0..Cuda::device_count() as c_int).map(generation).collect());
+    all.get(number)
+        .is_some_and(|found| *found >= Some(FIRST_WITH_BF16))
+}
+
+/// A GPU's major compute capability. tch does not bind it, so the driver is asked.
+#[allow(unsafe_code)]
+fn generation(number: c_int) -> Option<c_int> {
+    type Init = unsafe extern "C" fn(c_uint) -> c_int;
+    type Get = unsafe extern "C" fn(*mut c_int, c_int) -> c_int;
+    type GetAttribute = unsafe extern "C" fn(*mut c_int, c_int, c_int) -> c_int;
+    const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
+    let (mut gpu, mut major) = (0, 0);
+    // SAFETY: libtorch has loaded this driver already. The types are those of cuda.h, and each
+    // function writes one int through its pointer.
+    let succeeded = unsafe {
+        let driver = libloading::Library::new("libcuda.so.1").ok()?;
+        driver.get::<Init>("cuInit").ok()?(0) == 0
+            && driver.get::<Get>("cuDeviceGet").ok()?(&mut gpu, number) == 0
+            && driver.get::<GetAttribute>("cuDeviceGetAttribute").ok()?(
+                &mut major,
+                COMPUTE_CAPABILITY_MAJOR,
+                gpu,
+            ) == 0
+    };
+    succeeded.then_some(major)
 }
 
 /// A device as the `device` option writes it.
@@ -122,7 +159,7 @@ impl From<DeviceChoice> for String {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
-    /// bf16 on a GPU and on a CPU that has instructions for it, or else f32.
+    /// bf16 on a device that has instructions for it, or else f32.
     #[default]
     Auto,
     /// 32-bit floats.
@@ -135,7 +172,7 @@ impl Precision {
     /// What this means on `device`: never `Auto`.
     pub fn resolve(self, device: Device) -> Self {
         match self {
-            Self::Auto if device.is_cuda() || cpu_has_bf16() => Self::Bf16,
+            Self::Auto if has_bf16(device) => Self::Bf16,
             Self::Auto => Self::F32,
             chosen => chosen,
         }

@@ -29,6 +29,8 @@ const AVERAGING_STRIDE: u64 = 4;
 pub struct Pass {
     pub edges: u64,
     pub samples: u64,
+    /// The samples for which no valid choice existed.
+    pub left_out: u64,
     pub seconds: f64,
     /// The mean over batches.
     pub loss: f64,
@@ -77,10 +79,12 @@ impl<'a> Course<'a> {
         let (plan, graph, model) = (self.plan, self.graph, self.model);
         let (sampling, order) = self.draw(number)?;
         let (edges, samples, loss) = (AtomicU64::new(0), AtomicU64::new(0), Loss::of(plan));
+        let left_out = AtomicU64::new(0);
         let batches = order.iter().map(|batch| {
             let drawn = sampling.sample(*batch);
             edges.fetch_add(drawn.batch.len, Relaxed);
             samples.fetch_add(drawn.len() as u64, Relaxed);
+            left_out.fetch_add(drawn.left_out, Relaxed);
             loss.weigh(&drawn)
         });
         let total = std::thread::scope(|scope| {
@@ -106,6 +110,7 @@ impl<'a> Course<'a> {
         Ok(Pass {
             edges: edges.into_inner(),
             samples: samples.into_inner(),
+            left_out: left_out.into_inner(),
             seconds: start.elapsed().as_secs_f64(),
             loss: total / order.len() as f64,
         })

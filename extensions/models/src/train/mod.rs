@@ -54,6 +54,9 @@ pub fn train(
         monitor.progress(&task, at.done, Some(at.total));
     };
     let run = plan.run(graph, model, has_weights, monitor, &progress)?;
+    if let Some(first) = run.epochs.first() {
+        plan.report_gaps(&first.pass, graph, monitor);
+    }
     if run.was_cancelled {
         let (finished, best) = (run.epochs.len(), run.best + 1);
         monitor.notice(format!(
@@ -156,6 +159,31 @@ impl Plan {
             }
         }
         Ok(run)
+    }
+
+    /// Says what an epoch could not teach.
+    fn report_gaps(&self, pass: &Pass, graph: &Snapshot, monitor: &Monitor) {
+        if pass.left_out > 0 {
+            let cause = match graph
+                .step()
+                .filter(|step| *step > self.sampler.temporal_horizon)
+            {
+                Some(step) => {
+                    format!("; temporal negatives need a temporal_horizon of at least {step}")
+                }
+                None => String::new(),
+            };
+            let count = pass.left_out;
+            monitor.notice(format!(
+                "{count} samples an epoch were left out, as no valid choice existed{cause}"
+            ));
+        }
+        if !self.entry.regimen.shuffles && pass.edges <= self.sampler.batch_size as u64 {
+            monitor.notice(
+                "the training range is a single batch, so an epoch is one step and TGN cannot learn \
+                 to update its memory; lower batch_size",
+            );
+        }
     }
 
     fn improve(

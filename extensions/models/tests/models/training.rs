@@ -49,6 +49,11 @@ fn splits_are_cut_between_timestamps() {
     assert_eq!(sizes("split = 40/0/60"), [Some(40), None, Some(60)]);
     assert_eq!(sizes("split = 80/20/0"), [Some(80), Some(20), None]);
     assert_eq!(sizes("split = 100/0/0"), [Some(100), None, None]);
+    let three_moments = World::of(&events[..24]).train("edgebank", "");
+    for part in ["train", "validation", "test"] {
+        let range = range_of(&three_moments, part).unwrap();
+        assert_eq!(world.graph.count(range), 8);
+    }
     let moment = World::of(&events[..8]);
     assert_refused(
         moment.try_train("pulse", "", &Monitor::default()),
