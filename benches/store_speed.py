@@ -99,7 +99,9 @@ def main() -> None:
     for work, our_name, peer, their_name in COMPARISONS:
         ours = min(run["tidegraph"][our_name] for run in runs)
         theirs = min(run[peer][their_name] for run in runs)
-        print(f"| {work} | {readable(ours)} | {peer} | {readable(theirs)} | {theirs / ours:,.1f}x |")
+        print(
+            f"| {work} | {readable(ours)} | {peer} | {readable(theirs)} | {theirs / ours:,.1f}x |"
+        )
 
 
 if __name__ == "__main__":

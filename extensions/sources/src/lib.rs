@@ -22,7 +22,7 @@ mod value;
 
 pub use bad_rows::OnError;
 pub use error::{Error, Result};
-pub use export::{export, write_csv, write_json_lines};
+pub use export::{export, write_csv, write_file, write_json_lines};
 pub use file::TextOptions;
 pub use format::{Delimiter, FileOptions, Format};
 pub use ingest::{GraphOptions, Input, RowOptions, append, create_graph};

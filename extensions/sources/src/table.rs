@@ -28,16 +28,7 @@ pub struct Table {
 
 impl Table {
     /// Finds the columns and their types, for which text files are read through once.
-    pub fn open(path_or_glob: &str, options: Options) -> Result<Self> {
-        Self::open_monitored(path_or_glob, options, &Monitor::default())
-    }
-
-    /// [`open`](Self::open), which reports to `monitor` and can be cancelled.
-    pub fn open_monitored(
-        path_or_glob: &str,
-        mut options: Options,
-        monitor: &Monitor,
-    ) -> Result<Self> {
+    pub fn open(path_or_glob: &str, mut options: Options, monitor: &Monitor) -> Result<Self> {
         let (reading, rows) = (Reading::take(&mut options)?, options.take::<RowOptions>()?);
         options.finish()?;
         let files = Files::open(path_or_glob, &reading)?;

@@ -7,11 +7,12 @@ use arrow::array::RecordBatch;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use tidegraph_models::{Model, facts};
+use tidegraph_sources::write_file;
 use tidegraph_storage::{Error as StorageError, StoredModel};
 
 use crate::parse::{Creation, Object, Selection, Statement};
 use crate::plan::Binder;
-use crate::run::{Runner, texts, write_file};
+use crate::run::{Runner, texts};
 use crate::scope::Scope;
 use crate::{Output, Result};
 

@@ -74,7 +74,7 @@ fn read(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
     }
     let Arguments { path } = options.take()?;
     let (table, monitor) = (
-        tidegraph_sources::Table::open(&path, options)?,
+        tidegraph_sources::Table::open(&path, options, &scope.monitor)?,
         scope.monitor.clone(),
     );
     let description = format!("the rows of {path}");

@@ -1,6 +1,5 @@
 //! COPY ... TO: a query's rows as a file.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 
@@ -8,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use parking_lot::Mutex;
 use tidegraph_options::Options;
-use tidegraph_storage::Error as StorageError;
+use tidegraph_sources::write_file;
 
 use super::{Runner, amount};
 use crate::parse::{Embedded, Query};
@@ -78,17 +77,4 @@ fn rows_to_draw(rows: Rows) -> Result<RecordBatch> {
         }
     }
     Ok(concat_batches(&schema, &batches)?)
-}
-
-/// Writes beside `path` and renames, so that a failure leaves an older file whole.
-pub fn write_file(path: &str, bytes: &[u8]) -> Result<()> {
-    let write = || {
-        let path = std::path::absolute(path)?;
-        let mut staged = tempfile::Builder::new().make_in(path.with_file_name(""), |path| {
-            std::fs::File::create_new(path)
-        })?;
-        staged.write_all(bytes)?;
-        staged.persist(&path)?.sync_all()
-    };
-    Ok(write().map_err(StorageError::at(Path::new(path)))?)
 }

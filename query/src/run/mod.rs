@@ -16,7 +16,7 @@ use crate::plan::Binder;
 use crate::scope::Scope;
 use crate::{Error, ErrorKind, Output, Result, Rows, models};
 #[cfg(feature = "models")]
-pub use {copy::write_file, show::texts};
+pub use show::texts;
 
 /// What a running statement has to work with.
 pub struct Runner<'a> {

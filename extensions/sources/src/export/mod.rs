@@ -16,6 +16,7 @@ use tidegraph_storage::Monitor;
 use self::csv::Dialect;
 pub use self::csv::write_csv;
 pub use self::json::write_json_lines;
+pub use self::target::write_file;
 use self::target::{Target, pack};
 use crate::file::until_error;
 use crate::format::{self, Compression, Delimiter, FileOptions, Format};

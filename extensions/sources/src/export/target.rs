@@ -70,6 +70,13 @@ impl Target {
     }
 }
 
+/// Makes `bytes` the contents of the file at `path`. A failure leaves an older file whole.
+pub fn write_file(path: &str, bytes: &[u8]) -> Result<()> {
+    let mut target = Target::create(Path::new(path))?;
+    target.write(bytes)?;
+    target.finish()
+}
+
 /// `bytes` as one gzip member or zstd frame. A file may be any number of those in a row.
 pub(super) fn pack(bytes: Vec<u8>, compression: Option<Compression>) -> io::Result<Vec<u8>> {
     /// Higher levels cost much time and save little on such text.

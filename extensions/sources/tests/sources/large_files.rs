@@ -97,7 +97,8 @@ fn a_pool_of_one_thread_suffices() {
 fn a_table_can_be_left_unfinished() {
     let sandbox = Sandbox::new();
     let path = sandbox.write("a.csv", "a,b,1\n".repeat(2_000_000));
-    let table = tidegraph_sources::Table::open(&path, Default::default()).unwrap();
+    let table =
+        tidegraph_sources::Table::open(&path, Default::default(), &Default::default()).unwrap();
     assert_eq!(table.batches(&sandbox.monitor).take(3).flatten().count(), 3);
 }
 

@@ -101,7 +101,7 @@ impl Sandbox {
 
     /// The result of `SELECT * FROM 'path'`.
     pub fn table(&self, path: &str, given: Given) -> Result<RecordBatch> {
-        let table = Table::open(path, options(given))?;
+        let table = Table::open(path, options(given), &Default::default())?;
         let batches: Vec<_> = table.batches(&self.monitor).collect::<Result<_>>()?;
         Ok(concat_batches(&table.schema(), &batches)?)
     }
