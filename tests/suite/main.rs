@@ -2,6 +2,7 @@
 
 mod cli;
 mod docs;
+mod formats;
 mod indexes;
 mod real_data;
 mod sandbox;
@@ -30,6 +31,7 @@ fn main() -> std::process::ExitCode {
         cli::trials(),
         indexes::trials(),
         docs::trials(),
+        formats::trials(),
         study::trials(),
         real_data::trials(),
     ];
