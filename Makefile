@@ -3,7 +3,7 @@
 RUN := scripts/env
 CARGO_FLAGS := --release --workspace --locked
 
-.PHONY: build demo test lint bench
+.PHONY: build demo test lint bench bench-train
 
 build:
 	@$(RUN) scripts/setup
@@ -30,3 +30,7 @@ lint:
 bench: build
 	@$(RUN) scripts/setup benches/requirements.txt
 	$(RUN) python benches/store_speed.py
+
+bench-train: build
+	@$(RUN) scripts/setup benches/requirements.txt
+	$(RUN) python benches/train_speed.py

@@ -1,6 +1,6 @@
 """Time the networks' training beside TGM's and print the ratios. Then time DINS and scoring.
 
-Needs bin/tidegraph (`make build`), and a Python with `tgm-lib` and `torch_geometric` for the peer.
+Run it with `make bench-train`; `--edges`, `--start` and `--end` choose other data.
 Both sides run one epoch from a cold start, at the papers' sizes, with one random negative an edge.
 Each counts its sampling and neighbour look-ups, and neither counts loading the edges.
 """
@@ -130,7 +130,7 @@ def main() -> None:
     cli.add_argument("--only", choices=["training", "uses"], help="print one table of the two")
     cli.add_argument("--device", default="cpu")
     cli.add_argument("--binary", type=Path, default=ROOT / "bin" / "tidegraph")
-    cli.add_argument("--peer", type=Path, default=SHARED / "peers" / "train_speed.py")
+    cli.add_argument("--peer", type=Path, default=ROOT / "benches" / "peers" / "train.py")
     cli.add_argument("--peer-python", default=sys.executable, help="a Python that has TGM")
     cli.add_argument("--peer-batches", nargs="+", type=int, default=[200, 1000])
     args = cli.parse_args()

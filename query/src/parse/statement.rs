@@ -5,6 +5,7 @@ use tidegraph_options::Options;
 use tidegraph_storage::Property;
 
 #[derive(Debug)]
+#[cfg_attr(not(feature = "models"), allow(dead_code))]
 pub enum Statement {
     Query(Query),
     Explain {

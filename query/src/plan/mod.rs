@@ -180,7 +180,7 @@ impl ContextProvider for Binder {
     ) -> PlanResult<Arc<dyn TableSource>> {
         let built_in = self.scope.state.table_functions();
         let Some(function) = built_in.get(&name.to_lowercase()) else {
-            return Err(relations::unknown_function(name, built_in.keys()).into());
+            return datafusion::common::plan_err!("there is no table function named {name}");
         };
         let args = datafusion::catalog::TableFunctionArgs::new(&args, &self.scope.state);
         Ok(provider_as_source(

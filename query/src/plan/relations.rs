@@ -56,15 +56,15 @@ fn functions() -> impl Iterator<Item = &'static TableFunction> {
     FUNCTIONS.iter().chain(models::TABLE_FUNCTIONS)
 }
 
-pub fn unknown_function<'a>(name: &str, built_in: impl Iterator<Item = &'a String>) -> Error {
-    let known = built_in
-        .map(String::as_str)
-        .chain(functions().map(|function| function.name));
-    Error::invalid(format!(
-        "there is no table function named {name}{}",
-        suggestion(name, known)
-    ))
-    .about(name)
+/// Fails unless DataFusion has a table function of this name.
+fn check_built_in(scope: &Scope, name: &str) -> Result<()> {
+    let built_in = scope.state.table_functions();
+    if built_in.contains_key(name) {
+        return Ok(());
+    }
+    let ours = functions().map(|function| function.name);
+    let hint = suggestion(name, ours.chain(built_in.keys().map(String::as_str)));
+    Err(Error::invalid(format!("there is no table function named {name}{hint}")).about(name))
 }
 
 fn read(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
@@ -141,7 +141,7 @@ impl Relations {
             Some(args) => {
                 let Some(function) = functions().find(|function| function.name == folded(name))
                 else {
-                    return Ok(None);
+                    return check_built_in(&self.scope, &folded(name)).map(|()| None);
                 };
                 let options =
                     binder.arguments(function.name, function.positional, args.to_vec())?;
