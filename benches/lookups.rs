@@ -8,6 +8,9 @@ use std::time::Instant;
 
 use arrow::array::AsArray;
 use arrow::datatypes::Int64Type;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph::{Database, Direction, Result, Side, Timestamp};
 
 #[global_allocator]
@@ -29,10 +32,7 @@ fn from_rust(database: &Database) -> Result<[f64; 2]> {
     let edges = graph.edges(tidegraph::TimeRange::ALL).step_by(stride);
     let mut probes: Vec<(&str, Timestamp)> =
         edges.map(|edge| (graph.name(edge.src), edge.ts)).collect();
-    rand::seq::SliceRandom::shuffle(
-        &mut probes[..],
-        &mut <rand_xoshiro::Xoshiro256PlusPlus as rand::SeedableRng>::seed_from_u64(0),
-    );
+    probes.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
     let probes = Vec::from_iter(
         probes
             .iter()

@@ -4,6 +4,7 @@ mod cli;
 mod docs;
 mod formats;
 mod indexes;
+mod learning;
 mod real_data;
 mod sandbox;
 mod scripts;
@@ -30,6 +31,7 @@ fn main() -> std::process::ExitCode {
         scripts::trials(),
         cli::trials(),
         indexes::trials(),
+        learning::trials(),
         docs::trials(),
         formats::trials(),
         study::trials(),

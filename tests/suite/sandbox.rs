@@ -10,6 +10,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_tidegraph");
+pub const FORUM: &str = "CREATE GRAPH g WITH (resolution = '5 minutes') AS SELECT * FROM simulated_forum(edges => 4000)";
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
