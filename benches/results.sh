@@ -56,7 +56,7 @@ for part in "$@"; do
     tgn) study tgn TGN "$strategies, batch_size = 200, epochs = 6" ;;
     tgn_samples) study tgn_samples TGN "negatives = 'dins', loss = 'samples', batch_size = 200, epochs = 6" ;;
     graphmixer) study graphmixer GRAPHMIXER "$strategies, batch_size = 200, epochs = 2" ;;
-    dygformer) study dygformer DYGFORMER "$strategies, batch_size = 200, epochs = 1" ;;
+    dygformer) study dygformer DYGFORMER "$strategies, batch_size = 200, epochs = 2" ;;
     published) published ;;
     tables) "$binary" tables.db <"$here/results.sql" ;;
     *) echo "there is no part named $part" >&2 && exit 1 ;;
