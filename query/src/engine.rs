@@ -101,7 +101,7 @@ impl Engine {
             &scope.state
         };
         let runtime = self.runtime()?.clone();
-        let (schema, stream) = runtime.block_on(async {
+        let (schema, streams) = runtime.block_on(async {
             let plan = state
                 .query_planner()
                 .create_physical_plan(&plan, state)
@@ -114,7 +114,7 @@ impl Engine {
             Ok::<_, Error>((schema, streams))
         })?;
         let monitor = scope.monitor.clone();
-        let batches = stream.into_iter().flat_map(move |mut stream| {
+        let batches = streams.into_iter().flat_map(move |mut stream| {
             let (runtime, monitor) = (runtime.clone(), monitor.clone());
             std::iter::from_fn(move || {
                 runtime

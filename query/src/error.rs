@@ -1,14 +1,12 @@
 //! The one error that statements give, whichever layer it arose in.
 
-use std::any::Any;
 use std::fmt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::Location;
-use tidegraph_storage::Error as StorageError;
+use tidegraph_storage::{Error as StorageError, Unwound, catch};
 
 use crate::chart::ChartError;
 
@@ -94,21 +92,17 @@ impl Error {
     pub fn message(&self) -> &str {
         &self.message
     }
-
-    fn from_panic(payload: Box<dyn Any + Send>) -> Self {
-        let payload = match payload.downcast::<StorageError>() {
-            Ok(error) => return (*error).into(),
-            Err(payload) => payload,
-        };
-        let owned = payload.downcast_ref::<String>().map(String::as_str);
-        let cause = owned.or(payload.downcast_ref().copied()).unwrap_or("panic");
-        Self::new(ErrorKind::Internal, format!("internal error: {cause}"))
-    }
 }
 
 /// Runs `work`, and turns unwinding into an error so that one statement cannot end its host.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| Err(Error::from_panic(payload)))
+    catch(work).map_err(|cause| match cause {
+        Unwound::Storage(error) => error.into(),
+        Unwound::Panic(text) => {
+            let cause = text.as_deref().unwrap_or("panic");
+            Error::new(ErrorKind::Internal, format!("internal error: {cause}"))
+        }
+    })?
 }
 
 impl fmt::Display for Error {

@@ -1,5 +1,6 @@
 //! What can go wrong in storage.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 /// A storage error. Its message says what to do next.
@@ -69,6 +70,27 @@ impl Error {
     pub(crate) fn damaged(cause: impl ToString) -> Self {
         Self::Damaged(cause.to_string())
     }
+}
+
+/// Why work unwound.
+#[derive(Debug)]
+pub enum Unwound {
+    /// A look-up found both an index and its stored edges damaged.
+    Storage(Error),
+    /// Any other panic, with its message if it had one.
+    Panic(Option<String>),
+}
+
+/// Runs `work`, which may read a [`Snapshot`](crate::Snapshot), and catches its unwinding.
+pub fn catch<T>(work: impl FnOnce() -> T) -> std::result::Result<T, Unwound> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<Error>() {
+        Ok(error) => Unwound::Storage(*error),
+        Err(payload) => {
+            let owned = payload.downcast_ref::<String>().map(String::as_str);
+            let message = owned.or(payload.downcast_ref().copied());
+            Unwound::Panic(message.map(str::to_owned))
+        }
+    })
 }
 
 impl From<rocksdb::Error> for Error {

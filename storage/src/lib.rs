@@ -26,7 +26,7 @@ pub use append::{Append, EdgeBatch};
 pub use catalog::StoredModel;
 pub use disk::Access;
 pub use edge::{Edge, EdgeId, NodeId, Side};
-pub use error::{Error, Result};
+pub use error::{Error, Result, Unwound, catch};
 pub use monitor::{Event, Monitor, Progress};
 pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, plain_integer};
 pub use segment::Sizes;

@@ -1,6 +1,6 @@
 //! What can go wrong in training, scoring and evaluation.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use tidegraph_storage::{Unwound, catch};
 
 /// A model error. Its message says what to do next.
 #[derive(Debug, thiserror::Error)]
@@ -44,15 +44,12 @@ impl From<arrow::error::ArrowError> for Error {
 
 /// Runs `work`, and returns as an error what libtorch and a damaged graph report by unwinding.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let payload = match payload.downcast::<tidegraph_storage::Error>() {
-            Ok(error) => return Err(Error::Storage(*error)),
-            Err(payload) => payload,
-        };
-        let owned = payload.downcast_ref::<String>().map(String::as_str);
-        let text = owned.or(payload.downcast_ref::<&str>().copied());
-        Err(Error::Torch(explain(text.unwrap_or("no cause was given"))))
-    })
+    catch(work).map_err(|cause| match cause {
+        Unwound::Storage(error) => Error::Storage(error),
+        Unwound::Panic(text) => {
+            Error::Torch(explain(text.as_deref().unwrap_or("no cause was given")))
+        }
+    })?
 }
 
 fn explain(panic: &str) -> String {

@@ -21,7 +21,7 @@ pub use summary::Summary;
 /// A graph at one commit: cheap to clone, never changed, and never in a writer's way.
 ///
 /// Look-ups cannot fail. A damaged index page is rebuilt from the stored edges on the spot; only if
-/// those are damaged too does the call unwind, with an [`Error`](crate::Error) as its payload.
+/// those are damaged too does the call unwind, which [`catch`](crate::catch) makes an error.
 #[derive(Clone)]
 pub struct Snapshot(Arc<Inner>);
 
