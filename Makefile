@@ -3,7 +3,7 @@
 RUN := scripts/env
 CARGO_FLAGS := --release --workspace --locked
 
-.PHONY: build demo test lint bench bench-train
+.PHONY: build demo demo-chat wheel test lint bench bench-train
 
 build:
 	@$(RUN) scripts/setup
@@ -13,6 +13,13 @@ build:
 # make demo [DATA=edges.csv] [WITH="resolution = '5 minutes'"]
 demo: build
 	@examples/demo.sh
+
+# make demo-chat [DATA=stream.live_chat.json]
+demo-chat: build
+	@examples/demo-chat.sh
+
+wheel:
+	@$(RUN) scripts/wheel
 
 test:
 	@$(RUN) scripts/setup tests/requirements.txt

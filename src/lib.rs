@@ -2,6 +2,10 @@
 //!
 #![doc = include_str!("../docs/rust.md")]
 
+/// The command, which the binary and the Python package both run.
+#[doc(hidden)]
+pub mod cli;
+
 use std::path::Path;
 
 pub use arrow;

@@ -7,11 +7,13 @@
 mod chart;
 mod engine;
 mod error;
+pub mod help;
 #[cfg_attr(not(feature = "models"), path = "models/absent.rs")]
 mod models;
 mod output;
 mod parse;
 mod plan;
+mod readers;
 mod run;
 mod scope;
 mod session;

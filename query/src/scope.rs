@@ -9,9 +9,11 @@ use datafusion::execution::SessionState;
 use parking_lot::{Mutex, RwLock};
 use tidegraph_storage::{Monitor, Snapshot, Store};
 
-use crate::Result;
+use crate::engine::Engine;
 use crate::models::ModelCache;
 use crate::parse::Query;
+use crate::plan::Binder;
+use crate::{Result, Rows};
 
 /// A table or view that lasts as long as its session.
 #[derive(Clone)]
@@ -24,6 +26,7 @@ pub enum Temporary {
 /// What all statements of a session share.
 pub struct Shared {
     pub store: Store,
+    pub engine: Engine,
     pub temporaries: RwLock<BTreeMap<String, Temporary>>,
     #[cfg_attr(not(feature = "models"), allow(dead_code))]
     pub models: ModelCache,
@@ -33,6 +36,7 @@ impl Shared {
     pub fn new(store: Store) -> Self {
         Self {
             store,
+            engine: Engine::default(),
             temporaries: RwLock::default(),
             models: ModelCache::default(),
         }
@@ -49,7 +53,8 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn new(shared: Arc<Shared>, monitor: Monitor, state: SessionState) -> Arc<Self> {
+    pub fn new(shared: Arc<Shared>, monitor: Monitor) -> Arc<Self> {
+        let state = shared.engine.planning_state();
         let snapshots = Mutex::default();
         Arc::new(Self {
             shared,
@@ -61,6 +66,12 @@ impl Scope {
 
     pub fn store(&self) -> &Store {
         &self.shared.store
+    }
+
+    pub fn rows(self: &Arc<Self>, query: Query) -> Result<Rows> {
+        self.shared
+            .engine
+            .execute(&Binder::plan(self, query)?, self)
     }
 
     pub fn temporary(&self, name: &str) -> Option<Temporary> {

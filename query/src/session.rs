@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use tidegraph_storage::{Monitor, Store};
 
-use crate::engine::Engine;
 use crate::error::guarded;
 use crate::parse::{StatementText, split};
 use crate::scope::{Scope, Shared};
@@ -15,15 +14,13 @@ const STACK_A_LEVEL: usize = 16 << 10;
 
 /// Runs statements on a [`Store`]. Threads may share it.
 pub struct Session {
-    engine: Engine,
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
 }
 
 impl Session {
     /// A session with no temporary tables yet. Queries use as many threads as rayon's pool has.
     pub fn new(store: Store) -> Self {
         Self {
-            engine: Engine::default(),
             shared: Arc::new(Shared::new(store)),
         }
     }
@@ -65,18 +62,11 @@ impl Iterator for Script<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let text = self.statements.next()?;
-        let Session { engine, shared } = self.session;
         let output = guarded(|| {
             self.monitor.check()?;
-            let scope = Scope::new(
-                shared.clone(),
-                self.monitor.clone(),
-                engine.planning_state(),
-            );
+            let scope = Scope::new(self.session.shared.clone(), self.monitor.clone());
             let stack = text.depth()? * STACK_A_LEVEL;
-            stacker::maybe_grow(stack, stack, || {
-                run::statement(text.parse()?, engine, &scope)
-            })
+            stacker::maybe_grow(stack, stack, || run::statement(text.parse()?, &scope))
         });
         if output.is_err() {
             self.statements = Default::default();

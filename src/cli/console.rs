@@ -4,8 +4,8 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::{Event, Monitor, Progress};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tidegraph::{Event, Monitor, Progress};
 
 /// Work that ends sooner shows no bar.
 const PATIENCE: Duration = Duration::from_millis(300);

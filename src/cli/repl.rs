@@ -7,7 +7,7 @@ use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 use tidegraph_query::is_complete;
 
-use crate::shell::{Failure, Shell};
+use super::shell::{Failure, Shell};
 
 const MOST_ROWS: usize = 100;
 /// A statement that takes longer is followed by its time.

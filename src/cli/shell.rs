@@ -5,12 +5,12 @@ use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::{Database, Monitor, Output, Rows};
 use arrow::array::RecordBatch;
-use tidegraph::{Database, Monitor, Output, Rows};
 use tidegraph_query::{is_complete, write_csv, write_json_lines};
 
-use crate::console::Console;
-use crate::table::Table;
+use super::console::Console;
+use super::table::Table;
 
 /// The exit status of a process that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
@@ -27,7 +27,7 @@ pub enum Format {
 }
 
 pub enum Failure {
-    Statement(tidegraph::Error),
+    Statement(crate::Error),
     Io(io::Error),
 }
 
@@ -140,8 +140,8 @@ impl Shell {
     }
 }
 
-impl From<tidegraph::Error> for Failure {
-    fn from(error: tidegraph::Error) -> Self {
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
         Self::Statement(error)
     }
 }

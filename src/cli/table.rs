@@ -9,7 +9,7 @@ use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use unicode_width::UnicodeWidthStr;
 
-use crate::console::escaped;
+use super::console::escaped;
 
 /// Rows are held back, to find the columns' widths, up to this many or for this long.
 const MOST_HELD: usize = 1000;

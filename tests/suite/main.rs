@@ -1,14 +1,19 @@
 //! Tidegraph as its users meet it: through SQL, the command line and the manual.
 
+mod chat;
 mod cli;
 mod docs;
 mod formats;
 mod indexes;
+mod labels;
 mod learning;
+mod library;
 mod real_data;
 mod sandbox;
 mod scripts;
+mod shell;
 mod study;
+mod trust;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -36,6 +41,11 @@ fn main() -> std::process::ExitCode {
         formats::trials(),
         study::trials(),
         real_data::trials(),
+        chat::trials(),
+        labels::trials(),
+        trust::trials(),
+        library::trials(),
+        shell::trials(),
     ];
     libtest_mimic::run(
         &Arguments::from_args(),

@@ -7,6 +7,7 @@
 mod cross_validation;
 mod description;
 mod edgebank;
+pub mod encoder;
 mod error;
 mod evaluation;
 pub mod link_model;

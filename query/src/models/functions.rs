@@ -186,7 +186,7 @@ impl Recommender {
     }
 }
 
-fn recommend(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
+fn recommend(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>> {
     #[derive(Deserialize)]
     struct Subject {
         node: String,

@@ -11,7 +11,7 @@ use crate::{Error, Result};
 type Rule = fn(&mut Words) -> Result<Statement>;
 
 /// The first word of each statement that is not a query, and the rule for what follows it.
-const RULES: [(&str, Rule); 10] = [
+const RULES: [(&str, Rule); 11] = [
     ("CREATE", create),
     ("INSERT", insert),
     ("COPY", copy),
@@ -22,6 +22,7 @@ const RULES: [(&str, Rule); 10] = [
     ("TRAIN", train),
     ("EXPORT", export),
     ("IMPORT", import),
+    ("HELP", help),
 ];
 const QUERY_WORDS: [&str; 7] = [
     "SELECT", "WITH", "VALUES", "FROM", "SAMPLE", "EVALUATE", "CROSS",
@@ -209,6 +210,15 @@ fn show(words: &mut Words) -> Result<Statement> {
         ("TABLES", Object::Table),
     ];
     words.choose(&lists).map(Statement::Show)
+}
+
+fn help(words: &mut Words) -> Result<Statement> {
+    let topic = std::iter::from_fn(|| match words.0.next_token().token {
+        Token::EOF => None,
+        Token::SingleQuotedString(text) => Some(text),
+        token => Some(token.to_string()),
+    });
+    Ok(Statement::Help(Vec::from_iter(topic).join(" ")))
 }
 
 fn describe(words: &mut Words) -> Result<Statement> {

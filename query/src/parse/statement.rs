@@ -48,6 +48,8 @@ pub enum Statement {
         if_exists: bool,
     },
     Show(Object),
+    /// The topic, which may be empty.
+    Help(String),
     DescribeName(String),
     DescribeQuery(Query),
     Train {

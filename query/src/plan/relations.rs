@@ -6,54 +6,33 @@ use datafusion::error::Result as PlanResult;
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
-use serde::Deserialize;
 use sqlparser::ast::{FunctionArg, Ident, Spanned, TableFactor};
 use tidegraph_options::{Options, suggestion};
 
 use super::Binder;
 use crate::parse::{Embedded, PLACEHOLDER, folded};
 use crate::scope::Scope;
-use crate::tables::{Neighbors, Nodes, SampleSource, Source, Stream, Table};
-use crate::{Error, Result, models};
+use crate::tables::{SampleSource, Source, Table};
+use crate::{Error, Result, models, readers, tables};
 
 /// A function that stands after FROM.
 pub struct TableFunction {
     pub name: &'static str,
     /// The parameters that may be given without their name, in order.
     pub positional: &'static [&'static str],
-    pub bind: fn(&Scope, Options) -> Result<Arc<dyn Source>>,
+    pub bind: fn(&Arc<Scope>, Options) -> Result<Arc<dyn Source>>,
 }
 
-const FUNCTIONS: &[TableFunction] = &[
-    TableFunction {
-        name: "nodes",
-        positional: Nodes::POSITIONAL,
-        bind: Nodes::bind,
-    },
-    TableFunction {
-        name: "neighbors",
-        positional: Neighbors::POSITIONAL,
-        bind: Neighbors::bind,
-    },
-    TableFunction {
-        name: "read",
-        positional: &["path"],
-        bind: read,
-    },
-    TableFunction {
-        name: "reddit",
-        positional: &["submissions", "comments", "mentions"],
-        bind: reddit,
-    },
-    TableFunction {
-        name: "simulated_forum",
-        positional: &["edges", "seed"],
-        bind: simulated_forum,
-    },
-];
-
-fn functions() -> impl Iterator<Item = &'static TableFunction> {
-    FUNCTIONS.iter().chain(models::TABLE_FUNCTIONS)
+impl TableFunction {
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        [
+            tables::TABLE_FUNCTIONS,
+            readers::TABLE_FUNCTIONS,
+            models::TABLE_FUNCTIONS,
+        ]
+        .into_iter()
+        .flatten()
+    }
 }
 
 /// Fails unless DataFusion has a table function of this name.
@@ -62,48 +41,9 @@ fn check_built_in(scope: &Scope, name: &str) -> Result<()> {
     if built_in.contains_key(name) {
         return Ok(());
     }
-    let ours = functions().map(|function| function.name);
+    let ours = TableFunction::all().map(|function| function.name);
     let hint = suggestion(name, ours.chain(built_in.keys().map(String::as_str)));
     Err(Error::invalid(format!("there is no table function named {name}{hint}")).about(name))
-}
-
-fn read(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
-    #[derive(Deserialize)]
-    struct Arguments {
-        path: String,
-    }
-    let Arguments { path } = options.take()?;
-    let (table, monitor) = (
-        tidegraph_sources::Table::open(&path, options, &scope.monitor)?,
-        scope.monitor.clone(),
-    );
-    let description = format!("the rows of {path}");
-    Ok(Arc::new(Stream::from_files(
-        description,
-        table.schema(),
-        move || table.batches(&monitor),
-    )))
-}
-
-fn reddit(scope: &Scope, options: Options) -> Result<Arc<dyn Source>> {
-    let (dumps, monitor) = (
-        tidegraph_sources::Reddit::open(options)?,
-        scope.monitor.clone(),
-    );
-    Ok(Arc::new(Stream::from_files(
-        "Reddit dumps",
-        dumps.schema(),
-        move || dumps.batches(&monitor),
-    )))
-}
-
-fn simulated_forum(_scope: &Scope, options: Options) -> Result<Arc<dyn Source>> {
-    let edges = tidegraph_sources::simulate_forum(options)?;
-    Ok(Arc::new(Stream::ready(
-        "a simulated forum",
-        edges.schema(),
-        vec![edges],
-    )))
 }
 
 #[derive(Debug)]
@@ -122,7 +62,7 @@ impl Relations {
         let binder = Binder::new(&self.scope);
         match args {
             None if name.quote_style == Some('\'') => {
-                let source = read(&self.scope, Options::new([("path", &name.value)])?)?;
+                let source = readers::read(&self.scope, Options::new([("path", &name.value)])?)?;
                 let file = name.value.rsplit('/').next().unwrap_or_default();
                 let stem = file.split('.').next().unwrap_or_default();
                 Ok(Some((source, stem.to_lowercase())))
@@ -139,7 +79,8 @@ impl Relations {
                 )))
             }
             Some(args) => {
-                let Some(function) = functions().find(|function| function.name == folded(name))
+                let Some(function) =
+                    TableFunction::all().find(|function| function.name == folded(name))
                 else {
                     return check_built_in(&self.scope, &folded(name)).map(|()| None);
                 };

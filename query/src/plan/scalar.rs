@@ -23,10 +23,10 @@ use super::bounds::time_of;
 use crate::parse::folded;
 use crate::scope::Scope;
 use crate::tables::Neighbors;
-use crate::{Error, Result, models};
+use crate::{Error, Result, models, readers};
 
 /// The parameters that take a value from each row. All others take a constant.
-const PER_ROW: [&str; 5] = ["node", "src", "dst", "ts", "at"];
+const PER_ROW: [&str; 6] = ["node", "src", "dst", "ts", "at", "text"];
 
 #[derive(Debug)]
 pub struct ScalarFunction {
@@ -49,6 +49,7 @@ impl ScalarFunction {
     pub fn all() -> impl Iterator<Item = &'static Self> {
         [&NEIGHBORS_LIST]
             .into_iter()
+            .chain(readers::SCALAR_FUNCTIONS)
             .chain(models::SCALAR_FUNCTIONS)
     }
 
@@ -76,7 +77,7 @@ pub struct Call {
 }
 
 impl Call {
-    fn column(&self, name: &str) -> &ArrayRef {
+    pub fn column(&self, name: &str) -> &ArrayRef {
         let column = self
             .columns
             .iter()

@@ -10,22 +10,20 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::LogicalPlanBuilder;
 
-use crate::engine::Engine;
 use crate::parse::{Creation, Object, Query, Statement};
 use crate::plan::Binder;
 use crate::scope::Scope;
-use crate::{Error, ErrorKind, Output, Result, Rows, models};
+use crate::{Error, ErrorKind, Output, Result, Rows, help, models};
 #[cfg(feature = "models")]
 pub use show::texts;
 
 /// What a running statement has to work with.
 pub struct Runner<'a> {
-    engine: &'a Engine,
     pub scope: &'a Arc<Scope>,
 }
 
-pub fn statement(statement: Statement, engine: &Engine, scope: &Arc<Scope>) -> Result<Output> {
-    let runner = Runner { engine, scope };
+pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
+    let runner = Runner { scope };
     match statement {
         Statement::Query(query) => runner.rows(query).map(Output::Rows),
         Statement::Explain {
@@ -35,7 +33,7 @@ pub fn statement(statement: Statement, engine: &Engine, scope: &Arc<Scope>) -> R
         } => {
             let plan = LogicalPlanBuilder::new(Binder::plan(scope, query)?);
             let plan = plan.explain(verbose, analyze)?.build()?;
-            engine.execute(&plan, scope).map(Output::Rows)
+            scope.shared.engine.execute(&plan, scope).map(Output::Rows)
         }
         Statement::CreateGraph {
             target,
@@ -71,14 +69,14 @@ pub fn statement(statement: Statement, engine: &Engine, scope: &Arc<Scope>) -> R
         Statement::Show(object) => runner.show(object).map(Output::from),
         Statement::DescribeName(name) => runner.describe_name(&name).map(Output::from),
         Statement::DescribeQuery(query) => runner.describe_query(query).map(Output::from),
+        Statement::Help(topic) => help::statement(&topic),
         model_statement => models::statement(&runner, model_statement),
     }
 }
 
 impl Runner<'_> {
     fn rows(&self, query: Query) -> Result<Rows> {
-        self.engine
-            .execute(&Binder::plan(self.scope, query)?, self.scope)
+        self.scope.rows(query)
     }
 
     /// Checks the name for a new `object`, before any work is spent on it. Gives the statement's

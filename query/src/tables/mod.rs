@@ -17,11 +17,25 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use tidegraph_storage::Monitor;
 
 use crate::Result;
+use crate::plan::TableFunction;
 pub use neighbors::Neighbors;
-pub use nodes::Nodes;
+use nodes::Nodes;
 pub use provider::Table;
 pub use sample::SampleSource;
 pub use stream::Stream;
+
+pub const TABLE_FUNCTIONS: &[TableFunction] = &[
+    TableFunction {
+        name: "nodes",
+        positional: Nodes::POSITIONAL,
+        bind: Nodes::bind,
+    },
+    TableFunction {
+        name: "neighbors",
+        positional: Neighbors::POSITIONAL,
+        bind: Neighbors::bind,
+    },
+];
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 

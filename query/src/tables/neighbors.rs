@@ -45,7 +45,7 @@ pub struct Neighbors {
 impl Neighbors {
     pub const POSITIONAL: &[&str] = &["graph", "node", "at", "k", "direction", "side"];
 
-    pub fn bind(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
+    pub fn bind(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>> {
         let (arguments, Subject { node, at }) = (options.take()?, options.take()?);
         options.finish()?;
         let mut neighbors = Self::new(scope, arguments)?;

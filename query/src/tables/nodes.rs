@@ -33,7 +33,7 @@ pub struct Nodes {
 impl Nodes {
     pub const POSITIONAL: &[&str] = &["graph", "at"];
 
-    pub fn bind(scope: &Scope, mut options: Options) -> Result<Arc<dyn Source>> {
+    pub fn bind(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>> {
         let Arguments { graph, at, side } = options.take()?;
         options.finish()?;
         let graph = scope.graph_in_string(&graph)?;

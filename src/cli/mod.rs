@@ -5,19 +5,16 @@ mod repl;
 mod shell;
 mod table;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::Parser;
-use tidegraph::Database;
 
-use console::Console;
+use self::console::Console;
+use crate::Database;
 use shell::{Failure, Format, Shell};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// An embedded temporal graph database with machine learning built in.
 ///
@@ -41,8 +38,9 @@ struct Arguments {
     threads: Option<u16>,
 }
 
-fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+/// Runs the command, whose own name is the first of `arguments`, and gives its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = Arguments::parse_from(arguments);
     // libtorch reports by panicking. Each panic comes back as its statement's error.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|_| {}));
@@ -51,11 +49,11 @@ fn main() -> ExitCode {
     let outcome = std::panic::catch_unwind(AssertUnwindSafe(|| run(arguments, &console)));
     let unexplained = "internal error; set RUST_BACKTRACE=1 to see where";
     match outcome.unwrap_or_else(|_| Err(io::Error::other(unexplained).into())) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Ok(()) => 0,
+        Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
         Err(failure) => {
             console.say(&format!("error: {failure}"));
-            ExitCode::FAILURE
+            1
         }
     }
 }

@@ -1,0 +1,3 @@
+//! The tests of the sentence encoder.
+
+fn main() {}

@@ -1,0 +1,70 @@
+//! The functions that turn files and simulations into rows.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use tidegraph_options::Options;
+
+use crate::Result;
+use crate::plan::{ScalarFunction, TableFunction};
+use crate::scope::Scope;
+use crate::tables::{Source, Stream};
+
+pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[];
+
+pub const TABLE_FUNCTIONS: &[TableFunction] = &[
+    TableFunction {
+        name: "read",
+        positional: &["path"],
+        bind: read,
+    },
+    TableFunction {
+        name: "reddit",
+        positional: &["submissions", "comments", "mentions"],
+        bind: reddit,
+    },
+    TableFunction {
+        name: "simulated_forum",
+        positional: &["edges", "seed"],
+        bind: simulated_forum,
+    },
+];
+
+pub fn read(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        path: String,
+    }
+    let Arguments { path } = options.take()?;
+    let (table, monitor) = (
+        tidegraph_sources::Table::open(&path, options, &scope.monitor)?,
+        scope.monitor.clone(),
+    );
+    let description = format!("the rows of {path}");
+    Ok(Arc::new(Stream::from_files(
+        description,
+        table.schema(),
+        move || table.batches(&monitor),
+    )))
+}
+
+fn reddit(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
+    let (dumps, monitor) = (
+        tidegraph_sources::Reddit::open(options)?,
+        scope.monitor.clone(),
+    );
+    Ok(Arc::new(Stream::from_files(
+        "Reddit dumps",
+        dumps.schema(),
+        move || dumps.batches(&monitor),
+    )))
+}
+
+fn simulated_forum(_scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
+    let edges = tidegraph_sources::simulate_forum(options)?;
+    Ok(Arc::new(Stream::ready(
+        "a simulated forum",
+        edges.schema(),
+        vec![edges],
+    )))
+}

@@ -1,0 +1,7 @@
+//! Chat logs, and the graphs made of them.
+
+use libtest_mimic::Trial;
+
+pub fn trials() -> Vec<Trial> {
+    Vec::new()
+}

@@ -1,0 +1,7 @@
+//! The Rust API.
+
+use libtest_mimic::Trial;
+
+pub fn trials() -> Vec<Trial> {
+    Vec::new()
+}

@@ -1,0 +1,7 @@
+//! HELP and the shell.
+
+use libtest_mimic::Trial;
+
+pub fn trials() -> Vec<Trial> {
+    Vec::new()
+}
