@@ -20,8 +20,10 @@ pub struct TableFunction {
     pub name: &'static str,
     /// The parameters that may be given without their name, in order.
     pub positional: &'static [&'static str],
-    pub bind: fn(&Arc<Scope>, Options) -> Result<Arc<dyn Source>>,
+    pub bind: Bind,
 }
+
+type Bind = fn(&Arc<Scope>, Options) -> Result<Arc<dyn Source>>;
 
 impl TableFunction {
     pub fn all() -> impl Iterator<Item = &'static Self> {
