@@ -8,7 +8,7 @@ use std::ops::Range;
 use tch::{Kind, Tensor};
 
 use super::simd::{add_scaled, dot, vectorised};
-use super::{Host, Pass, download};
+use super::{Host, Pass, download, gather};
 
 /// One part of every item: a table, and the row of it that each item takes.
 pub type Part<'a> = (Tensor, &'a [i64]);
@@ -47,32 +47,41 @@ impl Lists<'_> {
             self.lengths.len(),
             self.lengths.iter().fold(1, |a, b| a.max(*b)),
         );
-        // Padding takes a row of zeros in front of the items.
-        let (mut places, mut next) = (Vec::new(), 1);
-        for (length, list) in self.lengths.iter().zip(1..) {
-            places.extend((next..).take(*length));
-            places.resize(list * longest, 0_i64);
-            next += *length as i64;
-        }
-        let rows = Vec::from_iter(self.parts.iter().flat_map(|(_, rows)| *rows).copied());
-        let [places, rows] = pass.upload([
-            Host::vector(&places),
-            Host::shaped(&rows, &[self.parts.len(), next as usize - 1]),
-        ]);
-        let padded = |items: &Tensor| {
-            let items = items.constant_pad_nd([0, 0, 1, 0]).index_select(0, &places);
-            items.view([lists as i64, longest as i64, -1])
+        let slots = lists * longest;
+        // For each slot: the row of each part, the item, and whether it is padding. Padding is
+        // spread over the rows, as many uses of one row would make its gradient slow.
+        let mut places = Vec::with_capacity((self.parts.len() + 2) * slots);
+        let mut lay_out = |items: &mut dyn Iterator<Item = i64>, spare: &dyn Fn(usize) -> i64| {
+            for (list, &length) in self.lengths.iter().enumerate() {
+                places.extend(items.take(length));
+                places.extend((length..longest).map(|_| spare(list)));
+            }
         };
-        let parts = self.parts.iter().zip(rows.unbind(0));
-        let parts =
-            parts.map(|((table, _), rows)| table.to_kind(Kind::Float).index_select(0, &rows));
-        let items = padded(&Tensor::cat(&Vec::from_iter(parts), 1));
-        let scores = probes.to_kind(Kind::Float).bmm(&items.transpose(1, 2)) * scale;
-        let is_padding = places.eq(0).view([lists as i64, 1, -1]);
-        let weights = scores.masked_fill(&is_padding, -1e30).softmax(-1, None);
-        (weights * padded(kept).transpose(1, 2))
-            .bmm(&items)
-            .to_kind(probes.kind())
+        for (table, rows) in &self.parts {
+            let count = table.size()[0].max(1);
+            lay_out(&mut rows.iter().copied(), &|list| list as i64 % count);
+        }
+        lay_out(&mut (0..), &|_| 0);
+        lay_out(&mut std::iter::repeat(0), &|_| 1);
+        let [places] = pass.upload([Host::shaped(&places, &[self.parts.len() + 2, slots])]);
+        let places = places.unbind(0);
+        let by_list = |table: &Tensor, places: &Tensor| {
+            let filled = match table.size()[0] {
+                0 => table.constant_pad_nd([0, 0, 0, 1]),
+                _ => table.shallow_clone(),
+            };
+            gather(&filled, places).view([lists as i64, longest as i64, -1])
+        };
+        let parts = self.parts.iter().zip(&places);
+        let parts = parts.map(|((table, _), rows)| by_list(&table.to_kind(probes.kind()), rows));
+        let items = Tensor::cat(&Vec::from_iter(parts), 2);
+        let is_padding = places[self.parts.len() + 1]
+            .ne(0)
+            .view([lists as i64, 1, -1]);
+        let kept = by_list(kept, &places[self.parts.len()]).transpose(1, 2);
+        let scores = (probes.bmm(&items.transpose(1, 2)) * scale).masked_fill(&is_padding, -1e30);
+        let weights = scores.softmax(-1, Kind::Float) * kept.masked_fill(&is_padding, 0.0);
+        weights.to_kind(probes.kind()).bmm(&items)
     }
 
     /// [`attend`](Self::attend) on a CPU. `kept` has a factor for each item and head.

@@ -12,7 +12,7 @@ use tch::{Cuda, Device, Kind};
 use crate::Result;
 
 /// The `device` option.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum DeviceChoice {
     /// The first GPU if there is one, or else the CPU.
@@ -156,7 +156,7 @@ impl From<DeviceChoice> for String {
 }
 
 /// The `precision` option: the type of matrix products in training. Weights and scores are f32.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Precision {
     /// bf16 on a device that has instructions for it, or else f32.
@@ -178,7 +178,7 @@ impl Precision {
         }
     }
 
-    pub(super) fn kind(self, device: Device) -> Kind {
+    pub(crate) fn kind(self, device: Device) -> Kind {
         match self.resolve(device) {
             Self::Bf16 => Kind::BFloat16,
             _ => Kind::Float,

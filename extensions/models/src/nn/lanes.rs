@@ -45,6 +45,11 @@ impl Lanes {
         self.count
     }
 
+    /// The weights that the passes read.
+    pub fn weights(&self) -> &Weights {
+        &self.weights
+    }
+
     /// Where the work runs.
     pub fn device(&self) -> Device {
         self.weights.device()
@@ -79,7 +84,7 @@ impl Lanes {
 }
 
 /// Runs `work` on a thread of our own, where a host's grad mode and thread count do not apply.
-pub(super) fn on_tensor_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+pub(crate) fn on_tensor_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     static THREADS: LazyLock<ThreadPool> = LazyLock::new(|| {
         super::device::gpus();
         keep_freed_memory();

@@ -6,6 +6,7 @@
 mod attention;
 mod device;
 mod dropout;
+mod gather;
 mod lanes;
 mod layers;
 mod layout;
@@ -18,11 +19,15 @@ mod weights;
 
 pub use attention::{Lists, Part};
 pub use device::{DeviceChoice, Precision, device_name, piece_size};
+pub use gather::gather;
 pub use lanes::Lanes;
+pub(crate) use lanes::on_tensor_thread;
 pub use layers::{LayerNorm, Linear};
 pub use layout::{Init, Layout, Parameter};
 pub use learner::Learner;
 pub use pass::{Pass, Target};
+pub(crate) use product::product;
 pub use product::round_rows;
+pub use simd::{add_scaled, dot, vectorised};
 pub use transfer::{Host, download};
 pub use weights::Weights;

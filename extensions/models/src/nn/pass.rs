@@ -163,6 +163,10 @@ impl Pass {
 
     /// `x`, for use both before and after [`Lists::attend`](super::Lists::attend).
     pub fn share(&self, x: Tensor) -> Tensor {
+        // A GPU's attention is made of libtorch's own operations.
+        if x.device().is_cuda() {
+            return x;
+        }
         let output = x.detach();
         self.custom(vec![x], output, |gradient| vec![gradient.shallow_clone()])
     }

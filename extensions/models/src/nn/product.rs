@@ -16,7 +16,7 @@ pub fn round_rows(rows: usize) -> usize {
 }
 
 /// `x · weightᵀ + bias` over the last axis of `x`. Its rows are the axis before that.
-pub(super) fn product(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
+pub(crate) fn product(x: &Tensor, weight: &Tensor, bias: Option<&Tensor>) -> Tensor {
     let is_f32 = x.kind() == Kind::Float;
     let is_small = x.numel() as i64 * weight.size()[0] < WORTH_CONVERTING;
     if x.device().is_cuda() || (is_f32 && (is_small || !tch::utils::has_mkldnn())) {
