@@ -1,4 +1,4 @@
-//! Rows taken from a table, with a gradient that is the same in every run.
+//! Takes and sums the rows of a matrix, with results and gradients that are the same in every run.
 
 use tch::Tensor;
 
@@ -19,4 +19,14 @@ pub fn gather(table: &Tensor, places: &Tensor) -> Tensor {
         ..=0 => take(table),
         missing => take(&table.constant_pad_nd([0, 0, 0, missing])),
     }
+}
+
+/// The sum of each stretch of consecutive rows. `owners` has the stretch of each row, and
+/// `lengths` the rows of each stretch.
+pub fn sum_stretches(x: &Tensor, owners: &Tensor, lengths: &Tensor) -> Tensor {
+    if x.device().is_cuda() {
+        return Tensor::segment_reduce(x, "sum", Some(lengths), None, None, 0, true, 0);
+    }
+    let shape = [lengths.size()[0], x.size()[1]];
+    x.new_zeros(shape, (x.kind(), x.device())).index_add(0, owners, x)
 }

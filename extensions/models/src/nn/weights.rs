@@ -111,7 +111,10 @@ impl Weights {
 
     /// Runs `work` in f32, with no dropout and no gradients.
     pub fn infer<T: Send>(&self, work: impl FnOnce(&mut Lanes) -> T + Send) -> T {
-        let mut lanes = Lanes::new(self, Lanes::count(self.device), None);
+        // With no gradients to add in order, several threads can assemble pieces for one GPU.
+        const FEEDING_A_GPU: usize = 4;
+        let feeding = rayon::current_num_threads().min(FEEDING_A_GPU);
+        let mut lanes = Lanes::new(self, Lanes::count(self.device).max(feeding), None);
         on_tensor_thread(move || work(&mut lanes))
     }
 
