@@ -1,56 +1,42 @@
 """Time the networks' training beside TGM's and print the ratios. Then time DINS and scoring.
 
-Run it with `make bench-train`; `--edges`, `--start` and `--end` choose other data.
+`--edges`, `--start` and `--end` choose other data.
 Both sides run one epoch from a cold start, at the papers' sizes, with one random negative an edge.
 Each counts its sampling and neighbour look-ups, and neither counts loading the edges.
 """
 
 import argparse
-import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-SHARED = Path(os.environ.get("TIDEGRAPH_SHARED", ROOT.parent / "shared"))
+from harness import PEERS, SHARED, Row, json_lines, print_header, print_row, quoted, run_sql
+
 MODELS = ["tgn", "graphmixer", "dygformer"]
 # Without this, glibc makes the peer fault its large tensors in again at every step.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
-
-Row = dict[str, Any]
-
-
-def json_lines(*command: str | Path, env: dict[str, str] | None = None) -> list[Row]:
-    done = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
-    if done.returncode != 0:
-        sys.exit(f"{command[0]} failed:\n{done.stderr}")
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 @dataclass
 class Database:
     """A database with one graph, `g`. Every statement runs in a new process."""
 
-    binary: Path
     path: Path
     device: str
 
     def run(self, sql: str) -> list[Row]:
-        return json_lines(self.binary, self.path, "--format", "json", "-c", sql)
+        return run_sql(self.path, sql)
 
     def timed(self, sql: str) -> tuple[list[Row], float]:
         started = time.perf_counter()
         return self.run(sql), time.perf_counter() - started
 
     def load(self, edges: Path, start: str, end: str) -> None:
-        path = str(edges).replace("'", "''")
         self.run(
-            f"CREATE GRAPH whole FROM '{path}';"
+            f"CREATE GRAPH whole FROM {quoted(edges)};"
             "CREATE GRAPH g WITH (resolution = '5 minutes') AS"
             f" SELECT src, dst, ts FROM whole WHERE ts >= '{start}' AND ts < '{end}'"
         )
@@ -76,16 +62,6 @@ def peer_rate(args: argparse.Namespace, model: str, batch_size: int) -> float:
     return rate(report)
 
 
-def print_row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def print_header(title: str, *columns: str) -> None:
-    print(f"\n{title}\n")
-    print_row(*columns)
-    print_row(*["---"] * len(columns))
-
-
 def compare(database: Database, args: argparse.Namespace) -> None:
     columns = ["Model", "TGM (batch)", "Tidegraph", "Ratio", "With f32", "Ratio"]
     print_header("Training, edges a second", *columns)
@@ -103,13 +79,13 @@ def time_uses(database: Database, args: argparse.Namespace) -> None:
     columns = ["Model", "DINS epoch", "Samples a second", "EVALUATE", "score()", "recommend()"]
     print_header("DINS and scoring", *columns)
     (busiest,) = database.run("SELECT src FROM g GROUP BY src ORDER BY count(*) DESC, src LIMIT 1")
-    node = str(busiest["src"]).replace("'", "''")
+    node = quoted(busiest["src"])
     for model in args.models:
         epoch = database.epoch(model, "negatives = 'dins'")
         _, evaluate = database.timed(f"EVALUATE MODEL m WHERE ts >= '{args.evaluate_from}'")
         scored = "SELECT count(*) AS edges, avg(score('m', src, dst, ts)) FROM g"
         (row,), score = database.timed(scored)
-        _, recommend = database.timed(f"SELECT * FROM recommend('m', '{node}')")
+        _, recommend = database.timed(f"SELECT * FROM recommend('m', {node})")
         print_row(
             model,
             f"{epoch['seconds']:.1f} s",
@@ -129,13 +105,12 @@ def main() -> None:
     cli.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     cli.add_argument("--only", choices=["training", "uses"], help="print one table of the two")
     cli.add_argument("--device", default="cpu")
-    cli.add_argument("--binary", type=Path, default=ROOT / "bin" / "tidegraph")
-    cli.add_argument("--peer", type=Path, default=ROOT / "benches" / "peers" / "train.py")
+    cli.add_argument("--peer", type=Path, default=PEERS / "train.py")
     cli.add_argument("--peer-python", default=sys.executable, help="a Python that has TGM")
     cli.add_argument("--peer-batches", nargs="+", type=int, default=[200, 1000])
     args = cli.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        database = Database(args.binary, Path(folder) / "db", args.device)
+        database = Database(Path(folder) / "db", args.device)
         database.load(args.edges, args.start, args.end)
         if args.only != "uses":
             compare(database, args)

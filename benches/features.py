@@ -1,0 +1,96 @@
+"""The statements that `feature_speed.py` times, in order, and DuckDB's form of each that it has.
+
+`{edges}` is the input file, `{node}` the busiest sender, `{middle}` and `{recent}` are the times
+after which half and 20,000 of the edges lie, and `{out}` is an empty folder.
+"""
+
+from typing import NamedTuple
+
+
+class Feature(NamedTuple):
+    name: str
+    sql: str
+    duckdb: str | None = None
+
+
+def alike(name: str, sql: str) -> Feature:
+    return Feature(name, sql, sql)
+
+
+def sample(sampler: str) -> Feature:
+    rows = f"(SAMPLE NEGATIVE {sampler} FROM g)"
+    return Feature(f"SAMPLE {sampler}", f"SELECT kind, count(*) FROM {rows} GROUP BY kind")
+
+
+ENDS = "SELECT src AS node, ts, 1 AS sent FROM g UNION ALL SELECT dst, ts, 0 FROM g"
+TOUCHING = "(src = {node} OR dst = {node}) AND ts < {middle}"
+
+FEATURES = [
+    alike("start", "SELECT 1"),
+    Feature(
+        "import CSV",
+        "CREATE GRAPH g FROM {edges} {options}",
+        "CREATE TABLE g AS SELECT * REPLACE (make_timestamp(ts * 1000000) AS ts) FROM {edges}",
+    ),
+    Feature(
+        "SHOW GRAPHS",
+        "SHOW GRAPHS",
+        "SELECT count(DISTINCT (src, dst)), count_if(src = dst), min(ts), max(ts),"
+        f" (SELECT count(DISTINCT node) FROM ({ENDS})) FROM g",
+    ),
+    alike("count a range", "SELECT count(*) FROM g WHERE ts >= {middle}"),
+    alike("filter by text", "SELECT count(*) FROM g WHERE src::TEXT LIKE '%77'"),
+    alike("count by day", "SELECT date_trunc('day', ts) AS day, count(*) FROM g GROUP BY day"),
+    alike(
+        "group by receiver",
+        "SELECT dst, count(*) AS n, max(ts) FROM g GROUP BY dst ORDER BY n DESC LIMIT 10",
+    ),
+    alike("newest ten", "SELECT * FROM g ORDER BY ts DESC LIMIT 10"),
+    alike(
+        "join",
+        "SELECT count(*) FROM g WHERE dst IN (SELECT src FROM g WHERE ts >= {recent})",
+    ),
+    alike("read every row", "SELECT * FROM g"),
+    Feature(
+        "nodes()",
+        "SELECT * FROM nodes('g')",
+        f"SELECT node, sum(sent), sum(1 - sent), min(ts), max(ts) FROM ({ENDS}) GROUP BY node",
+    ),
+    Feature(
+        "neighbors()",
+        "SELECT * FROM neighbors('g', {node}, at => {middle})",
+        f"SELECT * FROM g WHERE {TOUCHING} ORDER BY ts DESC LIMIT 10",
+    ),
+    Feature(
+        "neighbors_list(), 100,000",
+        "SELECT sum(cardinality(neighbors_list('g', src, ts)))"
+        " FROM (SELECT * FROM g WHERE ts >= {middle} LIMIT 100000)",
+    ),
+    Feature("reachable()", "SELECT count(*) FROM reachable('g', {node})"),
+    alike("export CSV", "COPY g TO '{out}/g.csv'"),
+    alike("export Parquet", "COPY g TO '{out}/g.parquet'"),
+    Feature(
+        "import Parquet",
+        "CREATE GRAPH copied FROM '{out}/g.parquet' {options}",
+        "CREATE TABLE copied AS FROM '{out}/g.parquet'",
+    ),
+    Feature("DROP", "DROP GRAPH copied", "DROP TABLE copied"),
+    *map(sample, ["DINS", "RANDOM", "HISTORICAL", "INDUCTIVE"]),
+    Feature(
+        "TRAIN PULSE, 20,000",
+        "TRAIN MODEL m USING PULSE ON g WHERE ts >= {recent} WITH (epochs = 1, device = 'cpu')",
+    ),
+    Feature("EVALUATE, 3,000", "EVALUATE MODEL m"),
+    Feature(
+        "score(), a million",
+        "SELECT avg(score('m', src, dst, ts))"
+        " FROM (SELECT * FROM g WHERE ts >= {middle} LIMIT 1000000)",
+    ),
+    Feature("recommend()", "SELECT * FROM recommend('m', {node})"),
+    alike("INSERT a row", "INSERT INTO g (src, dst, ts) VALUES ({node}, {node}, {middle})"),
+    alike("DELETE a sender", "DELETE FROM g WHERE src = {node}"),
+    alike("DELETE half", "DELETE FROM g WHERE ts < {middle}"),
+    Feature("COMPACT", "COMPACT"),
+    Feature("CHECK", "CHECK DATABASE"),
+    Feature("BACKUP", "BACKUP TO '{out}/backup'", "EXPORT DATABASE '{out}/b' (FORMAT parquet)"),
+]

@@ -1,0 +1,51 @@
+"""Edge lists of many shapes, for timing. The same name and size give the same file."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+from harness import quoted
+
+START, YEAR = 1_598_918_400, 365 * 86_400
+
+
+def uniform(stream: int, row: str = "i") -> str:
+    """A number from 0 to 1 for each row."""
+    return f"(hash({row} * 64 + {stream}) / 18446744073709551616)"
+
+
+def skewed(stream: int, power: int, count: str = "nodes") -> str:
+    """A third of the edges come from a small stock of pairs, so that pairs repeat."""
+    return f"floor({uniform(stream, 'pair')} ^ {power} * {count})::BIGINT"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """SQL for each column of row `i` of `edges`, and the options of its graph."""
+
+    src: str = f"'u' || {skewed(1, 3)}"
+    dst: str = f"'u' || {skewed(2, 5)}"
+    ts: str = f"{START} + i * {YEAR} // edges"
+    properties: str = ""
+    options: str = ""
+
+    def write(self, path: Path, edges: int) -> None:
+        pair = f"if({uniform(0)} < 0.35, hash(i) % (edges // 50 + 1), i)::BIGINT"
+        rows = f"SELECT range AS i, {edges} AS edges, edges // 8 + 2 AS nodes, {pair} AS pair"
+        columns = f"{self.src} AS src, {self.dst} AS dst, {self.ts} AS ts {self.properties}"
+        duckdb.sql(f"COPY (SELECT {columns} FROM ({rows} FROM range({edges}))) TO {quoted(path)}")
+
+
+FORUM = Shape()
+SHAPES = {
+    "forum": FORUM,
+    "hub": replace(FORUM, dst=f"if({uniform(3)} < 0.9, 'u0', {FORUM.dst})"),
+    "user-item": replace(FORUM, dst=f"'u' || {skewed(2, 3, '1000')}", options="bipartite = true"),
+    "one time": replace(FORUM, ts=str(START)),
+    "loops": replace(FORUM, dst=FORUM.src),
+    "integers": replace(FORUM, src=skewed(1, 3), dst=skewed(2, 5)),
+    "wide": replace(
+        FORUM, properties="".join(f", round({uniform(4 + n)}, 4) AS f{n}" for n in range(32))
+    ),
+    "reversed": replace(FORUM, ts=f"{START} + (edges - i) * {YEAR} // edges"),
+}
