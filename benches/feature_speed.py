@@ -81,8 +81,13 @@ def python(database: Path) -> Iterator[Timer]:
 
 @contextmanager
 def peer(database: Path) -> Iterator[Timer]:
+    def read(sql: str) -> int:
+        rows = db.sql(sql)
+        return 0 if rows is None else sum(1 for _ in rows.to_arrow_reader())
+
     with duckdb.connect(database) as db:
-        yield lambda sql: seconds_of(lambda: sum(1 for _ in db.execute(sql).to_arrow_reader()))
+        read("SELECT 0")
+        yield lambda sql: seconds_of(partial(read, sql))
 
 
 def constants(edges: Path, options: str) -> dict[str, str]:
