@@ -25,7 +25,7 @@ mod train;
 pub use cross_validation::{CrossValidation, Periods};
 pub use description::facts;
 pub use error::{Error, Result};
-pub use evaluation::Evaluation;
+pub use evaluation::{Evaluation, Exam, Marking};
 pub use metrics::{auc, average_precision};
 pub use model::Model;
 pub use registry::kinds;

@@ -8,7 +8,7 @@ use tidegraph_storage::Monitor;
 use super::Loaded;
 use crate::Result;
 use crate::error::guarded;
-use crate::parse::{self, Embedded};
+use crate::parse::{self, Embedded, Selection};
 use crate::plan::Binder;
 use crate::tables::{Batches, Source, Stream};
 
@@ -36,12 +36,7 @@ pub fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>>
             Stream::deferred(format!("evaluation of {name}"), schema, compute)
         }
         Embedded::CrossValidate { kinds, edges, by } => {
-            let (graph, range) = (
-                scope.graph(&edges.graph)?,
-                binder.range(edges.bounds.as_deref())?,
-            );
-            let study =
-                CrossValidation::new(&kinds, graph, range, periods(binder, by)?, edges.options)?;
+            let study = study(binder, &kinds, edges, by)?;
             let (schema, study) = (study.schema(), Arc::new(study));
             let description = format!("cross validation of {}", kinds.join(", "));
             Stream::new(description, schema, move || {
@@ -50,6 +45,24 @@ pub fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>>
         }
         Embedded::Sample { .. } => unreachable!("sampling needs no model"),
     }))
+}
+
+/// A CROSS VALIDATE, checked and ready to run.
+pub fn study(
+    binder: &Binder,
+    kinds: &[String],
+    edges: Selection,
+    by: parse::Periods,
+) -> Result<CrossValidation> {
+    let graph = binder.scope.graph(&edges.graph)?;
+    let (range, by) = (binder.range(edges.bounds.as_deref())?, periods(binder, by)?);
+    Ok(CrossValidation::new(
+        kinds,
+        graph,
+        range,
+        by,
+        edges.options,
+    )?)
 }
 
 fn periods(binder: &Binder, by: parse::Periods) -> Result<Periods> {

@@ -15,7 +15,7 @@ use tidegraph_storage::{Snapshot, StoredModel};
 use crate::scope::{Scope, name_in_string};
 use crate::{Error, Result};
 pub use aggregates::aggregates;
-pub use evaluate::embedded;
+pub use evaluate::{embedded, study};
 pub use functions::{SCALAR_FUNCTIONS, TABLE_FUNCTIONS};
 pub use statements::{describe, show, statement};
 pub use tidegraph_models::set_threads as set_model_threads;

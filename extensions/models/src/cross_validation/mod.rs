@@ -1,6 +1,7 @@
 //! `CROSS VALIDATE`: trains and tests every model with every strategy, period by period.
 
 mod folds;
+mod runs;
 
 use std::time::Instant;
 
@@ -166,36 +167,6 @@ impl CrossValidation {
         table(&[]).schema()
     }
 
-    /// Passes the rows of each fold, model and seed to `emit` as they finish, until it returns false.
-    pub fn run(&self, monitor: &Monitor, emit: &mut dyn FnMut(RecordBatch) -> bool) -> Result<()> {
-        self.folds.report_skipped(monitor);
-        monitor.notice(self.plans[0][0].device_notice());
-        let runs = self.folds.usable.len() * self.plans.len() * self.options.negatives.len();
-        let (total, mut done) = (runs as u64 * self.options.repeats * RUN_UNITS, 0);
-        for fold in &self.folds.usable {
-            for (plans, repeat) in self
-                .plans
-                .iter()
-                .flat_map(|plans| (0..self.options.repeats).map(move |repeat| (plans, repeat)))
-            {
-                let mut rows = Vec::new();
-                for plan in plans {
-                    let mut plan = plan.clone();
-                    plan.sampler.seed = plan.sampler.seed.wrapping_add(repeat);
-                    let progress =
-                        |units| monitor.progress("cross-validating", done + units, Some(total));
-                    rows.extend(self.train_and_test(*fold, &plan, monitor, &progress)?);
-                    progress(RUN_UNITS);
-                    done += RUN_UNITS;
-                }
-                if !emit(table(&rows)) {
-                    return Ok(());
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn train_and_test(
         &self,
         fold: Fold,
@@ -232,17 +203,7 @@ impl CrossValidation {
     }
 }
 
-/// The place of a row's strategy by AUC, from 1, among `rows` of its kind. Equals share the better.
-fn rank(row: &Row, rows: &[Row]) -> Option<i64> {
-    let ranked_auc = |row: &Row| row.outcome.auc.filter(|_| !row.trained_with.is_ablation());
-    let auc = ranked_auc(row)?;
-    let rivals = rows
-        .iter()
-        .filter(|other| other.outcome.kind == row.outcome.kind);
-    Some(1 + rivals.filter(|other| ranked_auc(other) > Some(auc)).count() as i64)
-}
-
-/// The rows of one fold, model and seed.
+/// The rows of one run, not yet ranked.
 fn table(rows: &[Row]) -> RecordBatch {
     Table::over(rows)
         .count("fold", |row| row.fold.number as u64)
@@ -257,7 +218,7 @@ fn table(rows: &[Row]) -> RecordBatch {
         .metric("auc", |row| row.outcome.auc)
         .metric("floor_auc", |row| row.outcome.floor_auc)
         .metric("ap", |row| row.outcome.ap)
-        .place("rank", |row| rank(row, rows))
+        .place("rank", |_| None)
         .metric("seconds", |row| Some(row.seconds))
         .finish()
 }

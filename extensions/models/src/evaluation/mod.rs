@@ -1,5 +1,6 @@
 //! `EVALUATE`: a model's scores on the edges of a range and on negatives, and their metrics.
 
+mod exam;
 mod options;
 mod tally;
 mod trial;
@@ -12,6 +13,7 @@ use tidegraph_options::Options;
 use tidegraph_sampling::check_range;
 use tidegraph_storage::{Monitor, Snapshot, TimeRange};
 
+pub use exam::{Exam, Marking};
 pub(crate) use options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
 pub(crate) use tally::Outcome;
 use tally::Tally;

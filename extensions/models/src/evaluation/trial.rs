@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_sampling::{Mix, SampleKind, SamplerOptions, Samples, Sampling, Scope};
-use tidegraph_storage::{NodeId, Snapshot, Span, TimeRange, Timestamp};
+use tidegraph_storage::{Batch, NodeId, Snapshot, Span, TimeRange, Timestamp};
 
 use super::options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
 use crate::Result;
@@ -152,6 +152,16 @@ impl Trial {
     /// The number of edges.
     pub fn edges(&self) -> u64 {
         self.sampling.batches().iter().map(|batch| batch.len).sum()
+    }
+
+    /// The edges of each batch.
+    pub fn spans(&self) -> &[Batch] {
+        self.sampling.batches()
+    }
+
+    /// The samples of one batch.
+    pub fn batch(&self, number: usize) -> Rows {
+        self.rows(&self.sampling.sample(number))
     }
 
     /// The samples of each batch, in order, with the number of edges up to its end.
