@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use tch::{Kind, Tensor};
 
-use super::simd::{add_scaled, dot, vectorised};
+use super::simd::{add_scaled, dot, softmax, vectorised};
 use super::{Host, Pass, download, gather};
 
 /// One part of every item: a table, and the row of it that each item takes.
@@ -241,14 +241,4 @@ impl Loops {
         }
         [of_probes].into_iter().chain(of_tables).collect()
     }
-}
-
-#[inline(always)]
-fn softmax(scores: &mut [f32]) {
-    let largest = scores.iter().copied().fold(f32::MIN, f32::max);
-    scores
-        .iter_mut()
-        .for_each(|score| *score = (*score - largest).exp());
-    let total: f32 = scores.iter().sum();
-    scores.iter_mut().for_each(|score| *score /= total);
 }

@@ -28,5 +28,6 @@ pub fn sum_stretches(x: &Tensor, owners: &Tensor, lengths: &Tensor) -> Tensor {
         return Tensor::segment_reduce(x, "sum", Some(lengths), None, None, 0, true, 0);
     }
     let shape = [lengths.size()[0], x.size()[1]];
-    x.new_zeros(shape, (x.kind(), x.device())).index_add(0, owners, x)
+    x.new_zeros(shape, (x.kind(), x.device()))
+        .index_add(0, owners, x)
 }

@@ -30,6 +30,6 @@ pub use pass::{Pass, Target};
 pub(crate) use product::product;
 pub use product::round_rows;
 pub use sequences::Sequences;
-pub use simd::{add_scaled, dot, vectorised};
+pub use simd::{add_scaled, dot, softmax, vectorised};
 pub use transfer::{Host, download};
 pub use weights::Weights;

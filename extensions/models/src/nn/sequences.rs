@@ -35,7 +35,10 @@ impl Sequences {
     pub fn padded(pass: &Pass, runs: &[(i64, i64)]) -> Self {
         let each = |&(length, count): &(i64, i64)| std::iter::repeat_n(length, count as usize);
         let lengths = Vec::from_iter(runs.iter().flat_map(each));
-        let (longest, total) = (lengths.iter().fold(1, |a, b| a.max(*b)), lengths.iter().sum());
+        let (longest, total) = (
+            lengths.iter().fold(1, |a, b| a.max(*b)),
+            lengths.iter().sum(),
+        );
         let [lengths] = pass.upload([Host::shaped(&lengths, &[lengths.len(), 1])]);
         let count_to = |end: i64| Tensor::arange(end, (Kind::Int64, pass.device()));
         let (ends, places) = (lengths.cumsum(0, None), count_to(longest));
@@ -55,7 +58,11 @@ impl Sequences {
         let dense = |qkv: &Tensor, length: i64, mask: Option<&Tensor>| {
             let parts = qkv.view([-1, length, 3, heads, width / heads]).unbind(2);
             // On a CPU, small products of ever new shapes are quicker in f32, which compiles no kernels.
-            let inner = if qkv.device().is_cuda() { kind } else { Kind::Float };
+            let inner = if qkv.device().is_cuda() {
+                kind
+            } else {
+                Kind::Float
+            };
             let [q, k, v] = [0, 1, 2].map(|part| parts[part].transpose(1, 2).to_kind(inner));
             let scores = q.matmul(&k.transpose(2, 3)) / ((width / heads) as f64).sqrt();
             let scores = mask.into_iter().fold(scores, |scores, mask| scores + mask);

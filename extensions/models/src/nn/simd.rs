@@ -48,3 +48,14 @@ pub fn add_scaled(sums: &mut [f32], factor: f32, values: &[f32]) {
         *sum += factor * value;
     }
 }
+
+/// Turns scores into weights that sum to 1.
+#[inline(always)]
+pub fn softmax(scores: &mut [f32]) {
+    let largest = scores.iter().copied().fold(f32::MIN, f32::max);
+    scores
+        .iter_mut()
+        .for_each(|score| *score = (*score - largest).exp());
+    let total: f32 = scores.iter().sum();
+    scores.iter_mut().for_each(|score| *score /= total);
+}
