@@ -3,7 +3,7 @@
 RUN := scripts/env
 CARGO_FLAGS := --release --workspace --locked
 
-.PHONY: build demo demo-chat wheel test lint bench bench-train
+.PHONY: build demo demo-chat wheel python test check-installs lint bench bench-train
 
 build:
 	@$(RUN) scripts/setup
@@ -19,17 +19,28 @@ demo-chat: build
 	@examples/demo-chat.sh
 
 wheel:
-	@$(RUN) scripts/wheel
+	@$(RUN) scripts/setup
+	$(RUN) scripts/wheel
+
+# Puts the wheel into the build's own virtual environment, for `scripts/env python`.
+python: wheel
+	$(RUN) pip install --quiet --no-deps --force-reinstall dist/tidegraph-*.whl
 
 test:
 	@$(RUN) scripts/setup tests/requirements.txt
 	$(RUN) cargo test $(CARGO_FLAGS) --no-fail-fast
+	@$(MAKE) --no-print-directory python
+	$(RUN) pytest
+
+# Installs Tidegraph in each way that the README gives, outside the checkout.
+check-installs: wheel
+	$(RUN) scripts/check-installs
 
 lint:
 	@$(RUN) scripts/setup tests/requirements.txt .ci/requirements.txt
 	$(RUN) cargo fmt --all --check
 	$(RUN) cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
-	$(RUN) cargo clippy $(CARGO_FLAGS) --no-default-features -- -D warnings
+	$(RUN) cargo clippy $(CARGO_FLAGS) --exclude tidegraph-python --no-default-features -- -D warnings
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy

@@ -9,9 +9,14 @@ pub mod cli;
 use std::path::Path;
 
 pub use arrow;
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchReader};
 use tidegraph_query::Session;
-pub use tidegraph_query::{Error, ErrorKind, Output, Result, Rows, Script};
+#[cfg(feature = "models")]
+pub use tidegraph_query::Study;
+pub use tidegraph_query::{
+    Appender, Batches, Error, ErrorKind, Options, Output, Params, Result, Rows, Script, Value,
+    batches, named_options, options, params, sampling,
+};
 use tidegraph_storage::{Access, Store};
 pub use tidegraph_storage::{
     Direction, Edge, Event, Monitor, NodeId, Progress, Selector, Side, Snapshot, Span, TimeRange,
@@ -47,17 +52,19 @@ impl Database {
     ///
     /// A statement that returns rows gives at least one batch, so that its columns are known.
     pub fn execute(&self, sql: &str) -> Result<Vec<RecordBatch>> {
-        let mut batches = Vec::new();
-        for output in self.run(sql, &Monitor::default()) {
-            batches.clear();
-            if let Output::Rows(rows) = output? {
-                let schema = rows.schema();
-                batches = rows.collect::<Result<_>>()?;
-                batches.retain(|batch| batch.num_rows() > 0);
-                if batches.is_empty() {
-                    batches.push(RecordBatch::new_empty(schema));
-                }
-            }
+        self.execute_with(sql, &Params::default())
+    }
+
+    /// As [`execute`](Self::execute), with values for `?`, `$1` or `$name`.
+    pub fn execute_with(&self, sql: &str, params: &Params) -> Result<Vec<RecordBatch>> {
+        let Output::Rows(rows) = self.run_with(sql, params, &Monitor::default()).finish()? else {
+            return Ok(Vec::new());
+        };
+        let schema = rows.schema();
+        let mut batches: Vec<RecordBatch> = rows.collect::<Result<_>>()?;
+        batches.retain(|batch| batch.num_rows() > 0);
+        if batches.is_empty() {
+            batches.push(RecordBatch::new_empty(schema));
         }
         Ok(batches)
     }
@@ -68,8 +75,66 @@ impl Database {
         self.session.run(sql, monitor)
     }
 
-    /// The graph `name` as it is now, for look-ups that need no SQL.
+    /// As [`run`](Self::run), with values for `?`, `$1` or `$name`.
+    pub fn run_with(&self, sql: &str, params: &Params, monitor: &Monitor) -> Script<'_> {
+        self.session.run_with(sql, params, monitor)
+    }
+
+    /// The graph `name` as it is now, for look-ups and samplers that need no SQL.
     pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
-        Ok(self.session.store().snapshot(name)?)
+        self.session.snapshot(name)
+    }
+
+    /// Makes `rows` the temporary table `name`, in place of any other, without copying them.
+    pub fn register(
+        &self,
+        name: &str,
+        rows: impl RecordBatchReader + Send + 'static,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        self.session
+            .register(name, Rows::from_reader(rows), monitor)
+    }
+
+    /// Forgets the temporary table or view `name`.
+    pub fn unregister(&self, name: &str) -> Result<()> {
+        self.session.unregister(name)
+    }
+
+    /// Creates the graph `name` from a stream of rows, with the options of `CREATE GRAPH`, and gives
+    /// the number of its edges.
+    pub fn create_graph(
+        &self,
+        name: &str,
+        rows: impl RecordBatchReader + Send + 'static,
+        options: Options,
+        monitor: &Monitor,
+    ) -> Result<u64> {
+        let rows = Rows::from_reader(rows);
+        self.session.create_graph(name, rows, options, monitor)
+    }
+
+    /// Adds a stream of rows to a graph in one transaction, with the options of `COPY`, and gives
+    /// their number. Columns are matched by name.
+    pub fn append(
+        &self,
+        graph: &str,
+        rows: impl RecordBatchReader + Send + 'static,
+        options: Options,
+        monitor: &Monitor,
+    ) -> Result<u64> {
+        let rows = Rows::from_reader(rows);
+        self.session.append(graph, rows, options, monitor)
+    }
+
+    /// A way to add edges to a graph one by one.
+    pub fn appender(&self, graph: &str) -> Result<Appender<'_>> {
+        self.session.appender(graph)
+    }
+
+    /// A `CROSS VALIDATE` statement as separate runs, to spread over processes.
+    #[cfg(feature = "models")]
+    pub fn study(&self, statement: &str, params: &Params, monitor: &Monitor) -> Result<Study> {
+        self.session.study(statement, params, monitor)
     }
 }

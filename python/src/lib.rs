@@ -1,1 +1,50 @@
-//! The native half of the Python package.
+//! The native half of the Python package. Its types are described in `tidegraph/_native.pyi`.
+
+mod arrays;
+mod connection;
+mod errors;
+mod graph;
+mod process;
+mod rows;
+mod streams;
+mod values;
+mod watch;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Runs the `tidegraph` command, and gives its exit status.
+#[pyfunction]
+fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| tidegraph::cli::main(arguments))
+}
+
+/// The number of threads that this process works on. `wanted` sets it, unless work has started.
+#[pyfunction]
+fn threads(wanted: Option<usize>) -> PyResult<usize> {
+    process::claim()?;
+    if let Some(wanted) = wanted {
+        // An error only says that the pool has its size already, which the caller sees.
+        let _ = rayon::ThreadPoolBuilder::new()
+            .num_threads(wanted)
+            .build_global();
+    }
+    Ok(rayon::current_num_threads())
+}
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(threads, module)?)?;
+    module.add_class::<arrays::Array>()?;
+    module.add_class::<connection::Connection>()?;
+    module.add_class::<connection::Study>()?;
+    module.add_class::<graph::Batches>()?;
+    module.add_class::<graph::Graph>()?;
+    module.add_class::<rows::Rows>()
+}

@@ -150,6 +150,15 @@ impl From<tidegraph_sampling::Error> for Error {
     }
 }
 
+impl From<tidegraph_batches::Error> for Error {
+    fn from(error: tidegraph_batches::Error) -> Self {
+        match error {
+            tidegraph_batches::Error::Storage(error) => error.into(),
+            tidegraph_batches::Error::Options(error) => error.into(),
+        }
+    }
+}
+
 impl From<tidegraph_sources::Error> for Error {
     fn from(error: tidegraph_sources::Error) -> Self {
         match error {

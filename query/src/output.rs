@@ -1,6 +1,6 @@
 //! What a statement gives back.
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 
 use crate::error::guarded;
@@ -31,6 +31,11 @@ impl Rows {
         };
         let batches = Box::new(std::iter::from_fn(next).fuse());
         Self { schema, batches }
+    }
+
+    /// The rows of any Arrow reader, to register or to add to a graph.
+    pub fn from_reader(reader: impl RecordBatchReader + Send + 'static) -> Self {
+        Self::new(reader.schema(), Box::new(reader.map(|batch| Ok(batch?))))
     }
 
     /// The columns, which are known before any row is.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tidegraph_storage::{Monitor, Store};
 
 use crate::error::guarded;
-use crate::parse::{StatementText, split};
+use crate::parse::{Statement, StatementText, split};
 use crate::scope::{Scope, Shared};
-use crate::{Output, Result, run};
+use crate::{Output, Params, Result, run};
 
 /// The stack that parsing and planning may take for each level of a syntax tree.
 const STACK_A_LEVEL: usize = 16 << 10;
@@ -32,12 +32,21 @@ impl Session {
 
     /// The statements of `script`, each run when it is asked for.
     pub fn run(&self, script: &str, monitor: &Monitor) -> Script<'_> {
+        self.run_with(script, &Params::default(), monitor)
+    }
+
+    /// As [`run`](Self::run), with values for the script's placeholders.
+    pub fn run_with(&self, script: &str, params: &Params, monitor: &Monitor) -> Script<'_> {
         Script {
             session: self,
-            statements: split(script).into_iter(),
+            statements: split(script, params).into_iter(),
             monitor: monitor.clone(),
             first_line: 1,
         }
+    }
+
+    pub(crate) fn scope(&self, monitor: &Monitor) -> Arc<Scope> {
+        Scope::new(self.shared.clone(), monitor.clone())
     }
 }
 
@@ -55,22 +64,47 @@ impl Script<'_> {
     pub fn starting_at_line(self, first_line: u64) -> Self {
         Self { first_line, ..self }
     }
+
+    /// Runs every statement, and gives the outcome of the last, whose rows have yet to be read.
+    pub fn finish(mut self) -> Result<Output> {
+        while let Some(output) = self.next() {
+            match output? {
+                last if self.statements.len() == 0 => return Ok(last),
+                Output::Rows(mut rows) => rows.try_for_each(|batch| batch.map(drop))?,
+                _ => {}
+            }
+        }
+        Ok(Output::Done("there was no statement to run".into()))
+    }
+
+    /// Parses the next statement and passes it to `work`.
+    pub(crate) fn step<T>(
+        &mut self,
+        work: impl FnOnce(Statement, &Arc<Scope>) -> Result<T>,
+    ) -> Option<Result<T>> {
+        let text = self.statements.next()?;
+        let outcome = guarded(|| {
+            self.monitor.check()?;
+            let scope = self.session.scope(&self.monitor);
+            let stack = text.depth()? * STACK_A_LEVEL;
+            stacker::maybe_grow(stack, stack, || work(text.parse()?, &scope))
+        });
+        if outcome.is_err() {
+            self.statements = Default::default();
+        }
+        Some(outcome.map_err(|error| text.explain(error, self.first_line)))
+    }
 }
 
 impl Iterator for Script<'_> {
     type Item = Result<Output>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let text = self.statements.next()?;
-        let output = guarded(|| {
-            self.monitor.check()?;
-            let scope = Scope::new(self.session.shared.clone(), self.monitor.clone());
-            let stack = text.depth()? * STACK_A_LEVEL;
-            stacker::maybe_grow(stack, stack, || run::statement(text.parse()?, &scope))
-        });
-        if output.is_err() {
-            self.statements = Default::default();
-        }
-        Some(output.map_err(|error| text.explain(error, self.first_line)))
+        self.step(run::statement)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = self.statements.len();
+        (left.min(1), Some(left))
     }
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use unicode_width::UnicodeWidthStr;
 
 use super::depth::depth;
 use super::{Statement, grammar};
 use crate::error::Culprit;
-use crate::{Error, Result};
+use crate::{Error, Params, Result};
 
 /// How many characters an excerpt shows on each side of the fault.
 const CONTEXT: usize = 60;
@@ -18,7 +19,7 @@ pub struct StatementText {
     script: Arc<str>,
     /// Without white space and comments.
     tokens: Vec<TokenWithSpan>,
-    /// Why the rest of the script is not made of tokens.
+    /// Why the rest of the script is not made of tokens, or why its parameters do not fit.
     unreadable: Option<Error>,
 }
 
@@ -42,14 +43,22 @@ pub fn is_complete(script: &str) -> bool {
             .is_none_or(|last| last.token == Token::SemiColon)
 }
 
-/// The statements of `script`. A fault in one does not keep those before it from running.
-pub fn split(script: &str) -> Vec<StatementText> {
+/// The statements of `script`. A fault in one does not keep those before it from running, but
+/// values that do not fit the placeholders do.
+pub fn split(script: &str, params: &Params) -> Vec<StatementText> {
     let script: Arc<str> = script.trim_start_matches('\u{feff}').into();
     let (tokens, unreadable) = tokenize(&script);
     let text = |tokens, unreadable| StatementText {
         script: script.clone(),
         tokens,
         unreadable,
+    };
+    let tokens = match params.is_empty() {
+        true => tokens,
+        false => match params.bind(&tokens) {
+            Ok(bound) => bound,
+            Err(misfit) => return vec![text(Vec::new(), unreadable.or(Some(misfit)))],
+        },
     };
     let (mut statements, mut current) = (Vec::new(), Vec::new());
     for token in tokens {
@@ -79,7 +88,9 @@ impl StatementText {
             .tokens
             .last()
             .map_or(Location::empty(), |last| last.span.end);
-        grammar::statement(self.tokens.clone()).map_err(|error| error.at(end))
+        // A placeholder that is still here has no value, which this reports.
+        let tokens = Params::default().bind(&self.tokens)?;
+        grammar::statement(tokens).map_err(|error| error.at(end))
     }
 
     /// Adds to `error` the line that it concerns, with a mark under the offending text.
@@ -119,7 +130,8 @@ impl StatementText {
             .collect();
         let cut = if skipped > 0 { "..." } else { "" };
         let label = format!("line {}: {cut}", first_line + at.line - 1);
-        let indent = " ".repeat(label.len() + column - skipped);
+        let before = String::from_iter(shown.chars().take(column - skipped));
+        let indent = " ".repeat(label.len() + before.width());
         Some(format!("{label}{shown}\n{indent}^"))
     }
 }

@@ -51,6 +51,22 @@ impl Runner<'_> {
         Ok(Output::Done(done))
     }
 
+    /// Makes a table of a program's rows, in place of any temporary of that name.
+    pub fn register(&self, name: String, rows: Rows) -> Result<()> {
+        let target = Creation {
+            name,
+            or_replace: true,
+            if_not_exists: false,
+        };
+        self.claim(&target, Object::Table)?;
+        let schema = rows.schema();
+        check_names(&schema)?;
+        let batches = rows.map(|batch| self.scope.monitor.check().map_err(Error::from).and(batch));
+        let table = Temporary::Table(schema, batches.collect::<Result<_>>()?);
+        self.define(target.name, table);
+        Ok(())
+    }
+
     pub(super) fn create_view(&self, target: Creation, query: Query) -> Result<Output> {
         if let Some(unchanged) = self.claim(&target, Object::Table)? {
             return Ok(unchanged);
@@ -71,7 +87,7 @@ impl Runner<'_> {
         Ok(Output::Done(done))
     }
 
-    pub(super) fn drop_temporary(&self, name: &str) -> Result<()> {
+    pub fn drop_temporary(&self, name: &str) -> Result<()> {
         let mut temporaries = self.scope.shared.temporaries.write();
         if temporaries.remove(name).is_some() {
             return Ok(());

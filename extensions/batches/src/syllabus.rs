@@ -1,0 +1,81 @@
+//! Which links a model is asked about.
+
+use tidegraph_sampling::{Mix, SampleKind, SamplerOptions, Sampling};
+use tidegraph_storage::{Batch, NodeId, Snapshot, TimeRange, Timestamp};
+
+/// The links of one batch, as columns. The batch's own edges come first, in the graph's order.
+#[derive(Debug, Clone, Default)]
+pub struct Links {
+    /// The senders.
+    pub src: Vec<NodeId>,
+    /// The receivers.
+    pub dst: Vec<NodeId>,
+    /// The times.
+    pub ts: Vec<Timestamp>,
+    /// Places in [`Syllabus::kinds`].
+    pub kind: Vec<u8>,
+    /// The position in the range of the edge that each was made from, or
+    /// [`NO_ANCHOR`](tidegraph_sampling::NO_ANCHOR).
+    pub anchor: Vec<u64>,
+}
+
+/// The edges of a range with the negatives to set them against, in batches.
+pub trait Syllabus: Send + Sync {
+    /// The name and the label of each kind of link. The first is that of the edges themselves.
+    fn kinds(&self) -> Vec<(String, bool)>;
+
+    /// The edges of each batch.
+    fn batches(&self) -> &[Batch];
+
+    /// The links of one batch: the same in any order and on any thread.
+    fn links(&self, batch: usize) -> Links;
+}
+
+/// The samples of `SAMPLE NEGATIVE`, with their edges.
+pub struct Training {
+    sampling: Sampling,
+    kinds: Vec<SampleKind>,
+}
+
+impl Training {
+    /// The samples that `mix` draws for the edges of `range`.
+    pub fn new(
+        graph: &Snapshot,
+        range: TimeRange,
+        mix: &Mix,
+        mut options: SamplerOptions,
+    ) -> tidegraph_sampling::Result<Self> {
+        options.with_edges = true;
+        if options.without.contains(&SampleKind::Edge) {
+            let reason = "a batch always holds its edges";
+            return Err(tidegraph_options::Error::invalid("without", reason).into());
+        }
+        Ok(Self {
+            sampling: Sampling::new(graph, range, mix, &options)?,
+            kinds: mix.kinds(&options),
+        })
+    }
+}
+
+impl Syllabus for Training {
+    fn kinds(&self) -> Vec<(String, bool)> {
+        let describe = |kind: &SampleKind| (kind.to_string(), kind.label());
+        self.kinds.iter().map(describe).collect()
+    }
+
+    fn batches(&self) -> &[Batch] {
+        self.sampling.batches()
+    }
+
+    fn links(&self, batch: usize) -> Links {
+        let places = SampleKind::ALL.map(|kind| self.kinds.partition_point(|it| *it < kind) as u8);
+        let samples = self.sampling.sample(batch);
+        Links {
+            kind: Vec::from_iter(samples.kind.iter().map(|kind| places[*kind as usize])),
+            src: samples.src,
+            dst: samples.dst,
+            ts: samples.ts,
+            anchor: samples.anchor,
+        }
+    }
+}

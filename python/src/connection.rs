@@ -1,0 +1,155 @@
+//! An open database.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use arrow::array::RecordBatch;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tidegraph::{Database, Monitor};
+
+use crate::errors::{InvalidError, UsageError, exception};
+use crate::graph::Graph;
+use crate::process::{self, Resource};
+use crate::rows::{Piece, Rows, Tape};
+use crate::watch::{Watch, lock};
+use crate::{streams, values};
+
+#[pyclass(frozen, module = "tidegraph._native")]
+pub struct Connection {
+    /// `None` once it is closed. A statement that is running holds the database until it ends.
+    database: Resource<Mutex<Option<Arc<Database>>>>,
+    reporter: Py<PyAny>,
+}
+
+impl Connection {
+    fn database(&self) -> PyResult<Arc<Database>> {
+        process::claim()?;
+        let database = lock(&self.database).clone();
+        database.ok_or_else(|| UsageError::new_err("the connection is closed"))
+    }
+
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&Database, &Monitor) -> tidegraph::Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let (database, watch) = (self.database()?, Watch::new(self.reporter.bind(py)));
+        let outcome = watch.run(py, move |monitor| work(&database, monitor))?;
+        outcome.map_err(exception)
+    }
+}
+
+#[pymethods]
+impl Connection {
+    #[new]
+    fn new(path: PathBuf, read_only: bool, reporter: Bound<'_, PyAny>) -> PyResult<Self> {
+        let database = Watch::new(&reporter).run(reporter.py(), move |_| match read_only {
+            true => Database::open_read_only(path),
+            false => Database::open(path),
+        })?;
+        let database = Arc::new(database.map_err(exception)?);
+        Ok(Self {
+            database: Resource::new(Mutex::new(Some(database))),
+            reporter: reporter.unbind(),
+        })
+    }
+
+    fn close(&self) {
+        if !process::is_forked() {
+            let database = lock(&self.database).take();
+            drop(Resource::new(database));
+        }
+    }
+
+    fn sql(&self, py: Python<'_>, text: String, params: Bound<'_, PyAny>) -> PyResult<Rows> {
+        let (database, params) = (self.database()?, values::params(&params)?);
+        let watch = Watch::new(self.reporter.bind(py));
+        let tape = watch.run(py, move |monitor| {
+            Tape::start(database.run_with(&text, &params, monitor).finish())
+        })??;
+        Ok(Rows::new(tape, watch))
+    }
+
+    fn register(&self, name: String, rows: Bound<'_, PyAny>) -> PyResult<()> {
+        let (py, rows) = (rows.py(), streams::import(&rows)?);
+        self.run(py, move |db, monitor| db.register(&name, rows, monitor))
+    }
+
+    fn unregister(&self, py: Python<'_>, name: String) -> PyResult<()> {
+        self.run(py, move |db, _| db.unregister(&name))
+    }
+
+    fn create_graph(
+        &self,
+        name: String,
+        rows: Bound<'_, PyAny>,
+        options: Bound<'_, PyDict>,
+    ) -> PyResult<u64> {
+        let (py, rows, options) = (
+            rows.py(),
+            streams::import(&rows)?,
+            values::options(&options)?,
+        );
+        self.run(py, move |db, monitor| {
+            db.create_graph(&name, rows, options, monitor)
+        })
+    }
+
+    fn append(
+        &self,
+        name: String,
+        rows: Bound<'_, PyAny>,
+        options: Bound<'_, PyDict>,
+    ) -> PyResult<u64> {
+        let (py, rows, options) = (
+            rows.py(),
+            streams::import(&rows)?,
+            values::options(&options)?,
+        );
+        self.run(py, move |db, monitor| {
+            db.append(&name, rows, options, monitor)
+        })
+    }
+
+    fn graph(&self, py: Python<'_>, name: String) -> PyResult<Graph> {
+        let snapshot = self.run(py, move |db, _| db.snapshot(&name))?;
+        Ok(Graph::new(snapshot, self.reporter.clone_ref(py)))
+    }
+
+    fn study(&self, py: Python<'_>, text: String, params: Bound<'_, PyAny>) -> PyResult<Study> {
+        let params = values::params(&params)?;
+        let study = self.run(py, move |db, monitor| db.study(&text, &params, monitor))?;
+        Ok(Study {
+            study: Arc::new(study),
+            reporter: self.reporter.clone_ref(py),
+        })
+    }
+}
+
+#[pyclass(frozen, module = "tidegraph._native")]
+pub struct Study {
+    study: Arc<tidegraph::Study>,
+    reporter: Py<PyAny>,
+}
+
+#[pymethods]
+impl Study {
+    #[getter]
+    fn runs(&self) -> usize {
+        self.study.runs()
+    }
+
+    fn run(&self, py: Python<'_>, run: usize) -> PyResult<Piece> {
+        let (study, watch) = (self.study.clone(), Watch::new(self.reporter.bind(py)));
+        let rows = watch.run(py, move |monitor| study.run(run, monitor))?;
+        rows.map(Piece).map_err(exception)
+    }
+
+    fn merge(&self, runs: Bound<'_, PyAny>) -> PyResult<Rows> {
+        let batches: Result<Vec<RecordBatch>, _> = streams::import(&runs)?.collect();
+        let batches = batches.map_err(|error| InvalidError::new_err(error.to_string()))?;
+        let watch = Watch::new(self.reporter.bind(runs.py()));
+        Rows::of(self.study.merge(&batches), watch)
+    }
+}

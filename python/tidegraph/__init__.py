@@ -1,0 +1,63 @@
+"""An embedded temporal graph database with machine learning built in."""
+
+import importlib
+from types import ModuleType
+
+try:
+    from . import _native
+except ImportError:
+    # The module looks for libtorch in its own site-packages. Elsewhere, torch has to load it.
+    importlib.import_module("torch")
+    from . import _native
+
+from ._batches import Batch, Batches, Edges, History, evaluate
+from ._connection import Connection, connect, set_threads
+from ._errors import (
+    CancelledError,
+    DamagedError,
+    Error,
+    InternalError,
+    InvalidError,
+    LockedError,
+    NotFoundError,
+    ParseError,
+    StorageError,
+    UsageError,
+)
+from ._graph import Graph
+from ._rows import Rows
+
+__version__: str = _native.__version__
+__all__ = [
+    "Batch",
+    "Batches",
+    "CancelledError",
+    "Connection",
+    "DamagedError",
+    "Edges",
+    "Error",
+    "Graph",
+    "History",
+    "InternalError",
+    "InvalidError",
+    "LockedError",
+    "NotFoundError",
+    "ParseError",
+    "Rows",
+    "StorageError",
+    "UsageError",
+    "connect",
+    "evaluate",
+    "set_threads",
+]
+
+# Tracebacks, help() and pickles then show the names that users write.
+for _name in __all__:
+    globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports `tidegraph.ray` when it is first used, as Ray is optional."""
+    if name == "ray":
+        return importlib.import_module(".ray", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

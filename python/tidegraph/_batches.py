@@ -1,0 +1,137 @@
+"""Batches of tensors for a model of your own, and the metrics of its scores."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _native
+from ._rows import Rows
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor
+
+Group = TypeVar("Group", bound="_Tensors")
+
+
+@dataclasses.dataclass(eq=False)
+class _Tensors:
+    def to(self: Group, device: torch.device | str, non_blocking: bool = False) -> Group:
+        """A copy whose tensors are on `device`."""
+        fields = vars(self).items()
+        moved = {name: value.to(device, non_blocking=non_blocking) for name, value in fields}
+        return type(self)(**moved)
+
+
+@dataclasses.dataclass(eq=False)
+class Edges(_Tensors):
+    """Edges in the graph's order. `ts` is microseconds since 1970, and `row` is the input row."""
+
+    src: Tensor
+    dst: Tensor
+    ts: Tensor
+    row: Tensor
+    features: Tensor
+
+
+@dataclasses.dataclass(eq=False)
+class History(_Tensors):
+    """For each link, the last edges of one of its ends, newest first, as `[links, neighbors]`.
+
+    Where `mask` is False, `node` and `row` are -1 and the rest is zero.
+    """
+
+    mask: Tensor
+    node: Tensor
+    ts: Tensor
+    sent: Tensor
+    row: Tensor
+    features: Tensor
+
+
+@dataclasses.dataclass(eq=False)
+class Batch(_Tensors):
+    """Links to score. The first are the batch's `edges`, from which the others were made.
+
+    `kind` is a place in `Batches.kinds`. `anchor` is the place in `edges` of the edge that a link
+    was made from, and `row` is that edge's input row; both are -1 where there is none.
+    """
+
+    src: Tensor
+    dst: Tensor
+    ts: Tensor
+    label: Tensor
+    kind: Tensor
+    anchor: Tensor
+    row: Tensor
+    edges: Edges
+    src_history: History
+    dst_history: History
+
+    def __len__(self) -> int:
+        return len(self.label)
+
+
+class Batches:
+    """Batches in order of time. They can be indexed, and read any number of times."""
+
+    def __init__(self, native: _native.Batches) -> None:
+        self._native = native
+
+    @property
+    def kinds(self) -> list[str]:
+        """The name of each kind of link, at the place of its number."""
+        return self._native.kinds
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, number: int) -> Batch:
+        return _batch(self._native.get(range(len(self))[number]))
+
+    def __iter__(self) -> Iterator[Batch]:
+        return map(_batch, self._native)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} batches of {', '.join(self.kinds)}>"
+
+
+def evaluate(batches: Batches, scores: Tensor | Iterable[Any]) -> Rows:
+    """The rows of EVALUATE for your own scores, which are higher where an edge is likelier.
+
+    `scores` has one for each link of `batches`, in order: a tensor or an array for each batch, or
+    all in one.
+    """
+    import numpy
+    import torch
+
+    def floats(part: Any) -> bytes:
+        if isinstance(part, torch.Tensor):
+            part = part.detach().cpu().double().numpy()
+        return numpy.asarray(part, dtype=numpy.float64).tobytes()
+
+    if not isinstance(batches, Batches):
+        raise TypeError("the first argument is the batches that were scored")
+    with torch.no_grad():
+        parts = [scores] if hasattr(scores, "shape") else scores
+        return Rows(batches._native.evaluate(b"".join(map(floats, parts))))
+
+
+def tensors(fields: _native.Fields) -> dict[str, Tensor]:
+    """Tensors over the native module's memory, which they keep alive."""
+    import numpy
+    import torch
+
+    return {name: torch.from_numpy(numpy.asarray(array)) for name, array in fields}
+
+
+def _batch(parts: list[_native.Fields]) -> Batch:
+    links, edges, senders, receivers = map(tensors, parts)
+    return Batch(
+        **links,
+        edges=Edges(**edges),
+        src_history=History(**senders),
+        dst_history=History(**receivers),
+    )

@@ -1,0 +1,90 @@
+//! The negatives and the metrics of `EVALUATE`, for a program's own model.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use tidegraph_batches::{Links, Loader, Syllabus};
+use tidegraph_models::link_model::Link;
+use tidegraph_models::{Exam, Marking};
+use tidegraph_options::Options;
+use tidegraph_storage::{Batch, Monitor, Snapshot};
+
+use super::batches::{Batches, Bounds};
+use crate::error::guarded;
+use crate::{Error, Result};
+
+pub struct Test(Exam);
+
+impl Syllabus for Test {
+    fn kinds(&self) -> Vec<(String, bool)> {
+        self.0.kinds()
+    }
+
+    fn batches(&self) -> &[Batch] {
+        self.0.batches()
+    }
+
+    fn links(&self, batch: usize) -> Links {
+        let (links, kind, anchor) = self.0.samples(batch);
+        let (src, dst, ts) = links.iter().map(|it| (it.src, it.dst, it.ts)).collect();
+        Links {
+            src,
+            dst,
+            ts,
+            kind,
+            anchor,
+        }
+    }
+}
+
+impl Batches {
+    /// The edges of a range with the negatives of `EVALUATE`. The options are `since`, `until`, that
+    /// statement's own, and those of [`LoaderOptions`](tidegraph_batches::LoaderOptions).
+    pub fn evaluation(graph: &Snapshot, mut options: Options) -> Result<Self> {
+        guarded(|| {
+            let (range, loader) = (Bounds::take(&mut options)?, options.take()?);
+            let test = Arc::new(Test(Exam::new(graph, range, options)?));
+            Ok(Self {
+                loader: Arc::new(Loader::new(graph, test.clone(), loader)?),
+                test: Some(test),
+            })
+        })
+    }
+
+    /// The rows of `EVALUATE` for `scores`: one for each link of each batch, in order, and higher
+    /// where an edge is likelier.
+    pub fn evaluate(&self, scores: &[f64], monitor: &Monitor) -> Result<RecordBatch> {
+        if let Some(place) = scores.iter().position(|score| score.is_nan()) {
+            return Err(Error::invalid(format!("score {place} is NaN")));
+        }
+        let (syllabus, lead) = (self.loader.syllabus(), self.loader.options().lead);
+        let mut marking = match &self.test {
+            Some(test) => test.0.marking(),
+            None => Marking::by_kind(&syllabus.kinds()),
+        };
+        guarded(|| {
+            let (mut unread, mut total) = (scores.iter(), 0);
+            for batch in 0..self.len() {
+                monitor.check()?;
+                let links = syllabus.links(batch);
+                total += links.ts.len();
+                let samples = (0..links.ts.len()).zip(&mut unread).map(|(at, score)| {
+                    let (src, dst, ts) = (links.src[at], links.dst[at], links.ts[at]);
+                    (
+                        Link { src, dst, ts },
+                        links.kind[at],
+                        links.anchor[at],
+                        *score,
+                    )
+                });
+                marking.add(self.loader.graph(), lead.unwrap_or_default(), samples);
+            }
+            match scores.len() {
+                given if given == total => Ok(marking.table()),
+                given => Err(Error::invalid(format!(
+                    "the batches hold {total} links, but there are {given} scores; score every link of every batch, in order"
+                ))),
+            }
+        })
+    }
+}

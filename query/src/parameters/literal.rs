@@ -1,0 +1,108 @@
+//! The tokens that spell a value.
+
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::Value;
+use crate::{Error, Result};
+
+/// How many lists may lie inside each other.
+const MOST_NESTING: usize = 16;
+
+/// What stands around a placeholder, which decides its brackets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Surroundings {
+    /// `IN ?` or `BY ?`
+    BareChoices,
+    /// `IN (?)` or `BY (?)`
+    BracketedChoices,
+    /// `-?`
+    Negated,
+    Other,
+}
+
+impl Surroundings {
+    pub fn of(tokens: &[TokenWithSpan], place: usize) -> Self {
+        let token = |offset| Some(&tokens.get(place.checked_add_signed(offset)?)?.token);
+        let takes_choices = |offset| matches!(token(offset), Some(Token::Word(word)) if matches!(word.keyword, Keyword::IN | Keyword::BY));
+        match (token(-1), token(1)) {
+            _ if takes_choices(-1) => Self::BareChoices,
+            (Some(Token::LParen), Some(Token::RParen)) if takes_choices(-2) => {
+                Self::BracketedChoices
+            }
+            (Some(Token::Minus), _) => Self::Negated,
+            _ => Self::Other,
+        }
+    }
+}
+
+pub fn tokens(value: &Value, surroundings: Surroundings) -> Result<Vec<Token>> {
+    let mut out = Vec::new();
+    match (value, surroundings) {
+        (Value::List(items), Surroundings::BareChoices) => {
+            out.push(Token::LParen);
+            choices(items, &mut out)?;
+            out.push(Token::RParen);
+        }
+        (Value::List(items), Surroundings::BracketedChoices) => choices(items, &mut out)?,
+        // DataFusion would join the two signs of a negative number.
+        (Value::Integer(_) | Value::Double(_), Surroundings::Negated) => {
+            out.push(Token::LParen);
+            spell(value, 0, &mut out)?;
+            out.push(Token::RParen);
+        }
+        _ => spell(value, 0, &mut out)?,
+    }
+    Ok(out)
+}
+
+fn choices(items: &[Value], out: &mut Vec<Token>) -> Result<()> {
+    if items.is_empty() {
+        // SQL has no `IN ()`.
+        out.extend(["SELECT", "NULL", "WHERE", "FALSE"].map(Token::make_keyword));
+    }
+    separated(items, 1, out)
+}
+
+fn separated(items: &[Value], depth: usize, out: &mut Vec<Token>) -> Result<()> {
+    if depth > MOST_NESTING {
+        let message = format!("a parameter has at most {MOST_NESTING} levels of lists");
+        return Err(Error::invalid(message));
+    }
+    for (place, item) in items.iter().enumerate() {
+        out.extend((place > 0).then_some(Token::Comma));
+        spell(item, depth, out)?;
+    }
+    Ok(())
+}
+
+/// A number is one token with its sign, so that no operator beside it can come between the two.
+fn spell(value: &Value, depth: usize, out: &mut Vec<Token>) -> Result<()> {
+    let number = |digits: String| Token::Number(digits, false);
+    match value {
+        Value::Null => out.push(Token::make_keyword("NULL")),
+        Value::Boolean(true) => out.push(Token::make_keyword("TRUE")),
+        Value::Boolean(false) => out.push(Token::make_keyword("FALSE")),
+        Value::Integer(integer) => out.push(number(integer.to_string())),
+        Value::Double(float) => out.push(number(format!("{float:?}"))),
+        Value::Text(text) => out.push(Token::SingleQuotedString(text.clone())),
+        // A plain TIMESTAMP counts nanoseconds, and so starts in 1677.
+        Value::Timestamp(time) => out.extend([
+            Token::make_keyword("TIMESTAMP"),
+            Token::LParen,
+            number("6".into()),
+            Token::RParen,
+            Token::SingleQuotedString(time.to_string()),
+        ]),
+        Value::Span(span) => out.extend([
+            Token::make_keyword("INTERVAL"),
+            Token::SingleQuotedString(span.to_string()),
+        ]),
+        Value::List(items) => {
+            out.push(Token::LBracket);
+            separated(items, depth + 1, out)?;
+            out.push(Token::RBracket);
+        }
+    }
+    Ok(())
+}

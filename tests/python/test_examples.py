@@ -1,0 +1,37 @@
+"""Runs the Python examples of the README, of each page under docs/, and of examples/."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import tidegraph
+
+REPOSITORY = Path(__file__).parents[2]
+PAGES = [*REPOSITORY.glob("*.md"), *sorted(REPOSITORY.glob("docs/*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda it: it.stem)
+def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, request):
+    if any("tidegraph.ray" in example for example in examples(page)):
+        request.getfixturevalue("cluster")
+    monkeypatch.chdir(tmp_path)
+    with tidegraph.connect("source") as source:
+        source.sql(
+            "COPY (SELECT src, dst, to_unixtime(ts) AS ts FROM simulated_forum(edges => 5000)) "
+            "TO 'forum.csv'"
+        )
+    names = {}
+    for number, example in enumerate(examples(page), 1):
+        exec(compile(example, f"{page.name}, example {number}", "exec"), names)
+
+
+def test_pygs_tgn_gains_from_dins(db):
+    compare = runpy.run_path(str(REPOSITORY / "examples/pyg_tgn.py"))["compare"]
+    overall = compare(db, None, epochs=8, seed=0).to_pandas().set_index("kind").loc["overall"]
+    assert overall.trained_with_dins > overall.trained_with_random + 0.01
