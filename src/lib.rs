@@ -6,6 +6,11 @@
 #[doc(hidden)]
 pub mod cli;
 
+/// Makes tests of the README's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 use std::path::Path;
 
 pub use arrow;
