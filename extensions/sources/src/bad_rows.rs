@@ -115,6 +115,10 @@ impl Rejects {
     pub fn push(&mut self, row: BadRow) {
         self.bad.push(row);
     }
+
+    pub fn has_bad_rows(&self) -> bool {
+        !self.bad.is_empty()
+    }
 }
 
 /// Applies [`OnError`] to the pieces of an input, in order.

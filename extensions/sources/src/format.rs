@@ -14,11 +14,13 @@ pub enum Format {
     Tsv,
     /// An edge list: cells between runs of spaces.
     Edges,
-    /// One JSON object on each line.
+    /// One JSON object on each line. One array of objects can be read too.
     #[serde(alias = "json", alias = "ndjson")]
     Jsonl,
     /// Apache Parquet.
     Parquet,
+    /// The JODIE benchmarks: a user, an item, a time, a state label and any number of features.
+    Jodie,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

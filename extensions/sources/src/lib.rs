@@ -1,10 +1,11 @@
-//! Where edges come from, and where rows go: files, queries and Reddit dumps.
+//! Where edges come from, and where rows go: files, queries, Reddit dumps and chat logs.
 //!
 //! Every input becomes pieces of Arrow columns. [`create_graph`] and [`append`] give the columns
 //! their roles and turn their values into edges, by the same rules whatever the input was.
 //! [`Table`] offers the same pieces to a query, and [`export`] writes files that they read back.
 
 mod bad_rows;
+mod chat;
 mod error;
 mod export;
 mod file;
@@ -21,6 +22,7 @@ mod table;
 mod value;
 
 pub use bad_rows::OnError;
+pub use chat::{Chat, ChatGraph, ChatGraphOptions, ChatOptions, Embedder};
 pub use error::{Error, Result};
 pub use export::{export, write_csv, write_file, write_json_lines};
 pub use file::TextOptions;
@@ -29,7 +31,7 @@ pub use ingest::{GraphOptions, Input, RowOptions, append, create_graph};
 pub use limits::{MOST_COLUMNS, MOST_ID_BYTES, MOST_ROW_BYTES, MOST_VECTOR_WIDTH};
 pub use reddit::{Reddit, RedditOptions};
 pub use roles::ColumnOptions;
-pub use simulate::simulate_forum;
+pub use simulate::{SimulatedChat, simulate_forum};
 pub use table::Table;
 pub use value::id::id_texts;
 pub use value::number::Decimal;

@@ -18,6 +18,8 @@ pub(crate) struct Piece {
     /// The file, if there is one.
     path: Option<Arc<Path>>,
     numbering: Numbering,
+    /// Whether it is a last line with no line end, in a file that may grow.
+    pub is_unended: bool,
     /// The rows that were left out.
     pub rejects: Rejects,
 }
@@ -42,9 +44,12 @@ pub(crate) enum Typing {
     TextOrTime,
 }
 
+/// Makes a place of a path and a number.
+type Locate = fn(Option<Arc<Path>>, u64) -> Place;
+
 enum Numbering {
     /// The line on which each row starts.
-    Lines(Vec<u64>),
+    Lines(Vec<u64>, Locate),
     /// This many rows came before.
     After(u64),
 }
@@ -68,6 +73,7 @@ impl Piece {
             rows: batch.num_rows(),
             path,
             numbering: Numbering::After(before),
+            is_unended: false,
             rejects: Rejects::default(),
         }
     }
@@ -83,15 +89,24 @@ impl Piece {
             columns: columns.collect(),
             rows: lines.len(),
             path: Some(path.clone()),
-            numbering: Numbering::Lines(lines),
+            numbering: Numbering::Lines(lines, Place::line),
+            is_unended: false,
             rejects,
         }
+    }
+
+    /// For text whose lines are not those of the file.
+    pub fn located_by(mut self, locate: Locate) -> Self {
+        if let Numbering::Lines(_, by) = &mut self.numbering {
+            *by = locate;
+        }
+        self
     }
 
     pub fn place(&self, row: usize) -> Place {
         let path = self.path.clone();
         match &self.numbering {
-            Numbering::Lines(lines) => Place::line(path, lines[row]),
+            Numbering::Lines(lines, locate) => locate(path, lines[row]),
             Numbering::After(before) => Place::row(path, before + row as u64 + 1),
         }
     }

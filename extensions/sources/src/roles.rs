@@ -27,7 +27,7 @@ const ENDS: [(&str, &str); 16] = [
     ("head", "tail"),
 ];
 /// The usual names of its time. A name gives way to one of an earlier group.
-const TIMES: [&[&str]; 4] = [
+pub(crate) const TIMES: [&[&str]; 4] = [
     &["ts"],
     &["timestamp", "datetime", "unixts", "unixtime", "epoch"],
     &["time", "t", "createdat", "createdutc"],
@@ -61,7 +61,7 @@ impl Roles {
 }
 
 /// A name without what separates its words.
-fn key(name: &str) -> String {
+pub(crate) fn key(name: &str) -> String {
     column_name(name).replace([' ', '_', '-', '\u{a0}'], "")
 }
 
@@ -140,7 +140,7 @@ impl ColumnOptions {
 }
 
 /// The column that the option `role` names, if it was given.
-fn chosen<'a>(
+pub(crate) fn chosen<'a>(
     role: &str,
     given: &Option<String>,
     names: &'a [String],
@@ -169,7 +169,7 @@ fn only(role: &str, usual: &[&String], names: &[String]) -> Result<String> {
     }
 }
 
-fn absent(role: &str, names: &[String]) -> Error {
+pub(crate) fn absent(role: &str, names: &[String]) -> Error {
     const SHOWN: usize = 20;
     let shown = names.iter().take(SHOWN).map(|name| quoted(name));
     let more = if names.len() > SHOWN { ", ..." } else { "" };

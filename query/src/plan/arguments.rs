@@ -64,7 +64,9 @@ impl Binder {
                 format!("{function}() takes constants, with text in single quotes{twin}")
             })?;
             let text = match literal_text(&value) {
-                Some(_) if name == "at" => Some(self.time(&value)?.to_string()),
+                Some(_) if matches!(name.as_str(), "at" | "since" | "until") => {
+                    Some(self.time(&value)?.to_string())
+                }
                 _ if name == "node" => {
                     let ids = id_texts(&self.constants(vec![value])?[0].to_array()?)?;
                     ids.iter().next().flatten().map(str::to_owned)

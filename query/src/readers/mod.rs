@@ -1,16 +1,19 @@
 //! The functions that turn files and simulations into rows.
 
+mod chat;
+#[cfg_attr(not(feature = "models"), path = "no_encoder.rs")]
+mod encoder;
+
 use std::sync::Arc;
 
 use serde::Deserialize;
 use tidegraph_options::Options;
 
+pub use self::encoder::SCALAR_FUNCTIONS;
 use crate::Result;
-use crate::plan::{ScalarFunction, TableFunction};
+use crate::plan::TableFunction;
 use crate::scope::Scope;
 use crate::tables::{Source, Stream};
-
-pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[];
 
 pub const TABLE_FUNCTIONS: &[TableFunction] = &[
     TableFunction {
@@ -27,6 +30,21 @@ pub const TABLE_FUNCTIONS: &[TableFunction] = &[
         name: "simulated_forum",
         positional: &["edges", "seed"],
         bind: simulated_forum,
+    },
+    TableFunction {
+        name: "chat",
+        positional: &["path"],
+        bind: chat::messages,
+    },
+    TableFunction {
+        name: "chat_graph",
+        positional: &["path"],
+        bind: chat::graph,
+    },
+    TableFunction {
+        name: "simulated_chat",
+        positional: &["messages", "seed"],
+        bind: chat::simulated,
     },
 ];
 

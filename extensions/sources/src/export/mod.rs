@@ -68,6 +68,7 @@ fn dialect(format: Format, options: &FileOptions) -> Result<Option<Dialect>> {
         Format::Csv => Delimiter::COMMA,
         Format::Tsv => Delimiter::TAB,
         Format::Edges => Delimiter::SPACES,
+        Format::Jodie => return Err(Error::option("format", "JODIE files are read, not written")),
         Format::Jsonl | Format::Parquet => {
             let given = options
                 .delimiter

@@ -22,6 +22,8 @@ pub(super) struct Chunk {
     pub text: Vec<u8>,
     /// The number of its first line.
     pub line: u64,
+    /// Whether it is a last line with no line end, in a file that may grow.
+    pub is_unended: bool,
 }
 
 /// The first lines of a file, whole.
@@ -64,6 +66,9 @@ pub(super) struct Chunks {
     /// The start of the next chunk.
     rest: Vec<u8>,
     line: u64,
+    may_grow: bool,
+    /// Set once the end has been seen, so that what is written later is not read in part.
+    has_ended: bool,
 }
 
 impl Chunks {
@@ -84,15 +89,19 @@ impl Chunks {
             delimiter,
             rest,
             line,
+            may_grow: stream.may_grow,
+            has_ended: false,
         })
     }
 
     fn next_text(&mut self) -> Result<Vec<u8>> {
         let mut text = std::mem::take(&mut self.rest);
-        loop {
+        while !self.has_ended {
             let more = CHUNK_BYTES.max(text.len());
-            if !extend(&mut text, &mut self.reader, more).map_err(Error::at(&self.path))? {
-                return Ok(text);
+            self.has_ended =
+                !extend(&mut text, &mut self.reader, more).map_err(Error::at(&self.path))?;
+            if self.has_ended && !self.may_grow {
+                break;
             }
             let end = match self.delimiter {
                 Some(delimiter) => last_record_end(&text, delimiter),
@@ -110,6 +119,7 @@ impl Chunks {
                 )));
             }
         }
+        Ok(text)
     }
 }
 
@@ -124,6 +134,12 @@ impl Iterator for Chunks {
         };
         let line = self.line;
         self.line += count_lines(&text);
-        Some(Ok((Chunk { text, line }, self.gauge.bytes_read())))
+        let is_unended = self.may_grow && self.line == line;
+        let chunk = Chunk {
+            text,
+            line,
+            is_unended,
+        };
+        Some(Ok((chunk, self.gauge.bytes_read())))
     }
 }

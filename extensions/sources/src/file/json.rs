@@ -1,7 +1,6 @@
 //! Parses JSON Lines into columns of text, which keeps every number as it is written.
 
 use std::borrow::Cow;
-use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayBuilder, StringViewBuilder};
@@ -11,14 +10,15 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::records::{is_comment_mark, lines};
+use super::records::{count_lines, is_comment_mark, lines};
+use super::stream::Stream;
 use crate::bad_rows::{BadRow, OnError, Place, Rejects, Tally};
 use crate::limits::MOST_COLUMNS;
 use crate::piece::{Column, Piece, Typing, column_name};
 use crate::{Error, Result};
 
 /// The keys of what people wrote. Elsewhere, mending a broken character could make two ids one.
-const PROSE: [&str; 4] = ["title", "selftext", "body", "text"];
+const PROSE: [&str; 5] = ["title", "selftext", "body", "text", "message"];
 
 /// Whether `head` starts as JSON objects do, one on a line or in an array.
 pub(super) fn starts(head: &[u8]) -> bool {
@@ -28,13 +28,9 @@ pub(super) fn starts(head: &[u8]) -> bool {
 }
 
 /// The keys in the first lines of a file.
-pub(super) fn names(head: &[u8], path: &Arc<Path>) -> Result<Vec<String>> {
-    if head.trim_ascii_start().starts_with(b"[") {
-        let why = "the file is one JSON array; write one object on each line, as jq -c '.[]' does";
-        return Err(Error::in_file(path, why));
-    }
-    let piece = parse(head, 1, None, path)?;
-    if piece.rows == 0 {
+pub(super) fn names(head: &[u8], stream: &Stream) -> Result<Vec<String>> {
+    let piece = parse(head, 1, None, stream)?;
+    if piece.rows == 0 && !(stream.may_grow && count_lines(head) == 0) {
         Tally::new(OnError::Stop).add(piece.rejects)?;
     }
     Ok(piece
@@ -48,8 +44,14 @@ pub(super) fn parse(
     text: &[u8],
     first_line: u64,
     wanted: Option<&[&str]>,
-    path: &Arc<Path>,
+    stream: &Stream,
 ) -> Result<Piece> {
+    let path = &stream.path;
+    let locate = if stream.is_array {
+        Place::row
+    } else {
+        Place::line
+    };
     let text = with_quoted_floats(text);
     let mut table = Table {
         wanted,
@@ -57,7 +59,7 @@ pub(super) fn parse(
     };
     let (mut numbers, mut rejects) = (Vec::new(), Rejects::default());
     for (number, line) in (first_line..).zip(lines(&text)) {
-        let place = || Place::line(Some(path.clone()), number);
+        let place = || locate(Some(path.clone()), number);
         match line.trim_ascii() {
             [] => {}
             [b'/', b'/', ..] => rejects.comments.push(place()),
@@ -81,7 +83,7 @@ pub(super) fn parse(
         .filter(|cells| !cells.texts.is_empty());
     let rows = numbers.len();
     let columns = columns.map(|cells| cells.finish(rows));
-    Ok(Piece::of_lines(columns, path, numbers, rejects))
+    Ok(Piece::of_lines(columns, path, numbers, rejects).located_by(locate))
 }
 
 /// Python writes `NaN` and `Infinity` bare, which JSON does not allow. This puts them in quotes.

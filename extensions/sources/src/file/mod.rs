@@ -1,7 +1,9 @@
 //! Reads the files of a path or a glob as pieces, in order.
 
+mod array;
 mod chunks;
 mod delimited;
+mod jodie;
 mod json;
 mod layout;
 mod parquet;
@@ -42,6 +44,8 @@ pub(crate) struct Reading {
     pub mentioned: Vec<String>,
     /// The only columns that are needed. A reader may leave the others out.
     pub wanted: Option<&'static [&'static str]>,
+    /// Whether a file may still be being written: it may be empty, or end in the middle of a row.
+    pub may_grow: bool,
 }
 
 impl Reading {
@@ -56,7 +60,7 @@ impl Reading {
     }
 }
 
-/// The files of one input, in order of their names. There is at least one.
+/// The files of one input, in order of their names. Empty ones are left out.
 #[derive(Clone)]
 pub(crate) struct Files {
     pub sources: Arc<[Source]>,
@@ -69,7 +73,7 @@ impl Files {
         let sources: Arc<[_]> = sources
             .filter_map(Result::transpose)
             .collect::<Result<_>>()?;
-        match sources.is_empty() {
+        match sources.is_empty() && !reading.may_grow {
             true => Err(Error::in_file(&paths[0], "the file is empty")),
             false => Ok(Self { sources }),
         }
@@ -116,7 +120,12 @@ pub(crate) fn until_error<T>(
     })
 }
 
-/// The files that `pattern` means. A name that exists is never a glob, whatever it holds.
+/// A name that exists is never a glob, whatever it holds.
+pub(crate) fn is_glob(pattern: &str) -> bool {
+    !Path::new(pattern).exists() && pattern.contains(['*', '?', '['])
+}
+
+/// The files that `pattern` means.
 fn paths(pattern: &str) -> Result<Vec<PathBuf>> {
     let path = Path::new(pattern);
     if path.is_dir() {
@@ -127,7 +136,7 @@ fn paths(pattern: &str) -> Result<Vec<PathBuf>> {
         );
         return Err(Error::in_file(path, why));
     }
-    if path.exists() || !pattern.contains(['*', '?', '[']) {
+    if !is_glob(pattern) {
         return Ok(vec![path.to_owned()]);
     }
     let options = glob::MatchOptions {

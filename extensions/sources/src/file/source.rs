@@ -6,6 +6,7 @@ use arrow::array::{RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, SchemaRef};
 
 use super::chunks::{self, Chunk, Chunks};
+use super::jodie::Jodie;
 use super::layout::Layout;
 use super::stream::Stream;
 use super::{Reading, delimited, json, parquet};
@@ -25,6 +26,7 @@ pub(crate) struct Source {
 
 enum Kind {
     Delimited(Layout),
+    Jodie(Jodie),
     Json,
     Parquet(SchemaRef),
 }
@@ -52,16 +54,10 @@ impl Source {
                 .map(|field| column_name(field.name()));
             (Kind::Parquet(schema.clone()), names.collect())
         } else {
-            let head = chunks::head(&stream)?;
-            if head.trim_ascii().is_empty() {
-                return Ok(None);
-            }
-            if format == Some(Format::Jsonl) || format.is_none() && json::starts(&head) {
-                (Kind::Json, json::names(&head, &stream.path)?)
-            } else {
-                let layout = Layout::find(&head, format, reading);
-                let (layout, names) = layout.map_err(|why| Error::in_file(path, why))?;
-                (Kind::Delimited(layout), names)
+            stream.may_grow = reading.may_grow;
+            match text_kind(&mut stream, format, reading)? {
+                Some(found) => found,
+                None => return Ok(None),
             }
         };
         if reading.columns.is_some() && !matches!(kind, Kind::Delimited(_)) {
@@ -95,7 +91,7 @@ impl Source {
     pub fn index_column(&self) -> Option<&str> {
         match &self.kind {
             Kind::Delimited(layout) => layout.has_index.then(|| self.names[0].as_str()),
-            Kind::Json => None,
+            Kind::Jodie(_) | Kind::Json => None,
             Kind::Parquet(schema) => parquet::index_column(schema),
         }
     }
@@ -113,6 +109,11 @@ impl Source {
         matches!(self.kind, Kind::Parquet(_))
     }
 
+    /// Whether each row names its own columns, and shows where it ends.
+    pub fn is_json(&self) -> bool {
+        matches!(self.kind, Kind::Json)
+    }
+
     /// Whether a bare cell may hold a comma, as those of a spreadsheet in much of Europe do.
     pub fn may_have_decimal_commas(&self) -> bool {
         matches!(&self.kind, Kind::Delimited(layout) if layout.delimiter != Delimiter::COMMA)
@@ -120,8 +121,12 @@ impl Source {
 
     /// The columns that the start of the file shows.
     pub fn no_rows(&self) -> Piece {
-        if let Kind::Parquet(schema) = &self.kind {
-            return Piece::of_batch(&RecordBatch::new_empty(schema.clone()), None, 0);
+        match &self.kind {
+            Kind::Parquet(schema) => {
+                return Piece::of_batch(&RecordBatch::new_empty(schema.clone()), None, 0);
+            }
+            Kind::Jodie(jodie) => return jodie.parse(&[], 0, &self.stream.path),
+            Kind::Delimited(_) | Kind::Json => {}
         }
         let column = |name: &String| Column {
             name: name.clone(),
@@ -139,6 +144,7 @@ impl Source {
     pub(super) fn stretches(&self) -> Result<Stretches> {
         let chunks = match &self.kind {
             Kind::Parquet(_) => return parquet::batches(&self.stream),
+            Kind::Jodie(jodie) => Chunks::new(&self.stream, None, jodie.start, jodie.line)?,
             Kind::Json => Chunks::new(&self.stream, None, 0, 1)?,
             Kind::Delimited(layout) => Chunks::new(
                 &self.stream,
@@ -153,16 +159,50 @@ impl Source {
 
     pub(super) fn parse(&self, rows: Unparsed) -> Result<Piece> {
         let path = &self.stream.path;
-        match (rows, &self.kind) {
-            (Unparsed::Batch(batch, before), _) => {
-                Ok(Piece::of_batch(&batch, Some(path.clone()), before))
+        let chunk = match rows {
+            Unparsed::Batch(batch, before) => {
+                return Ok(Piece::of_batch(&batch, Some(path.clone()), before));
             }
-            (Unparsed::Text(chunk), Kind::Delimited(layout)) => {
-                Ok(delimited::parse(chunk, layout, &self.names, path))
-            }
-            (Unparsed::Text(chunk), _) => json::parse(&chunk.text, chunk.line, self.wanted, path),
-        }
+            Unparsed::Text(chunk) => chunk,
+        };
+        let is_unended = chunk.is_unended;
+        let mut piece = match &self.kind {
+            Kind::Delimited(layout) => delimited::parse(chunk, layout, &self.names, path),
+            Kind::Jodie(jodie) => jodie.parse(&chunk.text, chunk.line, path),
+            _ => json::parse(&chunk.text, chunk.line, self.wanted, &self.stream)?,
+        };
+        piece.is_unended = is_unended;
+        Ok(piece)
     }
+}
+
+/// The kind of a text file and its columns, unless it is empty.
+fn text_kind(
+    stream: &mut Stream,
+    format: Option<Format>,
+    reading: &Reading,
+) -> Result<Option<(Kind, Vec<String>)>> {
+    let mut head = chunks::head(stream)?;
+    let is_json = format == Some(Format::Jsonl) || format.is_none() && json::starts(&head);
+    if is_json && head.trim_ascii_start().starts_with(b"[") {
+        stream.is_array = true;
+        head = chunks::head(stream)?;
+    }
+    if head.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    if is_json {
+        return Ok(Some((Kind::Json, json::names(&head, stream)?)));
+    }
+    let found = match format {
+        Some(Format::Jodie) => Jodie::find(&head).map(|(jodie, names)| (Kind::Jodie(jodie), names)),
+        _ => Jodie::check_absent(&head)
+            .and_then(|()| Layout::find(&head, format, reading))
+            .map(|(layout, names)| (Kind::Delimited(layout), names)),
+    };
+    found
+        .map(Some)
+        .map_err(|why| Error::in_file(&stream.path, why))
 }
 
 /// Fails if two columns would be one to SQL.

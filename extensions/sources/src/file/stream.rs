@@ -9,6 +9,7 @@ use std::sync::Arc;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tempfile::{NamedTempFile, TempPath};
 
+use super::array::ItemLines;
 use crate::format::Compression;
 use crate::{Error, Result};
 
@@ -24,6 +25,9 @@ pub(super) struct Stream {
     /// What is read in place of a pipe, which gives its bytes only once.
     copy: Option<TempPath>,
     compression: Option<Compression>,
+    pub may_grow: bool,
+    /// Whether the text is one JSON array, whose items are to be given a line each.
+    pub is_array: bool,
 }
 
 impl Stream {
@@ -55,6 +59,8 @@ impl Stream {
             bytes,
             copy,
             compression: None,
+            may_grow: false,
+            is_array: false,
         }
     }
 
@@ -121,7 +127,11 @@ impl Stream {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(self.reader(file.clone())?);
-        Ok((Box::new(text), Gauge(file)))
+        let text: Reader = match self.is_array {
+            true => Box::new(ItemLines::new(text, self.may_grow)),
+            false => Box::new(text),
+        };
+        Ok((text, Gauge(file)))
     }
 }
 

@@ -9,9 +9,9 @@ use tidegraph_storage::{EdgeBatch, IdType, Timestamp};
 use crate::bad_rows::Rejects;
 use crate::piece::{Piece, Sieve};
 use crate::roles::Roles;
+use crate::value::id;
 use crate::value::property::Conversion;
 use crate::value::time::Clock;
-use crate::value::{Flaws, Why, id, require};
 use crate::{Error, Result};
 
 /// What each column of one input is to the graph.
@@ -112,16 +112,7 @@ impl Converter {
     fn ends_and_times(&self, sieve: &mut Sieve, roles: &Roles) -> Result<Vec<ArrayRef>> {
         let mut ids = |end| sieve.convert(end, |ids, flaws| id::ends(ids, self.ids, flaws));
         let (src, dst) = (ids(&roles.src)?, ids(&roles.dst)?);
-        let times = sieve.convert(&roles.ts, |times, flaws| self.times(times, flaws))?;
-        Ok(vec![Arc::new(src), Arc::new(dst), times])
-    }
-
-    fn times(&self, times: &ArrayRef, flaws: &mut Flaws) -> Result<ArrayRef> {
-        let times = self.clock.column(times, flaws)?;
-        require(&times, flaws);
-        let rows = times.values().iter().enumerate();
-        let outside = rows.filter(|(_, ts)| !Timestamp::STORABLE.contains(Timestamp(**ts)));
-        flaws.extend(outside.map(|(row, _)| (row, Why::OutOfYears)));
-        Ok(Arc::new(times))
+        let times = sieve.convert(&roles.ts, |times, flaws| self.clock.storable(times, flaws))?;
+        Ok(vec![Arc::new(src), Arc::new(dst), Arc::new(times)])
     }
 }

@@ -20,7 +20,7 @@ use crate::survey::Finding;
 use crate::value::number::Decimal;
 use crate::value::property::Conversion;
 use crate::value::time::{Clock, TimeOptions};
-use crate::{Batches, Error, Result};
+use crate::{Batches, Error, Format, Result};
 
 /// Where edges come from.
 pub enum Input {
@@ -97,8 +97,10 @@ pub fn create_graph(
     mut options: Options,
     monitor: &Monitor,
 ) -> Result<u64> {
-    let graph: GraphOptions = options.take()?;
+    let says_sides = options.contains("bipartite");
+    let mut graph: GraphOptions = options.take()?;
     let settings = Settings::finish(options, &input)?;
+    graph.bipartite |= !says_sides && settings.reading.file.format == Some(Format::Jodie);
     store.check_writable()?;
     store.check_free(name)?;
     let mut feed = Feed::open(input, &settings, &[], monitor)?;

@@ -36,7 +36,7 @@ pub(crate) fn ends(
     Ok(texts)
 }
 
-fn spelled(ids: &ArrayRef, flaws: &mut Flaws) -> Result<StringViewArray> {
+pub(crate) fn spelled(ids: &ArrayRef, flaws: &mut Flaws) -> Result<StringViewArray> {
     let ids = decoded(ids)?;
     match ids.data_type() {
         DataType::Float64 => of_floats(&ids, f64::MANTISSA_DIGITS, flaws),

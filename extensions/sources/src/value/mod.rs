@@ -9,7 +9,7 @@ pub(crate) mod id;
 pub(crate) mod number;
 pub(crate) mod property;
 pub(crate) mod time;
-mod vector;
+pub(crate) mod vector;
 
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, NullBufferBuilder, PrimitiveArray,
@@ -145,7 +145,7 @@ fn blame_new_nulls(before: &dyn Array, after: &dyn Array, why: Why, flaws: &mut 
 }
 
 /// Each value after `read`, for which [`Why::Missing`] is NULL and no flaw.
-fn read_each<V, T: ArrowPrimitiveType>(
+pub(crate) fn read_each<V, T: ArrowPrimitiveType>(
     values: impl ExactSizeIterator<Item = Option<V>>,
     flaws: &mut Flaws,
     read: impl Fn(V) -> std::result::Result<T::Native, Why>,

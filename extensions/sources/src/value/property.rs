@@ -123,3 +123,14 @@ fn bit(text: &str) -> std::result::Result<i8, Why> {
     let bit = words.iter().position(says).ok_or(Why::NotBoolean)?;
     Ok(bit as i8)
 }
+
+/// A truth value, or a number, which is true unless it is zero.
+pub(crate) fn flag(text: &str, mark: Option<Decimal>) -> std::result::Result<bool, Why> {
+    bit(text).map(|bit| bit == 1).or_else(|why| {
+        let number = number::float(text, mark).map_err(|_| why)?;
+        match number.is_nan() {
+            true => Err(Why::Missing),
+            false => Ok(number != 0.0),
+        }
+    })
+}

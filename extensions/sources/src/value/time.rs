@@ -11,7 +11,7 @@ use tidegraph_storage::{Span, Timestamp};
 
 use super::date::{self, Written};
 use super::number::{self, Decimal};
-use super::{Flaws, Why, decoded, is_absent, read_each, strictly, texts};
+use super::{Flaws, Why, decoded, is_absent, read_each, require, strictly, texts};
 use crate::{Error, Result};
 
 /// Microseconds since the epoch, or why a value has none.
@@ -152,6 +152,20 @@ impl Clock {
             also_iso,
             ..self.clone()
         }
+    }
+
+    /// Times that edges can have: none is missing, and none is outside the years of a graph.
+    pub fn storable(
+        &self,
+        times: &ArrayRef,
+        flaws: &mut Flaws,
+    ) -> Result<TimestampMicrosecondArray> {
+        let times = self.column(times, flaws)?;
+        require(&times, flaws);
+        let rows = times.values().iter().enumerate();
+        let outside = rows.filter(|(_, ts)| !Timestamp::STORABLE.contains(Timestamp(**ts)));
+        flaws.extend(outside.map(|(row, _)| (row, Why::OutOfYears)));
+        Ok(times)
     }
 
     pub fn column(&self, times: &ArrayRef, flaws: &mut Flaws) -> Result<TimestampMicrosecondArray> {

@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Float32Array, NullBufferBuilder};
+use arrow::array::{
+    Array, ArrayRef, AsArray, FixedSizeListArray, Float16Array, Float32Array, NullBufferBuilder,
+};
+use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Float32Type};
+use arrow::datatypes::{DataType, Field, Float16Type, Float32Type};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
 
 use super::{Flaws, Why, is_absent, texts};
 use crate::Result;
@@ -21,47 +26,87 @@ pub(super) fn items(text: &str) -> Option<impl Iterator<Item = &str>> {
     Some(items.filter(move |item| has_commas || !item.is_empty()))
 }
 
+/// The length of the first list among `values`, or 0 if their first value is no list.
+pub(crate) fn first_width(values: &ArrayRef) -> Result<Option<usize>> {
+    let length = |list: ArrayRef| list.len();
+    Ok(match values.data_type() {
+        DataType::FixedSizeList(_, width) => Some(*width as usize),
+        DataType::List(_) => values.as_list::<i32>().iter().flatten().next().map(length),
+        DataType::LargeList(_) => values.as_list::<i64>().iter().flatten().next().map(length),
+        _ => {
+            let texts = texts(values, &mut Flaws::new())?;
+            let mut present = texts.iter().flatten().map(str::trim);
+            let first = present.find(|text| !is_absent(text));
+            first.map(|text| items(text).map_or(0, Iterator::count))
+        }
+    })
+}
+
+/// `floats`, rounded to 16 bits.
+pub(crate) fn halves(floats: &[f32]) -> Vec<f16> {
+    let mut halves = vec![f16::ZERO; floats.len()];
+    halves.convert_from_f32_slice(floats);
+    halves
+}
+
+/// `items`, whose number is a multiple of `width`, as a column of vectors.
+pub(crate) fn of_items(items: ArrayRef, width: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+    let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+    Arc::new(FixedSizeListArray::new(field, width as i32, items, nulls))
+}
+
 /// `values` as vectors of `width` floats of type `item`.
-pub(super) fn column(
+pub(crate) fn column(
     values: &ArrayRef,
     width: u32,
     item: &DataType,
     flaws: &mut Flaws,
 ) -> Result<ArrayRef> {
-    let mut vectors = Vectors {
-        width,
-        bound: match item {
-            DataType::Float16 => HALF_OVERFLOW,
-            _ => f32::INFINITY,
-        },
-        floats: Vec::new(),
-        nulls: NullBufferBuilder::new(values.len()),
+    let bound = match item {
+        DataType::Float16 => HALF_OVERFLOW,
+        _ => f32::INFINITY,
     };
-    if values.data_type().is_nested() {
-        let lists = cast(values, &DataType::new_large_list(DataType::Float32, true))?;
-        let lists = lists.as_list::<i64>();
-        let floats = lists.values().as_primitive::<Float32Type>();
-        for (row, ends) in lists.offsets().windows(2).enumerate() {
-            let places = ends[0] as usize..ends[1] as usize;
-            let items = places.map(|place| floats.is_valid(place).then(|| floats.value(place)));
-            vectors.push(lists.is_valid(row).then_some(items), flaws);
-        }
-    } else {
-        for text in &texts(values, flaws)? {
-            let text = text.map(str::trim).filter(|text| !is_absent(text));
-            let floats = |text| {
-                items(text)
-                    .into_iter()
-                    .flatten()
-                    .map(|item| item.parse().ok())
+    let (items, nulls) = match sound_items(values, width, bound) {
+        Some(items) => (items, values.nulls().cloned()),
+        None => {
+            let mut vectors = Vectors {
+                width,
+                bound,
+                floats: Vec::new(),
+                nulls: NullBufferBuilder::new(values.len()),
             };
-            vectors.push(text.map(floats), flaws);
+            vectors.extend(values, flaws)?;
+            let floats = Arc::new(Float32Array::from(vectors.floats));
+            (floats as ArrayRef, vectors.nulls.finish())
         }
+    };
+    let items = match (items.as_primitive_opt::<Float32Type>(), item) {
+        (Some(floats), DataType::Float16) => Arc::new(Float16Array::from(halves(floats.values()))),
+        _ => cast(&items, item)?,
+    };
+    Ok(of_items(items, width as usize, nulls))
+}
+
+/// The items of `values`, if those are vectors of this width already and no item is at fault.
+fn sound_items(values: &ArrayRef, width: u32, bound: f32) -> Option<ArrayRef> {
+    let lists = values.as_fixed_size_list_opt()?;
+    let items = lists.values();
+    if lists.value_length() != width as i32 || items.null_count() > 0 {
+        return None;
     }
-    let floats = cast(&Float32Array::from(vectors.floats), item)?;
-    let field = Arc::new(Field::new_list_field(item.clone(), true));
-    let vectors = FixedSizeListArray::try_new(field, width as i32, floats, vectors.nulls.finish())?;
-    Ok(Arc::new(vectors))
+    let is_sound = match items.as_primitive_opt::<Float16Type>() {
+        Some(halves) => every(halves.values(), |half| half.is_finite()),
+        None => {
+            let floats = items.as_primitive_opt::<Float32Type>()?;
+            every(floats.values(), |float| float.abs() < bound)
+        }
+    };
+    is_sound.then(|| items.clone())
+}
+
+/// As [`Iterator::all`], but with no early exit, so that it is vectorised.
+fn every<T>(items: &[T], holds: impl Fn(&T) -> bool) -> bool {
+    items.iter().map(holds).fold(true, std::ops::BitAnd::bitand)
 }
 
 struct Vectors {
@@ -73,16 +118,39 @@ struct Vectors {
 }
 
 impl Vectors {
-    fn push(&mut self, items: Option<impl Iterator<Item = Option<f32>>>, flaws: &mut Flaws) {
+    fn extend(&mut self, values: &ArrayRef, flaws: &mut Flaws) -> Result<()> {
+        if !values.data_type().is_nested() {
+            for text in &texts(values, flaws)? {
+                let text = text.map(str::trim).filter(|text| !is_absent(text));
+                let floats = |text| {
+                    let items = items(text).into_iter().flatten();
+                    items.map(|item| item.parse().unwrap_or(f32::NAN))
+                };
+                self.push(text.map(floats), flaws);
+            }
+            return Ok(());
+        }
+        let lists = cast(values, &DataType::new_large_list(DataType::Float32, true))?;
+        let lists = lists.as_list::<i64>();
+        let floats = lists.values().as_primitive::<Float32Type>();
+        let floats = match floats.null_count() {
+            0 => floats.values().clone(),
+            _ => floats.iter().map(|item| item.unwrap_or(f32::NAN)).collect(),
+        };
+        for (row, ends) in lists.offsets().windows(2).enumerate() {
+            let items = floats[ends[0] as usize..ends[1] as usize].iter().copied();
+            self.push(lists.is_valid(row).then_some(items), flaws);
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, items: Option<impl Iterator<Item = f32>>, flaws: &mut Flaws) {
         let (start, row) = (self.floats.len(), self.nulls.len());
         let end = start + self.width as usize;
         self.nulls.append(items.is_some());
         if let Some(items) = items {
-            self.floats
-                .extend(items.map(|item| item.unwrap_or(f32::NAN)));
-            let fits = self.floats[start..]
-                .iter()
-                .all(|item| item.abs() < self.bound);
+            self.floats.extend(items);
+            let fits = every(&self.floats[start..], |item| item.abs() < self.bound);
             if !fits || self.floats.len() != end {
                 flaws.push((row, Why::NotVector(self.width)));
             }

@@ -83,7 +83,7 @@ fn missing_and_foreign_files() {
     );
     assert_refused(
         sandbox.import("a.json", "[{\"src\":1}]", &[]),
-        &["one JSON array"],
+        &["no column is named dst"],
     );
     assert!(
         sandbox

@@ -9,12 +9,11 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema};
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::Deserialize;
 use tidegraph_options::Options;
 use tidegraph_storage::{TIMESTAMP, Timestamp};
 
+use super::chance::Chance;
 use crate::{Error, Result};
 
 const MOST_EDGES: usize = 20_000_000;
@@ -70,7 +69,7 @@ pub fn simulate_forum(mut options: Options) -> Result<RecordBatch> {
         let reason = format!("must be from 1 to {MOST_EDGES}");
         return Err(Error::option("edges", reason));
     }
-    let mut chance = Chance(Xoshiro256PlusPlus::seed_from_u64(seed));
+    let mut chance = Chance::new(seed);
     let forum = Forum::new(edges.div_ceil(EDGES_PER_MEMBER).max(20), &mut chance);
     let mut messages = Vec::new();
     while messages.len() < edges {
@@ -82,34 +81,7 @@ pub fn simulate_forum(mut options: Options) -> Result<RecordBatch> {
     Ok(table(&messages, forum.members.len()))
 }
 
-struct Chance(Xoshiro256PlusPlus);
-
 impl Chance {
-    /// Uniform from 0 up to, but without, 1.
-    fn unit(&mut self) -> f64 {
-        self.0.random()
-    }
-
-    fn happens(&mut self, probability: f64) -> bool {
-        self.unit() < probability
-    }
-
-    fn exponential(&mut self, mean: f64) -> f64 {
-        -mean * (1.0 - self.unit()).ln()
-    }
-
-    /// `spread` is the standard deviation of the logarithm.
-    fn log_normal(&mut self, median: f64, spread: f64) -> f64 {
-        let normal = self.exponential(2.0).sqrt() * (TAU * self.unit()).cos();
-        median * (spread * normal).exp()
-    }
-
-    /// A place in a list of running totals, in proportion to what it adds.
-    fn weighted(&mut self, totals: &[f64]) -> usize {
-        let point = self.unit() * totals[totals.len() - 1];
-        totals[..totals.len() - 1].partition_point(|total| *total <= point)
-    }
-
     /// Repeats `propose` until it gives a time at which somebody happens to be awake.
     fn waking_time(&mut self, propose: impl Fn(&mut Self) -> f64) -> f64 {
         loop {

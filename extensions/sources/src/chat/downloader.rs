@@ -1,0 +1,193 @@
+//! Reads what chat-downloader writes: JSON with nested objects, or CSV with names such as `author.id`.
+
+use arrow::array::{Array, AsArray, StringViewArray};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::items::Item;
+use super::money::Money;
+use crate::Result;
+use crate::bad_rows::BadRow;
+use crate::piece::{Piece, Typing};
+use crate::value::{Flaws, texts};
+
+/// The starts of the types of item that may have an author and words, and yet are no message.
+const NOT_MESSAGES: [&str; 6] = [
+    "banner",
+    "ticker_sponsor",
+    "sponsorships",
+    "deleted",
+    "ban_user",
+    "placeholder",
+];
+
+type Outcome<T> = std::result::Result<T, String>;
+
+/// Whether chat-downloader wrote `piece`, of an input that `has` certain columns.
+pub(super) fn wrote(piece: &Piece, has: impl Fn(&str) -> bool) -> bool {
+    let author = piece.columns.iter().find(|column| column.name == "author");
+    let is_nested = match author {
+        Some(column) if column.typing == Typing::OpenBetweenCommas => {
+            let first = column.values.as_string_view().iter().flatten().next();
+            first.is_some_and(|first| first.starts_with("{") && first.ends_with('}'))
+        }
+        Some(_) => false,
+        // A stretch of notices has no authors at all.
+        None => has("author") && has("message_type"),
+    };
+    has("timestamp") && (is_nested || has("author.id") || has("author.name"))
+}
+
+#[derive(Deserialize, Default)]
+struct Author {
+    id: Option<serde_json::Value>,
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Paid {
+    amount: Option<f64>,
+    currency: Option<String>,
+    text: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Emote {
+    id: Option<serde_json::Value>,
+    name: Option<String>,
+}
+
+struct Columns(Vec<(String, StringViewArray)>);
+
+/// The messages of such a piece. Rows at fault join its rejects.
+pub(super) fn items(piece: &mut Piece) -> Result<Vec<Item>> {
+    let columns = piece
+        .columns
+        .iter()
+        .filter(|column| !column.values.data_type().is_nested());
+    let columns = columns.map(|it| Ok((it.name.clone(), texts(&it.values, &mut Flaws::new())?)));
+    let mut columns = Columns(columns.collect::<Result<_>>()?);
+    columns.0.sort_by(|left, right| left.0.cmp(&right.0));
+    let mut items = Vec::new();
+    for row in 0..piece.rows {
+        match columns.item(row) {
+            Ok(item) => items.extend(item),
+            Err(why) => {
+                let text = columns.cell("message", row).unwrap_or_default();
+                let bad = BadRow::new(piece.place(row), text.as_bytes(), why);
+                piece.rejects.push(bad);
+            }
+        }
+    }
+    Ok(items)
+}
+
+impl Columns {
+    fn cell(&self, name: &str, row: usize) -> Option<&str> {
+        let place = self
+            .0
+            .binary_search_by(|column| column.0.as_str().cmp(name));
+        let texts = &self.0[place.ok()?].1;
+        Some(texts.is_valid(row).then(|| texts.value(row))?).filter(|text| !text.is_empty())
+    }
+
+    fn owned(&self, name: &str, row: usize) -> Option<String> {
+        self.cell(name, row).map(str::to_owned)
+    }
+
+    fn nested<T: DeserializeOwned>(&self, name: &str, row: usize) -> Outcome<Option<T>> {
+        let value = self.cell(name, row).map(serde_json::from_str).transpose();
+        value.map_err(|why| format!("has a value of {name} that cannot be read: {why}"))
+    }
+
+    fn item(&self, row: usize) -> Outcome<Option<Item>> {
+        let kind = self.cell("message_type", row).unwrap_or("text_message");
+        let (author, text) = (self.author(row)?, self.text(row)?);
+        let is_paid = kind.contains("paid_");
+        let payment = self.payment(row)?.or(is_paid.then(Money::default));
+        let says_something = !text.is_empty() && author.is_some();
+        if !(kind == "text_message" || is_paid || says_something)
+            || NOT_MESSAGES.iter().any(|start| kind.starts_with(start))
+        {
+            return Ok(None);
+        }
+        let is_ticker = kind.starts_with("ticker");
+        match Item::new(author, self.cell("timestamp", row)) {
+            Err(_) if is_ticker => Ok(None),
+            item => Ok(Some(Item {
+                id: self.owned("message_id", row),
+                text,
+                payment,
+                is_ticker,
+                ..item?
+            })),
+        }
+    }
+
+    fn author(&self, row: usize) -> Outcome<Option<String>> {
+        let Author { id, name } = self.nested("author", row)?.unwrap_or_default();
+        let id = id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
+        let flat = || {
+            self.owned("author.id", row)
+                .or_else(|| self.owned("author.name", row))
+        };
+        Ok(id.or(name).or_else(flat))
+    }
+
+    /// The tool writes an emoji by its name, and lists the emoji itself as that name's id.
+    fn text(&self, row: usize) -> Outcome<String> {
+        let mut text = self.owned("message", row).unwrap_or_default();
+        let mut restore = |id: Option<&str>, name: Option<&str>| {
+            if let (Some(id), Some(name)) = (id, name)
+                && !id.is_ascii()
+                && name.starts_with(':')
+                && id.len() <= 16 * name.len()
+                && !id.contains(':')
+            {
+                text = text.replace(name, id);
+            }
+        };
+        for emote in self
+            .nested::<Vec<Emote>>("emotes", row)?
+            .unwrap_or_default()
+        {
+            restore(
+                emote.id.as_ref().and_then(|id| id.as_str()),
+                emote.name.as_deref(),
+            );
+        }
+        let flat = |number: usize, key: &str| self.cell(&format!("emotes.{number}.{key}"), row);
+        for (id, name) in (0..).map_while(|number| flat(number, "id").zip(flat(number, "name"))) {
+            restore(Some(id), Some(name));
+        }
+        Ok(text)
+    }
+
+    fn payment(&self, row: usize) -> Outcome<Option<Money>> {
+        let number = |name| {
+            self.cell(name, row)
+                .and_then(|text| text.parse::<f64>().ok())
+        };
+        let paid = self.nested("money", row)?.unwrap_or_else(|| Paid {
+            amount: number("money.amount"),
+            currency: self.owned("money.currency", row),
+            // Early versions have only the text, as `amount`.
+            text: self
+                .owned("money.text", row)
+                .or_else(|| self.owned("amount", row)),
+        });
+        let cheered = number("bits").filter(|bits| *bits > 0.0).map(|bits| Money {
+            amount: Some(bits),
+            currency: Some("bits".into()),
+        });
+        let Paid {
+            amount,
+            currency,
+            text,
+        } = paid;
+        let stated = amount.map(|_| Money { amount, currency });
+        Ok(stated
+            .or_else(|| text.as_deref().map(Money::shown_as))
+            .or(cheered))
+    }
+}

@@ -1,0 +1,226 @@
+//! Reads the inputs of a chat to their end, each piece in the form that it shows.
+
+use arrow::array::{AsArray, RecordBatch, new_null_array};
+use arrow::datatypes::SchemaRef;
+use rayon::slice::ParallelSliceMut;
+use tidegraph_storage::{Monitor, PropertyType};
+
+use super::items::{self, Item, Repeats};
+use super::messages::Messages;
+use super::table::Roles;
+use super::{Chat, ChatOptions, downloader, youtube};
+use crate::bad_rows::{Rejects, Tally};
+use crate::file::{Files, Reading, Source, check_distinct, is_glob, until_error};
+use crate::piece::{Piece, column_name};
+use crate::value::time::Clock;
+use crate::{Batches, Error, Input, Result, RowOptions, ordered};
+
+/// All that says how one input is read.
+#[derive(Clone)]
+pub(super) struct Reader {
+    pub reading: Reading,
+    pub names: ChatOptions,
+    pub rows: RowOptions,
+    pub clock: Clock,
+    /// Whether the input lists only payments.
+    pub all_paid: bool,
+}
+
+#[expect(
+    clippy::large_enum_variant,
+    reason = "there is one for thousands of rows"
+)]
+enum Content {
+    Table { messages: Messages, has_text: bool },
+    Items(Vec<Item>),
+}
+
+/// What one piece gave.
+struct Part {
+    content: Content,
+    rejects: Rejects,
+    is_unended: bool,
+}
+
+impl Reader {
+    /// `known` are the columns that the start of the input shows.
+    fn part(&self, mut piece: Piece, known: &[String]) -> Result<Part> {
+        let later = piece.columns.iter().map(|column| &column.name);
+        let later = later.filter(|name| !known.contains(name));
+        let names = Vec::from_iter(known.iter().chain(later).cloned());
+        let has = |wanted: &str| names.iter().any(|name| name == wanted);
+        let is_renamed = self.names.ts.is_some() || self.names.author.is_some();
+        let is_unended = piece.is_unended;
+        let (content, rejects) = if names.is_empty() {
+            (Content::Items(Vec::new()), piece.rejects)
+        } else if has(youtube::KEY) {
+            (Content::Items(youtube::items(&mut piece)?), piece.rejects)
+        } else if downloader::wrote(&piece, has) && !is_renamed {
+            (
+                Content::Items(downloader::items(&mut piece)?),
+                piece.rejects,
+            )
+        } else {
+            let roles = Roles::find(&self.names, &names, self.all_paid)?;
+            let ((messages, rejects), has_text) =
+                (roles.messages(piece, self)?, roles.text.is_some());
+            (Content::Table { messages, has_text }, rejects)
+        };
+        Ok(Part {
+            content,
+            rejects,
+            is_unended,
+        })
+    }
+
+    fn part_of_file(&self, piece: Piece, source: &Source) -> Result<Part> {
+        self.part(piece, &source.names)
+            .map_err(|error| match error {
+                Error::Invalid(why) => Error::in_file(source.path(), why),
+                other => other,
+            })
+    }
+}
+
+/// Messages in order of arrival.
+#[derive(Default)]
+pub(super) struct Log {
+    pieces: Vec<Messages>,
+    width: Option<usize>,
+    /// Whether some table has no column of text, and whether some input has text.
+    lacks_text: bool,
+    has_text: bool,
+    unended: Vec<usize>,
+    repeats: Repeats,
+}
+
+impl Log {
+    pub fn add(&mut self, input: Input, reader: Reader, monitor: &Monitor) -> Result<()> {
+        let (mut tally, before) = (Tally::new(reader.rows.on_error), self.pieces.len());
+        match input {
+            Input::Files(pattern) => self.add_files(&pattern, reader, &mut tally, monitor)?,
+            Input::Rows { schema, batches } => {
+                self.add_rows(schema, batches, reader, &mut tally, monitor)?
+            }
+        }
+        let kept: usize = self.pieces[before..].iter().map(Messages::len).sum();
+        tally.finish(kept as u64, monitor)
+    }
+
+    fn add_files(
+        &mut self,
+        pattern: &str,
+        reader: Reader,
+        tally: &mut Tally,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let (files, is_glob) = (Files::open(pattern, &reader.reading)?, is_glob(pattern));
+        if files.sources.is_empty() {
+            monitor.notice(format!("{pattern} is empty"));
+        }
+        // A table with no rows must have its columns too.
+        for source in files.sources.iter().filter(|source| !source.is_json()) {
+            self.push(reader.part_of_file(source.no_rows(), source)?.content, None)?;
+        }
+        let sources = files.sources.clone();
+        let read =
+            move |file: usize, piece| Ok((file, reader.part_of_file(piece, &sources[file])?));
+        for part in files.map(read) {
+            monitor.check()?;
+            let ((file, part), done) = part?;
+            monitor.progress("reading the chat", done, Some(files.bytes()));
+            let (source, path) = (&files.sources[file], files.sources[file].path());
+            if part.is_unended && part.rejects.has_bad_rows() {
+                let path = path.display();
+                monitor.notice(format!(
+                    "{path}: left out the last line, which is not whole"
+                ));
+                continue;
+            }
+            tally.add(part.rejects)?;
+            if part.is_unended && !source.is_json() {
+                self.unended.push(self.pieces.len());
+            }
+            self.push(part.content, items::stream_of(path, is_glob).as_deref())?;
+        }
+        Ok(())
+    }
+
+    fn add_rows(
+        &mut self,
+        schema: SchemaRef,
+        batches: Batches,
+        reader: Reader,
+        tally: &mut Tally,
+        monitor: &Monitor,
+    ) -> Result<()> {
+        let names = Vec::from_iter(
+            schema
+                .fields()
+                .iter()
+                .map(|field| column_name(field.name())),
+        );
+        check_distinct(&names).map_err(Error::Invalid)?;
+        let no_rows = Piece::of_batch(&RecordBatch::new_empty(schema), None, 0);
+        self.push(reader.part(no_rows, &names)?.content, None)?;
+        let mut done = 0;
+        let pieces = until_error(batches).map(move |batch| {
+            let piece = Piece::of_batch(&batch?, None, done);
+            done += piece.rows as u64;
+            Ok(piece)
+        });
+        for part in ordered::map(pieces, move |piece: Result<_>| reader.part(piece?, &names)) {
+            monitor.check()?;
+            let part = part?;
+            tally.add(part.rejects)?;
+            self.push(part.content, None)?;
+        }
+        Ok(())
+    }
+
+    /// `stream` is that of items, which do not name their own.
+    fn push(&mut self, content: Content, stream: Option<&str>) -> Result<()> {
+        let (messages, has_text) = match content {
+            Content::Table { messages, has_text } => (messages, has_text),
+            Content::Items(mut items) => {
+                items.retain_mut(|item| self.repeats.is_new(item));
+                (items::messages(&items, stream), true)
+            }
+        };
+        self.has_text |= has_text;
+        self.lacks_text |= !has_text;
+        if let Some(vectors) = &messages.embedding {
+            let width = vectors.value_length() as usize;
+            let first = *self.width.get_or_insert(width);
+            if width != first {
+                return Err(Error::Invalid(format!(
+                    "some embeddings have {first} numbers, and others {width}"
+                )));
+            }
+        }
+        self.pieces.push(messages);
+        Ok(())
+    }
+
+    pub fn sorted(mut self) -> Chat {
+        if let Some(width) = self.width {
+            let data_type = PropertyType::HalfVector(width as u32).data_type();
+            for piece in self.pieces.iter_mut().filter(|it| it.embedding.is_none()) {
+                let none = new_null_array(&data_type, piece.len());
+                piece.embedding = Some(none.as_fixed_size_list().clone());
+            }
+        }
+        let pieces = self.pieces.iter().enumerate();
+        let mut order = Vec::from_iter(pieces.flat_map(|(number, piece)| piece.positions(number)));
+        if !order.is_sorted() {
+            order.par_sort_unstable();
+        }
+        Chat {
+            pieces: self.pieces.into(),
+            order: order.into(),
+            width: self.width,
+            has_text: self.has_text || !self.lacks_text,
+            unended: self.unended.into(),
+        }
+    }
+}

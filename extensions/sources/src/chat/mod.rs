@@ -1,0 +1,136 @@
+//! Live chat: logs and tables as messages in time order, and messages as a graph.
+//!
+//! No log is quite in time order, and payments may come in a table of their own, so an input is
+//! read whole and sorted. A log that grows meanwhile is then also the same for the whole statement.
+
+mod downloader;
+mod graph;
+mod items;
+mod log;
+mod messages;
+mod money;
+mod table;
+mod youtube;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use serde::Deserialize;
+use tidegraph_options::Options;
+use tidegraph_storage::{Monitor, PropertyType};
+
+pub(crate) use self::graph::dot;
+pub use self::graph::{ChatGraph, ChatGraphOptions, Embedder};
+use self::log::{Log, Reader};
+use self::messages::{Messages, Position};
+pub(crate) use self::messages::{message_schema, rows_at_once};
+use crate::file::Reading;
+use crate::value::time::{Clock, TimeOptions};
+use crate::{Batches, Input, Result, RowOptions};
+
+/// The columns of a table of messages, where they do not have the usual names.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ChatOptions {
+    /// When the message was sent.
+    pub ts: Option<String>,
+    /// Who sent it.
+    pub author: Option<String>,
+    /// What it says.
+    pub text: Option<String>,
+    /// Whether it came with a payment. By default, a positive amount says so too.
+    pub paid: Option<String>,
+    /// How much was paid.
+    pub amount: Option<String>,
+    /// In what currency.
+    pub currency: Option<String>,
+    /// The stream in which it was sent.
+    pub stream: Option<String>,
+    /// The channel of that stream.
+    pub channel: Option<String>,
+    /// The message as a vector.
+    pub embedding: Option<String>,
+}
+
+/// The messages of a chat, by time and then in the order of the input.
+#[derive(Clone)]
+pub struct Chat {
+    /// Each has an embedding of `width` if any has.
+    pieces: Arc<[Messages]>,
+    order: Arc<[Position]>,
+    width: Option<usize>,
+    has_text: bool,
+    /// The pieces that are a last line which may yet go on.
+    unended: Arc<[usize]>,
+}
+
+impl Chat {
+    /// Reads a log or a table, and perhaps a second one in which every message is paid.
+    pub fn read(
+        messages: Input,
+        superchats: Option<Input>,
+        mut options: Options,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let mut reading = Reading::take(&mut options)?;
+        let (names, rows): (ChatOptions, RowOptions) = (options.take()?, options.take()?);
+        let times: TimeOptions = options.take()?;
+        options.finish()?;
+        reading.may_grow = true;
+        reading.file.header = reading
+            .file
+            .header
+            .or(reading.columns.is_none().then_some(true));
+        let reader = Reader {
+            clock: Clock::new(&times, rows.decimal)?,
+            reading,
+            names,
+            rows,
+            all_paid: false,
+        };
+        let mut log = Log::default();
+        log.add(messages, reader.clone(), monitor)?;
+        if let Some(superchats) = superchats {
+            let all_paid = true;
+            log.add(superchats, Reader { all_paid, ..reader }, monitor)?;
+        }
+        Ok(log.sorted())
+    }
+
+    /// `ts`, `author`, `text`, `paid`, `amount`, `currency`, `stream`, `channel`, and `embedding` if
+    /// the input has one.
+    pub fn schema(&self) -> SchemaRef {
+        message_schema(
+            self.width
+                .map(|width| PropertyType::HalfVector(width as u32)),
+        )
+    }
+
+    /// Whether the input has a column of text.
+    pub fn has_text(&self) -> bool {
+        self.has_text
+    }
+
+    /// Whether the input has embeddings of its own.
+    pub fn has_embeddings(&self) -> bool {
+        self.width.is_some()
+    }
+
+    /// The messages.
+    pub fn batches(&self) -> Batches {
+        let (chat, schema) = (self.clone(), self.schema());
+        let (total, step) = (self.order.len(), rows_at_once(self.width.unwrap_or(0)));
+        Box::new((0..total).step_by(step).map(move |start| {
+            let positions = &chat.order[start..total.min(start + step)];
+            let messages = Messages::gather(&chat.pieces, positions, chat.has_embeddings())?;
+            Ok(RecordBatch::try_new(schema.clone(), messages.columns())?)
+        }))
+    }
+}
+
+impl std::fmt::Debug for Chat {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Chat({} messages)", self.order.len())
+    }
+}

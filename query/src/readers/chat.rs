@@ -1,0 +1,140 @@
+//! Binds `chat()`, `chat_graph()` and `simulated_chat()`.
+
+use std::cell::Cell;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use sqlparser::ast::Ident;
+use sqlparser::dialect::GenericDialect;
+use sqlparser::parser::Parser;
+use tidegraph_options::Options;
+use tidegraph_sources::{Chat, ChatGraph, ChatGraphOptions, Input, SimulatedChat};
+
+use super::encoder;
+use crate::parse::Query;
+use crate::scope::{Scope, name_in_string};
+use crate::tables::{Source, Stream};
+use crate::{Error, ErrorKind, Result};
+
+/// How many chats may be read from each other's views. It also stops a view that reads itself.
+const MOST_DEPTH: usize = 8;
+
+#[derive(Deserialize)]
+struct Inputs {
+    path: String,
+    superchats: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Continuation {
+    r#continue: Option<String>,
+}
+
+pub fn messages(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
+    let chat = read(scope, options)?;
+    if !chat.has_text() {
+        let notice =
+            "no column is named text, so every message is empty; choose one with text => 'name'";
+        scope.monitor.notice(notice);
+    }
+    let (schema, start) = (chat.schema(), move || chat.batches());
+    Ok(Arc::new(Stream::from_files("a chat", schema, start)))
+}
+
+pub fn graph(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>> {
+    let (monitor, names_encoder) = (scope.monitor.clone(), options.contains("encoder"));
+    let embedder = encoder::embedder(&mut options, &monitor)?;
+    let (rules, given): (ChatGraphOptions, Continuation) = (options.take()?, options.take()?);
+    rules.check()?;
+    let continued = given
+        .r#continue
+        .map(|name| scope.graph_in_string(&name))
+        .transpose()?;
+    let chat = read(scope, options)?;
+    if names_encoder && chat.has_embeddings() {
+        monitor.notice("the messages have embeddings of their own, so the encoder is not used");
+    }
+    let graph = ChatGraph::new(chat, rules, embedder, continued, &monitor)?;
+    let (schema, start) = (graph.schema(), move || graph.batches(&monitor));
+    Ok(Arc::new(Stream::from_files(
+        "the graph of a chat",
+        schema,
+        start,
+    )))
+}
+
+pub fn simulated(_scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
+    let chat = SimulatedChat::new(options)?;
+    let (schema, start) = (chat.schema(), move || chat.batches());
+    Ok(Arc::new(Stream::from_files(
+        "a simulated chat",
+        schema,
+        start,
+    )))
+}
+
+/// Reads the messages now: a query cannot run inside another that is being executed.
+fn read(scope: &Arc<Scope>, mut options: Options) -> Result<Chat> {
+    let Inputs { path, superchats } = options.take()?;
+    let _depth = Depth::enter(&path)?;
+    let superchats = superchats.map(|name| input(scope, name)).transpose()?;
+    Ok(Chat::read(
+        input(scope, path)?,
+        superchats,
+        options,
+        &scope.monitor,
+    )?)
+}
+
+/// The rows of the table, view or graph with this name; or else the files at this path.
+fn input(scope: &Arc<Scope>, given: String) -> Result<Input> {
+    let find = |name: &str| match scope.temporary(name) {
+        Some(_) => Ok(name.to_owned()),
+        None => scope.graph(name).map(|_| name.to_owned()),
+    };
+    let name = match name_in_string(&given, find) {
+        Ok(name) => name,
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+        Err(_) if Path::new(&given).exists() || given.contains(['.', '/', '*', '?']) => {
+            return Ok(Input::Files(given));
+        }
+        Err(_) => {
+            let message = format!("there is no table, view or file named {given}");
+            return Err(Error::new(ErrorKind::NotFound, message));
+        }
+    };
+    let text = format!("SELECT * FROM {}", Ident::with_quote('"', name));
+    let ast = Parser::new(&GenericDialect)
+        .try_with_sql(&text)?
+        .parse_query()?;
+    let embedded = Vec::new();
+    let rows = scope.rows(Query { ast, embedded })?;
+    Ok(Input::Rows {
+        schema: rows.schema(),
+        batches: rows.into_sink_input(),
+    })
+}
+
+/// Counts the chats that this thread is planning, one inside another.
+struct Depth;
+
+thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
+
+impl Depth {
+    fn enter(name: &str) -> Result<Self> {
+        if DEPTH.get() == MOST_DEPTH {
+            let message =
+                format!("the view {name} refers to itself, or lies {MOST_DEPTH} chats deep");
+            return Err(Error::invalid(message));
+        }
+        DEPTH.set(DEPTH.get() + 1);
+        Ok(Self)
+    }
+}
+
+impl Drop for Depth {
+    fn drop(&mut self) {
+        DEPTH.set(DEPTH.get() - 1);
+    }
+}

@@ -1,0 +1,63 @@
+//! The sentence encoder, as `embed()` and as what `chat_graph()` embeds with.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Float32Array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field};
+use tidegraph_models::encoder::{Encoder, EncoderOptions};
+use tidegraph_options::Options;
+use tidegraph_sources::Embedder;
+use tidegraph_storage::Monitor;
+
+use crate::plan::{Call, ScalarFunction};
+use crate::scope::Scope;
+use crate::{Error, Result};
+
+pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[ScalarFunction {
+    name: "embed",
+    parameters: &["text", "encoder", "device", "precision"],
+    required: 1,
+    evaluate: embed,
+}];
+
+fn embed(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
+    let texts = call.column("text");
+    if texts.data_type().is_nested() {
+        let message = format!("embed() takes text, not {}", texts.data_type());
+        return Err(Error::invalid(message).about("embed"));
+    }
+    let texts = cast(texts, &DataType::Utf8View)?;
+    let encoder = Encoder::shared(&call.constants.take()?, &scope.monitor)?;
+    // NULL takes up room in a column of vectors, so it is embedded as empty text and then masked.
+    let words = Vec::from_iter(texts.as_string_view().iter().map(Option::unwrap_or_default));
+    let floats = Float32Array::from(encoder.embed(&words, &scope.monitor)?);
+    Ok(Arc::new(FixedSizeListArray::try_new(
+        Arc::new(Field::new_list_field(DataType::Float32, true)),
+        encoder.width() as i32,
+        Arc::new(floats),
+        texts.nulls().cloned(),
+    )?))
+}
+
+/// Takes the encoder's options. The encoder is loaded only if it is used.
+pub fn embedder(options: &mut Options, monitor: &Monitor) -> Result<Arc<dyn Embedder>> {
+    Ok(Arc::new(OnDemand(options.take()?, monitor.clone())))
+}
+
+struct OnDemand(EncoderOptions, Monitor);
+
+fn external(error: tidegraph_models::Error) -> tidegraph_sources::Error {
+    tidegraph_sources::Error::External(Box::new(Error::from(error)))
+}
+
+impl Embedder for OnDemand {
+    fn width(&self) -> tidegraph_sources::Result<usize> {
+        Ok(Encoder::shared(&self.0, &self.1).map_err(external)?.width())
+    }
+
+    fn embed(&self, texts: &[&str]) -> tidegraph_sources::Result<Vec<f32>> {
+        let encoder = Encoder::shared(&self.0, &self.1).map_err(external)?;
+        encoder.embed(texts, &self.1).map_err(external)
+    }
+}
