@@ -11,7 +11,9 @@ use crate::split::Ranges;
 use crate::{Error, Result};
 
 /// Raised when a description cannot be read by the releases before.
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
+/// A link model needs nothing of a later format than this, so earlier releases can read it too.
+pub(crate) const LINK_FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Description {
@@ -40,6 +42,9 @@ pub(crate) struct Record {
     /// Metrics are text, because reading a JSON number may change its last digit.
     pub val_auc: Option<String>,
     pub val_ap: Option<String>,
+    /// For a label: the score from which on calling samples positive did best in validation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<String>,
 }
 
 impl Description {
@@ -73,6 +78,7 @@ pub fn facts(description: &str) -> Result<Vec<(String, String)>> {
     if let Some(record) = description.record {
         add("val_auc", record.val_auc);
         add("val_ap", record.val_ap);
+        add("threshold", record.threshold);
         add("epochs", Some(record.epochs.to_string()));
         add("best_epoch", Some(record.best_epoch.to_string()));
     }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tch::Device;
-use tidegraph_storage::{Selector, Snapshot, TimeRange};
+use tidegraph_storage::{Monitor, Selector, Snapshot, TimeRange};
 
 use crate::Result;
 use crate::link_model::{Batches, Defaults, Head, Link, LinkModel, ModelKind, Setup, Steps};
@@ -26,7 +26,7 @@ struct NoOptions {}
 /// Whether the directed pair of `link` occurs in the history that a model with `setup` may read.
 pub fn is_repeat(graph: &Snapshot, setup: &Setup, link: Link) -> bool {
     let pair = graph.timeline(Selector::Pair(link.src, link.dst));
-    pair.first(TimeRange::before(setup.horizon(link.ts)))
+    pair.first(TimeRange::before(setup.cutoff(graph, link.ts)))
         .is_some()
 }
 
@@ -46,7 +46,7 @@ impl LinkModel for EdgeBank {
         Box::new(std::iter::empty())
     }
 
-    fn logits(&self, _: &Weights, graph: &Snapshot, links: &[Link], _: Head) -> Result<Vec<f32>> {
+    fn outputs(&self, _: &Weights, graph: &Snapshot, links: &[Link], _: Head, _: &Monitor) -> Result<Vec<f32>> {
         let logit = |link: &Link| match is_repeat(graph, &self.0, *link) {
             true => f32::INFINITY,
             false => f32::NEG_INFINITY,

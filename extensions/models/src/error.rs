@@ -17,6 +17,9 @@ pub enum Error {
     /// The request cannot be met as it stands.
     #[error("{0}")]
     Invalid(String),
+    /// A range lacks positives or negatives of a label.
+    #[error("{0}")]
+    OneClass(String),
     /// libtorch refused, as it does when a GPU runs out of memory.
     #[error("{0}")]
     Torch(String),

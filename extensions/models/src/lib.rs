@@ -1,15 +1,18 @@
-//! Link prediction on a snapshot: models, their one trainer, and their evaluation.
+//! Link and label prediction on a snapshot: models, their one trainer, and their evaluation.
 //!
 //! [`train`] gives a [`Model`], which scores, recommends and embeds. [`Evaluation`] measures one,
 //! and [`CrossValidation`] trains and measures many. A score depends on the model, the two nodes,
-//! the time and the edges strictly before that time, and on nothing else.
+//! the time and the edges strictly before that time, and on nothing else. A label model also sees
+//! the row that it classifies.
 
 mod cross_validation;
+mod dense;
 mod description;
 mod edgebank;
 pub mod encoder;
 mod error;
 mod evaluation;
+mod label;
 pub mod link_model;
 mod metrics;
 mod model;
@@ -26,6 +29,7 @@ pub use cross_validation::{CrossValidation, Periods};
 pub use description::facts;
 pub use error::{Error, Result};
 pub use evaluation::{Evaluation, Exam, Marking};
+pub use label::{Labelling, Prediction};
 pub use metrics::{auc, average_precision};
 pub use model::Model;
 pub use registry::kinds;
@@ -39,4 +43,8 @@ pub fn set_threads(threads: usize) {
     let _ = rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
         .build_global();
+}
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
 }

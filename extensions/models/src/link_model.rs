@@ -1,16 +1,19 @@
-//! What the trainer and the scorer ask of a model that predicts links.
+//! What the trainer and the scorer ask of a model, whether it predicts links or labels.
+
+use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tch::Device;
 use tidegraph_options::Options;
-use tidegraph_storage::{NodeId, Snapshot, Span, TimeRange, Timestamp};
+use tidegraph_storage::{EdgeId, Monitor, NodeId, Snapshot, Span, TimeRange, Timestamp};
 
+use crate::label::Labelling;
 use crate::nn::{Lanes, Layout, Target, Weights};
 use crate::{Error, Result};
 
-/// A possible edge.
+/// A possible edge or, for a label model, a sample with its partner.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Link {
     /// The sender.
@@ -19,6 +22,29 @@ pub struct Link {
     pub dst: NodeId,
     /// When it would happen.
     pub ts: Timestamp,
+    /// The row that a label model classifies. Every link that it is asked about has one.
+    pub row: Option<Row>,
+}
+
+/// One of a node's own rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Row {
+    /// Where it lies.
+    pub edge: EdgeId,
+    /// How many of the node's rows of the same time arrived before it.
+    pub tie: u32,
+}
+
+impl Link {
+    /// A possible edge.
+    pub fn new(src: NodeId, dst: NodeId, ts: Timestamp) -> Self {
+        let row = None;
+        Self { src, dst, ts, row }
+    }
+
+    pub(crate) fn own_row(&self) -> Row {
+        self.row.expect("a label model is asked only about samples")
+    }
 }
 
 /// A link to learn from.
@@ -46,10 +72,14 @@ pub enum Head {
     Main,
     /// Whether the receiver is the right one. A model without this head answers with the main one.
     Second,
+    /// The sender's embedding, from a link model that has one.
+    Sender,
+    /// What a label model's last layer reads of a sample.
+    Embedding,
 }
 
 /// What the trainer settles for a model. It is stored with the model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Setup {
     /// The training range.
     pub train: TimeRange,
@@ -59,12 +89,17 @@ pub struct Setup {
     pub lead: Option<Span>,
     /// Whether there is a [`Head::Second`].
     pub second_head: bool,
+    /// What is predicted, unless it is links.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Arc<Labelling>>,
 }
 
 impl Setup {
     /// A score at `ts` reads only the edges strictly before this time.
-    pub fn horizon(&self, ts: Timestamp) -> Timestamp {
-        ts - self.lead.unwrap_or_default()
+    ///
+    /// A stored time is floored, so a step of the graph that reaches into the lead is left out whole.
+    pub fn cutoff(&self, graph: &Snapshot, ts: Timestamp) -> Timestamp {
+        (self.lead).map_or(ts, |lead| graph.schema().stored_time(ts - lead))
     }
 }
 
@@ -92,7 +127,8 @@ pub type Steps<'a> = Box<dyn Iterator<Item = Result<Step<'a>>> + Send + 'a>;
 
 /// A model's architecture. Its [`Weights`] are a separate value.
 ///
-/// A score depends on the weights, the link, and the edges before [`Setup::horizon`]: on nothing else.
+/// A score depends on the weights, the link, and the edges before [`Setup::cutoff`]: on nothing
+/// else. A label model also sees its sample's own row, in-edges and earlier ties.
 pub trait LinkModel: Send + Sync {
     /// The model's own options in `WITH (...)`.
     type Options: Serialize + DeserializeOwned
@@ -136,31 +172,19 @@ pub trait LinkModel: Send + Sync {
     /// need not match batches one to one. State such as memory begins afresh with each call.
     fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a>;
 
-    /// The logit of each link, computed in f32.
-    fn logits(
+    /// The row of `head` for each link, computed in f32: a logit, or an embedding.
+    fn outputs(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
         head: Head,
+        monitor: &Monitor,
     ) -> Result<Vec<f32>>;
 
-    /// The width of a node's embedding, if the model embeds single nodes.
+    /// The width of [`Head::Embedding`] for a label model, or else of [`Head::Sender`] if it has that.
     fn embedding_width(&self) -> Option<usize> {
         None
-    }
-
-    /// The embedding of each node at its time, row after row.
-    fn embed(
-        &self,
-        _weights: &Weights,
-        _graph: &Snapshot,
-        _nodes: &[(NodeId, Timestamp)],
-    ) -> Result<Vec<f32>> {
-        Err(Error::Invalid(
-            "this model embeds only pairs of nodes; train TGN or GRAPHMIXER for node embeddings"
-                .into(),
-        ))
     }
 }
 

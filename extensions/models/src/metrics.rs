@@ -1,6 +1,9 @@
-//! AUC, average precision and ranks, with ties handled as scikit-learn handles them.
+//! AUC, average precision, F1 and ranks, with ties handled as scikit-learn handles them.
 
-use rayon::slice::ParallelSliceMut;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
+use tidegraph_storage::NodeId;
 
 /// The area under the ROC curve. There is none without both labels, or if a score is NaN.
 pub fn auc(labels: &[bool], scores: &[f64]) -> Option<f64> {
@@ -79,4 +82,94 @@ pub(crate) fn mean_rank(score: f64, rivals: impl IntoIterator<Item = f64>) -> f6
         false => f64::from(u8::from(rival > score)),
     });
     1.0 + ahead.sum::<f64>()
+}
+
+/// What comes of calling some samples positive.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Hits {
+    called: usize,
+    right: usize,
+    positives: usize,
+}
+
+impl Hits {
+    /// Calls those positive that score at least `threshold`.
+    pub fn at(threshold: f64, labels: &[bool], scores: &[f64]) -> Self {
+        let called = || labels.iter().zip(scores).filter(|row| *row.1 >= threshold);
+        Self {
+            called: called().count(),
+            right: called().filter(|row| *row.0).count(),
+            positives: labels.iter().filter(|label| **label).count(),
+        }
+    }
+
+    pub fn precision(self) -> f64 {
+        self.right as f64 / self.called.max(1) as f64
+    }
+
+    pub fn recall(self) -> f64 {
+        self.right as f64 / self.positives.max(1) as f64
+    }
+
+    pub fn f1(self) -> f64 {
+        2.0 * self.right as f64 / (self.called + self.positives).max(1) as f64
+    }
+}
+
+/// The threshold with the best F1, and the highest of equals. It lies halfway to the next lower
+/// score, so that rounding moves no sample across it.
+pub(crate) fn best_threshold(labels: &[bool], scores: &[f64]) -> Option<f64> {
+    let (Descending(positives), Descending(negatives)) = by_label(labels, scores)?;
+    let reach = |scores: &[f64], from: f64| scores.partition_point(|score| *score >= from);
+    let f1 = |from: f64| {
+        let right = reach(&positives, from);
+        let hits = Hits {
+            called: right + reach(&negatives, from),
+            right,
+            positives: positives.len(),
+        };
+        hits.f1()
+    };
+    let best = (positives.iter().rev()).max_by(|left, right| f1(**left).total_cmp(&f1(**right)))?;
+    let lower = [&positives, &negatives].map(|scores| scores.get(reach(scores, *best)).copied());
+    let lower = lower.into_iter().flatten().reduce(f64::max);
+    Some(best.midpoint(lower.unwrap_or(0.0)))
+}
+
+/// The middle 95% of the AUCs of resamples that draw whole nodes, as one node's samples are alike.
+pub(crate) fn auc_interval(
+    labels: &[bool],
+    scores: &[f64],
+    nodes: &[NodeId],
+    seed: u64,
+) -> Option<[f64; 2]> {
+    const RESAMPLES: usize = 1000;
+    // Node numbers depend on how the edges were inserted, so nodes are numbered as they appear.
+    let mut numbers = foldhash::HashMap::default();
+    let mut rows = Vec::from_iter(scores.iter().zip(labels).zip(nodes).map(|(row, node)| {
+        let next = numbers.len() as u32;
+        (*row.0, *row.1, *numbers.entry(*node).or_insert(next))
+    }));
+    rows.par_sort_unstable_by(|left, right| left.0.total_cmp(&right.0));
+    let resample = |seed: u64| {
+        let (mut random, mut copies) = (Xoshiro256PlusPlus::seed_from_u64(seed), vec![0_u32; numbers.len()]);
+        for _ in 0..copies.len() {
+            copies[random.random_range(0..numbers.len())] += 1;
+        }
+        let (mut twice_wins, mut positives, mut below) = (0_u64, 0, 0);
+        for tied in rows.chunk_by(|left, right| left.0 == right.0) {
+            let mut counts = [0; 2];
+            for (_, label, node) in tied {
+                counts[usize::from(*label)] += u64::from(copies[*node as usize]);
+            }
+            twice_wins += counts[1] * (2 * below + counts[0]);
+            (positives, below) = (positives + counts[1], below + counts[0]);
+        }
+        (positives > 0 && below > 0).then(|| twice_wins as f64 / (2 * positives * below) as f64)
+    };
+    let seeds = Xoshiro256PlusPlus::seed_from_u64(seed).random_iter();
+    let seeds = Vec::from_iter(seeds.take(RESAMPLES));
+    let Descending(aucs) = Descending::new(seeds.into_par_iter().filter_map(resample).collect());
+    let tail = aucs.len() / 40;
+    Some([*aucs.iter().nth_back(tail)?, aucs[tail]])
 }

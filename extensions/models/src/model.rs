@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use safetensors::SafeTensors;
-use tidegraph_storage::{NodeId, Snapshot, Timestamp};
+use tidegraph_storage::{Monitor, NodeId, Snapshot, Timestamp};
 
 use crate::description::Description;
 use crate::error::guarded;
@@ -57,7 +57,7 @@ impl Model {
                 setup,
                 ..
             } = &description;
-            let (architecture, layout) = (entry.kind.build)(options, fitted, *setup)?;
+            let (architecture, layout) = (entry.kind.build)(options, fitted, setup.clone())?;
             Ok(Self {
                 weights: Weights::from_safetensors(&layout, weights, device.resolve()?)?,
                 architecture: architecture.into(),
@@ -86,8 +86,26 @@ impl Model {
         let description = description
             .ok_or_else(|| refuse("this safetensors file describes no Tidegraph model".into()))?;
         let model = Self::load(description, file)?;
-        model.architecture.check_graph(graph)?;
+        model.check_graph(graph)?;
         Ok(model)
+    }
+
+    /// Refuses a graph that lacks what the model reads.
+    pub(crate) fn check_graph(&self, graph: &Snapshot) -> Result<()> {
+        let label = self.description.setup.label.as_ref();
+        label.map_or(Ok(()), |label| label.check_graph(graph))?;
+        self.architecture.check_graph(graph)
+    }
+
+    /// Refuses a graph whose links this model cannot score, and a model of labels.
+    pub fn check_links(&self, graph: &Snapshot) -> Result<()> {
+        match &self.description.setup.label {
+            None => self.check_graph(graph),
+            Some(label) => Err(Error::Invalid(format!(
+                "this model predicts the label {} of nodes, so use score(model, node, ts) or predict()",
+                label.task.column
+            ))),
+        }
     }
 
     /// How much each (`src`, `dst`, `ts`) looks like an edge, from 0 to 1.
@@ -97,26 +115,47 @@ impl Model {
         src: &[NodeId],
         dst: &[NodeId],
         ts: &[Timestamp],
+        monitor: &Monitor,
     ) -> Result<Vec<f64>> {
+        self.check_links(graph)?;
         check_lengths(ts, &[src, dst])?;
         let rows = src.iter().zip(dst).zip(ts);
-        let links = Vec::from_iter(rows.map(|((&src, &dst), &ts)| Link { src, dst, ts }));
-        self.scores(graph, &links, Head::Main)
+        let links = Vec::from_iter(rows.map(|((&src, &dst), &ts)| Link::new(src, dst, ts)));
+        self.scores(graph, &links, Head::Main, monitor)
     }
 
-    /// The one place where logits become scores.
-    pub(crate) fn scores(&self, graph: &Snapshot, links: &[Link], head: Head) -> Result<Vec<f64>> {
-        self.architecture.check_graph(graph)?;
+    /// The row of `head` for each link.
+    pub(crate) fn outputs(
+        &self,
+        graph: &Snapshot,
+        links: &[Link],
+        head: Head,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        self.check_graph(graph)?;
         if links.is_empty() {
             return Ok(Vec::new());
         }
-        let logits = guarded(|| self.architecture.logits(&self.weights, graph, links, head))?;
+        guarded(|| (self.architecture).outputs(&self.weights, graph, links, head, monitor))
+    }
+
+    /// The one place where logits become scores.
+    pub(crate) fn scores(
+        &self,
+        graph: &Snapshot,
+        links: &[Link],
+        head: Head,
+        monitor: &Monitor,
+    ) -> Result<Vec<f64>> {
+        let logits = self.outputs(graph, links, head, monitor)?;
         if logits.iter().any(|logit| logit.is_nan()) {
             return Err(Error::Invalid(
                 "the model's output is not a number; train it with a lower learning_rate, and check its features for extreme values".into(),
             ));
         }
-        let sigmoid = |logit: f32| 1.0 / (1.0 + (-f64::from(logit)).exp());
+        let label = self.description.setup.label.as_ref();
+        let offset = label.map_or(0.0, |label| f64::from(label.offset));
+        let sigmoid = |logit: f32| 1.0 / (1.0 + (-f64::from(logit) - offset).exp());
         Ok(logits.into_iter().map(sigmoid).collect())
     }
 
@@ -130,16 +169,23 @@ impl Model {
         })
     }
 
-    /// The embedding of each node at its time, row after row.
-    pub fn embed(&self, graph: &Snapshot, nodes: &[NodeId], ts: &[Timestamp]) -> Result<Vec<f32>> {
+    /// The embeddings of nodes at their times, row after row, and which of the nodes have one.
+    ///
+    /// For a link model all do. A label model embeds a node's latest sample, if there is any.
+    pub fn embed(
+        &self,
+        graph: &Snapshot,
+        nodes: &[(NodeId, Timestamp)],
+        monitor: &Monitor,
+    ) -> Result<(Vec<f32>, Vec<bool>)> {
         self.embedding_width()?;
-        self.architecture.check_graph(graph)?;
-        check_lengths(ts, &[nodes])?;
-        if nodes.is_empty() {
-            return Ok(Vec::new());
+        if self.predicts_labels() {
+            return self.embed_samples(graph, nodes, monitor);
         }
-        let rows = Vec::from_iter(nodes.iter().copied().zip(ts.iter().copied()));
-        guarded(|| self.architecture.embed(&self.weights, graph, &rows))
+        // The receiver of a loop costs nothing more.
+        let loops = Vec::from_iter(nodes.iter().map(|&(node, ts)| Link::new(node, node, ts)));
+        let values = self.outputs(graph, &loops, Head::Sender, monitor)?;
+        Ok((values, vec![true; nodes.len()]))
     }
 }
 

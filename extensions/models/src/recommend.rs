@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use tidegraph_storage::{Direction, NodeId, Side, Snapshot, Timestamp};
+use tidegraph_storage::{Direction, Monitor, NodeId, Side, Snapshot, Timestamp};
 
 use crate::link_model::{Head, Link};
 use crate::{Model, Result};
@@ -28,14 +28,16 @@ impl Model {
         node: NodeId,
         at: Timestamp,
         k: usize,
+        monitor: &Monitor,
     ) -> Result<Vec<(NodeId, f64)>> {
+        self.check_links(graph)?;
         let is_item = graph.schema().bipartite
             && node.0 < graph.node_bound()
             && graph.side(node) == Side::Dst;
-        let horizon = self.description.setup.horizon(at);
-        let mut candidates = candidates(graph, node, is_item, horizon);
+        let cutoff = self.description.setup.cutoff(graph, at);
+        let mut candidates = candidates(graph, node, is_item, cutoff);
         if let Some(length) = self.entry.shortlist {
-            shorten(graph, node, horizon, length.max(k), &mut candidates);
+            shorten(graph, node, cutoff, length.max(k), &mut candidates);
         }
         let head = if is_item { Head::Main } else { Head::Second };
         let link = |(other, _): &Candidate| {
@@ -44,11 +46,12 @@ impl Model {
             } else {
                 (node, *other)
             };
-            Link { src, dst, ts: at }
+            Link::new(src, dst, at)
         };
         let mut best = Vec::new();
         for part in candidates.chunks(CANDIDATES_AT_ONCE) {
-            let scores = self.scores(graph, &Vec::from_iter(part.iter().map(link)), head)?;
+            let links = Vec::from_iter(part.iter().map(link));
+            let scores = self.scores(graph, &links, head, monitor)?;
             best.extend(part.iter().copied().zip(scores));
         }
         keep_first(&mut best, k, |left, right| {
@@ -68,7 +71,8 @@ fn by_activity(graph: &Snapshot, left: &Candidate, right: &Candidate) -> std::cm
     by_time.then_with(|| graph.name(left.0).cmp(graph.name(right.0)))
 }
 
-fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {
+/// Leaves the first `count` of `items` by `order`, sorted.
+pub(crate) fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {
     if count < items.len() {
         items.select_nth_unstable_by(count, &order);
         items.truncate(count);
@@ -77,7 +81,7 @@ fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std
 }
 
 /// Where no node both sends and receives, only receivers can receive, and they cannot send.
-fn candidates(graph: &Snapshot, node: NodeId, is_item: bool, horizon: Timestamp) -> Vec<Candidate> {
+fn candidates(graph: &Snapshot, node: NodeId, is_item: bool, cutoff: Timestamp) -> Vec<Candidate> {
     let (senders, receivers) = (graph.senders(), graph.receivers());
     let possible = match senders.is_disjoint(receivers) {
         true if is_item => Vec::from_iter(senders),
@@ -87,7 +91,7 @@ fn candidates(graph: &Snapshot, node: NodeId, is_item: bool, horizon: Timestamp)
     };
     let others = possible.into_par_iter().with_min_len(4096).map(NodeId);
     let with_last_edge = |last: &mut Vec<_>, other| {
-        graph.recent(other, Direction::Both, horizon, 1, last);
+        graph.recent(other, Direction::Both, cutoff, 1, last);
         last.first().map(|edge| (other, edge.ts))
     };
     let others = others.filter(|other| *other != node);
@@ -102,13 +106,13 @@ fn candidates(graph: &Snapshot, node: NodeId, is_item: bool, horizon: Timestamp)
 fn shorten(
     graph: &Snapshot,
     node: NodeId,
-    horizon: Timestamp,
+    cutoff: Timestamp,
     length: usize,
     candidates: &mut Vec<Candidate>,
 ) {
     let partners = |of: NodeId, count: usize| {
         let mut edges = Vec::new();
-        graph.recent(of, Direction::Both, horizon, count, &mut edges);
+        graph.recent(of, Direction::Both, cutoff, count, &mut edges);
         edges.into_iter().map(move |edge| edge.other_end(of))
     };
     let own = || partners(node, SHORTLIST_FAN[0]);

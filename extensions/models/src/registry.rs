@@ -8,16 +8,29 @@ use crate::{Error, Result, edgebank, networks, pulse};
 
 static MODELS: &[Entry] = &[
     Entry::of(pulse::PULSE).with_regimen(pulse::REGIMEN),
-    Entry::of(edgebank::EDGEBANK),
+    Entry::of(edgebank::EDGEBANK).predicting(Predicts::Links),
     Entry::of(networks::TGN),
+    Entry::of(networks::TGAT).with_presets(&[("memory", "false"), ("layers", "2")]),
     Entry::of(networks::DYGFORMER).with_shortlist(1000),
     Entry::of(networks::GRAPHMIXER),
+    (Entry::of(networks::TDGNN).predicting(Predicts::Labels)).with_regimen(networks::TDGNN_REGIMEN),
 ];
+
+/// What a kind of model can be trained for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Predicts {
+    Links,
+    Labels,
+    Both,
+}
 
 /// A kind of model, and how it is trained and asked.
 pub(crate) struct Entry {
     pub kind: ModelKind,
     pub regimen: Regimen,
+    pub predicts: Predicts,
+    /// Defaults that replace those of the model's own options.
+    pub presets: &'static [(&'static str, &'static str)],
     /// How many receivers `recommend` ranks, where a score costs too much to rank them all.
     pub shortlist: Option<usize>,
 }
@@ -27,12 +40,22 @@ impl Entry {
         Self {
             kind,
             regimen: Regimen::IN_ORDER,
+            predicts: Predicts::Both,
+            presets: &[],
             shortlist: None,
         }
     }
 
     const fn with_regimen(self, regimen: Regimen) -> Self {
         Self { regimen, ..self }
+    }
+
+    const fn predicting(self, predicts: Predicts) -> Self {
+        Self { predicts, ..self }
+    }
+
+    const fn with_presets(self, presets: &'static [(&'static str, &'static str)]) -> Self {
+        Self { presets, ..self }
     }
 
     const fn with_shortlist(self, receivers: usize) -> Self {

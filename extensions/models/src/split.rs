@@ -4,7 +4,6 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use tidegraph_sampling::check_range;
 use tidegraph_storage::{Snapshot, TimeRange, Timestamp};
 
 use crate::{Error, Result};
@@ -34,6 +33,53 @@ pub(crate) struct Ranges {
     pub test: Option<TimeRange>,
 }
 
+/// The times of what is being split: a graph's edges, or a label's samples.
+pub(crate) trait Times {
+    fn count(&self, range: TimeRange) -> u64;
+
+    fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)>;
+
+    /// The first time in `range` that is later than the first `count`, or than the very first.
+    fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp>;
+}
+
+impl Times for Snapshot {
+    fn count(&self, range: TimeRange) -> u64 {
+        self.count(range)
+    }
+
+    fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
+        self.first_and_last(range)
+    }
+
+    fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp> {
+        let head = self.batches(range, count).next()?;
+        Some(self.first_and_last(TimeRange::new(head.range.end, range.end))?.0)
+    }
+}
+
+/// They are in order.
+impl Times for Vec<Timestamp> {
+    fn count(&self, range: TimeRange) -> u64 {
+        within(self, range).len() as u64
+    }
+
+    fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
+        let times = within(self, range);
+        Some((*times.first()?, *times.last()?))
+    }
+
+    fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp> {
+        let last = within(self, range).get(count.saturating_sub(1))?;
+        within(self, TimeRange::new(last.next(), range.end)).first().copied()
+    }
+}
+
+fn within(times: &[Timestamp], range: TimeRange) -> &[Timestamp] {
+    let rest = &times[times.partition_point(|ts| *ts < range.start)..];
+    &rest[..rest.partition_point(|ts| *ts < range.end)]
+}
+
 impl Ranges {
     /// The first time that had no bearing on the weights.
     pub fn seen_until(&self) -> Timestamp {
@@ -42,11 +88,8 @@ impl Ranges {
 }
 
 impl SplitOptions {
-    /// The ranges end with the edges that `range` holds now, so later inserts do not move them.
-    pub fn cut(&self, graph: &Snapshot, range: TimeRange) -> Result<Ranges> {
-        check_range(graph, range)?;
-        let (first, last) = graph.first_and_last(range).expect("the range has edges");
-        let range = TimeRange::new(first, last.next());
+    /// Cuts `range`, which holds at least one of the times of `graph`.
+    pub fn cut(&self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
         match (self.split, self.validate_from.or(self.test_from)) {
             (Some(_), Some(_)) => Err(Error::option(
                 "split",
@@ -58,7 +101,7 @@ impl SplitOptions {
     }
 
     /// With one time given, the other cut keeps the default proportions on its side.
-    fn cut_at_times(&self, graph: &Snapshot, range: TimeRange) -> Result<Ranges> {
+    fn cut_at_times(&self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
         let [train, validation, test] = Shares::default().0;
         let (validate_from, test_from) = match (self.validate_from, self.test_from) {
             (Some(validate_from), Some(test_from)) => (validate_from, test_from),
@@ -109,7 +152,7 @@ impl SplitOptions {
 }
 
 impl Shares {
-    fn cut(self, graph: &Snapshot, range: TimeRange) -> Result<Ranges> {
+    fn cut(self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
         let [train, validation, test] = self.0;
         let validate_from = boundary(graph, range, train / 100.0);
         let test_from = boundary(graph, range, 1.0 - test / 100.0);
@@ -137,7 +180,7 @@ impl Shares {
 }
 
 fn between(
-    graph: &Snapshot,
+    graph: &impl Times,
     range: TimeRange,
     validate_from: Timestamp,
     test_from: Timestamp,
@@ -152,13 +195,9 @@ fn between(
 
 /// The time of the first edge after `share` of the edges of `range` and all that are tied with
 /// them, or else the end of the range.
-pub(crate) fn boundary(graph: &Snapshot, range: TimeRange, share: f64) -> Timestamp {
+pub(crate) fn boundary(graph: &impl Times, range: TimeRange, share: f64) -> Timestamp {
     let edges = (graph.count(range) as f64 * share).round() as usize;
-    let next = graph
-        .batches(range, edges)
-        .next()
-        .and_then(|head| graph.first_and_last(TimeRange::new(head.range.end, range.end)));
-    next.map_or(range.end, |(first, _)| first)
+    graph.first_after(range, edges).unwrap_or(range.end)
 }
 
 impl Default for Shares {

@@ -1,4 +1,4 @@
-//! score(), embedding(), recommend() and recommend_list().
+//! The table of model functions, and those for links: score(), embedding() and recommend().
 
 use std::sync::Arc;
 
@@ -10,8 +10,9 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 use tidegraph_models::Model;
 use tidegraph_options::Options;
-use tidegraph_storage::{NodeId, Side, Snapshot, Span, Timestamp};
+use tidegraph_storage::{Monitor, NodeId, Side, Snapshot, Span, Timestamp};
 
+use super::labels;
 use crate::Result;
 use crate::plan::{Call, ScalarFunction, TableFunction, list_of};
 use crate::scope::Scope;
@@ -23,6 +24,10 @@ pub const TABLE_FUNCTIONS: &[TableFunction] = &[TableFunction {
     name: "recommend",
     positional: RECOMMEND,
     bind: recommend,
+}, TableFunction {
+    name: "predict",
+    positional: &["model", "k", "at"],
+    bind: labels::predict,
 }];
 
 pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
@@ -31,6 +36,12 @@ pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
         parameters: &["model", "src", "dst", "ts"],
         required: 4,
         evaluate: score,
+    },
+    ScalarFunction {
+        name: "score",
+        parameters: &["model", "node", "ts"],
+        required: 3,
+        evaluate: labels::score,
     },
     ScalarFunction {
         name: "embedding",
@@ -60,7 +71,7 @@ struct Sided {
     side: Side,
 }
 
-fn model_of(scope: &Scope, constants: &mut Options) -> Result<(Arc<Model>, Snapshot)> {
+pub fn model_of(scope: &Scope, constants: &mut Options) -> Result<(Arc<Model>, Snapshot)> {
     scope.model_in_string(&constants.take::<Named>()?.model)
 }
 
@@ -70,8 +81,29 @@ fn on_grid(graph: &Snapshot, micros: i64) -> Timestamp {
     graph.schema().stored_time(Timestamp(micros))
 }
 
+/// The first time at which every edge is history.
+pub fn now(graph: &Snapshot) -> Timestamp {
+    graph.now() - Span(1) + graph.schema().resolution.unwrap_or(Span(1))
+}
+
+/// The `node` and the `ts` of the rows that have both, and which rows those are.
+pub fn subjects(
+    call: &Call,
+    graph: &Snapshot,
+    side: Side,
+) -> Result<(Vec<(NodeId, Timestamp)>, Vec<bool>)> {
+    let (names, times) = (call.ids("node")?, call.times("ts")?);
+    let subject = |(name, ts): (Option<&str>, Option<i64>)| {
+        let node = graph.node(side, name?).unwrap_or(NodeId::UNSEEN);
+        Some((node, Timestamp(ts?)))
+    };
+    let subjects = Vec::from_iter(names.iter().zip(&times).map(subject));
+    let present = subjects.iter().map(Option::is_some).collect();
+    Ok((subjects.into_iter().flatten().collect(), present))
+}
+
 /// Spreads `values`, which are for the rows that are `present`, over all rows, with NULL between.
-fn spread(values: ArrayRef, present: &[bool]) -> Result<ArrayRef> {
+pub fn spread(values: ArrayRef, present: &[bool]) -> Result<ArrayRef> {
     if values.len() == present.len() {
         return Ok(values);
     }
@@ -84,6 +116,7 @@ fn spread(values: ArrayRef, present: &[bool]) -> Result<ArrayRef> {
 
 fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(scope, &mut call.constants)?;
+    model.check_links(&graph)?;
     let (senders, receivers, times) = (call.ids("src")?, call.ids("dst")?, call.times("ts")?);
     let edge = |((src, dst), ts): ((Option<&str>, Option<&str>), Option<i64>)| {
         let is_loop = src? == dst? && !graph.schema().bipartite;
@@ -96,30 +129,18 @@ fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let edges = Vec::from_iter(senders.iter().zip(&receivers).zip(&times).map(edge));
     let present = Vec::from_iter(edges.iter().map(Option::is_some));
     let (src, dst, ts): (Vec<_>, Vec<_>, Vec<_>) = edges.into_iter().flatten().collect();
-    let scores = match src.is_empty() {
-        true => Vec::new(),
-        false => model.score(&graph, &src, &dst, &ts)?,
-    };
+    let scores = model.score(&graph, &src, &dst, &ts, &scope.monitor)?;
     spread(Arc::new(Float64Array::from(scores)), &present)
 }
 
 fn embedding(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(scope, &mut call.constants)?;
     let (Sided { side }, width) = (call.constants.take()?, model.embedding_width()?);
-    let (names, times) = (call.ids("node")?, call.times("ts")?);
-    let subject = |(name, ts): (Option<&str>, Option<i64>)| {
-        Some((
-            graph.node(side, name?).unwrap_or(NodeId::UNSEEN),
-            on_grid(&graph, ts?),
-        ))
-    };
-    let subjects = Vec::from_iter(names.iter().zip(&times).map(subject));
-    let present = Vec::from_iter(subjects.iter().map(Option::is_some));
-    let (nodes, ts): (Vec<_>, Vec<_>) = subjects.into_iter().flatten().collect();
-    let values = match nodes.is_empty() {
-        true => Vec::new(),
-        false => model.embed(&graph, &nodes, &ts)?,
-    };
+    let (mut nodes, present) = subjects(&call, &graph, side)?;
+    if !model.predicts_labels() {
+        (nodes.iter_mut()).for_each(|(_, ts)| *ts = on_grid(&graph, ts.0));
+    }
+    let (values, embedded) = model.embed(&graph, &nodes, &scope.monitor)?;
     let item = Arc::new(Field::new_list_field(DataType::Float32, true));
     let vectors = FixedSizeListArray::try_new(
         item,
@@ -127,7 +148,7 @@ fn embedding(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
         Arc::new(Float32Array::from(values)),
         None,
     )?;
-    spread(Arc::new(vectors), &present)
+    spread(spread(Arc::new(vectors), &embedded)?, &present)
 }
 
 /// A model, its graph and how many receivers to name.
@@ -136,6 +157,7 @@ struct Recommender {
     graph: Snapshot,
     k: usize,
     side: Side,
+    monitor: Monitor,
 }
 
 impl Recommender {
@@ -145,6 +167,7 @@ impl Recommender {
             k: Option<usize>,
         }
         let (model, graph) = model_of(scope, constants)?;
+        model.check_links(&graph)?;
         let k = constants.take::<Arguments>()?.k.unwrap_or(10);
         let Sided { side } = constants.take()?;
         Ok(Self {
@@ -152,20 +175,15 @@ impl Recommender {
             graph,
             k,
             side,
+            monitor: scope.monitor.clone(),
         })
-    }
-
-    /// The first time at which every edge is history.
-    fn now(&self) -> Timestamp {
-        let step = self.graph.schema().resolution.unwrap_or(Span(1));
-        self.graph.now() - Span(1) + step
     }
 
     fn best(&self, sender: &str, at: Timestamp) -> Result<Vec<(NodeId, f64)>> {
         let node = self.graph.node(self.side, sender).unwrap_or(NodeId::UNSEEN);
         Ok(self
             .model
-            .recommend(&self.graph, node, on_grid(&self.graph, at.0), self.k)?)
+            .recommend(&self.graph, node, on_grid(&self.graph, at.0), self.k, &self.monitor)?)
     }
 
     fn schema(&self) -> SchemaRef {
@@ -195,7 +213,7 @@ fn recommend(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>
     let recommender = Recommender::new(scope, &mut options)?;
     let Subject { node, at } = options.take()?;
     options.finish()?;
-    let (schema, at) = (recommender.schema(), at.unwrap_or(recommender.now()));
+    let (schema, at) = (recommender.schema(), at.unwrap_or(now(&recommender.graph)));
     let compute = move || Ok(vec![recommender.rows(recommender.best(&node, at)?)?]);
     Ok(Arc::new(Stream::deferred(
         "recommendations",
@@ -206,7 +224,7 @@ fn recommend(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>
 
 fn recommend_list(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let recommender = Recommender::new(scope, &mut call.constants)?;
-    let (senders, times) = (call.ids("node")?, call.times_or("at", recommender.now())?);
+    let (senders, times) = (call.ids("node")?, call.times_or("at", now(&recommender.graph))?);
     let (mut all, mut lengths) = (Vec::new(), Vec::new());
     for (sender, at) in senders.iter().zip(&times) {
         scope.monitor.check()?;

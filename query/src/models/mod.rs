@@ -3,6 +3,7 @@
 mod aggregates;
 mod evaluate;
 mod functions;
+mod labels;
 mod statements;
 
 use std::collections::HashMap;

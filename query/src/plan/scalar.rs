@@ -15,6 +15,7 @@ use datafusion::logical_expr::{
     ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
 };
+use sqlparser::ast::FunctionArguments;
 use tidegraph_options::Options;
 use tidegraph_storage::Timestamp;
 
@@ -57,15 +58,25 @@ impl ScalarFunction {
         Self::all().find(|function| function.name == name)
     }
 
+    /// The forms of a function differ in their number of parameters. The first is the usual one.
+    fn form(&'static self, arguments: usize) -> &'static Self {
+        let fits = |form: &&Self| form.name == self.name && form.parameters.len() == arguments;
+        Self::all().find(fits).unwrap_or(self)
+    }
+
     pub fn called_by(call: &sqlparser::ast::Function) -> Option<&'static Self> {
-        Self::named(&folded(call.name.0.last()?.as_ident()?))
+        let function = Self::named(&folded(call.name.0.last()?.as_ident()?))?;
+        Some(match &call.args {
+            FunctionArguments::List(list) => function.form(list.args.len()),
+            _ => function,
+        })
     }
 
     pub fn bind(&'static self, scope: &Arc<Scope>) -> Arc<ScalarUDF> {
         Arc::new(ScalarUDF::new_from_impl(Bound {
             function: self,
             scope: scope.clone(),
-            signature: Signature::any(self.parameters.len(), Volatility::Stable),
+            signature: Signature::variadic_any(Volatility::Stable),
         }))
     }
 }
@@ -144,7 +155,8 @@ struct Bound {
 impl Bound {
     fn evaluate(&self, values: Vec<ColumnarValue>, rows: usize) -> Result<ArrayRef> {
         let (mut constants, mut columns) = (Vec::new(), Vec::new());
-        for (&name, value) in self.function.parameters.iter().zip(values) {
+        let form = self.function.form(values.len());
+        for (&name, value) in form.parameters.iter().zip(values) {
             match value {
                 ColumnarValue::Scalar(time) if matches!(name, "ts" | "at") && !time.is_null() => {
                     let times = TimestampMicrosecondArray::from_value(time_of(&time)?.0, rows);
@@ -164,7 +176,7 @@ impl Bound {
             }
         }
         let constants = Options::new(constants)?;
-        (self.function.evaluate)(&self.scope, Call { constants, columns })
+        (form.evaluate)(&self.scope, Call { constants, columns })
     }
 }
 

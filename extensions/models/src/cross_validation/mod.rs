@@ -15,12 +15,15 @@ use tidegraph_storage::{Monitor, Snapshot, Span, TimeRange};
 pub use folds::Periods;
 use folds::{Fold, Folds};
 
-use crate::evaluation::{EvaluateOptions, Negatives, Outcome, Protocol, Trial, UnseenNodes};
+use crate::evaluation::{EvaluateOptions, Negatives, Outcome, Protocol, Scored, Trial, UnseenNodes};
+use crate::label::refuse_link_options;
 use crate::registry::Entry;
 use crate::table::Table;
 use crate::train::{Plan, Stage};
 use crate::{Error, Result};
 
+/// The options that say nothing about a label.
+const FOR_LINKS: &[&str] = &["negatives", "test_negatives", "offsets", "unseen_nodes", "protocol"];
 const MOST_REPEATS: u64 = 10_000;
 /// The units of progress in the training and testing of one model.
 const RUN_UNITS: u64 = 100;
@@ -112,7 +115,9 @@ pub struct CrossValidation {
 struct Row {
     fold: Fold,
     model: &'static str,
-    trained_with: Mix,
+    /// The strategy, or for a label how many negatives were kept.
+    trained_with: String,
+    test_edges: u64,
     seed: u64,
     outcome: Outcome,
     seconds: f64,
@@ -137,12 +142,18 @@ impl CrossValidation {
                 "name at least one model, and each only once".into(),
             ));
         }
+        let has_label = options.contains("label");
+        if has_label {
+            refuse_link_options(&options, FOR_LINKS)?;
+        }
         let own: StudyOptions = options.take()?;
         own.validate()?;
         let plans = entries.iter().map(|entry| {
             let with_strategy = |mix: &Mix| {
                 let mut options = options.clone();
-                options.set_default("negatives", mix);
+                if !has_label {
+ options.set_default("negatives", mix);
+}
                 Plan::take(entry, &mut options)
             };
             own.negatives.iter().map(with_strategy).collect()
@@ -180,21 +191,31 @@ impl CrossValidation {
             progress((epochs / at.epochs as f64 * (RUN_UNITS - 1) as f64) as u64);
         };
         let (model, has_weights) = plan.start(&self.graph, fold.ranges())?;
-        let model = plan
-            .run(&self.graph, model, has_weights, monitor, &report)?
-            .model;
+        let run = plan.run(&self.graph, model, has_weights, monitor, &report)?;
+        // Every model and seed would say the same again.
+        if plan.entry.kind.name == self.plans[0][0].entry.kind.name && plan.sampler.seed == self.plans[0][0].sampler.seed {
+            plan.report_left_out(&run, &self.graph, monitor, &format!("fold {}: ", fold.number));
+        }
         // A model whose training was cut short must not pass for a finished one.
         monitor.check()?;
         let (seconds, seed) = (start.elapsed().as_secs_f64(), plan.sampler.seed);
-        let options = self.options.evaluation(seed);
-        let trial = Trial::test(&self.graph, fold.test, &fold.ranges(), &options)?;
-        let outcomes = model
-            .measure(&trial, &options, monitor, &|_| ())?
-            .outcomes();
-        let row = |outcome| Row {
+        let (outcomes, trained_with) = match &plan.label {
+            Some(label) => {
+                let scored = Scored::new(&run.model, &self.graph, fold.test, monitor, &|_, _| ())?;
+                (vec![scored.outcome()], format!("undersample {}", label.undersample))
+            }
+            None => {
+                let options = self.options.evaluation(seed);
+                let trial = Trial::test(&self.graph, fold.test, &fold.ranges(), &options)?;
+                let tally = run.model.measure(&trial, &options, monitor, &|_| ())?;
+                (tally.outcomes(), plan.options.negatives.to_string())
+            }
+        };
+        let row = |outcome: Outcome| Row {
             fold,
             model: plan.entry.kind.name,
-            trained_with: plan.options.negatives.clone(),
+            trained_with: trained_with.clone(),
+            test_edges: outcome.positives + plan.label.as_ref().map_or(0, |_| outcome.negatives),
             seed,
             outcome,
             seconds,
@@ -210,9 +231,9 @@ fn table(rows: &[Row]) -> RecordBatch {
         .time("train_from", |row| row.fold.train.start)
         .count("train_edges", |row| row.fold.edges[0])
         .count("val_edges", |row| row.fold.edges[1])
-        .count("test_edges", |row| row.outcome.positives)
+        .count("test_edges", |row| row.test_edges)
         .text("model", |row| row.model)
-        .text("trained_with", |row| row.trained_with.to_string())
+        .text("trained_with", |row| &row.trained_with)
         .count("seed", |row| row.seed)
         .text("kind", |row| &row.outcome.kind)
         .metric("auc", |row| row.outcome.auc)

@@ -13,7 +13,7 @@ use tidegraph_sampling::Mix;
 use tidegraph_storage::{Error as StorageError, Monitor};
 
 use super::{CrossValidation, RUN_UNITS, table};
-use crate::Result;
+use crate::{Error, Result};
 
 impl CrossValidation {
     /// Passes the rows of each fold, model and seed to `emit` as they finish, until it returns false.
@@ -72,7 +72,16 @@ impl CrossValidation {
         let (model, fold) = (rest % self.plans.len(), rest / self.plans.len());
         let mut plan = self.plans[model][strategy].clone();
         plan.sampler.seed = plan.sampler.seed.wrapping_add(repeat as u64);
-        let rows = self.train_and_test(self.folds.usable[fold], &plan, monitor, progress)?;
+        let fold = self.folds.usable[fold];
+        let rows = match self.train_and_test(fold, &plan, monitor, progress) {
+            Err(Error::OneClass(why)) => {
+                if model == 0 && repeat == 0 {
+                    monitor.notice(format!("skipped fold {}: {why}", fold.number));
+                }
+                Vec::new()
+            }
+            rows => rows?,
+        };
         progress(RUN_UNITS);
         Ok(table(&rows))
     }

@@ -111,9 +111,10 @@ impl Marking {
             }
         }
         self.tally.add(&rows, &scores, |row| {
-            let Link { src, dst, ts } = rows.links[row];
+            let Link { src, dst, ts, .. } = rows.links[row];
             let pair = graph.timeline(Selector::Pair(src, dst));
-            pair.first(TimeRange::before(ts - lead)).is_some()
+            let cutoff = graph.schema().stored_time(ts - lead);
+            pair.first(TimeRange::before(cutoff)).is_some()
         });
     }
 

@@ -1,6 +1,7 @@
 //! `EVALUATE`: a model's scores on the edges of a range and on negatives, and their metrics.
 
 mod exam;
+mod labels;
 mod options;
 mod tally;
 mod trial;
@@ -14,6 +15,7 @@ use tidegraph_sampling::check_range;
 use tidegraph_storage::{Monitor, Snapshot, TimeRange};
 
 pub use exam::{Exam, Marking};
+pub(crate) use labels::Scored;
 pub(crate) use options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
 pub(crate) use tally::Outcome;
 use tally::Tally;
@@ -21,7 +23,8 @@ pub(crate) use trial::Trial;
 use trial::{EDGES, Rows};
 
 use crate::edgebank::is_repeat;
-use crate::link_model::Head;
+use crate::label::refuse_link_options;
+use crate::link_model::{Head, Link};
 use crate::table::Table;
 use crate::{Error, Model, Result};
 
@@ -45,10 +48,13 @@ impl Evaluation {
         range: Option<TimeRange>,
         mut options: Options,
     ) -> Result<Self> {
+        if model.predicts_labels() {
+            refuse_link_options(&options, EvaluateOptions::FOR_LINKS)?;
+        }
         let own: EvaluateOptions = options.take()?;
         options.finish()?;
         own.validate()?;
-        model.architecture.check_graph(&graph)?;
+        model.check_graph(&graph)?;
         let range = range.or(model.description.ranges.test).ok_or_else(|| {
             Error::Invalid(
                 "the model was trained with no test range; choose the edges with WHERE ts >= '...'"
@@ -66,14 +72,28 @@ impl Evaluation {
 
     /// The columns of the result.
     pub fn schema(&self) -> SchemaRef {
-        match self.options.detail {
-            true => self.detail(&[], &Rows::default(), &[]).schema(),
-            false => summary(&[]).schema(),
+        match (self.options.detail, self.model.predicts_labels()) {
+            (true, _) => self.detail(&[], &Rows::default(), &[]).schema(),
+            (false, true) => labels::summary(&[]).schema(),
+            (false, false) => summary(&[]).schema(),
         }
     }
 
-    /// A row for each kind of negative or, with `detail`, for each sample.
+    /// A row for each kind of negative, one for a label or, with `detail`, one for each sample.
     pub fn run(&self, monitor: &Monitor) -> Result<Vec<RecordBatch>> {
+        if !self.model.predicts_labels() {
+            return self.run_links(monitor);
+        }
+        let (model, graph, range) = (&self.model, &self.graph, self.range);
+        let progress = |done, total| monitor.progress("evaluating", done, Some(total));
+        let scored = Scored::new(model, graph, range, monitor, &progress)?;
+        Ok(vec![match self.options.detail {
+            true => scored.detail(graph),
+            false => labels::summary(&[scored.report(model, graph, range, self.options.seed)?]),
+        }])
+    }
+
+    fn run_links(&self, monitor: &Monitor) -> Result<Vec<RecordBatch>> {
         let ranges = &self.model.description.ranges;
         let trial = Trial::test(&self.graph, self.range, ranges, &self.options)?;
         let total = trial.edges();
@@ -116,17 +136,30 @@ impl Evaluation {
     }
 
     fn detail(&self, groups: &[String], rows: &Rows, scores: &[f64]) -> RecordBatch {
-        let src = Vec::from_iter(rows.links.iter().map(|link| link.src));
-        let dst = Vec::from_iter(rows.links.iter().map(|link| link.dst));
-        Table::over(&Vec::from_iter(0..scores.len()))
-            .array("src", self.graph.names(&src), false)
-            .array("dst", self.graph.names(&dst), false)
-            .time("ts", |row| rows.links[*row].ts)
-            .count("label", |row| u64::from(rows.group[*row] == EDGES))
-            .text("kind", |row| &groups[usize::from(rows.group[*row])])
-            .metric("score", |row| Some(scores[*row]))
-            .finish()
+        details(&self.graph, &rows.links, scores, |row| {
+            let group = rows.group[row];
+            (group == EDGES, &groups[usize::from(group)])
+        })
     }
+}
+
+/// A row for each of `links`. `truth` gives the label and the kind of a row.
+fn details<'a>(
+    graph: &Snapshot,
+    links: &[Link],
+    scores: &[f64],
+    truth: impl Fn(usize) -> (bool, &'a str),
+) -> RecordBatch {
+    let src = Vec::from_iter(links.iter().map(|link| link.src));
+    let dst = Vec::from_iter(links.iter().map(|link| link.dst));
+    Table::over(&Vec::from_iter(0..scores.len()))
+        .array("src", graph.names(&src), false)
+        .array("dst", graph.names(&dst), false)
+        .time("ts", |row| links[*row].ts)
+        .count("label", |row| u64::from(truth(*row).0))
+        .text("kind", |row| truth(*row).1)
+        .metric("score", |row| Some(scores[*row]))
+        .finish()
 }
 
 fn summary(outcomes: &[Outcome]) -> RecordBatch {
@@ -171,7 +204,7 @@ impl Model {
             let mut scores = Vec::with_capacity(rows.links.len());
             for links in rows.links.chunks(SCORED_AT_ONCE) {
                 monitor.check()?;
-                scores.extend(self.scores(&trial.graph, links, head)?);
+                scores.extend(self.scores(&trial.graph, links, head, monitor)?);
             }
             visit(&rows, &scores);
             progress(done);

@@ -30,7 +30,7 @@ pub struct Rows {
 impl Rows {
     fn push(&mut self, samples: &Samples, row: usize, ts: Timestamp, group: u8) {
         let (src, dst) = (samples.src[row], samples.dst[row]);
-        self.links.push(Link { src, dst, ts });
+        self.links.push(Link::new(src, dst, ts));
         self.group.push(group);
         self.anchor.push(samples.anchor[row]);
     }

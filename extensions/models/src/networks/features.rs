@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tidegraph_options::suggestion;
 use tidegraph_storage::{EdgeId, PropertyType, Snapshot, TimeRange};
 
+use crate::link_model::Setup;
 use crate::{Error, Result};
 
 /// The columns that a model reads, with their statistics in the training range.
@@ -31,21 +32,22 @@ pub struct FeatureTable {
 
 /// A running mean and variance, by Welford's method.
 #[derive(Clone, Default)]
-struct Moments {
+pub struct Moments {
     count: f64,
     mean: f64,
     squares: f64,
 }
 
 impl Moments {
-    fn add(&mut self, value: f64) {
+    pub fn add(&mut self, value: f64) {
         let step = value - self.mean;
         self.count += 1.0;
         self.mean += step / self.count;
         self.squares += step * (value - self.mean);
     }
 
-    fn scale(&self) -> (f64, f64) {
+    /// The mean and the deviation, which is 1 if nothing varies.
+    pub fn scale(&self) -> (f64, f64) {
         let deviation = (self.squares / self.count.max(1.0)).sqrt();
         (self.mean, if deviation == 0.0 { 1.0 } else { deviation })
     }
@@ -74,6 +76,29 @@ impl Features {
             columns.push(Column { name, scales });
         }
         Ok(Self(columns))
+    }
+
+    /// The same over the training range. A label model has measured its features already.
+    pub fn of(names: &[String], setup: &Setup, graph: &Snapshot) -> Result<Self> {
+        match &setup.label {
+            Some(label) => Ok(label.inputs.features.clone()),
+            None => Self::fit(names, graph, setup.train),
+        }
+    }
+
+    /// Shrinks each vector until its numbers together vary as much as one does. Where positives
+    /// are few, hundreds of inputs would otherwise drown the handful that matter.
+    pub fn damped(mut self) -> Self {
+        for column in &mut self.0 {
+            let factor = (column.scales.len() as f64).sqrt() / crate::knob("GAIN", 1.0);
+            (column.scales.iter_mut()).for_each(|(_, deviation)| *deviation *= factor.max(1.0));
+        }
+        self
+    }
+
+    /// How many columns there are.
+    pub fn columns(&self) -> usize {
+        self.0.len()
     }
 
     /// How many numbers an edge has.
@@ -145,12 +170,20 @@ impl FeatureTable {
         self.width
     }
 
+    /// The features of `edge`, which must have been read.
+    pub fn row(&self, edge: EdgeId) -> &[f32] {
+        match self.width {
+            0 => &[],
+            width => &self.values[self.rows[&edge] * width..][..width],
+        }
+    }
+
     /// A row for each of `edges`, which must have been read; zeros for `None`.
     pub fn gather(&self, edges: &[Option<EdgeId>]) -> Vec<f32> {
         let mut gathered = vec![0.0; edges.len() * self.width];
         for (row, edge) in gathered.chunks_mut(self.width.max(1)).zip(edges) {
             if let Some(edge) = edge {
-                row.copy_from_slice(&self.values[self.rows[edge] * self.width..][..self.width]);
+                row.copy_from_slice(self.row(*edge));
             }
         }
         gathered

@@ -5,13 +5,13 @@
 
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
-use tidegraph_storage::{NodeId, Snapshot, Timestamp};
+use tidegraph_storage::{Monitor, Snapshot};
 
 use super::features::{FeatureTable, Features};
 use super::head::{LinkHeads, pair_up};
 use super::history::Histories;
 use super::limits::{COUNT, LENGTH, WIDTH, check_dropout, check_size};
-use super::pieces::{self, Query};
+use super::pieces;
 use super::time_code::TimeCode;
 use super::tokens::Tokens;
 use crate::Result;
@@ -176,25 +176,6 @@ impl GraphMixer {
         let [ends] = pass.upload([Host::vector(&piece.ends)]);
         pair_up(&self.out.forward(pass, &x), &ends)
     }
-
-    /// What `finish` makes of each link's pair.
-    fn infer(
-        &self,
-        weights: &Weights,
-        graph: &Snapshot,
-        queries: &[Query],
-        finish: impl Fn(&Pass, Tensor) -> Tensor + Sync,
-    ) -> Result<Vec<f32>> {
-        let answers = weights.infer(|lanes| {
-            let pieces = pieces::cut(queries, self.piece_size(lanes.device()), lanes.width());
-            lanes.map(pieces, |pass, queries| {
-                let piece = self.assemble(graph, queries.iter().map(|query| query.0));
-                let table = self.features.read(graph, piece.tokens.edges())?;
-                Ok(download(&finish(pass, self.forward(pass, &piece, &table))))
-            })
-        });
-        pieces::in_order(queries, answers)
-    }
 }
 
 impl LinkModel for GraphMixer {
@@ -210,7 +191,7 @@ impl LinkModel for GraphMixer {
     }
 
     fn fit(options: &Options, setup: &Setup, graph: &Snapshot) -> Result<Features> {
-        Features::fit(&options.features, graph, setup.train)
+        Features::of(&options.features, setup, graph)
     }
 
     fn new(
@@ -238,49 +219,46 @@ impl LinkModel for GraphMixer {
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a> {
         Box::new(batches.map(move |batch| {
-            let cut =
-                pieces::of_examples(batch.examples, self.piece_size(device), device).into_iter();
-            let pieces = Vec::from_iter(
-                cut.map(|(links, targets)| (self.assemble(graph, links.into_iter()), targets)),
-            );
-            let edges = pieces.iter().flat_map(|(piece, _)| piece.tokens.edges());
+            let cut = pieces::of_examples(batch.examples, self.piece_size(device), device);
+            let lessons = cut.into_iter().map(|(links, targets)| {
+                let inputs = self.heads.read(graph, links.iter().copied())?;
+                Ok((self.assemble(graph, links.into_iter()), inputs, targets))
+            });
+            let lessons = lessons.collect::<Result<Vec<_>>>()?;
+            let edges = lessons.iter().flat_map(|(piece, ..)| piece.tokens.edges());
             let table = self.features.read(graph, edges)?;
             Ok(Box::new(move |lanes: &mut Lanes| {
-                lanes.map(pieces, |pass, (piece, targets)| {
-                    (self.heads).learn(pass, &self.forward(pass, &piece, &table), &targets);
+                lanes.map(lessons, |pass, (piece, inputs, targets)| {
+                    let pairs = self.forward(pass, &piece, &table);
+                    self.heads.learn(pass, &pairs, &inputs, &targets);
                 });
             }) as Step)
         }))
     }
 
-    fn logits(
+    fn outputs(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
         head: Head,
+        _: &Monitor,
     ) -> Result<Vec<f32>> {
         let queries = pieces::queries(links.iter().copied());
-        let finish = |pass: &Pass, pairs| self.heads.logits(pass, &pairs, head);
-        self.infer(weights, graph, &queries, finish)
+        let answers = weights.infer(|lanes| {
+            let pieces = pieces::cut(&queries, self.piece_size(lanes.device()), lanes.width());
+            lanes.map(pieces, |pass, queries| {
+                let links = || queries.iter().map(|query| query.0);
+                let (piece, inputs) = (self.assemble(graph, links()), self.heads.read(graph, links())?);
+                let table = self.features.read(graph, piece.tokens.edges())?;
+                let pairs = self.forward(pass, &piece, &table);
+                Ok(download(&self.heads.outputs(pass, &pairs, &inputs, head)))
+            })
+        });
+        pieces::in_order(&queries, answers)
     }
 
     fn embedding_width(&self) -> Option<usize> {
         Some(self.options.dim)
-    }
-
-    fn embed(
-        &self,
-        weights: &Weights,
-        graph: &Snapshot,
-        nodes: &[(NodeId, Timestamp)],
-    ) -> Result<Vec<f32>> {
-        let finish = |_: &Pass, pairs: Tensor| pairs.narrow(1, 0, self.options.dim as i64);
-        self.infer(
-            weights,
-            graph,
-            &pieces::queries(pieces::loops(nodes)),
-            finish,
-        )
     }
 }

@@ -1,16 +1,26 @@
-//! From the embeddings of a link's two ends to its logit.
+//! From the embeddings of a link's two ends, and for a label the sample's own inputs, to a logit.
+
+use std::sync::Arc;
 
 use tch::{Kind, Tensor};
+use tidegraph_storage::Snapshot;
 
-use crate::link_model::{Head, Setup};
-use crate::nn::{Layout, Linear, Pass, Target};
+use crate::Result;
+use crate::label::Labelling;
+use crate::link_model::{Head, Link, Setup};
+use crate::nn::{Host, Layout, Linear, Pass, Target};
 
 /// The main head, and the second if the model has one. Both read pairs: a row `[z_u, z_v]` a link.
 pub struct LinkHeads {
     main: Mlp,
     second: Option<Mlp>,
+    /// For a label model with inputs of its own: them, and their way into the hidden layer.
+    own: Option<(Arc<Labelling>, Linear)>,
     dropout: f64,
 }
+
+/// What the heads read of some links beside their pairs. For a link model that is nothing.
+pub struct OwnInputs(Vec<f32>);
 
 struct Mlp {
     hidden: Linear,
@@ -23,30 +33,56 @@ impl LinkHeads {
             hidden: Linear::new(layout, &format!("{name}.hidden"), 2 * dim, dim),
             out: Linear::new(layout, &format!("{name}.out"), dim, 1),
         };
+        let main = mlp(setup.label.as_ref().map_or("link", |_| "label"));
+        let second = setup.second_head.then(|| mlp("second"));
+        let label = setup.label.clone();
+        let own = label.filter(|it| it.inputs.width() > 0).map(|label| {
+            let (width, fan_in) = (label.inputs.width(), label.inputs.fan_in());
+            let layer = Linear::with_fan_in(layout, "label.input", width, dim, fan_in);
+            (label, layer)
+        });
         Self {
-            main: mlp("link"),
-            second: setup.second_head.then(|| mlp("second")),
+            main,
+            second,
+            own,
             dropout,
         }
     }
 
-    /// A column of logits.
-    pub fn logits(&self, pass: &Pass, pairs: &Tensor, head: Head) -> Tensor {
+    /// Reads what the heads need of `links`.
+    pub fn read(&self, graph: &Snapshot, links: impl Iterator<Item = Link>) -> Result<OwnInputs> {
+        Ok(OwnInputs(match &self.own {
+            Some((label, _)) => label.read(graph, &Vec::from_iter(links))?,
+            None => Vec::new(),
+        }))
+    }
+
+    /// A row of `head` for each link.
+    pub fn outputs(&self, pass: &Pass, pairs: &Tensor, inputs: &OwnInputs, head: Head) -> Tensor {
         let mlp = match (head, &self.second) {
+            (Head::Sender, _) => return pairs.narrow(1, 0, pairs.size()[1] / 2),
             (Head::Second, Some(second)) => second,
             _ => &self.main,
         };
-        let hidden = pass.dropout(mlp.hidden.forward(pass, pairs).relu(), self.dropout);
-        let (weight, bias) = (pass.get(mlp.out.weight), pass.get(mlp.out.bias));
-        hidden.to_kind(Kind::Float).linear(weight, Some(bias))
+        let mut hidden = mlp.hidden.forward(pass, pairs);
+        if let Some((label, layer)) = &self.own {
+            let shape = [pairs.size()[0] as usize, label.inputs.width()];
+            let [inputs] = pass.upload([Host::shaped(&inputs.0, &shape)]);
+            hidden = hidden + layer.forward(pass, &inputs);
+        }
+        let hidden = (pass.dropout(hidden.relu(), self.dropout)).to_kind(Kind::Float);
+        match head {
+            Head::Embedding => hidden,
+            _ => hidden.linear(pass.get(mlp.out.weight), Some(pass.get(mlp.out.bias))),
+        }
     }
 
     /// Adds the gradient of the links' loss. The second head sends none into the encoder, which
     /// therefore trains as published.
-    pub fn learn(&self, pass: &Pass, pairs: &Tensor, targets: &[Target]) {
-        let mut logits = vec![self.logits(pass, pairs, Head::Main)];
+    pub fn learn(&self, pass: &Pass, pairs: &Tensor, inputs: &OwnInputs, targets: &[Target]) {
+        let mut logits = vec![self.outputs(pass, pairs, inputs, Head::Main)];
         if self.second.is_some() {
-            logits.push(self.logits(pass, &pairs.detach(), Head::Second));
+            logits.push(self.outputs(pass, &pairs.detach(), inputs, Head::Second));
         }
         pass.learn(&Tensor::cat(&logits, 1), targets);
     }

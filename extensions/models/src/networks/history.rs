@@ -54,7 +54,7 @@ impl<'a> Histories<'a> {
         let blank = self.add(NodeId::UNSEEN, Timestamp::MIN);
         let ends = links.flat_map(|link| [link.src, link.dst].map(|node| (node, link.ts)));
         Vec::from_iter(ends.map(|(node, ts)| {
-            let ts = setup.horizon(ts);
+            let ts = setup.cutoff(self.graph, ts);
             let number = self.add(node, ts);
             if number == blank || !self.get(number).edges.is_empty() {
                 return number as i64;

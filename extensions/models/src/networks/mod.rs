@@ -1,22 +1,27 @@
-//! The networks of the literature: TGN (and TGAT), GraphMixer and DyGFormer.
+//! The networks of the literature: TGN (and TGAT), GraphMixer, DyGFormer and TDGNN.
 //!
 //! Each has a file that follows its paper. The others hold what they share: histories, features,
 //! the time code, the link head, and the cutting of work into pieces.
 
+mod checkpoints;
 mod dygformer;
 mod features;
 mod graphmixer;
 mod head;
 mod history;
 mod limits;
+mod origin;
 mod pieces;
+mod projections;
+mod tdgnn;
 mod tgn;
 mod time_code;
 mod tokens;
 
-pub(crate) use features::Features;
+pub(crate) use features::{Features, Moments};
 
 use crate::link_model::{Defaults, ModelKind};
+use crate::train::Regimen;
 
 const DEFAULTS: Defaults = Defaults {
     epochs: 50,
@@ -26,6 +31,25 @@ const DEFAULTS: Defaults = Defaults {
 
 /// Rossi et al., "Temporal Graph Networks for Deep Learning on Dynamic Graphs", 2020.
 pub const TGN: ModelKind = ModelKind::of::<tgn::Tgn>("tgn", DEFAULTS);
+
+/// Xu et al., "Inductive Representation Learning on Temporal Graphs", 2020: TGN without memory.
+pub const TGAT: ModelKind = ModelKind::of::<tgn::Tgn>("tgat", DEFAULTS);
+
+/// "Predicting potential real-time donations in YouTube live streaming services via continuous-time
+/// dynamic graphs".
+pub const TDGNN: ModelKind = ModelKind::of::<tdgnn::Tdgnn>(
+    "tdgnn",
+    Defaults {
+        epochs: 20,
+        ..DEFAULTS
+    },
+);
+
+/// Its scores do not depend on the size of a batch, so that can be large.
+pub(crate) const TDGNN_REGIMEN: Regimen = Regimen {
+    label_batch_size: 5000,
+    ..Regimen::IN_ORDER
+};
 
 /// Yu et al., "Towards Better Dynamic Graph Learning", 2023.
 pub const DYGFORMER: ModelKind = ModelKind::of::<dygformer::DyGFormer>("dygformer", DEFAULTS);

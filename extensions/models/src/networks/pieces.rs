@@ -4,7 +4,6 @@
 //! neighbours, so a piece computes it once and needs nothing from another piece.
 
 use tch::Device;
-use tidegraph_storage::{NodeId, Timestamp};
 
 use crate::Result;
 use crate::link_model::{Example, Link};
@@ -33,11 +32,6 @@ pub fn queries(links: impl IntoIterator<Item = Link>) -> Vec<Query> {
     let mut queries = Vec::from_iter(links.into_iter().zip(0..));
     queries.sort_by_key(|(link, _)| (link.ts, link.src));
     queries
-}
-
-/// Links whose senders are `nodes`, and whose receivers cost nothing more.
-pub fn loops(nodes: &[(NodeId, Timestamp)]) -> impl Iterator<Item = Link> {
-    nodes.iter().map(|&(src, ts)| Link { src, dst: src, ts })
 }
 
 /// The length of equal pieces that are no longer than `size` and, unless that would make them tiny,

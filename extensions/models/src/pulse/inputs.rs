@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tidegraph_storage::{Snapshot, TimeRange};
+use tidegraph_storage::Snapshot;
 
 use super::clock::Clock;
 use super::evidence::{LATEST_EDGES, Reader};
@@ -37,12 +37,14 @@ struct Feature {
 impl Fitted {
     /// Leaves out the features that never vary, such as a user's in-edges in a user-item graph.
     pub fn new(graph: &Snapshot, setup: &Setup, properties: &[String]) -> Result<Self> {
+        // A label model reads the properties of its sample's own row instead.
+        let properties = setup.label.as_ref().map_or(properties, |_| &[]);
         let properties = Features::fit(properties, graph, setup.train)?;
         let clock = Clock::fit(graph, setup.train);
         let names = names(&clock);
         let (mut reader, mut values) = (Reader::new(graph, &clock), Vec::new());
-        for link in typical_links(graph, setup.train) {
-            reader.read(link.src, link.dst, setup.horizon(link.ts), &mut values);
+        for link in typical_links(graph, setup)? {
+            reader.read(link.src, link.dst, setup.cutoff(graph, link.ts), &mut values);
         }
         let (width, rows) = (names.len(), (values.len() / names.len()) as f64);
         let features = names.into_iter().enumerate().filter_map(|(place, name)| {
@@ -69,16 +71,23 @@ impl Fitted {
     }
 }
 
-/// Edges spread over `range`, and as many links that pair the ends of two different ones.
-fn typical_links(graph: &Snapshot, range: TimeRange) -> Vec<Link> {
+/// Samples spread over the training range, or else edges and as many links that pair the ends of
+/// two different ones.
+fn typical_links(graph: &Snapshot, setup: &Setup) -> Result<Vec<Link>> {
+    let range = setup.train;
+    if let Some(label) = &setup.label {
+        let samples = label.task.links(graph, range)?;
+        let stride = samples.len().div_ceil(EDGES_SAMPLED as usize).max(1);
+        return Ok(samples.into_iter().step_by(stride).collect());
+    }
     let stride = graph.count(range).div_ceil(EDGES_SAMPLED).max(1);
     let edges = Vec::from_iter(graph.edges(range).step_by(stride as usize));
     let others = edges.iter().cycle().skip(edges.len() * 2 / 3);
     let both = edges.iter().zip(others).flat_map(|(edge, other)| {
         let (src, ts) = (edge.src, edge.ts);
-        [edge.dst, other.dst].map(|dst| Link { src, dst, ts })
+        [edge.dst, other.dst].map(|dst| Link::new(src, dst, ts))
     });
-    both.collect()
+    Ok(both.collect())
 }
 
 /// Turns links into rows of standardised features.
@@ -104,9 +113,11 @@ impl Inputs {
             ));
         }
         let names = names(&clock);
+        // Beside a label's own inputs, all of these together count as one, as a vector does.
+        let damping = (setup.label.as_ref()).map_or(1.0, |_| (features.len() as f32).sqrt() / crate::knob("PGAIN", 1.0) as f32);
         let columns = features.into_iter().map(|feature| {
             match names.iter().position(|name| *name == feature.name) {
-                Some(place) => Ok((place, feature.mean, feature.deviation.recip())),
+                Some(place) => Ok((place, feature.mean, (feature.deviation * damping).recip())),
                 None => Err(Error::Invalid(format!(
                     "the model reads the feature {}, which this release lacks; upgrade Tidegraph",
                     feature.name
@@ -123,7 +134,21 @@ impl Inputs {
     }
 
     pub fn width(&self) -> usize {
-        self.columns.len() + LATEST_EDGES * self.properties.width()
+        self.columns.len() + self.property_width()
+    }
+
+    /// How many inputs a row counts as.
+    pub fn fan_in(&self) -> usize {
+        let label = self.setup.label.as_ref();
+        label.map_or(self.width(), |label| 1 + label.inputs.fan_in())
+    }
+
+    /// How many numbers follow the features.
+    fn property_width(&self) -> usize {
+        match &self.setup.label {
+            Some(label) => label.inputs.width(),
+            None => LATEST_EDGES * self.properties.width(),
+        }
     }
 
     pub fn check_graph(&self, graph: &Snapshot) -> Result<()> {
@@ -147,10 +172,10 @@ impl Inputs {
     fn rows(&self, graph: &Snapshot, reader: &mut Reader, links: &[Link]) -> Result<Vec<f32>> {
         let mut rows = Vec::with_capacity(links.len() * self.columns.len());
         let (mut all, mut latest) = (Vec::new(), Vec::new());
-        let property_width = LATEST_EDGES * self.properties.width();
+        let property_width = self.property_width();
         for link in links {
             all.clear();
-            reader.read(link.src, link.dst, self.setup.horizon(link.ts), &mut all);
+            reader.read(link.src, link.dst, self.setup.cutoff(graph, link.ts), &mut all);
             let columns = self.columns.iter();
             rows.extend(columns.map(|(place, mean, scale)| (all[*place] - mean) * scale));
             if property_width > 0 {
@@ -160,10 +185,10 @@ impl Inputs {
         if property_width == 0 {
             return Ok(rows);
         }
-        let table = self
-            .properties
-            .read(graph, latest.iter().flatten().copied())?;
-        let properties = table.gather(&latest);
+        let properties = match &self.setup.label {
+            Some(label) => label.read(graph, links)?,
+            None => ((self.properties).read(graph, latest.iter().flatten().copied())?).gather(&latest),
+        };
         let both = rows
             .chunks(self.columns.len())
             .zip(properties.chunks(property_width));

@@ -1,7 +1,6 @@
 //! PULSE: counts, gaps and short walks read straight from the indexes, and a small MLP over them.
 
 mod clock;
-mod dense;
 mod evidence;
 mod features;
 mod inputs;
@@ -15,11 +14,11 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
-use tidegraph_storage::Snapshot;
+use tidegraph_storage::{Monitor, Snapshot};
 
-use dense::Dense;
 use inputs::{Fitted, Inputs};
 
+use crate::dense::Dense;
 use crate::link_model::{
     Batches, Defaults, Example, Head, Link, LinkModel, ModelKind, Setup, Step, Steps,
 };
@@ -41,6 +40,7 @@ pub const REGIMEN: Regimen = Regimen {
     averages: true,
     sample_budget: Some(1_600_000),
     balance: Balance::Samples,
+    ..Regimen::IN_ORDER
 };
 
 /// About how many examples, from batches all over the range, are shuffled together.
@@ -79,6 +79,8 @@ struct Pulse {
     /// The hidden layers, then the one with an output for each head.
     layers: Vec<Linear>,
     dropout: f64,
+    /// Only a label model has embeddings.
+    embedding_width: Option<usize>,
     /// The layers as they score, with the id of the weights that they were copied from.
     scorer: Mutex<Option<(u64, Arc<[Dense]>)>>,
 }
@@ -110,21 +112,22 @@ impl LinkModel for Pulse {
         setup: Setup,
         layout: &mut Layout,
     ) -> Result<Self> {
+        let (heads, is_label) = (1 + usize::from(setup.second_head), setup.label.is_some());
         let inputs = Inputs::new(fitted, setup)?;
         let mut layers = Vec::from_iter((0..options.layers).map(|layer| {
-            let width = if layer == 0 {
-                inputs.width()
-            } else {
-                options.dim
+            let (width, fan_in) = match layer {
+                0 => (inputs.width(), inputs.fan_in()),
+                _ => (options.dim, options.dim),
             };
-            Linear::new(layout, &format!("hidden.{layer}"), width, options.dim)
+            let name = format!("hidden.{layer}");
+            Linear::with_fan_in(layout, &name, width, options.dim, fan_in)
         }));
-        let heads = 1 + usize::from(setup.second_head);
         layers.push(Linear::new(layout, "out", options.dim, heads));
         Ok(Self {
             inputs,
             layers,
             dropout: options.dropout,
+            embedding_width: is_label.then_some(options.dim),
             scorer: Mutex::default(),
         })
     }
@@ -134,9 +137,12 @@ impl LinkModel for Pulse {
     }
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, mut batches: Batches<'a>, _: Device) -> Steps<'a> {
-        let windows = std::iter::from_fn(move || shuffle_together(&mut batches));
-        Box::new(windows.flat_map(move |examples| {
-            let steps = examples.len().div_ceil(STEP);
+        let is_label = self.embedding_width.is_some();
+        let windows = std::iter::from_fn(move || shuffle_together(&mut batches, !is_label));
+        Box::new(windows.flat_map(move |(examples, batches)| {
+            // Undersampling may leave an epoch fewer examples than one step usually has.
+            let fewest = if is_label { batches } else { 1 };
+            let steps = (examples.len().div_ceil(STEP)).max(fewest.min(examples.len()));
             let bound = |step: usize, all: usize| step * all / steps;
             let bounds =
                 (0..steps).map(|step| bound(step, examples.len())..bound(step + 1, examples.len()));
@@ -147,12 +153,13 @@ impl LinkModel for Pulse {
         }))
     }
 
-    fn logits(
+    fn outputs(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
         head: Head,
+        _: &Monitor,
     ) -> Result<Vec<f32>> {
         let scorer = self.scorer(weights);
         let (out, hidden) = scorer.split_last().expect("there is an output layer");
@@ -162,13 +169,16 @@ impl LinkModel for Pulse {
                 x = layer.forward(&x);
                 x.iter_mut().for_each(|value| *value = value.max(0.0));
             }
-            Vec::from_iter(
-                out.forward(&x)
-                    .into_iter()
-                    .skip(output)
-                    .step_by(out.outputs()),
-            )
+            if head == Head::Embedding {
+                return x;
+            }
+            let logits = out.forward(&x).into_iter();
+            Vec::from_iter(logits.skip(output).step_by(out.outputs()))
         })
+    }
+
+    fn embedding_width(&self) -> Option<usize> {
+        self.embedding_width
     }
 }
 
@@ -201,28 +211,25 @@ impl Pulse {
         if let Some((_, scorer)) = known.filter(|(id, _)| *id == weights.id()) {
             return scorer;
         }
-        let copy = |layer: &Linear| {
-            Dense::new(
-                &weights.parameter(layer.weight),
-                &weights.parameter(layer.bias),
-            )
-        };
+        let copy = |layer| Dense::of(weights, layer);
         let scorer: Arc<[Dense]> = self.layers.iter().map(copy).collect();
         *self.scorer.lock() = Some((weights.id(), scorer.clone()));
         scorer
     }
 }
 
-/// The examples of the next few batches in random order. A batch counts in proportion to its size,
+/// The examples of the next few batches in random order, and the number of those batches.
+///
+/// Where each batch's weights are those of a mean, it is made to count in proportion to its size,
 /// or the few examples of a short one would each outweigh a whole step.
-fn shuffle_together(batches: &mut Batches) -> Option<Vec<Example>> {
+fn shuffle_together(batches: &mut Batches, are_means: bool) -> Option<(Vec<Example>, usize)> {
     let (mut taken, mut total) = (Vec::new(), 0);
     while let Some(batch) = (total < SHUFFLED_AT_ONCE).then(|| batches.next()).flatten() {
         total += batch.examples.len();
         taken.push(batch.examples);
     }
     let mean_size = total as f32 / taken.len() as f32;
-    for batch in &mut taken {
+    for batch in taken.iter_mut().filter(|_| are_means) {
         let factor = batch.len() as f32 / mean_size;
         for example in batch {
             example.target.weights = example.target.weights.map(|weight| weight * factor);
@@ -231,5 +238,5 @@ fn shuffle_together(batches: &mut Batches) -> Option<Vec<Example>> {
     let mut examples = taken.concat();
     // The batches are random already, so one fixed permutation serves.
     examples.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
-    Some(examples).filter(|examples| !examples.is_empty())
+    (!examples.is_empty()).then_some((examples, taken.len()))
 }

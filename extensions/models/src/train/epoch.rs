@@ -4,14 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::mpsc::sync_channel;
 use std::time::Instant;
 
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_sampling::{SamplerOptions, Sampling};
 use tidegraph_storage::{Monitor, Snapshot};
 
 use super::Plan;
-use super::loss::Loss;
+use super::syllabus::Syllabus;
 use crate::error::guarded;
 use crate::link_model::Step;
 use crate::nn::{Learner, Weights};
@@ -41,6 +37,7 @@ pub struct Course<'a> {
     plan: &'a Plan,
     graph: &'a Snapshot,
     model: &'a Model,
+    syllabus: &'a dyn Syllabus,
     learner: Learner,
     steps: u64,
     average: Option<Weights>,
@@ -48,12 +45,13 @@ pub struct Course<'a> {
 
 impl<'a> Course<'a> {
     /// Starts from the weights of `model`.
-    pub fn new(plan: &'a Plan, graph: &'a Snapshot, model: &'a Model) -> Self {
+    pub fn new(plan: &'a Plan, graph: &'a Snapshot, model: &'a Model, syllabus: &'a dyn Syllabus) -> Self {
         let (rate, precision) = (plan.learning_rate(), plan.options.precision);
         Self {
             plan,
             graph,
             model,
+            syllabus,
             learner: Learner::new(model.weights.clone(), rate, precision, plan.sampler.seed),
             steps: 0,
             average: None,
@@ -77,15 +75,13 @@ impl<'a> Course<'a> {
     ) -> Result<Pass> {
         let start = Instant::now();
         let (plan, graph, model) = (self.plan, self.graph, self.model);
-        let (sampling, order) = self.draw(number)?;
-        let (edges, samples, loss) = (AtomicU64::new(0), AtomicU64::new(0), Loss::of(plan));
-        let left_out = AtomicU64::new(0);
-        let batches = order.iter().map(|batch| {
-            let drawn = sampling.sample(*batch);
-            edges.fetch_add(drawn.batch.len, Relaxed);
-            samples.fetch_add(drawn.len() as u64, Relaxed);
+        let draws = self.syllabus.draw(self.seed(number))?;
+        let (count, [edges, samples, left_out]) = (draws.len(), [0; 3].map(AtomicU64::new));
+        let batches = draws.map(|drawn| {
+            edges.fetch_add(drawn.edges, Relaxed);
+            samples.fetch_add(drawn.examples.examples.len() as u64, Relaxed);
             left_out.fetch_add(drawn.left_out, Relaxed);
-            loss.weigh(&drawn)
+            drawn.examples
         });
         let total = std::thread::scope(|scope| {
             let (sender, steps) = sync_channel(1);
@@ -112,26 +108,14 @@ impl<'a> Course<'a> {
             samples: samples.into_inner(),
             left_out: left_out.into_inner(),
             seconds: start.elapsed().as_secs_f64(),
-            loss: total / order.len() as f64,
+            loss: total / count as f64,
         })
     }
 
-    /// Fresh negatives, and the order of their batches. The first epoch's are those of `SAMPLE`.
-    fn draw(&self, number: usize) -> Result<(Sampling, Vec<usize>)> {
+    /// What decides the examples of an epoch. The first epoch's negatives are those of `SAMPLE`.
+    fn seed(&self, number: usize) -> u64 {
         const FAR_APART: u64 = 0x9E37_79B9_7F4A_7C15;
-        let plan = self.plan;
-        let seed = plan.sampler.seed ^ (number as u64 - 1).wrapping_mul(FAR_APART);
-        let options = SamplerOptions {
-            seed,
-            ..plan.sampler.clone()
-        };
-        let range = self.model.description.ranges.train;
-        let sampling = Sampling::new(self.graph, range, &plan.options.negatives, &options)?;
-        let mut order = Vec::from_iter(0..sampling.batches().len());
-        if plan.entry.regimen.shuffles {
-            order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
-        }
-        Ok((sampling, order))
+        self.plan.sampler.seed ^ (number as u64 - 1).wrapping_mul(FAR_APART)
     }
 
     /// Takes every step, and returns the sum of their losses.

@@ -71,11 +71,7 @@ impl Loss {
             }
         });
         let example = |row: usize| Example {
-            link: Link {
-                src: samples.src[row],
-                dst: samples.dst[row],
-                ts: samples.ts[row],
-            },
+            link: Link::new(samples.src[row], samples.dst[row], samples.ts[row]),
             target: targets[samples.kind[row] as usize],
         };
         Examples {

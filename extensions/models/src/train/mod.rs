@@ -1,24 +1,28 @@
 //! The one trainer: epochs, validation, early stopping and cancellation, for every kind of model.
 
 mod epoch;
+mod labels;
+mod links;
 mod loss;
 mod plan;
+mod start;
+mod syllabus;
 
 use arrow::array::RecordBatch;
 use tidegraph_options::Options;
 use tidegraph_storage::{Monitor, Snapshot, TimeRange};
 
 use epoch::{Course, Pass};
+use labels::Labels;
+use links::Links;
 pub(crate) use loss::Balance;
 pub(crate) use plan::{Plan, Regimen};
+use syllabus::{Grade, Syllabus};
 
-use crate::description::{Description, FORMAT, Record};
+use crate::description::Record;
 use crate::error::guarded;
-use crate::evaluation::{EvaluateOptions, Trial};
-use crate::link_model::Setup;
-use crate::nn::Weights;
 use crate::registry::Entry;
-use crate::split::{Ranges, SplitOptions};
+use crate::split::SplitOptions;
 use crate::table::Table;
 use crate::{Model, Result};
 
@@ -44,7 +48,7 @@ pub fn train(
     let plan = Plan::take(Entry::find(kind)?, &mut options)?;
     let split: SplitOptions = options.take()?;
     options.finish()?;
-    let ranges = split.cut(graph, range)?;
+    let ranges = guarded(|| plan.split(&split, graph, range))?;
     let (model, has_weights) = plan.start(graph, ranges)?;
     if has_weights {
         monitor.notice(plan.device_notice());
@@ -54,9 +58,8 @@ pub fn train(
         monitor.progress(&task, at.done, Some(at.total));
     };
     let run = plan.run(graph, model, has_weights, monitor, &progress)?;
-    if let Some(first) = run.epochs.first() {
-        plan.report_gaps(&first.pass, graph, monitor);
-    }
+    plan.report_left_out(&run, graph, monitor, "");
+    plan.report_single_batch(&run, monitor);
     if run.was_cancelled {
         let (finished, best) = (run.epochs.len(), run.best + 1);
         monitor.notice(format!(
@@ -84,8 +87,7 @@ pub(crate) struct Stage {
 struct Epoch {
     number: usize,
     pass: Pass,
-    val_auc: Option<f64>,
-    val_ap: Option<f64>,
+    grade: Grade,
 }
 
 /// The epochs so far, and the model of the best one.
@@ -98,42 +100,6 @@ pub(crate) struct Run {
 }
 
 impl Plan {
-    /// The model before training, and whether it has anything to learn.
-    pub fn start(&self, graph: &Snapshot, ranges: Ranges) -> Result<(Model, bool)> {
-        let kind = &self.entry.kind;
-        let setup = Setup {
-            train: ranges.train,
-            batch_size: self.sampler.batch_size,
-            lead: self.options.lead,
-            second_head: self.has_second_head(),
-        };
-        guarded(|| {
-            let fitted = (kind.fit)(&self.model, &setup, graph)?;
-            let (architecture, layout) = (kind.build)(&self.model, &fitted, setup)?;
-            let mut training = self.record(graph.count(ranges.train));
-            if layout.is_empty() {
-                training.retain(|name, _| name == "lead");
-            }
-            let model = Model {
-                description: Description {
-                    format: FORMAT,
-                    kind: kind.name.to_owned(),
-                    options: self.model.clone(),
-                    fitted,
-                    setup,
-                    ranges,
-                    device: self.options.device,
-                    training,
-                    record: None,
-                },
-                entry: self.entry,
-                architecture: architecture.into(),
-                weights: Weights::initial(&layout, self.sampler.seed, self.device),
-            };
-            Ok((model, !layout.is_empty()))
-        })
-    }
-
     /// Trains what [`start`](Self::start) gave.
     pub fn run(
         &self,
@@ -161,24 +127,25 @@ impl Plan {
         Ok(run)
     }
 
-    /// Says what an epoch could not teach.
-    fn report_gaps(&self, pass: &Pass, graph: &Snapshot, monitor: &Monitor) {
-        if pass.left_out > 0 {
-            let cause = match graph
-                .step()
-                .filter(|step| *step > self.sampler.temporal_horizon)
-            {
-                Some(step) => {
-                    format!("; temporal negatives need a temporal_horizon of at least {step}")
-                }
-                None => String::new(),
-            };
-            let count = pass.left_out;
-            monitor.notice(format!(
-                "{count} samples an epoch were left out, as no valid choice existed{cause}"
-            ));
+    /// Says how many samples an epoch lacked, after `context`.
+    pub fn report_left_out(&self, run: &Run, graph: &Snapshot, monitor: &Monitor, context: &str) {
+        let count = run.epochs.first().map_or(0, |first| first.pass.left_out);
+        if count == 0 {
+            return;
         }
-        if !self.entry.regimen.shuffles && pass.edges <= self.sampler.batch_size as u64 {
+        let step = (graph.step()).filter(|step| *step > self.sampler.temporal_horizon);
+        let cause = step.map_or(String::new(), |step| {
+            format!("; temporal negatives need a temporal_horizon of at least {step}")
+        });
+        monitor.notice(format!(
+            "{context}{count} samples an epoch were left out, as no valid choice existed{cause}"
+        ));
+    }
+
+    fn report_single_batch(&self, run: &Run, monitor: &Monitor) {
+        let batch_size = run.model.description.setup.batch_size as u64;
+        let is_single = |first: &Epoch| first.pass.edges <= batch_size;
+        if !self.entry.regimen.shuffles && run.epochs.first().is_some_and(is_single) {
             monitor.notice(
                 "the training range is a single batch, so an epoch is one step and TGN cannot learn \
                  to update its memory; lower batch_size",
@@ -194,17 +161,13 @@ impl Plan {
         progress: &dyn Fn(Stage),
     ) -> Result<()> {
         let untrained = run.model.clone();
-        let Ranges {
-            train, validation, ..
-        } = untrained.description.ranges;
-        let trial = |range| Trial::validation(graph, range, &self.options.negatives, &self.sampler);
-        let trial = validation.map(trial).transpose()?;
-        let edges = graph.count(train);
-        let (epochs, total) = (
-            self.epochs(edges),
-            edges + trial.as_ref().map_or(0, Trial::edges),
-        );
-        let mut course = Course::new(self, graph, &untrained);
+        let syllabus: Box<dyn Syllabus> = match &self.label {
+            Some(label) => Box::new(Labels::new(self, label, graph, &untrained)?),
+            None => Box::new(Links::new(self, graph, untrained.description.ranges)?),
+        };
+        let (edges, validation_edges) = syllabus.edges();
+        let (epochs, total) = (self.epochs(edges), edges + validation_edges);
+        let mut course = Course::new(self, graph, &untrained, &*syllabus);
         for epoch in 1..=epochs {
             let report = |done| {
                 progress(Stage {
@@ -219,24 +182,9 @@ impl Plan {
                 weights: course.weights(),
                 ..untrained.clone()
             };
-            let options = EvaluateOptions::default();
-            let measure =
-                |trial| model.measure(trial, &options, monitor, &|done| report(edges + done));
-            let outcome = trial
-                .as_ref()
-                .map(measure)
-                .transpose()?
-                .map(|tally| tally.overall());
-            let outcome = outcome.unwrap_or_default();
-            run.add(
-                Epoch {
-                    number: epoch,
-                    pass,
-                    val_auc: outcome.auc,
-                    val_ap: outcome.ap,
-                },
-                model,
-            );
+            let grade = syllabus.grade(&model, monitor, &|done| report(edges + done))?;
+            let number = epoch;
+            run.add(Epoch { number, pass, grade }, model);
             if run.epochs.len() - 1 - run.best >= self.patience() {
                 break;
             }
@@ -248,8 +196,8 @@ impl Plan {
 impl Run {
     /// With nothing to validate on, the last epoch is the best.
     fn add(&mut self, epoch: Epoch, model: Model) {
-        let best_ap = self.epochs.get(self.best).and_then(|best| best.val_ap);
-        if best_ap.is_none() || epoch.val_ap > best_ap {
+        let best_ap = self.epochs.get(self.best).and_then(|best| best.grade.ap);
+        if best_ap.is_none() || epoch.grade.ap > best_ap {
             (self.best, self.model) = (self.epochs.len(), model);
         }
         self.epochs.push(epoch);
@@ -257,8 +205,9 @@ impl Run {
         self.model.description.record = Some(Record {
             epochs: self.epochs.len(),
             best_epoch: best.number,
-            val_auc: best.val_auc.map(|auc| auc.to_string()),
-            val_ap: best.val_ap.map(|ap| ap.to_string()),
+            val_auc: best.grade.auc.map(|auc| auc.to_string()),
+            val_ap: best.grade.ap.map(|ap| ap.to_string()),
+            threshold: best.grade.threshold.map(|score| score.to_string()),
         });
     }
 
@@ -269,8 +218,8 @@ impl Run {
             .count("samples", |row| row.pass.samples)
             .metric("seconds", |row| Some(row.pass.seconds))
             .metric("loss", |row| Some(row.pass.loss))
-            .metric("val_auc", |row| row.val_auc)
-            .metric("val_ap", |row| row.val_ap)
+            .metric("val_auc", |row| row.grade.auc)
+            .metric("val_ap", |row| row.grade.ap)
             .flag("best", |row| row.number == self.best + 1)
             .finish()
     }

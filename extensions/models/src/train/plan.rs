@@ -8,12 +8,15 @@ use tidegraph_sampling::{Mix, SampleKind, SamplerOptions};
 use tidegraph_storage::Span;
 
 use super::Balance;
+use crate::label::{LabelOptions, refuse_link_options};
 use crate::nn::{DeviceChoice, Precision};
-use crate::registry::Entry;
+use crate::registry::{Entry, Predicts};
 use crate::{Error, Result};
 
 /// The most epochs that can be asked for.
 const MOST_EPOCHS: usize = 1_000_000;
+/// The options of the trainer and the sampler that say nothing about a label.
+const FOR_LINKS: &[&str] = &["negatives", "lead", "loss", "temporal_samples", "temporal_horizon", "cap", "without", "with_edges", "per_edge"];
 
 /// How the trainer feeds a kind of model.
 #[derive(Debug, Clone, Copy)]
@@ -26,6 +29,8 @@ pub struct Regimen {
     pub sample_budget: Option<u64>,
     /// The default of the `loss` option.
     pub balance: Balance,
+    /// The most samples in a batch of a label model, unless `batch_size` is given.
+    pub label_batch_size: usize,
 }
 
 impl Regimen {
@@ -35,6 +40,7 @@ impl Regimen {
         averages: false,
         sample_budget: None,
         balance: Balance::Kinds,
+        label_batch_size: 1000,
     };
 }
 
@@ -68,15 +74,30 @@ pub struct Plan {
     /// The model's own options.
     pub model: Value,
     pub device: Device,
+    /// There are none for a link model.
+    pub label: Option<LabelOptions>,
+    /// Whether `batch_size` was given, and whether `features` was. Their defaults depend on the graph.
+    pub has_batch_size: bool,
+    pub has_features: bool,
 }
 
 impl Plan {
     /// Takes the options of the trainer, of the sampler and of the model.
     pub fn take(entry: &'static Entry, given: &mut Options) -> Result<Self> {
+        let label = LabelOptions::take(given)?;
+        if label.is_some() {
+            refuse_link_options(given, FOR_LINKS)?;
+        }
         let options: TrainOptions = given.take()?;
         given.set_default("with_edges", true);
+        for (name, value) in entry.presets {
+            given.set_default(name, value);
+        }
         let plan = Self {
             entry,
+            label,
+            has_batch_size: given.contains("batch_size"),
+            has_features: given.contains("features"),
             sampler: given.take()?,
             model: (entry.kind.take_options)(given)?,
             device: options.device.resolve()?,
@@ -88,6 +109,18 @@ impl Plan {
 
     pub fn validate(&self) -> Result<()> {
         self.sampler.validate()?;
+        let name = self.entry.kind.name.to_uppercase();
+        match (self.entry.predicts, &self.label) {
+            (Predicts::Labels, None) => {
+                return Err(Error::Invalid(format!(
+                    "{name} predicts a label of nodes; name its column, as in WITH (label = 'paid')"
+                )));
+            }
+            (Predicts::Links, Some(_)) => {
+                return Err(Error::option("label", format!("{name} predicts only links")));
+            }
+            _ => {}
+        }
         let (kinds, rate) = (self.kinds(), self.learning_rate());
         let (option, reason) = if !self.sampler.with_edges {
             ("with_edges", "training always learns from the edges".into())
@@ -151,6 +184,9 @@ impl Plan {
 
     /// The most epochs over a training range of this many edges.
     pub fn epochs(&self, edges: u64) -> usize {
+        if self.label.is_some() {
+            return (self.options.epochs).unwrap_or(self.entry.kind.defaults.epochs);
+        }
         let per_edge = self.kinds().into_iter().map(|kind| match kind {
             SampleKind::Temporal => self.sampler.temporal_samples,
             SampleKind::Historical | SampleKind::Inductive => self.sampler.per_edge,
@@ -170,7 +206,7 @@ impl Plan {
     }
 
     /// The options as they were resolved, for a model's description.
-    pub fn record(&self, edges: u64) -> Map<String, Value> {
+    pub fn record(&self, edges: u64, batch_size: usize) -> Map<String, Value> {
         let own = json!({
             "negatives": self.options.negatives,
             "lead": self.options.lead,
@@ -181,9 +217,14 @@ impl Plan {
             "device": crate::nn::device_name(self.device),
             "precision": self.options.precision.resolve(self.device),
         });
-        let parts = [own, json!(self.sampler)];
+        let sampler = SamplerOptions {
+            batch_size,
+            ..self.sampler.clone()
+        };
+        let parts = [json!(self.label), own, json!(sampler)];
         let entries = parts.iter().filter_map(Value::as_object).flatten();
-        let entries = entries.filter(|(name, _)| *name != "with_edges");
+        let unused = self.label.as_ref().map_or(&["with_edges"][..], |_| FOR_LINKS);
+        let entries = entries.filter(|(name, _)| !unused.contains(&name.as_str()));
         entries
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect()

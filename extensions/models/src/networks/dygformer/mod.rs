@@ -4,7 +4,7 @@ mod sequences;
 
 use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
-use tidegraph_storage::Snapshot;
+use tidegraph_storage::{Monitor, Snapshot};
 
 use super::features::{FeatureTable, Features};
 use super::head::LinkHeads;
@@ -223,7 +223,7 @@ impl LinkModel for DyGFormer {
     }
 
     fn fit(options: &Options, setup: &Setup, graph: &Snapshot) -> Result<Features> {
-        Features::fit(&options.features, graph, setup.train)
+        Features::of(&options.features, setup, graph)
     }
 
     fn new(
@@ -275,40 +275,55 @@ impl LinkModel for DyGFormer {
             let pieces = self.cut(graph, links, device, Lanes::count(device));
             let edges = pieces.iter().flat_map(|piece| piece.positions.edges());
             let table = self.features.read(graph, edges)?;
+            let read = |piece: &Piece| {
+                (self.heads).read(graph, piece.links.iter().map(|i| examples[*i].link))
+            };
+            let inputs = pieces.iter().map(read).collect::<Result<Vec<_>>>()?;
             Ok(Box::new(move |lanes: &mut Lanes| {
-                lanes.map(pieces, |pass, piece| {
+                lanes.map(pieces.into_iter().zip(inputs), |pass, (piece, inputs)| {
                     let targets = Vec::from_iter(piece.links.iter().map(|i| examples[*i].target));
-                    (self.heads).learn(pass, &self.forward(pass, &piece, &table), &targets);
+                    let pairs = self.forward(pass, &piece, &table);
+ self.heads.learn(pass, &pairs, &inputs, &targets);
                 });
             }) as Step)
         }))
     }
 
-    fn logits(
+    fn outputs(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
         head: Head,
+        _: &Monitor,
     ) -> Result<Vec<f32>> {
         /// Enough links that those of one length fill a piece.
         const SORTED_AT_ONCE: usize = 1024;
+        let width = match head {
+            Head::Embedding => self.options.dim,
+            _ => 1,
+        };
         let score = |pass: &Pass, links: &[Link]| {
-            let mut logits = vec![0.0; links.len()];
+            let mut rows = vec![0.0; links.len() * width];
             for piece in self.cut(graph, links.iter().copied(), pass.device(), 1) {
                 let table = self.features.read(graph, piece.positions.edges())?;
                 let pairs = self.forward(pass, &piece, &table);
-                let answers = download(&self.heads.logits(pass, &pairs, head));
-                for (link, logit) in piece.links.iter().zip(answers) {
-                    logits[*link] = logit;
+                let inputs = (self.heads).read(graph, piece.links.iter().map(|i| links[*i]))?;
+                let answers = download(&self.heads.outputs(pass, &pairs, &inputs, head));
+                for (link, row) in piece.links.iter().zip(answers.chunks(width)) {
+                    rows[link * width..][..width].copy_from_slice(row);
                 }
             }
-            Ok(logits)
+            Ok(rows)
         };
         let shares = weights.infer(|lanes| {
             let size = piece_size(lanes.device(), SORTED_AT_ONCE);
             lanes.map(pieces::cut(links, size, lanes.width()), score)
         });
         Ok(shares.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn embedding_width(&self) -> Option<usize> {
+        self.setup.label.as_ref().map(|_| self.options.dim)
     }
 }

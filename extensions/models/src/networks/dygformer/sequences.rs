@@ -37,7 +37,7 @@ pub fn cut(
     let mut histories = Histories::new(graph, options.neighbors);
     let ends =
         Vec::from_iter(links.map(|link| {
-            [link.src, link.dst].map(|end| histories.add(end, setup.horizon(link.ts)))
+            [link.src, link.dst].map(|end| histories.add(end, setup.cutoff(graph, link.ts)))
         }));
     let patches = |end| patches(&histories.get(end), options.patch_size);
     let lengths = ends.iter().map(|ends| patches(ends[0]) + patches(ends[1]));

@@ -6,9 +6,10 @@ use tidegraph_storage::{EdgeId, NodeId, Timestamp};
 use super::Options;
 use crate::networks::features::FeatureTable;
 use crate::networks::history::Histories;
+use crate::networks::projections::Projections;
 use crate::networks::time_code::TimeCode;
 use crate::networks::tokens::Tokens;
-use crate::nn::{Host, Init, LayerNorm, Layout, Linear, Lists, Parameter, Pass};
+use crate::nn::{Host, LayerNorm, Layout, Linear, Lists, Pass};
 
 /// The nodes that a layer embeds and their neighbours, as rows of the layer below.
 #[derive(Default)]
@@ -45,14 +46,11 @@ impl Neighborhoods {
 }
 
 pub struct Layer {
-    query: Parameter,
-    key: Parameter,
-    value: Parameter,
+    attention: Projections,
     out: Linear,
     norm: LayerNorm,
     merge_hidden: Linear,
     merge_out: Linear,
-    heads: i64,
     dropout: f64,
 }
 
@@ -63,17 +61,13 @@ impl Layer {
             _ => format!("layer{number}.{part}"),
         };
         let (dim, width) = (options.dim, options.dim + options.time_dim);
-        let mut matrix =
-            |part, inputs| layout.add(name(part), &[width, inputs], Init::FanIn(inputs));
+        let (inputs, heads) = ([width, width + features], options.heads);
         Self {
-            query: matrix("attention.query.weight", width),
-            key: matrix("attention.key.weight", width + features),
-            value: matrix("attention.value.weight", width + features),
+            attention: Projections::new(layout, &name("attention"), inputs, width, heads),
             out: Linear::new(layout, &name("attention.out"), width, width),
             norm: LayerNorm::new(layout, &name("attention.norm"), width),
             merge_hidden: Linear::new(layout, &name("merge.hidden"), width + dim, dim),
             merge_out: Linear::new(layout, &name("merge.out"), dim, dim),
-            heads: options.heads as i64,
             dropout: options.dropout,
         }
     }
@@ -105,28 +99,11 @@ impl Layer {
             parts: parts.into_iter().flatten().collect(),
             lengths: &input.lengths,
         };
-        let attended = self.attend(pass, &asking(), neighbors);
+        let attended = (self.attention).attend(pass, &asking(), neighbors, self.dropout);
 
         let branch = pass.dropout(self.out.forward(pass, &attended), self.dropout);
         let h = self.norm.forward(pass, &(branch + asking()));
         let hidden = self.merge_hidden.forward(pass, &Tensor::cat(&[h, own], 1));
         (self.merge_out).forward(pass, &pass.dropout(hidden.relu(), self.dropout))
-    }
-
-    /// No neighbour is projected. The query goes into the neighbours' space, as q · (K x) is
-    /// (Kᵀ q) · x, and they are summed before the value projection.
-    fn attend(&self, pass: &Pass, asking: &Tensor, neighbors: Lists) -> Tensor {
-        let by_head = |parameter| pass.get(parameter).chunk(self.heads, 0);
-        let queries = pass.product(asking, pass.get(self.query), None);
-        let scale = ((asking.size()[1] / self.heads) as f64).powf(-0.5);
-        let probes = queries
-            .chunk(self.heads, 1)
-            .into_iter()
-            .zip(by_head(self.key));
-        let probes = Vec::from_iter(probes.map(|(q, key)| pass.product(&q, &key.tr(), None)));
-        let sums = neighbors.attend(pass, &Tensor::stack(&probes, 1), scale, self.dropout);
-        let sums = sums.unbind(1).into_iter().zip(by_head(self.value));
-        let values = Vec::from_iter(sums.map(|(sum, value)| pass.product(&sum, &value, None)));
-        Tensor::cat(&values, 1)
     }
 }

@@ -5,29 +5,26 @@
 //! with the memory of its own time.
 
 mod attention;
-mod checkpoints;
 mod memory;
-mod origin;
 mod scoring;
 mod training;
 
 use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
-use tidegraph_storage::{EdgeId, NodeId, Snapshot, Timestamp};
+use tidegraph_storage::{EdgeId, Monitor, Snapshot};
 
+use super::checkpoints::Checkpoints;
 use super::features::{FeatureTable, Features};
 use super::head::{LinkHeads, pair_up};
 use super::history::Histories;
 use super::limits::{COUNT, LENGTH, WIDTH, check_dropout, check_heads, check_size};
-use super::pieces;
+use super::origin::Origin;
 use super::time_code::TimeCode;
 use crate::Result;
 use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Steps};
 use crate::nn::{Host, Layout, Pass, Weights, piece_size, round_rows};
 use attention::{Layer, Neighborhoods};
-use checkpoints::Checkpoints;
-use memory::{Gru, Slots};
-use origin::Origin;
+use memory::{Gru, Memories, Slots};
 
 /// The most edges that one embedding may read, over all layers.
 const MOST_REACH: usize = 10_000;
@@ -93,7 +90,7 @@ pub struct Tgn {
     gru: Option<Gru>,
     layers: Vec<Layer>,
     heads: LinkHeads,
-    checkpoints: Checkpoints,
+    checkpoints: Checkpoints<(Slots, Memories)>,
 }
 
 /// What the network reads for some links.
@@ -195,7 +192,7 @@ impl LinkModel for Tgn {
 
     fn fit(options: &Options, setup: &Setup, graph: &Snapshot) -> Result<Fitted> {
         Ok(Fitted {
-            features: Features::fit(&options.features, graph, setup.train)?,
+            features: Features::of(&options.features, setup, graph)?,
             origin: Origin::new(graph, setup.train),
         })
     }
@@ -223,34 +220,18 @@ impl LinkModel for Tgn {
         Box::new(training::Epoch::new(self, graph, batches, device))
     }
 
-    fn logits(
+    fn outputs(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
         head: Head,
+        monitor: &Monitor,
     ) -> Result<Vec<f32>> {
-        let queries = pieces::queries(links.iter().copied());
-        let finish = |pass: &Pass, pairs| self.heads.logits(pass, &pairs, head);
-        self.infer(weights, graph, &queries, &finish)
+        self.infer(weights, graph, links, head, monitor)
     }
 
     fn embedding_width(&self) -> Option<usize> {
         Some(self.options.dim)
-    }
-
-    fn embed(
-        &self,
-        weights: &Weights,
-        graph: &Snapshot,
-        nodes: &[(NodeId, Timestamp)],
-    ) -> Result<Vec<f32>> {
-        let finish = |_: &Pass, pairs: Tensor| pairs.narrow(1, 0, self.options.dim as i64);
-        self.infer(
-            weights,
-            graph,
-            &pieces::queries(pieces::loops(nodes)),
-            &finish,
-        )
     }
 }

@@ -16,6 +16,7 @@ use super::{Piece, Tgn};
 use crate::Result;
 use crate::link_model::{Batches, Example, Step};
 use crate::networks::features::FeatureTable;
+use crate::networks::head::OwnInputs;
 use crate::networks::pieces;
 use crate::nn::{Host, Lanes, Pass, Target};
 
@@ -42,6 +43,7 @@ struct Work {
 
 struct Lesson {
     piece: Piece,
+    inputs: OwnInputs,
     targets: Vec<Target>,
     /// The places among the piece's slots of those that the last update wrote.
     fresh: Vec<i64>,
@@ -68,16 +70,16 @@ impl<'a> Epoch<'a> {
     /// Removes examples that see the memory as it stands: all of them, unless it has stopped
     /// changing, when a batch at a time will do.
     fn take_due(&mut self) -> Vec<Example> {
-        let setup = &self.model.setup;
+        let cutoff = |ts| self.model.setup.cutoff(self.graph, ts);
         let change = self.blocks.peek().map(|block| block.end);
         let end = change.unwrap_or(Timestamp::MAX);
         while let Some(batch) = self
             .batches
-            .next_if(|batch| setup.horizon(batch.since) < end)
+            .next_if(|batch| cutoff(batch.since) < end)
         {
             for example in batch.examples {
-                let horizon = setup.horizon(example.link.ts);
-                self.waiting.entry(horizon).or_default().push(example);
+                let waiting = self.waiting.entry(cutoff(example.link.ts));
+                waiting.or_default().push(example);
             }
             if change.is_none() {
                 break;
@@ -93,18 +95,21 @@ impl<'a> Epoch<'a> {
         let last = updates.last().map_or(&[][..], |update| &update.messages);
         let written: HashMap<i64, i64> = last.iter().map(|message| message.own).zip(0..).collect();
         let cut = pieces::of_examples(examples, model.piece_size(self.device), self.device);
-        let lessons = Vec::from_iter(cut.into_iter().map(|(links, targets)| {
+        let lessons = cut.into_iter().map(|(links, targets)| {
+            let inputs = model.heads.read(self.graph, links.iter().copied())?;
             let piece = model.assemble(self.graph, links.into_iter(), &self.slots);
             let slots = (0_i64..).zip(&piece.slots);
             let fresh = slots.filter_map(|(place, slot)| Some((place, *written.get(slot)?)));
             let (fresh, messages) = fresh.unzip();
-            Lesson {
+            Ok(Lesson {
                 piece,
+                inputs,
                 targets,
                 fresh,
                 messages,
-            }
-        }));
+            })
+        });
+        let lessons = lessons.collect::<Result<Vec<_>>>()?;
         let messages = updates.iter().flat_map(|update| &update.messages);
         let histories = lessons.iter().flat_map(|lesson| lesson.piece.edges());
         let edges = messages.map(|message| message.edge).chain(histories);
@@ -179,7 +184,7 @@ impl Tgn {
         let read = memories.read(pass, &lesson.piece.slots, self.options.dim);
         let read = read.set_requires_grad(!lesson.fresh.is_empty());
         let pairs = self.forward(pass, &lesson.piece, &read, features);
-        self.heads.learn(pass, &pairs, &lesson.targets);
+        (self.heads).learn(pass, &pairs, &lesson.inputs, &lesson.targets);
         read.requires_grad().then(|| {
             let [fresh, messages] =
                 pass.upload([Host::vector(&lesson.fresh), Host::vector(&lesson.messages)]);

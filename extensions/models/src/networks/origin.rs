@@ -1,7 +1,11 @@
-//! Where TGN's memory starts.
+//! Where a model's memory starts.
 
 use serde::{Deserialize, Serialize};
 use tidegraph_storage::{Edge, Snapshot, TimeRange, Timestamp};
+
+use super::checkpoints::Replay;
+use super::pieces::Query;
+use crate::nn::Weights;
 
 /// The first edge of the training range, and a way to know its graph again.
 ///
@@ -27,8 +31,25 @@ impl Origin {
         }
     }
 
+    /// Parts `queries`, which are in time order, by where their memory starts: at the training
+    /// range or, before that and in another graph, at the first edge.
+    pub fn replays<'a>(
+        &self,
+        graph: &Snapshot,
+        weights: &Weights,
+        queries: &'a [Query],
+    ) -> [(Replay, &'a [Query]); 2] {
+        let first = (graph.first_and_last(TimeRange::ALL)).map_or(self.start, |ends| ends.0);
+        let (early, late) = queries.split_at(match self.is_in(graph) {
+            true => queries.partition_point(|(link, _)| link.ts < self.start),
+            false => queries.len(),
+        });
+        let weights = weights.id();
+        [(first, early), (self.start, late)].map(|(start, part)| (Replay { weights, start }, part))
+    }
+
     /// Whether `graph` is the one that the model was trained on, perhaps with more edges.
-    pub fn is_in(&self, graph: &Snapshot) -> bool {
+    fn is_in(&self, graph: &Snapshot) -> bool {
         let mut edges = graph.edges(TimeRange::at(self.first_ts));
         edges.any(|edge| digest(graph, &edge) == self.first_ends)
     }

@@ -1,7 +1,9 @@
-//! PULSE's layers at scoring time.
+//! Linear layers as plain loops, for rows that come a few at a time.
 //!
 //! A library's matrix product adds in an order that depends on the number of rows. Here every row
 //! adds in one order, so equal links get equal bits however they are batched, and ties stay ties.
+
+use crate::nn::{Linear, Weights};
 
 /// How many outputs are summed side by side, in registers.
 const BLOCK: usize = 32;
@@ -15,6 +17,12 @@ pub struct Dense {
 }
 
 impl Dense {
+    /// A copy of `layer`. This waits for the device.
+    pub fn of(weights: &Weights, layer: &Linear) -> Self {
+        let [weight, bias] = [layer.weight, layer.bias].map(|it| weights.parameter(it));
+        Self::new(&weight, &bias)
+    }
+
     /// `weights` has a row for each output.
     pub fn new(weights: &[f32], biases: &[f32]) -> Self {
         let (outputs, inputs) = (biases.len(), weights.len() / biases.len());
@@ -37,6 +45,7 @@ impl Dense {
     }
 
     /// The outputs of each of `rows`, row after row.
+    #[inline(always)]
     pub fn forward(&self, rows: &[f32]) -> Vec<f32> {
         let mut all = vec![0.0; rows.len() / self.inputs * self.outputs];
         for (number, block) in self.blocks.chunks(self.inputs + 1).enumerate() {

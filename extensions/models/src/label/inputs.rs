@@ -1,0 +1,82 @@
+//! What every label model reads of a sample's own row: its features and its activity, standardised.
+
+use serde::{Deserialize, Serialize};
+use tidegraph_storage::{Snapshot, TimeRange};
+
+use super::Task;
+use super::activity::{self, Activity};
+use crate::Result;
+use crate::link_model::Link;
+use crate::networks::{Features, Moments};
+
+/// How many samples of the training range give the means and deviations of activity.
+const MOST_MEASURED: usize = 1 << 16;
+/// A rare input is not blown up by more than the inverse of this.
+const LEAST_DEVIATION: f64 = 0.1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Inputs {
+    pub features: Features,
+    /// Each with its mean and deviation.
+    activity: Vec<(Activity, f64, f64)>,
+}
+
+impl Inputs {
+    /// Measures the columns `features` over `range`, and the activity of `samples` if it is wanted.
+    pub fn fit(
+        task: &Task,
+        graph: &Snapshot,
+        range: TimeRange,
+        features: &[String],
+        samples: Option<&[Link]>,
+    ) -> Result<Self> {
+        let features = Features::fit(features, graph, range)?.damped();
+        let Some(samples) = samples else {
+            let activity = Vec::new();
+            return Ok(Self { features, activity });
+        };
+        let stride = samples.len().div_ceil(MOST_MEASURED).max(1);
+        let samples = Vec::from_iter(samples.iter().copied().step_by(stride));
+        let inputs = Activity::all(task, graph);
+        let values = activity::read(&inputs, task, graph, &samples)?;
+        let measured = inputs.iter().enumerate().map(|(place, input)| {
+            let mut moments = Moments::default();
+            let column = values.iter().skip(place).step_by(inputs.len());
+            column.flatten().for_each(|value| moments.add(*value));
+            let (mean, deviation) = moments.scale();
+            (*input, mean, deviation.max(LEAST_DEVIATION))
+        });
+        let activity = measured.collect();
+        Ok(Self { features, activity })
+    }
+
+    /// How many numbers a sample has.
+    pub fn width(&self) -> usize {
+        self.features.width() + self.activity.len()
+    }
+
+    /// How many inputs they count as: a vector is damped to count as one.
+    pub fn fan_in(&self) -> usize {
+        self.features.columns() + self.activity.len()
+    }
+
+    pub(super) fn check_graph(&self, task: &Task, graph: &Snapshot) -> Result<()> {
+        self.features.check(graph)?;
+        (self.activity.iter()).try_for_each(|(input, ..)| input.check_graph(task, graph))
+    }
+
+    pub(super) fn read(&self, task: &Task, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
+        let edges = || samples.iter().map(|sample| sample.own_row().edge);
+        let features = self.features.read(graph, edges())?;
+        let inputs = Vec::from_iter(self.activity.iter().map(|(input, ..)| *input));
+        let mut values = activity::read(&inputs, task, graph, samples)?.into_iter();
+        let mut rows = Vec::with_capacity(samples.len() * self.width());
+        for edge in edges() {
+            rows.extend_from_slice(features.row(edge));
+            for ((_, mean, deviation), value) in self.activity.iter().zip(&mut values) {
+                rows.push(value.map_or(0.0, |value| (value - mean) / deviation) as f32);
+            }
+        }
+        Ok(rows)
+    }
+}

@@ -1,0 +1,171 @@
+//! The rows whose label column is true, and the labels of samples that follow from them.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use tidegraph_storage::{NodeId, Snapshot, TimeRange, Timestamp, Version};
+
+use super::{Reach, Task};
+use crate::link_model::Link;
+use crate::{Error, Result};
+
+/// The true rows of a graph.
+#[derive(Debug, Clone, Default)]
+pub struct Truths {
+    /// In the graph's order.
+    all: Vec<(Timestamp, NodeId)>,
+    /// The time and the tie of each, in order.
+    by_node: HashMap<NodeId, Vec<(Timestamp, u32)>>,
+}
+
+/// The true rows of the graph that was last asked about, so that an insert costs only its own rows.
+#[derive(Debug, Default)]
+pub struct TruthCache(Mutex<Option<(Version, Arc<Truths>)>>);
+
+impl Truths {
+    /// The time and the node of those in `range`.
+    pub fn within(&self, range: TimeRange) -> &[(Timestamp, NodeId)] {
+        let place = |bound| self.all.partition_point(|(ts, _)| *ts < bound);
+        &self.all[place(range.start)..place(range.end)]
+    }
+
+    /// Those of the sample's node, up to the sample's own row.
+    pub fn up_to(&self, sample: &Link) -> &[(Timestamp, u32)] {
+        let (own, place) = (self.of(sample.src), (sample.ts, sample.own_row().tie));
+        &own[..own.partition_point(|row| *row <= place)]
+    }
+
+    fn of(&self, node: NodeId) -> &[(Timestamp, u32)] {
+        self.by_node.get(&node).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether `node` has one in (`after`, `until`].
+    fn has_between(&self, node: NodeId, after: Timestamp, until: Timestamp) -> bool {
+        let own = self.of(node);
+        let next = own.get(own.partition_point(|(ts, _)| *ts <= after));
+        next.is_some_and(|(ts, _)| *ts <= until)
+    }
+
+    fn forget(&mut self, since: Timestamp) {
+        while let Some((_, node)) = self.all.pop_if(|(ts, _)| *ts >= since) {
+            self.by_node.get_mut(&node).and_then(Vec::pop);
+        }
+    }
+}
+
+/// Samples whose label is known, in the graph's order.
+pub struct Labelled {
+    pub samples: Vec<Link>,
+    pub labels: Vec<bool>,
+}
+
+impl Labelled {
+    pub fn positives(&self) -> usize {
+        self.labels.iter().filter(|label| **label).count()
+    }
+
+    pub fn negatives(&self) -> usize {
+        self.labels.len() - self.positives()
+    }
+}
+
+impl Task {
+    /// The true rows of all of `graph`.
+    pub fn truths(&self, graph: &Snapshot) -> Result<Arc<Truths>> {
+        let mut held = self.truths.0.lock();
+        let (since, mut truths) = match held.take() {
+            Some((version, truths)) => (graph.changed_since(version), truths),
+            None => (Some(Timestamp::MIN), Arc::default()),
+        };
+        if let Some(since) = since {
+            let (truths, range) = (Arc::make_mut(&mut truths), TimeRange::since(since));
+            truths.forget(since);
+            let (property, mut rows) = (self.property(graph)?, self.rows(graph, range));
+            for piece in graph.scan(range) {
+                let flags = self.flags(&piece.property(property)?)?;
+                for (flag, (edge, row)) in flags.iter().zip(&mut rows) {
+                    if let (Some(true), Some(row)) = (flag, row) {
+                        truths.all.push((edge.ts, edge.src));
+                        let own = truths.by_node.entry(edge.src).or_default();
+                        own.push((edge.ts, row.tie));
+                    }
+                }
+            }
+        }
+        *held = Some((graph.version(), truths.clone()));
+        Ok(truths)
+    }
+
+    /// The samples of `range` whose labels can be told from the rows before its end.
+    ///
+    /// It is an error unless both labels occur. `part` is what the error calls the range.
+    pub fn labelled(&self, graph: &Snapshot, range: TimeRange, part: &str) -> Result<Labelled> {
+        let samples = self.links(graph, range)?;
+        let labels = self.labels(graph, &samples, range.end.min(graph.now()))?;
+        let known = samples.into_iter().zip(labels);
+        let (samples, labels) = (known.filter_map(|(sample, label)| Some((sample, label?)))).unzip();
+        let labelled = Labelled { samples, labels };
+        let (positives, negatives) = (labelled.positives(), labelled.negatives());
+        if positives > 0 && negatives > 0 {
+            return Ok(labelled);
+        }
+        let cause = match self.reach {
+            Reach::Horizon(span) => format!(", without those of its last {span}"),
+            _ => String::new(),
+        };
+        Err(Error::OneClass(format!(
+            "the {part}, {range}, has {positives} positive and {negatives} negative samples of {}{cause}; it needs both, so choose other ranges",
+            self.column
+        )))
+    }
+
+    fn labels(
+        &self,
+        graph: &Snapshot,
+        samples: &[Link],
+        end: Timestamp,
+    ) -> Result<Vec<Option<bool>>> {
+        let each = samples.iter();
+        Ok(match self.reach {
+            Reach::Own => {
+                let rows = each.map(|sample| sample.own_row().edge);
+                let values = graph.property(self.property(graph)?, rows)?;
+                self.flags(&values)?.iter().collect()
+            }
+            Reach::Window(span) => {
+                let truths = self.truths(graph)?;
+                let label = |it: &Link| Some(truths.has_between(it.src, it.ts - span, it.ts));
+                each.map(label).collect()
+            }
+            Reach::Horizon(span) => {
+                let truths = self.truths(graph)?;
+                let label = |it: &Link| truths.has_between(it.src, it.ts, it.ts + span);
+                each.map(|it| (it.ts + span < end).then(|| label(it)))
+                    .collect()
+            }
+        })
+    }
+
+    /// Values of the label column as booleans.
+    fn flags(&self, values: &ArrayRef) -> Result<BooleanArray> {
+        if let Some(flags) = values.as_boolean_opt() {
+            return Ok(flags.clone());
+        }
+        let numbers = cast(values, &DataType::Float64)?;
+        let numbers = numbers.as_primitive::<Float64Type>();
+        match numbers.iter().flatten().find(|it| *it != 0.0 && *it != 1.0) {
+            None => Ok(BooleanArray::from_unary(numbers, |number| number == 1.0)),
+            Some(number) => Err(Error::option(
+                "label",
+                format!(
+                    "{0} holds {number}, but a label is true, false, 0 or 1; make a column such as {0} > 0",
+                    self.column
+                ),
+            )),
+        }
+    }
+}

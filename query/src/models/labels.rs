@@ -1,0 +1,59 @@
+//! score() and predict() for a label model.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, Float64Array, RecordBatch, TimestampMicrosecondArray, new_null_array,
+};
+use arrow::datatypes::DataType;
+use serde::Deserialize;
+use tidegraph_models::Prediction;
+use tidegraph_options::Options;
+use tidegraph_storage::{Side, Snapshot, Timestamp};
+
+use super::functions::{model_of, now, spread, subjects};
+use crate::Result;
+use crate::plan::Call;
+use crate::scope::Scope;
+use crate::tables::{Source, Stream};
+
+pub fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
+    let (model, graph) = model_of(scope, &mut call.constants)?;
+    model.check_labels(&graph)?;
+    let (nodes, present) = subjects(&call, &graph, Side::Src)?;
+    let scores = model.probabilities(&graph, &nodes, &scope.monitor)?;
+    spread(Arc::new(Float64Array::from(scores)), &present)
+}
+
+pub fn predict(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        k: Option<usize>,
+        at: Option<Timestamp>,
+    }
+    let (model, graph) = model_of(scope, &mut options)?;
+    let Arguments { k, at } = options.take()?;
+    options.finish()?;
+    model.check_labels(&graph)?;
+    let (k, at) = (k.unwrap_or(20), at.unwrap_or(now(&graph)));
+    let (schema, monitor) = (rows(&graph, &[])?.schema(), scope.monitor.clone());
+    let compute = move || Ok(vec![rows(&graph, &model.predict(&graph, at, k, &monitor)?)?]);
+    Ok(Arc::new(Stream::deferred("predictions", schema, compute)))
+}
+
+fn rows(graph: &Snapshot, best: &[Prediction]) -> Result<RecordBatch> {
+    let mut properties = graph.schema().properties.iter();
+    let streams = match properties.position(|it| it.name.eq_ignore_ascii_case("stream")) {
+        Some(place) => graph.property(place, best.iter().map(|one| one.edge))?,
+        None => new_null_array(&DataType::Utf8, best.len()),
+    };
+    let nodes = graph.names(&Vec::from_iter(best.iter().map(|one| one.node)));
+    let times = TimestampMicrosecondArray::from_iter_values(best.iter().map(|one| one.last_ts.0));
+    let scores = Float64Array::from_iter_values(best.iter().map(|one| one.score));
+    Ok(RecordBatch::try_from_iter_with_nullable([
+        ("node", nodes, false),
+        ("stream", streams, true),
+        ("last_ts", Arc::new(times), false),
+        ("score", Arc::new(scores), false),
+    ])?)
+}
