@@ -218,7 +218,7 @@ impl LinkModel for GraphMixer {
     }
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a> {
-        Box::new(batches.map(move |batch| {
+        pieces::assemble(batches, device, move |batch| {
             let cut = pieces::of_examples(batch.examples, self.piece_size(device), device);
             let lessons = cut.into_iter().map(|(links, targets)| {
                 let inputs = self.heads.read(graph, links.iter().copied())?;
@@ -233,7 +233,7 @@ impl LinkModel for GraphMixer {
                     self.heads.learn(pass, &pairs, &inputs, &targets);
                 });
             }) as Step)
-        }))
+        })
     }
 
     fn outputs(

@@ -8,7 +8,7 @@ use tidegraph_storage::Snapshot;
 use crate::Result;
 use crate::label::Labelling;
 use crate::link_model::{Head, Link, Setup};
-use crate::nn::{Host, Layout, Linear, Pass, Target};
+use crate::nn::{Host, Layout, Linear, Pass, Target, gather};
 
 /// The main head, and the second if the model has one. Both read pairs: a row `[z_u, z_v]` a link.
 pub struct LinkHeads {
@@ -91,5 +91,5 @@ impl LinkHeads {
 /// The pairs whose senders and receivers are, in turn, the rows `ends` of `embeddings`.
 pub fn pair_up(embeddings: &Tensor, ends: &Tensor) -> Tensor {
     let width = 2 * embeddings.size()[1];
-    embeddings.index_select(0, ends).view([-1, width])
+    gather(embeddings, ends).view([-1, width])
 }

@@ -3,17 +3,33 @@
 //! An embedding depends on a node and a time. In time order, the links that share one are
 //! neighbours, so a piece computes it once and needs nothing from another piece.
 
+use rayon::prelude::*;
 use tch::Device;
 
 use crate::Result;
-use crate::link_model::{Example, Link};
-use crate::nn::{Lanes, Target};
+use crate::link_model::{Batches, Example, Examples, Link, Step, Steps};
+use crate::nn::{Lanes, Target, steps_ahead};
 
 /// Up to this many lanes take pieces of full size.
 const FULL_LANES: usize = 4;
 
 /// A link and its row in the caller's list.
 pub type Query = (Link, usize);
+
+/// The `step` of each batch. One core cannot assemble as fast as a GPU computes, so there every
+/// core takes a batch.
+pub fn assemble<'a>(
+    mut batches: Batches<'a>,
+    device: Device,
+    step: impl Fn(Examples) -> Result<Step<'a>> + Send + Sync + 'a,
+) -> Steps<'a> {
+    let windows = std::iter::from_fn(move || {
+        let window = Vec::from_iter(batches.by_ref().take(steps_ahead(device)));
+        let steps: Vec<_> = window.into_par_iter().map(&step).collect();
+        (!steps.is_empty()).then_some(steps)
+    });
+    Box::new(windows.flatten())
+}
 
 /// `examples` in pieces of about `size`, each as its links and their targets.
 pub fn of_examples(

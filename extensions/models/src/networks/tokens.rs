@@ -6,7 +6,7 @@ use tidegraph_storage::{EdgeId, Span};
 
 use super::features::FeatureTable;
 use super::time_code::TimeCode;
-use crate::nn::{Host, Pass};
+use crate::nn::{Host, Pass, gather};
 
 /// A list of tokens. Each distinct gap is coded once.
 #[derive(Default)]
@@ -79,7 +79,7 @@ impl Tokens {
         let [rows] = pass.upload([Host::vector(&self.places)]);
         Encoded {
             features: features.map(|features| features.to_kind(pass.kind())),
-            time: codes.to_kind(pass.kind()).index_select(0, &rows),
+            time: gather(&codes.to_kind(pass.kind()), &rows),
         }
     }
 }

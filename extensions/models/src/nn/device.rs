@@ -112,6 +112,15 @@ pub fn piece_size(device: Device, in_cache: usize) -> usize {
     in_cache.max(1) * if device.is_cuda() { GPU_FACTOR } else { 1 }
 }
 
+/// How many steps are assembled ahead of the one that `device` is running.
+pub fn steps_ahead(device: Device) -> usize {
+    const MOST: usize = 8;
+    match device.is_cuda() {
+        true => rayon::current_num_threads().min(MOST),
+        false => 1,
+    }
+}
+
 impl FromStr for DeviceChoice {
     type Err = String;
 

@@ -19,7 +19,7 @@ mod transfer;
 mod weights;
 
 pub use attention::{Lists, Part};
-pub use device::{DeviceChoice, Precision, device_name, piece_size};
+pub use device::{DeviceChoice, Precision, device_name, piece_size, steps_ahead};
 pub use gather::{gather, sum_stretches};
 pub use lanes::Lanes;
 pub(crate) use lanes::on_tensor_thread;

@@ -10,7 +10,7 @@ use super::Plan;
 use super::syllabus::Syllabus;
 use crate::error::guarded;
 use crate::link_model::Step;
-use crate::nn::{Learner, Weights};
+use crate::nn::{Learner, Weights, steps_ahead};
 use crate::{Error, Model, Result};
 
 /// The loss is looked at after this many steps. Looking waits for a GPU.
@@ -84,7 +84,7 @@ impl<'a> Course<'a> {
             drawn.examples
         });
         let total = std::thread::scope(|scope| {
-            let (sender, steps) = sync_channel(1);
+            let (sender, steps) = sync_channel(steps_ahead(plan.device));
             let assembler = scope.spawn(move || {
                 guarded(|| {
                     for step in model

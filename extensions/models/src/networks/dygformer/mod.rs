@@ -14,7 +14,8 @@ use super::time_code::TimeCode;
 use crate::Result;
 use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Step, Steps};
 use crate::nn::{
-    Host, Init, Lanes, LayerNorm, Layout, Linear, Parameter, Pass, Weights, download, piece_size,
+    Host, Init, Lanes, LayerNorm, Layout, Linear, Parameter, Pass, Sequences, Weights, download,
+    gather, piece_size, sum_stretches,
 };
 use sequences::Piece;
 
@@ -110,24 +111,11 @@ impl Block {
         }
     }
 
-    /// Attention within each link. Links of one length form a dense batch, so no mask is needed.
-    fn attend(&self, pass: &Pass, x: Tensor, runs: &[(i64, i64)]) -> Tensor {
-        let head_width = x.size()[1] / self.heads;
+    /// Attention within each link.
+    fn attend(&self, pass: &Pass, x: Tensor, links: &Sequences) -> Tensor {
         let qkv = (self.qkv).forward(pass, &self.attention_norm.forward(pass, &x));
-        let rows = Vec::from_iter(runs.iter().map(|(length, links)| length * links));
-        let runs = qkv.split_with_sizes(rows, 0).into_iter().zip(runs);
-        let attended = Vec::from_iter(runs.map(|(qkv, &(length, links))| {
-            let parts = qkv
-                .view([links, length, 3, self.heads, head_width])
-                .unbind(2);
-            // Small products of ever new shapes are quicker in f32, which compiles no kernels.
-            let [q, k, v] = [0, 1, 2].map(|part| parts[part].transpose(1, 2).to_kind(Kind::Float));
-            let scores = q.matmul(&k.transpose(2, 3)) / (head_width as f64).sqrt();
-            let attention = pass.dropout(scores.softmax(-1, None), self.dropout);
-            let attended = attention.matmul(&v).to_kind(x.kind()).transpose(1, 2);
-            attended.reshape([links * length, -1])
-        }));
-        let branch = self.attention_out.forward(pass, &Tensor::cat(&attended, 0));
+        let attended = links.attend(pass, &qkv, self.heads, self.dropout);
+        let branch = self.attention_out.forward(pass, &attended);
         x + pass.dropout(branch, self.dropout)
     }
 
@@ -179,7 +167,7 @@ impl DyGFormer {
         );
         let hidden = self.count_hidden.forward(pass, &every.unsqueeze(1)).relu();
         let f = self.count_out.forward(pass, &hidden).to_kind(Kind::Float);
-        let both = f.index_select(0, counts).view([-1, 2, channel]);
+        let both = gather(&f, &counts.to_kind(Kind::Int)).view([-1, 2, channel]);
         let count = both.sum_dim_intlist(1, false, None).view([rows, -1]);
         let count = self.project_count.forward(pass, &count);
         Tensor::cat(&[constant(self.node_bias), edge, time, count], 1)
@@ -187,20 +175,19 @@ impl DyGFormer {
 
     /// `[z_u, z_v]` for each link.
     fn forward(&self, pass: &Pass, piece: &Piece, table: &FeatureTable) -> Tensor {
-        let [counts, sides, shares] = pass.upload([
+        let [counts, sides, lengths] = pass.upload([
             Host::vector(&piece.counts),
             Host::vector(&piece.sides),
-            Host::shaped(&piece.shares, &[piece.shares.len(), 1]),
+            Host::vector(&piece.lengths),
         ]);
-        let mean_by_side = |x: Tensor| {
-            let sums = x.new_zeros([shares.size()[0], x.size()[1]], (x.kind(), x.device()));
-            sums.index_add(0, &sides, &x) * shares.to_kind(x.kind())
-        };
+        let divisors = lengths.clamp_min(1).unsqueeze(1);
+        let mean_by_side = |x: Tensor| sum_stretches(&x, &sides, &lengths) / &divisors;
+        let sequences = Sequences::new(pass, &piece.runs);
         let mut x = self.patches(pass, piece, table, &counts);
         for (number, block) in (1..).zip(&self.blocks) {
             let is_last = number == self.blocks.len();
             let pool = |x| if is_last { mean_by_side(x) } else { x };
-            x = block.mlp(pass, block.attend(pass, x, &piece.runs), pool);
+            x = block.mlp(pass, block.attend(pass, x, &sequences), pool);
         }
         let links = piece.links.len() as i64;
         (self.out.forward(pass, &x.narrow(0, 0, 2 * links))).view([links, -1])
@@ -269,7 +256,7 @@ impl LinkModel for DyGFormer {
     }
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a> {
-        Box::new(batches.map(move |batch| {
+        pieces::assemble(batches, device, move |batch| {
             let examples = batch.examples;
             let links = examples.iter().map(|example| example.link);
             let pieces = self.cut(graph, links, device, Lanes::count(device));
@@ -286,7 +273,7 @@ impl LinkModel for DyGFormer {
  self.heads.learn(pass, &pairs, &inputs, &targets);
                 });
             }) as Step)
-        }))
+        })
     }
 
     fn outputs(

@@ -17,11 +17,11 @@ pub struct Piece {
     /// `patch_size` for each patch.
     pub positions: Tokens,
     /// For each position, how often its node occurs in the sender's and the receiver's sequence.
-    pub counts: Vec<i64>,
+    pub counts: Vec<i16>,
     /// For each patch, its side: twice its link's place, plus 1 for the receiver.
     pub sides: Vec<i64>,
-    /// For each side, 1 over its number of patches.
-    pub shares: Vec<f32>,
+    /// For each side, its number of patches.
+    pub lengths: Vec<i64>,
     /// The patches in a link and the number of such links, for each run of equal length.
     pub runs: Vec<(i64, i64)>,
 }
@@ -86,7 +86,7 @@ impl Piece {
             }
             for node in sequence {
                 let count = |among: &Vec<NodeId>| among.iter().filter(|it| *it == node).count();
-                (self.counts).extend(sequences.iter().map(|among| count(among) as i64));
+                (self.counts).extend(sequences.iter().map(|among| count(among) as i16));
             }
             self.end_side(patches(history, patch_size), patch_size);
         }
@@ -100,8 +100,8 @@ impl Piece {
 
     /// Closes a side of this many patches, padding the last.
     fn end_side(&mut self, patches: usize, patch_size: usize) {
-        (self.sides).resize(self.sides.len() + patches, self.shares.len() as i64);
-        self.shares.push((patches.max(1) as f32).recip());
+        (self.sides).resize(self.sides.len() + patches, self.lengths.len() as i64);
+        self.lengths.push(patches as i64);
         (self.positions).pad(self.sides.len() * patch_size - self.positions.len());
         self.counts.resize(2 * self.positions.len(), 0);
     }

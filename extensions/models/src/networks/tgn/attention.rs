@@ -9,7 +9,7 @@ use crate::networks::history::Histories;
 use crate::networks::projections::Projections;
 use crate::networks::time_code::TimeCode;
 use crate::networks::tokens::Tokens;
-use crate::nn::{Host, LayerNorm, Layout, Linear, Lists, Pass};
+use crate::nn::{Host, LayerNorm, Layout, Linear, Lists, Pass, gather};
 
 /// The nodes that a layer embeds and their neighbours, as rows of the layer below.
 #[derive(Default)]
@@ -83,7 +83,7 @@ impl Layer {
     ) -> Tensor {
         let below = pass.share(below.shallow_clone());
         let [own] = pass.upload([Host::vector(&input.own)]);
-        let own = pass.share(below.index_select(0, &own).to_kind(pass.kind()));
+        let own = pass.share(gather(&below, &own).to_kind(pass.kind()));
         let asking = || {
             let now = time.of_zero(pass).to_kind(pass.kind());
             Tensor::cat(&[&own, &now.expand([input.own.len() as i64, -1], false)], 1)

@@ -3,7 +3,7 @@
 use libtest_mimic::Trial;
 use tch::{Device, Kind, Tensor};
 use tidegraph_models::nn::{
-    DeviceChoice, Init, Layout, Learner, Lists, Pass, Precision, Weights, download,
+    DeviceChoice, Init, Layout, Learner, Lists, Pass, Precision, Sequences, Weights, download,
 };
 use tidegraph_storage::TimeRange;
 
@@ -20,7 +20,32 @@ pub fn trials() -> Vec<Trial> {
     });
     let name = "devices::attention_for_a_gpu_matches_that_for_a_cpu";
     let anywhere = trial(name, attention_for_a_gpu_matches_that_for_a_cpu);
-    on_gpu.chain([anywhere]).collect()
+    let name = "devices::padded_sequences_match_those_in_runs";
+    let padded = trial(name, padded_sequences_match_those_in_runs);
+    on_gpu.chain([anywhere, padded]).collect()
+}
+
+/// Both run here on the CPU: values and gradients.
+fn padded_sequences_match_those_in_runs() {
+    let (mut layout, runs) = (Layout::default(), [(2, 3), (3, 1), (7, 2), (1, 4)]);
+    let qkv = layout.add("qkv", &[27, 3 * 10], Init::FanIn(1));
+    let weights = Weights::initial(&layout, 0, Device::Cpu);
+    let [in_runs, padded] = [Sequences::new, Sequences::padded].map(|arrange| {
+        let piece = |pass: &Pass, ()| {
+            let sums = arrange(pass, &runs).attend(pass, pass.get(qkv), 2, 0.0);
+            pass.backward(&sums, &sums.detach().cos());
+            download(&sums)
+        };
+        let mut sums = Vec::new();
+        let mut learner = Learner::new(weights.clone(), 0.0, Precision::F32, 0);
+        let gradient = learner.gradient(|lanes| sums = lanes.map([()], piece).concat());
+        [sums, gradient].concat()
+    });
+    assert_close(
+        &in_runs,
+        &Vec::from_iter(padded.into_iter().map(f64::from)),
+        1e-5,
+    );
 }
 
 /// Both run here on the CPU: values and gradients, with dropout and with empty lists.
