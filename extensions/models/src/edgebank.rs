@@ -46,7 +46,14 @@ impl LinkModel for EdgeBank {
         Box::new(std::iter::empty())
     }
 
-    fn outputs(&self, _: &Weights, graph: &Snapshot, links: &[Link], _: Head, _: &Monitor) -> Result<Vec<f32>> {
+    fn outputs(
+        &self,
+        _: &Weights,
+        graph: &Snapshot,
+        links: &[Link],
+        _: Head,
+        _: &Monitor,
+    ) -> Result<Vec<f32>> {
         let logit = |link: &Link| match is_repeat(graph, &self.0, *link) {
             true => f32::INFINITY,
             false => f32::NEG_INFINITY,

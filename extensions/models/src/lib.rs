@@ -44,7 +44,3 @@ pub fn set_threads(threads: usize) {
         .num_threads(threads)
         .build_global();
 }
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |text| text.parse().unwrap())
-}

@@ -152,7 +152,10 @@ pub(crate) fn auc_interval(
     }));
     rows.par_sort_unstable_by(|left, right| left.0.total_cmp(&right.0));
     let resample = |seed: u64| {
-        let (mut random, mut copies) = (Xoshiro256PlusPlus::seed_from_u64(seed), vec![0_u32; numbers.len()]);
+        let (mut random, mut copies) = (
+            Xoshiro256PlusPlus::seed_from_u64(seed),
+            vec![0_u32; numbers.len()],
+        );
         for _ in 0..copies.len() {
             copies[random.random_range(0..numbers.len())] += 1;
         }

@@ -72,7 +72,11 @@ fn by_activity(graph: &Snapshot, left: &Candidate, right: &Candidate) -> std::cm
 }
 
 /// Leaves the first `count` of `items` by `order`, sorted.
-pub(crate) fn keep_first<T>(items: &mut Vec<T>, count: usize, order: impl Fn(&T, &T) -> std::cmp::Ordering) {
+pub(crate) fn keep_first<T>(
+    items: &mut Vec<T>,
+    count: usize,
+    order: impl Fn(&T, &T) -> std::cmp::Ordering,
+) {
     if count < items.len() {
         items.select_nth_unstable_by(count, &order);
         items.truncate(count);

@@ -54,7 +54,10 @@ impl Times for Snapshot {
 
     fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp> {
         let head = self.batches(range, count).next()?;
-        Some(self.first_and_last(TimeRange::new(head.range.end, range.end))?.0)
+        Some(
+            self.first_and_last(TimeRange::new(head.range.end, range.end))?
+                .0,
+        )
     }
 }
 
@@ -71,7 +74,9 @@ impl Times for Vec<Timestamp> {
 
     fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp> {
         let last = within(self, range).get(count.saturating_sub(1))?;
-        within(self, TimeRange::new(last.next(), range.end)).first().copied()
+        within(self, TimeRange::new(last.next(), range.end))
+            .first()
+            .copied()
     }
 }
 

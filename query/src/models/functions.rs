@@ -20,15 +20,18 @@ use crate::tables::{Source, Stream};
 
 const RECOMMEND: &[&str] = &["model", "node", "k", "at", "side"];
 
-pub const TABLE_FUNCTIONS: &[TableFunction] = &[TableFunction {
-    name: "recommend",
-    positional: RECOMMEND,
-    bind: recommend,
-}, TableFunction {
-    name: "predict",
-    positional: &["model", "k", "at"],
-    bind: labels::predict,
-}];
+pub const TABLE_FUNCTIONS: &[TableFunction] = &[
+    TableFunction {
+        name: "recommend",
+        positional: RECOMMEND,
+        bind: recommend,
+    },
+    TableFunction {
+        name: "predict",
+        positional: &["model", "k", "at"],
+        bind: labels::predict,
+    },
+];
 
 pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
     ScalarFunction {
@@ -86,12 +89,11 @@ pub fn now(graph: &Snapshot) -> Timestamp {
     graph.now() - Span(1) + graph.schema().resolution.unwrap_or(Span(1))
 }
 
+/// A node at a time.
+type Subject = (NodeId, Timestamp);
+
 /// The `node` and the `ts` of the rows that have both, and which rows those are.
-pub fn subjects(
-    call: &Call,
-    graph: &Snapshot,
-    side: Side,
-) -> Result<(Vec<(NodeId, Timestamp)>, Vec<bool>)> {
+pub fn subjects(call: &Call, graph: &Snapshot, side: Side) -> Result<(Vec<Subject>, Vec<bool>)> {
     let (names, times) = (call.ids("node")?, call.times("ts")?);
     let subject = |(name, ts): (Option<&str>, Option<i64>)| {
         let node = graph.node(side, name?).unwrap_or(NodeId::UNSEEN);
@@ -181,9 +183,13 @@ impl Recommender {
 
     fn best(&self, sender: &str, at: Timestamp) -> Result<Vec<(NodeId, f64)>> {
         let node = self.graph.node(self.side, sender).unwrap_or(NodeId::UNSEEN);
-        Ok(self
-            .model
-            .recommend(&self.graph, node, on_grid(&self.graph, at.0), self.k, &self.monitor)?)
+        Ok(self.model.recommend(
+            &self.graph,
+            node,
+            on_grid(&self.graph, at.0),
+            self.k,
+            &self.monitor,
+        )?)
     }
 
     fn schema(&self) -> SchemaRef {
@@ -224,7 +230,10 @@ fn recommend(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>
 
 fn recommend_list(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let recommender = Recommender::new(scope, &mut call.constants)?;
-    let (senders, times) = (call.ids("node")?, call.times_or("at", now(&recommender.graph))?);
+    let (senders, times) = (
+        call.ids("node")?,
+        call.times_or("at", now(&recommender.graph))?,
+    );
     let (mut all, mut lengths) = (Vec::new(), Vec::new());
     for (sender, at) in senders.iter().zip(&times) {
         scope.monitor.check()?;

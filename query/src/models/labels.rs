@@ -37,7 +37,12 @@ pub fn predict(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Sourc
     model.check_labels(&graph)?;
     let (k, at) = (k.unwrap_or(20), at.unwrap_or(now(&graph)));
     let (schema, monitor) = (rows(&graph, &[])?.schema(), scope.monitor.clone());
-    let compute = move || Ok(vec![rows(&graph, &model.predict(&graph, at, k, &monitor)?)?]);
+    let compute = move || {
+        Ok(vec![rows(
+            &graph,
+            &model.predict(&graph, at, k, &monitor)?,
+        )?])
+    };
     Ok(Arc::new(Stream::deferred("predictions", schema, compute)))
 }
 

@@ -15,7 +15,9 @@ use tidegraph_storage::{Monitor, Snapshot, Span, TimeRange};
 pub use folds::Periods;
 use folds::{Fold, Folds};
 
-use crate::evaluation::{EvaluateOptions, Negatives, Outcome, Protocol, Scored, Trial, UnseenNodes};
+use crate::evaluation::{
+    EvaluateOptions, Negatives, Outcome, Protocol, Scored, Trial, UnseenNodes,
+};
 use crate::label::refuse_link_options;
 use crate::registry::Entry;
 use crate::table::Table;
@@ -23,7 +25,13 @@ use crate::train::{Plan, Stage};
 use crate::{Error, Result};
 
 /// The options that say nothing about a label.
-const FOR_LINKS: &[&str] = &["negatives", "test_negatives", "offsets", "unseen_nodes", "protocol"];
+const FOR_LINKS: &[&str] = &[
+    "negatives",
+    "test_negatives",
+    "offsets",
+    "unseen_nodes",
+    "protocol",
+];
 const MOST_REPEATS: u64 = 10_000;
 /// The units of progress in the training and testing of one model.
 const RUN_UNITS: u64 = 100;
@@ -152,8 +160,8 @@ impl CrossValidation {
             let with_strategy = |mix: &Mix| {
                 let mut options = options.clone();
                 if !has_label {
- options.set_default("negatives", mix);
-}
+                    options.set_default("negatives", mix);
+                }
                 Plan::take(entry, &mut options)
             };
             own.negatives.iter().map(with_strategy).collect()
@@ -193,8 +201,15 @@ impl CrossValidation {
         let (model, has_weights) = plan.start(&self.graph, fold.ranges())?;
         let run = plan.run(&self.graph, model, has_weights, monitor, &report)?;
         // Every model and seed would say the same again.
-        if plan.entry.kind.name == self.plans[0][0].entry.kind.name && plan.sampler.seed == self.plans[0][0].sampler.seed {
-            plan.report_left_out(&run, &self.graph, monitor, &format!("fold {}: ", fold.number));
+        if plan.entry.kind.name == self.plans[0][0].entry.kind.name
+            && plan.sampler.seed == self.plans[0][0].sampler.seed
+        {
+            plan.report_left_out(
+                &run,
+                &self.graph,
+                monitor,
+                &format!("fold {}: ", fold.number),
+            );
         }
         // A model whose training was cut short must not pass for a finished one.
         monitor.check()?;
@@ -202,7 +217,10 @@ impl CrossValidation {
         let (outcomes, trained_with) = match &plan.label {
             Some(label) => {
                 let scored = Scored::new(&run.model, &self.graph, fold.test, monitor, &|_, _| ())?;
-                (vec![scored.outcome()], format!("undersample {}", label.undersample))
+                (
+                    vec![scored.outcome()],
+                    format!("undersample {}", label.undersample),
+                )
             }
             None => {
                 let options = self.options.evaluation(seed);

@@ -50,7 +50,13 @@ impl Model {
 
 impl Scored {
     /// `progress` hears how many samples are done, and how many there are.
-    pub fn new(model: &Model, graph: &Snapshot, range: TimeRange, monitor: &Monitor, progress: &dyn Fn(u64, u64)) -> Result<Self> {
+    pub fn new(
+        model: &Model,
+        graph: &Snapshot,
+        range: TimeRange,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64, u64),
+    ) -> Result<Self> {
         let task = &model.labelling()?.task;
         let labelled = task.labelled(graph, range, "range to evaluate")?;
         let progress = |done| progress(done, labelled.samples.len() as u64);

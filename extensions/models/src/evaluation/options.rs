@@ -64,7 +64,14 @@ pub struct EvaluateOptions {
 
 impl EvaluateOptions {
     /// The options that say nothing about a label.
-    pub const FOR_LINKS: &[&str] = &["negatives", "per_edge", "offsets", "batch_size", "unseen_nodes", "protocol"];
+    pub const FOR_LINKS: &[&str] = &[
+        "negatives",
+        "per_edge",
+        "offsets",
+        "batch_size",
+        "unseen_nodes",
+        "protocol",
+    ];
 
     pub fn negatives(&self) -> Negatives {
         self.negatives.unwrap_or(match self.protocol {

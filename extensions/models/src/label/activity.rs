@@ -63,7 +63,9 @@ impl Activity {
 
 fn text_column(graph: &Snapshot) -> Result<usize> {
     find_text(graph, "text").ok_or_else(|| {
-        Error::Invalid("the model reads the length of text, a property that this graph lacks".into())
+        Error::Invalid(
+            "the model reads the length of text, a property that this graph lacks".into(),
+        )
     })
 }
 

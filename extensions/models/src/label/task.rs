@@ -123,7 +123,9 @@ impl Task {
             is_chat: is_chat(graph, range)?,
             truths: TruthCache::default(),
         };
-        task.column = graph.schema().properties[task.property(graph)?].name.clone();
+        task.column = graph.schema().properties[task.property(graph)?]
+            .name
+            .clone();
         task.check_graph(graph)?;
         Ok(task)
     }

@@ -107,7 +107,8 @@ impl Task {
         let samples = self.links(graph, range)?;
         let labels = self.labels(graph, &samples, range.end.min(graph.now()))?;
         let known = samples.into_iter().zip(labels);
-        let (samples, labels) = (known.filter_map(|(sample, label)| Some((sample, label?)))).unzip();
+        let (samples, labels) =
+            (known.filter_map(|(sample, label)| Some((sample, label?)))).unzip();
         let labelled = Labelled { samples, labels };
         let (positives, negatives) = (labelled.positives(), labelled.negatives());
         if positives > 0 && negatives > 0 {

@@ -90,8 +90,8 @@ impl Features {
     /// are few, hundreds of inputs would otherwise drown the handful that matter.
     pub fn damped(mut self) -> Self {
         for column in &mut self.0 {
-            let factor = (column.scales.len() as f64).sqrt() / crate::knob("GAIN", 1.0);
-            (column.scales.iter_mut()).for_each(|(_, deviation)| *deviation *= factor.max(1.0));
+            let factor = (column.scales.len() as f64).sqrt();
+            (column.scales.iter_mut()).for_each(|(_, deviation)| *deviation *= factor);
         }
         self
     }

@@ -249,7 +249,10 @@ impl LinkModel for GraphMixer {
             let pieces = pieces::cut(&queries, self.piece_size(lanes.device()), lanes.width());
             lanes.map(pieces, |pass, queries| {
                 let links = || queries.iter().map(|query| query.0);
-                let (piece, inputs) = (self.assemble(graph, links()), self.heads.read(graph, links())?);
+                let (piece, inputs) = (
+                    self.assemble(graph, links()),
+                    self.heads.read(graph, links())?,
+                );
                 let table = self.features.read(graph, piece.tokens.edges())?;
                 let pairs = self.forward(pass, &piece, &table);
                 Ok(download(&self.heads.outputs(pass, &pairs, &inputs, head)))

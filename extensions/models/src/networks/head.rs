@@ -68,7 +68,7 @@ impl LinkHeads {
         if let Some((label, layer)) = &self.own {
             let shape = [pairs.size()[0] as usize, label.inputs.width()];
             let [inputs] = pass.upload([Host::shaped(&inputs.0, &shape)]);
-            hidden = hidden + layer.forward(pass, &inputs);
+            hidden = layer.forward(pass, &inputs) + hidden;
         }
         let hidden = (pass.dropout(hidden.relu(), self.dropout)).to_kind(Kind::Float);
         match head {

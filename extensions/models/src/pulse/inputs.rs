@@ -44,7 +44,12 @@ impl Fitted {
         let names = names(&clock);
         let (mut reader, mut values) = (Reader::new(graph, &clock), Vec::new());
         for link in typical_links(graph, setup)? {
-            reader.read(link.src, link.dst, setup.cutoff(graph, link.ts), &mut values);
+            reader.read(
+                link.src,
+                link.dst,
+                setup.cutoff(graph, link.ts),
+                &mut values,
+            );
         }
         let (width, rows) = (names.len(), (values.len() / names.len()) as f64);
         let features = names.into_iter().enumerate().filter_map(|(place, name)| {
@@ -114,7 +119,7 @@ impl Inputs {
         }
         let names = names(&clock);
         // Beside a label's own inputs, all of these together count as one, as a vector does.
-        let damping = (setup.label.as_ref()).map_or(1.0, |_| (features.len() as f32).sqrt() / crate::knob("PGAIN", 1.0) as f32);
+        let damping = (setup.label.as_ref()).map_or(1.0, |_| (features.len() as f32).sqrt());
         let columns = features.into_iter().map(|feature| {
             match names.iter().position(|name| *name == feature.name) {
                 Some(place) => Ok((place, feature.mean, (feature.deviation * damping).recip())),
@@ -175,7 +180,12 @@ impl Inputs {
         let property_width = self.property_width();
         for link in links {
             all.clear();
-            reader.read(link.src, link.dst, self.setup.cutoff(graph, link.ts), &mut all);
+            reader.read(
+                link.src,
+                link.dst,
+                self.setup.cutoff(graph, link.ts),
+                &mut all,
+            );
             let columns = self.columns.iter();
             rows.extend(columns.map(|(place, mean, scale)| (all[*place] - mean) * scale));
             if property_width > 0 {
@@ -187,7 +197,9 @@ impl Inputs {
         }
         let properties = match &self.setup.label {
             Some(label) => label.read(graph, links)?,
-            None => ((self.properties).read(graph, latest.iter().flatten().copied())?).gather(&latest),
+            None => {
+                ((self.properties).read(graph, latest.iter().flatten().copied())?).gather(&latest)
+            }
         };
         let both = rows
             .chunks(self.columns.len())

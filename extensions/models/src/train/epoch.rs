@@ -45,7 +45,12 @@ pub struct Course<'a> {
 
 impl<'a> Course<'a> {
     /// Starts from the weights of `model`.
-    pub fn new(plan: &'a Plan, graph: &'a Snapshot, model: &'a Model, syllabus: &'a dyn Syllabus) -> Self {
+    pub fn new(
+        plan: &'a Plan,
+        graph: &'a Snapshot,
+        model: &'a Model,
+        syllabus: &'a dyn Syllabus,
+    ) -> Self {
         let (rate, precision) = (plan.learning_rate(), plan.options.precision);
         Self {
             plan,

@@ -184,7 +184,14 @@ impl Plan {
             };
             let grade = syllabus.grade(&model, monitor, &|done| report(edges + done))?;
             let number = epoch;
-            run.add(Epoch { number, pass, grade }, model);
+            run.add(
+                Epoch {
+                    number,
+                    pass,
+                    grade,
+                },
+                model,
+            );
             if run.epochs.len() - 1 - run.best >= self.patience() {
                 break;
             }

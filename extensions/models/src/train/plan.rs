@@ -16,7 +16,17 @@ use crate::{Error, Result};
 /// The most epochs that can be asked for.
 const MOST_EPOCHS: usize = 1_000_000;
 /// The options of the trainer and the sampler that say nothing about a label.
-const FOR_LINKS: &[&str] = &["negatives", "lead", "loss", "temporal_samples", "temporal_horizon", "cap", "without", "with_edges", "per_edge"];
+const FOR_LINKS: &[&str] = &[
+    "negatives",
+    "lead",
+    "loss",
+    "temporal_samples",
+    "temporal_horizon",
+    "cap",
+    "without",
+    "with_edges",
+    "per_edge",
+];
 
 /// How the trainer feeds a kind of model.
 #[derive(Debug, Clone, Copy)]
@@ -117,7 +127,10 @@ impl Plan {
                 )));
             }
             (Predicts::Links, Some(_)) => {
-                return Err(Error::option("label", format!("{name} predicts only links")));
+                return Err(Error::option(
+                    "label",
+                    format!("{name} predicts only links"),
+                ));
             }
             _ => {}
         }
@@ -223,7 +236,10 @@ impl Plan {
         };
         let parts = [json!(self.label), own, json!(sampler)];
         let entries = parts.iter().filter_map(Value::as_object).flatten();
-        let unused = self.label.as_ref().map_or(&["with_edges"][..], |_| FOR_LINKS);
+        let unused = self
+            .label
+            .as_ref()
+            .map_or(&["with_edges"][..], |_| FOR_LINKS);
         let entries = entries.filter(|(name, _)| !unused.contains(&name.as_str()));
         entries
             .map(|(name, value)| (name.clone(), value.clone()))

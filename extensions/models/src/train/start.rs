@@ -19,7 +19,12 @@ impl Plan {
     /// Cuts `range` by its edges or, for a label, by its samples.
     ///
     /// The ranges end with the edges that it holds now, so later inserts do not move them.
-    pub fn split(&self, split: &SplitOptions, graph: &Snapshot, range: TimeRange) -> Result<Ranges> {
+    pub fn split(
+        &self,
+        split: &SplitOptions,
+        graph: &Snapshot,
+        range: TimeRange,
+    ) -> Result<Ranges> {
         check_range(graph, range)?;
         let (first, last) = graph.first_and_last(range).expect("the range has edges");
         let range = TimeRange::new(first, last.next());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use libtest_mimic::Trial;
 use tidegraph_models::Model;
-use tidegraph_storage::{Span, TimeRange};
+use tidegraph_storage::{Monitor, Span, TimeRange};
 
 use crate::metrics::{naive_ap, naive_auc};
 use crate::world::{
@@ -206,7 +206,13 @@ fn ranks_follow_from_the_detail_rows() {
         .position(|event| *event == (src, dst, ts))
         .unwrap();
     let all = model
-        .recommend(&world.graph, world.node(src), ts, usize::MAX)
+        .recommend(
+            &world.graph,
+            world.node(src),
+            ts,
+            usize::MAX,
+            &Monitor::default(),
+        )
         .unwrap();
     assert!(all.contains(&(world.node(dst), scores[row])));
     assert_ne!(world.score(&model, &[(src, dst, ts)]), [scores[row]]);
@@ -339,7 +345,13 @@ fn a_user_item_graph_gets_no_impossible_negative() {
     assert_eq!(world.evaluate(&model, "").at("loop", "auc"), None);
     let best = |node| {
         model
-            .recommend(&world.graph, world.node(node), world.graph.now(), 500)
+            .recommend(
+                &world.graph,
+                world.node(node),
+                world.graph.now(),
+                500,
+                &Monitor::default(),
+            )
             .unwrap()
     };
     assert!(

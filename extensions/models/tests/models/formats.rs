@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use libtest_mimic::Trial;
-use tidegraph_models::{Model, facts, kinds};
+use tidegraph_models::{Model, facts};
 
-use crate::world::{STEP, World, assert_close, assert_refused, fact, forum};
+use crate::world::{STEP, World, assert_close, assert_refused, fact, forum, link_kinds};
 
 pub fn trials() -> Vec<Trial> {
     trials![formats:
@@ -24,7 +24,7 @@ fn kept_models_score_as_they_did() {
     let asked =
         Vec::from_iter(asked.flat_map(|(edge, next)| [*edge, (edge.0, next.1, next.2 + STEP)]));
     let mut written = Vec::new();
-    for kind in kinds() {
+    for kind in link_kinds() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
         let [file, scores] =
             ["safetensors", "json"].map(|ending| folder.join(format!("{kind}-1.{ending}")));
@@ -107,7 +107,7 @@ fn bad_files_are_refused() {
         "describes no Tidegraph model",
     );
     let changed = |old, new| Model::load(&model.description().replace(old, new), &weights);
-    assert_refused(changed("\"format\":1", "\"format\":2"), "upgrade");
+    assert_refused(changed("\"format\":1", "\"format\":3"), "upgrade");
     assert_refused(changed("\"dim\":16", "\"dim\":17"), "hidden.0.weight");
     assert_refused(changed("\"setup\"", "\"other\""), "not valid");
 }

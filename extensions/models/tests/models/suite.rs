@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use libtest_mimic::Trial;
-use tidegraph_models::{Model, kinds};
+use tidegraph_models::Model;
 use tidegraph_storage::{Access, Monitor, NodeId, Side, Span, Store, Timestamp};
 
 use crate::world::{
-    Event, START, STEP, World, assert_close, assert_refused, fact, forum, noise, range_of,
+    Event, START, STEP, World, assert_close, assert_refused, fact, forum, link_kinds, noise,
+    range_of,
 };
 
 const EDGES: usize = 600;
@@ -26,6 +27,7 @@ pub fn trials() -> Vec<Trial> {
         unseen_and_not_yet_seen_nodes_score_alike,
         the_seed_decides_the_weights,
         no_edge_inside_the_lead_changes_a_score,
+        a_step_that_reaches_into_the_lead_is_not_read,
         test_edges_have_no_say_in_training,
         every_strategy_trains,
         recommend_ranks_every_receiver,
@@ -37,7 +39,7 @@ pub fn trials() -> Vec<Trial> {
             crate::trial(format!("suite::{kind}::{name}"), move || check(kind))
         })
     };
-    kinds().into_iter().flat_map(for_kind).collect()
+    link_kinds().flat_map(for_kind).collect()
 }
 
 /// The networks' matrix products round differently in batches of different sizes.
@@ -295,11 +297,26 @@ fn no_edge_inside_the_lead_changes_a_score(kind: &'static str) {
     assert_ne!(less.score(&copy(&model), &asked), scores);
     let best = |world: &World| {
         let best = copy(&model)
-            .recommend(&world.graph, world.node(1), ts, 1000)
+            .recommend(&world.graph, world.node(1), ts, 1000, &Monitor::default())
             .unwrap();
         Vec::from_iter(best.into_iter().map(|(_, score)| score))
     };
     assert_close(&best(&known), &best(&world), tolerance(kind));
+}
+
+/// An edge at 9:50 is stored at 9:00, yet lies inside a lead of 20 minutes before 10:00.
+fn a_step_that_reaches_into_the_lead_is_not_read(kind: &'static str) {
+    let (events, lead) = (forum(EDGES), Span::MINUTE * 20);
+    let world = World::coarse(&events, Span::HOUR);
+    let model = world.train(kind, &format!("lead = {lead}"));
+    let late = |event: &&Event| event.2 >= event.2.floor(Span::HOUR) + Span::MINUTE * 40;
+    for (_, _, inside) in events[300..].iter().filter(late).take(4) {
+        let ts = inside.floor(Span::HOUR) + Span::HOUR;
+        let asked = at(&events[280..340], ts);
+        let known = World::coarse(&before(&events, ts - lead), Span::HOUR);
+        let scores = known.score(&copy(&model), &asked);
+        assert_close(&world.score(&model, &asked), &scores, tolerance(kind));
+    }
 }
 
 fn test_edges_have_no_say_in_training(kind: &'static str) {
@@ -363,7 +380,13 @@ fn recommend_ranks_every_receiver(kind: &'static str) {
     seen.dedup();
     seen.retain(|other| *other != node);
     let ranked = model
-        .recommend(&world.graph, world.node(node), ts, usize::MAX)
+        .recommend(
+            &world.graph,
+            world.node(node),
+            ts,
+            usize::MAX,
+            &Monitor::default(),
+        )
         .unwrap();
     let (mut names, scores): (Vec<u64>, Vec<f64>) = ranked
         .iter()
@@ -374,7 +397,11 @@ fn recommend_ranks_every_receiver(kind: &'static str) {
     assert!(scores.is_sorted_by(|left, right| left >= right));
     names.sort_unstable();
     assert_eq!(names, seen);
-    let best = |node, ts, k| model.recommend(&world.graph, node, ts, k).unwrap();
+    let best = |node, ts, k| {
+        model
+            .recommend(&world.graph, node, ts, k, &Monitor::default())
+            .unwrap()
+    };
     assert_eq!(best(world.node(node), ts, 5), ranked[..5]);
     assert_eq!(best(NodeId::UNSEEN, ts, 3).len(), 3);
     assert!(
@@ -387,7 +414,13 @@ fn recommend_keeps_to_possible_edges(kind: &'static str) {
     let (model, graph) = (world.train(kind, ""), &world.graph);
     for (side, other) in [(Side::Src, Side::Dst), (Side::Dst, Side::Src)] {
         let best = model
-            .recommend(graph, graph.node(side, "0").unwrap(), graph.now(), 1000)
+            .recommend(
+                graph,
+                graph.node(side, "0").unwrap(),
+                graph.now(),
+                1000,
+                &Monitor::default(),
+            )
             .unwrap();
         assert!(best.len() > 10 && best.iter().all(|(node, _)| graph.side(*node) == other));
     }
@@ -395,13 +428,14 @@ fn recommend_keeps_to_possible_edges(kind: &'static str) {
 
 fn embeddings_are_given_or_refused(kind: &'static str) {
     let (events, world, model) = trained(kind, "");
-    let (nodes, ts) = ([world.node(0), NodeId::UNSEEN], [events[500].2; 2]);
+    let nodes = [world.node(0), NodeId::UNSEEN].map(|node| (node, events[500].2));
+    let embedded = model.embed(&world.graph, &nodes, &Monitor::default());
     match model.embedding_width() {
         Ok(width) => {
-            let values = model.embed(&world.graph, &nodes, &ts).unwrap();
+            let (values, _) = embedded.unwrap();
             assert_eq!(values.len(), 2 * width);
             assert_ne!(values[..width], values[width..]);
         }
-        Err(_) => assert_refused(model.embed(&world.graph, &nodes, &ts), "pairs of nodes"),
+        Err(_) => assert_refused(embedded, "pairs of nodes"),
     }
 }

@@ -60,6 +60,11 @@ pub fn noise(edges: usize) -> Vec<Event> {
     Vec::from_iter((0..edges).map(|place| (node(), node(), START + STEP * (place as i64 / 2))))
 }
 
+/// The kinds of model that predict links.
+pub fn link_kinds() -> impl Iterator<Item = &'static str> {
+    (tidegraph_models::kinds().into_iter()).filter(|kind| *kind != "tdgnn")
+}
+
 /// A graph in a database of its own. Every edge has a `weight` that follows from the edge.
 pub struct World {
     pub graph: Snapshot,
@@ -74,6 +79,23 @@ impl World {
 
     /// One insert for each of `parts`, and weights multiplied by `scale`.
     pub fn build(parts: &[&[Event]], bipartite: bool, scale: f64) -> Self {
+        let schema = GraphSchema {
+            bipartite,
+            ..GraphSchema::default()
+        };
+        Self::with_schema(parts, schema, scale)
+    }
+
+    /// Its times are floored to `resolution`.
+    pub fn coarse(events: &[Event], resolution: Span) -> Self {
+        let schema = GraphSchema {
+            resolution: Some(resolution),
+            ..GraphSchema::default()
+        };
+        Self::with_schema(&[events], schema, 1.0)
+    }
+
+    fn with_schema(parts: &[&[Event]], mut schema: GraphSchema, scale: f64) -> Self {
         let folder = TempDir::new().unwrap();
         let sizes = Sizes {
             tiny_bytes: 0,
@@ -86,11 +108,7 @@ impl World {
             name: "weight".into(),
             kind: PropertyType::Double,
         };
-        let schema = GraphSchema {
-            bipartite,
-            properties: vec![weight],
-            ..GraphSchema::default()
-        };
+        schema.properties = vec![weight];
         for (number, events) in parts.iter().enumerate() {
             let mut append = match number {
                 0 => store.create_graph("g", schema.clone()).unwrap(),
@@ -149,7 +167,9 @@ impl World {
         let src = Vec::from_iter(events.iter().map(|event| self.node(event.0)));
         let dst = Vec::from_iter(events.iter().map(|event| self.node(event.1)));
         let ts = Vec::from_iter(events.iter().map(|event| event.2));
-        model.score(&self.graph, &src, &dst, &ts).unwrap()
+        model
+            .score(&self.graph, &src, &dst, &ts, &Monitor::default())
+            .unwrap()
     }
 
     pub fn try_evaluate(

@@ -270,7 +270,7 @@ impl LinkModel for DyGFormer {
                 lanes.map(pieces.into_iter().zip(inputs), |pass, (piece, inputs)| {
                     let targets = Vec::from_iter(piece.links.iter().map(|i| examples[*i].target));
                     let pairs = self.forward(pass, &piece, &table);
- self.heads.learn(pass, &pairs, &inputs, &targets);
+                    self.heads.learn(pass, &pairs, &inputs, &targets);
                 });
             }) as Step)
         })

@@ -35,10 +35,9 @@ pub fn cut(
     lanes: usize,
 ) -> Vec<Piece> {
     let mut histories = Histories::new(graph, options.neighbors);
-    let ends =
-        Vec::from_iter(links.map(|link| {
-            [link.src, link.dst].map(|end| histories.add(end, setup.cutoff(graph, link.ts)))
-        }));
+    let ends = Vec::from_iter(links.map(|link| {
+        [link.src, link.dst].map(|end| histories.add(end, setup.cutoff(graph, link.ts)))
+    }));
     let patches = |end| patches(&histories.get(end), options.patch_size);
     let lengths = ends.iter().map(|ends| patches(ends[0]) + patches(ends[1]));
     let mut by_length = Vec::from_iter(lengths.zip(0..));

@@ -105,7 +105,10 @@ impl Tdgnn {
         let firsts = Vec::from_iter(rows.iter().map(|row| piece.starts[*row as usize] as i64));
         let [rows, firsts] = pass.upload([Host::vector(rows), Host::vector(&firsts)]);
         let [inputs, codes] = encoded;
-        let parts = [inputs.index_select(0, &rows), codes.index_select(0, &firsts)];
+        let parts = [
+            inputs.index_select(0, &rows),
+            codes.index_select(0, &firsts),
+        ];
         Tensor::cat(&parts, 1)
     }
 

@@ -53,7 +53,9 @@ impl Tdgnn {
         device: Device,
     ) -> Result<Work> {
         let samples = self.label.task.samples(graph, range)?;
-        let targets = examples.iter().map(|it| (it.link.own_row().edge, it.target));
+        let targets = examples
+            .iter()
+            .map(|it| (it.link.own_row().edge, it.target));
         let targets = foldhash::HashMap::from_iter(targets);
         let kept = Vec::from_iter(samples.iter().filter_map(|sample| {
             let target = targets.get(&sample.link.own_row().edge)?;

@@ -73,10 +73,7 @@ impl<'a> Epoch<'a> {
         let cutoff = |ts| self.model.setup.cutoff(self.graph, ts);
         let change = self.blocks.peek().map(|block| block.end);
         let end = change.unwrap_or(Timestamp::MAX);
-        while let Some(batch) = self
-            .batches
-            .next_if(|batch| cutoff(batch.since) < end)
-        {
+        while let Some(batch) = self.batches.next_if(|batch| cutoff(batch.since) < end) {
             for example in batch.examples {
                 let waiting = self.waiting.entry(cutoff(example.link.ts));
                 waiting.or_default().push(example);

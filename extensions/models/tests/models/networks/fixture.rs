@@ -12,8 +12,8 @@ use tidegraph_models::link_model::{Example, Examples, Head, Link, LinkModel, Mod
 use tidegraph_models::networks::{DYGFORMER, GRAPHMIXER, TGN};
 use tidegraph_models::nn::{Layout, Target, Weights};
 use tidegraph_storage::{
-    Access, EdgeBatch, GraphSchema, NodeId, Property, PropertyType, Side, Snapshot, Span, Store,
-    TimeRange, Timestamp,
+    Access, EdgeBatch, GraphSchema, Monitor, NodeId, Property, PropertyType, Side, Snapshot, Span,
+    Store, TimeRange, Timestamp,
 };
 
 /// The properties of every [`Graph`].
@@ -81,11 +81,11 @@ impl Graph {
         let graph = self.snapshot();
         let node =
             |id: u32| (graph.node(Side::Src, &id.to_string())).unwrap_or(NodeId(u32::MAX - id));
-        Vec::from_iter(questions.iter().map(|&(src, dst, ts)| Link {
-            src: node(src),
-            dst: node(dst),
-            ts,
-        }))
+        Vec::from_iter(
+            questions
+                .iter()
+                .map(|&(src, dst, ts)| Link::new(node(src), node(dst), ts)),
+        )
     }
 
     /// A batch for every block of edges. Its examples lie at the edges' times, and later.
@@ -101,7 +101,7 @@ impl Graph {
                     (edge.dst, later, 0.0),
                 ];
                 links.map(|(dst, ts, label)| Example {
-                    link: Link { src, dst, ts },
+                    link: Link::new(src, dst, ts),
                     target: Target {
                         label,
                         weights: [0.1 + 0.01 * dst.0 as f32, 0.2],
@@ -222,7 +222,7 @@ impl Variant {
 
     pub fn build(&self, graph: &Graph, setup: Setup) -> Network {
         let fitted = (self.kind.fit)(&self.options, &setup, &graph.snapshot()).unwrap();
-        let (model, layout) = (self.kind.build)(&self.options, &fitted, setup).unwrap();
+        let (model, layout) = (self.kind.build)(&self.options, &fitted, setup.clone()).unwrap();
         // Norms start at exactly 1 and 0, and phases at 0, which would hide a mix-up.
         let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
         let mut values = Weights::initial(&layout, 0, Device::Cpu).values();
@@ -253,7 +253,14 @@ pub struct Network {
 impl Network {
     pub fn logits(&self, graph: &Graph, questions: &[Question]) -> Vec<f32> {
         let (links, graph) = (graph.links(questions), graph.snapshot());
-        (self.model.logits(&self.weights, &graph, &links, Head::Main)).unwrap()
+        (self.model.outputs(
+            &self.weights,
+            &graph,
+            &links,
+            Head::Main,
+            &Monitor::default(),
+        ))
+        .unwrap()
     }
 }
 
@@ -263,6 +270,7 @@ pub const PLAIN: Setup = Setup {
     batch_size: BLOCK,
     lead: None,
     second_head: false,
+    label: None,
 };
 
 #[track_caller]

@@ -100,7 +100,13 @@ fn every_type_of_feature_reads_as_its_numbers() {
         let given = [("features", features), ("device", "cpu")];
         let model = train_small("tgn", &graph, &given).unwrap();
         model
-            .score(&graph, &[NodeId(1)], &[NodeId(2)], &[graph.now()])
+            .score(
+                &graph,
+                &[NodeId(1)],
+                &[NodeId(2)],
+                &[graph.now()],
+                &Monitor::default(),
+            )
             .unwrap()
     };
     let expected = score("x, y");
@@ -154,9 +160,13 @@ fn a_later_infinity_names_its_column() {
     for network in networks {
         assert!(network.logits(&graph, &[(0, 1, ts)])[0].is_finite());
         let (links, head) = (graph.links(&[(0, 1, ts.next())]), Head::Main);
-        let error = network
-            .model
-            .logits(&network.weights, &graph.snapshot(), &links, head);
+        let error = network.model.outputs(
+            &network.weights,
+            &graph.snapshot(),
+            &links,
+            head,
+            &Monitor::default(),
+        );
         assert!(error.unwrap_err().to_string().contains("feature b holds"));
     }
 }

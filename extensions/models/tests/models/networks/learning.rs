@@ -9,7 +9,7 @@ use tch::nn::OptimizerConfig;
 use tch::{Device, Kind, Tensor};
 use tidegraph_models::link_model::{Example, Examples, Head, Setup, Steps};
 use tidegraph_models::nn::{Init, Layout, Learner, Precision, Weights, download};
-use tidegraph_storage::{Snapshot, Span, TimeRange};
+use tidegraph_storage::{Monitor, Snapshot, Span, TimeRange};
 
 use super::fixture::{BLOCK, Graph, Network, PLAIN, Variant, assert_close, awkward_rows};
 use super::trial;
@@ -83,7 +83,7 @@ fn loss(network: &Network, weights: &Weights, graph: &Snapshot, examples: &[Exam
     let links = Vec::from_iter(examples.iter().map(|example| example.link));
     let logits = network
         .model
-        .logits(weights, graph, &links, Head::Main)
+        .outputs(weights, graph, &links, Head::Main, &Monitor::default())
         .unwrap();
     let losses = examples
         .iter()

@@ -38,7 +38,9 @@ fn earlier_calls_change_no_score() {
         ..PLAIN
     };
     let asked = Vec::from_iter(questions(&graph.rows).into_iter().step_by(47));
-    let at_once = Variant::tgn().build(&graph, setup).logits(&graph, &asked);
+    let at_once = Variant::tgn()
+        .build(&graph, setup.clone())
+        .logits(&graph, &asked);
     let network = Variant::tgn().build(&graph, setup);
     let ask_every_third = |first: usize| {
         for (question, expected) in asked.iter().zip(&at_once).skip(first).step_by(3) {

@@ -10,7 +10,7 @@ use tch::Device;
 use tidegraph_models::link_model::{Head, ModelKind, Setup};
 use tidegraph_models::networks::{DYGFORMER, GRAPHMIXER, TGN};
 use tidegraph_models::nn::Weights;
-use tidegraph_storage::Timestamp;
+use tidegraph_storage::{Monitor, Timestamp};
 
 use super::fixture::{BLOCK, FEATURES, Graph, PLAIN, Question, Row, assert_close};
 use super::trial;
@@ -60,7 +60,13 @@ fn gives_the_reference_logits(kind: ModelKind, path: &Path) {
     let weights = Weights::from_safetensors(&layout, &file, Device::Cpu).unwrap();
 
     let links = graph.links(&Vec::from_iter(list("queries").map(question)));
-    let logits = model.logits(&weights, &graph.snapshot(), &links, Head::Main);
+    let logits = model.outputs(
+        &weights,
+        &graph.snapshot(),
+        &links,
+        Head::Main,
+        &Monitor::default(),
+    );
     let expected = Vec::from_iter(list("queries").map(|query| query["logit"].as_f64().unwrap()));
     assert_close(&logits.unwrap(), &expected, 1e-4);
 }

@@ -2,8 +2,8 @@
 
 use libtest_mimic::Trial;
 use serde_json::json;
-use tidegraph_models::link_model::{Head, Setup};
-use tidegraph_storage::{Span, TimeRange};
+use tidegraph_models::link_model::{Head, Link, Setup};
+use tidegraph_storage::{Monitor, Span, TimeRange};
 
 use super::fixture::{Graph, PLAIN, Question, Row, Variant, assert_close, awkward_rows, questions};
 use super::{naive, trial};
@@ -111,20 +111,22 @@ fn embeddings_are_what_the_head_reads(variant: &Variant) {
     let graph = Graph::new(&awkward_rows(40, 5));
     let network = variant.build(&graph, PLAIN);
     let (links, snapshot) = (graph.links(&questions(&graph.rows)), graph.snapshot());
-    let ends = Vec::from_iter(
-        links
-            .iter()
-            .flat_map(|it| [(it.src, it.ts), (it.dst, it.ts)]),
-    );
-    let embedded = network.model.embed(&network.weights, &snapshot, &ends);
     let Some(width) = network.model.embedding_width() else {
-        assert_eq!(variant.kind.name, "dygformer");
-        assert!(embedded.unwrap_err().to_string().contains("pairs"));
-        return;
+        return assert_eq!(variant.kind.name, "dygformer");
     };
+    let ends = links
+        .iter()
+        .flat_map(|it| [it.src, it.dst].map(|end| Link::new(end, end, it.ts)));
+    let (ends, monitor) = (Vec::from_iter(ends), Monitor::default());
+    let embedded =
+        (network.model).outputs(&network.weights, &snapshot, &ends, Head::Sender, &monitor);
     let expected = naive::head(&network, &embedded.unwrap(), width);
-    let logits = network
-        .model
-        .logits(&network.weights, &snapshot, &links, Head::Main);
+    let logits = network.model.outputs(
+        &network.weights,
+        &snapshot,
+        &links,
+        Head::Main,
+        &Monitor::default(),
+    );
     assert_close(&logits.unwrap(), &expected, 2e-5);
 }
