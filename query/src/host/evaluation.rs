@@ -71,7 +71,7 @@ impl Batches {
                 let samples = (0..links.ts.len()).zip(&mut unread).map(|(at, score)| {
                     let (src, dst, ts) = (links.src[at], links.dst[at], links.ts[at]);
                     (
-                        Link { src, dst, ts },
+                        Link::new(src, dst, ts),
                         links.kind[at],
                         links.anchor[at],
                         *score,
