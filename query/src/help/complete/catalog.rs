@@ -1,0 +1,97 @@
+//! The names that a session knows. Where the catalog cannot be read, there are none to offer.
+
+use crate::help::forms::forms;
+use crate::help::functions;
+use crate::help::lexer::{Kind, Lexeme, tokens};
+use crate::help::manual::Section;
+use crate::scope::{Shared, Temporary};
+
+/// How far into views of views columns are looked for. It also stops a view that names itself.
+const MOST_VIEW_DEPTH: usize = 3;
+
+#[derive(Clone, Copy)]
+pub struct Catalog<'a>(pub &'a Shared);
+
+impl Catalog<'_> {
+    pub fn graphs(self) -> Vec<String> {
+        self.0.store.graph_names().unwrap_or_default()
+    }
+
+    pub fn models(self) -> Vec<String> {
+        self.0.store.model_names().unwrap_or_default()
+    }
+
+    pub fn temporaries(self) -> Vec<String> {
+        self.0.temporaries.read().keys().cloned().collect()
+    }
+
+    pub fn tables(self) -> Vec<String> {
+        [self.graphs(), self.temporaries()].concat()
+    }
+
+    /// The columns of whatever `statement` reads, and the names that it gives with AS.
+    pub fn columns(self, statement: &[Lexeme]) -> Vec<String> {
+        self.columns_within(statement, MOST_VIEW_DEPTH)
+    }
+
+    pub fn columns_of(self, table: &str) -> Vec<String> {
+        self.table_columns(table, MOST_VIEW_DEPTH)
+    }
+
+    fn columns_within(self, statement: &[Lexeme], depth: usize) -> Vec<String> {
+        let mut unread = self.tables();
+        let mut columns = Vec::new();
+        for (place, token) in statement.iter().enumerate() {
+            let (name, earlier) = (token.value(), &statement[..place]);
+            let is_after = |text| earlier.last().is_some_and(|last| last.is(text));
+            let is_call = statement.get(place + 1).is_some_and(|next| next.is("("));
+            let has_properties = matches!(earlier, [.., callee, _] if callee.is("neighbors"));
+            if is_call && let Some(function) = functions::named(&name) {
+                columns.extend(function.columns().into_iter().map(str::to_owned));
+            } else if is_after("(") && token.kind == Kind::Word {
+                columns.extend(result_columns(&name).map(str::to_owned));
+            } else if is_after("AS") && token.is_name() && !super::is_keyword(token.text) {
+                columns.push(name.clone());
+            }
+            let table = unread.iter().position(|table| *table == name);
+            match table.map(|place| (token.kind, place)) {
+                Some((Kind::Text, _)) if has_properties => columns.extend(self.properties(&name)),
+                Some((Kind::Word | Kind::Quoted, place)) => {
+                    columns.extend(self.table_columns(&unread.swap_remove(place), depth));
+                }
+                _ => {}
+            }
+        }
+        columns
+    }
+
+    fn table_columns(self, table: &str, depth: usize) -> Vec<String> {
+        let temporary = self.0.temporaries.read().get(table).cloned();
+        let schema = match temporary {
+            // Planning a view may read whole files, so its text is searched instead.
+            Some(Temporary::View(query)) if depth > 0 => {
+                return self.columns_within(&tokens(&query.ast.to_string()), depth - 1);
+            }
+            Some(Temporary::Table(schema, _)) => schema,
+            _ => match self.0.store.snapshot(table) {
+                Ok(graph) => graph.schema().table(),
+                Err(_) => return Vec::new(),
+            },
+        };
+        Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()))
+    }
+
+    fn properties(self, graph: &str) -> Vec<String> {
+        let mut columns = self.columns_of(graph);
+        columns.retain(|column| !["src", "dst", "ts"].contains(&column.as_str()));
+        columns
+    }
+}
+
+/// The columns of the statement of ours that starts with `word`, where it stands in brackets.
+fn result_columns(word: &str) -> impl Iterator<Item = &'static str> {
+    let found = forms().filter(move |form| form.is_query && form.answers_to(&[word]));
+    let sections = found.flat_map(|form| form.sections.iter().copied());
+    let described = sections.filter(|section| section.columns().next().is_some());
+    described.take(1).flat_map(Section::columns)
+}
