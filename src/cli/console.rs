@@ -1,106 +1,136 @@
 //! Notices, errors and progress, on standard error.
 
 use std::io::Write;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::{Event, Monitor, Progress};
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use console::{Style, Term};
 
-/// Work that ends sooner shows no bar.
+use super::progress::Activity;
+use super::text::{escaped, escaped_but, width_of};
+use crate::{Event, Monitor};
+
+/// The status line waits this long after other output, so quick work shows none.
 const PATIENCE: Duration = Duration::from_millis(300);
+const FRAME: Duration = Duration::from_millis(100);
 
-/// `text` with each control character spelt out, so that data cannot steer the terminal.
-pub fn escaped(text: &str) -> String {
-    let is_hidden =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let mut safe = String::with_capacity(text.len());
-    for c in text.chars() {
-        match is_hidden(c) {
-            true => safe.extend(c.escape_default()),
-            false => safe.push(c),
-        }
-    }
-    safe
-}
+#[derive(Clone)]
+pub struct Console(Arc<Mutex<Status>>);
 
-#[derive(Clone, Default)]
-pub struct Console(Arc<Mutex<Option<Task>>>);
-
-struct Task {
-    bar: ProgressBar,
-    started: Instant,
-    total: Option<u64>,
-    is_shown: bool,
+/// The last line of the terminal, which says what the running statement is doing.
+#[derive(Default)]
+struct Status {
+    activity: Option<Activity>,
+    /// `None` while rows are being written.
+    quiet_since: Option<Instant>,
+    is_drawn: bool,
 }
 
 impl Console {
+    pub fn new() -> Self {
+        let status = Arc::<Mutex<Status>>::default();
+        if can_redraw() {
+            let watched = Arc::downgrade(&status);
+            std::thread::spawn(move || {
+                while let Some(status) = watched.upgrade() {
+                    Self(status).status().draw();
+                    std::thread::sleep(FRAME);
+                }
+            });
+        }
+        Self(status)
+    }
+
     pub fn monitor(&self) -> Monitor {
         let console = self.clone();
         Monitor::new(move |event| match event {
-            Event::Notice(text) => console.say(&format!("notice: {text}")),
-            Event::Progress(progress) => console.show(progress),
+            Event::Notice(text) => console.labelled("notice:", Style::new().yellow(), text),
+            Event::Progress(progress) => console.update(|activity| activity.advance(progress)),
         })
     }
 
     pub fn say(&self, text: &str) {
-        let lines: Vec<String> = text.lines().map(escaped).collect();
+        self.write(&escaped(text));
+    }
+
+    /// Says something of less weight, such as a time.
+    pub fn remark(&self, text: &str) {
+        let style = Style::new().dim().for_stderr();
+        self.write(&style.apply_to(escaped(text)).to_string());
+    }
+
+    pub fn error(&self, error: &dyn std::fmt::Display) {
+        self.labelled("error:", Style::new().red().bold(), &error.to_string());
+    }
+
+    fn labelled(&self, label: &str, style: Style, text: &str) {
+        let label = style.for_stderr().apply_to(label);
+        self.write(&format!("{label} {}", escaped_but(text, &['\n'])));
+    }
+
+    fn write(&self, line: &str) {
+        let mut status = self.status();
+        status.erase();
         // With standard error closed, there is nowhere to report that either.
-        let write = || drop(writeln!(std::io::stderr(), "{}", lines.join("\n")));
-        match &*self.task() {
-            Some(task) => task.bar.suspend(write),
-            None => write(),
+        let _ = writeln!(std::io::stderr(), "{line}");
+    }
+
+    /// Starts showing the progress of a statement, or with `None`, stops.
+    pub fn watch(&self, activity: Option<Activity>) {
+        let mut status = self.status();
+        status.erase();
+        status.activity = activity;
+        status.quiet_since = Some(Instant::now());
+    }
+
+    pub fn update(&self, change: impl FnOnce(&mut Activity)) {
+        if let Some(activity) = &mut self.status().activity {
+            change(activity);
         }
     }
 
-    pub fn end_progress(&self) {
-        if let Some(task) = self.task().take() {
-            task.bar.finish_and_clear();
-        }
+    /// Wipes the `^C` that the terminal has echoed, before anything more is written.
+    pub fn note_interrupt(&self) {
+        self.status().is_drawn = can_redraw();
     }
 
-    fn show(
-        &self,
-        Progress {
-            task: name,
-            done,
-            total,
-        }: Progress<'_>,
-    ) {
-        let mut task = self.task();
-        let task = task.get_or_insert_with(|| Task {
-            bar: ProgressBar::hidden().with_style(style(total)),
-            started: Instant::now(),
-            total,
-            is_shown: false,
-        });
-        if task.total.is_some() != total.is_some() {
-            task.bar.set_style(style(total));
-        }
-        if task.total != total || done < task.bar.position() {
-            task.bar.reset();
-            task.total = total;
-        }
-        if !task.is_shown && task.started.elapsed() > PATIENCE {
-            task.bar.set_draw_target(ProgressDrawTarget::stderr());
-            task.is_shown = true;
-        }
-        task.bar.set_length(total.unwrap_or(done));
-        task.bar.set_position(done);
-        task.bar.set_message(escaped(name));
+    /// Keeps the status line off the screen while `write` runs, which may wait on a pipe.
+    pub fn make_way<T>(&self, write: impl FnOnce() -> T) -> T {
+        let mut status = self.status();
+        status.erase();
+        status.quiet_since = None;
+        drop(status);
+        let outcome = write();
+        self.status().quiet_since = Some(Instant::now());
+        outcome
     }
 
-    fn task(&self) -> std::sync::MutexGuard<'_, Option<Task>> {
-        self.0
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner)
+    fn status(&self) -> MutexGuard<'_, Status> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn style(total: Option<u64>) -> ProgressStyle {
-    let template = match total {
-        Some(_) => "{msg} {bar:30} {percent}%, {eta} left",
-        None => "{msg} {human_pos}",
-    };
-    ProgressStyle::with_template(template).expect("the template is well formed")
+fn can_redraw() -> bool {
+    Term::stderr().is_term() && std::env::var_os("TERM").is_some_and(|name| name != "dumb")
+}
+
+impl Status {
+    fn draw(&mut self) {
+        let is_due = (self.quiet_since).is_some_and(|since| since.elapsed() > PATIENCE);
+        let Some(activity) = self.activity.as_ref().filter(|_| is_due) else {
+            return;
+        };
+        // An echoed ^C must not wrap the line, or it could not be erased.
+        let width = width_of(&Term::stderr()).unwrap_or(0).saturating_sub(3);
+        if let Some(line) = activity.line(width) {
+            let _ = Term::stderr().write_str(&format!("\r{line}\x1b[K"));
+            self.is_drawn = true;
+        }
+    }
+
+    fn erase(&mut self) {
+        if std::mem::take(&mut self.is_drawn) {
+            let _ = Term::stderr().clear_line();
+        }
+    }
 }

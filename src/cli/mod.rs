@@ -1,9 +1,17 @@
 //! The `tidegraph` command.
 
+mod commands;
 mod console;
+mod editor;
+mod highlight;
+mod history;
+mod interrupt;
+mod progress;
+mod prose;
 mod repl;
 mod shell;
 mod table;
+mod text;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -36,23 +44,33 @@ struct Arguments {
     /// The number of threads to work on [default: one a core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// Neither read nor write the REPL's history file
+    #[arg(long)]
+    no_history: bool,
 }
 
 /// Runs the command, whose own name is the first of `arguments`, and gives its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let arguments = Arguments::parse_from(arguments);
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            // There is nowhere else to say it.
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
     // libtorch reports by panicking. Each panic comes back as its statement's error.
     if std::env::var_os("RUST_BACKTRACE").is_none() {
         std::panic::set_hook(Box::new(|_| {}));
     }
-    let console = Console::default();
+    let console = Console::new();
     let outcome = std::panic::catch_unwind(AssertUnwindSafe(|| run(arguments, &console)));
     let unexplained = "internal error; set RUST_BACKTRACE=1 to see where";
     match outcome.unwrap_or_else(|_| Err(io::Error::other(unexplained).into())) {
         Ok(()) => 0,
         Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
         Err(failure) => {
-            console.say(&format!("error: {failure}"));
+            console.error(&failure);
             1
         }
     }
@@ -68,15 +86,12 @@ fn run(arguments: Arguments, console: &Console) -> Result<(), Failure> {
         true => Database::open_read_only(&arguments.database)?,
         false => Database::open(&arguments.database)?,
     };
-    let mut shell = Shell::new(database, arguments.format, console.clone())?;
-    if !arguments.command.is_empty() {
-        return arguments
-            .command
-            .iter()
-            .try_for_each(|script| shell.run(script, 1));
-    }
-    match io::stdin().is_terminal() {
-        true => repl::run(&mut shell),
-        false => shell.run_lines(io::stdin().lock()),
+    let is_interactive = arguments.command.is_empty() && io::stdin().is_terminal();
+    let mut shell = Shell::new(&database, console.clone(), is_interactive)?;
+    shell.settings.format = arguments.format;
+    match &arguments.command[..] {
+        [] if is_interactive => repl::run(shell, !arguments.no_history),
+        [] => shell.run_lines(io::stdin().lock()),
+        scripts => scripts.iter().try_for_each(|script| shell.run(script, 1)),
     }
 }

@@ -1,68 +1,78 @@
 //! The interactive prompt.
 
-use std::io;
-use std::time::{Duration, Instant};
+use std::io::{self, IsTerminal};
 
-use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
-use tidegraph_query::is_complete;
+use rustyline::history::FileHistory;
+use rustyline::{Behavior, Cmd, CompletionType, Config, Editor, KeyCode, KeyEvent, Modifiers};
 
+use super::commands::{Action, interpret};
+use super::editor::Assistant;
+use super::history::HistoryFile;
 use super::shell::{Failure, Shell};
 
-const MOST_ROWS: usize = 100;
-/// A statement that takes longer is followed by its time.
-const NOTICEABLE: Duration = Duration::from_millis(100);
-const WAYS_OUT: [&str; 5] = ["exit", "quit", ".exit", ".quit", "\\q"];
+const PROMPT: &str = "tidegraph> ";
+const GREETING: &str = concat!(
+    "Tidegraph ",
+    env!("CARGO_PKG_VERSION"),
+    ". HELP lists the statements, Tab completes, and Ctrl-D leaves."
+);
+const MOST_ROWS: usize = 40;
+const MOST_HISTORY: usize = 10_000;
 
-pub fn run(shell: &mut Shell) -> Result<(), Failure> {
-    let mut editor = DefaultEditor::new().map_err(io::Error::other)?;
-    shell.most_rows = MOST_ROWS;
-    shell.console.say(concat!(
-        "Tidegraph ",
-        env!("CARGO_PKG_VERSION"),
-        ". End a statement with a semicolon, as in SHOW GRAPHS; Ctrl-C cancels one, and Ctrl-D leaves."
-    ));
-    while let Some(script) = read_script(&mut editor)? {
-        editor
-            .add_history_entry(script.trim_end())
-            .map_err(io::Error::other)?;
-        let started = Instant::now();
-        shell.resume();
-        match shell.run(&script, 1) {
-            Err(Failure::Statement(error)) => shell.console.say(&format!("error: {error}")),
-            Err(failure) => return Err(failure),
-            Ok(()) if started.elapsed() > NOTICEABLE => {
-                shell
-                    .console
-                    .say(&format!("{:.2} s", started.elapsed().as_secs_f64()));
+pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
+    let console = shell.console.clone();
+    let mut editor = editor().map_err(io::Error::other)?;
+    editor.set_helper(Some(Assistant(&shell.database.session)));
+    shell.settings.is_timed = true;
+    shell.settings.most_rows = io::stdout().is_terminal().then_some(MOST_ROWS);
+    console.say(GREETING);
+    let mut history = HistoryFile::open(keeps_history, editor.history_mut(), &console);
+    loop {
+        let entry = match editor.readline(PROMPT) {
+            Ok(entry) => entry,
+            Err(ReadlineError::Interrupted) => continue,
+            Err(ReadlineError::Eof) => return Ok(()),
+            Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                console.error(&"what was typed is not UTF-8");
+                continue;
             }
+            Err(ReadlineError::Io(error)) => return Err(error.into()),
+            Err(error) => return Err(io::Error::other(error).into()),
+        };
+        let added = editor.add_history_entry(entry.trim_end());
+        added.map_err(io::Error::other)?;
+        history.save(editor.history_mut());
+        let outcome = match interpret(&entry, &mut shell.settings) {
+            Ok(Action::Run(script)) => shell.run(script, 1),
+            Ok(Action::RunFile(path)) => match std::fs::read_to_string(path) {
+                Ok(script) => shell.run(&script, 1),
+                Err(error) => Err(Failure::Command(format!("{path}: {error}"))),
+            },
+            Ok(Action::Nothing) => Ok(()),
+            Ok(Action::Leave) => return Ok(()),
+            Err(message) => Err(Failure::Command(message)),
+        };
+        match outcome {
             Ok(()) => {}
+            Err(failure @ Failure::Io(_)) => return Err(failure),
+            Err(failure) => console.error(&failure),
         }
     }
-    Ok(())
 }
 
-/// Lines up to a closing semicolon, or `None` when the user leaves. Ctrl-C starts afresh.
-fn read_script(editor: &mut DefaultEditor) -> io::Result<Option<String>> {
-    let mut script = String::new();
-    loop {
-        let prompt = if script.is_empty() {
-            "tidegraph> "
-        } else {
-            "       ... "
-        };
-        match editor.readline(prompt) {
-            Ok(line) => script.extend([&line, "\n"]),
-            Err(ReadlineError::Interrupted) => script.clear(),
-            Err(ReadlineError::Eof) => return Ok(None),
-            Err(error) => return Err(io::Error::other(error)),
-        }
-        let word = script.trim().trim_end_matches(';').to_lowercase();
-        if WAYS_OUT.contains(&word.as_str()) {
-            return Ok(None);
-        }
-        if !script.is_empty() && is_complete(&script) {
-            return Ok(Some(script));
-        }
-    }
+fn editor<'a>() -> rustyline::Result<Editor<Assistant<'a>, FileHistory>> {
+    // Where the rows go to a file, the prompt must not go with them.
+    let behavior = match io::stdout().is_terminal() {
+        true => Behavior::Stdio,
+        false => Behavior::PreferTerm,
+    };
+    let config = Config::builder()
+        .behavior(behavior)
+        .max_history_size(MOST_HISTORY)?
+        .completion_type(CompletionType::List)
+        .completion_show_all_if_ambiguous(true);
+    let mut editor = Editor::with_config(config.build())?;
+    editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+    Ok(editor)
 }

@@ -1,19 +1,20 @@
 //! Runs scripts and prints what they return.
 
 use std::fmt;
-use std::io::{self, BufRead, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::time::{Duration, Instant};
 
-use crate::{Database, Monitor, Output, Rows};
-use arrow::array::RecordBatch;
-use tidegraph_query::{is_complete, write_csv, write_json_lines};
+use arrow::array::{AsArray, RecordBatch};
+use console::Term;
+use tidegraph_query::{help, is_complete, write_csv, write_json_lines};
 
 use super::console::Console;
-use super::table::Table;
-
-/// The exit status of a process that Ctrl-C ended.
-const INTERRUPTED: i32 = 130;
+use super::interrupt::Interrupts;
+use super::progress::Activity;
+use super::prose::typeset;
+use super::table::{Limits, Table};
+use super::text::{escaped_but, width_of};
+use crate::{Database, Monitor, Output, Rows, Script};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -26,44 +27,52 @@ pub enum Format {
     Json,
 }
 
+/// How wide a table may be.
+#[derive(Clone, Copy, Default)]
+pub enum Width {
+    /// As wide as the terminal is now. A file or a pipe sets no limit.
+    #[default]
+    Terminal,
+    Fixed(usize),
+    Unlimited,
+}
+
+#[derive(Default)]
+pub struct Settings {
+    pub format: Format,
+    pub most_rows: Option<usize>,
+    pub width: Width,
+    /// Whether each statement is followed by its time.
+    pub is_timed: bool,
+}
+
 pub enum Failure {
     Statement(crate::Error),
+    /// One of the REPL's own commands failed, or a value cannot be printed.
+    Command(String),
     Io(io::Error),
 }
 
-pub struct Shell {
-    database: Database,
-    format: Format,
+pub struct Shell<'a> {
+    pub database: &'a Database,
     pub console: Console,
-    /// How many rows of a result the table format shows.
-    pub most_rows: usize,
+    pub settings: Settings,
     monitor: Monitor,
-    is_running: Arc<AtomicBool>,
+    interrupts: Interrupts,
+    is_interactive: bool,
 }
 
-impl Shell {
-    /// From here on, Ctrl-C cancels the running statement, and a second one ends the process.
-    pub fn new(database: Database, format: Format, console: Console) -> io::Result<Self> {
-        let (monitor, is_running) = (console.monitor(), Arc::<AtomicBool>::default());
-        let (watched, running) = (monitor.clone(), is_running.clone());
-        let interrupt = move || match running.load(Ordering::Relaxed) && watched.check().is_ok() {
-            true => watched.cancel(),
-            false => std::process::exit(INTERRUPTED),
-        };
-        ctrlc::set_handler(interrupt).map_err(io::Error::other)?;
+impl<'a> Shell<'a> {
+    pub fn new(database: &'a Database, console: Console, is_interactive: bool) -> io::Result<Self> {
+        let monitor = console.monitor();
         Ok(Self {
+            interrupts: Interrupts::catch(monitor.clone(), console.clone(), is_interactive)?,
             database,
-            format,
             console,
-            most_rows: usize::MAX,
+            settings: Settings::default(),
             monitor,
-            is_running,
+            is_interactive,
         })
-    }
-
-    /// Lets statements run again after Ctrl-C.
-    pub fn resume(&self) {
-        self.monitor.reset();
     }
 
     /// Runs each statement as soon as its last line has been read.
@@ -81,62 +90,127 @@ impl Shell {
     }
 
     pub fn run(&self, script: &str, first_line: u64) -> Result<(), Failure> {
-        self.is_running.store(true, Ordering::Relaxed);
-        let mut statements = self
-            .database
-            .run(script, &self.monitor)
-            .starting_at_line(first_line);
-        let outcome = statements.try_for_each(|output| self.print(output?));
-        self.console.end_progress();
-        self.is_running.store(false, Ordering::Relaxed);
+        let statements = self.database.run(script, &self.monitor);
+        let statements = statements.starting_at_line(first_line);
+        let outcome = self.interrupts.during(|| self.run_each(statements));
+        self.console.watch(None);
         outcome
     }
 
-    fn print(&self, output: Output) -> Result<(), Failure> {
-        self.console.end_progress();
-        match output {
-            Output::Rows(rows) => self.print_rows(rows)?,
-            Output::Done(what) if self.format == Format::Table => self.console.say(&what),
-            Output::Done(_) => {}
+    fn run_each(&self, mut statements: Script) -> Result<(), Failure> {
+        loop {
+            let started = Instant::now();
+            self.console.watch(Some(Activity::new(self.is_interactive)));
+            match statements.next().transpose()? {
+                None => return Ok(()),
+                Some(Output::Done(what)) if self.is_table() => self.console.say(&what),
+                Some(Output::Done(_)) => {}
+                Some(Output::Rows(rows)) if self.is_table() && help::is_page(&rows.schema()) => {
+                    self.print_page(rows)?;
+                    continue;
+                }
+                Some(Output::Rows(rows)) if self.is_table() => self.print_table(rows)?,
+                Some(Output::Rows(rows)) => self.print_exact(rows)?,
+            }
+            if self.settings.is_timed {
+                self.console.remark(&duration(started.elapsed()));
+            }
+        }
+    }
+
+    fn is_table(&self) -> bool {
+        self.settings.format == Format::Table
+    }
+
+    fn width(&self) -> Option<usize> {
+        match self.settings.width {
+            Width::Terminal => width_of(&Term::stdout()),
+            Width::Fixed(width) => Some(width),
+            Width::Unlimited => None,
+        }
+    }
+
+    fn print_page(&self, rows: Rows) -> Result<(), Failure> {
+        for batch in rows {
+            let batch = batch?;
+            for text in batch.column(1).as_string::<i32>().iter().flatten() {
+                self.write((typeset(text, self.width()) + "\n").as_bytes())?;
+            }
         }
         Ok(())
     }
 
-    fn print_rows(&self, mut rows: Rows) -> Result<(), Failure> {
-        let schema = rows.schema();
-        let mut table = Table::new(&schema, self.most_rows);
-        let mut is_first = true;
-        let mut print = |batch: &RecordBatch| {
-            let mut text = Vec::new();
-            match self.format {
-                Format::Table => table.add(batch, &mut text).map_err(io::Error::other)?,
-                Format::Csv => write_csv(&mut text, batch, is_first).map_err(io::Error::other)?,
-                Format::Json => write_json_lines(&mut text, batch).map_err(io::Error::other)?,
-            }
-            is_first = false;
-            self.write(&text)
+    fn print_table(&self, rows: Rows) -> Result<(), Failure> {
+        let limits = Limits {
+            rows: self.settings.most_rows,
+            width: self.width(),
         };
-        // No header is printed before the first rows are known, as the query may yet fail.
-        let first = rows
-            .next()
-            .unwrap_or_else(|| Ok(RecordBatch::new_empty(schema)))?;
-        print(&first)?;
-        let outcome = rows.try_for_each(|batch| Ok(print(&batch?)?));
-        if self.format == Format::Table {
-            let mut text = Vec::new();
-            table.finish(&mut text);
-            self.write(&text)?;
+        let mut table = Table::new(&rows.schema(), limits);
+        let outcome = self.batches(rows)?.try_for_each(|batch| {
+            let mut text = String::new();
+            table.add(&batch?, &mut text).map_err(unprintable)?;
+            Ok(self.write(text.as_bytes())?)
+        });
+        let mut text = String::new();
+        table.finish(outcome.is_ok(), &mut text);
+        if !self.settings.is_timed {
+            text.push('\n');
         }
+        self.write(text.as_bytes())?;
         outcome
     }
 
-    fn write(&self, text: &[u8]) -> io::Result<()> {
-        if !text.is_empty() {
-            self.console.end_progress();
+    fn print_exact(&self, rows: Rows) -> Result<(), Failure> {
+        let is_terminal = io::stdout().is_terminal();
+        for (place, batch) in self.batches(rows)?.enumerate() {
+            let mut text = Vec::new();
+            match self.settings.format {
+                Format::Json => write_json_lines(&mut text, &batch?).map_err(unprintable)?,
+                _ => write_csv(&mut text, &batch?, place == 0).map_err(unprintable)?,
+            }
+            if is_terminal {
+                text = escaped_but(&String::from_utf8_lossy(&text), &['\n']).into_bytes();
+            }
+            self.write(&text)?;
         }
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(text)?;
-        stdout.flush()
+        Ok(())
+    }
+
+    /// At least one batch. The first is awaited, so that a query that fails prints no header.
+    fn batches(
+        &self,
+        mut rows: Rows,
+    ) -> crate::Result<impl Iterator<Item = crate::Result<RecordBatch>>> {
+        let first = rows.next().transpose()?;
+        let first = first.unwrap_or_else(|| RecordBatch::new_empty(rows.schema()));
+        Ok([Ok(first)].into_iter().chain(rows).inspect(|batch| {
+            let count = batch.as_ref().map_or(0, RecordBatch::num_rows);
+            self.console
+                .update(|activity| activity.rows += count as u64);
+        }))
+    }
+
+    fn write(&self, text: &[u8]) -> io::Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        self.console.make_way(|| {
+            let mut stdout = io::stdout().lock();
+            stdout.write_all(text)?;
+            stdout.flush()
+        })
+    }
+}
+
+fn unprintable(error: impl fmt::Display) -> Failure {
+    Failure::Command(error.to_string())
+}
+
+fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        0 => format!("{:.1} ms", time.as_secs_f64() * 1e3),
+        1..60 => format!("{:.2} s", time.as_secs_f64()),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
     }
 }
 
@@ -156,6 +230,7 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Statement(error) => error.fmt(f),
+            Self::Command(message) => f.write_str(message),
             Self::Io(error) => error.fmt(f),
         }
     }

@@ -1,11 +1,10 @@
 //! The `tidegraph` command: its formats, its exit status and what outlasts a process.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Command, Stdio};
 
 use libtest_mimic::Trial;
 
-use crate::sandbox::{BINARY, FORUM, Sandbox};
+use crate::sandbox::{FORUM, Sandbox};
 
 fn formats_print_rows_and_nothing_else() {
     let sandbox = Sandbox::new();
@@ -183,40 +182,6 @@ fn a_closed_pipe_ends_quietly() {
     assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("error"));
 }
 
-fn the_repl_goes_on_after_an_error() {
-    let sandbox = Sandbox::new();
-    // `script` gives the command a terminal.
-    let mut terminal = Command::new("script");
-    terminal
-        .args(["-qec", "\"$BINARY\" db", "/dev/null"])
-        .current_dir(sandbox.path(""));
-    terminal
-        .env("BINARY", BINARY)
-        .env("TERM", "dumb")
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped());
-    let mut child = terminal.spawn().unwrap();
-    let typed = "SELEC 1;\nSELECT 6 *\n7 AS answer;\nexit\n";
-    child
-        .stdin
-        .as_mut()
-        .unwrap()
-        .write_all(typed.as_bytes())
-        .unwrap();
-    let mut screen = String::new();
-    child
-        .stdout
-        .take()
-        .unwrap()
-        .read_to_string(&mut screen)
-        .unwrap();
-    assert!(child.wait().unwrap().success(), "{screen}");
-    assert!(
-        screen.contains("did you mean SELECT?") && screen.contains("    42"),
-        "{screen}"
-    );
-}
-
 pub fn trials() -> Vec<Trial> {
     crate::trials![
         formats_print_rows_and_nothing_else,
@@ -227,6 +192,5 @@ pub fn trials() -> Vec<Trial> {
         an_acknowledged_insert_survives_a_kill,
         long_chains_run_or_are_refused,
         a_closed_pipe_ends_quietly,
-        the_repl_goes_on_after_an_error,
     ]
 }

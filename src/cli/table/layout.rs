@@ -1,0 +1,117 @@
+//! Chooses which columns a table shows, and how wide.
+
+use super::cells::Sort;
+
+pub const GAP: &str = "  ";
+/// With no width to fit, a longer cell is printed whole but does not widen its column.
+const WIDEST_UNFITTED: usize = 100;
+/// Columns are left out before text is cut shorter than this.
+const NARROWEST_TEXT: usize = 12;
+const NARROWEST_BAR: usize = 5;
+const WIDEST_BAR: usize = 10;
+
+/// A column, and the room that would show all of it.
+pub struct Column {
+    pub name: String,
+    pub sort: Sort,
+    pub widest_cell: usize,
+    pub name_width: usize,
+}
+
+/// A column that is shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Slot {
+    pub column: usize,
+    pub width: usize,
+    /// The width of the bar after it, or 0.
+    pub bar: usize,
+}
+
+impl Column {
+    fn full_width(&self) -> usize {
+        self.widest_cell.max(self.name_width)
+    }
+
+    fn least_width(&self) -> usize {
+        match self.sort.may_shrink() {
+            true => self.full_width().min(NARROWEST_TEXT),
+            false => self.widest_cell.max(self.name_width.min(NARROWEST_TEXT)),
+        }
+    }
+}
+
+/// The columns to show, in their order, within `width` cells if that is given.
+pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<Slot> {
+    let Some(width) = width else {
+        let slot = |(place, column): (usize, &Column)| Slot {
+            column: place,
+            width: column.full_width().min(WIDEST_UNFITTED),
+            bar: usize::from(column.sort == Sort::Auc) * WIDEST_BAR,
+        };
+        return columns.iter().enumerate().map(slot).collect();
+    };
+    let mut slots = choose(columns, width);
+    let room = |slots: &[Slot]| width.saturating_sub(taken_by(slots));
+    let mut widths = Vec::from_iter(slots.iter().map(|slot| slot.width));
+    let full = Vec::from_iter(slots.iter().map(|slot| columns[slot.column].full_width()));
+    share_out(room(&slots), &mut widths, &full);
+    for (slot, width) in slots.iter_mut().zip(widths) {
+        slot.width = width;
+    }
+    let is_auc = |place: &usize| columns[slots[*place].column].sort == Sort::Auc;
+    // Bars of different lengths could not be compared, so a later one is whole or absent.
+    for place in Vec::from_iter((0..slots.len()).filter(is_auc)) {
+        slots[place].bar = match (slots[place].bar, room(&slots)) {
+            (0, room) => usize::from(room > WIDEST_BAR) * WIDEST_BAR,
+            (bar, room) => (bar + room).min(WIDEST_BAR),
+        };
+    }
+    slots
+}
+
+/// As many columns as fit at their narrowest, and at least one.
+fn choose(columns: &[Column], width: usize) -> Vec<Slot> {
+    let first_auc = columns.iter().position(|column| column.sort == Sort::Auc);
+    let mut order = Vec::from_iter(0..columns.len());
+    order.sort_by_key(|&place| match columns[place].sort {
+        _ if place == 0 || first_auc.is_none() => (0, 0),
+        _ if Some(place) == first_auc => (1, 0),
+        Sort::Text | Sort::Auc => (2, 0),
+        // The other metrics are narrow, and the sizes and times are wide.
+        _ => (3, columns[place].least_width()),
+    });
+    let mut slots = Vec::new();
+    for place in order {
+        slots.push(Slot {
+            column: place,
+            width: columns[place].least_width(),
+            bar: usize::from(Some(place) == first_auc) * NARROWEST_BAR,
+        });
+        if slots.len() > 1 && taken_by(&slots) > width {
+            slots.pop();
+            break;
+        }
+    }
+    slots.sort_by_key(|slot| slot.column);
+    slots
+}
+
+fn taken_by(slots: &[Slot]) -> usize {
+    let taken = |slot: &Slot| GAP.len() + slot.width + slot.bar + usize::from(slot.bar > 0);
+    let taken: usize = slots.iter().map(taken).sum();
+    taken.saturating_sub(GAP.len())
+}
+
+/// Adds `room` to `widths`, always to the narrowest that is still short of its `full` width.
+pub fn share_out(room: usize, widths: &mut [usize], full: &[usize]) {
+    for _ in 0..room {
+        let short = widths
+            .iter_mut()
+            .zip(full)
+            .filter(|(width, full)| **width < **full);
+        match short.map(|(width, _)| width).min() {
+            Some(width) => *width += 1,
+            None => return,
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Rows as aligned columns, printed while a long result is still being computed.
+
+mod cells;
+mod layout;
+
+use std::time::{Duration, Instant};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use arrow::error::ArrowError;
+use console::style;
+use indicatif::HumanCount;
+use unicode_width::UnicodeWidthStr;
+
+use super::text::{ELLIPSIS, bar, cut, escaped, padding, wrapped};
+use cells::{Cell, Sort, rows_of};
+use layout::{Column, Slot, lay_out};
+pub use layout::{GAP, share_out};
+
+/// Rows are held back, to find the columns' widths, up to this many or for this long.
+const MOST_HELD: usize = 1000;
+const LONGEST_HOLD: Duration = Duration::from_secs(1);
+/// A lone row has the screen to itself, so its text wraps to this many lines before it is cut.
+const LONE_ROW_LINES: usize = 20;
+const FOOTER_LINES: usize = 3;
+
+/// The room that a table may take. `None` is no limit.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The most rows that are printed together.
+    pub rows: Option<usize>,
+    pub width: Option<usize>,
+}
+
+pub struct Table {
+    limits: Limits,
+    columns: Vec<Column>,
+    /// Those of the last header, and `None` before it.
+    slots: Option<Vec<Slot>>,
+    held: Vec<Vec<Cell>>,
+    printed_at: Instant,
+    rows: usize,
+    /// These come from the middle of `held`.
+    left_out: usize,
+}
+
+impl Table {
+    pub fn new(schema: &Schema, limits: Limits) -> Self {
+        let columns = schema.fields().iter().map(|field| {
+            let name = escaped(field.name());
+            Column {
+                sort: Sort::of(field, schema),
+                widest_cell: 0,
+                name_width: name.width(),
+                name,
+            }
+        });
+        Self {
+            limits,
+            columns: columns.collect(),
+            slots: None,
+            held: Vec::new(),
+            printed_at: Instant::now(),
+            rows: 0,
+            left_out: 0,
+        }
+    }
+
+    pub fn add(&mut self, batch: &RecordBatch, out: &mut String) -> Result<(), ArrowError> {
+        let sorts = Vec::from_iter(self.columns.iter().map(|column| column.sort));
+        let (count, most) = (batch.num_rows(), self.limits.rows.unwrap_or(usize::MAX));
+        let fitting = count.min(most - self.held.len());
+        self.held.extend(rows_of(&batch.slice(0, fitting), &sorts)?);
+        let last = (count - fitting).min(most / 2);
+        if last > 0 {
+            self.held.drain(most.div_ceil(2)..most.div_ceil(2) + last);
+            self.held
+                .extend(rows_of(&batch.slice(count - last, last), &sorts)?);
+        }
+        self.rows += count;
+        self.left_out += count - fitting;
+        let is_full = self.limits.rows.is_none() && self.held.len() >= MOST_HELD;
+        let is_slow = count > 0 && self.printed_at.elapsed() > LONGEST_HOLD;
+        if self.left_out == 0 && (is_full || is_slow) {
+            self.print_held(out);
+        }
+        Ok(())
+    }
+
+    /// Prints the rest. `is_whole` is false if an error ended the rows.
+    pub fn finish(mut self, is_whole: bool, out: &mut String) {
+        self.print_held(out);
+        if self.limits.width.is_some() || self.left_out > 0 {
+            let width = self.limits.width.unwrap_or(usize::MAX);
+            for line in wrapped(&self.footer(is_whole), width, FOOTER_LINES) {
+                *out += &format!("{}\n", style(line).dim());
+            }
+        }
+    }
+
+    fn footer(&self, is_whole: bool) -> String {
+        let mut footer = counted(self.rows, "row");
+        if !is_whole {
+            footer += " before the statement stopped";
+        }
+        if self.left_out > 0 {
+            footer += &format!(", {} left out", HumanCount(self.left_out as u64));
+        }
+        let mut hidden = Vec::from_iter(self.columns.iter().map(|column| column.name.as_str()));
+        for slot in self.slots.iter().flatten().rev() {
+            hidden.remove(slot.column);
+        }
+        if !hidden.is_empty() {
+            let count = counted(hidden.len(), "column");
+            footer += &format!("; {count} left out: {}", hidden.join(", "));
+        }
+        footer
+    }
+
+    fn print_held(&mut self, out: &mut String) {
+        for row in &self.held {
+            for (column, cell) in self.columns.iter_mut().zip(row) {
+                let widest = cell.text.lines().map(str::width).max().unwrap_or(0);
+                column.widest_cell = column.widest_cell.max(widest);
+            }
+        }
+        let slots = lay_out(&self.columns, self.limits.width);
+        // In a file, a second header would be taken for a row.
+        let has_moved = self.limits.width.is_some() && self.slots.as_ref() != Some(&slots);
+        if self.slots.is_none() || has_moved {
+            self.print_header(&slots, out);
+        }
+        let held = std::mem::take(&mut self.held);
+        for (place, row) in held.iter().enumerate() {
+            self.print_row(&slots, row, out);
+            if self.left_out > 0 && place + 1 == held.len().div_ceil(2) {
+                self.print_line(&slots, |_| (ELLIPSIS.to_owned(), None), out);
+            }
+        }
+        self.slots = Some(slots);
+        self.printed_at = Instant::now();
+    }
+
+    fn print_header(&self, slots: &[Slot], out: &mut String) {
+        let name = |slot: &Slot| match (&self.columns[slot.column].name, self.limits.width) {
+            (name, Some(_)) => (cut(name, slot.width), None),
+            (name, None) => (name.clone(), None),
+        };
+        let mut names = String::new();
+        self.print_line(slots, name, &mut names);
+        *out += &format!("{}\n", style(names.trim_end()).bold());
+        let rule = |slot: &Slot| "─".repeat(slot.width + slot.bar + usize::from(slot.bar > 0));
+        let rule = Vec::from_iter(slots.iter().map(rule)).join(GAP);
+        *out += &format!("{}\n", style(rule).dim());
+    }
+
+    fn print_row(&self, slots: &[Slot], row: &[Cell], out: &mut String) {
+        let lines_of = |slot: &Slot| {
+            let most_lines = match self.columns[slot.column].sort {
+                Sort::Plan => usize::MAX,
+                _ if self.rows == 1 => LONE_ROW_LINES,
+                _ => 1,
+            };
+            let lines = row[slot.column].text.lines();
+            match self.limits.width {
+                Some(_) => {
+                    Vec::from_iter(lines.flat_map(|line| wrapped(line, slot.width, most_lines)))
+                }
+                None => lines.map(str::to_owned).collect(),
+            }
+        };
+        let cells = Vec::from_iter(slots.iter().map(lines_of));
+        let height = cells.iter().map(Vec::len).max().unwrap_or(0).max(1);
+        let mut cells = Vec::from_iter(cells.into_iter().map(Vec::into_iter));
+        for line in 0..height {
+            let mut texts = cells.iter_mut().map(|lines| lines.next());
+            let part = |slot: &Slot| {
+                let value = row[slot.column].float.filter(|_| line == 0);
+                (texts.next().flatten().unwrap_or_default(), value)
+            };
+            self.print_line(slots, part, out);
+        }
+    }
+
+    /// One line, for which `part` gives each slot's text and the value of its bar.
+    fn print_line(
+        &self,
+        slots: &[Slot],
+        mut part: impl FnMut(&Slot) -> (String, Option<f64>),
+        out: &mut String,
+    ) {
+        let start = out.len();
+        for slot in slots {
+            let (text, value) = part(slot);
+            let spaces = padding(&text, slot.width);
+            match self.columns[slot.column].sort.is_number() {
+                true => out.extend([spaces, text]),
+                false => out.extend([text, spaces]),
+            }
+            if slot.bar > 0 {
+                let share = value.filter(|value| (0.0..=1.0).contains(value));
+                let bar = bar(share.unwrap_or(0.0), slot.bar);
+                *out += &format!(" {}{}", style(&bar).cyan(), padding(&bar, slot.bar));
+            }
+            *out += GAP;
+        }
+        out.truncate(start + out[start..].trim_end().len());
+        out.push('\n');
+    }
+}
+
+/// "1 row", "1,000 rows".
+fn counted(count: usize, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", HumanCount(count as u64))
+}
