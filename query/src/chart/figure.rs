@@ -28,7 +28,7 @@ pub(super) enum Domain {
 
 pub(super) struct Panel {
     pub heading: Option<String>,
-    /// The points of each series, by `x`.
+    /// The points of each series; by `x`, unless they are scattered.
     pub series: Vec<Vec<Point>>,
 }
 
@@ -153,7 +153,7 @@ impl Figure {
             series: series.into_iter().take(all.series.labels.len()).collect(),
         }));
         let lists = panels.iter_mut().flat_map(|panel| &mut panel.series);
-        if lists.map(average_repeats).max() > Some(1) {
+        if chart != Chart::Scatter && lists.map(average_repeats).max() > Some(1) {
             y_label = format!("mean {y_label}");
         }
         let domain = match scale {

@@ -1,4 +1,4 @@
-//! Draws a query's rows as an SVG figure: grouped bars or lines, in panels.
+//! Draws a query's rows as an SVG figure: grouped bars, lines or dots, in panels.
 
 mod axis;
 mod columns;
@@ -44,6 +44,7 @@ impl From<arrow::error::ArrowError> for ChartError {
 enum Chart {
     Bar,
     Line,
+    Scatter,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -66,8 +67,8 @@ struct ChartOptions {
 
 /// The SVG text of a figure of `batch`.
 ///
-/// Rows with a NULL, or with a number that is not finite, are left out. Rows that agree in panel,
-/// series and `x` are averaged, and the axis says so.
+/// Rows with a NULL, or with a number that is not finite, are left out. For bars and lines, rows
+/// that agree in panel, series and `x` are averaged, and the axis says so.
 pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
     let chosen: ChartOptions = options.take()?;
     options.finish()?;

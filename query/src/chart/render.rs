@@ -40,6 +40,9 @@ const ROW_WIDTH: u32 = 2000;
 const BARS_SHARE: f64 = 0.8;
 /// A line with more points than this shows no dots.
 const MOST_DOTS: usize = 60;
+/// A scattered series with more points than this has smaller dots.
+const MOST_LARGE_DOTS: usize = 500;
+const DOT_OPACITY: f64 = 0.7;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Plot<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Axis, Axis>>;
@@ -175,10 +178,16 @@ impl<'a> Layout<'a> {
             .x_label_area_size(below)
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
         self.draw_axes(area, &mut plot)?;
-        for (series, points) in panel.series.iter().enumerate() {
+        let mut layers = Vec::from_iter(panel.series.iter().enumerate());
+        if self.figure.chart == Chart::Scatter {
+            // A rare class, such as payers, would vanish under a common one.
+            layers.sort_by_key(|(_, points)| std::cmp::Reverse(points.len()));
+        }
+        for (series, points) in layers {
             match self.figure.chart {
                 Chart::Bar => draw_bars(&mut plot, points, series, panel.series.len())?,
                 Chart::Line => draw_line(&mut plot, points, series)?,
+                Chart::Scatter => draw_dots(&mut plot, points, series)?,
             }
         }
         Ok(())
@@ -222,6 +231,22 @@ fn draw_line(plot: &mut Plot, points: &[Point], series: usize) -> Drawn {
     let style = colour(series).filled().stroke_width(2);
     let line = LineSeries::new(points.iter().copied(), style).point_size(radius);
     plot.draw_series(line).map(drop)
+}
+
+/// Of the dots that fall on one pixel only the first is drawn, which bounds the size of the file.
+fn draw_dots(plot: &mut Plot, points: &[Point], series: usize) -> Drawn {
+    let mut pixels = std::collections::HashSet::new();
+    let visible = points
+        .iter()
+        .filter(|point| pixels.insert(plot.backend_coord(point)));
+    let radius = if points.len() <= MOST_LARGE_DOTS {
+        3
+    } else {
+        2
+    };
+    let style = colour(series).mix(DOT_OPACITY).filled();
+    let dots = Vec::from_iter(visible.map(|point| Circle::new(*point, radius, style)));
+    plot.draw_series(dots).map(drop)
 }
 
 /// After the eight colours come the same again, half-way to white.
