@@ -8,8 +8,8 @@ mod target;
 
 use std::path::Path;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{DataType, SchemaRef};
 use tidegraph_options::Options;
 use tidegraph_storage::Monitor;
 
@@ -95,17 +95,20 @@ fn write_text(
     mut escaped: u64,
     monitor: &Monitor,
 ) -> Result<u64> {
-    let parts = ordered::map(until_error(parts(batches)), move |part| -> Result<_> {
-        let (mut text, mut rows, mut escaped) = (Vec::new(), 0, 0);
-        for batch in part? {
-            rows += batch.num_rows() as u64;
-            match dialect {
-                Some(dialect) => escaped += dialect.rows(&mut text, &batch)?,
-                None => json::rows(&mut text, &batch)?,
+    let parts = ordered::map(
+        until_error(parts(batches, PART_CELLS)),
+        move |part| -> Result<_> {
+            let (mut text, mut rows, mut escaped) = (Vec::new(), 0, 0);
+            for batch in part? {
+                rows += batch.num_rows() as u64;
+                match dialect {
+                    Some(dialect) => escaped += dialect.rows(&mut text, &batch)?,
+                    None => json::rows(&mut text, &batch)?,
+                }
             }
-        }
-        Ok((pack(text, compression)?, rows, escaped))
-    });
+            Ok((pack(text, compression)?, rows, escaped))
+        },
+    );
     let mut done = 0;
     for part in parts {
         let (bytes, rows, escaped_here) = part?;
@@ -124,11 +127,11 @@ fn write_text(
     Ok(done)
 }
 
-/// The rows again, in parts of about one size however they were batched.
-fn parts(mut batches: Batches) -> impl Iterator<Item = Result<Vec<RecordBatch>>> {
+/// The rows again, in parts of about so many `cells` however they were batched.
+fn parts(mut batches: Batches, cells: usize) -> impl Iterator<Item = Result<Vec<RecordBatch>>> {
     let (mut rest, mut has_ended) = (None, false);
     std::iter::from_fn(move || {
-        let (mut part, mut room) = (Vec::new(), PART_CELLS);
+        let (mut part, mut room) = (Vec::new(), cells);
         while room > 0 && !has_ended {
             let batch = match rest.take().map(Ok).or_else(|| batches.next()) {
                 Some(Ok(batch)) => batch,
@@ -142,15 +145,32 @@ fn parts(mut batches: Batches) -> impl Iterator<Item = Result<Vec<RecordBatch>>>
                 .columns()
                 .iter()
                 .map(|column| match column.data_type() {
-                    arrow::datatypes::DataType::FixedSizeList(_, width) => *width as usize,
+                    DataType::FixedSizeList(_, width) => *width as usize,
                     _ => 1,
                 });
             let width = widths.sum::<usize>().max(1);
             let rows = batch.num_rows().min(room.div_ceil(width));
             rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
-            room = room.saturating_sub(rows * width);
-            part.push(batch.slice(0, rows));
+            let taken = batch.slice(0, rows);
+            let long: usize = taken.columns().iter().map(bulk).sum();
+            room = room.saturating_sub(rows * width + long);
+            part.extend((rows > 0).then_some(taken));
         }
         (!part.is_empty()).then_some(Ok(part))
     })
+}
+
+/// The cells that long texts and lists count as, so that a part of those stays small in memory.
+fn bulk(column: &ArrayRef) -> usize {
+    const CELL_BYTES: usize = 32;
+    match column.data_type() {
+        DataType::Utf8View => column.as_string_view().total_buffer_bytes_used() / CELL_BYTES,
+        DataType::Utf8 => span(column.as_string::<i32>().offsets()) / CELL_BYTES,
+        DataType::List(_) => span(column.as_list::<i32>().offsets()),
+        _ => 0,
+    }
+}
+
+fn span(offsets: &[i32]) -> usize {
+    (offsets[offsets.len() - 1] - offsets[0]) as usize
 }

@@ -2,20 +2,23 @@
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use tidegraph_storage::Monitor;
 
+use super::parts;
 use super::target::{Target, pack};
+use crate::file::until_error;
 use crate::format::Compression;
-use crate::{Batches, Error, Result};
+use crate::{Batches, Error, Result, ordered};
 
-/// A row group is held in memory until it is whole.
-const ROW_GROUP_BYTES: usize = 128 << 20;
+/// About how many cells make a row group. Each group is encoded on one thread.
+const GROUP_CELLS: usize = 1 << 19;
 
 pub(super) fn write(
     target: &mut Target,
@@ -32,33 +35,47 @@ pub(super) fn write(
     let properties =
         WriterProperties::builder().set_compression(parquet::basic::Compression::SNAPPY);
     let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
-    let (mut writer, mut done) = (writer.map_err(unwritable)?, 0);
-    for batch in batches {
-        let batch = batch?;
+    let writer = writer.and_then(ArrowWriter::into_serialized_writer);
+    let ((mut file, factory), mut done) = (writer.map_err(unwritable)?, 0);
+    let groups = until_error(parts(batches, GROUP_CELLS)).enumerate();
+    let groups = ordered::map(groups, move |(number, batches)| -> Result<_> {
+        let (batches, writers) = (batches?, factory.create_column_writers(number));
+        let chunks = writers.and_then(|writers| encode(writers, &schema, &batches));
+        let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        Ok((chunks.map_err(unwritable)?, rows as u64))
+    });
+    for group in groups {
+        let (chunks, rows) = group?;
         monitor.check()?;
-        let columns = batch.columns().iter().zip(schema.fields());
-        let columns = columns.map(|(column, field)| Ok(cast(column, field.data_type())?));
-        let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        let batch = RecordBatch::try_new_with_options(
-            schema.clone(),
-            columns.collect::<Result<_>>()?,
-            &rows,
-        )?;
-        writer.write(&batch).map_err(unwritable)?;
-        if writer.memory_size() > ROW_GROUP_BYTES {
-            writer.flush().map_err(unwritable)?;
+        let mut group = file.next_row_group().map_err(unwritable)?;
+        for chunk in chunks {
+            chunk.append_to_row_group(&mut group).map_err(unwritable)?;
         }
-        if !writer.inner().is_empty() {
-            target.write(&pack(std::mem::take(writer.inner_mut()), compression)?)?;
-        }
-        done += batch.num_rows() as u64;
+        group.close().map_err(unwritable)?;
+        target.write(&pack(std::mem::take(file.inner_mut()), compression)?)?;
+        done += rows;
         monitor.progress("exporting rows", done, None);
     }
-    target.write(&pack(
-        writer.into_inner().map_err(unwritable)?,
-        compression,
-    )?)?;
+    target.write(&pack(file.into_inner().map_err(unwritable)?, compression)?)?;
     Ok(done)
+}
+
+/// One row group. There is a writer for each leaf of the schema, in order.
+fn encode(
+    mut writers: Vec<ArrowColumnWriter>,
+    schema: &Schema,
+    batches: &[RecordBatch],
+) -> parquet::errors::Result<Vec<ArrowColumnChunk>> {
+    for batch in batches {
+        let mut writers = writers.iter_mut();
+        for (field, column) in schema.fields().iter().zip(batch.columns()) {
+            let leaves = compute_leaves(field, &cast(column, field.data_type())?)?;
+            for (leaf, writer) in leaves.iter().zip(&mut writers) {
+                writer.write(leaf)?;
+            }
+        }
+    }
+    writers.into_iter().map(ArrowColumnWriter::close).collect()
 }
 
 /// The file records its Arrow types, and many readers do not know string views.

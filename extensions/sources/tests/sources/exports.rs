@@ -22,6 +22,7 @@ tests![
     other_readers_see_the_stored_values,
     formulas_stay_text,
     streams_are_exact,
+    row_groups_keep_their_order,
     options_choose_the_layout,
     a_failure_leaves_the_old_file,
     links_and_permissions_are_kept,
@@ -226,6 +227,25 @@ fn formulas_stay_text() {
         .table(&path, &[("escape_formulas", "false")])
         .unwrap();
     assert_eq!(lines(&literal)[0], "'=1+1|-1");
+}
+
+fn row_groups_keep_their_order() {
+    let numbers = arrow::array::Int64Array::from_iter_values(0..600_000);
+    let texts = arrow::compute::cast(&numbers, &arrow::datatypes::DataType::Utf8).unwrap();
+    let rows = batch(vec![("n", Arc::new(numbers)), ("t", texts)]);
+    let sandbox = Sandbox::new();
+    for name in ["a.parquet", "a.parquet.zst"] {
+        let (path, batches) = (sandbox.path(name), slices(&rows, 7001));
+        export(
+            &path,
+            rows.schema(),
+            batches,
+            options(&[]),
+            &sandbox.monitor,
+        )
+        .unwrap();
+        assert!(sandbox.table(&path, &[]).unwrap().columns() == rows.columns());
+    }
 }
 
 fn streams_are_exact() {
