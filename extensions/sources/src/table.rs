@@ -36,7 +36,7 @@ impl Table {
         let roles = files.sources.iter().map(|source| match source.has_names() {
             true => ColumnOptions::default().roles(&source.names, &[]).ok(),
             false => ColumnOptions::default()
-                .roles_by_position(&source.names)
+                .roles_by_position(source.unindexed_names())
                 .ok(),
         });
         let roles: Arc<[_]> = roles.collect();

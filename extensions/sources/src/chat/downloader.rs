@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::items::Item;
 use super::money::Money;
+use super::table;
 use crate::Result;
 use crate::bad_rows::BadRow;
 use crate::piece::{Piece, Typing};
@@ -23,17 +24,18 @@ const NOT_MESSAGES: [&str; 6] = [
 
 type Outcome<T> = std::result::Result<T, String>;
 
-/// Whether chat-downloader wrote `piece`, of an input that `has` certain columns.
-pub(super) fn wrote(piece: &Piece, has: impl Fn(&str) -> bool) -> bool {
+/// Whether chat-downloader wrote `piece`, of an input that has columns of these `names`.
+pub(super) fn wrote(piece: &Piece, names: &[String]) -> bool {
+    let has = |wanted: &str| names.iter().any(|name| name == wanted);
     let author = piece.columns.iter().find(|column| column.name == "author");
     let is_nested = match author {
         Some(column) if column.typing == Typing::OpenBetweenCommas => {
             let first = column.values.as_string_view().iter().flatten().next();
-            first.is_some_and(|first| first.starts_with("{") && first.ends_with('}'))
+            first.is_some_and(|first| first.starts_with('{') && first.ends_with('}'))
         }
         Some(_) => false,
         // A stretch of notices has no authors at all.
-        None => has("author") && has("message_type"),
+        None => has("message_type") && (has("author") || !table::has_author(names)),
     };
     has("timestamp") && (is_nested || has("author.id") || has("author.name"))
 }

@@ -48,14 +48,13 @@ impl Reader {
         let later = piece.columns.iter().map(|column| &column.name);
         let later = later.filter(|name| !known.contains(name));
         let names = Vec::from_iter(known.iter().chain(later).cloned());
-        let has = |wanted: &str| names.iter().any(|name| name == wanted);
         let is_renamed = self.names.ts.is_some() || self.names.author.is_some();
         let is_unended = piece.is_unended;
         let (content, rejects) = if names.is_empty() {
             (Content::Items(Vec::new()), piece.rejects)
-        } else if has(youtube::KEY) {
+        } else if names.iter().any(|name| name == youtube::KEY) {
             (Content::Items(youtube::items(&mut piece)?), piece.rejects)
-        } else if downloader::wrote(&piece, has) && !is_renamed {
+        } else if downloader::wrote(&piece, &names) && !is_renamed {
             (
                 Content::Items(downloader::items(&mut piece)?),
                 piece.rejects,
@@ -117,6 +116,9 @@ impl Log {
         let (files, is_glob) = (Files::open(pattern, &reader.reading)?, is_glob(pattern));
         if files.sources.is_empty() {
             monitor.notice(format!("{pattern} is empty"));
+        }
+        if let Some(remark) = files.sources.iter().find_map(Source::remark) {
+            monitor.notice(remark);
         }
         // A table with no rows must have its columns too.
         for source in files.sources.iter().filter(|source| !source.is_json()) {

@@ -30,6 +30,12 @@ const AMOUNTS: [&str; 3] = ["amount", "purchaseamount", "bits"];
 const STREAMS: [&str; 4] = ["stream", "streamid", "videoid", "originvideoid"];
 const CHANNELS: [&str; 3] = ["channel", "originchannelid", "channelid"];
 
+pub(super) fn has_author(names: &[String]) -> bool {
+    names
+        .iter()
+        .any(|name| AUTHORS.contains(&key(name).as_str()))
+}
+
 /// The name of each column in one input.
 pub(super) struct Roles {
     ts: String,

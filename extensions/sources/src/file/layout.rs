@@ -26,8 +26,8 @@ pub(super) struct Layout {
     pub has_names: bool,
     /// Whether the first column has no name and holds row numbers.
     pub has_index: bool,
-    /// The line of the header, if there is a title above it.
-    pub below_title: Option<u64>,
+    /// What was judged of the first lines that their writer may not have meant.
+    pub remark: Option<String>,
     pub unescapes_formulas: bool,
 }
 
@@ -39,7 +39,10 @@ impl Layout {
         reading: &Reading,
     ) -> Result<(Self, Vec<String>), String> {
         let sample = best_sample(head, format, reading);
-        let header = sample.header(reading);
+        let named = sample.header(reading);
+        let is_open = named.is_none() && reading.file.header.is_none();
+        let numbered = sample.numbered_header().filter(|_| is_open);
+        let header = named.or(numbered.and_then(|(row, is_header)| is_header.then_some(row)));
         let data = || {
             sample
                 .uncommented()
@@ -50,7 +53,7 @@ impl Layout {
             .filter(|row| row.cells.len() == sample.width)
             .map(Row::reach)
             .max();
-        let mut written = header.map_or_else(|| vec![String::new(); sample.width], Row::names);
+        let mut written = named.map_or_else(|| vec![String::new(); sample.width], Row::names);
         let least = reach
             .unwrap_or(0)
             .max(reading.columns.as_ref().map_or(1, Vec::len));
@@ -61,9 +64,8 @@ impl Layout {
             return Err(format!("there are more than {MOST_COLUMNS} columns"));
         }
         let is_numbered = data().all(|row| row.cells[0].parse::<u64>().is_ok());
-        let is_unnamed = header.is_some() && matches!(written[0].as_str(), "" | "unnamed: 0");
-        let title_end =
-            header.filter(|header| sample.uncommented().any(|row| row.line < header.line));
+        let is_unnamed =
+            header.is_some_and(|row| matches!(row.names()[0].as_str(), "" | "unnamed: 0"));
         let preamble = sample.rows.iter().take_while(|row| row.is_comment).last();
         let (start, line) = header.or(preamble).map_or((0, 1), |row| row.after);
         let layout = Self {
@@ -71,9 +73,9 @@ impl Layout {
             ignores_quotes: reading.ignores_quotes,
             start,
             line,
-            has_names: header.is_some() || reading.columns.is_some(),
+            has_names: named.is_some() || reading.columns.is_some(),
             has_index: is_unnamed && is_numbered && reading.columns.is_none(),
-            below_title: title_end.map(|header| header.line),
+            remark: remark(&sample, named, numbered),
             unescapes_formulas: reading.file.escape_formulas,
         };
         let names = match &reading.columns {
@@ -99,6 +101,23 @@ impl Layout {
             _ => written,
         }
     }
+}
+
+fn remark(sample: &Sample, named: Option<&Row>, numbered: Option<(&Row, bool)>) -> Option<String> {
+    let is_titled = |header: &&Row| sample.uncommented().any(|row| row.line < header.line);
+    Some(match numbered {
+        Some((Row { line, .. }, true)) => format!(
+            "took line {line} for a data frame's column numbers; if it is a row, set header = false"
+        ),
+        Some((Row { line, .. }, false)) => format!(
+            "took line {line} for a row; if it holds a data frame's column numbers, set \
+             header = true and name the columns, as in columns = 'src, dst, ts'"
+        ),
+        None => {
+            let line = named.filter(is_titled)?.line;
+            format!("passed over the title above the header on line {line}")
+        }
+    })
 }
 
 fn best_sample(head: &[u8], format: Option<Format>, reading: &Reading) -> Sample {

@@ -6,7 +6,7 @@ use crate::format::Delimiter;
 use crate::limits::MOST_COLUMNS;
 use crate::piece::column_name;
 use crate::roles;
-use crate::value::is_value;
+use crate::value::{is_value, number};
 
 /// The rows, comments aside, that are judged.
 const SAMPLE_ROWS: usize = 100;
@@ -37,6 +37,15 @@ impl Row {
 
     fn has_value(&self) -> bool {
         self.cells.iter().any(|cell| is_value(cell))
+    }
+
+    /// Whether it reads `0, 1, 2, ...`, perhaps after an empty cell.
+    fn counts_columns(&self) -> bool {
+        let cells = &self.cells[usize::from(self.cells[0].is_empty())..];
+        cells.len() >= 3
+            && (0..)
+                .zip(cells)
+                .all(|(number, cell)| *cell == number.to_string())
     }
 
     /// The cells as column names. A header may be written as a comment.
@@ -142,6 +151,22 @@ impl Sample {
             let fills_half = row.filled() * 2 > reach || row.reach() == reach;
             fills_half && (row.reach() >= reach || row.cells.len() == self.width)
         })
+    }
+
+    /// A first row that may be the header of a data frame whose columns have no names, and whether
+    /// the other rows show that it is: some column of theirs has only words, or only large numbers.
+    pub fn numbered_header(&self) -> Option<(&Row, bool)> {
+        const LARGE: f64 = 1e8;
+        let first = self.uncommented().next();
+        let first = first.filter(|row| row.cells.len() == self.width && row.counts_columns())?;
+        let others = Vec::from_iter(self.full_rows().skip(1));
+        let is_unlike = |cell: &str| {
+            let number = number::float(cell, None);
+            !cell.is_empty() && !number.is_ok_and(|number| number.abs() < LARGE)
+        };
+        let differs = |column: usize| others.iter().all(|row| is_unlike(&row.cells[column]));
+        let is_shown = !others.is_empty() && (0..self.width).any(differs);
+        Some((first, is_shown || first.cells[0].is_empty()))
     }
 
     /// What stands above the header is a title. With no header, every row is data.

@@ -96,12 +96,22 @@ impl Source {
         }
     }
 
-    /// The line of the header, if there is a title above it.
-    pub fn line_below_title(&self) -> Option<u64> {
-        match &self.kind {
-            Kind::Delimited(layout) => layout.below_title,
-            _ => None,
-        }
+    /// The columns that can have a role by their position.
+    pub fn unindexed_names(&self) -> &[String] {
+        let is_indexed = matches!(&self.kind, Kind::Delimited(layout) if layout.has_index);
+        &self.names[usize::from(is_indexed)..]
+    }
+
+    /// A notice of how its first lines were judged, if their writer may have meant otherwise.
+    pub fn remark(&self) -> Option<String> {
+        let Kind::Delimited(layout) = &self.kind else {
+            return None;
+        };
+        Some(format!(
+            "{}: {}",
+            self.path().display(),
+            layout.remark.as_ref()?
+        ))
     }
 
     /// Whether the file states the types of its columns.

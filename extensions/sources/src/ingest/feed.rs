@@ -47,16 +47,8 @@ impl Feed {
                     })
                 };
                 let mappings = files.sources.iter().map(mapping).collect::<Result<_>>()?;
-                let titled = |source: &Source| {
-                    Some((
-                        source.path().display().to_string(),
-                        source.line_below_title()?,
-                    ))
-                };
-                if let Some((path, line)) = files.sources.iter().find_map(titled) {
-                    monitor.notice(format!(
-                        "{path}: passed over the title above the header on line {line}"
-                    ));
+                if let Some(remark) = files.sources.iter().find_map(Source::remark) {
+                    monitor.notice(remark);
                 }
                 Ok(Self::Files { files, mappings })
             }
@@ -189,7 +181,9 @@ impl Feed {
 fn file_mapping(source: &Source, settings: &Settings, properties: &[String]) -> Result<Mapping> {
     let roles = match source.has_names() {
         true => settings.columns.roles(&source.names, properties)?,
-        false => settings.columns.roles_by_position(&source.names)?,
+        false => settings
+            .columns
+            .roles_by_position(source.unindexed_names())?,
     };
     Mapping::new(roles, source.index_column(), &source.names)
 }

@@ -12,6 +12,9 @@ tests![
     hashtags_are_no_comments,
     a_first_row_is_never_dropped,
     files_without_a_header,
+    a_data_frame_numbers_its_columns,
+    one_json_array,
+    jodie_files,
     columns_by_option,
     unnamed_columns,
     quotes_can_be_plain_text,
@@ -213,6 +216,84 @@ fn files_without_a_header() {
     assert_eq!(sandbox.rows("a.csv", "0,1,2\na,b,5\n", &renamed), ["b|a|5"]);
     let colons = [("delimiter", ":"), ("header", "false")];
     assert_eq!(sandbox.rows("a.csv", "a,1:b,2:5\n", &colons), ["a,1|b,2|5"]);
+}
+
+fn a_data_frame_numbers_its_columns() {
+    let sandbox = Sandbox::new();
+    for form in [
+        "0,1,2\nann,bob,100\nbob,cy,200\n",
+        "0\t1\t2\nann\tbob\t100\nbob\tcy\t200\n",
+        ",0,1,2\n0,ann,bob,100\n1,bob,cy,200\n",
+    ] {
+        assert_eq!(sandbox.rows("a.csv", form, &[]), EDGES, "{form}");
+        assert_says(&sandbox.notices(), &["column numbers", "header = false"]);
+    }
+    let dated = "0,1,2\n5,6,1600000000\n";
+    assert_eq!(sandbox.rows("a.csv", dated, &[]), ["5|6|1600000000"]);
+    assert_eq!(
+        sandbox.rows("a.csv", dated, &[("header", "false")]).len(),
+        2
+    );
+    let named = [("columns", "src, dst, w, ts")];
+    assert_eq!(
+        sandbox.rows("a.csv", "0,1,2,3\na,b,7,1\n", &named),
+        ["a|b|1|7"]
+    );
+
+    sandbox.notices();
+    assert_eq!(
+        sandbox.rows("a.csv", "0,1,2\n1,2,3\n", &[]),
+        ["0|1|2", "1|2|3"]
+    );
+    assert_says(&sandbox.notices(), &["line 1 for a row", "header = true"]);
+}
+
+fn one_json_array() {
+    let sandbox = Sandbox::new();
+    let edge = |ts| serde_json::json!({"src": "a\\", "dst": "\"],{", "ts": ts, "v": [ts, 0.5]});
+    let edges = Vec::from_iter((0..20_000).map(edge));
+    let expected = sandbox.rows(
+        "a.jsonl",
+        String::from_iter(edges.iter().map(|it| format!("{it}\n"))),
+        &[],
+    );
+    let pretty = serde_json::to_string_pretty(&edges).unwrap();
+    assert_eq!(sandbox.rows("a.json", &pretty, &[]), expected);
+    assert_eq!(
+        sandbox.rows("a.txt", serde_json::to_string(&edges).unwrap(), &[]),
+        expected
+    );
+    let cut = sandbox.import("a.json", pretty.trim_end_matches(']'), &[]);
+    assert_refused(cut, &["a.json", "never closes"]);
+    let bad =
+        "[\n{\"src\": 1, \"dst\": 2,\n\"ts\": 3},\n{\"src\": 1, \"dst\": 2, \"ts\": \"soon\"}]";
+    assert_refused(sandbox.import("a.json", bad, &[]), &["row 2, column ts"]);
+}
+
+fn jodie_files() {
+    let header = "user_id,item_id,timestamp,state_label,comma_separated_list_of_features\n";
+    let (sandbox, jodie) = (Sandbox::new(), [("format", "jodie")]);
+    let file = format!("{header}0,0,0.0,0,-0.5,1\n\n1,0,36.5,1,2e-1,0\r\n");
+    let graph = sandbox.import("wikipedia.csv", &file, &jodie).unwrap();
+    assert_eq!(types(&graph), "state_label BOOLEAN, features FLOAT[2]");
+    let expected = ["0|0|0|false|[-0.5, 1.0]", "1|0|36.500|true|[0.2, 0.0]"];
+    assert_eq!(rows(&graph), expected);
+    assert!(graph.schema().bipartite && graph.node_bound() == 3);
+    assert_eq!(
+        sandbox.rows("a.csv", &file[header.len()..], &jodie),
+        expected
+    );
+    assert_eq!(
+        sandbox.rows("a.csv", format!("{header}0,0,5,1\n"), &jodie),
+        ["0|0|5|true"]
+    );
+
+    assert_refused(sandbox.import("a.csv", &file, &[]), &["format = 'jodie'"]);
+    let with = |row: &str| sandbox.import("a.csv", file.clone() + row, &jodie);
+    assert_refused(with("2,0,40,0,1"), &["line 5", "5 cells"]);
+    assert_refused(with("2,0,40,0,1,x"), &["line 5, column features: 'x'"]);
+    assert_refused(with("2,0,40,maybe,1,1"), &["column state_label"]);
+    assert_refused(with("2,0,soon,0,1,1"), &["line 5, column ts"]);
 }
 
 fn columns_by_option() {
