@@ -65,10 +65,34 @@ fn pulse_gains_from_dins_on_the_forum() {
     );
 }
 
+/// The filter and the windows need no real vectors, so the text's length stands in for the encoder.
+fn the_stream_has_its_published_counts_however_it_is_read() {
+    let (sandbox, stream) = (Sandbox::new(), file("chat/stream.csv.gz"));
+    let counts = format!(
+        "SELECT count(*), count(DISTINCT author), count(*) FILTER (WHERE paid) FROM chat({stream})"
+    );
+    assert!(sandbox.csv(&counts).ends_with("\n25453,1779,87\n"));
+    let log = format!(
+        "CREATE TEMP TABLE log AS SELECT *, [sin(length(text)), cos(length(text))] AS embedding FROM chat({stream})"
+    );
+    sandbox.csv(&format!(
+        "{log}; CREATE TEMP VIEW start AS SELECT * FROM log LIMIT 12345;
+         CREATE GRAPH g AS SELECT * FROM chat_graph('start');
+         INSERT INTO g SELECT * FROM chat_graph('log', continue => 'g')"
+    ));
+    assert!(
+        sandbox.csv("SELECT * FROM g")
+            == sandbox.csv(&format!("{log}; SELECT * FROM chat_graph('log')"))
+    );
+    let loops = sandbox.csv("SELECT count(*), count(*) FILTER (WHERE paid) FROM g WHERE src = dst");
+    assert!(loops.ends_with("\n25453,87\n"));
+}
+
 pub fn trials() -> Vec<Trial> {
     let trials: Vec<Trial> = crate::trials![
         graphs_have_their_published_counts,
-        pulse_gains_from_dins_on_the_forum
+        pulse_gains_from_dins_on_the_forum,
+        the_stream_has_its_published_counts_however_it_is_read,
     ];
     trials
         .into_iter()

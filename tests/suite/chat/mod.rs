@@ -1,7 +1,12 @@
 //! Chat logs, and the graphs made of them.
 
+mod encoding;
+mod statements;
+
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    Vec::new()
+    let mut trials = statements::trials();
+    trials.extend(encoding::trials());
+    trials
 }

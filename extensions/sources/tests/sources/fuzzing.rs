@@ -8,10 +8,11 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_sources::{Input, Reddit, export, timestamps};
 
+use crate::chat::{self, logs};
 use crate::exports::hard_edges;
 use crate::sandbox::{Given, Sandbox, edges, options, slices};
 
-tests![text_files, binary_files, reddit_dumps, times];
+tests![text_files, binary_files, reddit_dumps, chat_logs, times];
 
 const TOKENS: [&[u8]; 30] = [
     b"\"",
@@ -100,7 +101,11 @@ fn text_files() {
     seeds.push("% a list\n# src dst ts\n#é b 1.5\n2  3 2021-01-31\n".into());
     seeds.push("Title\n;u;i;ts;w\n0;a;b;31.01.2021 09:30;1.234,5\n".into());
     seeds.push("a,b,1\n".into());
-    let choices: [Given; 6] = [
+    seeds.push(",0,1,2\n0,a,b,1\n".into());
+    seeds.push("user_id,item_id,timestamp,state_label,f\n0,0,1.5,0,1,2\n1,é,2,1,3,4\n".into());
+    seeds.push("[{\"src\": \"a\\\"\", \"dst\": 1,\n\"ts\": 2, \"v\": [1]},\n{}]".into());
+    let choices: [Given; 7] = [
+        &[("on_error", "skip"), ("format", "jodie")],
         &[],
         &[("on_error", "skip")],
         &[("on_error", "skip"), ("header", "true")],
@@ -177,6 +182,32 @@ fn reddit_dumps() {
         }
     }
     assert!(edges > 0);
+}
+
+fn chat_logs() {
+    let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(8));
+    let table = "ts,author,text,paid,amount,embedding\n1,a,hello there,no,,\"[1,2]\"\n\
+                 2,b,こんにちは 👍🏽,yes,\"2,49 €\",\"[1,2]\"\n";
+    let seeds = [
+        logs::yt_dlp(),
+        logs::downloader_json(),
+        logs::DOWNLOADER_CSV.into(),
+        table.into(),
+    ];
+    let mut rows = 0;
+    for _ in 0..cases(3000) {
+        let content = mutated(seeds.choose(random).unwrap().as_bytes(), random);
+        let input = Input::Files(sandbox.write("chat.txt", content));
+        let given = &[("on_error", "skip")][..random.random_range(0..=1)];
+        if let Ok(graph) = chat::graph(&sandbox, input, given, None) {
+            graph
+                .columns()
+                .iter()
+                .for_each(|it| it.to_data().validate_full().unwrap());
+            rows += graph.num_rows();
+        }
+    }
+    assert!(rows > cases(3000));
 }
 
 fn times() {

@@ -1,4 +1,4 @@
-//! Holds import, export and `reddit()` to their rules.
+//! Holds import, export, `reddit()` and chat to their rules.
 
 /// Lists a module's tests for the harness. One that is left out is dead code.
 macro_rules! tests {
@@ -8,6 +8,7 @@ macro_rules! tests {
 }
 
 mod bad_input;
+mod chat;
 mod exports;
 mod fuzzing;
 mod large_files;
@@ -31,6 +32,9 @@ fn main() {
     };
     let modules = [
         bad_input::TESTS,
+        chat::logs::TESTS,
+        chat::graphs::TESTS,
+        chat::continuing::TESTS,
         exports::TESTS,
         fuzzing::TESTS,
         large_files::TESTS,
