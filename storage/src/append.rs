@@ -5,13 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
 
-use crate::catalog::{Entry, Graph};
+use crate::draft::Draft;
 use crate::interner::Interner;
 use crate::rows::Rows;
-use crate::run::{Run, RunFile};
-use crate::segment::Segment;
-use crate::store::Transaction;
-use crate::{Error, GraphSchema, Result, Snapshot, Timestamp};
+use crate::{Error, GraphSchema, Result, Timestamp};
 
 /// Edges to append, in order of arrival. Integer ids are given as their decimal text.
 #[derive(Debug, Clone)]
@@ -66,12 +63,8 @@ impl EdgeBatch {
 ///
 /// Other writers wait while it exists.
 pub struct Append<'a> {
-    transaction: Transaction<'a>,
-    name: String,
-    graph_id: u64,
-    schema: GraphSchema,
+    draft: Draft<'a>,
     interner: Interner,
-    runs: Vec<Arc<Run>>,
     pending: Rows,
     added: u64,
     /// Set while a push is under way, so that half a batch can never be committed.
@@ -79,14 +72,10 @@ pub struct Append<'a> {
 }
 
 impl<'a> Append<'a> {
-    pub(crate) fn new(transaction: Transaction<'a>, name: &str, before: Snapshot) -> Self {
+    pub(crate) fn new(draft: Draft<'a>) -> Self {
         Self {
-            transaction,
-            name: name.to_owned(),
-            graph_id: before.version().graph,
-            schema: before.schema().clone(),
-            runs: before.runs().to_vec(),
-            interner: Interner::new(before),
+            interner: Interner::new(draft.before.clone()),
+            draft,
             pending: Rows::default(),
             added: 0,
             broken: false,
@@ -95,7 +84,7 @@ impl<'a> Append<'a> {
 
     /// The schema that pushed edges must fit.
     pub fn schema(&self) -> &GraphSchema {
-        &self.schema
+        &self.draft.graph.schema
     }
 
     /// Adds edges. After an error, the append can only be dropped.
@@ -103,7 +92,7 @@ impl<'a> Append<'a> {
         self.check_unbroken()?;
         self.broken = true;
         batch.validate()?;
-        let sizes = self.transaction.store.sizes;
+        let sizes = self.draft.sizes();
         let mut start = 0;
         while start < batch.ts.len() {
             let room = sizes.most_edges as usize - self.pending.len();
@@ -123,15 +112,9 @@ impl<'a> Append<'a> {
     pub fn commit(mut self) -> Result<u64> {
         self.check_unbroken()?;
         self.seal()?;
-        self.schema.ids.get_or_insert(self.interner.id_type());
-        let graph = Graph {
-            id: self.graph_id,
-            schema: self.schema.clone(),
-            segments: self.runs.iter().map(|run| run.segment).collect(),
-            snapshot: Snapshot::new(self.graph_id, self.schema, self.runs).into(),
-        };
-        let entry = Entry::Graph(Arc::new(graph));
-        self.transaction.commit(&self.name, Some(entry))?;
+        let ids = &mut self.draft.graph.schema.ids;
+        ids.get_or_insert(self.interner.id_type());
+        self.draft.commit()?;
         Ok(self.added)
     }
 
@@ -143,8 +126,8 @@ impl<'a> Append<'a> {
     }
 
     fn push_rows(&mut self, batch: &EdgeBatch, rows: Range<usize>) -> Result<()> {
-        let pending = &mut self.pending;
-        pending.make_room(rows.len(), self.transaction.store.sizes.most_edges as usize);
+        let (pending, schema) = (&mut self.pending, &self.draft.graph.schema);
+        pending.make_room(rows.len(), self.draft.sizes().most_edges as usize);
         let nodes = [&mut pending.src, &mut pending.dst].map(Arc::make_mut);
         let ids = [&batch.src, &batch.dst];
         self.interner
@@ -153,11 +136,11 @@ impl<'a> Append<'a> {
             batch.ts[rows.clone()].iter(),
             Arc::make_mut(&mut pending.ts),
         );
-        ts.extend(times.map(|ts| self.schema.stored_time(*ts)));
-        if self.schema.properties.is_empty() && batch.properties.is_empty() {
+        ts.extend(times.map(|ts| schema.stored_time(*ts)));
+        if schema.properties.is_empty() && batch.properties.is_empty() {
             return Ok(());
         }
-        let all = RecordBatch::try_new(self.schema.property_table(), batch.properties.clone())?;
+        let all = RecordBatch::try_new(schema.property_table(), batch.properties.clone())?;
         pending.push_properties(all.slice(rows.start, rows.len()))
     }
 
@@ -166,63 +149,22 @@ impl<'a> Append<'a> {
         if self.pending.len() == 0 {
             return Ok(());
         }
-        let mut rows = self.merged_rows()?;
-        let properties = rows.properties(&self.schema.property_table())?;
-        let before = self.runs.last().map(|run| run.segment);
-        let mut segment = Segment {
-            blocks: self.transaction.new_blob(rows.bytes() as u64),
-            first_row: before.map_or(0, |before| before.first_row + before.edges),
-            edges: rows.len() as u64,
-            first_node: before.map_or(0, |before| before.first_node + before.new_nodes),
-            new_nodes: rows.names.len() as u32,
-            bytes: rows.bytes() as u64,
-        };
-        let (disk, planned) = (self.transaction.disk.clone(), segment);
-        let blocks = rows.encode(properties.as_ref());
-        // Node numbers hardly compress; properties and text do.
-        let compress = properties.is_some();
-        let write = || {
-            self.transaction
-                .write(&mut segment.blocks, blocks, compress)
-        };
-        let build = || planned.build(&rows, properties.as_ref());
-        let run = if planned.blocks.bulk {
-            let index = || {
-                RunFile::write(
-                    &disk.run_path(planned.blocks),
-                    planned.blocks.stamp,
-                    &build()?,
-                )
-            };
-            // The blocks mostly wait for the disk, so they get no thread of the pool.
-            std::thread::scope(|scope| {
-                let index = scope.spawn(index);
-                write().and(
-                    index
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                )
-            })?;
-            segment.open(&disk, &self.schema)?
-        } else {
-            write()?;
-            Run::in_memory(segment, build()?)
-        };
-        self.runs.push(Arc::new(run));
-        Ok(())
-    }
-
-    fn merged_rows(&mut self) -> Result<Rows> {
-        let mut rows = std::mem::take(&mut self.pending);
-        let sizes = self.transaction.store.sizes;
-        while let Some(earlier) = self.runs.last().map(|run| run.segment) {
-            if !sizes.should_merge(&earlier, rows.len() as u64, rows.bytes() as u64) {
-                break;
-            }
-            let later = std::mem::replace(&mut rows, earlier.read_rows(&self.transaction.disk)?);
-            rows.extend(later);
-            self.runs.pop();
+        let (rows, sizes) = (std::mem::take(&mut self.pending), self.draft.sizes());
+        // Rows are read once their number is settled, so that each is copied only once.
+        let (mut edges, mut bytes) = (rows.len() as u64, rows.bytes() as u64);
+        let mut absorbed = Vec::new();
+        while let Some(earlier) = self.draft.runs.last().map(|run| run.segment)
+            && sizes.should_merge(&earlier, edges, bytes)
+        {
+            (edges, bytes) = (edges + earlier.edges, bytes + earlier.bytes);
+            absorbed.push(earlier);
+            self.draft.runs.pop();
         }
-        Ok(rows)
+        let mut merged = Rows::default();
+        for earlier in absorbed.iter().rev() {
+            merged.extend(self.draft.rows_of(earlier)?);
+        }
+        merged.extend(rows);
+        self.draft.add(merged)
     }
 }

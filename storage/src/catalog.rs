@@ -8,7 +8,8 @@ use tidegraph_options::suggestion;
 
 use crate::disk::Blob;
 use crate::segment::Segment;
-use crate::{Error, GraphSchema, Result, Snapshot};
+use crate::version::Deletions;
+use crate::{Contents, Error, GraphSchema, Result, Snapshot};
 
 /// A model as storage sees it. Only the models crate reads its description and weights.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -21,19 +22,26 @@ pub struct StoredModel {
 }
 
 impl StoredModel {
-    /// A number that no other model in this database has or had, to key a cache by.
+    /// A random number that only this model and its backups have, to key a cache by.
+    #[expect(
+        clippy::misnamed_getters,
+        reason = "another database reuses the id of a blob"
+    )]
     pub fn id(&self) -> u64 {
-        self.weights.id
+        self.weights.stamp
     }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Graph {
-    /// Random, so that a graph is told from one made again under its name, or in another database.
+    /// Random, and new whenever the nodes are numbered anew.
     pub id: u64,
     pub schema: GraphSchema,
     /// In order of arrival.
     pub segments: Vec<Segment>,
+    /// Stored as an extension of the entry.
+    #[serde(skip)]
+    pub deletions: Deletions,
     #[serde(skip)]
     pub snapshot: OnceLock<Snapshot>,
 }
@@ -54,7 +62,29 @@ pub(crate) struct Counters {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Catalog {
     pub counters: Counters,
-    pub entries: BTreeMap<String, Entry>,
+    entries: BTreeMap<String, Entry>,
+    fingerprint: u32,
+}
+
+impl Graph {
+    pub fn new(id: u64, schema: GraphSchema) -> Self {
+        Self {
+            id,
+            schema,
+            segments: Vec::new(),
+            deletions: Deletions::default(),
+            snapshot: OnceLock::new(),
+        }
+    }
+
+    pub fn edges(&self) -> u64 {
+        self.segments.last().map_or(0, |last| last.rows().end)
+    }
+
+    /// Node numbers hardly compress; properties and text do.
+    pub fn is_worth_compressing(&self) -> bool {
+        !self.schema.properties.is_empty()
+    }
 }
 
 impl Entry {
@@ -63,6 +93,19 @@ impl Entry {
             Self::Graph(_) => "graph",
             Self::Model(_) => "model",
         }
+    }
+
+    /// Part of the stored format, so it must never vary.
+    fn fingerprint(&self, name: &str) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        hasher.update(name.as_bytes());
+        if let Self::Graph(graph) = self {
+            hasher.update(&graph.id.to_le_bytes());
+        }
+        for blob in self.blobs() {
+            hasher.update(&blob.stamp.to_le_bytes());
+        }
+        hasher.finalize()
     }
 
     pub fn blobs(&self) -> Vec<Blob> {
@@ -74,6 +117,44 @@ impl Entry {
 }
 
 impl Catalog {
+    /// Gives `name` a new meaning or none, and returns the old.
+    pub fn set(&mut self, name: &str, entry: Option<Entry>) -> Option<Entry> {
+        let fingerprint =
+            |entry: &Option<Entry>| entry.as_ref().map_or(0, |it| it.fingerprint(name));
+        let added = self.fingerprint.wrapping_add(fingerprint(&entry));
+        let old = match entry {
+            Some(entry) => self.entries.insert(name.to_owned(), entry),
+            None => self.entries.remove(name),
+        };
+        self.fingerprint = added.wrapping_sub(fingerprint(&old));
+        old
+    }
+
+    /// A sum over the entries. Each commit stores it, so that the loss of an earlier one shows.
+    pub fn fingerprint(&self) -> u32 {
+        self.fingerprint
+    }
+
+    pub fn entries(&self) -> &BTreeMap<String, Entry> {
+        &self.entries
+    }
+
+    pub fn graphs(&self) -> impl Iterator<Item = &Graph> {
+        self.entries.values().filter_map(|entry| match entry {
+            Entry::Graph(graph) => Some(&**graph),
+            Entry::Model(_) => None,
+        })
+    }
+
+    pub fn contents(&self) -> Contents {
+        let graphs = self.graphs().count() as u64;
+        Contents {
+            graphs,
+            edges: self.graphs().map(Graph::edges).sum(),
+            models: self.entries.len() as u64 - graphs,
+        }
+    }
+
     pub fn graph(&self, name: &str) -> Result<Arc<Graph>> {
         match self.entries.get(name) {
             Some(Entry::Graph(graph)) => Ok(graph.clone()),

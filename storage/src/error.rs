@@ -97,6 +97,12 @@ impl From<rocksdb::Error> for Error {
     fn from(error: rocksdb::Error) -> Self {
         match error.kind() {
             rocksdb::ErrorKind::Corruption => Self::Damaged(error.into_string()),
+            _ if error.as_ref().contains("No space left on device") => Self::Engine(format!(
+                "the disk is full; free some space and try again ({error})"
+            )),
+            _ if error.as_ref().contains("lock hold by current process") => Self::Engine(
+                "this process still has an earlier database at that path open; close it".into(),
+            ),
             _ => Self::Engine(error.into_string()),
         }
     }

@@ -1,18 +1,24 @@
 //! Durable temporal graphs, their indexes and their snapshots.
 //!
 //! A [`Store`] keeps graphs and models in one directory. RocksDB holds the edges, in blocks; the
-//! memory-mapped index runs beside it are derived from those. Everything reads a [`Snapshot`], and
-//! everything that adds edges goes through an [`Append`].
+//! memory-mapped index runs beside it are derived from those. Everything reads a [`Snapshot`]. Edges
+//! enter through an [`Append`] and leave through a [`Deletion`].
 
 #[cfg(target_endian = "big")]
 compile_error!("the stored format is little-endian");
 
 mod append;
+mod backup;
 mod catalog;
+mod check;
+mod compact;
+mod delete;
 mod disk;
+mod draft;
 mod edge;
 mod error;
 mod interner;
+mod model_cache;
 mod monitor;
 mod rows;
 mod run;
@@ -21,9 +27,13 @@ mod segment;
 mod snapshot;
 mod store;
 mod time;
+mod transaction;
+mod version;
 
 pub use append::{Append, EdgeBatch};
 pub use catalog::StoredModel;
+pub use check::Contents;
+pub use delete::Deletion;
 pub use disk::Access;
 pub use edge::{Edge, EdgeId, NodeId, Side};
 pub use error::{Error, Result, Unwound, catch};
@@ -31,7 +41,8 @@ pub use monitor::{Event, Monitor, Progress};
 pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, plain_integer};
 pub use segment::Sizes;
 pub use snapshot::{
-    Batch, Direction, EdgeColumns, Selector, Snapshot, Stretch, Summary, Timeline, Version,
+    Batch, Direction, EdgeColumns, Reached, Selector, Snapshot, Stretch, Summary, Timeline,
 };
 pub use store::Store;
 pub use time::{Span, TimeRange, Timestamp};
+pub use version::Version;

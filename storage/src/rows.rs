@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{BooleanArray, RecordBatch};
 use arrow::buffer::Buffer;
-use arrow::compute::concat_batches;
+use arrow::compute::{concat_batches, filter_record_batch};
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
@@ -50,6 +50,10 @@ impl Names {
         self.ends.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
     pub fn push(&mut self, side: Side, name: &str) {
         self.text.push_str(name);
         self.ends.push(self.text.len());
@@ -73,7 +77,7 @@ impl Rows {
 
     /// Roughly the memory that the rows take.
     pub fn bytes(&self) -> usize {
-        self.len() * EDGE_BYTES + self.names.text.len() + self.property_bytes
+        self.len() * EDGE_BYTES + self.names.bytes() + self.property_bytes
     }
 
     /// Prepares for `more` edges, of at most `most` in all.
@@ -107,6 +111,10 @@ impl Rows {
 
     /// Adds rows that arrived later.
     pub fn extend(&mut self, later: Rows) {
+        if self.len() == 0 && self.names.len() == 0 {
+            *self = later;
+            return;
+        }
         Arc::make_mut(&mut self.src).extend(later.src.iter());
         Arc::make_mut(&mut self.dst).extend(later.dst.iter());
         Arc::make_mut(&mut self.ts).extend(later.ts.iter());
@@ -115,6 +123,31 @@ impl Rows {
         }
         self.properties.extend(later.properties);
         self.property_bytes += later.property_bytes;
+    }
+
+    /// Keeps the edges for which `kept` is true, and all the names.
+    pub fn retain(&mut self, kept: &BooleanArray) -> Result<()> {
+        fn retain<T: Copy>(column: &mut Arc<Vec<T>>, kept: &BooleanArray) {
+            let (column, mut length) = (Arc::make_mut(column), 0);
+            for (start, end) in kept.values().set_slices() {
+                column.copy_within(start..end, length);
+                length += end - start;
+            }
+            column.truncate(length);
+        }
+        retain(&mut self.src, kept);
+        retain(&mut self.dst, kept);
+        retain(&mut self.ts, kept);
+        let mut start = 0;
+        self.property_bytes = 0;
+        for batch in std::mem::take(&mut self.properties) {
+            let own = kept.slice(start, batch.num_rows());
+            start += batch.num_rows();
+            if own.true_count() > 0 {
+                self.push_properties(filter_record_batch(&batch, &own)?)?;
+            }
+        }
+        Ok(())
     }
 
     /// The rows as blocks, each with an equal share of the edges and of the names.

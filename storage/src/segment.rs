@@ -1,13 +1,14 @@
 //! A segment is a stretch of a graph's arrivals: blocks in RocksDB and the run derived from them.
 
+use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use arrow::array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{Blob, Disk};
+use crate::disk::{Blob, Disk, Rocks};
 use crate::rows::Rows;
-use crate::run::{Parts, Run, RunFile};
+use crate::run::{Parts, Run, RunFile, map};
 use crate::{Error, GraphSchema, NodeId, Result};
 
 /// A segment absorbs the one before it unless that is more than this many times as large.
@@ -39,15 +40,25 @@ impl Default for Sizes {
 }
 
 impl Sizes {
+    /// Whether one segment may be this large.
+    pub(crate) fn allow(&self, edges: u64, bytes: u64) -> bool {
+        edges <= self.most_edges && bytes <= self.most_bytes
+    }
+
+    /// Whether one segment may hold both.
+    pub(crate) fn fit(&self, earlier: &Rows, later: &Rows) -> bool {
+        let (edges, bytes) = (earlier.len() + later.len(), earlier.bytes() + later.bytes());
+        self.allow(edges as u64, bytes as u64)
+    }
+
     /// Whether new rows of this size should be merged with the segment before them.
     pub(crate) fn should_merge(&self, earlier: &Segment, edges: u64, bytes: u64) -> bool {
-        let fits =
-            earlier.edges + edges <= self.most_edges && earlier.bytes + bytes <= self.most_bytes;
+        let fits = self.allow(earlier.edges + edges, earlier.bytes + bytes);
         fits && (earlier.bytes < self.tiny_bytes || earlier.bytes <= MERGE_RATIO * bytes)
     }
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Segment {
     pub blocks: Blob,
     /// The arrival number of its first edge.
@@ -60,10 +71,19 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
-    pub fn read_rows(&self, disk: &Disk) -> Result<Rows> {
+    /// The arrival numbers of its edges.
+    pub fn rows(&self) -> Range<u64> {
+        self.first_row..self.first_row + self.edges
+    }
+
+    pub fn read_rows(&self, rocks: &Rocks) -> Result<Rows> {
         let mut rows = Rows::default();
-        disk.rocks.read(self.blocks, |block| rows.decode(block))?;
-        Ok(rows)
+        rocks.read(self.blocks, |block| rows.decode(block))?;
+        let lengths = [rows.src.len(), rows.dst.len(), rows.ts.len()];
+        match lengths == [self.edges as usize; 3] && rows.names.len() == self.new_nodes as usize {
+            true => Ok(rows),
+            false => Err(Error::damaged("the blocks of a segment are not its own")),
+        }
     }
 
     pub fn build(&self, rows: &Rows, properties: Option<&RecordBatch>) -> Result<Parts> {
@@ -78,23 +98,32 @@ impl Segment {
         }
     }
 
-    pub fn open_file(self, disk: &Arc<Disk>, schema: &GraphSchema) -> Option<Run> {
+    fn open_file(self, disk: &Arc<Disk>, schema: &GraphSchema) -> Option<Run> {
         if !self.blocks.bulk {
             return None;
         }
         let file = RunFile::open(&disk.run_path(self.blocks), self.blocks.stamp)?;
-        // A snapshot must not keep the database open, and locked, after its store is dropped.
+        // A snapshot must neither keep the database locked nor keep a writer from deleting blocks.
+        // Mapped, the blocks outlast both, at no cost until they are read.
+        let table = map(disk.rocks().ok()?.bulk_files().ok()?.get(&self.blocks.id)?).ok()?;
         let (disk, schema) = (Arc::downgrade(disk), schema.clone());
         Some(Run::mapped(self, file, move || {
-            let closed = || Error::Invalid("an index is damaged; reopen the database".into());
-            self.rebuild(&*Weak::upgrade(&disk).ok_or_else(closed)?, &schema)
+            if let Some(Ok(parts)) = Weak::upgrade(&disk).map(|disk| self.rebuild(&disk, &schema)) {
+                return Ok(parts);
+            }
+            let rows = Rocks::over_table(&table, |rocks| self.read_rows(rocks))?;
+            self.index(rows, &schema)
         }))
     }
 
-    fn rebuild(&self, disk: &Disk, schema: &GraphSchema) -> Result<Parts> {
-        let mut rows = self.read_rows(disk)?;
+    fn index(&self, mut rows: Rows, schema: &GraphSchema) -> Result<Parts> {
         let properties = rows.properties(&schema.property_table())?;
-        let parts = self.build(&rows, properties.as_ref())?;
+        self.build(&rows, properties.as_ref())
+    }
+
+    fn rebuild(&self, disk: &Disk, schema: &GraphSchema) -> Result<Parts> {
+        let rows = self.read_rows(&*disk.rocks()?)?;
+        let parts = self.index(rows, schema)?;
         if self.blocks.bulk && disk.directory.is_writer() {
             // On a full disk the run still serves from memory, and the next open tries again.
             let _ = RunFile::write(&disk.run_path(self.blocks), self.blocks.stamp, &parts);

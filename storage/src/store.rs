@@ -1,39 +1,75 @@
-//! An open database: its catalog, and the transactions that change it.
+//! An open database: its catalog, and the ways to read and to change it.
 
-use std::hash::BuildHasher;
 use std::path::Path;
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard, RwLock};
+use parking_lot::{Mutex, RwLock};
 
-use crate::catalog::{Catalog, Counters, Entry, Graph};
-use crate::disk::{Blob, Changes, Disk};
-use crate::{Access, Append, Error, GraphSchema, Result, Sizes, Snapshot, StoredModel};
+use crate::catalog::{Catalog, Entry, Graph};
+use crate::disk::Disk;
+use crate::draft::Draft;
+use crate::run::Run;
+use crate::segment::Segment;
+use crate::transaction::Transaction;
+use crate::{Access, Append, Deletion, Error, GraphSchema, Result, Sizes, Snapshot, StoredModel};
 
 /// The most bytes of a model's weights in one block.
 const WEIGHTS_BLOCK_BYTES: usize = 2 << 20;
 
 /// An open database. Threads may share it: writers take turns, and readers never wait for them.
 pub struct Store {
-    state: Mutex<State>,
+    pub(crate) state: Mutex<State>,
     /// Held for the whole of a transaction.
-    writer: Mutex<()>,
+    pub(crate) writer: Mutex<()>,
     /// Held to read blocks, and exclusively by a commit, which may delete some.
-    blocks: RwLock<()>,
+    pub(crate) blocks: RwLock<()>,
     pub(crate) sizes: Sizes,
 }
 
 #[derive(Clone)]
-struct State {
-    disk: Arc<Disk>,
-    catalog: Arc<Catalog>,
+pub(crate) struct State {
+    pub disk: Arc<Disk>,
+    pub catalog: Arc<Catalog>,
+    /// Runs that a reader loaded for an earlier commit, and that this one still has.
+    inherited: Arc<[Arc<Run>]>,
 }
 
 impl State {
     fn open(path: &Path, access: Access) -> Result<Self> {
         let (disk, catalog) = Disk::open(path, access)?;
-        let (disk, catalog) = (Arc::new(disk), Arc::new(catalog));
-        Ok(Self { disk, catalog })
+        Ok(Self {
+            disk: Arc::new(disk),
+            catalog: Arc::new(catalog),
+            inherited: Arc::default(),
+        })
+    }
+
+    /// The latest commit, for a reader.
+    fn reopened(&self) -> Result<Self> {
+        let mut next = Self::open(self.disk.directory.path(), Access::ReadOnly)?;
+        let snapshots = self.catalog.graphs();
+        let snapshots = snapshots.filter_map(|graph| graph.snapshot.get());
+        let loaded = snapshots.flat_map(Snapshot::runs).chain(&*self.inherited);
+        let mut wanted: hashbrown::HashSet<_> = next.catalog.blobs().into_iter().collect();
+        let kept = loaded.filter(|run| wanted.remove(&run.segment.blocks));
+        next.inherited = kept.cloned().collect();
+        Ok(next)
+    }
+
+    fn snapshot(&self, graph: &Graph) -> Result<Snapshot> {
+        if let Some(loaded) = graph.snapshot.get() {
+            return Ok(loaded.clone());
+        }
+        let run = |segment: &Segment| {
+            let inherited = self.inherited.iter().find(|run| run.segment == *segment);
+            match inherited {
+                Some(run) => Ok(run.clone()),
+                None => segment.open(&self.disk, &graph.schema).map(Arc::new),
+            }
+        };
+        let runs = graph.segments.iter().map(run).collect::<Result<_>>()?;
+        let snapshot = Snapshot::new(graph, &self.disk, runs);
+        Ok(graph.snapshot.get_or_init(|| snapshot).clone())
     }
 }
 
@@ -76,32 +112,43 @@ impl Store {
         Ok(self.current()?.catalog.names("model"))
     }
 
+    /// A graph's columns and settings, without opening its indexes.
+    pub fn graph_schema(&self, name: &str) -> Result<GraphSchema> {
+        Ok(self.current()?.catalog.graph(name)?.schema.clone())
+    }
+
     /// The graph as of the latest commit.
     pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
-        if let Some(loaded) = self.current()?.catalog.graph(name)?.snapshot.get() {
-            return Ok(loaded.clone());
+        let state = self.current()?;
+        let graph = state.catalog.graph(name)?;
+        // A reader's view keeps its blocks, whatever is committed meanwhile.
+        if graph.snapshot.get().is_some() || !state.disk.directory.is_writer() {
+            return state.snapshot(&graph);
         }
-        self.read(|state| snapshot_of(&*state.catalog.graph(name)?, &state.disk))
+        self.read(|state| state.snapshot(&*state.catalog.graph(name)?))
     }
 
     /// Starts a graph, which exists once the append is committed.
     pub fn create_graph(&self, name: &str, schema: GraphSchema) -> Result<Append<'_>> {
         schema.validate()?;
-        let transaction = self.begin()?;
+        let transaction = Transaction::begin(self)?;
         transaction.catalog.check_free(name)?;
-        let empty = Snapshot::new(random_stamp(), schema, Vec::new());
-        Ok(Append::new(transaction, name, empty))
+        Ok(Append::new(Draft::create(transaction, name, schema)))
     }
 
     /// Starts adding edges to a graph.
     pub fn append(&self, name: &str) -> Result<Append<'_>> {
-        let transaction = self.begin()?;
-        Ok(Append::new(transaction, name, self.snapshot(name)?))
+        Draft::edit(self, name).map(Append::new)
+    }
+
+    /// Starts removing edges from a graph.
+    pub fn delete(&self, name: &str) -> Result<Deletion<'_>> {
+        Draft::edit(self, name).map(Deletion::new)
     }
 
     /// Removes a graph. Snapshots of it stay usable, and models trained on it stay stored.
     pub fn drop_graph(&self, name: &str) -> Result<()> {
-        let transaction = self.begin()?;
+        let transaction = Transaction::begin(self)?;
         transaction.catalog.graph(name)?;
         transaction.commit(name, None)
     }
@@ -116,7 +163,7 @@ impl Store {
         self.read(|state| {
             let model = state.catalog.model(name)?;
             let mut weights = Vec::new();
-            state.disk.rocks.read(model.weights, |block| {
+            state.disk.rocks()?.read(model.weights, |block| {
                 weights.extend_from_slice(block);
                 Ok(())
             })?;
@@ -133,11 +180,11 @@ impl Store {
         description: String,
         weights: &[u8],
     ) -> Result<()> {
-        let mut transaction = self.begin()?;
+        let mut transaction = Transaction::begin(self)?;
         if !(replace && transaction.catalog.model(name).is_ok()) {
             transaction.catalog.check_free(name)?;
         }
-        let mut blob = transaction.new_blob(weights.len() as u64);
+        let mut blob = transaction.new_blob(weights.len() as u64)?;
         let blocks = weights.chunks(WEIGHTS_BLOCK_BYTES);
         transaction.write(&mut blob, blocks.map(|block| Ok(block.to_vec())), false)?;
         let model = StoredModel {
@@ -150,139 +197,31 @@ impl Store {
 
     /// Removes a model.
     pub fn drop_model(&self, name: &str) -> Result<()> {
-        let transaction = self.begin()?;
+        let transaction = Transaction::begin(self)?;
         transaction.catalog.model(name)?;
         transaction.commit(name, None)
     }
 
     /// The latest commit. A reading process reopens the database when the writer has moved on.
-    fn current(&self) -> Result<State> {
+    pub(crate) fn current(&self) -> Result<State> {
         let mut state = self.state.lock();
-        let directory = &state.disk.directory;
-        if !directory.is_writer() && directory.published() > state.catalog.counters.commit {
-            *state = State::open(directory.path(), Access::ReadOnly)?;
+        if !state.disk.directory.is_writer() && state.disk.is_behind(&state.catalog) {
+            *state = state.reopened()?;
         }
         Ok(state.clone())
+    }
+
+    /// The latest commit, read afresh from the files. It holds them open, so it neither waits for
+    /// a writer nor makes one wait.
+    pub(crate) fn pinned(&self) -> Result<(Disk, Catalog)> {
+        let disk = self.state.lock().disk.clone();
+        disk.directory.check_in_place()?;
+        Disk::open(disk.directory.path(), Access::ReadOnly)
     }
 
     /// Reads blocks of the latest commit, which no commit on another thread deletes meanwhile.
     fn read<T>(&self, read: impl FnOnce(&State) -> Result<T>) -> Result<T> {
         let _pinned = self.blocks.read();
         read(&self.current()?)
-    }
-
-    fn begin(&self) -> Result<Transaction<'_>> {
-        self.check_writable()?;
-        let turn = self.writer.lock();
-        let State { disk, catalog } = self.current()?;
-        Ok(Transaction {
-            store: self,
-            counters: catalog.counters,
-            disk,
-            catalog,
-            changes: Changes::default(),
-            needs_sweep: false,
-            _turn: turn,
-        })
-    }
-}
-
-fn snapshot_of(graph: &Graph, disk: &Arc<Disk>) -> Result<Snapshot> {
-    let segments = graph.segments.iter();
-    let runs = segments.map(|segment| segment.open(disk, &graph.schema).map(Arc::new));
-    let snapshot = Snapshot::new(graph.id, graph.schema.clone(), runs.collect::<Result<_>>()?);
-    Ok(graph.snapshot.get_or_init(|| snapshot).clone())
-}
-
-fn random_stamp() -> u64 {
-    std::hash::RandomState::new().hash_one(())
-}
-
-/// A change to one catalog entry. Dropped without a commit, it leaves no trace.
-pub(crate) struct Transaction<'a> {
-    pub store: &'a Store,
-    pub disk: Arc<Disk>,
-    catalog: Arc<Catalog>,
-    counters: Counters,
-    changes: Changes,
-    /// Whether files may exist that the catalog does not refer to.
-    needs_sweep: bool,
-    _turn: MutexGuard<'a, ()>,
-}
-
-impl Transaction<'_> {
-    /// An empty blob that is to hold about `bytes`.
-    pub fn new_blob(&mut self, bytes: u64) -> Blob {
-        let bulk = bytes > 0 && bytes >= self.store.sizes.bulk_bytes;
-        self.needs_sweep |= bulk;
-        self.counters.next_id += 1;
-        Blob {
-            id: self.counters.next_id,
-            stamp: random_stamp(),
-            blocks: 0,
-            bulk,
-        }
-    }
-
-    pub fn write(
-        &mut self,
-        blob: &mut Blob,
-        blocks: impl ExactSizeIterator<Item = Result<Vec<u8>>>,
-        compress: bool,
-    ) -> Result<()> {
-        blob.blocks = blocks.len() as u32;
-        if blob.bulk {
-            let staging = self.disk.run_path(*blob).with_extension("sst");
-            let rocks = &self.disk.rocks;
-            return rocks.write_bulk(blob.id, blocks, compress, &staging);
-        }
-        for (number, block) in (0..).zip(blocks) {
-            self.changes.put_block(blob.id, number, &block?);
-        }
-        Ok(())
-    }
-
-    /// Makes `entry` the meaning of `name`, durably, and deletes what only the old entry used.
-    pub fn commit(mut self, name: &str, entry: Option<Entry>) -> Result<()> {
-        let mut changes = std::mem::take(&mut self.changes);
-        changes.set_entry(name, entry.as_ref());
-        let kept = entry.as_ref().map(Entry::blobs).unwrap_or_default();
-        let mut catalog = Catalog::clone(&self.catalog);
-        let old = match entry {
-            Some(entry) => catalog.entries.insert(name.to_owned(), entry),
-            None => catalog.entries.remove(name),
-        };
-        let old = old.iter().flat_map(Entry::blobs);
-        let (bulk, small): (Vec<Blob>, _) = old
-            .filter(|blob| !kept.contains(blob))
-            .partition(|blob| blob.bulk);
-        small
-            .into_iter()
-            .for_each(|blob| changes.delete_blocks(blob));
-        self.counters.commit += 1;
-        catalog.counters = self.counters;
-
-        // A write that failed may still be found in the log, so its files stay until the next open.
-        let wrote_files = std::mem::take(&mut self.needs_sweep);
-        let _no_block_reads = self.store.blocks.write();
-        self.disk.rocks.commit(changes, self.counters)?;
-        self.catalog = Arc::new(catalog);
-        self.store.state.lock().catalog = self.catalog.clone();
-        self.needs_sweep = wrote_files || !bulk.is_empty();
-        self.disk.directory.publish(self.counters.commit)
-    }
-}
-
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        // Ids are not handed out again, in case a file of this transaction could not be removed.
-        if self.catalog.counters.next_id != self.counters.next_id {
-            let mut state = self.store.state.lock();
-            Arc::make_mut(&mut state.catalog).counters.next_id = self.counters.next_id;
-        }
-        if self.needs_sweep {
-            // What cannot be removed now is removed at the next open.
-            let _ = self.disk.sweep(&self.catalog);
-        }
     }
 }

@@ -178,13 +178,11 @@ impl Words {
         }
         let at = self.location();
         let text = match self.0.parse_expr()? {
-            Expr::Identifier(word) => Some(word.value),
-            Expr::TypedString(typed) => typed.value.into_string(),
-            Expr::Interval(interval) => literal_text(&interval.value).map(|length| {
-                let unit = interval.leading_field.map(|unit| format!(" {unit}"));
-                length + &unit.unwrap_or_default()
-            }),
-            other => literal_text(&other),
+            Expr::Array(list) => {
+                let items: Option<Vec<_>> = list.elem.into_iter().map(option_text).collect();
+                items.map(|items| items.join(", "))
+            }
+            other => option_text(other),
         };
         let complaint =
             format!("option {name} takes a number, true, false or text in single quotes");
@@ -200,6 +198,18 @@ impl Words {
             self.accept("NOT NULL");
         }
         Ok(Property { name, kind })
+    }
+}
+
+fn option_text(value: Expr) -> Option<String> {
+    match value {
+        Expr::Identifier(word) => Some(word.value),
+        Expr::TypedString(typed) => typed.value.into_string(),
+        Expr::Interval(interval) => literal_text(&interval.value).map(|length| {
+            let unit = interval.leading_field.map(|unit| format!(" {unit}"));
+            length + &unit.unwrap_or_default()
+        }),
+        other => literal_text(&other),
     }
 }
 

@@ -18,39 +18,62 @@ const OPENINGS: [[&str; 2]; 3] = [
     ["CROSS", "VALIDATE"],
 ];
 
+/// Tokens in which each of our statements has given way to its placeholder.
+#[derive(Default)]
+pub struct Spliced {
+    pub tokens: Vec<TokenWithSpan>,
+    embedded: Vec<Embedded>,
+}
+
 /// Parses all that is left of `words` as a query.
 pub fn query(words: &mut Words) -> Result<Query> {
-    let (mut tokens, mut embedded) = (Vec::<TokenWithSpan>::new(), Vec::new());
-    let first = words.0.peek_token();
-    if OPENINGS
+    if !OPENINGS
         .iter()
-        .any(|opening| is_word(&first.token, opening[0]))
+        .any(|[first, _]| is_word(words.peek(), first))
     {
-        tokens.extend(placeholder(0, &first));
-        embedded.push(statement(words)?);
-        words.finish()?;
+        return Spliced::read(words)?.into_query();
     }
-    while *words.peek() != Token::EOF {
-        let opens = |[first, second]: &[&str; 2]| {
-            is_word(words.peek(), first) && is_word(&words.0.peek_nth_token_ref(1).token, second)
-        };
-        if tokens
-            .last()
-            .is_some_and(|last| last.token == Token::LParen)
-            && OPENINGS.iter().any(opens)
-        {
-            tokens.extend(placeholder(embedded.len(), words.0.peek_token_ref()));
-            embedded.push(statement(words)?);
-            if *words.peek() != Token::RParen {
-                return Err(words.expected(")"));
+    let mut whole = Spliced::default();
+    whole.embed(words)?;
+    words.finish()?;
+    whole.into_query()
+}
+
+impl Spliced {
+    /// Takes all that is left of `words`.
+    pub fn read(words: &mut Words) -> Result<Self> {
+        let mut spliced = Self::default();
+        while *words.peek() != Token::EOF {
+            let opens = |[first, second]: &[&str; 2]| {
+                is_word(words.peek(), first)
+                    && is_word(&words.0.peek_nth_token_ref(1).token, second)
+            };
+            let last = spliced.tokens.last().map(|last| &last.token);
+            if last == Some(&Token::LParen) && OPENINGS.iter().any(opens) {
+                spliced.embed(words)?;
+                if *words.peek() != Token::RParen {
+                    return Err(words.expected(")"));
+                }
             }
+            spliced.tokens.push(words.0.next_token());
         }
-        tokens.push(words.0.next_token());
+        Ok(spliced)
     }
-    let mut select = Words::new(tokens);
-    let ast = select.0.parse_query()?;
-    select.finish()?;
-    Ok(Query { ast, embedded })
+
+    pub fn into_query(self) -> Result<Query> {
+        let (mut select, embedded) = (Words::new(self.tokens), self.embedded);
+        let ast = select.0.parse_query()?;
+        select.finish()?;
+        Ok(Query { ast, embedded })
+    }
+
+    fn embed(&mut self, words: &mut Words) -> Result<()> {
+        let number = self.embedded.len();
+        self.tokens
+            .extend(placeholder(number, words.0.peek_token_ref()));
+        self.embedded.push(statement(words)?);
+        Ok(())
+    }
 }
 
 fn placeholder(number: usize, first: &TokenWithSpan) -> [TokenWithSpan; 7] {

@@ -4,6 +4,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tidegraph_options::suggestion;
 
 use super::clauses::{Words, is_word};
+use super::delete::delete;
 use super::embedded::query;
 use super::{Creation, GraphContents, Object, Query, Statement};
 use crate::{Error, Result};
@@ -11,9 +12,10 @@ use crate::{Error, Result};
 type Rule = fn(&mut Words) -> Result<Statement>;
 
 /// The first word of each statement that is not a query, and the rule for what follows it.
-const RULES: [(&str, Rule); 11] = [
+const RULES: [(&str, Rule); 15] = [
     ("CREATE", create),
     ("INSERT", insert),
+    ("DELETE", delete),
     ("COPY", copy),
     ("DROP", drop),
     ("SHOW", show),
@@ -22,11 +24,19 @@ const RULES: [(&str, Rule); 11] = [
     ("TRAIN", train),
     ("EXPORT", export),
     ("IMPORT", import),
+    ("COMPACT", compact),
+    ("CHECK", check),
+    ("BACKUP", backup),
     ("HELP", help),
 ];
 const QUERY_WORDS: [&str; 7] = [
     "SELECT", "WITH", "VALUES", "FROM", "SAMPLE", "EVALUATE", "CROSS",
 ];
+
+/// The words that a statement can start with.
+pub fn first_words() -> impl Iterator<Item = &'static str> {
+    RULES.map(|(word, _)| word).into_iter().chain(QUERY_WORDS)
+}
 
 pub fn statement(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     let words = &mut Words::new(tokens);
@@ -35,10 +45,7 @@ pub fn statement(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     }
     let Some((_, rule)) = RULES.iter().find(|(word, _)| words.accept(word)) else {
         let first = words.peek().to_string();
-        let hint = suggestion(
-            &first,
-            RULES.map(|(word, _)| word).iter().chain(&QUERY_WORDS),
-        );
+        let hint = suggestion(&first, first_words());
         let message = format!("no statement starts with {first}{hint}");
         return Err(Error::syntax(message, words.location()));
     };
@@ -210,6 +217,25 @@ fn show(words: &mut Words) -> Result<Statement> {
         ("TABLES", Object::Table),
     ];
     words.choose(&lists).map(Statement::Show)
+}
+
+/// `COMPACT [DATABASE | [GRAPH] g]`
+fn compact(words: &mut Words) -> Result<Statement> {
+    if *words.peek() == Token::EOF || words.accept("DATABASE") {
+        return Ok(Statement::Compact(None));
+    }
+    words.accept("GRAPH");
+    Ok(Statement::Compact(Some(words.name("a graph")?)))
+}
+
+fn check(words: &mut Words) -> Result<Statement> {
+    words.expect("DATABASE").map(|()| Statement::Check)
+}
+
+fn backup(words: &mut Words) -> Result<Statement> {
+    words.accept("DATABASE");
+    words.expect("TO")?;
+    words.path().map(Statement::Backup)
 }
 
 fn help(words: &mut Words) -> Result<Statement> {

@@ -32,6 +32,11 @@ pub enum Statement {
         columns: Vec<String>,
         query: Query,
     },
+    Delete {
+        graph: String,
+        /// Gives the arrival number of each row to delete.
+        numbers: Query,
+    },
     CopyFrom {
         graph: String,
         path: String,
@@ -47,6 +52,11 @@ pub enum Statement {
         name: String,
         if_exists: bool,
     },
+    /// One graph, or else all.
+    Compact(Option<String>),
+    Check,
+    /// The path of the copy.
+    Backup(String),
     Show(Object),
     /// The topic, which may be empty.
     Help(String),

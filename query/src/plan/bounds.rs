@@ -1,7 +1,7 @@
 //! The WHERE of SAMPLE, TRAIN, EVALUATE and CROSS VALIDATE, as a range of time.
 
 use datafusion::common::ScalarValue;
-use sqlparser::ast::{BinaryOperator, Expr, Spanned};
+use sqlparser::ast::{BinaryOperator, DataType, Expr, Spanned, TimezoneInfo};
 use tidegraph_storage::{TimeRange, Timestamp};
 
 use super::Binder;
@@ -60,6 +60,15 @@ impl Binder {
 
     /// A constant time: a timestamp, a date, ISO 8601 text or seconds since the epoch.
     pub fn time(&self, expr: &Expr) -> Result<Timestamp> {
+        // A bound parameter comes in this form, and the optimizer would cost more than its look-up.
+        if let Expr::TypedString(typed) = expr
+            && typed.data_type == DataType::Timestamp(Some(6), TimezoneInfo::None)
+            && let Some(text) = typed.value.clone().into_string()
+            && text.contains(':')
+            && let Ok(time) = text.parse()
+        {
+            return Ok(time);
+        }
         let mut expr = expr.clone();
         let at = expr.span().start;
         check_constant(&mut expr, || {

@@ -25,7 +25,7 @@ use datafusion::logical_expr::{
 use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
 use sqlparser::ast;
 
-use crate::parse::{Embedded, Query};
+use crate::parse::{Embedded, NUMBERED, Query};
 use crate::scope::{Scope, Temporary};
 use crate::tables::{Stream, Table};
 use crate::{Error, Result};
@@ -166,6 +166,10 @@ impl ContextProvider for Binder {
     fn get_table_source(&self, name: TableReference) -> PlanResult<Arc<dyn TableSource>> {
         match name {
             TableReference::Bare { table } => Ok(self.table(&table)?),
+            TableReference::Partial { schema, table } if &*schema == NUMBERED => {
+                let graph = self.scope.graph(&table)?;
+                Ok(Table::numbered(graph, &self.scope.monitor).into_table_source())
+            }
             _ => Err(Error::invalid(format!(
                 "there is no graph named {name}; to read a file, put its path in single quotes"
             ))

@@ -19,7 +19,7 @@ impl Runner<'_> {
     pub(super) fn insert(&self, table: &str, columns: Vec<String>, query: Query) -> Result<Output> {
         match self.scope.temporary(table) {
             None => {
-                let schema = self.scope.graph(table)?.schema().table();
+                let schema = self.scope.store().graph_schema(table)?.table();
                 let rows = self.rows_for(&schema, columns, query)?;
                 self.append(table, input(rows), Options::default())
             }

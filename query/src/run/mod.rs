@@ -1,10 +1,12 @@
 //! Carries out each statement.
 
 mod copy;
+mod delete;
 mod graphs;
 mod insert;
 mod show;
 mod temporary;
+mod upkeep;
 
 use std::sync::Arc;
 
@@ -51,6 +53,7 @@ pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
             columns,
             query,
         } => runner.insert(&table, columns, query),
+        Statement::Delete { graph, numbers } => runner.delete(&graph, numbers),
         Statement::CopyFrom {
             graph,
             path,
@@ -66,6 +69,9 @@ pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
             name,
             if_exists,
         } => runner.drop(object, &name, if_exists),
+        Statement::Compact(graph) => runner.compact(graph.as_deref()),
+        Statement::Check => runner.check(),
+        Statement::Backup(path) => runner.backup(&path),
         Statement::Show(object) => runner.show(object).map(Output::from),
         Statement::DescribeName(name) => runner.describe_name(&name).map(Output::from),
         Statement::DescribeQuery(query) => runner.describe_query(query).map(Output::from),

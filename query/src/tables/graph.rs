@@ -21,6 +21,8 @@ const MOST_PAIRS: usize = 4096;
 
 pub struct GraphScan {
     graph: Snapshot,
+    /// The graph's columns, and perhaps one of arrival numbers after them.
+    schema: SchemaRef,
     range: TimeRange,
     loops_only: bool,
     /// An edge must pass each.
@@ -28,7 +30,11 @@ pub struct GraphScan {
 }
 
 impl GraphScan {
-    pub fn new(graph: Snapshot, restrictions: impl Iterator<Item = Restriction>) -> Self {
+    pub fn new(
+        graph: Snapshot,
+        schema: SchemaRef,
+        restrictions: impl Iterator<Item = Restriction>,
+    ) -> Self {
         let (mut range, mut loops_only, mut ends) = (TimeRange::ALL, false, Vec::new());
         for restriction in restrictions {
             match restriction {
@@ -39,6 +45,7 @@ impl GraphScan {
         }
         Self {
             graph,
+            schema,
             range,
             loops_only,
             ends,
@@ -140,6 +147,7 @@ impl GraphScan {
             SRC => self.graph.names(cast_slice(edges.src().values())),
             DST => self.graph.names(cast_slice(edges.dst().values())),
             TS => Arc::new(edges.ts()),
+            _ if column > TS + self.graph.schema().properties.len() => Arc::new(edges.arrivals()),
             _ => edges.property(column - TS - 1)?,
         })
     }
@@ -147,7 +155,7 @@ impl GraphScan {
 
 impl Source for GraphScan {
     fn schema(&self) -> SchemaRef {
-        self.graph.schema().table()
+        self.schema.clone()
     }
 
     fn describe(&self) -> String {

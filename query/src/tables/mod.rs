@@ -6,6 +6,7 @@ mod graph;
 mod neighbors;
 mod nodes;
 mod provider;
+mod reachable;
 mod sample;
 mod stream;
 
@@ -21,6 +22,7 @@ use crate::plan::TableFunction;
 pub use neighbors::Neighbors;
 use nodes::Nodes;
 pub use provider::Table;
+use reachable::Reachable;
 pub use sample::SampleSource;
 pub use stream::Stream;
 
@@ -34,6 +36,11 @@ pub const TABLE_FUNCTIONS: &[TableFunction] = &[
         name: "neighbors",
         positional: Neighbors::POSITIONAL,
         bind: Neighbors::bind,
+    },
+    TableFunction {
+        name: "reachable",
+        positional: Reachable::POSITIONAL,
+        bind: Reachable::bind,
     },
 ];
 

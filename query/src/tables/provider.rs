@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Field, SchemaBuilder, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::datasource::{DefaultTableSource, provider_as_source};
@@ -18,6 +18,7 @@ use super::Source;
 use super::exec::SourceExec;
 use super::filters::restriction;
 use super::graph::GraphScan;
+use crate::parse::ROW_NUMBER;
 
 pub struct Table {
     contents: Contents,
@@ -26,13 +27,23 @@ pub struct Table {
 
 enum Contents {
     /// Its filters choose the index to read.
-    Graph(Snapshot),
+    Graph(Snapshot, SchemaRef),
     Source(Arc<dyn Source>),
 }
 
 impl Table {
     pub fn graph(snapshot: Snapshot, monitor: &Monitor) -> Self {
-        let (contents, monitor) = (Contents::Graph(snapshot), monitor.clone());
+        let schema = snapshot.schema().table();
+        let (contents, monitor) = (Contents::Graph(snapshot, schema), monitor.clone());
+        Self { contents, monitor }
+    }
+
+    /// A graph with a last column of arrival numbers.
+    pub fn numbered(snapshot: Snapshot, monitor: &Monitor) -> Self {
+        let mut schema = SchemaBuilder::from(snapshot.schema().table().as_ref());
+        schema.push(Field::new(ROW_NUMBER, DataType::UInt64, false));
+        let contents = Contents::Graph(snapshot, Arc::new(schema.finish()));
+        let monitor = monitor.clone();
         Self { contents, monitor }
     }
 
@@ -61,11 +72,11 @@ impl Table {
     pub fn source(&self, filters: &[Expr]) -> Arc<dyn Source> {
         match &self.contents {
             Contents::Source(source) => source.clone(),
-            Contents::Graph(graph) => {
+            Contents::Graph(graph, schema) => {
                 let restrictions = filters
                     .iter()
                     .filter_map(|filter| restriction(filter, graph));
-                Arc::new(GraphScan::new(graph.clone(), restrictions))
+                Arc::new(GraphScan::new(graph.clone(), schema.clone(), restrictions))
             }
         }
     }
@@ -75,7 +86,7 @@ impl Table {
 impl TableProvider for Table {
     fn schema(&self) -> SchemaRef {
         match &self.contents {
-            Contents::Graph(graph) => graph.schema().table(),
+            Contents::Graph(_, schema) => schema.clone(),
             Contents::Source(source) => source.schema(),
         }
     }
@@ -89,7 +100,7 @@ impl TableProvider for Table {
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match &self.contents {
-            Contents::Graph(graph) if restriction(filter, graph).is_some() => {
+            Contents::Graph(graph, _) if restriction(filter, graph).is_some() => {
                 TableProviderFilterPushDown::Exact
             }
             _ => TableProviderFilterPushDown::Unsupported,

@@ -1,38 +1,86 @@
-//! The database directory: its format version, the writer's lock and the published commit.
+//! The database directory: its format version, the writer's lock and its identity.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
-use std::os::unix::fs::FileExt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::commit_file::CommitFile;
 use crate::{Access, Error, Result};
 
 /// The stored format that this release writes, and the newest that it reads.
 const FORMAT_VERSION: u32 = 1;
 const FORMAT_PREFIX: &str = "tidegraph format ";
 const FORMAT_FILE: &str = "FORMAT";
-const COMMIT_FILE: &str = "COMMIT";
+/// The format file of a backup under way. It is shorter than the line that overwrites it.
+const UNFINISHED: &str = "unfinished backup\n";
 
+#[derive(Clone)]
 pub(crate) struct Directory {
     path: PathBuf,
-    /// The format file, which the writer holds locked.
-    lock: Option<File>,
+    format: Arc<FormatFile>,
+    access: Access,
+    identity: u64,
 }
+
+/// The writer keeps it locked. While it is open, no other file can have its number.
+struct FormatFile(File);
 
 impl Directory {
     pub fn open(path: &Path, access: Access) -> Result<Self> {
-        let mut directory = Self {
-            path: std::path::absolute(path).map_err(Error::at(path))?,
-            lock: None,
+        let path = std::path::absolute(path).map_err(Error::at(path))?;
+        let directory = match access {
+            Access::ReadWrite => Self::lock_or_create(path)?,
+            Access::ReadOnly => {
+                fs::metadata(&path).map_err(Error::at(&path))?;
+                let format = path.join(FORMAT_FILE);
+                if !format.is_file() {
+                    return Err(not_a_database(&path));
+                }
+                let file = File::open(&format).map_err(Error::at(&format))?;
+                Self::new(path, file, access)?
+            }
         };
-        if access == Access::ReadWrite {
-            directory.lock_or_create()?;
-        }
         directory.check_format()?;
-        if access == Access::ReadWrite {
-            fs::create_dir_all(directory.index()).map_err(Error::at(path))?;
-        }
         Ok(directory)
+    }
+
+    /// An empty directory to copy a database into. Until it is [sealed](Self::seal), nothing
+    /// opens it, and another backup may take it over.
+    pub fn for_backup(path: &Path) -> Result<Self> {
+        let taken = || {
+            Error::Invalid(format!(
+                "{} exists already; back up to a new or empty directory",
+                path.display()
+            ))
+        };
+        if path.is_file() {
+            return Err(taken());
+        }
+        let is_reusable = || Ok::<_, Error>(is_new(path)? || format_line(path) == UNFINISHED);
+        fs::create_dir_all(path).map_err(Error::at(path))?;
+        if !is_reusable()? {
+            return Err(taken());
+        }
+        let directory = Self::lock(path.to_owned())?;
+        if !is_reusable()? {
+            return Err(taken());
+        }
+        directory.write_format(UNFINISHED)?;
+        directory.clear()?;
+        Ok(directory)
+    }
+
+    /// Makes the directory a database, durably.
+    pub fn seal(&self) -> Result<()> {
+        self.write_format(&format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n"))
+    }
+
+    /// Removes all that a failed backup wrote.
+    pub fn abandon(&self) -> Result<()> {
+        self.clear()?;
+        fs::remove_file(self.path.join(FORMAT_FILE)).map_err(Error::at(&self.path))
     }
 
     pub fn path(&self) -> &Path {
@@ -47,93 +95,141 @@ impl Directory {
         self.path.join("index")
     }
 
+    pub fn commit_file(&self) -> CommitFile {
+        CommitFile(self.path.join("COMMIT"))
+    }
+
     pub fn is_writer(&self) -> bool {
-        self.lock.is_some()
+        self.access == Access::ReadWrite
     }
 
-    /// Whether creating the database was finished. After that, missing files mean damage.
-    pub fn has_published(&self) -> bool {
-        self.path.join(COMMIT_FILE).exists()
+    /// Tells this directory from its copies, and from any other that is put at its path.
+    pub fn identity(&self) -> u64 {
+        self.identity
     }
 
-    /// The last commit that was announced. The file is not synced, so it may lag but never leads.
-    pub fn published(&self) -> u64 {
-        let bytes = fs::read(self.path.join(COMMIT_FILE)).unwrap_or_default();
-        match bytemuck::try_pod_read_unaligned::<[u64; 2]>(&bytes) {
-            Ok([commit, complement]) if commit == !complement => commit,
-            _ => 0,
+    /// Whether the path no longer leads to the database that was opened.
+    pub fn is_gone(&self) -> bool {
+        let number = |file: fs::Metadata| (file.dev(), file.ino());
+        let found = fs::metadata(self.path.join(FORMAT_FILE)).map(number);
+        found.ok() != self.format.0.metadata().map(number).ok()
+    }
+
+    /// Fails for a writer whose database is gone: its writes would be lost, or harm another one.
+    pub fn check_in_place(&self) -> Result<()> {
+        match self.is_writer() && self.is_gone() {
+            true => Err(Error::Engine(format!(
+                "{} was moved, replaced or deleted while it was open; open it again",
+                self.path.display()
+            ))),
+            false => Ok(()),
         }
     }
 
-    /// Tells readers of a commit. Overwriting in place needs no free space.
-    pub fn publish(&self, commit: u64) -> Result<()> {
-        let path = self.path.join(COMMIT_FILE);
-        open_or_create(&path)?
-            .write_all_at(bytemuck::bytes_of(&[commit, !commit]), 0)
-            .map_err(Error::at(&path))
+    fn new(path: PathBuf, format: File, access: Access) -> Result<Self> {
+        let file = format.metadata().map_err(Error::at(&path))?;
+        let mut identity = DefaultHasher::new();
+        (file.dev(), file.ino(), file.created().ok()).hash(&mut identity);
+        Ok(Self {
+            path,
+            format: Arc::new(FormatFile(format)),
+            access,
+            identity: identity.finish(),
+        })
     }
 
-    fn lock_or_create(&mut self) -> Result<()> {
-        let path = self.path.join(FORMAT_FILE);
-        if self.path.is_file() {
-            return Err(self.not_a_database());
-        }
-        fs::create_dir_all(&self.path).map_err(Error::at(&self.path))?;
-        let mut files = fs::read_dir(&self.path).map_err(Error::at(&self.path))?;
-        let is_new = files.all(|file| file.is_ok_and(|file| file.file_name() == FORMAT_FILE));
-        if !is_new && !path.is_file() {
-            return Err(self.not_a_database());
-        }
-        let mut file = open_or_create(&path)?;
+    fn lock(path: PathBuf) -> Result<Self> {
+        let format = path.join(FORMAT_FILE);
+        let file = open_or_create(&format)?;
         file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse(self.path.clone()),
-            TryLockError::Error(error) => Error::at(&path)(error),
+            TryLockError::WouldBlock => Error::InUse(path.clone()),
+            TryLockError::Error(error) => Error::at(&format)(error),
         })?;
-        if is_new && file.metadata().map_err(Error::at(&path))?.len() == 0 {
-            let line = format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n");
-            file.write_all(line.as_bytes()).map_err(Error::at(&path))?;
-            fs::create_dir(self.rocks()).map_err(Error::at(&self.path))?;
-            for made in path.ancestors().take(3) {
-                let synced = File::open(made).and_then(|made| made.sync_all());
-                synced.map_err(Error::at(made))?;
+        Self::new(path, file, Access::ReadWrite)
+    }
+
+    fn lock_or_create(path: PathBuf) -> Result<Self> {
+        if path.is_file() {
+            return Err(not_a_database(&path));
+        }
+        fs::create_dir_all(&path).map_err(Error::at(&path))?;
+        if !is_new(&path)? && !path.join(FORMAT_FILE).is_file() {
+            return Err(not_a_database(&path));
+        }
+        let directory = Self::lock(path)?;
+        if is_new(&directory.path)? {
+            directory.seal()?;
+        }
+        Ok(directory)
+    }
+
+    fn write_format(&self, line: &str) -> Result<()> {
+        let path = self.path.join(FORMAT_FILE);
+        let written = self.format.0.write_all_at(line.as_bytes(), 0);
+        written.map_err(Error::at(&path))?;
+        path.ancestors().take(3).try_for_each(sync)
+    }
+
+    /// Removes all but the format file.
+    fn clear(&self) -> Result<()> {
+        for folder in [self.rocks(), self.index()] {
+            if folder.exists() {
+                fs::remove_dir_all(&folder).map_err(Error::at(&folder))?;
             }
         }
-        self.lock = Some(file);
-        Ok(())
+        super::remove(&self.commit_file().0)
     }
 
     fn check_format(&self) -> Result<()> {
-        fs::metadata(&self.path).map_err(Error::at(&self.path))?;
-        let text = fs::read_to_string(self.path.join(FORMAT_FILE)).unwrap_or_default();
+        let (text, path) = (format_line(&self.path), self.path.display());
         let version = text.trim_end().strip_prefix(FORMAT_PREFIX);
         match version.and_then(|version| version.parse().ok()) {
             Some(FORMAT_VERSION) => Ok(()),
             Some(other) => Err(Error::Invalid(format!(
-                "{} has format {other}, and this release reads format {FORMAT_VERSION}; upgrade Tidegraph",
-                self.path.display()
+                "{path} has format {other}, and this release reads format {FORMAT_VERSION}; upgrade Tidegraph"
             ))),
-            None => Err(self.not_a_database()),
+            None if text == UNFINISHED => Err(Error::Invalid(format!(
+                "{path} is a backup that was not finished; run BACKUP again"
+            ))),
+            None => Err(not_a_database(&self.path)),
         }
-    }
-
-    fn not_a_database(&self) -> Error {
-        Error::Invalid(format!(
-            "{} is not a Tidegraph database; give a database, or a new or empty directory",
-            self.path.display()
-        ))
     }
 }
 
-impl Drop for Directory {
+impl Drop for FormatFile {
     /// Closing the file is not enough: a child process between fork and exec shares its lock.
     fn drop(&mut self) {
-        if let Some(lock) = &self.lock {
-            let _ = lock.unlock();
-        }
+        let _ = self.0.unlock();
     }
 }
 
-fn open_or_create(path: &Path) -> Result<File> {
+/// Whether the directory holds nothing, or only a format file that was never written.
+fn is_new(path: &Path) -> Result<bool> {
+    let is_blank = |file: fs::DirEntry| {
+        file.file_name() == FORMAT_FILE && file.metadata().is_ok_and(|file| file.len() == 0)
+    };
+    let mut files = fs::read_dir(path).map_err(Error::at(path))?;
+    Ok(files.all(|file| file.is_ok_and(is_blank)))
+}
+
+fn format_line(path: &Path) -> String {
+    fs::read_to_string(path.join(FORMAT_FILE)).unwrap_or_default()
+}
+
+fn not_a_database(path: &Path) -> Error {
+    Error::Invalid(format!(
+        "{} is not a Tidegraph database; give a database, or a new or empty directory",
+        path.display()
+    ))
+}
+
+/// Makes a file, or the names in a directory, durable.
+pub(super) fn sync(path: &Path) -> Result<()> {
+    let synced = File::open(path).and_then(|file| file.sync_all());
+    synced.map_err(Error::at(path))
+}
+
+pub(super) fn open_or_create(path: &Path) -> Result<File> {
     let mut options = File::options();
     let options = options.write(true).create(true).truncate(false);
     options.open(path).map_err(Error::at(path))

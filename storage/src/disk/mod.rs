@@ -1,18 +1,27 @@
 //! One database's files: the directory, and RocksDB inside it.
 
+mod commit_file;
 mod directory;
+mod log_files;
 mod rocks;
+mod values;
 
 use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
 use serde::{Deserialize, Serialize};
 
 use crate::catalog::Catalog;
 use crate::{Error, Result};
 pub(crate) use directory::Directory;
-pub(crate) use rocks::{Changes, Rocks, decode, encode};
+use rocks::Mode;
+pub(crate) use rocks::Rocks;
+pub(crate) use values::{Changes, decode, encode};
 
 /// How often a reader tries to see a commit whole while the writer moves on.
 const READ_ATTEMPTS: u32 = 50;
@@ -40,42 +49,46 @@ pub(crate) struct Blob {
 
 /// An open database.
 pub(crate) struct Disk {
-    // RocksDB is declared first so that it closes before the directory is unlocked.
-    pub rocks: Rocks,
+    /// Empty only if it could not be reopened. It is declared first so that it closes before the
+    /// directory is unlocked.
+    rocks: RwLock<Option<Rocks>>,
     pub directory: Directory,
+    /// After a failed write, RocksDB may refuse all others until it is reopened.
+    has_failed: AtomicBool,
+    /// The commit that was published when this was opened.
+    published: u64,
 }
 
 impl Disk {
     pub fn open(path: &Path, access: Access) -> Result<(Self, Catalog)> {
         match access {
-            Access::ReadWrite => Self::open_writer(path),
+            Access::ReadWrite => Self::open_writer(Directory::open(path, access)?),
             Access::ReadOnly => Self::open_reader(path),
         }
     }
 
-    fn open_writer(path: &Path) -> Result<(Self, Catalog)> {
-        let directory = Directory::open(path, Access::ReadWrite)?;
-        let rocks = Rocks::open_writer(&directory.rocks(), !directory.has_published())?;
-        let disk = Self { rocks, directory };
-        let catalog = disk.catalog_since(disk.directory.published())?;
-        disk.directory.publish(catalog.counters.commit)?;
-        disk.sweep(&catalog)?;
+    pub fn open_writer(directory: Directory) -> Result<(Self, Catalog)> {
+        let commit_file = directory.commit_file();
+        let (published, is_new) = (commit_file.read().commit, !commit_file.exists());
+        if !is_new {
+            // Opened to write, RocksDB deletes whatever a damaged log or manifest does not mention.
+            load(&directory, Mode::Inspect, published)?;
+        }
+        let (rocks, catalog) = load(&directory, Mode::Write { create: is_new }, published)?;
+        if is_new {
+            directory::sync(directory.path())?;
+        }
+        let disk = Self::new(rocks, directory, published);
+        disk.settle(&catalog)?;
         Ok((disk, catalog))
     }
 
     /// RocksDB's secondary may meet files that the writer is replacing, so a failure is retried.
     fn open_reader(path: &Path) -> Result<(Self, Catalog)> {
         let attempt = |directory: Directory| {
-            let published = directory.published();
-            let rocks = Rocks::open_reader(&directory.rocks())?;
-            let disk = Self { rocks, directory };
-            let catalog = disk.catalog_since(published)?;
-            let stored = disk.rocks.bulk_ids()?;
-            let mut blobs = catalog.blobs().into_iter();
-            match blobs.all(|blob| !blob.bulk || stored.contains(&blob.id)) {
-                true => Ok((disk, catalog)),
-                false => Err(Error::damaged("a table file is missing")),
-            }
+            let published = directory.commit_file().read().commit;
+            let (rocks, catalog) = load(&directory, Mode::Read, published)?;
+            Ok((Self::new(rocks, directory, published), catalog))
         };
         for _ in 1..READ_ATTEMPTS {
             match attempt(Directory::open(path, Access::ReadOnly)?) {
@@ -86,15 +99,105 @@ impl Disk {
         attempt(Directory::open(path, Access::ReadOnly)?)
     }
 
-    /// The catalog, which must hold the commit that was last acknowledged.
-    fn catalog_since(&self, published: u64) -> Result<Catalog> {
-        let catalog = self.rocks.catalog()?;
-        match catalog.counters.commit {
-            found if found < published => Err(Error::Damaged(format!(
-                "commit {published} was acknowledged, but the log ends at commit {found}"
-            ))),
-            _ => Ok(catalog),
+    fn new(rocks: Rocks, directory: Directory, published: u64) -> Self {
+        Self {
+            rocks: RwLock::new(Some(rocks)),
+            directory,
+            has_failed: AtomicBool::new(false),
+            published,
         }
+    }
+
+    pub fn rocks(&self) -> Result<MappedRwLockReadGuard<'_, Rocks>> {
+        let rocks = RwLockReadGuard::try_map(self.rocks.read(), Option::as_ref);
+        rocks.map_err(|_| Error::Engine("it was closed after a failed write; open it again".into()))
+    }
+
+    /// Runs a write, and remembers if it failed.
+    pub fn write(&self, write: impl FnOnce(&Rocks) -> Result<()>) -> Result<()> {
+        let written = self.rocks().and_then(|rocks| write(&rocks));
+        self.has_failed
+            .fetch_or(written.is_err(), Ordering::Relaxed);
+        written
+    }
+
+    /// Makes the blocks of a large blob durable, and adds those of a small one to `changes`.
+    pub fn write_blob(
+        &self,
+        blob: Blob,
+        blocks: impl Iterator<Item = Result<Vec<u8>>>,
+        compress: bool,
+        changes: &mut Changes,
+    ) -> Result<()> {
+        if blob.bulk {
+            let staging = self.run_path(blob).with_extension("sst");
+            rocks::stage(blob.id, blocks, compress, &staging)?;
+            return self.write(|rocks| rocks.ingest(&staging));
+        }
+        for (number, block) in (0..).zip(blocks) {
+            changes.put_block(blob.id, number, &block?);
+        }
+        Ok(())
+    }
+
+    /// Makes `changes` durable, and `catalog` the state that readers see.
+    pub fn commit(&self, changes: Changes, catalog: &Catalog) -> Result<()> {
+        let (commit_file, commit) = (self.directory.commit_file(), catalog.counters.commit);
+        commit_file.announce_next(commit - 1)?;
+        self.write(|rocks| rocks.commit(changes, catalog))?;
+        // The commit stands either way, and the announcement makes readers look for it.
+        let _ = commit_file.publish(commit);
+        Ok(())
+    }
+
+    /// Whether a reader that has `catalog` must open the database again.
+    pub fn is_behind(&self, catalog: &Catalog) -> bool {
+        let now = self.directory.commit_file().read();
+        now.commit + u64::from(now.is_next_under_way) > catalog.counters.commit
+            || now.commit < self.published
+            || self.directory.is_gone()
+    }
+
+    /// Whether the writer must [`reopen`](Self::reopen) before it writes.
+    pub fn needs_reopening(&self) -> bool {
+        self.has_failed.load(Ordering::Relaxed)
+            || !self.rocks().is_ok_and(|rocks| rocks.is_healthy())
+    }
+
+    /// Recovers as after a crash, and passes what is stored to `adopt`. If the disk still takes no
+    /// writes, that is an error, and the database stays open for reading.
+    pub fn reopen(&self, adopt: impl FnOnce(Catalog)) -> Result<()> {
+        self.has_failed.store(true, Ordering::Relaxed);
+        let published = self.directory.commit_file().read().commit;
+        let mut slot = self.rocks.write();
+        *slot = None;
+        let open = |mode| load(&self.directory, mode, published);
+        let writable = open(Mode::Inspect).and_then(|_| open(Mode::Write { create: false }));
+        let ((rocks, catalog), refusal) = match writable {
+            Ok(opened) => (opened, None),
+            Err(error) => (open(Mode::Inspect)?, Some(error)),
+        };
+        *slot = Some(rocks);
+        drop(slot);
+        adopt(catalog.clone());
+        refusal.map_or(Ok(()), Err)?;
+        self.has_failed.store(false, Ordering::Relaxed);
+        let settled = self.settle(&catalog);
+        self.has_failed
+            .fetch_or(settled.is_err(), Ordering::Relaxed);
+        settled
+    }
+
+    /// Clears up after whatever ended the last session.
+    fn settle(&self, catalog: &Catalog) -> Result<()> {
+        let commit_file = self.directory.commit_file();
+        commit_file.restore(catalog.counters.commit)?;
+        self.sweep(catalog)
+    }
+
+    pub fn make_index_folder(&self) -> Result<()> {
+        let index = self.directory.index();
+        fs::create_dir_all(&index).map_err(Error::at(&index))
     }
 
     pub fn run_path(&self, blob: Blob) -> PathBuf {
@@ -102,21 +205,84 @@ impl Disk {
         self.directory.index().join(name)
     }
 
-    /// Removes the table files and index files that `catalog` does not refer to.
+    pub fn cache_path(&self, weights: Blob) -> PathBuf {
+        self.run_path(weights).with_extension("cache")
+    }
+
+    /// Removes the index files and table files that `catalog` does not refer to. The index files
+    /// go first, as that needs no free space.
     pub fn sweep(&self, catalog: &Catalog) -> Result<()> {
         let blobs = catalog.blobs();
-        let ids: HashSet<u64> = blobs.iter().map(|blob| blob.id).collect();
-        for id in self.rocks.bulk_ids()?.difference(&ids) {
-            self.rocks.delete_bulk(*id)?;
-        }
-        let runs: HashSet<PathBuf> = blobs.iter().map(|blob| self.run_path(*blob)).collect();
+        let derived = |blob: &Blob| [self.run_path(*blob), self.cache_path(*blob)];
+        let derived: HashSet<PathBuf> = blobs.iter().flat_map(derived).collect();
         let index = self.directory.index();
-        for file in std::fs::read_dir(&index).map_err(Error::at(&index))? {
+        self.make_index_folder()?;
+        for file in fs::read_dir(&index).map_err(Error::at(&index))? {
             let path = file.map_err(Error::at(&index))?.path();
-            if !runs.contains(&path) {
-                std::fs::remove_file(&path).map_err(Error::at(&path))?;
+            if !derived.contains(&path) {
+                remove(&path)?;
             }
         }
+        let ids: HashSet<u64> = blobs.iter().map(|blob| blob.id).collect();
+        self.write(|rocks| {
+            let mut stored = rocks.bulk_files()?.into_keys();
+            stored.try_for_each(|id| match ids.contains(&id) {
+                true => Ok(()),
+                false => rocks.delete_bulk(id),
+            })
+        })
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        let is_displaced =
+            self.directory.check_in_place().is_err() && self.directory.rocks().exists();
+        if let Some(rocks) = self.rocks.get_mut().take_if(|_| is_displaced) {
+            rocks.abandon();
+        }
+    }
+}
+
+/// Writes beside `path` and renames, so that a file which is open or mapped never changes.
+pub(crate) fn replace(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> Result<()> {
+    let replace = || {
+        let builder = tempfile::Builder::new();
+        let staged = builder.make_in(path.with_file_name(""), |path| File::create_new(path))?;
+        let mut file = BufWriter::new(staged.as_file());
+        write(&mut file)?;
+        file.into_inner()?;
+        staged.persist(path)?;
         Ok(())
+    };
+    replace().map_err(Error::at(path))
+}
+
+/// Removes the file at `path`, if there is one.
+pub(crate) fn remove(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if path.is_file() => Err(Error::at(path)(error)),
+        _ => Ok(()),
+    }
+}
+
+/// RocksDB and its catalog, which must hold the commit `published` and lack no table file.
+fn load(directory: &Directory, mode: Mode, published: u64) -> Result<(Rocks, Catalog)> {
+    let rocks = Rocks::open(&directory.rocks(), mode)?;
+    let catalog = rocks.catalog()?;
+    let found = catalog.counters.commit;
+    if found < published {
+        return Err(Error::Damaged(format!(
+            "commit {published} was acknowledged, but the log ends at commit {found}"
+        )));
+    }
+    let (stored, blobs) = (rocks.bulk_files()?, catalog.blobs());
+    let is_stored = |blob: &Blob| !blob.bulk || stored.contains_key(&blob.id);
+    match blobs.iter().all(is_stored) {
+        true => Ok((rocks, catalog)),
+        false => Err(Error::damaged("a table file is missing")),
     }
 }

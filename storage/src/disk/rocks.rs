@@ -1,149 +1,201 @@
-//! The keys and values in RocksDB, which is the source of truth.
+//! RocksDB, which is the source of truth.
 //!
 //! The default column family holds the catalog and small blobs, and changes in one synced write a
 //! commit. The `bulk` family holds one table file for each large blob. Those files never overlap
 //! and are never compacted, so deleting a blob is deleting its file.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rocksdb::{
-    ColumnFamily, ColumnFamilyDescriptor, DB, DBCompressionType, DBRecoveryMode,
-    IngestExternalFileOptions, LogLevel, Options, ReadOptions, SstFileWriter, WriteBatch,
-    WriteOptions,
+    BottommostLevelCompaction, ColumnFamily, ColumnFamilyDescriptor, CompactOptions, DB,
+    DBCompressionType, DBPinnableSlice, DBRecoveryMode, InfoLogger, IngestExternalFileOptions,
+    IteratorMode, LogLevel, Options, ReadOptions, SstFileWriter, WriteOptions,
 };
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use super::Blob;
-use crate::catalog::{Catalog, Counters, Entry};
+use super::log_files::checked_logs;
+use super::values::{
+    COUNTERS_KEY, ENTRY_PREFIX, blob_id, block_key, decode_entry, decode_extended,
+};
+use super::{Blob, Changes};
+use crate::catalog::Catalog;
 use crate::{Error, Result};
 
 const BULK: &str = "bulk";
-const BLOCK_PREFIX: u8 = b'b';
-const COUNTERS_KEY: &[u8] = b"c";
-const ENTRY_PREFIX: u8 = b'e';
 /// Each open flushes the log to a file, and a short process ends before a background compaction.
 const MOST_FLUSHED_FILES: u64 = 8;
 /// Well under the usual limit of a process, however many graphs and models there are.
 const MOST_OPEN_FILES: i32 = 128;
 
-pub(crate) struct Rocks {
-    db: DB,
-    /// Where a secondary keeps its own log.
-    _scratch: Option<TempDir>,
+/// How many databases this process has [abandoned](Rocks::abandon).
+static ABANDONED: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Clone, Copy)]
+pub(super) enum Mode {
+    Write {
+        create: bool,
+    },
+    /// A view of the database as it is now. It holds every table file open and never catches up.
+    Read,
+    /// A view for the holder of the writer's lock, for whom no file can vanish.
+    Inspect,
 }
 
-/// The writes of one commit.
-#[derive(Default)]
-pub(crate) struct Changes(WriteBatch);
+pub(crate) struct Rocks {
+    db: DB,
+}
 
 impl Rocks {
-    pub fn open_writer(path: &Path, create: bool) -> Result<Self> {
+    pub(super) fn open(path: &Path, mode: Mode) -> Result<Self> {
         let mut options = options();
-        options.set_max_open_files(MOST_OPEN_FILES);
+        options.set_max_open_files(match mode {
+            Mode::Read => -1,
+            Mode::Write { .. } | Mode::Inspect => MOST_OPEN_FILES,
+        });
+        let Mode::Write { create } = mode else {
+            return Self::open_view(path, &options);
+        };
         options.create_if_missing(create);
         options.create_missing_column_families(create);
+        // RocksDB keeps the path of an abandoned database locked, but only as it was spelt.
+        let mut path = path.as_os_str().to_owned();
+        path.push("/".repeat(ABANDONED.load(Ordering::Relaxed)));
         let db = DB::open_cf_descriptors(&options, path, families())?;
         if db.property_int_value("rocksdb.num-files-at-level0")? >= Some(MOST_FLUSHED_FILES) {
             db.compact_range::<&[u8], &[u8]>(None, None);
         }
-        Ok(Self { db, _scratch: None })
+        Ok(Self { db })
     }
 
-    /// A view of the database as it is now. It holds every table file open and never catches up.
-    pub fn open_reader(path: &Path) -> Result<Self> {
-        let scratch = TempDir::new().map_err(Error::at(&std::env::temp_dir()))?;
-        let logs = logs(path).map_err(Error::at(path))?;
-        let mut options = options();
-        options.set_max_open_files(-1);
-        let db = DB::open_cf_descriptors_as_secondary(&options, path, scratch.path(), families())?;
+    fn open_view(path: &Path, options: &Options) -> Result<Self> {
+        let logs = checked_logs(path)?;
+        // The second path is only for a secondary's messages, and those go nowhere.
+        let db = DB::open_cf_descriptors_as_secondary(options, path, path, families())?;
         // RocksDB reads its list of table files and then the logs. Commits that the writer moved
         // from a log to a table file in between are in neither, and it does not notice.
         if !logs.iter().all(|log| log.exists()) {
             let cause = "the writer kept replacing its files; try again";
             return Err(Error::Engine(cause.into()));
         }
-        let _scratch = Some(scratch);
-        Ok(Self { db, _scratch })
+        Ok(Self { db })
     }
 
-    pub fn catalog(&self) -> Result<Catalog> {
-        let mut catalog = Catalog::default();
+    /// Runs `read` on a scratch database that holds one table file of a large blob. RocksDB has no
+    /// other way to read a file that it has let go of.
+    pub fn over_table<T>(table: &[u8], read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let scratch = TempDir::new().map_err(Error::at(&std::env::temp_dir()))?;
+        let copy = scratch.path().join("table.sst");
+        std::fs::write(&copy, table).map_err(Error::at(&copy))?;
+        let rocks = Self::open(&scratch.path().join("rocks"), Mode::Write { create: true })?;
+        rocks.ingest(&copy)?;
+        read(&rocks)
+    }
+
+    /// Whether all of RocksDB's work in the background has succeeded.
+    pub(super) fn is_healthy(&self) -> bool {
+        let errors = self.db.property_int_value("rocksdb.background-errors");
+        errors == Ok(Some(0))
+    }
+
+    pub(super) fn catalog(&self) -> Result<Catalog> {
+        let (mut catalog, mut fingerprint) = (Catalog::default(), None);
         if let Some(counters) = self.db.get(COUNTERS_KEY)? {
-            catalog.counters = decode(&counters)?;
+            (catalog.counters, fingerprint) = decode_extended(&counters)?;
         }
-        let from = rocksdb::IteratorMode::From(&[ENTRY_PREFIX], rocksdb::Direction::Forward);
+        let from = IteratorMode::From(&[ENTRY_PREFIX], rocksdb::Direction::Forward);
         for item in self.db.iterator(from) {
             let (key, value) = item?;
             let name = std::str::from_utf8(&key[1..]).map_err(Error::damaged)?;
-            catalog.entries.insert(name.to_owned(), decode(&value)?);
+            catalog.set(name, Some(decode_entry(&value)?));
         }
-        Ok(catalog)
+        match fingerprint.is_none_or(|stored: u32| stored == catalog.fingerprint()) {
+            true => Ok(catalog),
+            false => Err(Error::damaged("the catalog lacks part of a commit")),
+        }
+    }
+
+    pub fn block(&self, blob: Blob, number: u32) -> Result<DBPinnableSlice<'_>> {
+        let (mut options, key) = (ReadOptions::default(), block_key(blob.id, number));
+        options.fill_cache(false);
+        let value = match blob.bulk {
+            true => self.db.get_pinned_cf_opt(self.bulk(), key, &options)?,
+            false => self.db.get_pinned_opt(key, &options)?,
+        };
+        value.ok_or_else(|| Error::damaged("a block is missing"))
     }
 
     /// Passes each block of `blob` to `visit`, in order.
     pub fn read(&self, blob: Blob, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut options = ReadOptions::default();
-        options.fill_cache(false);
-        for block in 0..blob.blocks {
-            let key = block_key(blob.id, block);
-            let value = match blob.bulk {
-                true => self.db.get_pinned_cf_opt(self.bulk(), key, &options)?,
-                false => self.db.get_pinned_opt(key, &options)?,
-            };
-            visit(&value.ok_or_else(|| Error::damaged("a block is missing"))?)?;
-        }
-        Ok(())
+        (0..blob.blocks).try_for_each(|number| visit(&self.block(blob, number)?))
     }
 
-    /// Makes the blocks of a large blob durable, by way of the file `staging`.
-    pub fn write_bulk(
-        &self,
-        id: u64,
-        blocks: impl Iterator<Item = Result<Vec<u8>>>,
-        compress: bool,
-        staging: &Path,
-    ) -> Result<()> {
-        let mut options = Options::default();
-        options.set_compression_type(match compress {
-            true => DBCompressionType::Lz4,
-            false => DBCompressionType::None,
-        });
-        let mut writer = SstFileWriter::create(&options);
-        writer.open(staging)?;
-        for (number, block) in (0..).zip(blocks) {
-            writer.put(block_key(id, number), block?)?;
-        }
-        writer.finish()?;
-        let mut ingest = IngestExternalFileOptions::default();
-        ingest.set_move_files(true);
-        let files = vec![staging];
-        Ok(self
-            .db
-            .ingest_external_file_cf_opts(self.bulk(), &ingest, files)?)
+    /// Reads the whole default family, which checks it against its checksums.
+    pub fn verify_small(&self) -> Result<()> {
+        let mut items = self.db.iterator(IteratorMode::Start);
+        Ok(items.try_for_each(|item| item.map(drop))?)
     }
 
-    /// The large blobs that are stored, whether or not the catalog refers to them.
-    pub fn bulk_ids(&self) -> Result<HashSet<u64>> {
+    /// Takes over a file that [`stage`] wrote.
+    pub(super) fn ingest(&self, staged: &Path) -> Result<()> {
+        let mut options = IngestExternalFileOptions::default();
+        options.set_move_files(true);
+        let (db, files) = (&self.db, vec![staged]);
+        Ok(db.ingest_external_file_cf_opts(self.bulk(), &options, files)?)
+    }
+
+    /// The file of each large blob that is stored, whether or not the catalog refers to it.
+    pub fn bulk_files(&self) -> Result<HashMap<u64, PathBuf>> {
         let files = self.db.live_files()?.into_iter();
         let bulk = files.filter(|file| file.column_family_name == BULK);
-        let id = |key: Vec<u8>| Some(u64::from_be_bytes(key.get(1..9)?.try_into().ok()?));
-        Ok(bulk.filter_map(|file| id(file.start_key?)).collect())
+        let located = bulk.filter_map(|file| {
+            let path = self.db.path().join(file.name.trim_start_matches('/'));
+            Some((blob_id(&file.start_key?)?, path))
+        });
+        Ok(located.collect())
     }
 
-    pub fn delete_bulk(&self, id: u64) -> Result<()> {
+    pub(super) fn delete_bulk(&self, id: u64) -> Result<()> {
         let (first, last) = (block_key(id, 0), block_key(id, u32::MAX));
         Ok(self.db.delete_file_in_range_cf(self.bulk(), first, last)?)
     }
 
     /// Applies `changes` whole or not at all, and returns once they survive a power loss.
-    pub fn commit(&self, Changes(mut batch): Changes, counters: Counters) -> Result<()> {
-        batch.put(COUNTERS_KEY, encode(&counters));
+    pub(super) fn commit(&self, changes: Changes, catalog: &Catalog) -> Result<()> {
         let mut options = WriteOptions::default();
         options.set_sync(true);
-        Ok(self.db.write_opt(batch, &options)?)
+        Ok(self.db.write_opt(changes.finish(catalog), &options)?)
+    }
+
+    /// Rewrites the log and the default family's files without what has been deleted from them.
+    pub fn purge(&self) -> Result<()> {
+        self.db.flush()?;
+        let mut options = CompactOptions::default();
+        options.set_bottommost_level_compaction(BottommostLevelCompaction::Force);
+        self.db
+            .compact_range_opt::<&[u8], &[u8]>(None, None, &options);
+        // A compaction reports no error, so its outcome is looked at.
+        let mut small = self.db.live_files()?;
+        small.retain(|file| file.column_family_name != BULK);
+        let is_purged = small
+            .iter()
+            .all(|file| file.num_deletions == 0 && file.level == small[0].level && file.level > 0);
+        if !is_purged {
+            self.verify_small()?;
+            let cause = "its files could not be rewritten; see that the disk has free space";
+            return Err(Error::Engine(cause.into()));
+        }
+        Ok(())
+    }
+
+    /// Stops without closing, for when another database has taken the path. Closing would rewrite
+    /// the manifest there, and delete the files that this one does not know.
+    pub(super) fn abandon(self) {
+        let _ = self.db.disable_file_deletions();
+        self.db.cancel_all_background_work(true);
+        ABANDONED.fetch_add(1, Ordering::Relaxed);
+        std::mem::forget(self);
     }
 
     fn bulk(&self) -> &ColumnFamily {
@@ -151,31 +203,24 @@ impl Rocks {
     }
 }
 
-impl Changes {
-    pub fn set_entry(&mut self, name: &str, entry: Option<&Entry>) {
-        let key = [&[ENTRY_PREFIX], name.as_bytes()].concat();
-        match entry {
-            Some(entry) => self.0.put(key, encode(entry)),
-            None => self.0.delete(key),
-        }
+/// Writes the blocks of a large blob to a table file at `path`.
+pub(super) fn stage(
+    id: u64,
+    blocks: impl Iterator<Item = Result<Vec<u8>>>,
+    compress: bool,
+    path: &Path,
+) -> Result<()> {
+    let mut options = Options::default();
+    options.set_compression_type(match compress {
+        true => DBCompressionType::Lz4,
+        false => DBCompressionType::None,
+    });
+    let mut writer = SstFileWriter::create(&options);
+    writer.open(path)?;
+    for (number, block) in (0..).zip(blocks) {
+        writer.put(block_key(id, number), block?)?;
     }
-
-    pub fn put_block(&mut self, id: u64, number: u32, block: &[u8]) {
-        self.0.put(block_key(id, number), block);
-    }
-
-    pub fn delete_blocks(&mut self, blob: Blob) {
-        for number in 0..blob.blocks {
-            self.0.delete(block_key(blob.id, number));
-        }
-    }
-}
-
-fn logs(path: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let files = std::fs::read_dir(path)?.map(|file| Ok(file?.path()));
-    let mut files = files.collect::<std::io::Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|end| end == "log"));
-    Ok(files)
+    Ok(writer.finish()?)
 }
 
 fn options() -> Options {
@@ -183,8 +228,8 @@ fn options() -> Options {
     options.set_max_file_opening_threads(1);
     // The default mode silently drops every commit after damage in the middle of the log.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
-    options.set_keep_log_file_num(1);
-    options.set_log_level(LogLevel::Warn);
+    // Errors reach the caller anyway, and with no file of messages a reader needs no free space.
+    options.set_info_logger(InfoLogger::new_callback_logger(LogLevel::Header, |_, _| {}));
     options.set_stats_dump_period_sec(0);
     options.set_stats_persist_period_sec(0);
     options
@@ -202,23 +247,4 @@ fn families() -> [ColumnFamilyDescriptor; 2] {
         ColumnFamilyDescriptor::new(rocksdb::DEFAULT_COLUMN_FAMILY_NAME, small),
         ColumnFamilyDescriptor::new(BULK, bulk),
     ]
-}
-
-fn block_key(id: u64, number: u32) -> Vec<u8> {
-    [
-        &[BLOCK_PREFIX][..],
-        &id.to_be_bytes(),
-        &number.to_be_bytes(),
-    ]
-    .concat()
-}
-
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    let bytes = bincode::serde::encode_to_vec(value, bincode::config::standard());
-    bytes.expect("writing to memory cannot fail")
-}
-
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let decoded = bincode::serde::decode_from_slice(bytes, bincode::config::standard());
-    Ok(decoded.map_err(Error::damaged)?.0)
 }

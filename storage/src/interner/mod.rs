@@ -80,7 +80,7 @@ impl Interner {
     }
 
     fn first_meeting(&mut self, side: Side, name: &str, new_names: &mut Names) -> Result<NodeId> {
-        if let Some(node) = self.existing.node(side, name) {
+        if let Some(node) = self.existing.number(side, name) {
             return Ok(node);
         }
         if self.all_integers && plain_integer(name).is_none() {

@@ -4,7 +4,7 @@
 //! synced: what a power loss leaves of it fails a check and is rebuilt.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::path::Path;
 
 use arrow::buffer::Buffer;
@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::column::checksums;
 use super::{Facts, Parts};
-use crate::disk::{decode, encode};
-use crate::{Error, Result};
+use crate::Result;
+use crate::disk::{decode, encode, replace};
 
 /// Changes whenever the builder's output does. A file of another layout is rebuilt.
 const LAYOUT: u32 = 1;
@@ -37,12 +37,8 @@ pub(crate) struct RunFile {
 }
 
 impl RunFile {
-    /// Writes beside `path` and renames, so that a file which is mapped never changes.
     pub fn write(path: &Path, stamp: u64, parts: &Parts) -> Result<()> {
-        let write = || {
-            let builder = tempfile::Builder::new();
-            let staged = builder.make_in(path.with_file_name(""), |path| File::create_new(path))?;
-            let mut file = BufWriter::new(staged.as_file());
+        replace(path, |file| {
             let mut sections = Vec::new();
             for bytes in &parts.sections {
                 let padding = bytes.len().next_multiple_of(ALIGNMENT) - bytes.len();
@@ -58,17 +54,13 @@ impl RunFile {
             });
             let trailer: Trailer = [LAYOUT, footer.len() as u32, crc32fast::hash(&footer)];
             file.write_all(&footer)?;
-            file.write_all(bytemuck::bytes_of(&trailer))?;
-            file.into_inner()?;
-            staged.persist(path)?;
-            Ok(())
-        };
-        write().map_err(Error::at(path))
+            file.write_all(bytemuck::bytes_of(&trailer))
+        })
     }
 
     /// Maps the file, unless it is missing, cut short, of another layout or another segment's.
     pub fn open(path: &Path, stamp: u64) -> Option<Self> {
-        let bytes = map(&File::open(path).ok()?).ok()?;
+        let bytes = map(path).ok()?;
         let (rest, trailer) = bytes.split_last_chunk::<{ size_of::<Trailer>() }>()?;
         let [layout, length, checksum]: Trailer = bytemuck::cast(*trailer);
         let (body, footer) = rest.split_at(rest.len().checked_sub(length as usize)?);
@@ -92,12 +84,19 @@ impl RunFile {
             sections: sections.collect(),
         })
     }
+
+    /// Whether the file holds exactly `parts`.
+    pub fn is(&self, parts: &Parts) -> bool {
+        let sections = self.sections.iter().map(|(bytes, _)| bytes);
+        self.facts == parts.facts && sections.eq(&parts.sections)
+    }
 }
 
+/// The bytes of a run file, or of a table file of RocksDB.
 #[allow(unsafe_code)]
-fn map(file: &File) -> std::io::Result<Buffer> {
-    // SAFETY: a run file is complete before it gets its name, and is afterwards only unlinked or
+pub(crate) fn map(path: &Path) -> std::io::Result<Buffer> {
+    // SAFETY: such a file is complete before it gets its name, and is afterwards only unlinked or
     // replaced by a rename, which leaves the mapped bytes as they are.
-    let map = unsafe { Mmap::map(file) }?;
+    let map = unsafe { Mmap::map(&File::open(path)?) }?;
     Ok(bytes::Bytes::from_owner(map).into())
 }

@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 use crate::segment::Segment;
 use crate::{NodeId, Result, Selector, Span, TimeRange, Timestamp};
 use column::{Column, Repair, Sections};
-pub(crate) use file::RunFile;
+pub(crate) use file::{RunFile, map};
 pub(crate) use names::NameIndex;
 pub(crate) use properties::{CHUNK_ROWS, PropertyChunks};
 
@@ -29,7 +29,7 @@ pub(crate) const NO_POSITION: u32 = u32::MAX;
 const FENCE_STRIDE: usize = 256;
 
 /// Facts about a run that need no page of it.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Facts {
     pub first_ts: Timestamp,
     pub last_ts: Timestamp,
@@ -152,18 +152,36 @@ impl Run {
     /// The number of edges strictly before `ts`: the position of the first at or after it.
     #[inline]
     pub fn rank(&self, ts: Timestamp) -> u32 {
+        let Range { start, end } = self.around(ts);
+        let between = self.ts.slice(start as usize..end as usize);
+        start + between.partition_point(|time| *time < ts.0) as u32
+    }
+
+    /// A few positions, found in the fences alone. Every edge before them is strictly before `ts`,
+    /// and no edge after them is.
+    #[inline]
+    pub fn around(&self, ts: Timestamp) -> Range<u32> {
+        let edges = self.ts.len() as u32;
         if ts <= self.facts.first_ts {
-            return 0;
+            return 0..0;
         }
         if ts > self.facts.last_ts {
-            return self.ts.len() as u32;
+            return edges..edges;
         }
         let fence = self.fences.all().partition_point(|time| *time < ts.0) - 1;
-        let start = fence * FENCE_STRIDE;
-        let between = self
-            .ts
-            .slice(start..self.ts.len().min(start + FENCE_STRIDE));
-        (start + between.partition_point(|time| *time < ts.0)) as u32
+        let start = (fence * FENCE_STRIDE) as u32;
+        start..edges.min(start + FENCE_STRIDE as u32)
+    }
+
+    /// The part of `list` strictly before `ts`, given the positions [`around`](Self::around) that.
+    ///
+    /// Most lists have none of those positions, and then no time is read at all.
+    #[inline]
+    pub fn before<'a>(&self, list: &'a [u32], ts: Timestamp, around: &Range<u32>) -> &'a [u32] {
+        let sure = list.partition_point(|position| *position < around.start);
+        let unsure = list[sure..].iter().take_while(|at| **at < around.end);
+        let unsure = &list[sure..sure + unsure.count()];
+        &list[..sure + unsure.partition_point(|position| self.time(*position) < ts)]
     }
 
     pub fn positions(&self, range: TimeRange) -> Range<u32> {
@@ -248,6 +266,11 @@ impl Run {
     pub fn nodes_in(&self, role: Role) -> RoaringBitmap {
         let bytes = self.roles[role as usize].all();
         RoaringBitmap::deserialize_from(bytes).expect("the bytes passed their checksum")
+    }
+
+    /// Whether `node` is an end of one of its edges.
+    pub fn touches(&self, node: NodeId) -> bool {
+        self.extents(node).is_some()
     }
 
     #[inline]

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, TimestampMicrosecondArray, UInt32Array, new_empty_array};
+use arrow::array::{
+    Array, ArrayRef, TimestampMicrosecondArray, UInt32Array, UInt64Array, new_empty_array,
+};
 use arrow::compute::interleave;
 use hashbrown::HashMap;
 
@@ -73,6 +75,22 @@ impl EdgeColumns {
             Rows::Scattered(edges) => edges.iter().map(|edge| edge.ts.0).collect(),
         };
         TimestampMicrosecondArray::new(values, None)
+    }
+
+    /// The [arrival numbers](Snapshot::arrival).
+    pub fn arrivals(&self) -> UInt64Array {
+        match &self.rows {
+            Rows::Adjacent(run, at) => {
+                let run = &self.snapshot.runs()[*run];
+                let rows = run.arrival.slice(at.clone()).iter();
+                UInt64Array::from_iter_values(
+                    rows.map(|row| run.segment.first_row + u64::from(*row)),
+                )
+            }
+            Rows::Scattered(edges) => UInt64Array::from_iter_values(
+                edges.iter().map(|edge| self.snapshot.arrival(edge.id)),
+            ),
+        }
     }
 
     /// The values of the property with this place in the schema.

@@ -1,5 +1,7 @@
 //! The edges of one node or one pair, looked up by time. Nothing here allocates.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Snapshot, edge_at};
@@ -88,7 +90,14 @@ impl<'a> Timeline<'a> {
         for (number, run, list) in self.lists(TimeRange::before(ts)).rev() {
             if could_improve(newest, k, run) {
                 let earlier = list[..run.count_before(list, ts)].iter().rev();
-                merge_newest(newest, k, number, run, earlier.copied());
+                let (node, is_sender) = match self.selector {
+                    Selector::Received(node) => (node, false),
+                    Selector::Sent(node) | Selector::Loops(node) | Selector::Pair(node, _) => {
+                        (node, true)
+                    }
+                };
+                let earlier = earlier.map(|position| (*position, is_sender));
+                merge_newest(newest, k, (number, run), node, earlier);
             }
         }
     }
@@ -143,13 +152,18 @@ impl Snapshot {
             if lists.iter().all(|list| list.is_empty()) {
                 continue;
             }
-            let bound = run.rank(ts);
-            let mut lists = lists.map(|list| &list[..list.partition_point(|at| *at < bound)]);
+            let around = run.around(ts);
+            let mut lists = lists.map(|list| run.before(list, ts, &around));
             let descending = std::iter::from_fn(|| {
-                let latest = lists.iter_mut().max_by_key(|list| list.last().copied())?;
-                latest.split_off_last().copied()
+                // One more than each list's last position, so that an empty list never leads.
+                let [sent, received, looped] = lists.map(|list| list.last().map_or(0, |at| at + 1));
+                let latest = sent.max(received).max(looped);
+                for (list, last) in lists.iter_mut().zip([sent, received, looped]) {
+                    *list = &list[..list.len().saturating_sub(usize::from(last == latest))];
+                }
+                Some((latest.checked_sub(1)?, latest != received))
             });
-            merge_newest(newest, k, number, run, descending);
+            merge_newest(newest, k, (number, run), node, descending);
         }
     }
 
@@ -175,28 +189,33 @@ fn could_improve(newest: &[Edge], k: usize, run: &Run) -> bool {
             .is_some_and(|edge| edge.ts < run.facts.last_ts)
 }
 
-/// Keeps the newest `k` of `newest` and of a run's `descending` positions.
+/// Keeps the newest `k` of `newest` and of the edges of `node` at a run's `descending` positions.
+/// Each comes with whether `node` is its sender, so that only the other end is read.
 #[inline]
 fn merge_newest(
     newest: &mut Vec<Edge>,
     k: usize,
-    number: u32,
-    run: &Run,
-    descending: impl Iterator<Item = u32>,
+    (number, run): (u32, &Run),
+    node: NodeId,
+    descending: impl Iterator<Item = (u32, bool)>,
 ) {
     let held = newest.len();
+    let ends = |is_sender, other| select_unpredictable(is_sender, (node, other), (other, node));
     // Positions first: the reads of the edges then do not wait for each other.
-    newest.extend(descending.take(k).map(|position| Edge {
-        ts: Timestamp(0),
-        id: EdgeId {
+    newest.extend(descending.take(k).map(|(position, is_sender)| {
+        let (src, dst) = ends(is_sender, NodeId::UNSEEN);
+        let id = EdgeId {
             run: number,
             position,
-        },
-        src: NodeId::UNSEEN,
-        dst: NodeId::UNSEEN,
+        };
+        let ts = Timestamp(0);
+        Edge { ts, id, src, dst }
     }));
     for edge in &mut newest[held..] {
-        *edge = edge_at(number, run, edge.id.position);
+        let (position, is_sender) = (edge.id.position, edge.src == node);
+        let others = select_unpredictable(is_sender, &run.dst, &run.src);
+        (edge.src, edge.dst) = ends(is_sender, NodeId(others.get(position as usize)));
+        edge.ts = run.time(position);
     }
     if held > 0
         && newest

@@ -5,17 +5,22 @@ mod cursor;
 mod history;
 mod names;
 mod pairs;
+mod reach;
 mod summary;
 
 use std::sync::{Arc, OnceLock};
 
 use roaring::RoaringBitmap;
 
+use crate::catalog::Graph;
+use crate::disk::Disk;
 use crate::run::Run;
-use crate::{Edge, EdgeId, GraphSchema, NodeId, Span, TimeRange, Timestamp};
+use crate::version::Deletions;
+use crate::{Edge, EdgeId, GraphSchema, NodeId, Span, TimeRange, Timestamp, Version};
 pub use columns::EdgeColumns;
 pub use cursor::{Batch, Stretch};
 pub use history::{Direction, Selector, Timeline};
+pub use reach::Reached;
 pub use summary::Summary;
 
 /// A graph at one commit: cheap to clone, never changed, and never in a writer's way.
@@ -26,7 +31,8 @@ pub use summary::Summary;
 pub struct Snapshot(Arc<Inner>);
 
 struct Inner {
-    graph: u64,
+    lineage: u64,
+    deletions: Deletions,
     schema: GraphSchema,
     /// In order of arrival. They may overlap in time.
     runs: Vec<Arc<Run>>,
@@ -34,18 +40,13 @@ struct Inner {
     pairs: OnceLock<u64>,
 }
 
-/// Names one state of one graph.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Version {
-    pub(crate) graph: u64,
-    rows: u64,
-}
-
 impl Snapshot {
-    pub(crate) fn new(graph: u64, schema: GraphSchema, runs: Vec<Arc<Run>>) -> Self {
+    pub(crate) fn new(graph: &Graph, disk: &Disk, runs: Vec<Arc<Run>>) -> Self {
         Self(Arc::new(Inner {
-            graph,
-            schema,
+            // A copy of a database may go on differently.
+            lineage: graph.id ^ disk.directory.identity(),
+            deletions: graph.deletions.clone(),
+            schema: graph.schema.clone(),
             runs,
             roles: Default::default(),
             pairs: OnceLock::new(),
@@ -85,7 +86,7 @@ impl Snapshot {
         runs.map(|run| run.positions(range).len() as u64).sum()
     }
 
-    /// Every [`NodeId`] of the graph is below this.
+    /// Every [`NodeId`] of the graph is below this. After a deletion, some numbers have no edge.
     pub fn node_bound(&self) -> u32 {
         self.runs().last().map_or(0, |run| run.names.end())
     }
@@ -123,7 +124,7 @@ impl Snapshot {
         edge_at(id.run, &self.runs()[id.run as usize], id.position)
     }
 
-    /// How many edges entered the graph before this one: its row in the input, from 0.
+    /// How many of the graph's edges entered it before this one.
     pub fn arrival(&self, id: EdgeId) -> u64 {
         let run = &self.runs()[id.run as usize];
         run.segment.first_row + u64::from(run.arrival.get(id.position as usize))
@@ -131,21 +132,26 @@ impl Snapshot {
 
     /// This state of the graph, to compare with later ones.
     pub fn version(&self) -> Version {
-        let last = self.runs().last().map(|run| run.segment);
         Version {
-            graph: self.0.graph,
-            rows: last.map_or(0, |segment| segment.first_row + segment.edges),
+            lineage: self.0.lineage,
+            deletions: self.0.deletions.count(),
+            rows: self.runs().last().map_or(0, |run| run.segment.rows().end),
         }
     }
 
     /// The earliest time at which the edges may differ from those of `earlier`, or `None` if they
-    /// are the same. Whatever was computed from edges strictly before that time still holds.
+    /// are the same. Whatever was computed from edges strictly before that time still holds, and
+    /// the nodes of those edges have kept their numbers. Another node's number may have passed to
+    /// a new node, and [`EdgeId`]s and arrival numbers may all have moved.
     pub fn changed_since(&self, earlier: Version) -> Option<Timestamp> {
-        if earlier.graph != self.0.graph || earlier.rows > self.version().rows {
+        let now = self.version();
+        let since = self.0.deletions.since(earlier);
+        let since = since.filter(|(rows, _)| earlier.lineage == now.lineage && *rows <= now.rows);
+        let Some((survivors, first_deleted)) = since else {
             return Some(Timestamp::MIN);
-        }
+        };
         let first_new = self.runs().iter().filter_map(|run| {
-            let old = earlier.rows.saturating_sub(run.segment.first_row);
+            let old = survivors.saturating_sub(run.segment.first_row);
             if old >= run.segment.edges {
                 return None;
             }
@@ -153,7 +159,7 @@ impl Snapshot {
             let position = arrivals.position(|arrival| u64::from(*arrival) >= old)?;
             Some(run.time(position as u32))
         });
-        first_new.min()
+        first_new.chain(first_deleted).min()
     }
 }
 

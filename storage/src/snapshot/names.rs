@@ -10,8 +10,16 @@ use crate::run::NameIndex;
 use crate::{IdType, NodeId, Side};
 
 impl Snapshot {
-    /// The node with this id. `side` matters only in a bipartite graph.
+    /// The node with this id, if it has an edge. `side` matters only in a bipartite graph.
     pub fn node(&self, side: Side, name: &str) -> Option<NodeId> {
+        let has_edge = |node: &NodeId| {
+            !self.0.deletions.any() || self.runs().iter().any(|run| run.touches(*node))
+        };
+        self.number(side, name).filter(has_edge)
+    }
+
+    /// The number that this id was given, even if its edges have all been deleted.
+    pub(crate) fn number(&self, side: Side, name: &str) -> Option<NodeId> {
         let side = self.schema().namespace(side);
         self.runs()
             .iter()

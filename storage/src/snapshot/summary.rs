@@ -45,12 +45,16 @@ impl Snapshot {
             let _ = self.0.pairs.set(self.count_pairs());
         }
         Summary {
-            nodes: self.senders().union_len(self.receivers()),
+            nodes: self.nodes_with_edges(),
             edges: self.len(),
             pairs: *self.0.pairs.wait(),
             loops: self.runs().iter().map(|run| run.facts.loops).sum(),
             first_and_last: self.first_and_last(TimeRange::ALL),
         }
+    }
+
+    pub(crate) fn nodes_with_edges(&self) -> u64 {
+        self.senders().union_len(self.receivers())
     }
 
     fn nodes_in(&self, role: Role) -> &RoaringBitmap {

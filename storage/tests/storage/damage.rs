@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use tidegraph_storage::{Access, Error, GraphSchema, Sizes, Store};
+use tidegraph_storage::{Access, Error, GraphSchema, Monitor, Sizes, Store};
 
 use crate::fixtures::{Database, Input, TINY, create, insert, scattered, with_properties};
 use crate::oracle::check;
@@ -81,6 +81,99 @@ fn a_writer_repairs_a_page_that_several_threads_meet() {
 }
 
 #[test]
+fn an_old_snapshot_repairs_itself_after_its_blocks_are_gone() {
+    let edges = scattered(20_000, 300);
+    let (database, index) = indexed(&edges);
+    fs::write(&index, flipped(&fs::read(&index).unwrap(), 100_000)).unwrap();
+    let (writer, reader) = (database.writer(), database.reader());
+    let old = [&writer, &reader].map(|store| store.snapshot("g").unwrap());
+    insert(&writer, "g", &edges).unwrap();
+    assert!(!index.exists() && reader.snapshot("g").unwrap().len() == 40_000);
+    check(&old[0], &edges, 1);
+    assert!(!index.exists());
+    drop((writer, reader));
+    fs::remove_dir_all(database.path()).unwrap();
+    check(&old[1], &edges, 1);
+}
+
+#[test]
+fn a_check_finds_what_no_query_has_touched() {
+    let (database, index) = indexed(&scattered(2000, 20));
+    let sound = fs::read(&index).unwrap();
+    fs::write(&index, flipped(&sound, 100)).unwrap();
+    let notices = |store: Store| {
+        let (send, notices) = std::sync::mpsc::channel();
+        let monitor = Monitor::new(move |event| {
+            if let tidegraph_storage::Event::Notice(text) = event {
+                send.send(text.to_owned()).unwrap();
+            }
+        });
+        store.check(&monitor).map(|_| notices.try_iter().count())
+    };
+    assert_eq!(notices(database.reader()).unwrap(), 1);
+    assert_eq!(notices(database.writer()).unwrap(), 1);
+    assert!(fs::read(&index).unwrap() == sound);
+    assert_eq!(notices(database.writer()).unwrap(), 0);
+
+    let [table, ..] = &database.files_ending("sst")[..] else {
+        panic!("the edges have a table file");
+    };
+    fs::write(table, flipped(&fs::read(table).unwrap(), 500)).unwrap();
+    let error = notices(database.writer()).unwrap_err();
+    assert!(error.to_string().contains("damaged (graph g: "), "{error}");
+    let copy = Database::new();
+    let copied = database.reader().backup(copy.path(), &Monitor::default());
+    assert!(matches!(copied, Err(Error::Damaged(_))) && copy.files().is_empty());
+}
+
+/// The manifest forgets a table file of earlier commits, while the log still has the last commit.
+#[test]
+fn a_cut_manifest_is_an_error_and_not_a_database_that_lacks_a_graph() {
+    let database = Database::new();
+    for name in ["a", "b", "c"] {
+        create(
+            &database.writer(),
+            name,
+            &GraphSchema::default(),
+            &scattered(9, 5),
+        );
+    }
+    let mut files = database.files().into_iter();
+    let is_manifest = |path: &PathBuf| path.to_string_lossy().contains("MANIFEST");
+    let (manifest, sound) = files.find(|(path, _)| is_manifest(path)).unwrap();
+    for length in (0..sound.len()).step_by(7) {
+        fs::write(&manifest, &sound[..length]).unwrap();
+        let before = database.files();
+        match Store::open(database.path(), Access::ReadWrite) {
+            Ok(store) => return assert_eq!(store.graph_names().unwrap(), ["a", "b", "c"]),
+            Err(_) => assert!(database.files() == before),
+        }
+    }
+}
+
+#[test]
+fn a_record_of_a_recycled_log_is_an_error_and_not_an_endless_loop() {
+    let database = Database::new();
+    let store = database.writer();
+    for name in ["a", "b"] {
+        create(&store, name, &GraphSchema::default(), &scattered(9, 5));
+    }
+    drop(store);
+    let is_log = |path: &str| path.ends_with(".log") || path.contains("MANIFEST");
+    for (path, sound) in database.files() {
+        if is_log(&path.to_string_lossy()) {
+            let second = 7 + usize::from(u16::from_le_bytes([sound[4], sound[5]]));
+            let mut bytes = sound.clone();
+            bytes[second + 6] = 5;
+            fs::write(&path, bytes).unwrap();
+            let opened = Store::open(database.path(), Access::ReadOnly);
+            assert!(matches!(opened, Err(Error::Damaged(_))));
+            fs::write(&path, sound).unwrap();
+        }
+    }
+}
+
+#[test]
 fn damaged_edges_without_an_index_are_an_error() {
     let (database, index) = indexed(&scattered(2000, 20));
     let [table] = database.files_ending("sst").try_into().unwrap();
@@ -108,9 +201,9 @@ fn a_lost_commit_is_an_error_and_not_an_older_graph() {
         drop(store);
         let [log] = database.files_ending("log").try_into().unwrap();
         fs::write(&log, damage(&fs::read(&log).unwrap())).unwrap();
-        let tables = database.files_ending("sst");
+        let before = database.files();
         let opened = Store::open(database.path(), Access::ReadWrite);
         assert!(matches!(opened, Err(Error::Damaged(_))));
-        assert!(tables.iter().all(|table| table.exists()));
+        assert!(database.files() == before, "the open changed a file");
     }
 }

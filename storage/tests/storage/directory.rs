@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tidegraph_storage::{Access, Error, GraphSchema, Sizes, Store};
+use tidegraph_storage::{Access, Error, GraphSchema, Monitor, Sizes, Store, Timestamp};
 
 use crate::fixtures::{Database, TINY, create, insert, scattered};
 use crate::oracle::check;
@@ -61,6 +61,87 @@ fn only_a_writer_creates_a_database() {
     assert!(Store::open(&path, Access::ReadOnly).is_err() && !path.exists());
     Store::open(&path, Access::ReadWrite).unwrap();
     Store::open(&path, Access::ReadOnly).unwrap();
+}
+
+#[test]
+fn a_reader_follows_its_path_to_another_database() {
+    let (database, edges) = (Database::new(), scattered(30, 9));
+    let fill = |edges| {
+        let store = database.writer();
+        create(&store, "g", &GraphSchema::default(), edges);
+        store
+            .put_model("m", false, "g", String::new(), &[1])
+            .unwrap();
+    };
+    fill(&edges[..20]);
+    let reader = database.reader();
+    let (graph, model) = (reader.snapshot("g").unwrap(), reader.model("m").unwrap());
+    fs::remove_dir_all(database.path()).unwrap();
+    assert!(reader.snapshot("g").is_err() && !database.path().exists());
+    fill(&edges[10..]);
+    let remade = reader.snapshot("g").unwrap();
+    check(&remade, &edges[10..], 3);
+    assert_eq!(remade.changed_since(graph.version()), Some(Timestamp::MIN));
+    assert_ne!(reader.model("m").unwrap().id(), model.id());
+}
+
+#[test]
+fn a_restored_backup_is_not_taken_for_the_graph_that_it_replaces() {
+    let (database, copy, edges) = (Database::new(), Database::new(), scattered(30, 9));
+    create(
+        &database.writer(),
+        "g",
+        &GraphSchema::default(),
+        &edges[..10],
+    );
+    let reader = database.reader();
+    reader.backup(copy.path(), &Monitor::default()).unwrap();
+    insert(&database.writer(), "g", &edges[10..20]).unwrap();
+    insert(&copy.writer(), "g", &edges[20..]).unwrap();
+    let lost = reader.snapshot("g").unwrap().version();
+    fs::remove_dir_all(database.path()).unwrap();
+    fs::rename(copy.path(), database.path()).unwrap();
+    let restored = reader.snapshot("g").unwrap();
+    check(&restored, &[&edges[..10], &edges[20..]].concat(), 3);
+    assert_eq!(restored.changed_since(lost), Some(Timestamp::MIN));
+}
+
+#[test]
+fn a_writer_whose_database_is_gone_writes_nowhere() {
+    let (database, edges) = (Database::new(), scattered(90, 9));
+    let stale = database.writer().with_sizes(TINY);
+    create(&stale, "g", &GraphSchema::default(), &edges[..30]);
+    insert(&stale, "g", &edges).unwrap();
+    stale.drop_graph("g").unwrap();
+    create(&stale, "g", &GraphSchema::default(), &[]);
+    let other = Database::new();
+    create(
+        &other.writer().with_sizes(TINY),
+        "h",
+        &GraphSchema::default(),
+        &edges,
+    );
+    fs::remove_dir_all(database.path()).unwrap();
+    fs::rename(other.path(), database.path()).unwrap();
+    let before = database.files();
+    let error = insert(&stale, "g", &edges).unwrap_err().to_string();
+    assert!(error.contains("moved, replaced or deleted"), "{error}");
+    drop(stale);
+    assert!(database.files() == before);
+    check(&database.writer().snapshot("h").unwrap(), &edges, 1);
+}
+
+#[test]
+fn a_commit_that_cannot_be_announced_is_not_made() {
+    let (database, edges) = (Database::new(), scattered(9, 5));
+    let (store, commit) = (database.writer(), database.path().join("COMMIT"));
+    create(&store, "g", &GraphSchema::default(), &edges);
+    fs::remove_file(&commit).unwrap();
+    fs::create_dir(&commit).unwrap();
+    assert!(insert(&store, "g", &edges).is_err());
+    fs::remove_dir(&commit).unwrap();
+    drop(store);
+    check(&database.writer().snapshot("g").unwrap(), &edges, 1);
 }
 
 #[test]

@@ -9,7 +9,8 @@ use arrow::array::{StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::Float32Type;
 use tempfile::TempDir;
 use tidegraph_storage::{
-    Access, EdgeBatch, GraphSchema, Property, PropertyType, Result, Sizes, Store, Timestamp,
+    Access, EdgeBatch, GraphSchema, Monitor, Property, PropertyType, Result, Sizes, Store,
+    Timestamp,
 };
 
 /// An edge as a user gives it.
@@ -139,6 +140,14 @@ pub fn create(store: &Store, name: &str, schema: &GraphSchema, edges: &[Input]) 
     let mut append = store.create_graph(name, schema.clone()).unwrap();
     append.push(&batch(edges, schema, 0)).unwrap();
     assert_eq!(append.commit().unwrap(), edges.len() as u64);
+}
+
+/// Deletes the edges with these arrival numbers.
+pub fn delete(store: &Store, name: &str, rows: &[usize]) -> u64 {
+    let mut deletion = store.delete(name).unwrap();
+    let rows = Vec::from_iter(rows.iter().rev().chain(rows).map(|row| *row as u64));
+    deletion.remove(&rows).unwrap();
+    deletion.commit(&Monitor::default()).unwrap()
 }
 
 /// One commit of two pushes.

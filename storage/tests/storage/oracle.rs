@@ -17,8 +17,14 @@ use crate::fixtures::{Input, properties};
 ///
 /// Look-ups are tried around `probes` of the edges, evenly spread.
 pub fn check(graph: &Snapshot, inputs: &[Input], probes: usize) {
+    check_survivors(graph, inputs, &Vec::from_iter(0..inputs.len()), probes);
+    assert_eq!(u64::from(graph.node_bound()), graph.summary().nodes);
+}
+
+/// As [`check`], after deletions. The properties of each input were made for its number in `rows`.
+pub fn check_survivors(graph: &Snapshot, inputs: &[Input], rows: &[usize], probes: usize) {
     let edges = check_edges(graph, inputs);
-    let oracle = Oracle { graph, edges };
+    let oracle = Oracle { graph, edges, rows };
     oracle.check_totals();
     oracle.check_names();
     oracle.check_range(TimeRange::ALL);
@@ -83,13 +89,14 @@ fn check_edges(graph: &Snapshot, inputs: &[Input]) -> Vec<Edge> {
             assert_eq!(*numbers.entry((side, name)).or_insert(node), node);
         }
     }
-    assert_eq!(graph.node_bound() as usize, numbers.len());
+    assert_eq!(graph.summary().nodes as usize, numbers.len());
     edges
 }
 
 struct Oracle<'a> {
     graph: &'a Snapshot,
     edges: Vec<Edge>,
+    rows: &'a [usize],
 }
 
 fn pair(edge: &Edge) -> (NodeId, NodeId) {
@@ -117,7 +124,7 @@ impl Oracle<'_> {
     }
 
     fn check_totals(&self) {
-        let Self { graph, edges } = self;
+        let Self { graph, edges, .. } = self;
         let loops = self.select(TimeRange::ALL, is_loop);
         let senders = RoaringBitmap::from_iter(edges.iter().map(|edge| edge.src.0));
         let receivers = RoaringBitmap::from_iter(edges.iter().map(|edge| edge.dst.0));
@@ -182,7 +189,9 @@ impl Oracle<'_> {
         assert_eq!(*columns.src().values(), src);
         assert_eq!(*columns.dst().values(), dst);
         assert_eq!(*columns.ts().values(), ts);
-        let rows = edges.iter().map(|e| self.graph.arrival(e.id) as usize);
+        let arrivals = Vec::from_iter(edges.iter().map(|e| self.graph.arrival(e.id)));
+        assert_eq!(*columns.arrivals().values(), arrivals);
+        let rows = arrivals.iter().map(|arrival| self.rows[*arrival as usize]);
         let stored = 0..self.graph.schema().properties.len();
         for (place, expected) in stored.zip(properties(rows)) {
             assert_eq!(&columns.property(place).unwrap(), &expected);

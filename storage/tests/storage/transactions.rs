@@ -225,6 +225,35 @@ fn models_of_any_size_come_back() {
 }
 
 #[test]
+fn a_cache_lasts_as_long_as_its_model_and_no_damage_shows() {
+    let database = Database::new();
+    let store = database.writer();
+    let put = || {
+        store
+            .put_model("m", true, "g", String::new(), &[1])
+            .unwrap();
+        store.model("m").unwrap()
+    };
+    let (first, reader) = (put(), database.reader());
+    reader.put_model_cache(&first, b"lost");
+    assert_eq!(store.model_cache(&first), None);
+    store.put_model_cache(&first, b"state");
+    assert_eq!(reader.model_cache(&first).unwrap(), b"state");
+    let [file] = database.files_ending("cache").try_into().unwrap();
+    std::fs::write(file, b"other bytes").unwrap();
+    assert_eq!(store.model_cache(&first), None);
+    let second = put();
+    store.put_model_cache(&first, b"stale");
+    assert!(database.files_ending("cache").is_empty());
+    store.put_model_cache(&second, b"state");
+    drop(store);
+    let store = database.writer();
+    assert_eq!(store.model_cache(&second).unwrap(), b"state");
+    store.compact(None, &Default::default()).unwrap();
+    assert_eq!(store.model_cache(&second), None);
+}
+
+#[test]
 fn graphs_and_models_share_their_names() {
     let database = Database::new();
     let store = database.writer();

@@ -1,0 +1,53 @@
+//! DELETE, read as a query for the numbers of the rows that are to go.
+
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::Statement;
+use super::clauses::{Words, is_word};
+use super::embedded::Spliced;
+use crate::Result;
+
+/// The schema under which a graph has one more column, [`ROW_NUMBER`]. A subquery that names the
+/// graph in the usual way does not see that column.
+pub const NUMBERED: &str = "numbered rows";
+/// How many of the graph's edges arrived before this one.
+pub const ROW_NUMBER: &str = "(number of the row)";
+
+/// `FROM g [[AS] alias] [WHERE condition]`
+pub fn delete(words: &mut Words) -> Result<Statement> {
+    words.expect("FROM")?;
+    let span = words.0.peek_token_ref().span;
+    let graph = words.name("a graph")?;
+    let is_clause = |token: &Token| {
+        let clauses = ["WHERE", "USING", "ORDER", "LIMIT", "RETURNING"];
+        !matches!(token, Token::Word(_)) || clauses.iter().any(|word| is_word(token, word))
+    };
+    let alias = match words.accept("AS") || !is_clause(words.peek()) {
+        true => words.name("an alias")?,
+        false => graph.clone(),
+    };
+    let quoted = |name: &str| Token::make_word(name, Some('"'));
+    let opening = [
+        Token::make_keyword("SELECT"),
+        quoted(ROW_NUMBER),
+        Token::make_keyword("FROM"),
+        quoted(NUMBERED),
+        Token::Period,
+        quoted(&graph),
+        Token::make_keyword("AS"),
+        quoted(&alias),
+    ];
+    let mut rest = Spliced::read(words)?;
+    let mut clause = Words::new(rest.tokens.clone());
+    let has_condition = clause.bounds()?.is_some();
+    if *clause.peek() != Token::EOF {
+        return Err(clause.expected(match has_condition {
+            true => "the end of the DELETE; to choose rows by a join or a limit, use a subquery",
+            false => "WHERE or the end of the statement",
+        }));
+    }
+    let opening = opening.map(|token| TokenWithSpan::new(token, span));
+    rest.tokens.splice(..0, opening);
+    let numbers = rest.into_query()?;
+    Ok(Statement::Delete { graph, numbers })
+}

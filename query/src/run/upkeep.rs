@@ -1,0 +1,41 @@
+//! COMPACT, CHECK DATABASE and BACKUP.
+
+use tidegraph_storage::Contents;
+
+use super::{Runner, amount};
+use crate::{Output, Result};
+
+impl Runner<'_> {
+    pub(super) fn compact(&self, graph: Option<&str>) -> Result<Output> {
+        let store = self.scope.store();
+        let megabytes = || store.bytes_on_disk().map(|bytes| bytes as f64 / 1e6);
+        let before = megabytes()?;
+        store.compact(graph, &self.scope.monitor)?;
+        Ok(Output::Done(format!(
+            "compacted the database from {before:.1} MB to {:.1} MB",
+            megabytes()?
+        )))
+    }
+
+    pub(super) fn check(&self) -> Result<Output> {
+        let contents = self.scope.store().check(&self.scope.monitor)?;
+        Ok(Output::Done(format!("ok: checked {}", listed(contents))))
+    }
+
+    pub(super) fn backup(&self, path: &str) -> Result<Output> {
+        let contents = self.scope.store().backup(path, &self.scope.monitor)?;
+        Ok(Output::Done(format!(
+            "backed up {} to {path}",
+            listed(contents)
+        )))
+    }
+}
+
+fn listed(contents: Contents) -> String {
+    format!(
+        "{} with {}, and {}",
+        amount(contents.graphs, "graph"),
+        amount(contents.edges, "edge"),
+        amount(contents.models, "model")
+    )
+}

@@ -1,0 +1,76 @@
+//! Copies one commit of a database into a new one.
+//!
+//! The blocks are read through RocksDB and written again, so each passes its checksum, and nothing
+//! that was deleted from them comes along.
+
+use std::path::Path;
+
+use crate::catalog::{Catalog, Entry};
+use crate::disk::{Changes, Directory, Disk};
+use crate::{Contents, Error, Monitor, Result, Store};
+
+impl Store {
+    /// Makes the new or empty directory `path` a durable copy of the latest commit. Writers go on
+    /// meanwhile, and a reader may do this too.
+    pub fn backup(&self, path: impl AsRef<Path>, monitor: &Monitor) -> Result<Contents> {
+        if path.as_ref().as_os_str().is_empty() {
+            return Err(Error::Invalid("a backup needs a directory's name".into()));
+        }
+        let path = std::path::absolute(&path).map_err(Error::at(path.as_ref()))?;
+        let (source, catalog) = self.pinned()?;
+        check_outside(&path, source.directory.path())?;
+        let is_made = !path.exists();
+        let directory = Directory::for_backup(&path)?;
+        let copied = Disk::open_writer(directory.clone())
+            .and_then(|(target, _)| copy(&source, &catalog, &target, monitor))
+            .and_then(|()| directory.seal());
+        if copied.is_err() && directory.abandon().is_ok() && is_made {
+            let _ = std::fs::remove_dir(&path);
+        }
+        copied.map(|()| catalog.contents())
+    }
+}
+
+fn check_outside(path: &Path, database: &Path) -> Result<()> {
+    let database = database.canonicalize().map_err(Error::at(database))?;
+    let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
+    match existing.is_some_and(|existing| existing.starts_with(&database)) {
+        true => Err(Error::Invalid(format!(
+            "{} lies inside the database; back up to a directory outside it",
+            path.display()
+        ))),
+        false => Ok(()),
+    }
+}
+
+fn copy(source: &Disk, catalog: &Catalog, target: &Disk, monitor: &Monitor) -> Result<()> {
+    let rocks = source.rocks()?;
+    let total = catalog.blobs().into_iter().map(|blob| blob.blocks);
+    let (mut done, total) = (0, total.map(u64::from).sum());
+    let mut changes = Changes::default();
+    for (name, entry) in catalog.entries() {
+        let compress = matches!(entry, Entry::Graph(graph) if graph.is_worth_compressing());
+        for blob in entry.blobs() {
+            let blocks = (0..blob.blocks).map(|number| {
+                monitor.check()?;
+                monitor.progress("backing up", done, Some(total));
+                done += 1;
+                Ok(rocks.block(blob, number)?.to_vec())
+            });
+            target.write_blob(blob, blocks, compress, &mut changes)?;
+        }
+        changes.set_entry(name, Some(entry));
+    }
+    let mut catalog = catalog.clone();
+    catalog.counters.commit = 1;
+    target.commit(changes, &catalog)?;
+    // Indexes only save the copy time. One that is gone, or finds no room, is rebuilt when needed.
+    for blob in catalog.blobs().into_iter().filter(|blob| blob.bulk) {
+        monitor.check()?;
+        let copy = target.run_path(blob);
+        if std::fs::copy(source.run_path(blob), &copy).is_err() {
+            let _ = std::fs::remove_file(copy);
+        }
+    }
+    Ok(())
+}

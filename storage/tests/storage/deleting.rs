@@ -1,0 +1,279 @@
+//! Random inserts, deletions, compactions, backups and reopenings, against the oracle.
+
+use std::collections::HashMap;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+use tidegraph_storage::{
+    Access, Error, Event, GraphSchema, Monitor, NodeId, Side, Sizes, Snapshot, Store, TimeRange,
+    Timestamp,
+};
+
+use crate::fixtures::{Database, Input, TINY, batch, create, delete, scattered, with_properties};
+use crate::oracle::{check, check_survivors};
+
+#[derive(Debug, Clone)]
+enum Step {
+    Insert(usize, u64),
+    /// A stretch of arrivals, in hundredths of them all, and every how many of those go.
+    DeleteRows(usize, usize, usize),
+    DeleteNode(usize),
+    DeleteBefore(i64),
+    Compact,
+    Reopen,
+}
+
+fn step() -> impl Strategy<Value = Step> {
+    let share = || select(&[0usize, 0, 30, 50, 90, 100, 100]);
+    prop_oneof![
+        5 => (select(&[1usize, 3, 20, 70]), select(&[3u64, 12, 500]))
+            .prop_map(|(edges, nodes)| Step::Insert(edges, nodes)),
+        2 => (share(), share(), select(&[1usize, 1, 2, 30]))
+            .prop_map(|(one, other, stride)| Step::DeleteRows(one.min(other), one.max(other), stride)),
+        1 => any::<usize>().prop_map(Step::DeleteNode),
+        1 => (-500..0i64).prop_map(Step::DeleteBefore),
+        1 => Just(Step::Compact),
+        1 => Just(Step::Reopen),
+    ]
+}
+
+/// The edges that a graph should hold, each with the number that its properties were made from.
+#[derive(Clone, Default)]
+struct List {
+    edges: Vec<Input>,
+    rows: Vec<usize>,
+    inserted: usize,
+}
+
+impl List {
+    fn apply(&mut self, store: &Store, step: &Step) {
+        let (count, edges) = (self.edges.len(), &self.edges);
+        let doomed: Vec<usize> = match *step {
+            Step::Insert(count, nodes) => {
+                let added = scattered(count + self.inserted % 3, nodes);
+                let mut append = store.append("g").unwrap();
+                let batch = batch(&added, append.schema(), self.inserted);
+                append.push(&batch).unwrap();
+                append.commit().unwrap();
+                self.rows.extend(self.inserted..self.inserted + added.len());
+                self.inserted += added.len();
+                return self.edges.extend(added);
+            }
+            Step::Compact => return store.compact(None, &Monitor::default()).unwrap(),
+            Step::Reopen => return,
+            Step::DeleteRows(from, to, stride) => {
+                Vec::from_iter((count * from / 100..count * to / 100).step_by(stride))
+            }
+            Step::DeleteNode(pick) => Vec::from_iter((0..count).filter(|row| {
+                [&edges[*row].src, &edges[*row].dst].contains(&&edges[pick % count].src)
+            })),
+            Step::DeleteBefore(end) => {
+                Vec::from_iter((0..count).filter(|row| edges[*row].ts.0 < end))
+            }
+        };
+        assert_eq!(delete(store, "g", &doomed), doomed.len() as u64);
+        for row in doomed.into_iter().rev() {
+            self.edges.remove(row);
+            self.rows.remove(row);
+        }
+    }
+
+    fn check(&self, graph: &Snapshot) {
+        check_survivors(graph, &self.edges, &self.rows, 3);
+    }
+
+    /// The earliest time of an edge that only one of the two lists has.
+    fn first_difference(&self, other: &Self) -> Option<Timestamp> {
+        let own = |list: &Self, other: &Self| {
+            let edges = list.edges.iter().zip(&list.rows);
+            let own = edges.filter(|(_, row)| !other.rows.contains(row));
+            own.map(|(edge, _)| edge.ts).min()
+        };
+        own(self, other).into_iter().chain(own(other, self)).min()
+    }
+}
+
+/// What a cache made from `earlier` may rely on, once the graph is `graph`.
+fn check_change(earlier: &(Snapshot, List), graph: &Snapshot, list: &List) {
+    let (old, old_list) = earlier;
+    let reported = graph.changed_since(old.version()).unwrap_or(Timestamp::MAX);
+    assert!(reported <= list.first_difference(old_list).unwrap_or(Timestamp::MAX));
+    let numbered = |graph: &Snapshot| {
+        let edges = graph.edges(TimeRange::before(reported));
+        Vec::from_iter(edges.map(|edge| (edge.src, edge.dst, edge.ts)))
+    };
+    assert_eq!(numbered(old), numbered(graph));
+    let backwards = old.changed_since(graph.version()).unwrap_or(Timestamp::MAX);
+    assert!(backwards <= list.first_difference(old_list).unwrap_or(Timestamp::MAX));
+    for edge in &old_list.edges {
+        let is_same = |src: &String, dst: &String| {
+            *src == edge.src || (!graph.schema().bipartite && *dst == edge.src)
+        };
+        let remains = list.edges.iter().any(|any| is_same(&any.src, &any.dst));
+        assert_eq!(graph.node(Side::Src, &edge.src).is_some(), remains);
+    }
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 80,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn any_history_matches_a_list(
+        steps in vec(step(), 4..16),
+        sizes in select(vec![Sizes::default(), TINY, TINY]),
+        bipartite in prop::bool::weighted(0.25),
+        schema in select(vec![GraphSchema::default(), with_properties()]),
+    ) {
+        let database = Database::new();
+        let mut store = database.writer().with_sizes(sizes);
+        create(&store, "g", &GraphSchema { bipartite, ..schema }, &[]);
+        let (reader, mut list) = (database.reader(), List::default());
+        let mut history = vec![(store.snapshot("g").unwrap(), list.clone())];
+        for step in &steps {
+            if let Step::Reopen = step {
+                drop(store);
+                store = database.writer().with_sizes(sizes);
+            }
+            list.apply(&store, step);
+            let graph = store.snapshot("g").unwrap();
+            list.check(&graph);
+            list.check(&reader.snapshot("g").unwrap());
+            for earlier in &history {
+                check_change(earlier, &graph, &list);
+                check_change(earlier, &reader.snapshot("g").unwrap(), &list);
+            }
+            let (last, last_list) = history.last().unwrap();
+            match step {
+                Step::Compact => assert_eq!(u64::from(graph.node_bound()), graph.summary().nodes),
+                _ => assert_eq!(graph.changed_since(last.version()), list.first_difference(last_list)),
+            }
+            history.push((graph, list.clone()));
+        }
+        let quiet = Monitor::new(|event| assert!(matches!(event, Event::Progress(_))));
+        assert_eq!(reader.check(&quiet).unwrap().edges, list.edges.len() as u64);
+        let copy = Database::new();
+        reader.backup(copy.path(), &quiet).unwrap();
+        list.check(&copy.reader().snapshot("g").unwrap());
+        copy.writer().check(&quiet).unwrap();
+        drop(store);
+        for (graph, list) in &history {
+            list.check(graph);
+        }
+    }
+}
+
+#[test]
+fn a_state_before_many_deletions_counts_as_all_changed() {
+    let database = Database::new();
+    let store = database.writer();
+    create(&store, "g", &GraphSchema::default(), &scattered(60, 9));
+    let first = store.snapshot("g").unwrap().version();
+    for left in (20..60).rev() {
+        delete(&store, "g", &[left]);
+    }
+    let changed = store.snapshot("g").unwrap().changed_since(first);
+    assert_eq!(changed, Some(Timestamp::MIN));
+}
+
+#[test]
+fn a_cancelled_deletion_or_backup_leaves_no_trace() {
+    let (database, edges) = (Database::new(), scattered(200, 20));
+    let store = database.writer().with_sizes(TINY);
+    create(&store, "g", &with_properties(), &edges);
+    let cancelled_at = |step: u64| {
+        let outer = std::sync::Arc::new(std::sync::OnceLock::<Monitor>::new());
+        let inner = outer.clone();
+        let monitor = Monitor::new(move |event| match event {
+            Event::Progress(at) if at.done >= step => inner.get().unwrap().cancel(),
+            _ => {}
+        });
+        outer.get_or_init(|| monitor).clone()
+    };
+    let before = database.files_ending("run");
+    let mut deletion = store.delete("g").unwrap();
+    assert!(deletion.remove(&[200]).is_err());
+    deletion
+        .remove(&Vec::from_iter((0..200).step_by(9)))
+        .unwrap();
+    let outcome = deletion.commit(&cancelled_at(4));
+    assert!(matches!(outcome, Err(Error::Cancelled)));
+    assert_eq!(database.files_ending("run"), before);
+    check(&store.snapshot("g").unwrap(), &edges, 3);
+
+    let parent = Database::new();
+    let copy = parent.path().join("copy");
+    let outcome = store.backup(&copy, &cancelled_at(4));
+    assert!(matches!(outcome, Err(Error::Cancelled)) && !copy.exists());
+    store.backup(&copy, &Monitor::default()).unwrap();
+    let copy = Store::open(copy, Access::ReadOnly).unwrap();
+    check(&copy.snapshot("g").unwrap(), &edges, 3);
+}
+
+/// Finds the earliest arrivals by exactly one hop, two hops and so on, each from all the edges.
+fn reachable_by_list(
+    graph: &Snapshot,
+    start: NodeId,
+    range: TimeRange,
+    most_hops: u32,
+) -> HashMap<NodeId, (Timestamp, u32)> {
+    let mut best = HashMap::new();
+    let mut ends = HashMap::from([(start, Timestamp::MIN)]);
+    for hops in 1..=most_hops {
+        let mut next = HashMap::new();
+        for edge in graph.edges(range) {
+            if ends.get(&edge.src).is_some_and(|ts| *ts < edge.ts) {
+                next.entry(edge.dst).or_insert(edge.ts);
+            }
+        }
+        for (node, ts) in &next {
+            let known = best.entry(*node).or_insert((*ts, hops));
+            *known = (*ts, hops).min(*known);
+        }
+        ends = next;
+        if ends.is_empty() {
+            break;
+        }
+    }
+    best.remove(&start);
+    best
+}
+
+#[test]
+fn reachable_matches_a_walk_over_every_path() {
+    let mut longest = 0;
+    for (edges, nodes) in [(30, 6), (300, 40), (900, 300)] {
+        let database = Database::new();
+        let store = database.writer().with_sizes(TINY);
+        create(
+            &store,
+            "g",
+            &GraphSchema::default(),
+            &scattered(edges, nodes),
+        );
+        let graph = store.snapshot("g").unwrap();
+        let middle = TimeRange::new(Timestamp(-300), Timestamp(200));
+        for start in (0..graph.node_bound()).step_by(5).map(NodeId) {
+            for (range, hops) in [TimeRange::ALL, middle]
+                .into_iter()
+                .flat_map(|range| [0, 1, 2, 3, u32::MAX].map(|hops| (range, hops)))
+            {
+                let found = graph.reachable(start, range, hops, &Monitor::default());
+                let found = found.unwrap();
+                let expected = reachable_by_list(&graph, start, range, hops);
+                assert_eq!(found.len(), expected.len());
+                for one in found {
+                    assert_eq!((one.ts, one.hops), expected[&one.node]);
+                    longest = longest.max(one.hops);
+                }
+            }
+        }
+    }
+    assert!(longest > 4);
+}
