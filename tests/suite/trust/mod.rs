@@ -1,7 +1,20 @@
 //! Deleting, checking, backing up, crashes and damage.
 
+mod crashes;
+mod failures;
+mod history;
+mod scenario;
+mod state;
+mod upkeep;
+
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
-    Vec::new()
+    let groups = [
+        crashes::trials(),
+        failures::trials(),
+        history::trials(),
+        upkeep::trials(),
+    ];
+    groups.into_iter().flatten().collect()
 }
