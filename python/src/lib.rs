@@ -1,6 +1,7 @@
 //! The native half of the Python package. Its types are described in `tidegraph/_native.pyi`.
 
 mod arrays;
+mod cells;
 mod connection;
 mod errors;
 mod graph;
@@ -46,5 +47,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<connection::Study>()?;
     module.add_class::<graph::Batches>()?;
     module.add_class::<graph::Graph>()?;
+    module.add_class::<rows::Piece>()?;
     module.add_class::<rows::Rows>()
 }

@@ -8,12 +8,12 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use pyo3::prelude::*;
-use pyo3::types::PyCapsule;
+use pyo3::types::{PyCapsule, PyList};
 use tidegraph::Output;
 
 use crate::errors::{InvalidError, UsageError, exception};
 use crate::process::{self, Resource};
-use crate::streams;
+use crate::{cells, streams};
 use crate::watch::{Watch, lock};
 
 /// `sql` reads this many rows before it returns, so most errors are raised by it.
@@ -240,6 +240,12 @@ pub struct Piece(pub RecordBatch);
 
 #[pymethods]
 impl Piece {
+    /// The values of each column in the first `most` rows, or `None` for a column of a rare type.
+    fn lists<'py>(&self, py: Python<'py>, most: Option<usize>) -> PyResult<Vec<Option<Bound<'py, PyList>>>> {
+        let head = self.0.slice(0, self.0.num_rows().min(most.unwrap_or(usize::MAX)));
+        head.columns().iter().map(|column| cells::list(py, column)).collect()
+    }
+
     #[pyo3(signature = (requested_schema = None))]
     fn __arrow_c_stream__<'py>(
         &self,

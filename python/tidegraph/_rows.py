@@ -67,25 +67,20 @@ class Rows:
 
     def record_batches(self) -> Iterator[pyarrow.RecordBatch]:
         """The rows a batch at a time, in bounded memory."""
-        import pyarrow
-
-        for number in itertools.count():
-            if (batch := self._native.batch(number)) is None:
-                return
-            yield pyarrow.RecordBatchReader.from_stream(batch).read_next_batch()
+        return map(_record_batch, self._pieces())
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         """All rows, as tuples."""
-        return list(_tuples(self.to_arrow()))
+        self._native.finish()
+        return list(self)
 
     def fetchone(self) -> tuple[Any, ...] | None:
         """The first row, or None if there is none. It does not move on to the next."""
-        batch = next(self.record_batches(), None)
-        return None if batch is None else next(_tuples(batch.slice(0, 1)))
+        piece = self._native.batch(0)
+        return None if piece is None else next(_tuples(piece, 1))
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        for batch in self.record_batches():
-            yield from _tuples(batch)
+        return itertools.chain.from_iterable(map(_tuples, self._pieces()))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._native.__arrow_c_stream__(requested_schema)
@@ -111,6 +106,12 @@ class Rows:
             f"<small>{footer}</small>"
         )
 
+    def _pieces(self) -> Iterator[_native.Piece]:
+        for number in itertools.count():
+            if (piece := self._native.batch(number)) is None:
+                return
+            yield piece
+
     def _prose(self) -> str | None:
         """What to show in place of a table: a message, or a page of HELP."""
         text = self.message if self.message is not None else self._native.page
@@ -124,8 +125,18 @@ class Rows:
         return lines, f"the first {len(cells)} of {f'{total:,}' if total else 'many'} rows"
 
 
-def _tuples(table: pyarrow.Table | pyarrow.RecordBatch) -> Iterator[tuple[Any, ...]]:
-    return zip(*(column.to_pylist() for column in table.columns), strict=True)
+def _record_batch(piece: _native.Piece) -> pyarrow.RecordBatch:
+    import pyarrow
+
+    return pyarrow.RecordBatchReader.from_stream(piece).read_next_batch()
+
+
+def _tuples(piece: _native.Piece, most: int | None = None) -> Iterator[tuple[Any, ...]]:
+    columns = [
+        _record_batch(piece).column(place)[:most].to_pylist() if values is None else values
+        for place, values in enumerate(piece.lists(most))
+    ]
+    return zip(*columns, strict=True)
 
 
 def _shortened(cell: str) -> str:

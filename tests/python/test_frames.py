@@ -116,3 +116,18 @@ def test_displays_show_text_as_text(db):
     assert "<i>" not in rows._repr_html_()
     assert "&lt;script&gt;" in rows._repr_html_()
     assert repr(db.sql("CREATE TEMP TABLE t (x BIGINT)")) == "created temporary table t with 0 rows"
+
+
+def test_tuples_hold_what_pyarrow_reads(db):
+    times = [dt.datetime(1, 1, 1), dt.datetime(1969, 12, 31, 23, 59, 59, 999_999), None]
+    table = pa.table(
+        {"t": times, "b": [True, None, False], "s": ["é", "", None], "v": [[1], None, []]}
+    )
+    db.register("t", table.slice(1))
+    assert db.sql("FROM t").fetchall() == [tuple(row.values()) for row in table.to_pylist()[1:]]
+    db.register("t", table)
+    assert db.sql("FROM t").fetchone() == (times[0], True, "é", [1])
+
+
+def test_help_shows_as_prose(db):
+    assert "TRAIN MODEL" in repr(db.sql("HELP TRAIN"))
