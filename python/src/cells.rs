@@ -30,8 +30,24 @@ pub fn list<'py>(py: Python<'py>, column: &dyn Array) -> PyResult<Option<Bound<'
 fn datetime(py: Python<'_>, micros: i64) -> PyResult<Bound<'_, PyDateTime>> {
     let time = timestamp_us_to_datetime(micros).filter(|time| (1..=9999).contains(&time.year()));
     let time = time.ok_or_else(|| InvalidError::new_err("a time lies outside Python's years"))?;
-    let parts = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
+    let parts = [
+        time.month(),
+        time.day(),
+        time.hour(),
+        time.minute(),
+        time.second(),
+    ];
     let [month, day, hour, minute, second] = parts.map(|part| part as u8);
     let micros = time.nanosecond() / 1000;
-    PyDateTime::new(py, time.year(), month, day, hour, minute, second, micros, None)
+    PyDateTime::new(
+        py,
+        time.year(),
+        month,
+        day,
+        hour,
+        minute,
+        second,
+        micros,
+        None,
+    )
 }

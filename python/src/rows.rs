@@ -13,8 +13,8 @@ use tidegraph::Output;
 
 use crate::errors::{InvalidError, UsageError, exception};
 use crate::process::{self, Resource};
-use crate::{cells, streams};
 use crate::watch::{Watch, lock};
+use crate::{cells, streams};
 
 /// `sql` reads this many rows before it returns, so most errors are raised by it.
 const ROWS_AHEAD: usize = 10_000;
@@ -241,9 +241,18 @@ pub struct Piece(pub RecordBatch);
 #[pymethods]
 impl Piece {
     /// The values of each column in the first `most` rows, or `None` for a column of a rare type.
-    fn lists<'py>(&self, py: Python<'py>, most: Option<usize>) -> PyResult<Vec<Option<Bound<'py, PyList>>>> {
-        let head = self.0.slice(0, self.0.num_rows().min(most.unwrap_or(usize::MAX)));
-        head.columns().iter().map(|column| cells::list(py, column)).collect()
+    fn lists<'py>(
+        &self,
+        py: Python<'py>,
+        most: Option<usize>,
+    ) -> PyResult<Vec<Option<Bound<'py, PyList>>>> {
+        let head = self
+            .0
+            .slice(0, self.0.num_rows().min(most.unwrap_or(usize::MAX)));
+        head.columns()
+            .iter()
+            .map(|column| cells::list(py, column))
+            .collect()
     }
 
     #[pyo3(signature = (requested_schema = None))]

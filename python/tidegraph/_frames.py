@@ -31,7 +31,10 @@ def arrow_source(frame: Any) -> ArrowStream:
     if isinstance(frame, Rows):
         # Read here, its errors keep their types.
         return frame.to_arrow()
-    source: ArrowStream = frame.collect() if _is_instance(frame, "polars", "LazyFrame") else frame
+    if _is_instance(frame, "polars", "DataFrame") or _is_instance(frame, "polars", "LazyFrame"):
+        # Polars gives a column of nothing but NULL in a form that only pyarrow accepts.
+        return pyarrow.table(frame.lazy().collect())
+    source: ArrowStream = frame
     if not hasattr(source, "__arrow_c_stream__"):
         raise TypeError(
             "expected an Arrow, pandas or Polars table or a dict of columns, "

@@ -54,6 +54,6 @@ def plain_params(params: Params | None) -> list[Any] | dict[str, Any]:
     if isinstance(params, Mapping):
         return plain_options(params)
     values = [] if params is None else plain(params)
-    if not isinstance(values, list):
+    if not isinstance(values, list) or isinstance(params, Set):
         raise TypeError("params is a list or a dict of values; write [value] for one")
     return values

@@ -53,6 +53,18 @@ def test_registering_replaces_a_table_but_never_hides_a_graph(forum):
         forum.register("t", [1])
 
 
+def test_times_with_a_zone_meet_ours_as_the_same_instant(db):
+    db.create_graph("g", EDGES)
+    db.register("t", pd.DataFrame({"ts": pd.to_datetime(DAYS, utc=True).tz_convert("Asia/Tokyo")}))
+    assert db.sql("SELECT count(*) FROM g JOIN t USING (ts)").fetchone() == (3,)
+    assert db.sql("SELECT ts FROM t WHERE ts <= ?", DAYS[:1]).fetchall() == [(DAYS[0],)]
+
+
+def test_polars_may_give_a_column_of_nothing_but_null(db):
+    db.register("t", pl.DataFrame({"x": [1], "nothing": [None]}))
+    assert db.sql("FROM t").fetchall() == [(1, None)]
+
+
 def test_columns_pass_through_without_a_copy(db):
     values = np.arange(1000)
     db.register("t", {"x": values})

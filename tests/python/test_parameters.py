@@ -126,3 +126,9 @@ def test_what_is_not_a_value_is_refused(db):
         db.sql("SELECT ?", [object()])
     with pytest.raises(TypeError, match="a list or a dict"):
         db.sql("SELECT ?", "a")
+    with pytest.raises(tidegraph.InvalidError, match="cannot be a name"):
+        db.sql("SELECT t.? FROM range(1) AS t", ["value"])
+
+
+def test_two_parameters_may_be_equal(db):
+    assert db.sql("SELECT ?, ?", ["a", "a"]).fetchone() == ("a", "a")

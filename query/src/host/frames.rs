@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Field, Schema};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Field, Schema};
 use tidegraph_options::Options;
 use tidegraph_sources::Input;
 use tidegraph_storage::{Monitor, Snapshot};
@@ -98,11 +99,18 @@ fn input(rows: Rows) -> Input {
 }
 
 /// `rows` in pieces, with columns named as a file's are, and without their producer's metadata.
+///
+/// Times lose their zone and stay in UTC. Beside a zone, DataFusion would read ours as local time.
 fn prepared(rows: Rows) -> Rows {
     let given = rows.schema();
     let fields = given.fields().iter().map(|field| {
         let name = field.name().trim().to_lowercase();
-        Field::new(name, field.data_type().clone(), true)
+        match field.data_type() {
+            DataType::Timestamp(unit, _) => {
+                Field::new(name, DataType::Timestamp(*unit, None), true)
+            }
+            other => Field::new(name, other.clone(), true),
+        }
     });
     let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
     let renamed = schema.clone();
@@ -110,7 +118,9 @@ fn prepared(rows: Rows) -> Rows {
         let batch = batch?;
         let rows = batch.num_rows();
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let columns = batch.columns().to_vec();
+        let columns = batch.columns().iter().zip(renamed.fields());
+        let columns = columns.map(|(column, field)| Ok(cast(column, field.data_type())?));
+        let columns = columns.collect::<Result<_>>()?;
         let batch = RecordBatch::try_new_with_options(renamed.clone(), columns, &options)?;
         let piece = |start| Ok(batch.slice(start, PIECE_ROWS.min(rows - start)));
         Ok(Vec::from_iter((0..rows).step_by(PIECE_ROWS).map(piece)))

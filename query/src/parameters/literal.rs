@@ -18,6 +18,8 @@ pub enum Surroundings {
     BracketedChoices,
     /// `-?`
     Negated,
+    /// `t.?` or `AS ?`, where sqlparser would take text for a name.
+    Name,
     Other,
 }
 
@@ -31,6 +33,8 @@ impl Surroundings {
                 Self::BracketedChoices
             }
             (Some(Token::Minus), _) => Self::Negated,
+            (Some(Token::Period), _) | (_, Some(Token::Period)) => Self::Name,
+            (Some(Token::Word(word)), _) if word.keyword == Keyword::AS => Self::Name,
             _ => Self::Other,
         }
     }
@@ -39,6 +43,11 @@ impl Surroundings {
 pub fn tokens(value: &Value, surroundings: Surroundings) -> Result<Vec<Token>> {
     let mut out = Vec::new();
     match (value, surroundings) {
+        (_, Surroundings::Name) => {
+            return Err(Error::invalid(
+                "a parameter is a value, and cannot be a name",
+            ));
+        }
         (Value::List(items), Surroundings::BareChoices) => {
             out.push(Token::LParen);
             choices(items, &mut out)?;

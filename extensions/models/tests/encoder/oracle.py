@@ -47,7 +47,9 @@ def make_tiny(folder, texts):
         modules.Normalize(),
     ]
     prompts = {"prompts": {"query": "say: "}, "default_prompt_name": "query"}
-    SentenceTransformer(modules=steps, device="cpu", **prompts).save(folder, create_model_card=False)
+    SentenceTransformer(modules=steps, device="cpu", **prompts).save(
+        folder, create_model_card=False
+    )
 
 
 def embed(name, texts):
