@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use arrow::array::{Array, RecordBatch, RecordBatchIterator};
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
-use arrow::util::display::{ArrayFormatter, FormatOptions};
+use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
 use tidegraph::Output;
@@ -54,6 +54,7 @@ impl From<Failure> for PyErr {
 pub struct Tape {
     schema: SchemaRef,
     message: Option<String>,
+    is_page: bool,
     held: VecDeque<RecordBatch>,
     /// The number of the first of `held`.
     first: usize,
@@ -73,6 +74,7 @@ impl Tape {
         let mut tape = Self {
             schema,
             message,
+            is_page: rest.as_ref().is_some_and(tidegraph::Rows::is_page),
             held: VecDeque::new(),
             first: 0,
             rows: 0,
@@ -132,6 +134,7 @@ pub struct Rows {
     schema: SchemaRef,
     #[pyo3(get)]
     message: Option<String>,
+    is_page: bool,
     /// The number of rows, if all were there from the start.
     known_rows: Option<usize>,
     /// The rows that a display may show.
@@ -145,6 +148,7 @@ impl Rows {
         Self {
             schema: tape.schema.clone(),
             message: tape.message.take(),
+            is_page: tape.is_page,
             known_rows: matches!(tape.rest, Ok(None)).then_some(tape.rows),
             head: tape.held.iter().cloned().collect(),
             tape: Resource::new(Arc::new(Mutex::new(tape))),
@@ -181,7 +185,8 @@ impl Rows {
     /// The text of a HELP statement.
     #[getter]
     fn page(&self) -> Option<String> {
-        None
+        let page = self.head.first().filter(|_| self.is_page)?;
+        array_value_to_string(page.column_by_name("text")?, 0).ok()
     }
 
     fn finish(&self, py: Python<'_>) -> PyResult<usize> {

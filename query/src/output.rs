@@ -43,6 +43,11 @@ impl Rows {
         self.schema.clone()
     }
 
+    /// Whether these are the rows of HELP, whose column `text` is Markdown to be shown as prose.
+    pub fn is_page(&self) -> bool {
+        crate::help::is_page(&self.schema)
+    }
+
     /// The rows in the form that files and graphs are written from.
     pub(crate) fn into_sink_input(self) -> tidegraph_sources::Batches {
         let wrap = |error: Error| tidegraph_sources::Error::External(Box::new(error));

@@ -142,4 +142,5 @@ def test_tuples_hold_what_pyarrow_reads(db):
 
 
 def test_help_shows_as_prose(db):
-    assert "TRAIN MODEL" in repr(db.sql("HELP TRAIN"))
+    page = db.sql("HELP TRAIN")
+    assert repr(page) == page.fetchone()[1].rstrip("\n")
