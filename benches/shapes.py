@@ -33,6 +33,7 @@ class Shape:
         pair = f"if({uniform(0)} < 0.35, hash(i) % (edges // 50 + 1), i)::BIGINT"
         rows = f"SELECT range AS i, {edges} AS edges, edges // 8 + 2 AS nodes, {pair} AS pair"
         columns = f"{self.src} AS src, {self.dst} AS dst, {self.ts} AS ts {self.properties}"
+        duckdb.sql("SET enable_progress_bar = false")
         duckdb.sql(f"COPY (SELECT {columns} FROM ({rows} FROM range({edges}))) TO {quoted(path)}")
 
 

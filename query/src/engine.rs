@@ -14,7 +14,7 @@ use futures::StreamExt;
 use tidegraph_storage::Monitor;
 use tokio::runtime::Runtime;
 
-use crate::plan::CountInSource;
+use crate::rewrite::{self, CountInSource};
 use crate::scope::Scope;
 use crate::tables::{Part, Table};
 use crate::{Error, ErrorKind, Result, Rows, models};
@@ -93,7 +93,10 @@ impl Engine {
             let batches = Part::WHOLE.read(source.clone(), columns, scope.monitor.clone());
             return Ok(Rows::new(source.schema(), batches));
         }
-        let plan = scope.state.optimize(plan)?;
+        let mut plan = scope.state.optimize(plan)?;
+        if gains_from_partitions(&plan)? {
+            plan = rewrite::large_plan(plan)?;
+        }
         let is_parallel = gains_from_partitions(&plan)?;
         let state = if is_parallel {
             self.parallel()
@@ -106,6 +109,7 @@ impl Engine {
                 .query_planner()
                 .create_physical_plan(&plan, state)
                 .await?;
+            let plan = rewrite::keep_order(plan)?;
             let (schema, context) = (plan.schema(), state.task_ctx());
             let streams = match is_parallel || plan.output_partitioning().partition_count() == 1 {
                 true => vec![execute_stream(plan, context)?],

@@ -17,6 +17,7 @@ mod parameters;
 mod parse;
 mod plan;
 mod readers;
+mod rewrite;
 mod run;
 mod scope;
 mod session;

@@ -9,6 +9,7 @@ mod labels;
 mod learning;
 mod library;
 mod real_data;
+mod rewrites;
 mod sandbox;
 mod scripts;
 mod shell;
@@ -36,6 +37,7 @@ fn main() -> std::process::ExitCode {
         scripts::trials(),
         cli::trials(),
         indexes::trials(),
+        rewrites::trials(),
         learning::trials(),
         docs::trials(),
         formats::trials(),

@@ -3,7 +3,6 @@
 mod arguments;
 mod bounds;
 mod comparisons;
-mod count;
 mod headings;
 mod relations;
 mod scalar;
@@ -29,7 +28,6 @@ use crate::parse::{Embedded, NUMBERED, Query};
 use crate::scope::{Scope, Temporary};
 use crate::tables::{Stream, Table};
 use crate::{Error, Result};
-pub use count::CountInSource;
 pub use relations::TableFunction;
 pub use scalar::ScalarFunction;
 #[cfg(feature = "models")]

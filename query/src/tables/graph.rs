@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use bytemuck::cast_slice;
 use tidegraph_storage::{Edge, EdgeColumns, NodeId, Selector, Snapshot, TimeRange, Timestamp};
 
@@ -21,7 +21,8 @@ const MOST_PAIRS: usize = 4096;
 
 pub struct GraphScan {
     graph: Snapshot,
-    /// The graph's columns, and perhaps one of arrival numbers after them.
+    /// The graph's columns, and perhaps one of arrival numbers after them. Its types say whether
+    /// the ends are given as ids or as node numbers.
     schema: SchemaRef,
     range: TimeRange,
     loops_only: bool,
@@ -143,7 +144,10 @@ impl GraphScan {
     }
 
     fn column(&self, edges: &EdgeColumns, column: usize) -> Result<ArrayRef> {
+        let as_numbers = *self.schema.field(column).data_type() == DataType::UInt32;
         Ok(match column {
+            SRC if as_numbers => Arc::new(edges.src()),
+            DST if as_numbers => Arc::new(edges.dst()),
             SRC => self.graph.names(cast_slice(edges.src().values())),
             DST => self.graph.names(cast_slice(edges.dst().values())),
             TS => Arc::new(edges.ts()),

@@ -21,7 +21,7 @@ use crate::Result;
 use crate::plan::TableFunction;
 pub use neighbors::Neighbors;
 use nodes::Nodes;
-pub use provider::Table;
+pub use provider::{Numbering, Table};
 use reachable::Reachable;
 pub use sample::SampleSource;
 pub use stream::Stream;

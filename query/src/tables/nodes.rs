@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use rayon::prelude::*;
 use serde::Deserialize;
 use tidegraph_options::Options;
-use tidegraph_storage::{
-    NodeId, Selector, Side, Snapshot, TIMESTAMP, TimeRange, Timeline, Timestamp,
-};
+use tidegraph_storage::{NodeId, Selector, Side, Snapshot, TIMESTAMP, TimeRange, Timestamp};
 
 use super::{Batches, Part, Source, batch_of};
 use crate::Result;
 use crate::scope::Scope;
 
-const NODES_A_BATCH: usize = 8192;
+const NODES_A_BATCH: usize = 1 << 15;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -42,54 +41,64 @@ impl Nodes {
         Ok(Arc::new(Self { graph, range, side }))
     }
 
-    /// In the order of the columns out_degree, in_degree and loops.
-    fn timelines(&self, node: NodeId) -> impl Iterator<Item = Timeline<'_>> {
-        let lists = [
-            Selector::Sent(node),
-            Selector::Received(node),
-            Selector::Loops(node),
-        ];
-        lists.into_iter().map(|list| self.graph.timeline(list))
+    /// The node's row, if it is listed. Times cost a read each, so they may be left out.
+    fn row(&self, node: NodeId, with_times: bool) -> Option<Row> {
+        if self.side.is_some_and(|side| self.graph.side(node) != side) {
+            return None;
+        }
+        let (mut first, mut last) = (Timestamp::MAX, Timestamp::MIN);
+        let counts = [Selector::Sent, Selector::Received, Selector::Loops].map(|list| {
+            let edges = self.graph.timeline(list(node));
+            let count = edges.count(self.range);
+            if with_times && count > 0 {
+                first = edges.first(self.range).into_iter().fold(first, Ord::min);
+                last = edges.last(self.range).into_iter().fold(last, Ord::max);
+            }
+            count as i64
+        });
+        (counts != [0; 3]).then_some(Row {
+            node,
+            counts,
+            first,
+            last,
+        })
     }
 
-    fn is_listed(&self, node: NodeId) -> bool {
-        self.side.is_none_or(|side| self.graph.side(node) == side)
-            && self
-                .timelines(node)
-                .any(|edges| edges.count(self.range) > 0)
-    }
-
-    fn column(&self, nodes: &[NodeId], name: &str) -> ArrayRef {
-        let degrees = |list: fn(NodeId) -> Selector| -> ArrayRef {
-            let degree = |node: &NodeId| self.graph.timeline(list(*node)).count(self.range) as i64;
-            Arc::new(Int64Array::from_iter_values(nodes.iter().map(degree)))
+    fn column(&self, rows: &[Row], name: &str) -> ArrayRef {
+        let counts = |list: usize| {
+            Arc::new(Int64Array::from_iter_values(
+                rows.iter().map(|row| row.counts[list]),
+            ))
         };
-        let times = |time: &dyn Fn(NodeId) -> Option<Timestamp>| -> ArrayRef {
-            let micros = nodes.iter().map(|node| time(*node).map(|ts| ts.0));
-            Arc::new(TimestampMicrosecondArray::from_iter(micros))
+        let times = |time: fn(&Row) -> i64| {
+            Arc::new(TimestampMicrosecondArray::from_iter_values(
+                rows.iter().map(time),
+            ))
         };
-        let side = |node: &NodeId| match self.graph.side(*node) {
+        let side = |row: &Row| match self.graph.side(row.node) {
             Side::Src => "src",
             Side::Dst => "dst",
         };
         match name {
-            "node" => self.graph.names(nodes),
-            "out_degree" => degrees(Selector::Sent),
-            "in_degree" => degrees(Selector::Received),
-            "loops" => degrees(Selector::Loops),
-            "first_ts" => times(&|node| {
-                self.timelines(node)
-                    .filter_map(|edges| edges.first(self.range))
-                    .min()
-            }),
-            "last_ts" => times(&|node| {
-                self.timelines(node)
-                    .filter_map(|edges| edges.last(self.range))
-                    .max()
-            }),
-            _ => Arc::new(StringArray::from_iter_values(nodes.iter().map(side))),
+            "node" => self
+                .graph
+                .names(&Vec::from_iter(rows.iter().map(|row| row.node))),
+            "out_degree" => counts(0),
+            "in_degree" => counts(1),
+            "loops" => counts(2),
+            "first_ts" => times(|row| row.first.0),
+            "last_ts" => times(|row| row.last.0),
+            _ => Arc::new(StringArray::from_iter_values(rows.iter().map(side))),
         }
     }
+}
+
+struct Row {
+    node: NodeId,
+    /// Edges sent, received and looped.
+    counts: [i64; 3],
+    first: Timestamp,
+    last: Timestamp,
 }
 
 impl Source for Nodes {
@@ -116,12 +125,18 @@ impl Source for Nodes {
 
     fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
         let (schema, share) = (self.schema(), part.share(self.graph.node_bound() as usize));
+        let with_times = columns
+            .iter()
+            .any(|column| *schema.field(*column).data_type() == TIMESTAMP);
         Box::new(share.clone().step_by(NODES_A_BATCH).map(move |start| {
-            let numbers = start..share.end.min(start + NODES_A_BATCH);
-            let nodes = numbers.map(|number| NodeId(number as u32));
-            let nodes = Vec::from_iter(nodes.filter(|node| self.is_listed(*node)));
-            let make = |column| Ok(self.column(&nodes, schema.field(column).name()));
-            batch_of(&schema, &columns, nodes.len(), make)
+            let numbers = (start..share.end.min(start + NODES_A_BATCH)).into_par_iter();
+            let row = |number| self.row(NodeId(number as u32), with_times);
+            let rows: Vec<Row> = numbers
+                .with_min_len(NODES_A_BATCH / 16)
+                .filter_map(row)
+                .collect();
+            let make = |column| Ok(self.column(&rows, schema.field(column).name()));
+            batch_of(&schema, &columns, rows.len(), make)
         }))
     }
 

@@ -12,7 +12,7 @@ use datafusion::logical_expr::{
     TableType,
 };
 use datafusion::physical_plan::ExecutionPlan;
-use tidegraph_storage::{Monitor, Snapshot};
+use tidegraph_storage::{Monitor, Side, Snapshot};
 
 use super::Source;
 use super::exec::SourceExec;
@@ -29,6 +29,20 @@ enum Contents {
     /// Its filters choose the index to read.
     Graph(Snapshot, SchemaRef),
     Source(Arc<dyn Source>),
+}
+
+/// What the numbers in a column of nodes stand for. Under equal ones, equal numbers are equal ids.
+#[derive(Clone)]
+pub struct Numbering {
+    pub graph: Snapshot,
+    /// In a bipartite graph, one id has a number on each side.
+    side: Option<Side>,
+}
+
+impl PartialEq for Numbering {
+    fn eq(&self, other: &Self) -> bool {
+        self.graph.version() == other.graph.version() && self.side == other.side
+    }
 }
 
 impl Table {
@@ -50,6 +64,28 @@ impl Table {
     pub fn new(source: Arc<dyn Source>, monitor: &Monitor) -> Self {
         let (contents, monitor) = (Contents::Source(source), monitor.clone());
         Self { contents, monitor }
+    }
+
+    pub fn is_graph(&self) -> bool {
+        matches!(self.contents, Contents::Graph(..))
+    }
+
+    /// This graph with node numbers in `src` and `dst`, its first two columns.
+    pub fn with_node_numbers(&self) -> Option<(Self, [Numbering; 2])> {
+        let Contents::Graph(graph, schema) = &self.contents else {
+            return None;
+        };
+        let mut schema = SchemaBuilder::from(schema.as_ref());
+        let numberings = [(0, Side::Src), (1, Side::Dst)].map(|(place, side)| {
+            let field = schema.field_mut(place);
+            *field = Arc::new(Field::clone(field).with_data_type(DataType::UInt32));
+            let side = graph.schema().bipartite.then_some(side);
+            let graph = graph.clone();
+            Numbering { graph, side }
+        });
+        let contents = Contents::Graph(graph.clone(), Arc::new(schema.finish()));
+        let monitor = self.monitor.clone();
+        Some((Self { contents, monitor }, numberings))
     }
 
     /// The table that `scan` reads, if it is one of ours.
