@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayBuilder, StringViewBuilder};
 use hashbrown::HashMap;
-use memchr::memmem;
+use memchr::{memchr, memmem};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -117,8 +117,11 @@ struct Table<'a> {
     columns: Vec<Cells>,
     /// The column of each key as it is written; `None` if it is not wanted.
     places: HashMap<Cow<'a, str>, Option<usize>>,
-    /// The values of the line under way, by column.
+    /// The keys of the last line, in order, with their places. The next line mostly has the same.
+    expected: Vec<(Cow<'a, str>, Option<usize>)>,
+    /// The values of the line under way, by column, and their texts.
     line: Vec<(usize, &'a RawValue)>,
+    texts: Vec<Option<Cow<'a, str>>>,
 }
 
 struct Cells {
@@ -145,18 +148,19 @@ impl<'a> Table<'a> {
                 self.columns[pair[0].0].name
             ));
         }
-        let texts = self.line.iter().map(|(column, value)| {
-            text(value.get()).or_else(|error| {
+        self.texts.clear();
+        for (column, value) in &self.line {
+            let text = text(value.get()).or_else(|error| {
                 match PROSE.contains(&self.columns[*column].name.as_str()) {
                     true => {
                         serde_json::Deserializer::from_str(value.get()).deserialize_bytes(Prose)
                     }
                     false => Err(error),
                 }
-            })
-        });
-        let texts: Vec<_> = texts.collect::<serde_json::Result<_>>().map_err(not_json)?;
-        for ((column, value), text) in self.line.iter().zip(texts) {
+            });
+            self.texts.push(text.map_err(not_json)?);
+        }
+        for ((column, value), text) in self.line.iter().zip(self.texts.drain(..)) {
             let cells = &mut self.columns[*column];
             cells.pad(row);
             cells.texts.append_option(text);
@@ -200,8 +204,21 @@ impl<'a> Visitor<'a> for &mut Table<'a> {
     }
 
     fn visit_map<M: MapAccess<'a>>(self, mut object: M) -> std::result::Result<(), M::Error> {
+        let mut number = 0;
         while let Some((Text(key), value)) = object.next_entry()? {
-            let place = self.place(key);
+            if self
+                .expected
+                .get(number)
+                .is_none_or(|expected| expected.0 != key)
+            {
+                let found = (key.clone(), self.place(key));
+                match self.expected.get_mut(number) {
+                    Some(expected) => *expected = found,
+                    None => self.expected.push(found),
+                }
+            }
+            let place = self.expected[number].1;
+            number += 1;
             self.line.extend(place.map(|column| (column, value)));
         }
         Ok(())
@@ -212,7 +229,7 @@ impl<'a> Visitor<'a> for &mut Table<'a> {
 fn text(json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
     Ok(match json.as_bytes() {
         b"null" => None,
-        [b'"', inside @ .., b'"'] if !inside.contains(&b'\\') => {
+        [b'"', inside @ .., b'"'] if memchr(b'\\', inside).is_none() => {
             Some(json[1..json.len() - 1].into())
         }
         [b'"', ..] => Some(serde_json::from_str::<Text>(json)?.0),

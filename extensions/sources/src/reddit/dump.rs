@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray, TimestampMicrosecondArray,
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, StringViewArray, TimestampMicrosecondArray,
 };
+use arrow::compute::filter;
 use tidegraph_storage::{Monitor, PropertyType};
 
 use super::mentions::Mentions;
@@ -128,6 +129,45 @@ impl Rows {
         };
         Ok((rows, rejects))
     }
+
+    /// The rows that are `kept`, without the memory of the others.
+    pub fn only(self, kept: &BooleanArray) -> Result<Self> {
+        if kept.false_count() == 0 {
+            return Ok(self);
+        }
+        let texts =
+            |texts: &StringViewArray| Ok::<_, Error>(filter(texts, kept)?.as_string_view().gc());
+        Ok(Self {
+            kind: self.kind,
+            id: texts(&self.id)?,
+            ts: filter(&self.ts, kept)?.as_primitive().clone(),
+            score: filter(&self.score, kept)?.as_primitive().clone(),
+            author: texts(&self.author)?,
+            parent: texts(&self.parent)?,
+            link: texts(&self.link)?,
+            subreddit: texts(&self.subreddit)?,
+            title: texts(&self.title)?,
+            body: texts(&self.body)?,
+            mentions: None,
+        })
+    }
+
+    /// At least the memory that the rows take. Columns of delimited text share their buffer.
+    pub fn bytes(&self) -> usize {
+        let Self {
+            id,
+            author,
+            parent,
+            link,
+            subreddit,
+            title,
+            body,
+            ..
+        } = self;
+        let texts = [id, author, parent, link, subreddit, title, body];
+        let texts: usize = texts.map(Array::get_buffer_memory_size).iter().sum();
+        texts + self.ts.get_buffer_memory_size() + self.score.get_buffer_memory_size()
+    }
 }
 
 #[derive(Clone)]
@@ -224,6 +264,18 @@ impl Pass {
             monitor.progress(task, done, Some(self.bytes));
         }
         Ok(Some(rows))
+    }
+
+    /// A pass over `rows` that ends with this one's account of bad rows.
+    pub fn again(self, rows: Vec<Rows>) -> Self {
+        let pieces = rows
+            .into_iter()
+            .map(|rows| Ok(((rows, Rejects::default()), 0)));
+        Self {
+            pieces: Box::new(pieces),
+            task: None,
+            ..self
+        }
     }
 
     /// Reports the bad rows.

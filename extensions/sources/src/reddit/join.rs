@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray, UInt32Array,
+};
 use arrow::compute::take;
 use arrow::datatypes::{SchemaRef, TimestampMicrosecondType};
 use tidegraph_storage::Monitor;
@@ -67,9 +69,10 @@ impl Join {
         }
     }
 
-    /// Notes the authors of rows in the threads that are kept. All posts come before any comment.
-    pub fn learn(&mut self, rows: &Rows) {
-        for row in 0..rows.id.len() {
+    /// Notes the authors of rows in the threads that are kept, and tells which those are. All posts
+    /// come before any comment.
+    pub fn learn(&mut self, rows: &Rows) -> BooleanArray {
+        let learn = |row| {
             let is_kept = match (&rows.mentions, text(&rows.link, row)) {
                 (Some(mentions), _) => mentions.value(row),
                 _ if !self.has_mentions => true,
@@ -85,7 +88,14 @@ impl Join {
                     .insert(rows.kind, id, author.unwrap_or_default());
                 self.threads += u64::from(rows.kind == Kind::Post);
             }
-        }
+            is_kept
+        };
+        BooleanArray::from(Vec::from_iter((0..rows.id.len()).map(learn)))
+    }
+
+    /// Counts rows of other threads that [`edges`](Self::edges) will not be given.
+    pub fn pass_over(&mut self, rows: u64) {
+        self.losses[Loss::OtherThread as usize] += rows;
     }
 
     pub fn edges(&mut self, rows: &Rows) -> Result<RecordBatch> {

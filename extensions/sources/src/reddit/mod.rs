@@ -1,7 +1,8 @@
 //! Reddit dumps as edges: a post is a loop on its author, and a comment goes to its parent's author.
 //!
-//! A comment may come before its parent, so the dumps are read twice. The first pass keeps who
-//! wrote what, and no text. The second joins each row with that as it streams by.
+//! A comment may come before its parent, so there are two passes. The first keeps who wrote what.
+//! The second joins each row with that as it streams by: from the dumps again, or from memory if
+//! the rows that are kept were few enough to hold.
 
 mod authors;
 mod dump;
@@ -37,6 +38,9 @@ pub struct RedditOptions {
     pub on_error: OnError,
 }
 
+/// The most bytes of one dump's rows that are held for the second pass.
+const MOST_HELD_BYTES: usize = 256 << 20;
+
 /// Pushshift-style submissions and comments, as a table of edges.
 #[derive(Clone)]
 pub struct Reddit {
@@ -44,6 +48,7 @@ pub struct Reddit {
     comments: Option<Dump>,
     has_mentions: bool,
     on_error: OnError,
+    most_held_bytes: usize,
     schema: SchemaRef,
 }
 
@@ -77,8 +82,17 @@ impl Reddit {
             comments: open(given.comments, Kind::Comment)?,
             has_mentions: mentions.is_some(),
             on_error: given.on_error,
+            most_held_bytes: MOST_HELD_BYTES,
             schema: Arc::new(schema),
         })
+    }
+
+    /// Sets how many bytes of a dump's rows may be held to spare its second reading.
+    pub fn holding(self, most_held_bytes: usize) -> Self {
+        Self {
+            most_held_bytes,
+            ..self
+        }
     }
 
     /// `src`, `dst`, `ts`, `kind`, `id`, `subreddit`, `score` and `text`.
@@ -98,22 +112,40 @@ impl Reddit {
         Box::new(until_error(edges.flatten()))
     }
 
+    /// Teaches `join` a dump's authors, and gives the pass over its rows that is to follow.
+    fn first_pass(&self, dump: &Dump, join: &mut Join, monitor: &Monitor) -> Result<Pass> {
+        let (mut pass, mut held) = (dump.first_pass(self.on_error), Vec::new());
+        let (mut bytes, mut others) = (0, 0);
+        while let Some(rows) = pass.next(monitor)? {
+            let kept = join.learn(&rows);
+            others += kept.false_count() as u64;
+            if bytes <= self.most_held_bytes && kept.true_count() > 0 {
+                let rows = rows.only(&kept)?;
+                bytes += rows.bytes();
+                held.push(rows);
+            }
+            if bytes > self.most_held_bytes {
+                held = Vec::new();
+            }
+        }
+        if bytes > self.most_held_bytes {
+            return Ok(dump.second_pass(self.on_error));
+        }
+        join.pass_over(others);
+        Ok(pass.again(held))
+    }
+
     /// Makes the first pass, and starts the second.
     fn second_pass(&self, monitor: Monitor) -> Result<Merge> {
         let mut join = Join::new(self.schema(), self.has_mentions);
         // Posts go first, since they say which threads are kept.
-        let dumps = || [&self.posts, &self.comments].into_iter().flatten();
-        for dump in dumps() {
-            let mut pass = dump.first_pass(self.on_error);
-            while let Some(rows) = pass.next(&monitor)? {
-                join.learn(&rows);
-            }
+        let mut sides = Vec::new();
+        for dump in [&self.posts, &self.comments].into_iter().flatten() {
+            sides.push(Side {
+                pass: self.first_pass(dump, &mut join, &monitor)?,
+                edges: RecordBatch::new_empty(self.schema()),
+            });
         }
-        let side = |dump: &Dump| Side {
-            pass: dump.second_pass(self.on_error),
-            edges: RecordBatch::new_empty(self.schema()),
-        };
-        let sides = dumps().map(side).collect();
         Ok(Merge {
             sides,
             join,

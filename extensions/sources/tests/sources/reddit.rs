@@ -22,8 +22,16 @@ tests![
 pub fn read(sandbox: &Sandbox, posts: &str, comments: &str, given: Given) -> Result<RecordBatch> {
     let given = [&[("submissions", posts), ("comments", comments)], given].concat();
     let reddit = Reddit::open(options(&given))?;
-    let batches: Vec<_> = reddit.batches(&sandbox.monitor).collect::<Result<_>>()?;
-    Ok(concat_batches(&reddit.schema(), &batches)?)
+    let edges = |reddit: &Reddit| -> Result<_> {
+        let batches: Vec<_> = reddit.batches(&sandbox.monitor).collect::<Result<_>>()?;
+        Ok(concat_batches(&reddit.schema(), &batches)?)
+    };
+    let earlier = sandbox.notices();
+    let (read_twice, notices) = (edges(&reddit.clone().holding(0))?, sandbox.notices());
+    let held = edges(&reddit)?;
+    assert_eq!((&held, &notices), (&read_twice, &sandbox.notices()));
+    sandbox.monitor.notice(earlier + &notices);
+    Ok(held)
 }
 
 const POSTS: &str = r#"{"id":"p","author":"ann","created_utc":10,"title":"Buy $gme!","selftext":"now","score":5,"subreddit":"wsb","media":{"id":1}}
