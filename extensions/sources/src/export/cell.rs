@@ -8,8 +8,8 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, TimestampMicrosecondType};
 use arrow::json::writer::{EncoderOptions, NullableEncoder, make_encoder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use chrono::{DateTime, Datelike, Timelike};
-use tidegraph_storage::TIMESTAMP;
+use chrono::{DateTime, Datelike};
+use tidegraph_storage::{Span, TIMESTAMP};
 
 use crate::Result;
 use crate::value::decoded;
@@ -52,7 +52,7 @@ enum Values<'a> {
     Strings(&'a StringArray),
     Views(&'a StringViewArray),
     Integers(&'a [i64]),
-    Times(&'a [i64]),
+    Times(&'a [i64], Day),
     Nested(NullableEncoder<'a>),
     Other(ArrayFormatter<'a>),
 }
@@ -72,7 +72,7 @@ impl<'a> Cells<'a> {
             ),
             time if *time == TIMESTAMP => {
                 let times = array.as_primitive::<TimestampMicrosecondType>();
-                (Kind::Spelled, Values::Times(times.values()))
+                (Kind::Spelled, Values::Times(times.values(), Day::default()))
             }
             nested if nested.is_nested() => (
                 Kind::Json,
@@ -110,43 +110,74 @@ impl<'a> Cells<'a> {
             Values::Integers(integers) => {
                 serde_json::to_writer(&mut *bytes, &integers[row]).map_err(std::io::Error::from)?
             }
-            Values::Times(times) => write_time(bytes, times[row])?,
+            Values::Times(times, day) => write_time(bytes, times[row], day)?,
             Values::Nested(encoder) => encoder.encode(row, bytes),
         }
         Ok(Some(bytes))
     }
 }
 
+/// The last day that was written, by its number since 1970, and its midnight as text.
+type Day = Option<(i64, [u8; 26])>;
+
 /// ISO 8601 as Arrow shows it, several times as fast.
-fn write_time(out: &mut Vec<u8>, micros: i64) -> std::io::Result<()> {
-    let Some(time) = DateTime::from_timestamp_micros(micros).map(|time| time.naive_utc()) else {
-        return write!(out, "{micros}");
+fn write_time(out: &mut Vec<u8>, micros: i64, day: &mut Day) -> std::io::Result<()> {
+    let (number, within) = (
+        micros.div_euclid(Span::DAY.0),
+        micros.rem_euclid(Span::DAY.0),
+    );
+    let mut text = match *day {
+        Some((last, midnight)) if last == number => midnight,
+        _ => {
+            let Some(time) = DateTime::from_timestamp_micros(micros).map(|it| it.naive_utc())
+            else {
+                return write!(out, "{micros}");
+            };
+            let Ok(year @ ..=9999) = u32::try_from(time.year()) else {
+                return write!(out, "{time:?}");
+            };
+            let mut midnight = *b"0000-00-00T00:00:00.000000";
+            let date = [
+                (0, year / 100),
+                (2, year % 100),
+                (5, time.month()),
+                (8, time.day()),
+            ];
+            add_digits(&mut midnight, date);
+            day.insert((number, midnight)).1
+        }
     };
-    let Ok(year @ ..=9999) = u32::try_from(time.year()) else {
-        return write!(out, "{time:?}");
-    };
-    let fraction = time.nanosecond() / 1000;
-    let mut text = *b"0000-00-00T00:00:00.000000";
-    let pairs = [
-        (0, year / 100),
-        (2, year % 100),
-        (5, time.month()),
-        (8, time.day()),
-        (11, time.hour()),
-        (14, time.minute()),
-        (17, time.second()),
-        (20, fraction / 10_000),
-        (22, fraction / 100 % 100),
-        (24, fraction % 100),
-    ];
+    let (seconds, fraction) = (
+        (within / Span::SECOND.0) as u32,
+        (within % Span::SECOND.0) as u32,
+    );
+    add_digits(
+        &mut text,
+        [
+            (11, seconds / 3600),
+            (14, seconds / 60 % 60),
+            (17, seconds % 60),
+        ],
+    );
+    if fraction == 0 {
+        return out.write_all(&text[..19]);
+    }
+    add_digits(
+        &mut text,
+        [
+            (20, fraction / 10_000),
+            (22, fraction / 100 % 100),
+            (24, fraction % 100),
+        ],
+    );
+    out.write_all(&text[..if fraction % 1000 == 0 { 23 } else { 26 }])
+}
+
+/// Writes numbers under 100 over the two zeros at their places.
+#[inline(always)]
+fn add_digits<const N: usize>(text: &mut [u8; 26], pairs: [(usize, u32); N]) {
     for (at, pair) in pairs {
         text[at] += (pair / 10) as u8;
         text[at + 1] += (pair % 10) as u8;
     }
-    let length = match (fraction, fraction % 1000) {
-        (0, _) => 19,
-        (_, 0) => 23,
-        _ => 26,
-    };
-    out.write_all(&text[..length])
 }

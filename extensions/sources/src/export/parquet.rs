@@ -19,6 +19,9 @@ use crate::{Batches, Error, Result, ordered};
 
 /// About how many cells make a row group. Each group is encoded on one thread.
 const GROUP_CELLS: usize = 1 << 19;
+/// A column with more distinct values than fit in this gains too little from a dictionary to pay
+/// for hashing them all.
+const DICTIONARY_BYTES: usize = 128 << 10;
 
 pub(super) fn write(
     target: &mut Target,
@@ -32,8 +35,9 @@ pub(super) fn write(
     let schema = Arc::new(Schema::new(Vec::from_iter(
         schema.fields().iter().map(portable),
     )));
-    let properties =
-        WriterProperties::builder().set_compression(parquet::basic::Compression::SNAPPY);
+    let properties = WriterProperties::builder()
+        .set_compression(parquet::basic::Compression::SNAPPY)
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES);
     let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
     let writer = writer.and_then(ArrowWriter::into_serialized_writer);
     let ((mut file, factory), mut done) = (writer.map_err(unwritable)?, 0);
