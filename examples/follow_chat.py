@@ -4,11 +4,12 @@
     python examples/follow_chat.py chat.db live.live_chat.json --list donors.csv
 
 The log's messages are added to the database's graph, which may hold earlier streams. If there is no
-model yet, one is trained as soon as the graph has payments enough. Ctrl-C stops.
+model yet, one is trained as soon as the graph has payments enough. Ctrl-C or SIGTERM stops.
 """
 
 import argparse
 import contextlib
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -87,6 +88,7 @@ def main() -> None:
     parser.add_argument("--payments", type=int, default=40, help="how many a new model needs")
     given = parser.parse_args()
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     trainer = Trainer(given.horizon, given.payments)
     with tidegraph.connect(given.database) as db, contextlib.suppress(KeyboardInterrupt):
         for log in changes(given.log, given.every):

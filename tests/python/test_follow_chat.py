@@ -1,7 +1,6 @@
 """Runs examples/follow_chat.py beside a log that grows."""
 
 import csv
-import signal
 import subprocess
 import sys
 import time
@@ -42,7 +41,7 @@ def test_the_list_follows_the_log(db, tmp_path):
                 growing.write(lines[8000][30:] + "".join(lines[8001:]))
             part.rename(log)
             listed = listed_after(follower, top, lines[-1].split(",")[0])
-            follower.send_signal(signal.SIGINT)
+            follower.terminate()
             assert follower.wait(60) == 0
         finally:
             follower.kill()

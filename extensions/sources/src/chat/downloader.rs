@@ -3,6 +3,7 @@
 use arrow::array::{Array, AsArray, StringViewArray};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::items::Item;
 use super::money::Money;
@@ -21,6 +22,8 @@ const NOT_MESSAGES: [&str; 6] = [
     "ban_user",
     "placeholder",
 ];
+
+const MOST_EMOJI_BYTES: usize = 64;
 
 type Outcome<T> = std::result::Result<T, String>;
 
@@ -42,21 +45,28 @@ pub(super) fn wrote(piece: &Piece, names: &[String]) -> bool {
 
 #[derive(Deserialize, Default)]
 struct Author {
-    id: Option<serde_json::Value>,
+    id: Option<Value>,
     name: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct Paid {
-    amount: Option<f64>,
+    amount: Option<Value>,
     currency: Option<String>,
     text: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct Emote {
-    id: Option<serde_json::Value>,
+    id: Option<Value>,
     name: Option<String>,
+}
+
+fn spelled(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
 }
 
 struct Columns(Vec<(String, StringViewArray)>);
@@ -128,23 +138,21 @@ impl Columns {
 
     fn author(&self, row: usize) -> Outcome<Option<String>> {
         let Author { id, name } = self.nested("author", row)?.unwrap_or_default();
-        let id = id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
         let flat = || {
             self.owned("author.id", row)
                 .or_else(|| self.owned("author.name", row))
         };
-        Ok(id.or(name).or_else(flat))
+        Ok(id.map(spelled).or(name).or_else(flat))
     }
 
     /// The tool writes an emoji by its name, and lists the emoji itself as that name's id.
     fn text(&self, row: usize) -> Outcome<String> {
         let mut text = self.owned("message", row).unwrap_or_default();
         let mut restore = |id: Option<&str>, name: Option<&str>| {
+            // An emoji has no colon, so no replacement can make another name.
             if let (Some(id), Some(name)) = (id, name)
-                && !id.is_ascii()
                 && name.starts_with(':')
-                && id.len() <= 16 * name.len()
-                && !id.contains(':')
+                && !(id.is_ascii() || id.contains(':') || id.len() > MOST_EMOJI_BYTES)
             {
                 text = text.replace(name, id);
             }
@@ -166,27 +174,30 @@ impl Columns {
     }
 
     fn payment(&self, row: usize) -> Outcome<Option<Money>> {
-        let number = |name| {
-            self.cell(name, row)
-                .and_then(|text| text.parse::<f64>().ok())
-        };
+        let number = |text: &str| text.trim().parse().ok().filter(|it: &f64| it.is_finite());
         let paid = self.nested("money", row)?.unwrap_or_else(|| Paid {
-            amount: number("money.amount"),
+            amount: self.owned("money.amount", row).map(Value::String),
             currency: self.owned("money.currency", row),
             // Early versions have only the text, as `amount`.
             text: self
                 .owned("money.text", row)
                 .or_else(|| self.owned("amount", row)),
         });
-        let cheered = number("bits").filter(|bits| *bits > 0.0).map(|bits| Money {
-            amount: Some(bits),
-            currency: Some("bits".into()),
-        });
+        let cheered = self
+            .cell("bits", row)
+            .and_then(number)
+            .filter(|bits| *bits > 0.0)
+            .map(|bits| Money {
+                amount: Some(bits),
+                currency: Some("bits".into()),
+            });
         let Paid {
             amount,
             currency,
             text,
         } = paid;
+        let amount = amount.and_then(|amount| number(&spelled(amount)));
+        let currency = currency.map(|code| code.trim().to_owned());
         let stated = amount.map(|_| Money { amount, currency });
         Ok(stated
             .or_else(|| text.as_deref().map(Money::shown_as))

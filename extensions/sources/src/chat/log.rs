@@ -2,6 +2,7 @@
 
 use arrow::array::{AsArray, RecordBatch, new_null_array};
 use arrow::datatypes::SchemaRef;
+use hashbrown::HashSet;
 use rayon::slice::ParallelSliceMut;
 use tidegraph_storage::{Monitor, PropertyType};
 
@@ -12,6 +13,7 @@ use super::{Chat, ChatOptions, downloader, youtube};
 use crate::bad_rows::{Rejects, Tally};
 use crate::file::{Files, Reading, Source, check_distinct, is_glob, until_error};
 use crate::piece::{Piece, column_name};
+use crate::survey::{Interest, Survey};
 use crate::value::time::Clock;
 use crate::{Batches, Error, Input, Result, RowOptions, ordered};
 
@@ -72,6 +74,27 @@ impl Reader {
         })
     }
 
+    /// Where the comma may be the decimal mark, only the other amounts tell what `2.000` is.
+    fn find_decimal(&mut self, files: &Files, monitor: &Monitor) -> Result<()> {
+        let doubtful = files
+            .sources
+            .iter()
+            .filter(|it| it.may_have_decimal_commas());
+        let roles = doubtful.flat_map(|it| Roles::find(&self.names, &it.names, self.all_paid));
+        let amounts = HashSet::<String>::from_iter(roles.filter_map(|roles| roles.amount));
+        if self.rows.decimal.is_none() && !amounts.is_empty() {
+            let look = move |_, piece| {
+                let interest = |name: &str| match amounts.contains(name) {
+                    true => Interest::Values,
+                    false => Interest::None,
+                };
+                Ok(Survey::of_piece(&piece, interest, None))
+            };
+            self.rows.decimal = Survey::of_files(files, look, monitor)?.decimal();
+        }
+        Ok(())
+    }
+
     fn part_of_file(&self, piece: Piece, source: &Source) -> Result<Part> {
         self.part(piece, &source.names)
             .map_err(|error| match error {
@@ -109,7 +132,7 @@ impl Log {
     fn add_files(
         &mut self,
         pattern: &str,
-        reader: Reader,
+        mut reader: Reader,
         tally: &mut Tally,
         monitor: &Monitor,
     ) -> Result<()> {
@@ -124,6 +147,7 @@ impl Log {
         for source in files.sources.iter().filter(|source| !source.is_json()) {
             self.push(reader.part_of_file(source.no_rows(), source)?.content, None)?;
         }
+        reader.find_decimal(&files, monitor)?;
         let sources = files.sources.clone();
         let read =
             move |file: usize, piece| Ok((file, reader.part_of_file(piece, &sources[file])?));

@@ -26,6 +26,7 @@ use self::log::{Log, Reader};
 use self::messages::{Messages, Position};
 pub(crate) use self::messages::{message_schema, rows_at_once};
 use crate::file::Reading;
+use crate::ingest::Doubts;
 use crate::value::time::{Clock, TimeOptions};
 use crate::{Batches, Input, Result, RowOptions};
 
@@ -89,13 +90,19 @@ impl Chat {
             rows,
             all_paid: false,
         };
-        let mut log = Log::default();
+        let (mut log, is_file) = (Log::default(), matches!(messages, Input::Files(_)));
         log.add(messages, reader.clone(), monitor)?;
         if let Some(superchats) = superchats {
             let all_paid = true;
             log.add(superchats, Reader { all_paid, ..reader }, monitor)?;
         }
-        Ok(log.sorted())
+        let chat = log.sorted();
+        if is_file && !chat.order.is_empty() {
+            let mut doubts = Doubts::of_named(&times);
+            doubts.see(chat.order.iter().map(|position| position.ts));
+            doubts.report(monitor);
+        }
+        Ok(chat)
     }
 
     /// `ts`, `author`, `text`, `paid`, `amount`, `currency`, `stream`, `channel`, and `embedding` if

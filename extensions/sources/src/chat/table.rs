@@ -42,7 +42,7 @@ pub(super) struct Roles {
     author: String,
     pub text: Option<String>,
     paid: Option<String>,
-    amount: Option<String>,
+    pub amount: Option<String>,
     currency: Option<String>,
     stream: Option<String>,
     channel: Option<String>,

@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Float32Array, StringViewBuilder};
+use memchr::memchr_iter;
 
-use super::records::{Cell, Records, is_comment};
+use super::records::{Cell, Records, is_comment, lines};
 use crate::bad_rows::{BadRow, Place, Rejects, counted};
 use crate::format::Delimiter;
 use crate::limits::MOST_VECTOR_WIDTH;
@@ -20,17 +21,19 @@ pub(super) struct Jodie {
     /// The byte at which the rows start, and its line.
     pub start: usize,
     pub line: u64,
+    delimiter: Delimiter,
     features: usize,
-}
-
-fn records(text: &[u8], line: u64) -> Records<'_> {
-    Records::new(text, Delimiter::COMMA, false, line)
 }
 
 impl Jodie {
     /// The layout of a file that starts with `head`, and the names of its columns.
-    pub fn find(head: &[u8]) -> Result<(Self, Vec<String>), String> {
-        let (mut records, mut cells) = (records(head, 1), Vec::new());
+    pub fn find(head: &[u8], given: Option<Delimiter>) -> Result<(Self, Vec<String>), String> {
+        let usual = [Delimiter::TAB, Delimiter(b';')];
+        let fits = |it: &Delimiter| lines(head).any(|line| memchr_iter(it.0, line).count() >= 3);
+        let delimiter = given
+            .or(usual.into_iter().find(fits))
+            .unwrap_or(Delimiter::COMMA);
+        let (mut records, mut cells) = (Records::new(head, delimiter, false, 1), Vec::new());
         while let Some(record) = records.next(&mut cells) {
             let time = |cell: &Cell| str::from_utf8(&head[cell.start..cell.end]).ok();
             if cells.len() < LEADING || !time(&cells[2]).is_some_and(is_value) {
@@ -40,6 +43,7 @@ impl Jodie {
             let jodie = Self {
                 start: record.bytes.start,
                 line: record.line,
+                delimiter,
                 features: cells.len().saturating_sub(LEADING),
             };
             if jodie.features > MOST_VECTOR_WIDTH {
@@ -48,13 +52,15 @@ impl Jodie {
             let names = NAMES[..LEADING + jodie.features.min(1)].iter();
             return Ok((jodie, names.map(|name| name.to_string()).collect()));
         }
-        Err("no row has a user, an item, a time and a state label between commas, as a JODIE file's do".into())
+        Err("no row has a user, an item, a time and a state label, as a JODIE file's do".into())
     }
 
     /// Fails if `head` starts a JODIE file that cannot be read as an ordinary table.
     pub fn check_absent(head: &[u8]) -> Result<(), String> {
         let header = b"user_id,item_id,timestamp,state_label,comma_separated_list_of_features";
-        match head.starts_with(header) && Self::find(head).is_ok_and(|(it, _)| it.features > 1) {
+        match head.starts_with(header)
+            && Self::find(head, None).is_ok_and(|(it, _)| it.features > 1)
+        {
             true => Err("this is a JODIE benchmark file; set format = 'jodie'".into()),
             false => Ok(()),
         }
@@ -62,14 +68,15 @@ impl Jodie {
 
     pub fn parse(&self, text: &[u8], first_line: u64, path: &Arc<Path>) -> Piece {
         let (mut rows, mut lines, mut rejects) = (Rows::default(), Vec::new(), Rejects::default());
-        let (mut records, mut cells) = (records(text, first_line), Vec::new());
+        let mut records = Records::new(text, self.delimiter, false, first_line);
+        let mut cells = Vec::new();
         let width = LEADING + self.features;
         while let Some(record) = records.next(&mut cells) {
             let place = Place::line(Some(path.clone()), record.line);
             let whole = &text[record.bytes.clone()];
             let filled = cells.iter().rposition(|cell| !cell.is_empty());
             let length = filled.map_or(0, |last| last + 1);
-            if is_comment(text, &cells, width, Delimiter::COMMA) {
+            if is_comment(text, &cells, width, self.delimiter) {
                 rejects.comments.push(place);
             } else if let (Ok(row), true) = (str::from_utf8(whole), length == width) {
                 let offset = record.bytes.start;

@@ -205,7 +205,8 @@ fn text_kind(
         return Ok(Some((Kind::Json, json::names(&head, stream)?)));
     }
     let found = match format {
-        Some(Format::Jodie) => Jodie::find(&head).map(|(jodie, names)| (Kind::Jodie(jodie), names)),
+        Some(Format::Jodie) => Jodie::find(&head, reading.file.delimiter)
+            .map(|(jodie, names)| (Kind::Jodie(jodie), names)),
         _ => Jodie::check_absent(&head)
             .and_then(|()| Layout::find(&head, format, reading))
             .map(|(layout, names)| (Kind::Delimited(layout), names)),

@@ -6,6 +6,7 @@ use tidegraph_storage::{Monitor, Timestamp};
 
 use super::Settings;
 use super::feed::Feed;
+use crate::TimeOptions;
 
 /// Spreadsheets' day numbers, and dates written as eight digits.
 const DATE_NUMBERS: [Range<i64>; 2] = [30_000..50_000, 19_000_101..21_000_101];
@@ -13,16 +14,15 @@ const DATE_NUMBERS: [Range<i64>; 2] = [30_000..50_000, 19_000_101..21_000_101];
 const SMALL_NUMBERS: Range<i64> = -31_536_000..31_536_000;
 
 /// What holds of every time so far.
-pub(super) struct Doubts {
+pub(crate) struct Doubts {
     may_be_dates: bool,
     may_be_another_column: bool,
 }
 
 impl Doubts {
     /// An option that says what the times are leaves no doubt.
-    pub fn new(feed: &Feed, settings: &Settings) -> Self {
-        let assumes_seconds =
-            settings.times.time_unit.is_none() && settings.times.time_format.is_none();
+    pub(super) fn new(feed: &Feed, settings: &Settings) -> Self {
+        let assumes_seconds = settings.times.assumes_seconds();
         Self {
             may_be_dates: assumes_seconds && matches!(feed, Feed::Files { .. }),
             may_be_another_column: assumes_seconds
@@ -31,8 +31,16 @@ impl Doubts {
         }
     }
 
-    pub fn see(&mut self, times: &[Timestamp]) {
-        let seconds = || times.iter().map(|ts| ts.0 / 1_000_000);
+    /// For files whose column of times has a name.
+    pub fn of_named(times: &TimeOptions) -> Self {
+        Self {
+            may_be_dates: times.assumes_seconds(),
+            may_be_another_column: false,
+        }
+    }
+
+    pub fn see(&mut self, times: impl Iterator<Item = Timestamp> + Clone) {
+        let seconds = || times.clone().map(|ts| ts.0 / 1_000_000);
         let is_date = |number| DATE_NUMBERS.iter().any(|dates| dates.contains(&number));
         self.may_be_dates = self.may_be_dates && seconds().all(is_date);
         self.may_be_another_column =

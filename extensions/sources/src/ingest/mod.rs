@@ -9,7 +9,7 @@ use serde::Deserialize;
 use tidegraph_options::Options;
 use tidegraph_storage::{Append, GraphSchema, Monitor, Property, Span, Store};
 
-use self::doubts::Doubts;
+pub(crate) use self::doubts::Doubts;
 use self::edges::{Converter, Outcome};
 use self::feed::Feed;
 use crate::bad_rows::{OnError, Tally};
@@ -214,7 +214,7 @@ fn load(
         tally.add(rejects)?;
         append.push(&edges)?;
         kept += edges.ts.len() as u64;
-        doubts.see(&edges.ts);
+        doubts.see(edges.ts.iter().copied());
     }
     monitor.check()?;
     tally.finish(kept, monitor)?;

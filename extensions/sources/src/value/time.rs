@@ -29,6 +29,12 @@ pub struct TimeOptions {
     pub time_zone: Option<String>,
 }
 
+impl TimeOptions {
+    pub(crate) fn assumes_seconds(&self) -> bool {
+        self.time_unit.is_none() && self.time_format.is_none()
+    }
+}
+
 /// What a numeric time counts.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 pub enum EpochUnit {

@@ -288,6 +288,10 @@ fn jodie_files() {
         ["0|0|5|true"]
     );
 
+    assert_eq!(
+        sandbox.rows("a.csv", file.replace(',', "\t"), &jodie),
+        expected
+    );
     assert_refused(sandbox.import("a.csv", &file, &[]), &["format = 'jodie'"]);
     let with = |row: &str| sandbox.import("a.csv", file.clone() + row, &jodie);
     assert_refused(with("2,0,40,0,1"), &["line 5", "5 cells"]);

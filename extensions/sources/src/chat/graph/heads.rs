@@ -34,7 +34,7 @@ struct Row([f32; LANES]);
 
 /// The heads of a list of vectors, in tiles of [`LANES`].
 pub(super) struct Heads {
-    /// The numbers in a head, and so the rows in a tile.
+    /// The numbers in a head, and so the rows in a tile. It is even.
     length: usize,
     least: f32,
     rows: Vec<Row>,
@@ -45,7 +45,7 @@ impl Heads {
     pub fn new(width: usize, similarity: f64) -> Self {
         let taken = (width as f64 * HEAD_SHARE * (1.0 - similarity)) as usize;
         Self {
-            length: taken.max(8).min(width) + 1,
+            length: (taken.max(8).min(width) + 1) & !1,
             least: similarity as f32 - SLACK,
             rows: Vec::new(),
             count: 0,
@@ -82,11 +82,11 @@ impl Heads {
         {
             #[target_feature(enable = "avx512f,avx512bw")]
             fn widest(rows: &[Row], head: &[f32], least: f32) -> u64 {
-                above(rows, head, least, f32::mul_add)
+                above::<2>(rows, head, least, f32::mul_add)
             }
             #[target_feature(enable = "avx2,fma")]
             fn wide(rows: &[Row], head: &[f32], least: f32) -> u64 {
-                above(rows, head, least, f32::mul_add)
+                above::<1>(rows, head, least, f32::mul_add)
             }
             if is_x86_feature_detected!("avx512bw") {
                 // SAFETY: the processor has the feature, which implies the other.
@@ -97,22 +97,39 @@ impl Heads {
                 return unsafe { wide(rows, head, self.least) };
             }
         }
-        above(rows, head, self.least, |left, right, sum| {
+        above::<1>(rows, head, self.least, |left, right, sum| {
             left * right + sum
         })
     }
 }
 
+/// The rows are summed in `CHAINS` that do not wait for each other, as far as registers allow.
 #[inline(always)]
-fn above(rows: &[Row], head: &[f32], least: f32, mul_add: impl Fn(f32, f32, f32) -> f32) -> u64 {
-    let mut bounds = [0.0; LANES];
-    for (row, number) in rows.iter().zip(head) {
-        for (bound, other) in bounds.iter_mut().zip(&row.0) {
-            *bound = mul_add(*number, *other, *bound);
+fn above<const CHAINS: usize>(
+    rows: &[Row],
+    head: &[f32],
+    least: f32,
+    mul_add: impl Fn(f32, f32, f32) -> f32,
+) -> u64 {
+    let mut sums = [[0.0; LANES]; CHAINS];
+    for (rows, numbers) in rows
+        .as_chunks::<CHAINS>()
+        .0
+        .iter()
+        .zip(head.as_chunks::<CHAINS>().0)
+    {
+        for chain in 0..CHAINS {
+            for (sum, other) in sums[chain].iter_mut().zip(&rows[chain].0) {
+                *sum = mul_add(numbers[chain], *other, *sum);
+            }
         }
     }
-    let bits = bounds.iter().enumerate();
-    bits.fold(0, |mask, (lane, bound)| {
-        mask | u64::from(*bound > least) << lane
-    })
+    let mut mask = 0;
+    for lane in 0..LANES {
+        let bound = sums[1..]
+            .iter()
+            .fold(sums[0][lane], |bound, chain| bound + chain[lane]);
+        mask |= u64::from(bound > least) << lane;
+    }
+    mask
 }

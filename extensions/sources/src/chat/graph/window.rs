@@ -41,6 +41,7 @@ impl Direction {
 
 struct Entry {
     ts: Timestamp,
+    /// Shared with the key among the viewers, which outlasts it.
     author: Arc<str>,
     /// The time of its author's next kept message. It is the latest before any time up to that.
     until: Timestamp,
@@ -174,7 +175,7 @@ impl Window {
             let lane = candidates.ilog2();
             candidates ^= 1 << lane;
             let other = &self.entries[tile * LANES + lane as usize];
-            if other.until < entry.ts || other.author == entry.author {
+            if other.until < entry.ts || Arc::ptr_eq(&other.author, &entry.author) {
                 continue;
             }
             let cosine = entry.direction.cosine(&other.direction);

@@ -338,6 +338,16 @@ fn tables_in_many_forms() {
         let found = read(&sandbox, &[sandbox.write("a.txt", form)], given);
         assert_eq!(found.unwrap(), expected, "{form}");
     }
+    let german = messages(
+        &sandbox,
+        "a.csv",
+        "ts;author;amount\n44613;a;2.000\n44614;b;1.234,5\n",
+    );
+    assert!(german[0].contains("|2000.0|") && german[1].contains("|1234.5|"));
+    assert_says(
+        &sandbox.notices(),
+        &["title above the header", "'spreadsheet'"],
+    );
 }
 
 fn errors_name_the_place_and_the_cause() {
