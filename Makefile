@@ -3,7 +3,7 @@
 RUN := scripts/env
 CARGO_FLAGS := --release --workspace --locked
 
-.PHONY: build demo demo-chat wheel python test check-installs lint bench bench-train
+.PHONY: build demo demo-chat wheel python test check-installs lint bench
 
 build:
 	@$(RUN) scripts/setup
@@ -45,10 +45,9 @@ lint:
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 
-bench: build
+bench: build python
 	@$(RUN) scripts/setup benches/requirements.txt
 	$(RUN) python benches/store_speed.py
-
-bench-train: build
-	@$(RUN) scripts/setup benches/requirements.txt
 	$(RUN) python benches/train_speed.py
+	$(RUN) python benches/encode_speed.py
+	$(RUN) python benches/feature_speed.py

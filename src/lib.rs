@@ -24,8 +24,8 @@ pub use tidegraph_query::{
 };
 use tidegraph_storage::{Access, Store};
 pub use tidegraph_storage::{
-    Direction, Edge, Event, Monitor, NodeId, Progress, Selector, Side, Snapshot, Span, TimeRange,
-    Timestamp,
+    Direction, Edge, EdgeId, Event, GraphSchema, Monitor, NodeId, Progress, Reached, Selector,
+    Side, Snapshot, Span, TimeRange, Timestamp,
 };
 
 /// An open database. Threads may share it.

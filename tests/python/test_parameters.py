@@ -89,6 +89,11 @@ def test_our_statements_take_parameters(forum, tmp_path):
     )
     assert bound.fetchall() == written.fetchall()
 
+    kinds = "SELECT DISTINCT kind FROM (SAMPLE NEGATIVE DINS FROM g WITH (without = ?))"
+    assert forum.sql(kinds, [["sender", "loop", "temporal", "enhancement"]]).fetchall() == [
+        ("receiver",)
+    ]
+
     path = tmp_path / "it's; here.csv"
     forum.sql(
         "COPY g TO $path; CREATE GRAPH h FROM $path; "
