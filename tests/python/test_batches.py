@@ -103,12 +103,13 @@ def test_batches_are_the_same_by_index_and_from_forked_workers(graph):
         batches[len(batches)]
 
 
-def test_a_delete_keeps_node_numbers_and_input_rows(db, graph, rows):
+def test_a_delete_keeps_node_numbers_and_closes_up_input_rows(db, graph, rows):
     db.sql("DELETE FROM g WHERE src = 100 OR dst = 100")
     after = db.graph("g")
     edges, ids = after.edges(), after.nodes()["node"].to_numpy()
-    assert len(edges.row) == ((rows["src"] != 100) & (rows["dst"] != 100)).sum() < graph.num_edges
-    assert ids[edges.src].tolist() == rows["src"][edges.row].tolist()
+    is_kept = (rows["src"] != 100) & (rows["dst"] != 100)
+    assert len(edges.row) == is_kept.sum() < graph.num_edges
+    assert ids[edges.src].tolist() == rows["src"][is_kept][edges.row].tolist()
     assert ids[edges.src].tolist() == graph.nodes()["node"].to_numpy()[edges.src].tolist()
 
 
