@@ -125,6 +125,15 @@ pub type Batches<'a> = Box<dyn Iterator<Item = Examples> + Send + 'a>;
 /// assemble a step while another runs the one before.
 pub type Steps<'a> = Box<dyn Iterator<Item = Result<Step<'a>>> + Send + 'a>;
 
+/// A place beside one stored model for state that took long to compute. It may lose that at any time.
+pub trait Shelf: Send + Sync {
+    /// What was last put there.
+    fn fetch(&self) -> Option<Vec<u8>>;
+
+    /// Replaces that, if it can.
+    fn put(&self, bytes: &[u8]);
+}
+
 /// A model's architecture. Its [`Weights`] are a separate value.
 ///
 /// A score depends on the weights, the link, and the edges before [`Setup::cutoff`]: on nothing
@@ -181,6 +190,10 @@ pub trait LinkModel: Send + Sync {
         head: Head,
         monitor: &Monitor,
     ) -> Result<Vec<f32>>;
+
+    /// Lets the model share what it has computed with later processes. Its weights must not change
+    /// from now on.
+    fn use_shelf(&self, _shelf: Box<dyn Shelf>) {}
 
     /// The width of [`Head::Embedding`] for a label model, or else of [`Head::Sender`] if it has that.
     fn embedding_width(&self) -> Option<usize> {

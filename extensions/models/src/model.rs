@@ -8,7 +8,7 @@ use tidegraph_storage::{Monitor, NodeId, Snapshot, Timestamp};
 
 use crate::description::Description;
 use crate::error::guarded;
-use crate::link_model::{Head, Link, LinkModel};
+use crate::link_model::{Head, Link, LinkModel, Shelf};
 use crate::nn::{DeviceChoice, Weights};
 use crate::registry::Entry;
 use crate::{Error, Result};
@@ -65,6 +65,12 @@ impl Model {
                 entry,
             })
         })
+    }
+
+    /// Lets the model leave what it has computed on `shelf`, and start from what lies there. That
+    /// changes no score.
+    pub fn use_shelf(&self, shelf: impl Shelf + 'static) {
+        self.architecture.use_shelf(Box::new(shelf));
     }
 
     /// One safetensors file, with the description in its metadata.

@@ -7,13 +7,14 @@ mod labels;
 mod statements;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tidegraph_models::Model;
+use tidegraph_models::link_model::Shelf;
 use tidegraph_storage::{Snapshot, StoredModel};
 
-use crate::scope::{Scope, name_in_string};
+use crate::scope::{Scope, Shared, name_in_string};
 use crate::{Error, Result};
 pub use aggregates::aggregates;
 pub use evaluate::{embedded, study};
@@ -31,6 +32,21 @@ struct Loaded {
     model: Arc<Model>,
 }
 
+/// The file that a store keeps beside a model. The store holds the model, so the way back is weak.
+struct Beside(Weak<Shared>, Arc<StoredModel>);
+
+impl Shelf for Beside {
+    fn fetch(&self) -> Option<Vec<u8>> {
+        self.0.upgrade()?.store.model_cache(&self.1)
+    }
+
+    fn put(&self, bytes: &[u8]) {
+        if let Some(shared) = self.0.upgrade() {
+            shared.store.put_model_cache(&self.1, bytes);
+        }
+    }
+}
+
 impl Scope {
     fn model(&self, name: &str) -> Result<Loaded> {
         let (store, cache) = (self.store(), &self.shared.models.0);
@@ -44,6 +60,7 @@ impl Scope {
         }
         let (stored, weights) = store.model_with_weights(name)?;
         let model = Arc::new(Model::load(&stored.description, &weights)?);
+        model.use_shelf(Beside(Arc::downgrade(&self.shared), stored.clone()));
         let loaded = Loaded { stored, model };
         let mut cache = cache.lock();
         cache.retain(|name, _| store.model(name).is_ok());

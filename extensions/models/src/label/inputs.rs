@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use tidegraph_storage::{Snapshot, TimeRange};
 
-use super::Task;
 use super::activity::{self, Activity};
+use super::damping::damp;
+use super::{Labelled, Task};
 use crate::Result;
 use crate::link_model::Link;
 use crate::networks::{Features, Moments};
@@ -22,22 +23,22 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    /// Measures the columns `features` over `range`, and the activity of `samples` if it is wanted.
+    /// Measures the columns `features` and the activity over `range`, whose samples are `train`.
     pub fn fit(
         task: &Task,
         graph: &Snapshot,
-        range: TimeRange,
+        (range, train): (TimeRange, &Labelled),
         features: &[String],
-        samples: Option<&[Link]>,
+        has_activity: bool,
     ) -> Result<Self> {
-        let features = Features::fit(features, graph, range)?.damped();
-        let Some(samples) = samples else {
-            let activity = Vec::new();
-            return Ok(Self { features, activity });
+        let mut features = Features::fit(features, graph, range)?;
+        damp(&mut features, graph, train)?;
+        let stride = train.samples.len().div_ceil(MOST_MEASURED).max(1);
+        let samples = Vec::from_iter(train.samples.iter().copied().step_by(stride));
+        let inputs = match has_activity {
+            true => Activity::all(task, graph),
+            false => Vec::new(),
         };
-        let stride = samples.len().div_ceil(MOST_MEASURED).max(1);
-        let samples = Vec::from_iter(samples.iter().copied().step_by(stride));
-        let inputs = Activity::all(task, graph);
         let values = activity::read(&inputs, task, graph, &samples)?;
         let measured = inputs.iter().enumerate().map(|(place, input)| {
             let mut moments = Moments::default();
@@ -55,7 +56,7 @@ impl Inputs {
         self.features.width() + self.activity.len()
     }
 
-    /// How many inputs they count as: a vector is damped to count as one.
+    /// How many inputs they count as for a layer's first weights: a vector, being damped, as one.
     pub fn fan_in(&self) -> usize {
         self.features.columns() + self.activity.len()
     }

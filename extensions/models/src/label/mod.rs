@@ -5,6 +5,7 @@
 
 mod activity;
 mod answers;
+mod damping;
 mod inputs;
 mod samples;
 mod task;

@@ -103,6 +103,16 @@ impl<M> Checkpoints<M> {
         Some(state)
     }
 
+    /// The latest state that is at least `lag` steps behind the furthest, and its graph.
+    pub fn lagging(&self, replay: Replay, lag: u64) -> Option<(Version, Arc<State<M>>)> {
+        let held = self.0.lock();
+        let own = || held.iter().filter(|one| one.replay == replay);
+        let furthest = own().map(|one| one.state.steps).max()?;
+        let behind = own().filter(|one| one.state.steps + lag <= furthest);
+        let latest = behind.max_by_key(|one| one.state.steps)?;
+        Some((latest.version, latest.state.clone()))
+    }
+
     /// Gives up `state`, so that a replay can change it in place, unless it is a milestone and
     /// there is room for a copy.
     pub fn release(&self, state: &Arc<State<M>>) {

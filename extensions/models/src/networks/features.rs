@@ -1,5 +1,7 @@
 //! Edge properties as standardised numbers.
 
+use std::ops::Range;
+
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
@@ -86,14 +88,14 @@ impl Features {
         }
     }
 
-    /// Shrinks each vector until its numbers together vary as much as one does. Where positives
-    /// are few, hundreds of inputs would otherwise drown the handful that matter.
-    pub fn damped(mut self) -> Self {
-        for column in &mut self.0 {
-            let factor = (column.scales.len() as f64).sqrt();
-            (column.scales.iter_mut()).for_each(|(_, deviation)| *deviation *= factor);
+    /// Divides each column by the `factor` for its places in a row.
+    pub fn shrink(&mut self, factor: impl Fn(Range<usize>) -> f64) {
+        let mut end = 0;
+        for Column { scales, .. } in &mut self.0 {
+            end += scales.len();
+            let factor = factor(end - scales.len()..end);
+            scales.iter_mut().for_each(|scale| scale.1 *= factor);
         }
-        self
     }
 
     /// How many columns there are.

@@ -47,6 +47,7 @@ pub const TDGNN: ModelKind = ModelKind::of::<tdgnn::Tdgnn>(
 
 /// Its scores do not depend on the size of a batch, so that can be large.
 pub(crate) const TDGNN_REGIMEN: Regimen = Regimen {
+    averages: true,
     label_batch_size: 5000,
     ..Regimen::IN_ORDER
 };

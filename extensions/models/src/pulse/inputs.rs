@@ -118,7 +118,7 @@ impl Inputs {
             ));
         }
         let names = names(&clock);
-        // Beside a label's own inputs, all of these together count as one, as a vector does.
+        // Beside a label's own inputs, all of these together count as one, or they would drown those.
         let damping = (setup.label.as_ref()).map_or(1.0, |_| (features.len() as f32).sqrt());
         let columns = features.into_iter().map(|feature| {
             match names.iter().position(|name| *name == feature.name) {
@@ -140,12 +140,6 @@ impl Inputs {
 
     pub fn width(&self) -> usize {
         self.columns.len() + self.property_width()
-    }
-
-    /// How many inputs a row counts as.
-    pub fn fan_in(&self) -> usize {
-        let label = self.setup.label.as_ref();
-        label.map_or(self.width(), |label| 1 + label.inputs.fan_in())
     }
 
     /// How many numbers follow the features.

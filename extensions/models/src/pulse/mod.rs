@@ -40,6 +40,7 @@ pub const REGIMEN: Regimen = Regimen {
     averages: true,
     sample_budget: Some(1_600_000),
     balance: Balance::Samples,
+    label_learning_rate: 4e-4,
     ..Regimen::IN_ORDER
 };
 
@@ -115,12 +116,11 @@ impl LinkModel for Pulse {
         let (heads, is_label) = (1 + usize::from(setup.second_head), setup.label.is_some());
         let inputs = Inputs::new(fitted, setup)?;
         let mut layers = Vec::from_iter((0..options.layers).map(|layer| {
-            let (width, fan_in) = match layer {
-                0 => (inputs.width(), inputs.fan_in()),
-                _ => (options.dim, options.dim),
+            let width = match layer {
+                0 => inputs.width(),
+                _ => options.dim,
             };
-            let name = format!("hidden.{layer}");
-            Linear::with_fan_in(layout, &name, width, options.dim, fan_in)
+            Linear::new(layout, &format!("hidden.{layer}"), width, options.dim)
         }));
         layers.push(Linear::new(layout, "out", options.dim, heads));
         Ok(Self {

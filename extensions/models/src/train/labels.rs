@@ -67,9 +67,8 @@ pub fn fit(
     let task = Task::new(options, graph, range)?;
     task.check_features(features)?;
     let train = task.labelled(graph, range, TRAINING)?;
-    let active = options.activity.then_some(&train.samples[..]);
     let labelling = Labelling {
-        inputs: Inputs::fit(&task, graph, range, features, active)?,
+        inputs: Inputs::fit(&task, graph, (range, &train), features, options.activity)?,
         offset: Mixture::of(&train, options).offset() as f32,
         task,
     };

@@ -41,6 +41,8 @@ pub struct Regimen {
     pub balance: Balance,
     /// The most samples in a batch of a label model, unless `batch_size` is given.
     pub label_batch_size: usize,
+    /// The default of a label model's `learning_rate`.
+    pub label_learning_rate: f64,
 }
 
 impl Regimen {
@@ -51,6 +53,7 @@ impl Regimen {
         sample_budget: None,
         balance: Balance::Kinds,
         label_batch_size: 1000,
+        label_learning_rate: 1e-3,
     };
 }
 
@@ -190,9 +193,10 @@ impl Plan {
     }
 
     pub fn learning_rate(&self) -> f64 {
-        self.options
-            .learning_rate
-            .unwrap_or(self.entry.kind.defaults.learning_rate)
+        self.options.learning_rate.unwrap_or(match self.label {
+            Some(_) => self.entry.regimen.label_learning_rate,
+            None => self.entry.kind.defaults.learning_rate,
+        })
     }
 
     /// The most epochs over a training range of this many edges.

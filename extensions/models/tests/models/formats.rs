@@ -1,51 +1,80 @@
 //! Stored models: those of earlier releases still score the same, and bad files are refused.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use libtest_mimic::Trial;
 use tidegraph_models::{Model, facts};
 
+use crate::labels::{Room, chatter};
 use crate::world::{STEP, World, assert_close, assert_refused, fact, forum, link_kinds};
 
 pub fn trials() -> Vec<Trial> {
     trials![formats:
         kept_models_score_as_they_did,
+        kept_label_models_score_as_they_did,
         facts_name_every_option,
         pulse_finds_its_features_by_name,
         bad_files_are_refused,
     ]
 }
 
-/// A kind with no file in `tests/formats` gets one written. Never rewrite one that was released.
+/// Checks the kept model `name` by its `scores`. One that has no files in `tests/formats` gets them
+/// written, and is returned. Never rewrite one that was released.
+fn check_kept(
+    name: String,
+    world: &World,
+    train: impl Fn() -> Arc<Model>,
+    scores: impl Fn(&Model) -> Vec<f64>,
+) -> Option<String> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
+    let [file, listed] =
+        ["safetensors", "json"].map(|ending| folder.join(format!("{name}.{ending}")));
+    let is_new = !file.exists();
+    if is_new {
+        let model = train();
+        std::fs::write(&file, model.export().unwrap()).unwrap();
+        std::fs::write(&listed, serde_json::to_vec(&scores(&model)).unwrap()).unwrap();
+    }
+    let model = Model::import(&std::fs::read(file).unwrap(), &world.graph).unwrap();
+    let expected: Vec<f64> = serde_json::from_slice(&std::fs::read(listed).unwrap()).unwrap();
+    let tolerance = if name == "pulse-1" { 1e-12 } else { 1e-5 };
+    assert_close(&scores(&model), &expected, tolerance);
+    is_new.then_some(name)
+}
+
 fn kept_models_score_as_they_did() {
     let events = forum(900);
     let world = World::of(&events);
     let asked = events.iter().zip(&events[3..]).step_by(23);
     let asked =
         Vec::from_iter(asked.flat_map(|(edge, next)| [*edge, (edge.0, next.1, next.2 + STEP)]));
-    let mut written = Vec::new();
-    for kind in link_kinds() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats");
-        let [file, scores] =
-            ["safetensors", "json"].map(|ending| folder.join(format!("{kind}-1.{ending}")));
-        if !file.exists() {
-            let model = world.train(kind, if kind == "pulse" { "dim = 8" } else { "" });
-            std::fs::write(&file, model.export().unwrap()).unwrap();
-            std::fs::write(
-                &scores,
-                serde_json::to_vec(&world.score(&model, &asked)).unwrap(),
-            )
-            .unwrap();
-            written.push(kind);
-        }
-        let model = Model::import(&std::fs::read(file).unwrap(), &world.graph).unwrap();
-        let expected: Vec<f64> = serde_json::from_slice(&std::fs::read(scores).unwrap()).unwrap();
-        assert_close(
-            &world.score(&model, &asked),
-            &expected,
-            if kind == "pulse" { 1e-12 } else { 1e-5 },
-        );
-    }
+    let written = Vec::from_iter(link_kinds().filter_map(|kind| {
+        let train = || world.train(kind, if kind == "pulse" { "dim = 8" } else { "" });
+        check_kept(format!("{kind}-1"), &world, train, |model| {
+            world.score(model, &asked)
+        })
+    }));
+    assert!(written.is_empty(), "commit the new files of {written:?}");
+}
+
+fn kept_label_models_score_as_they_did() {
+    let messages = chatter(600);
+    let (room, asked) = (
+        Room::of(&messages),
+        Vec::from_iter(messages.iter().step_by(9).cloned()),
+    );
+    let kept = [
+        ("tdgnn", "horizon = 1 minute; decoders = 2"),
+        ("pulse", "window = 30 seconds; dim = 8"),
+        ("tgn", "undersample = 3"),
+    ];
+    let written = Vec::from_iter(kept.into_iter().filter_map(|(kind, options)| {
+        let train = || room.train(kind, &format!("label = paid; {options}"));
+        check_kept(format!("{kind}-label-2"), &room.0, train, |model| {
+            room.scores(model, &asked)
+        })
+    }));
     assert!(written.is_empty(), "commit the new files of {written:?}");
 }
 

@@ -19,6 +19,7 @@ macro_rules! trials {
 mod cross_validation;
 mod evaluation;
 mod formats;
+mod labels;
 mod metrics;
 mod networks;
 mod suite;
@@ -44,6 +45,7 @@ fn main() {
         formats::trials,
         suite::trials,
         networks::trials,
+        labels::trials,
     ];
     let trials = modules.into_iter().flat_map(|module| module()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit();

@@ -144,6 +144,7 @@ impl World {
         let sizes = match kind {
             "edgebank" => "",
             "pulse" => "dim = 16",
+            "tdgnn" => "dim = 8; time_dim = 6; decoders = 3",
             "dygformer" => "dim = 8; time_dim = 6; neighbors = 4; channel_dim = 4; layers = 1",
             _ => "dim = 8; time_dim = 6; neighbors = 4",
         };

@@ -8,10 +8,11 @@ mod decoders;
 mod messages;
 mod recurrence;
 mod scoring;
+mod shelving;
 mod states;
 mod training;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
@@ -23,15 +24,19 @@ use super::origin::Origin;
 use super::projections::Projections;
 use super::time_code::TimeCode;
 use crate::label::Labelling;
-use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Steps};
-use crate::nn::{Host, LayerNorm, Layout, Linear, Lists, Pass, Weights};
+use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Shelf, Steps};
+use crate::nn::{Host, Init, LayerNorm, Layout, Linear, Lists, Pass, Weights};
 use crate::{Error, Result};
 use decoders::Decoders;
 use messages::Piece;
 use recurrence::Seen;
+use shelving::Shelving;
 use states::States;
 
 const MOST_DECODERS: usize = 256;
+/// The scale with which the norm starts. At 1, the old state outweighs a message, and a few hundred
+/// steps are too few to unlearn that.
+const FIRST_STATE_SIZE: f32 = 0.25;
 
 /// The options of TDGNN.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -83,6 +88,7 @@ pub struct Tdgnn {
     norm: LayerNorm,
     decoders: Decoders,
     checkpoints: Checkpoints<States>,
+    shelving: OnceLock<Shelving>,
 }
 
 impl Tdgnn {
@@ -161,9 +167,13 @@ impl LinkModel for Tdgnn {
             input: Linear::with_fan_in(layout, "input", width, dim, fan_in),
             attention: Projections::new(layout, "attention", [item, item], dim, options.heads),
             out: Linear::new(layout, "attention.out", dim, dim),
-            norm: LayerNorm::new(layout, "norm", dim),
+            norm: LayerNorm {
+                weight: layout.add("norm.weight", &[dim], Init::Constant(FIRST_STATE_SIZE)),
+                bias: layout.add("norm.bias", &[dim], Init::Constant(0.0)),
+            },
             decoders: Decoders::new(layout, &options),
             checkpoints: Checkpoints::default(),
+            shelving: OnceLock::new(),
             options,
             setup,
             label,
@@ -184,6 +194,10 @@ impl LinkModel for Tdgnn {
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
         self.infer(weights, graph, links, head, monitor)
+    }
+
+    fn use_shelf(&self, shelf: Box<dyn Shelf>) {
+        (self.shelving).get_or_init(|| Shelving::new(shelf, self.options.dim));
     }
 
     fn embedding_width(&self) -> Option<usize> {

@@ -46,7 +46,8 @@ impl Tdgnn {
             found: vec![None; links.len()],
         };
         weights.infer(|lanes| {
-            for (replay, queries) in self.origin.replays(graph, weights, &queries) {
+            let replays = self.origin.replays(graph, weights, &queries).into_iter();
+            for (replay, queries) in replays.filter(|(_, queries)| !queries.is_empty()) {
                 walk.answer(lanes, replay, queries)?;
             }
             let found = walk.found.iter().flatten();
@@ -87,15 +88,27 @@ impl Walk<'_> {
             let block = block.map_or(TimeRange::at(last), |block| block.range);
             replay.report(graph, block.start, last, self.monitor)?;
             self.pass(lanes, Arc::make_mut(&mut state), block, &mut open)?;
-            let bytes = state.memory.footprint(model.options.dim);
-            model.checkpoints.keep(graph, replay, &state, bytes);
+            self.keep(replay, &state);
+        }
+        if let Some(shelving) = model.shelving.get() {
+            shelving.update(graph, replay, &model.checkpoints);
         }
         Ok(())
+    }
+
+    fn keep(&self, replay: Replay, state: &Arc<State<States>>) {
+        let bytes = state.memory.footprint(self.model.options.dim);
+        (self.model.checkpoints).keep(self.graph, replay, state, bytes);
     }
 
     /// Answers the queries about a viewer's latest known message, and returns the rest.
     fn not_at_hand(&mut self, replay: Replay, queries: &[Query]) -> Vec<Query> {
         let furthest = (self.model.checkpoints).nearest(self.graph, replay, Timestamp::MAX);
+        let furthest = furthest.or_else(|| {
+            let shelved = self.model.shelving.get()?.fetch(self.graph, replay)?;
+            self.keep(replay, &shelved);
+            Some(shelved)
+        });
         let mut open = queries.to_vec();
         open.retain(|(link, place)| {
             let viewer = furthest.as_ref().and_then(|it| it.memory.settled(link.src));

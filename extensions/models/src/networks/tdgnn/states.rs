@@ -67,6 +67,17 @@ impl States {
         self.pending.insert(node, viewer);
     }
 
+    /// How many viewers have a settled state.
+    pub fn len(&self) -> usize {
+        self.viewers
+    }
+
+    /// Each of those.
+    pub fn viewers(&self) -> impl Iterator<Item = (NodeId, &Viewer)> {
+        let nodes = (0..(self.pages.len() * PAGE) as u32).map(NodeId);
+        nodes.filter_map(|node| Some((node, &**self.settled(node)?)))
+    }
+
     /// Its bytes, where a step is one message and a state is `dim` wide.
     pub fn footprint(&self, dim: usize) -> Footprint {
         let viewer = size_of::<Viewer>() + dim * size_of::<f32>();

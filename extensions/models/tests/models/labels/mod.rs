@@ -1,0 +1,16 @@
+//! Label models: what they may see, what they are asked, and TDGNN against a naive version.
+
+mod naive;
+mod room;
+mod suite;
+mod task;
+mod tdgnn;
+
+use libtest_mimic::Trial;
+
+pub use room::{Room, chatter};
+
+pub fn trials() -> Vec<Trial> {
+    let groups = [suite::trials(), task::trials(), tdgnn::trials()];
+    groups.into_iter().flatten().collect()
+}
