@@ -1,7 +1,9 @@
 //! Deleting, checking, backing up, crashes and damage.
 
 mod crashes;
+mod damage;
 mod failures;
+mod fuzzing;
 mod history;
 mod scenario;
 mod state;
@@ -12,7 +14,9 @@ use libtest_mimic::Trial;
 pub fn trials() -> Vec<Trial> {
     let groups = [
         crashes::trials(),
+        damage::trials(),
         failures::trials(),
+        fuzzing::trials(),
         history::trials(),
         upkeep::trials(),
     ];
