@@ -65,7 +65,7 @@ impl<'a> Draft<'a> {
         };
         self.runs.push(match segment == run.segment {
             true => run,
-            false => Arc::new(segment.open(&self.transaction.disk, &self.graph.schema)?),
+            false => Arc::new(segment.open(&self.transaction.disk)?),
         });
         Ok(())
     }
@@ -75,7 +75,7 @@ impl<'a> Draft<'a> {
         if rows.len() == 0 {
             return Ok(());
         }
-        let properties = rows.properties(&self.graph.schema.property_table())?;
+        let properties = rows.properties()?;
         let mut segment = Segment {
             blocks: self.transaction.new_blob(rows.bytes() as u64)?,
             first_row: self.next_row(),
@@ -104,7 +104,7 @@ impl<'a> Draft<'a> {
                         .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
                 )
             })?;
-            segment.open(&disk, &self.graph.schema)?
+            segment.open(&disk)?
         } else {
             write()?;
             Run::in_memory(segment, build()?)

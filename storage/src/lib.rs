@@ -28,6 +28,7 @@ mod snapshot;
 mod store;
 mod time;
 mod transaction;
+mod vectors;
 mod version;
 
 pub use append::{Append, EdgeBatch};

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, RecordBatch};
 use arrow::buffer::Buffer;
 use arrow::compute::{concat_batches, filter_record_batch};
-use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use bincode::config::standard;
 use bytemuck::{cast_slice, pod_collect_to_vec};
 
+use crate::vectors::{changed, packed, padded, padded_bytes};
 use crate::{Error, NodeId, Result, Side, Timestamp};
 
 /// The size that a block aims for.
@@ -37,7 +37,7 @@ pub(crate) struct Rows {
     pub dst: Arc<Vec<NodeId>>,
     pub ts: Arc<Vec<Timestamp>>,
     pub names: Names,
-    /// Empty if the graph has no properties.
+    /// With vectors [`packed`]. Empty if the graph has no properties.
     properties: Vec<RecordBatch>,
     property_bytes: usize,
 }
@@ -75,7 +75,7 @@ impl Rows {
         self.ts.len()
     }
 
-    /// Roughly the memory that the rows take.
+    /// Roughly the size of the rows as blocks, and the most that they take in memory.
     pub fn bytes(&self) -> usize {
         self.len() * EDGE_BYTES + self.names.bytes() + self.property_bytes
     }
@@ -95,16 +95,16 @@ impl Rows {
 
     pub fn push_properties(&mut self, batch: RecordBatch) -> Result<()> {
         for column in batch.columns() {
-            self.property_bytes += column.to_data().get_slice_memory_size()?;
+            self.property_bytes += padded_bytes(column)?;
         }
-        self.properties.push(batch);
+        self.properties.push(changed(&batch, packed)?);
         Ok(())
     }
 
     /// The properties of all rows. Joining them is done once.
-    pub fn properties(&mut self, schema: &SchemaRef) -> Result<Option<RecordBatch>> {
-        if self.properties.len() > 1 {
-            self.properties = vec![concat_batches(schema, &self.properties)?];
+    pub fn properties(&mut self) -> Result<Option<RecordBatch>> {
+        if let [first, _, ..] = self.properties.as_slice() {
+            self.properties = vec![concat_batches(first.schema_ref(), &self.properties)?];
         }
         Ok(self.properties.first().cloned())
     }
@@ -177,7 +177,9 @@ impl Rows {
             .iter()
             .map(|ts| ts.0 - std::mem::replace(&mut previous, ts.0));
         let properties = match properties {
-            Some(all) => encode_properties(&all.slice(edges.start, edges.len()))?,
+            Some(all) => {
+                encode_properties(&changed(&all.slice(edges.start, edges.len()), padded)?)?
+            }
             None => Vec::new(),
         };
         let block: Block = (

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::disk::{Blob, Disk, Rocks};
 use crate::rows::Rows;
 use crate::run::{Parts, Run, RunFile, map};
-use crate::{Error, GraphSchema, NodeId, Result};
+use crate::{Error, NodeId, Result};
 
 /// A segment absorbs the one before it unless that is more than this many times as large.
 const MERGE_RATIO: u64 = 4;
@@ -91,14 +91,14 @@ impl Segment {
     }
 
     /// The segment's run, from its file if that is sound, and otherwise from its blocks.
-    pub fn open(self, disk: &Arc<Disk>, schema: &GraphSchema) -> Result<Run> {
-        match self.open_file(disk, schema) {
+    pub fn open(self, disk: &Arc<Disk>) -> Result<Run> {
+        match self.open_file(disk) {
             Some(run) => Ok(run),
-            None => Ok(Run::in_memory(self, self.rebuild(disk, schema)?)),
+            None => Ok(Run::in_memory(self, self.rebuild(disk)?)),
         }
     }
 
-    fn open_file(self, disk: &Arc<Disk>, schema: &GraphSchema) -> Option<Run> {
+    fn open_file(self, disk: &Arc<Disk>) -> Option<Run> {
         if !self.blocks.bulk {
             return None;
         }
@@ -106,24 +106,24 @@ impl Segment {
         // A snapshot must neither keep the database locked nor keep a writer from deleting blocks.
         // Mapped, the blocks outlast both, at no cost until they are read.
         let table = map(disk.rocks().ok()?.bulk_files().ok()?.get(&self.blocks.id)?).ok()?;
-        let (disk, schema) = (Arc::downgrade(disk), schema.clone());
+        let disk = Arc::downgrade(disk);
         Some(Run::mapped(self, file, move || {
-            if let Some(Ok(parts)) = Weak::upgrade(&disk).map(|disk| self.rebuild(&disk, &schema)) {
+            if let Some(Ok(parts)) = Weak::upgrade(&disk).map(|disk| self.rebuild(&disk)) {
                 return Ok(parts);
             }
             let rows = Rocks::over_table(&table, |rocks| self.read_rows(rocks))?;
-            self.index(rows, &schema)
+            self.index(rows)
         }))
     }
 
-    fn index(&self, mut rows: Rows, schema: &GraphSchema) -> Result<Parts> {
-        let properties = rows.properties(&schema.property_table())?;
+    fn index(&self, mut rows: Rows) -> Result<Parts> {
+        let properties = rows.properties()?;
         self.build(&rows, properties.as_ref())
     }
 
-    fn rebuild(&self, disk: &Disk, schema: &GraphSchema) -> Result<Parts> {
+    fn rebuild(&self, disk: &Disk) -> Result<Parts> {
         let rows = self.read_rows(&*disk.rocks()?)?;
-        let parts = self.index(rows, schema)?;
+        let parts = self.index(rows)?;
         if self.blocks.bulk && disk.directory.is_writer() {
             // On a full disk the run still serves from memory, and the next open tries again.
             let _ = RunFile::write(&disk.run_path(self.blocks), self.blocks.stamp, &parts);

@@ -64,7 +64,7 @@ impl State {
             let inherited = self.inherited.iter().find(|run| run.segment == *segment);
             match inherited {
                 Some(run) => Ok(run.clone()),
-                None => segment.open(&self.disk, &graph.schema).map(Arc::new),
+                None => segment.open(&self.disk).map(Arc::new),
             }
         };
         let runs = graph.segments.iter().map(run).collect::<Result<_>>()?;

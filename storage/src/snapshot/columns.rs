@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 
 use super::Snapshot;
 use crate::run::CHUNK_ROWS;
+use crate::vectors::padded;
 use crate::{Edge, EdgeId, Result, TimeRange};
 
 /// Some edges of a snapshot, whose columns are made only when asked for.
@@ -100,9 +101,11 @@ impl EdgeColumns {
                 let chunk = self.snapshot.runs()[*run]
                     .properties
                     .chunk(at.start / CHUNK_ROWS);
-                Ok(chunk
-                    .column(property)
-                    .slice(at.start % CHUNK_ROWS, at.len()))
+                padded(
+                    &chunk
+                        .column(property)
+                        .slice(at.start % CHUNK_ROWS, at.len()),
+                )
             }
             Rows::Scattered(edges) => self
                 .snapshot
@@ -169,7 +172,7 @@ impl Snapshot {
             true => Ok(new_empty_array(
                 &self.schema().properties[property].kind.data_type(),
             )),
-            false => Ok(interleave(&chunks, &rows)?),
+            false => padded(&interleave(&chunks, &rows)?),
         }
     }
 }
