@@ -72,7 +72,7 @@ impl Store {
                 "is rebuilt by CHECK DATABASE without --read-only; answers are right meanwhile"
             };
             monitor.notice(format!(
-                "an index of {name} was missing or damaged, and {outcome}"
+                "an index of {name} was missing, outdated or damaged, and {outcome}"
             ));
         }
         Ok(())

@@ -92,10 +92,14 @@ impl Segment {
 
     /// The segment's run, from its file if that is sound, and otherwise from its blocks.
     pub fn open(self, disk: &Arc<Disk>) -> Result<Run> {
-        match self.open_file(disk) {
-            Some(run) => Ok(run),
-            None => Ok(Run::in_memory(self, self.rebuild(disk)?)),
+        if let Some(run) = self.open_file(disk) {
+            return Ok(run);
         }
+        let parts = self.rebuild(disk)?;
+        // Once written, it need not stay in memory, where all the runs of a graph might not fit.
+        Ok(self
+            .open_file(disk)
+            .unwrap_or_else(|| Run::in_memory(self, parts)))
     }
 
     fn open_file(self, disk: &Arc<Disk>) -> Option<Run> {

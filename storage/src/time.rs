@@ -123,6 +123,7 @@ impl TimeRange {
     }
 
     /// Whether `ts` is inside.
+    #[inline]
     pub fn contains(self, ts: Timestamp) -> bool {
         self.start <= ts && ts < self.end
     }

@@ -8,7 +8,7 @@ use bytemuck::{Pod, cast_slice};
 use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
-use super::{FENCE_STRIDE, Facts, NO_POSITION, Parts, names, properties};
+use super::{FENCE_STRIDE, Facts, NO_POSITION, Parts, names, properties, ranks};
 use crate::rows::Rows;
 use crate::{NodeId, Result, Span, Timestamp};
 
@@ -65,6 +65,7 @@ impl Parts {
             pairs.next.into(),
             fences.into(),
             places.nodes.into(),
+            places.ranks.into(),
             starts.into_flattened().into(),
             senders.sent.into(),
             pairs.received.into(),
@@ -128,6 +129,7 @@ fn shared<T: Pod + Send + Sync>(column: &Arc<Vec<T>>) -> Buffer {
 /// The run's own nodes. A run costs what its edges cost, however many nodes the graph has.
 struct Places {
     nodes: Vec<u32>,
+    ranks: Vec<u64>,
     /// Each edge's ends as places in `nodes`; `None` where those are the node numbers themselves.
     ends: Option<(Vec<u32>, Vec<u32>)>,
 }
@@ -142,20 +144,17 @@ impl Places {
             let ends = Self::translate(edges, |node| {
                 nodes.partition_point(|other| *other < node) as u32
             });
-            return Self { nodes, ends };
+            let ranks = Vec::new();
+            return Self { nodes, ranks, ends };
         }
-        let mut present = vec![false; node_bound];
-        all_ends().for_each(|node| present[*node as usize] = true);
-        let nodes = Vec::from_iter((0..node_bound as u32).filter(|node| present[*node as usize]));
+        let ranks = ranks::build(all_ends().copied(), node_bound);
+        let nodes = ranks::members(&ranks);
         if nodes.len() == node_bound {
-            return Self { nodes, ends: None };
+            let (ranks, ends) = (Vec::new(), None);
+            return Self { nodes, ranks, ends };
         }
-        let mut place = vec![0; node_bound];
-        for (number, node) in (0..).zip(&nodes) {
-            place[*node as usize] = number;
-        }
-        let ends = Self::translate(edges, |node| place[node as usize]);
-        Self { nodes, ends }
+        let ends = Self::translate(edges, |node| ranks::rank(ranks[ranks::word_of(node)], node));
+        Self { nodes, ranks, ends }
     }
 
     fn translate(edges: &Sorted, place: impl Fn(u32) -> u32) -> Option<(Vec<u32>, Vec<u32>)> {

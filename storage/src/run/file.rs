@@ -17,7 +17,7 @@ use crate::Result;
 use crate::disk::{decode, encode, replace};
 
 /// Changes whenever the builder's output does. A file of another layout is rebuilt.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 const ALIGNMENT: usize = 64;
 
 #[derive(Serialize, Deserialize)]

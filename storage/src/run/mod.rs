@@ -7,7 +7,9 @@ mod build;
 mod column;
 mod file;
 mod names;
+mod pair_search;
 mod properties;
+mod ranks;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,6 +23,7 @@ use crate::{NodeId, Result, Selector, Span, TimeRange, Timestamp};
 use column::{Column, Repair, Sections};
 pub(crate) use file::{RunFile, map};
 pub(crate) use names::NameIndex;
+pub(crate) use pair_search::keep_from;
 pub(crate) use properties::{CHUNK_ROWS, PropertyChunks};
 
 /// In `next`: the pair has no later edge in this run.
@@ -69,6 +72,8 @@ pub(crate) struct Run {
     fences: Column<i64>,
     /// The nodes that its edges touch, ascending. A node's place here indexes `starts`.
     nodes: Column<u32>,
+    /// `nodes` again, as [`ranks`]. Empty if it is dense, or has very few of the graph's nodes.
+    ranks: Column<u64>,
     /// For each node and one more: where its lists start in `sent`, `received` and `looped`.
     starts: Column<u32>,
     sent: Column<u32>,
@@ -120,6 +125,7 @@ impl Run {
             next: sections.take(),
             fences: sections.take(),
             nodes: sections.take(),
+            ranks: sections.take(),
             starts: sections.take(),
             sent: sections.take(),
             received: sections.take(),
@@ -269,16 +275,27 @@ impl Run {
     }
 
     /// Whether `node` is an end of one of its edges.
+    #[inline]
     pub fn touches(&self, node: NodeId) -> bool {
-        self.extents(node).is_some()
+        self.place(node).is_some()
+    }
+
+    #[inline]
+    fn place(&self, node: NodeId) -> Option<usize> {
+        if self.facts.dense {
+            return Some(node.index()).filter(|place| *place < self.nodes.len());
+        }
+        if self.ranks.len() == 0 {
+            return self.nodes.search(node.0);
+        }
+        let word = Some(ranks::word_of(node.0)).filter(|word| *word < self.ranks.len())?;
+        let word = self.ranks.get(word);
+        ranks::holds(word, node.0).then(|| ranks::rank(word, node.0) as usize)
     }
 
     #[inline]
     fn extents(&self, node: NodeId) -> Option<[Range<usize>; 3]> {
-        let place = match self.facts.dense {
-            true => Some(node.index()).filter(|place| *place < self.nodes.len())?,
-            false => self.nodes.search(node.0)?,
-        };
+        let place = self.place(node)?;
         let starts = self.starts.slice(3 * place..3 * place + 6);
         Some([0, 1, 2].map(|list| starts[list] as usize..starts[list + 3] as usize))
     }

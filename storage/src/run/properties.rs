@@ -9,7 +9,6 @@ use arrow::compute::take_record_batch;
 use super::column::{Column, Sections};
 use crate::Result;
 use crate::rows::{decode_properties, encode_properties};
-use crate::vectors::{changed, packed};
 
 pub(crate) const CHUNK_ROWS: usize = 8192;
 
@@ -38,9 +37,7 @@ impl PropertyChunks {
         let (bytes, decoded) = &self.0[number];
         decoded.get_or_init(|| {
             let stream = bytes.share(0..bytes.len()).into_inner();
-            // A run that an earlier release wrote has its vectors padded.
-            let chunk = decode_properties(stream).and_then(|chunk| changed(&chunk, packed));
-            chunk.expect("the bytes passed their checksum")
+            decode_properties(stream).expect("the bytes passed their checksum")
         })
     }
 }

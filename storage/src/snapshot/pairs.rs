@@ -4,9 +4,12 @@ use std::ops::Range;
 
 use roaring::RoaringBitmap;
 
-use super::{Selector, Snapshot};
-use crate::run::{NO_POSITION, Run};
+use super::Snapshot;
+use crate::run::{NO_POSITION, Run, keep_from};
 use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
+
+/// Enough pairs for their searches to overlap, and few enough to stay in cache.
+const PAIRS_AT_ONCE: usize = 2048;
 
 impl Snapshot {
     /// Passes to `visit` the times strictly between `edge` and `end` at which its pair occurs, in no
@@ -27,7 +30,7 @@ impl Snapshot {
         for (number, run) in self.numbered_runs().filter(|(_, run)| run.overlaps(range)) {
             let mut position = match number == edge.id.run {
                 true => run.next.get(edge.id.position as usize),
-                false => first_of_pair(run, edge.src, edge.dst, range.start),
+                false => run.first_of_pair([edge.src, edge.dst], range.start),
             };
             while position != NO_POSITION && run.time_at_least(position) < end {
                 let ts = run.time(position);
@@ -105,18 +108,32 @@ impl Snapshot {
             }
             repeats
         }));
-        let has_earlier_elsewhere = |edge: &Edge| {
-            let runs = self.numbered_runs();
-            runs.filter(|(number, run)| *number != edge.id.run && run.facts.first_ts <= edge.ts)
-                .any(|(number, run)| {
-                    let first = run.select(Selector::Pair(edge.src, edge.dst)).first();
-                    first.is_some_and(|first| (run.time(*first), number) < (edge.ts, edge.id.run))
-                })
-        };
-        self.edges(range).filter(move |edge| {
-            !repeats[edge.id.run as usize][edge.id.position as usize]
-                && !has_earlier_elsewhere(edge)
-        })
+        let mut firsts = self
+            .edges(range)
+            .filter(move |edge| !repeats[edge.id.run as usize][edge.id.position as usize]);
+        let chunks =
+            std::iter::repeat_with(move || Vec::from_iter(firsts.by_ref().take(PAIRS_AT_ONCE)));
+        let chunks = chunks.take_while(|chunk| !chunk.is_empty());
+        chunks.flat_map(|chunk| self.without_earlier_elsewhere(chunk))
+    }
+
+    /// Those of `edges` whose pair has no earlier edge in another run.
+    fn without_earlier_elsewhere(&self, mut edges: Vec<Edge>) -> Vec<Edge> {
+        for (number, run) in self.numbered_runs() {
+            let may_precede = |edge: &Edge| number != edge.id.run && run.facts.first_ts <= edge.ts;
+            let asked = edges.iter().filter(|edge| may_precede(edge));
+            let pairs = Vec::from_iter(asked.map(|edge| [edge.src, edge.dst]));
+            let mut firsts = run.first_of_pairs(&pairs, Timestamp::MIN).into_iter();
+            edges.retain(|edge| {
+                let first = may_precede(edge).then(|| firsts.next()).flatten();
+                let precedes = |first: u32| {
+                    run.facts.last_ts < edge.ts
+                        || (run.time(first), number) < (edge.ts, edge.id.run)
+                };
+                !first.is_some_and(|first| first != NO_POSITION && precedes(first))
+            });
+        }
+        edges
     }
 
     /// Where the pairs of `batch` go on in `run`.
@@ -138,10 +155,11 @@ impl Snapshot {
             keep(&mut links, |position| position >= inside.end);
             if other_number != number {
                 may_repeat |= !links.is_empty();
-                for link in &mut links {
-                    let [src, dst] = pairs[link.pair()];
-                    *link = Link::new(first_of_pair(run, src, dst, batch.end), link.pair());
+                let asked = Vec::from_iter(links.iter().map(|link| pairs[link.pair()]));
+                for (link, first) in links.iter_mut().zip(run.first_of_pairs(&asked, batch.end)) {
+                    *link = Link::new(first, link.pair());
                 }
+                keep(&mut links, |position| position != NO_POSITION);
             }
             heads.append(&mut links);
         }
@@ -175,12 +193,6 @@ impl Link {
     fn pair(self) -> usize {
         self.0 as u32 as usize
     }
-}
-
-fn first_of_pair(run: &Run, src: NodeId, dst: NodeId, since: Timestamp) -> u32 {
-    let list = run.select(Selector::Pair(src, dst));
-    let first = list.get(run.count_before(list, since));
-    first.copied().unwrap_or(NO_POSITION)
 }
 
 /// The first `limit` links inside `positions` on the chains from `waiting`, ascending.
@@ -221,25 +233,14 @@ fn follow_chains(
     found
 }
 
-/// As `retain`, but with no branch to mispredict.
 #[inline]
 fn keep(links: &mut Vec<Link>, wanted: impl Fn(u32) -> bool) {
-    keep_from(links, 0, wanted);
+    keep_from(links, 0, |link| wanted(link.position()));
 }
 
 #[inline]
 fn extend_where(links: &mut Vec<Link>, more: &[Link], wanted: impl Fn(u32) -> bool) {
     links.extend_from_slice(more);
-    keep_from(links, links.len() - more.len(), wanted);
-}
-
-#[inline]
-fn keep_from(links: &mut Vec<Link>, start: usize, wanted: impl Fn(u32) -> bool) {
-    let mut kept = start;
-    for place in start..links.len() {
-        let link = links[place];
-        links[kept] = link;
-        kept += usize::from(wanted(link.position()));
-    }
-    links.truncate(kept);
+    let start = links.len() - more.len();
+    keep_from(links, start, |link| wanted(link.position()));
 }

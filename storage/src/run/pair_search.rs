@@ -1,0 +1,102 @@
+//! Finds pairs in a run. Most of that is waiting for memory, so many searches advance in step.
+
+use std::hint::select_unpredictable;
+
+use super::{NO_POSITION, Run};
+use crate::{NodeId, Selector, Timestamp};
+
+/// A binary search for a pair's receiver among those of its sender.
+#[derive(Clone, Copy)]
+struct Search {
+    /// The pair's place in the request.
+    pair: u32,
+    receiver: u32,
+    /// The receiver's first entry, if it has one, is among the `length` from `start`.
+    start: u32,
+    length: u32,
+}
+
+impl Run {
+    /// The position of the first edge from `src` to `dst` at or after `since`, or [`NO_POSITION`].
+    pub fn first_of_pair(&self, [src, dst]: [NodeId; 2], since: Timestamp) -> u32 {
+        let list = self.select(Selector::Pair(src, dst));
+        let first = list.get(self.count_before(list, since));
+        first.copied().unwrap_or(NO_POSITION)
+    }
+
+    /// [`first_of_pair`](Self::first_of_pair) for each of `pairs`.
+    pub fn first_of_pairs(&self, pairs: &[[NodeId; 2]], since: Timestamp) -> Vec<u32> {
+        let mut firsts = vec![NO_POSITION; pairs.len()];
+        let mut searches = Vec::with_capacity(pairs.len());
+        for (pair, &[src, dst]) in (0..).zip(pairs) {
+            if src == dst {
+                firsts[pair as usize] = self.first_of_pair([src, dst], since);
+            } else if let Some(place) = self.place(src)
+                && self.touches(dst)
+            {
+                searches.push(Search {
+                    pair,
+                    receiver: dst.0,
+                    start: place as u32,
+                    length: 0,
+                });
+            }
+        }
+        for search in &mut searches {
+            let place = search.start as usize;
+            search.start = self.starts.get(3 * place);
+            search.length = self.starts.get(3 * place + 3) - search.start;
+        }
+        searches.retain(|search| search.length > 0);
+        self.narrow(&mut searches);
+        keep_where(&mut searches, |search| {
+            self.pair_dst.get(search.start as usize) == search.receiver
+        });
+        for Search { pair, start, .. } in searches {
+            firsts[pair as usize] = match since <= self.facts.first_ts {
+                true => self.pair_position.get(start as usize),
+                false => self.first_of_pair(pairs[pair as usize], since),
+            };
+        }
+        firsts
+    }
+
+    /// Halves every search until it has one entry left.
+    fn narrow(&self, searches: &mut [Search]) {
+        let mut open = Vec::from_iter(0..searches.len());
+        loop {
+            keep_where(&mut open, |at| searches[at].length > 1);
+            if open.is_empty() {
+                return;
+            }
+            for at in &open {
+                let search = &mut searches[*at];
+                let half = search.length / 2;
+                let last = self.pair_dst.get((search.start + half - 1) as usize);
+                (search.start, search.length) = select_unpredictable(
+                    last < search.receiver,
+                    (search.start + half, search.length - half),
+                    (search.start, half),
+                );
+            }
+        }
+    }
+}
+
+/// As `retain`, but with no branch to mispredict.
+#[inline]
+fn keep_where<T: Copy>(items: &mut Vec<T>, is_wanted: impl Fn(T) -> bool) {
+    keep_from(items, 0, is_wanted);
+}
+
+/// As [`keep_where`], for the items from `start` on.
+#[inline]
+pub(crate) fn keep_from<T: Copy>(items: &mut Vec<T>, start: usize, is_wanted: impl Fn(T) -> bool) {
+    let mut kept = start;
+    for place in start..items.len() {
+        let item = items[place];
+        items[kept] = item;
+        kept += usize::from(is_wanted(item));
+    }
+    items.truncate(kept);
+}
