@@ -105,7 +105,7 @@ def at_size(program: str, edges: Path, inserts: int) -> dict[str, str]:
 def inserts_into(program: str, rows: int, has_vector: bool, inserts: int) -> str:
     numbers = [round((place * 37 % 101) / 101 - 0.5, 4) for place in range(WIDTH)]
     column, value = (f", embedding HALF[{WIDTH}]", f", {numbers}") if has_vector else ("", "")
-    filling = f"'u' || value % 100000, 'u' || value % 1009, {START} + value{value}"
+    filling = f"'u' || (value % 100000), 'u' || (value % 1009), {START} + value{value}"
     with tempfile.TemporaryDirectory() as folder:
         runner = Runner(program, Path(folder))
         create = f"CREATE GRAPH g (src TEXT, dst TEXT, ts TIMESTAMP{column})"

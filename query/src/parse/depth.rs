@@ -1,54 +1,101 @@
-//! Bounds how deep a statement's syntax tree can be, before anything recurses over it.
+//! Bounds how deep a statement's syntax tree and plan can be, before anything recurses over them.
 //!
-//! sqlparser limits brackets, but reads `a OR b OR c ...` and `x UNION y UNION z ...` in a loop, into
-//! a tree as deep as the chain is long.
+//! sqlparser limits brackets, but reads `a OR b OR c ...`, `x UNION y UNION z ...`, `INT[][][]...`
+//! and `FROM a, b, c ...` in a loop, and each becomes a tree as deep as the chain is long.
 
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::{Error, Result};
 
-/// The most tokens in one expression, those of the brackets around it included.
+/// The most tokens in one expression, with those of the deepest brackets inside it.
 const MOST_DEPTH: usize = 8000;
-/// A UNION counts as this many tokens.
-const SET_OPERATOR: usize = 8;
+/// A UNION, or another link in a chain of relations, counts as this many tokens.
+const LINK: usize = 8;
+
+/// What stands inside one pair of brackets, or outside all.
+#[derive(Default)]
+struct Level {
+    /// The tokens of the item being read. Brackets count as one.
+    tokens: usize,
+    /// The depth of the deepest brackets in that item.
+    inner: usize,
+    /// The depth of the deepest earlier item.
+    earlier: usize,
+    links: usize,
+    /// Whether a comma parts relations here, as after FROM and WITH.
+    lists_relations: bool,
+}
+
+impl Level {
+    fn depth(&self) -> usize {
+        self.links * LINK + self.earlier.max(self.tokens + self.inner)
+    }
+
+    fn end_item(&mut self, is_link: bool) {
+        self.earlier = self.earlier.max(self.tokens + self.inner);
+        (self.tokens, self.inner) = (0, 0);
+        self.links += usize::from(is_link);
+    }
+
+    /// This level, once the brackets around `inside` have closed.
+    fn around(mut self, inside: &Level) -> Self {
+        self.tokens += 1;
+        self.inner = self.inner.max(inside.depth());
+        self
+    }
+
+    fn add(&mut self, token: &Token, previous: Keyword) {
+        use Keyword::{BY, DISTINCT, EXCEPT, FROM, INTERSECT, SELECT, STRUCT};
+        use Keyword::{TIMESTAMP, UNION, VALUES, WITH};
+        match (token, keyword(token), previous) {
+            (Token::Comma, ..) => return self.end_item(self.lists_relations),
+            (Token::VerticalBarRightAngleBracket, ..)
+            | (Token::Lt, _, STRUCT)
+            | (_, UNION | EXCEPT | INTERSECT, _) => return self.end_item(true),
+            (_, FROM, DISTINCT) | (_, WITH, TIMESTAMP) => {}
+            (_, FROM | WITH, _) => self.lists_relations = true,
+            (_, SELECT | VALUES | BY, _) => self.lists_relations = false,
+            _ => {}
+        }
+        self.tokens += 1;
+    }
+}
+
+fn keyword(token: &Token) -> Keyword {
+    match token {
+        Token::Word(word) => word.keyword,
+        _ => Keyword::NoKeyword,
+    }
+}
 
 /// An upper bound on the depth of the tree that `tokens` make.
 pub fn depth(tokens: &[TokenWithSpan]) -> Result<usize> {
-    // For each open bracket: the depth outside it, and where its items start from.
-    let mut brackets = Vec::new();
-    let (mut floor, mut current, mut deepest) = (0, 0, 0);
+    let (mut outer, mut level) = (Vec::<Level>::new(), Level::default());
+    let mut previous = Keyword::NoKeyword;
     for token in tokens {
         match &token.token {
-            Token::LParen | Token::LBracket => {
-                brackets.push((floor, current));
-                current += 1;
-                floor = current;
+            Token::LParen | Token::LBracket | Token::LBrace => {
+                outer.push(std::mem::take(&mut level));
             }
-            Token::RParen | Token::RBracket => {
-                (floor, current) = brackets.pop().unwrap_or((floor, current))
+            Token::RParen | Token::RBracket | Token::RBrace => {
+                level = outer.pop().unwrap_or_default().around(&level);
             }
-            Token::Comma => current = floor,
-            Token::Word(word)
-                if matches!(
-                    word.keyword,
-                    Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT
-                ) =>
-            {
-                floor += SET_OPERATOR;
-                current = floor;
-            }
-            _ => current += 1,
+            other => level.add(other, previous),
         }
-        if current > MOST_DEPTH {
+        previous = keyword(&token.token);
+        if outer.len() + level.depth() > MOST_DEPTH {
             let message = format!(
-                "the statement is too deep: an expression has at most {MOST_DEPTH} tokens, and a query {} UNIONs; \
-                 use IN (...), VALUES or a join",
-                MOST_DEPTH / SET_OPERATOR
+                "the statement is too deep: an expression has at most {MOST_DEPTH} tokens, and a query {} UNIONs \
+                 or relations; use IN (...), VALUES or a join",
+                MOST_DEPTH / LINK
             );
             return Err(Error::syntax(message, token.span.start));
         }
-        deepest = deepest.max(current);
     }
-    Ok(deepest)
+    // Brackets that never close are a syntax error, but the parser descends into them first.
+    let whole = outer
+        .into_iter()
+        .rfold(level, |inside, level| level.around(&inside));
+    Ok(whole.depth().min(MOST_DEPTH))
 }

@@ -34,7 +34,7 @@ const QUERY_WORDS: [&str; 7] = [
 ];
 
 /// The words that a statement can start with.
-pub fn first_words() -> impl Iterator<Item = &'static str> {
+fn first_words() -> impl Iterator<Item = &'static str> {
     RULES.map(|(word, _)| word).into_iter().chain(QUERY_WORDS)
 }
 

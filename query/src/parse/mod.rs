@@ -11,7 +11,5 @@ mod text;
 pub use clauses::{folded, literal_text};
 pub use delete::{NUMBERED, ROW_NUMBER};
 pub use embedded::PLACEHOLDER;
-#[allow(unused_imports)]
-pub use grammar::first_words;
 pub use statement::*;
 pub use text::{StatementText, is_complete, split};

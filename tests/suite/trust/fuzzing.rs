@@ -176,6 +176,7 @@ const NESTINGS: &[[&str; 4]] = &[
     ["SELECT 1 FROM g", "", "", " CROSS JOIN g"],
     ["FROM g", "", "", " |> SELECT src, dst"],
     ["", "SELECT * FROM (", "SELECT 1", ")"],
+    ["WITH a AS (FROM g)", ", b AS (FROM a)", " FROM a", ""],
     ["", "EXPLAIN ", "SELECT 1", ""],
     ["", "WITH a AS (", "SELECT 1", ") SELECT 1"],
     ["", "SAMPLE NEGATIVE DINS FROM g WHERE ts > (", "1", ")"],
@@ -190,9 +191,17 @@ const NESTINGS: &[[&str; 4]] = &[
 ];
 
 /// In a process of its own, since a stack overflow would end this one.
-fn deep_statements_run_or_are_refused() {
+fn deep_statements_are_refused() {
     let sandbox = Sandbox::new();
     sandbox.csv("CREATE GRAPH g (src TEXT, dst TEXT, ts TIMESTAMP)");
+    let chain = " + 1".repeat(3000);
+    let chains = format!(
+        "SELECT {}1{}",
+        "(".repeat(40),
+        format!("{chain})").repeat(40)
+    );
+    assert_eq!(sandbox.run(&[], &chains).status, Some(1));
+    assert_eq!(sandbox.number(&format!("SELECT 1{chain} AS sum")), 3001.0);
     for [opening, before, middle, after] in NESTINGS {
         let times = 100_000;
         let sql = [
@@ -209,8 +218,5 @@ fn deep_statements_run_or_are_refused() {
 }
 
 pub fn trials() -> Vec<Trial> {
-    crate::trials![
-        mangled_statements_never_panic,
-        deep_statements_run_or_are_refused
-    ]
+    crate::trials![mangled_statements_never_panic, deep_statements_are_refused]
 }
