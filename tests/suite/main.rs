@@ -3,6 +3,7 @@
 mod chat;
 mod cli;
 mod docs;
+mod files;
 mod formats;
 mod indexes;
 mod labels;
@@ -40,6 +41,7 @@ fn main() -> std::process::ExitCode {
         rewrites::trials(),
         learning::trials(),
         docs::trials(),
+        files::trials(),
         formats::trials(),
         study::trials(),
         real_data::trials(),

@@ -2,7 +2,7 @@
 
 use arrow::array::{AsArray, RecordBatch, new_null_array};
 use arrow::datatypes::SchemaRef;
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use rayon::slice::ParallelSliceMut;
 use tidegraph_storage::{Monitor, PropertyType};
 
@@ -33,7 +33,7 @@ pub(super) struct Reader {
     reason = "there is one for thousands of rows"
 )]
 enum Content {
-    Table { messages: Messages, has_text: bool },
+    Table(Messages, Roles),
     Items(Vec<Item>),
 }
 
@@ -63,9 +63,8 @@ impl Reader {
             )
         } else {
             let roles = Roles::find(&self.names, &names, self.all_paid)?;
-            let ((messages, rejects), has_text) =
-                (roles.messages(piece, self)?, roles.text.is_some());
-            (Content::Table { messages, has_text }, rejects)
+            let (messages, rejects) = roles.messages(piece, self)?;
+            (Content::Table(messages, roles), rejects)
         };
         Ok(Part {
             content,
@@ -112,8 +111,10 @@ pub(super) struct Log {
     /// Whether some table has no column of text, and whether some input has text.
     lacks_text: bool,
     has_text: bool,
+    has_embeddings: bool,
     unended: Vec<usize>,
-    repeats: Repeats,
+    /// By stream.
+    repeats: HashMap<String, Repeats>,
 }
 
 impl Log {
@@ -207,9 +208,13 @@ impl Log {
     /// `stream` is that of items, which do not name their own.
     fn push(&mut self, content: Content, stream: Option<&str>) -> Result<()> {
         let (messages, has_text) = match content {
-            Content::Table { messages, has_text } => (messages, has_text),
+            Content::Table(messages, roles) => {
+                self.has_embeddings |= roles.embedding.is_some();
+                (messages, roles.text.is_some())
+            }
             Content::Items(mut items) => {
-                items.retain_mut(|item| self.repeats.is_new(item));
+                let repeats = self.repeats.entry_ref(stream.unwrap_or("")).or_default();
+                items.retain_mut(|item| repeats.is_new(item));
                 (items::messages(&items, stream), true)
             }
         };
@@ -246,6 +251,7 @@ impl Log {
             order: order.into(),
             width: self.width,
             has_text: self.has_text || !self.lacks_text,
+            has_embeddings: self.has_embeddings,
             unended: self.unended.into(),
         }
     }

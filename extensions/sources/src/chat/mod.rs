@@ -62,6 +62,8 @@ pub struct Chat {
     order: Arc<[Position]>,
     width: Option<usize>,
     has_text: bool,
+    /// Whether there is a column for them. It may have no vector to show a width.
+    has_embeddings: bool,
     /// The pieces that are a last line which may yet go on.
     unended: Arc<[usize]>,
 }
@@ -121,7 +123,7 @@ impl Chat {
 
     /// Whether the input has embeddings of its own.
     pub fn has_embeddings(&self) -> bool {
-        self.width.is_some()
+        self.has_embeddings
     }
 
     /// The messages.
@@ -130,7 +132,7 @@ impl Chat {
         let (total, step) = (self.order.len(), rows_at_once(self.width.unwrap_or(0)));
         Box::new((0..total).step_by(step).map(move |start| {
             let positions = &chat.order[start..total.min(start + step)];
-            let messages = Messages::gather(&chat.pieces, positions, chat.has_embeddings())?;
+            let messages = Messages::gather(&chat.pieces, positions, chat.width.is_some())?;
             Ok(RecordBatch::try_new(schema.clone(), messages.columns())?)
         }))
     }

@@ -46,7 +46,7 @@ pub(super) struct Roles {
     currency: Option<String>,
     stream: Option<String>,
     channel: Option<String>,
-    embedding: Option<String>,
+    pub embedding: Option<String>,
 }
 
 impl Roles {

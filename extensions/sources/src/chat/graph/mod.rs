@@ -114,7 +114,12 @@ impl ChatGraph {
         let width = match (&stored, chat.width) {
             (Some(stored), _) if new.is_empty() => stored.width,
             (_, Some(width)) => width,
-            (_, None) => embedder.width()?,
+            (_, None) if !chat.has_embeddings => embedder.width()?,
+            (Some(stored), None) => stored.width,
+            (None, None) => {
+                let why = "the column embedding holds no vector; fill it, or leave it out";
+                return Err(Error::Invalid(why.into()));
+            }
         };
         let mut pieces = Vec::new();
         if let Some(stored) = &stored {

@@ -12,6 +12,10 @@ use super::ChatGraphOptions;
 use super::filter::Stripped;
 use super::heads::{Heads, LANES, dot};
 
+/// The messages of its author's that a message is compared with. No person writes so many in a
+/// window, and a program that does must not make the work quadratic.
+const MOST_COMPARED: usize = 1000;
+
 /// An edge to a message.
 pub(super) struct Link {
     pub sender: Arc<str>,
@@ -89,7 +93,7 @@ impl Window {
         let (_, Viewer { said, .. }) = viewer.or_insert_with(|| (author.into(), Viewer::default()));
         said.drain(..said.partition_point(|(then, _)| ts - *then > window));
         let repeats = |(_, earlier): &(_, Stripped)| text.is_like(earlier, duplicate);
-        if may_repeat && duplicate < 1.0 && said.iter().rev().any(repeats) {
+        if may_repeat && duplicate < 1.0 && said.iter().rev().take(MOST_COMPARED).any(repeats) {
             return false;
         }
         said.push_back((ts, text));

@@ -172,5 +172,9 @@ fn graphs_that_cannot_be_continued() {
     assert_refused(more(with(&[("bipartite", "true")])), &["bipartite"]);
     let narrow = sandbox.write("n.csv", "ts;author;text;embedding\n1;a;hello;[1, 2]\n");
     let narrow = create(&sandbox, Input::Files(narrow), &[]);
+    let blank = || Input::Files(sandbox.write("b.csv", "ts;author;text;embedding\n2;b;hello;\n"));
+    assert_refused(graph(&sandbox, blank(), &[], None), &["holds no vector"]);
+    let rows = graph(&sandbox, blank(), &[], Some(narrow.clone())).unwrap();
+    assert!(lines(&rows)[0].starts_with("b|b|2|filtered|hello|NULL"));
     assert_refused(more(narrow), &["have 2 numbers, and these have 13"]);
 }

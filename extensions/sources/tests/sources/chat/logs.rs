@@ -229,7 +229,7 @@ fn a_file_name_tells_the_stream() {
     );
     assert_eq!(streams(named), ["a-b_C012345"]);
     assert_eq!(
-        streams(messages(&sandbox, "day 1.5.live_chat.json", log("2"))),
+        streams(messages(&sandbox, "day 1.5.live_chat.json", log("1"))),
         ["NULL"]
     );
     let both = read(&sandbox, &[sandbox.path("*.live_chat.*")], &[]).unwrap();
