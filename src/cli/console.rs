@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use console::{Style, Term};
 
 use super::progress::Activity;
-use super::text::{escaped, escaped_but, width_of};
-use crate::{Event, Monitor};
+use super::text::{escaped, width_of};
+use crate::{Error, Event, Monitor};
 
 /// The status line waits this long after other output, so quick work shows none.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -59,13 +59,21 @@ impl Console {
         self.write(&style.apply_to(escaped(text)).to_string());
     }
 
-    pub fn error(&self, error: &dyn std::fmt::Display) {
-        self.labelled("error:", Style::new().red().bold(), &error.to_string());
+    pub fn error(&self, message: &str) {
+        self.labelled("error:", Style::new().red().bold(), message);
     }
 
-    fn labelled(&self, label: &str, style: Style, text: &str) {
+    /// Reports `error`, and under it the offending text.
+    pub fn statement_error(&self, error: &Error) {
+        self.error(error.message());
+        let whole = error.to_string();
+        let excerpt = whole.strip_prefix(error.message()).unwrap_or_default();
+        excerpt.lines().skip(1).for_each(|line| self.say(line));
+    }
+
+    fn labelled(&self, label: &str, style: Style, message: &str) {
         let label = style.for_stderr().apply_to(label);
-        self.write(&format!("{label} {}", escaped_but(text, &['\n'])));
+        self.write(&format!("{label} {}", laid_out(message)));
     }
 
     fn write(&self, line: &str) {
@@ -108,6 +116,19 @@ impl Console {
     fn status(&self) -> MutexGuard<'_, Status> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// A message breaks its lines after a sentence or before an indent. Any other break is in a name or
+/// a value, and is spelt out. Later lines are indented, so none can pass for a message of its own.
+fn laid_out(message: &str) -> String {
+    let mut lines = message.split('\n');
+    let mut text = escaped(lines.next().unwrap_or_default());
+    for line in lines {
+        let is_layout = text.ends_with(['.', ':']) || line.starts_with([' ', '\t']);
+        text += if is_layout { "\n  " } else { "\\n" };
+        text += &escaped(line.trim_start_matches([' ', '\t']));
+    }
+    text
 }
 
 fn can_redraw() -> bool {

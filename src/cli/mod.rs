@@ -68,9 +68,9 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let unexplained = "internal error; set RUST_BACKTRACE=1 to see where";
     match outcome.unwrap_or_else(|_| Err(io::Error::other(unexplained).into())) {
         Ok(()) => 0,
-        Err(Failure::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => 0,
+        Err(failure) if failure.is_closed_pipe() => 0,
         Err(failure) => {
-            console.error(&failure);
+            failure.report(&console);
             1
         }
     }

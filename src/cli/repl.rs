@@ -34,7 +34,7 @@ pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
             Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
-                console.error(&"what was typed is not UTF-8");
+                console.error("what was typed is not UTF-8");
                 continue;
             }
             Err(ReadlineError::Io(error)) => return Err(error.into()),
@@ -56,7 +56,7 @@ pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
         match outcome {
             Ok(()) => {}
             Err(failure @ Failure::Io(_)) => return Err(failure),
-            Err(failure) => console.error(&failure),
+            Err(failure) => failure.report(&console),
         }
     }
 }

@@ -214,6 +214,26 @@ fn duration(time: Duration) -> String {
     }
 }
 
+impl Failure {
+    /// Whether the reader of standard output has left, which is its right.
+    pub fn is_closed_pipe(&self) -> bool {
+        match self {
+            Self::Io(error) => error.kind() == io::ErrorKind::BrokenPipe,
+            // `COPY ... TO '/dev/stdout'` writes for itself, and its error is only text.
+            Self::Statement(error) => error.message().starts_with("/dev/stdout: Broken pipe"),
+            Self::Command(_) => false,
+        }
+    }
+
+    pub fn report(&self, console: &Console) {
+        match self {
+            Self::Statement(error) => console.statement_error(error),
+            Self::Command(message) => console.error(message),
+            Self::Io(error) => console.error(&error.to_string()),
+        }
+    }
+}
+
 impl From<crate::Error> for Failure {
     fn from(error: crate::Error) -> Self {
         Self::Statement(error)
@@ -223,15 +243,5 @@ impl From<crate::Error> for Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Statement(error) => error.fmt(f),
-            Self::Command(message) => f.write_str(message),
-            Self::Io(error) => error.fmt(f),
-        }
     }
 }

@@ -34,6 +34,8 @@ fn data_cannot_steer_the_terminal() {
         failed.status == Some(1) && !failed.stderr.contains('\u{1b}'),
         "{failed:?}"
     );
+    let failed = sandbox.run(&["-c", "FROM \"a\nerror: b\""], "");
+    assert!(failed.stderr.contains(r"named a\nerror: b"), "{failed:?}");
 }
 
 fn a_script_stops_at_its_first_error_and_names_its_line() {
@@ -167,19 +169,28 @@ fn long_chains_run_or_are_refused() {
 
 fn a_closed_pipe_ends_quietly() {
     let sandbox = Sandbox::new();
-    let sql = format!("{FORUM}; SAMPLE NEGATIVE DINS FROM g");
-    let mut child = sandbox
-        .command(&["--format", "csv", "-c", &sql])
-        .spawn()
-        .unwrap();
-    child
-        .stdout
-        .take()
-        .unwrap()
-        .read_exact(&mut [0; 5])
-        .unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("error"));
+    let copy = "COPY (FROM range(10000000)) TO '/dev/stdout' WITH (format = 'csv')";
+    for (format, sql) in [
+        ("csv", "FROM range(10000000)"),
+        ("table", "FROM range(10000000)"),
+        ("csv", copy),
+    ] {
+        let mut child = sandbox
+            .command(&["--format", format, "-c", sql])
+            .spawn()
+            .unwrap();
+        child
+            .stdout
+            .take()
+            .unwrap()
+            .read_exact(&mut [0; 5])
+            .unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert!(
+            output.status.success() && output.stderr.is_empty(),
+            "{sql}: {output:?}"
+        );
+    }
 }
 
 pub fn trials() -> Vec<Trial> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use tidegraph_options::suggestion;
 
+use super::complete::is_keyword;
 use super::forms::{Form, forms};
 use super::functions::{self, model_kinds};
 use super::manual::{self, OptionRow, PAGES, Section, section_about, sections, uses};
@@ -86,6 +87,7 @@ fn subject(topic: &str) -> Option<String> {
     statement(topic)
         .or_else(|| function(topic))
         .or_else(|| page(topic))
+        .or_else(|| keyword(topic))
         .or_else(|| term(topic))
         .or_else(|| headed(topic))
 }
@@ -153,14 +155,27 @@ fn place_of(section: &Section) -> String {
 fn statement(topic: &str) -> Option<String> {
     let words = Vec::from_iter(topic.split(' '));
     let found = Vec::from_iter(forms().filter(|form| form.answers_to(&words)));
-    let mut text = String::new();
-    for form in &found {
-        let example = form.examples().next().map(|code| format!("{code};"));
-        text += &Block::Heading(&form.name()).to_string();
-        text += &format!("`{}`\n\n{}. For example:\n\n", form.synopsis, form.purpose);
-        text += &Block::sql(example.unwrap_or_default()).to_string();
-    }
+    let text = String::from_iter(found.iter().copied().map(summary));
     (!found.is_empty()).then(|| text + &details(&found))
+}
+
+fn summary(form: &Form) -> String {
+    let example = form.examples().next().map(|code| format!("{code};"));
+    let (name, example) = (form.name(), Block::sql(example.unwrap_or_default()));
+    let (heading, synopsis, purpose) = (Block::Heading(&name), &form.synopsis, form.purpose);
+    format!("{heading}`{synopsis}`\n\n{purpose}. For example:\n\n{example}")
+}
+
+/// The statements that have this keyword inside them. Any other keyword is one of SELECT's.
+fn keyword(topic: &str) -> Option<String> {
+    if !topic.split(' ').all(is_keyword) || is_sampler(&topic) {
+        return None;
+    }
+    let has_it = |form: &&Form| form.keywords().any(|word| word.eq_ignore_ascii_case(topic));
+    let text = String::from_iter(forms().filter(has_it).map(summary));
+    Some(text)
+        .filter(|text| !text.is_empty())
+        .or_else(|| statement("select"))
 }
 
 /// The sections of each form's main page, and the options that other pages add.

@@ -104,6 +104,7 @@ fn a_topic_finds_its_own_part_of_the_manual() {
         ("date_trunc", "precision", "Tidegraph"),
         ("floor_auc", "shortcut", "`patience`"),
         ("dins", "`enhancement`", "`patience`"),
+        ("group by", "DataFusion", "Tab offers"),
         ("the repl", ".maxrows", "--threads"),
     ] {
         let text = help(&database, topic);
