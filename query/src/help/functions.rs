@@ -147,19 +147,25 @@ impl Function {
         names
     }
 
-    /// The columns of a table function, as far as the manual lists them.
-    pub fn columns(&self) -> Vec<&'static str> {
+    /// Its row in a table of functions and their columns.
+    pub fn row(&self) -> Option<&'static Vec<&'static str>> {
         let call = format!("{}(", self.name);
         let tables = manual::sections().flat_map(|section| section.tables(&["Function"]));
         let mut rows = tables.flat_map(|table| &table.rows);
-        match rows.find(|row| code_spans(row[0]).any(|code| code.starts_with(&call))) {
+        rows.find(|row| code_spans(row[0]).any(|code| code.starts_with(&call)))
+    }
+
+    /// The columns of a table function, as far as the manual lists them.
+    pub fn columns(&self) -> Vec<&'static str> {
+        let described = || {
+            self.sections("columns")
+                .into_iter()
+                .flat_map(Section::columns)
+        };
+        match self.row() {
             _ if !self.is_table => Vec::new(),
             Some(row) => row[1..].iter().flat_map(|cell| names_in(cell)).collect(),
-            None => Vec::from_iter(
-                self.sections("columns")
-                    .into_iter()
-                    .flat_map(Section::columns),
-            ),
+            None => described().collect(),
         }
     }
 }

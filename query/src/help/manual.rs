@@ -20,6 +20,8 @@ pub const PAGES: &[(&str, &str)] = pages![
     "models",
     "networks",
     "evaluation",
+    "chat",
+    "labels",
     "storage",
     "shell",
 ];

@@ -85,8 +85,8 @@ fn subject(topic: &str) -> Option<String> {
         return index();
     }
     statement(topic)
-        .or_else(|| function(topic))
         .or_else(|| page(topic))
+        .or_else(|| function(topic))
         .or_else(|| keyword(topic))
         .or_else(|| term(topic))
         .or_else(|| headed(topic))
@@ -213,8 +213,14 @@ fn option_table(rows: &[OptionRow]) -> String {
 }
 
 fn function(name: &str) -> Option<String> {
-    let section = functions::named(name)?.section()?;
-    Some(with_example(section, name, &["("]))
+    let function = functions::named(name)?;
+    let section = function.section()?;
+    let text = with_example(section, name, &["("]);
+    // One with a section to itself may have its form in the table of another.
+    match function.row() {
+        Some(row) if !text.contains(row[0]) => Some(format!("{}\n\n{text}", row.join(" gives "))),
+        _ => Some(text),
+    }
 }
 
 /// The section, and an example from elsewhere if it has none that uses `name`.

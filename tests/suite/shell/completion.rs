@@ -48,6 +48,7 @@ fn keywords_and_names_follow_the_form_of_the_statement() {
             "CROSS VALIDATE PULSE ON forum BY ^",
             &["DAY ", "MONTH ", "WEEK "],
         ),
+        ("COMPACT GRAPH f^", &["forum"]),
         ("EVALUATE MODEL ^", &["bank"]),
         ("DROP MODEL ^", &["IF ", "bank"]),
         ("DROP VIEW IF EXISTS po^", &["posts"]),
@@ -85,6 +86,10 @@ fn columns_are_those_of_the_statements_tables() {
         ("SELECT out_^ FROM nodes('forum')", &["out_degree"]),
         ("SELECT wei^ FROM neighbors('forum', 'a')", &["weight"]),
         ("SELECT floor_^ FROM (EVALUATE MODEL bank)", &["floor_auc"]),
+        ("DELETE FROM forum WHERE src = 'a' AND wei^", &["weight"]),
+        ("SELECT hop^ FROM reachable('forum', 'a')", &["hops"]),
+        ("SELECT kin^ FROM chat_graph('log')", &["kind"]),
+        ("SELECT auth^ FROM simulated_chat()", &["author"]),
         ("INSERT INTO forum (src, wei^", &["weight"]),
         ("SELECT date_tr^", &["date_trunc("]),
         ("SELECT * FROM neigh^", &["neighbors("]),
@@ -118,6 +123,19 @@ fn arguments_and_options_have_their_own_values() {
             "TRAIN MODEL m USING PULSE ON forum WITH (features = 'w^",
             &["'weight'"],
         ),
+        (
+            "TRAIN MODEL m USING TDGNN ON forum WITH (hor^",
+            &["horizon = "],
+        ),
+        (
+            "SELECT * FROM chat_graph('log', super^",
+            &["superchats => "],
+        ),
+        (
+            "SELECT * FROM chat_graph('log', continue => 'f^",
+            &["'forum'"],
+        ),
+        ("SELECT * FROM predict(^", &["'bank'"]),
         ("EVALUATE MODEL bank WITH (epo^", &[]),
         ("EVALUATE MODEL bank WITH (detail = t^", &["true"]),
         (

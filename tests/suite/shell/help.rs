@@ -105,6 +105,12 @@ fn a_topic_finds_its_own_part_of_the_manual() {
         ("floor_auc", "shortcut", "`patience`"),
         ("dins", "`enhancement`", "`patience`"),
         ("group by", "DataFusion", "Tab offers"),
+        ("delete", "never held", "`patience`"),
+        ("reachable", "`reachable('g', node", "`nodes('g'"),
+        ("chat_graph", "`max_edges`", "`signal`"),
+        ("embed", "`encoder`", "`max_edges`"),
+        ("predict", "highest", "`decoders`"),
+        ("tdgnn", "`decoders`", "`undersample`"),
         ("the repl", ".maxrows", "--threads"),
     ] {
         let text = help(&database, topic);

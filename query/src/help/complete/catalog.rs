@@ -73,8 +73,8 @@ impl Catalog<'_> {
                 return self.columns_within(&tokens(&query.ast.to_string()), depth - 1);
             }
             Some(Temporary::Table(schema, _)) => schema,
-            _ => match self.0.store.snapshot(table) {
-                Ok(graph) => graph.schema().table(),
+            _ => match self.0.store.graph_schema(table) {
+                Ok(graph) => graph.table(),
                 Err(_) => return Vec::new(),
             },
         };
@@ -92,6 +92,5 @@ impl Catalog<'_> {
 fn result_columns(word: &str) -> impl Iterator<Item = &'static str> {
     let found = forms().filter(move |form| form.is_query && form.answers_to(&[word]));
     let sections = found.flat_map(|form| form.sections.iter().copied());
-    let described = sections.filter(|section| section.columns().next().is_some());
-    described.take(1).flat_map(Section::columns)
+    sections.flat_map(Section::columns)
 }
