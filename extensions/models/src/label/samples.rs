@@ -129,22 +129,30 @@ impl Task {
         if !self.is_chat {
             return Ok(rows.map(|(edge, row)| sample(edge, row)).collect());
         }
-        let (kind, mut samples) = (kind_column(graph)?, Vec::new());
-        // An in-edge belongs to the loop of its receiver that it follows.
-        let mut open: HashMap<NodeId, usize> = HashMap::default();
+        let (kind, mut samples) = (kind_column(graph)?, Vec::<Sample>::new());
+        // An in-edge belongs to a message of its receiver at its time: the one that it follows or,
+        // in rows that were sorted or inserted in another order, the first.
+        let (mut latest, mut early) = (
+            HashMap::<_, usize>::default(),
+            HashMap::<_, Vec<_>>::default(),
+        );
         for piece in graph.scan(range) {
             let (kinds, weights) = (piece.property(kind)?, weights(graph, &piece)?);
             let kinds = kinds.as_string::<i32>().iter().enumerate();
             for ((place, kind), (edge, row)) in kinds.zip(&mut rows) {
-                if row.is_some() && kind == Some(MESSAGE) {
-                    open.insert(edge.src, samples.len());
-                    samples.push(sample(edge, row));
-                } else if row.is_some() {
-                    open.remove(&edge.src);
-                } else if let Some(message) = open.get(&edge.dst).map(|at| &mut samples[*at])
-                    && message.link.ts == edge.ts
-                {
-                    message.join(edge.src, weight_at(weights.as_ref(), place)?);
+                let message = (edge.dst, edge.ts);
+                if row.is_none() {
+                    let member = (edge.src, weight_at(weights.as_ref(), place)?);
+                    match latest.get(&message) {
+                        Some(at) => samples[*at].join(member),
+                        None => early.entry(message).or_default().push(member),
+                    }
+                } else if kind == Some(MESSAGE) {
+                    let mut sample = sample(edge, row);
+                    let company = early.remove(&message).into_iter().flatten();
+                    company.for_each(|member| sample.join(member));
+                    latest.insert(message, samples.len());
+                    samples.push(sample);
                 }
             }
         }
@@ -176,7 +184,7 @@ fn weight_at(weights: Option<&Float64Array>, place: usize) -> Result<f32> {
 }
 
 impl Sample {
-    fn join(&mut self, viewer: NodeId, weight: f32) {
+    fn join(&mut self, (viewer, weight): (NodeId, f32)) {
         let place = (self.company).partition_point(|(_, heavier)| *heavier >= weight);
         self.company.insert(place, (viewer, weight));
         self.link.dst = self.company[0].0;

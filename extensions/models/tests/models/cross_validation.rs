@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         strategies_are_ranked_and_ablations_are_not,
         periods_follow_the_calendar,
         small_folds_are_skipped,
+        samples_that_were_left_out_are_reported,
         a_stopped_run_keeps_its_rows,
         bad_requests_are_refused,
     ]
@@ -185,6 +186,16 @@ fn small_folds_are_skipped() {
             .unwrap()
             .contains("fold 0, from 2020-12-28 00:00:00, has 1 edges")
     );
+}
+
+/// The graph's step is ten minutes, so no temporal negative fits within one.
+fn samples_that_were_left_out_are_reported() {
+    let given = "epochs = 1; dim = 8; folds = 1; repeats = 2; temporal_horizon = 1 minute";
+    let (study, (monitor, notices)) = (study(&world(), "pulse", Periods::Week, given), listening());
+    emitted(&study.unwrap(), &monitor);
+    let said = Vec::from_iter(notices.try_iter().filter(|it| it.contains("left out")));
+    assert_eq!(said.len(), 1, "{said:?}");
+    assert!(said[0].starts_with("fold 1: ") && said[0].ends_with("at least 10 minutes"));
 }
 
 fn a_stopped_run_keeps_its_rows() {

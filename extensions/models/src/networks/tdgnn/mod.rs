@@ -5,6 +5,7 @@
 //! [`recurrence`] then passes them one by one.
 
 mod decoders;
+mod memo;
 mod messages;
 mod recurrence;
 mod scoring;
@@ -28,6 +29,7 @@ use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Shelf, Steps};
 use crate::nn::{Host, Init, LayerNorm, Layout, Linear, Lists, Pass, Weights};
 use crate::{Error, Result};
 use decoders::Decoders;
+use memo::Memo;
 use messages::Piece;
 use recurrence::Seen;
 use shelving::Shelving;
@@ -89,6 +91,7 @@ pub struct Tdgnn {
     decoders: Decoders,
     checkpoints: Checkpoints<States>,
     shelving: OnceLock<Shelving>,
+    memo: Memo,
 }
 
 impl Tdgnn {
@@ -174,6 +177,7 @@ impl LinkModel for Tdgnn {
             decoders: Decoders::new(layout, &options),
             checkpoints: Checkpoints::default(),
             shelving: OnceLock::new(),
+            memo: Memo::default(),
             options,
             setup,
             label,

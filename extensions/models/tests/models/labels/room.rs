@@ -63,14 +63,18 @@ pub fn chatter(count: usize) -> Vec<Message> {
     messages
 }
 
-fn batch(messages: &[Message]) -> EdgeBatch {
-    let rows = Vec::from_iter(messages.iter().flat_map(|message| {
+/// A message, and one of its company unless this is its loop.
+pub type Row<'a> = (&'a Message, Option<(u64, f64)>);
+
+fn batch(messages: &[Message], rank: fn(&Row) -> u64) -> EdgeBatch {
+    let mut rows = Vec::from_iter(messages.iter().flat_map(|message| {
         let similar = message.company.iter().copied().map(Some);
         [None]
             .into_iter()
             .chain(similar)
             .map(move |it| (message, it))
     }));
+    rows.sort_by_key(rank);
     let own = || (rows.iter()).map(|(message, similar)| similar.is_none().then_some(*message));
     let payments = || own().map(|message| message.filter(|message| message.paid));
     let kinds = own().map(|message| match message.map(|it| it.embedding) {
@@ -114,6 +118,15 @@ impl Room {
     }
 
     pub fn with_resolution(messages: &[Message], resolution: Option<Span>) -> Self {
+        Self::new(&batch(messages, |_| 0), resolution)
+    }
+
+    /// Its rows arrive in the order of their `rank`.
+    pub fn sorted(messages: &[Message], rank: fn(&Row) -> u64) -> Self {
+        Self::new(&batch(messages, rank), None)
+    }
+
+    fn new(rows: &EdgeBatch, resolution: Option<Span>) -> Self {
         let properties = [
             ("kind", PropertyType::Text),
             ("text", PropertyType::Text),
@@ -135,7 +148,7 @@ impl Room {
         let folder = TempDir::new().unwrap();
         let store = Store::open(folder.path(), Access::ReadWrite).unwrap();
         let mut append = store.create_graph("g", schema).unwrap();
-        append.push(&batch(messages)).unwrap();
+        append.push(rows).unwrap();
         append.commit().unwrap();
         let graph = store.snapshot("g").unwrap();
         Self(World {
@@ -147,7 +160,7 @@ impl Room {
 
     pub fn insert(&mut self, messages: &[Message]) {
         let mut append = self.0.store.append("g").unwrap();
-        append.push(&batch(messages)).unwrap();
+        append.push(&batch(messages, |_| 0)).unwrap();
         append.commit().unwrap();
         self.0.graph = self.0.store.snapshot("g").unwrap();
     }

@@ -8,14 +8,16 @@ use tidegraph_models::link_model::Shelf;
 use tidegraph_storage::{Monitor, Span};
 
 use super::naive::Naive;
-use super::room::{HORIZON, Message, OWN, Room, WIDTH, WINDOW, chatter, kept};
+use super::room::{HORIZON, Message, OWN, Room, Row, WIDTH, WINDOW, chatter, kept};
 use crate::world::{Table, assert_close, assert_refused, fact};
 
 pub fn trials() -> Vec<Trial> {
     trials![tdgnn:
         scores_are_those_of_one_message_at_a_time,
+        in_edges_find_their_message_in_any_order_of_rows,
         training_has_no_update_delay_at_any_batch_size,
         a_long_stream_scores_the_same_from_any_checkpoint,
+        a_large_query_in_no_order_replays_at_most_twice,
         inserted_and_late_messages_reach_the_states,
         a_replay_can_be_cancelled_and_resumed,
         a_later_process_starts_from_the_shelf_while_that_is_right,
@@ -43,6 +45,22 @@ fn scores_are_those_of_one_message_at_a_time() {
         let (state, _) = (model.embed(&room.0.graph, &asked, &Monitor::default())).unwrap();
         let state = Vec::from_iter(state.into_iter().map(f64::from));
         assert_close(&state, naive.states(&messages).last().unwrap(), 1e-4);
+    }
+}
+
+fn in_edges_find_their_message_in_any_order_of_rows() {
+    let (mut messages, mut written) = (chatter(400), std::collections::HashSet::new());
+    messages.retain(|it| it.embedding.is_none() || written.insert((it.author, it.ts)));
+    let model = Room::of(&messages).train("tdgnn", OWN);
+    let expected = Naive::of(&model).scores(&messages);
+    let ranks: [fn(&Row) -> u64; 3] = [
+        |(_, member)| u64::from(member.is_none()),
+        |(_, member)| u64::from(member.is_some()),
+        |(message, member)| member.map_or(message.author, |(viewer, _)| viewer),
+    ];
+    for rank in ranks {
+        let scores = Room::sorted(&messages, rank).scores(&super::suite::copy(&model), &messages);
+        assert_close(&scores, &expected, 1e-5);
     }
 }
 
@@ -81,6 +99,33 @@ fn a_long_stream_scores_the_same_from_any_checkpoint() {
             scope.spawn(move || ask(first));
         }
     });
+}
+
+fn a_large_query_in_no_order_replays_at_most_twice() {
+    let messages = chatter(3000);
+    let mut room = Room::of(&messages);
+    let trained = room.train("tdgnn", &format!("{OWN}; split = 10/10/80"));
+    let model = super::suite::copy(&trained);
+    let call = |first| Vec::from_iter(messages[..2900].iter().skip(first).step_by(5).cloned());
+    room.scores(&model, &messages[2990..]);
+    room.scores(&model, &messages[..2950]);
+    let asked = Vec::from_iter(kept(&call(1)).map(|it| (it.author, it.ts)));
+    let (asked, monitor) = (room.nodes(&asked), Monitor::default());
+    monitor.cancel();
+    let scores = model
+        .probabilities(&room.0.graph, &asked, &monitor)
+        .unwrap();
+    let expected = |room: &Room, first| room.scores(&super::suite::copy(&trained), &call(first));
+    assert_close(
+        &Vec::from_iter(scores.into_iter().flatten()),
+        &expected(&room, 1),
+        1e-5,
+    );
+
+    let before = expected(&room, 2);
+    room.insert(&messages[1500..1600]);
+    assert_ne!(expected(&room, 2), before);
+    assert_close(&room.scores(&model, &call(2)), &expected(&room, 2), 1e-5);
 }
 
 fn inserted_and_late_messages_reach_the_states() {
