@@ -17,7 +17,7 @@ from pathlib import Path
 
 import tidegraph
 
-ROWS = "SELECT * FROM chat_graph($log, encoder => $encoder, continue => $graph)"
+ROWS = "SELECT * FROM chat_graph($log, encoder => $encoder, continue => $graph, growing => true)"
 LIKELY = "SELECT * FROM predict('donors', k => $top)"
 
 

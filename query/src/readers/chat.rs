@@ -51,6 +51,7 @@ pub fn graph(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>
         .r#continue
         .map(|name| scope.graph_in_string(&name))
         .transpose()?;
+    options.set_default("growing", continued.is_some() || rules.hold.is_some());
     let chat = read(scope, options)?;
     if names_encoder && chat.has_embeddings() {
         monitor.notice("the messages have embeddings of their own, so the encoder is not used");

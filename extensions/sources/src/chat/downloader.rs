@@ -1,6 +1,6 @@
 //! Reads what chat-downloader writes: JSON with nested objects, or CSV with names such as `author.id`.
 
-use arrow::array::{Array, AsArray, StringViewArray};
+use arrow::array::{Array, StringViewArray};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::money::Money;
 use super::table;
 use crate::Result;
 use crate::bad_rows::BadRow;
-use crate::piece::{Piece, Typing};
+use crate::piece::Piece;
 use crate::value::{Flaws, texts};
 
 /// The starts of the types of item that may have an author and words, and yet are no message.
@@ -32,15 +32,16 @@ pub(super) fn wrote(piece: &Piece, names: &[String]) -> bool {
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
     let author = piece.columns.iter().find(|column| column.name == "author");
     let is_nested = match author {
-        Some(column) if column.typing == Typing::OpenBetweenCommas => {
-            let first = column.values.as_string_view().iter().flatten().next();
-            first.is_some_and(|first| first.starts_with('{') && first.ends_with('}'))
-        }
-        Some(_) => false,
+        Some(column) => texts(&column.values, &mut Flaws::new()).is_ok_and(|authors| {
+            let first = authors.iter().flatten().next();
+            first.map_or(piece.rows > 0, |first| {
+                first.starts_with('{') && first.ends_with('}')
+            })
+        }),
         // A stretch of notices has no authors at all.
-        None => has("message_type") && (has("author") || !table::has_author(names)),
+        None => has("author") || !table::has_author(names),
     };
-    has("timestamp") && (is_nested || has("author.id") || has("author.name"))
+    has("timestamp") && has("message_type") && (is_nested || has("author.id") || has("author.name"))
 }
 
 #[derive(Deserialize, Default)]

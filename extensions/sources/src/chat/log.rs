@@ -26,6 +26,9 @@ pub(super) struct Reader {
     pub clock: Clock,
     /// Whether the input lists only payments.
     pub all_paid: bool,
+    pub is_growing: bool,
+    /// Whether an option says how times are written.
+    pub sets_times: bool,
 }
 
 #[expect(
@@ -41,7 +44,6 @@ enum Content {
 struct Part {
     content: Content,
     rejects: Rejects,
-    is_unended: bool,
 }
 
 impl Reader {
@@ -50,13 +52,14 @@ impl Reader {
         let later = piece.columns.iter().map(|column| &column.name);
         let later = later.filter(|name| !known.contains(name));
         let names = Vec::from_iter(known.iter().chain(later).cloned());
-        let is_renamed = self.names.ts.is_some() || self.names.author.is_some();
-        let is_unended = piece.is_unended;
         let (content, rejects) = if names.is_empty() {
             (Content::Items(Vec::new()), piece.rejects)
         } else if names.iter().any(|name| name == youtube::KEY) {
+            self.check_untouched(&names, "yt-dlp", "")?;
             (Content::Items(youtube::items(&mut piece)?), piece.rejects)
-        } else if downloader::wrote(&piece, &names) && !is_renamed {
+        } else if downloader::wrote(&piece, &names) && self.names.author.is_none() {
+            let way_out = ", or name the column of authors to read it as a plain table";
+            self.check_untouched(&names, "chat-downloader", way_out)?;
             (
                 Content::Items(downloader::items(&mut piece)?),
                 piece.rejects,
@@ -66,11 +69,30 @@ impl Reader {
             let (messages, rejects) = roles.messages(piece, self)?;
             (Content::Table(messages, roles), rejects)
         };
-        Ok(Part {
-            content,
-            rejects,
-            is_unended,
-        })
+        Ok(Part { content, rejects })
+    }
+
+    /// A tool's log has a fixed layout, so other columns and options for them would go unheeded.
+    fn check_untouched(&self, names: &[String], tool: &str, way_out: &str) -> Result<()> {
+        const ADDED: [&str; 4] = ["paid", "stream", "channel", "embedding"];
+        let added = names.iter().find(|name| ADDED.contains(&name.as_str()));
+        let stranger = match (self.names.first_given(), added) {
+            (Some(option), _) => format!("the option {option}"),
+            (None, Some(column)) => format!("the column {column}"),
+            (None, None) if self.sets_times => "an option for times".into(),
+            (None, None) => return Ok(()),
+        };
+        Err(Error::Invalid(format!(
+            "this is a log of {tool}, in which {stranger} has no part; make such changes in a \
+             view of chat(){way_out}"
+        )))
+    }
+
+    /// Whether `piece` is a last line whose writer may not have finished it. One that is whole and
+    /// has a bad value is a bad row like any other.
+    fn is_cut_short(&self, piece: &Piece, source: &Source) -> bool {
+        let may_seem_whole = self.is_growing && !source.is_json() && piece.rows > 0;
+        piece.is_unended && (piece.rejects.has_bad_rows() || may_seem_whole)
     }
 
     /// Where the comma may be the decimal mark, only the other amounts tell what `2.000` is.
@@ -112,7 +134,6 @@ pub(super) struct Log {
     lacks_text: bool,
     has_text: bool,
     has_embeddings: bool,
-    unended: Vec<usize>,
     /// By stream.
     repeats: HashMap<String, Repeats>,
 }
@@ -150,24 +171,23 @@ impl Log {
         }
         reader.find_decimal(&files, monitor)?;
         let sources = files.sources.clone();
-        let read =
-            move |file: usize, piece| Ok((file, reader.part_of_file(piece, &sources[file])?));
+        let read = move |file: usize, piece| match reader.is_cut_short(&piece, &sources[file]) {
+            true => Ok((file, None)),
+            false => Ok((file, Some(reader.part_of_file(piece, &sources[file])?))),
+        };
         for part in files.map(read) {
             monitor.check()?;
             let ((file, part), done) = part?;
             monitor.progress("reading the chat", done, Some(files.bytes()));
-            let (source, path) = (&files.sources[file], files.sources[file].path());
-            if part.is_unended && part.rejects.has_bad_rows() {
-                let path = path.display();
+            let path = files.sources[file].path();
+            let Some(part) = part else {
                 monitor.notice(format!(
-                    "{path}: left out the last line, which is not whole"
+                    "{}: left out the last line, which no line break ends and which may not be whole",
+                    path.display()
                 ));
                 continue;
-            }
+            };
             tally.add(part.rejects)?;
-            if part.is_unended && !source.is_json() {
-                self.unended.push(self.pieces.len());
-            }
             self.push(part.content, items::stream_of(path, is_glob).as_deref())?;
         }
         Ok(())
@@ -252,7 +272,6 @@ impl Log {
             width: self.width,
             has_text: self.has_text || !self.lacks_text,
             has_embeddings: self.has_embeddings,
-            unended: self.unended.into(),
         }
     }
 }

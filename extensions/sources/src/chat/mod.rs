@@ -54,6 +54,34 @@ pub struct ChatOptions {
     pub embedding: Option<String>,
 }
 
+impl ChatOptions {
+    /// The first option that is set.
+    fn first_given(&self) -> Option<&'static str> {
+        let options = [
+            ("ts", &self.ts),
+            ("author", &self.author),
+            ("text", &self.text),
+            ("paid", &self.paid),
+            ("amount", &self.amount),
+            ("currency", &self.currency),
+            ("stream", &self.stream),
+            ("channel", &self.channel),
+            ("embedding", &self.embedding),
+        ];
+        options
+            .iter()
+            .find(|(_, given)| given.is_some())
+            .map(|(name, _)| *name)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Growth {
+    /// Whether the log is still being written, so that a CSV row is whole only with its line break.
+    growing: bool,
+}
+
 /// The messages of a chat, by time and then in the order of the input.
 #[derive(Clone)]
 pub struct Chat {
@@ -64,8 +92,6 @@ pub struct Chat {
     has_text: bool,
     /// Whether there is a column for them. It may have no vector to show a width.
     has_embeddings: bool,
-    /// The pieces that are a last line which may yet go on.
-    unended: Arc<[usize]>,
 }
 
 impl Chat {
@@ -79,6 +105,7 @@ impl Chat {
         let mut reading = Reading::take(&mut options)?;
         let (names, rows): (ChatOptions, RowOptions) = (options.take()?, options.take()?);
         let times: TimeOptions = options.take()?;
+        let Growth { growing } = options.take()?;
         options.finish()?;
         reading.may_grow = true;
         reading.file.header = reading
@@ -91,6 +118,8 @@ impl Chat {
             names,
             rows,
             all_paid: false,
+            is_growing: growing,
+            sets_times: !times.assumes_seconds(),
         };
         let (mut log, is_file) = (Log::default(), matches!(messages, Input::Files(_)));
         log.add(messages, reader.clone(), monitor)?;

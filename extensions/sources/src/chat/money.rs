@@ -12,6 +12,9 @@ const SIGNS: [(&str, &str); 19] = [
     ("￥", "JPY"),
 ];
 
+/// The currencies that do have three decimals.
+const IN_THOUSANDTHS: [&str; 7] = ["BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"];
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Money {
     pub amount: Option<f64>,
@@ -25,19 +28,30 @@ impl Money {
         let (start, end) = (text.find(is_digit), text.rfind(is_digit));
         let (start, end) = start.zip(end).ok_or(Why::NotNumber)?;
         let digits = text[start..=end].replace(' ', "\u{a0}");
-        // Where the sign follows the number, as in German, the comma is the decimal mark.
-        let (sign, marks) = match (text[..start].trim(), text[end + 1..].trim()) {
-            (sign, "") => (sign, [Decimal::Point, Decimal::Comma]),
-            ("", sign) => (sign, [Decimal::Comma, Decimal::Point]),
-            _ => return Err(Why::NotNumber),
+        let ((sign, "") | ("", sign)) = (text[..start].trim(), text[end + 1..].trim()) else {
+            return Err(Why::NotNumber);
         };
-        if sign.is_empty() || sign.contains(['-', '\u{2212}']) || sign.ends_with(['.', ',']) {
+        // A point may end an abbreviation, as in `Rs. 100`.
+        let ends_in_mark = sign
+            .strip_suffix(['.', ','])
+            .is_some_and(|it| !it.ends_with(char::is_alphabetic));
+        if sign.is_empty() || sign.contains(['-', '\u{2212}']) || ends_in_mark {
             return Err(Why::NotNumber);
         }
-        let read = |by| number::float(&digits, mark.or(Some(by)));
+        // Money has two decimals at most, so a mark before three digits separates thousands.
+        let marks = match digits.contains(',') || IN_THOUSANDTHS.contains(&sign) {
+            true => [Decimal::Point, Decimal::Comma],
+            false => [Decimal::Comma, Decimal::Point],
+        };
+        let read = |by| number::float(&digits, Some(by));
+        let marks = mark.into_iter().chain(marks);
+        let amount = marks
+            .map(read)
+            .find(Result::is_ok)
+            .unwrap_or(Err(Why::NotNumber))?;
         let code = SIGNS.iter().find(|(known, _)| *known == sign);
         Ok(Self {
-            amount: Some(read(marks[0]).or_else(|_| read(marks[1]))?),
+            amount: Some(amount),
             currency: Some(code.map_or(sign, |(_, code)| code).to_owned()),
         })
     }

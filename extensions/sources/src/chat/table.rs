@@ -20,9 +20,9 @@ use crate::{Error, Result};
 
 /// The usual names of each column, best first, without spaces or underscores.
 #[rustfmt::skip]
-const AUTHORS: [&str; 11] = [
-    "authorchannelid", "authorid", "author", "userid", "viewerid", "user", "viewer", "username",
-    "authorname", "sender", "chatter",
+const AUTHORS: [&str; 13] = [
+    "authorchannelid", "authorid", "author.id", "author", "userid", "viewerid", "user", "viewer",
+    "username", "authorname", "author.name", "sender", "chatter",
 ];
 const TEXTS: [&str; 6] = ["text", "body", "message", "msg", "content", "comment"];
 const PAID: [&str; 5] = ["paid", "ispaid", "issuperchat", "superchat", "donation"];
@@ -151,7 +151,10 @@ fn flags(values: &ArrayRef, mark: Option<Decimal>, flaws: &mut Flaws) -> Result<
         return Ok(flags.clone());
     }
     let read = |text| {
-        let is_sum = |why| Money::read(text, mark).map(|_| true).map_err(|_| why);
+        let is_sum = |why| match Money::read(text, mark) {
+            Ok(money) => Ok(money.amount > Some(0.0)),
+            Err(_) => Err(why),
+        };
         property::flag(text, mark).or_else(is_sum).map(i8::from)
     };
     let bits = read_each::<_, Int8Type>(texts(values, flaws)?.iter().map(present), flaws, read);

@@ -7,10 +7,11 @@ use arrow::array::{ArrayRef, BooleanArray, Float32Array, StringViewBuilder};
 use memchr::memchr_iter;
 
 use super::records::{Cell, Records, is_comment, lines};
-use crate::bad_rows::{BadRow, Place, Rejects, counted};
+use crate::bad_rows::{BadRow, Place, Rejects, counted, quoted};
 use crate::format::Delimiter;
 use crate::limits::MOST_VECTOR_WIDTH;
 use crate::piece::{Column, Piece, Typing};
+use crate::roles::{TIMES, key};
 use crate::value::{Why, is_value, property, vector};
 
 const NAMES: [&str; 5] = ["src", "dst", "ts", "state_label", "features"];
@@ -34,15 +35,28 @@ impl Jodie {
             .or(usual.into_iter().find(fits))
             .unwrap_or(Delimiter::COMMA);
         let (mut records, mut cells) = (Records::new(head, delimiter, false, 1), Vec::new());
+        let mut after_header = None;
         while let Some(record) = records.next(&mut cells) {
-            let time = |cell: &Cell| str::from_utf8(&head[cell.start..cell.end]).ok();
-            if cells.len() < LEADING || !time(&cells[2]).is_some_and(is_value) {
+            let text = |cell: &Cell| str::from_utf8(&head[cell.start..cell.end]).unwrap_or("");
+            if cells.len() < LEADING {
                 continue;
             }
+            if after_header.is_none() && !cells.iter().any(|cell| is_value(text(cell))) {
+                if !TIMES.concat().contains(&key(text(&cells[2])).as_str()) {
+                    let name = quoted(text(&cells[2]));
+                    return Err(format!(
+                        "the third column of a JODIE file is the time, and not {name}; \
+                         leave out the option format"
+                    ));
+                }
+                after_header = Some((record.bytes.end, records.line));
+                continue;
+            }
+            let (start, line) = after_header.unwrap_or((0, 1));
             cells.pop_if(|last| last.is_empty());
             let jodie = Self {
-                start: record.bytes.start,
-                line: record.line,
+                start,
+                line,
                 delimiter,
                 features: cells.len().saturating_sub(LEADING),
             };
@@ -116,7 +130,11 @@ impl Rows {
         cell: impl Fn(usize) -> &'a str,
         width: usize,
     ) -> Result<(), (usize, Why)> {
-        let label = property::flag(cell(3), None).map_err(|why| (3, why))?;
+        let label = match cell(3).parse::<f64>() {
+            Ok(number) if number != 0.0 && number != 1.0 => Err(Why::NotBoolean),
+            _ => property::flag(cell(3), None),
+        };
+        let label = label.map_err(|why| (3, why))?;
         let before = self.features.len();
         for at in LEADING..width {
             let Some(feature) = cell(at).parse().ok().filter(|it: &f32| it.is_finite()) else {

@@ -293,6 +293,14 @@ fn jodie_files() {
         expected
     );
     assert_refused(sandbox.import("a.csv", &file, &[]), &["format = 'jodie'"]);
+    let starting = |start: &str| sandbox.import("a.csv", format!("{start}0,0,1,0,1\n"), &jodie);
+    assert_refused(
+        starting(&format!("{header}0,0,oops,1,1\n")),
+        &["line 2, column ts"],
+    );
+    assert_refused(starting("0,0\n"), &["line 1", "2 cells"]);
+    assert_refused(starting("0,0,1,36.5,1\n"), &["column state_label"]);
+    assert_refused(starting(",u,i,ts,label\n"), &["third column", "'i'"]);
     let with = |row: &str| sandbox.import("a.csv", file.clone() + row, &jodie);
     assert_refused(with("2,0,40,0,1"), &["line 5", "5 cells"]);
     assert_refused(with("2,0,40,0,1,x"), &["line 5, column features: 'x'"]);

@@ -217,18 +217,10 @@ fn new_messages(
     if let (Some(hold), Some(newest)) = (options.hold, order.last()) {
         order = &order[..order.partition_point(|position| newest.ts - position.ts >= hold)];
     }
-    let mut new = match stored {
-        Some(stored) => stored.lacking(&chat.pieces, order, monitor)?,
-        None => order.to_vec(),
-    };
-    if stored.is_some() || options.hold.is_some() {
-        let before = new.len();
-        new.retain(|position| !chat.unended.contains(&(position.piece as usize)));
-        if new.len() < before {
-            monitor.notice("left the last line for the next read, as no line break ends it");
-        }
+    match stored {
+        Some(stored) => stored.lacking(&chat.pieces, order, monitor),
+        None => Ok(order.to_vec()),
     }
-    Ok(new)
 }
 
 impl std::fmt::Debug for ChatGraph {

@@ -124,25 +124,32 @@ impl Stored {
             self.texts(self.stream, &loops)?,
             self.texts(self.text, &loops)?,
         );
-        let mut stored: HashMap<_, usize> = HashMap::new();
+        // For each time, author and text, how many loops of each stream have yet to find a message.
+        let mut stored: HashMap<_, Vec<(&str, usize)>> = HashMap::new();
         for (at, edge) in loops.iter().enumerate() {
-            let author = self.graph.name(edge.src);
-            let key = (
-                edge.ts,
-                author,
-                or_empty(&streams, at),
-                or_empty(&texts, at),
-            );
-            *stored.entry(key).or_default() += 1;
+            let key = (edge.ts, self.graph.name(edge.src), or_empty(&texts, at));
+            let (counts, stream) = (stored.entry(key).or_default(), or_empty(&streams, at));
+            match counts.iter_mut().find(|count| count.0 == stream) {
+                Some((_, count)) => *count += 1,
+                None => counts.push((stream, 1)),
+            }
         }
         let is_lacking = |position: &Position| {
             let (messages, row) = located(position);
-            let (author, text) = (messages.author.value(row), messages.text.value(row));
-            let unmatched = stored.get_mut(&(position.ts, author, messages.stream(row), text));
-            unmatched
-                .filter(|count| **count > 0)
-                .map(|count| *count -= 1)
-                .is_none()
+            let key = (
+                position.ts,
+                messages.author.value(row),
+                messages.text.value(row),
+            );
+            let (counts, ours) = (
+                stored.get_mut(&key).into_iter().flatten(),
+                messages.stream(row),
+            );
+            // A log has a stream as one file of a glob, and may have none by itself.
+            let fits = |stream: &str| stream == ours || stream.is_empty() || ours.is_empty();
+            let unmatched = counts.filter(|(stream, count)| *count > 0 && fits(stream));
+            let best = unmatched.max_by_key(|(stream, _)| *stream == ours);
+            best.map(|(_, count)| *count -= 1).is_none()
         };
         Ok(positions.iter().copied().filter(is_lacking).collect())
     }

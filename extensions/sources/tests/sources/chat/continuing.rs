@@ -127,6 +127,8 @@ fn late_messages_and_other_streams_are_added() {
     #[rustfmt::skip]
     let expected = ["d|d|5", "a|a|10", "a|a|10", "d|a|10", "b|b|15", "a|b|15", "c|c|20", "a|c|20"];
     assert_eq!(ends(&stored), expected);
+    let nameless = log(&sandbox, "15,b,,hello\n20,c,,hello\n");
+    assert_eq!(ends(&extend(&sandbox, stored, nameless, &[])), expected);
 }
 
 fn holding_back_waits_for_late_messages() {

@@ -2,9 +2,9 @@
 
 use arrow::compute::concat_batches;
 use serde_json::{Value, json};
-use tidegraph_sources::{Chat, Input, Result};
+use tidegraph_sources::{Chat, Input, Result, export};
 
-use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, gzip, lines, options};
+use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, gzip, lines, options, slices};
 
 tests![
     every_tool_gives_the_same_messages,
@@ -13,6 +13,7 @@ tests![
     twitch_bits_are_payments,
     vtuber_1b_with_its_superchats,
     tables_in_many_forms,
+    no_column_or_option_goes_unheeded,
     errors_name_the_place_and_the_cause,
 ];
 
@@ -206,6 +207,19 @@ fn every_tool_gives_the_same_messages() {
         assert_eq!(messages(&sandbox, name, content), MESSAGES, "{name}");
         assert_eq!(sandbox.notices(), "");
     }
+    for name in ["a.jsonl", "a.live_chat.json"] {
+        let rows = sandbox.table(&sandbox.path(name), &[]).unwrap();
+        let (path, batches) = (sandbox.path("a.parquet"), slices(&rows, 100));
+        export(
+            &path,
+            rows.schema(),
+            batches,
+            options(&[]),
+            &sandbox.monitor,
+        )
+        .unwrap();
+        assert_eq!(read(&sandbox, &[path], &[]).unwrap(), MESSAGES, "{name}");
+    }
 }
 
 fn a_file_name_tells_the_stream() {
@@ -245,6 +259,12 @@ fn amounts_as_youtube_shows_them() {
         ("1.000 ¥", "1000.0|JPY"),
         ("1 000,00 RUB", "1000.0|RUB"),
         ("R$ 5,00", "5.0|BRL"),
+        ("1,000円", "1000.0|円"),
+        ("IDR 10.000", "10000.0|IDR"),
+        ("5.00 $", "5.0|USD"),
+        ("KWD 1.500", "1.5|KWD"),
+        ("Rs. 100", "100.0|Rs."),
+        ("$.50", "NULL|NULL"),
         ("a gift", "NULL|NULL"),
     ];
     let sandbox = Sandbox::new();
@@ -348,6 +368,39 @@ fn tables_in_many_forms() {
         &sandbox.notices(),
         &["title above the header", "'spreadsheet'"],
     );
+}
+
+fn no_column_or_option_goes_unheeded() {
+    let sandbox = Sandbox::new();
+    let of =
+        |content: &str, given: Given| read(&sandbox, &[sandbox.write("a.txt", content)], given);
+    let flattened = "timestamp,author.id,content,paid\n1000,a,hi,$2.00\n2000,b,ho,$0.00\n";
+    let expected = [
+        "1|a|hi|true|NULL|NULL|NULL|NULL",
+        "2|b|ho|false|NULL|NULL|NULL|NULL",
+    ];
+    assert_eq!(of(flattened, &[("time_unit", "ms")]).unwrap(), expected);
+    assert_refused(
+        of(&yt_dlp(), &[("text", "words")]),
+        &["yt-dlp", "the option text"],
+    );
+    assert_refused(
+        of(DOWNLOADER_CSV, &[("time_unit", "ms")]),
+        &["an option for times"],
+    );
+    let added = "timestamp,author.id,message,message_type,stream\n1000000,a,hi,text_message,s\n";
+    assert_refused(
+        of(added, &[]),
+        &["chat-downloader", "the column stream", "plain table"],
+    );
+    let plain = of(added, &[("author", "author.id"), ("time_unit", "us")]);
+    assert_eq!(plain.unwrap(), ["1|a|hi|false|NULL|NULL|s|NULL"]);
+
+    let json = "{\"ts\":1,\"author\":\"a\"}\n{\"ts\":\"yesterday\",\"author\":\"b\"}";
+    assert_refused(of(json, &[("growing", "true")]), &["line 2, column ts"]);
+    let csv = "ts,author,amount\n1,a,\n2,b,five";
+    assert_refused(of(csv, &[]), &["line 3, column amount"]);
+    assert_eq!(of(csv, &[("growing", "true")]).unwrap().len(), 1);
 }
 
 fn errors_name_the_place_and_the_cause() {

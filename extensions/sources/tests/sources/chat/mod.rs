@@ -43,6 +43,7 @@ pub fn graph(
 ) -> Result<RecordBatch> {
     let (mut options, monitor) = (options(given), &sandbox.monitor);
     let rules = options.take()?;
+    options.set_default("growing", continued.is_some());
     let chat = Chat::read(input, None, options, monitor)?;
     let graph = ChatGraph::new(chat, rules, Arc::new(Letters), continued, monitor)?;
     let batches: Vec<_> = graph.batches(monitor).collect::<Result<_>>()?;
