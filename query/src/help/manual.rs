@@ -95,6 +95,11 @@ pub fn section_about(term: &str) -> Option<&'static Section> {
         .map(|(_, section)| section)
 }
 
+/// The sections that define `term`, which for a function ends with its opening bracket.
+pub fn sections_defining(term: &str) -> impl Iterator<Item = &'static Section> {
+    sections().filter(|section| section.relevance(term).is_defined)
+}
+
 /// Earlier fields count for more.
 #[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Relevance {
@@ -168,8 +173,11 @@ impl Section {
             let code = code.trim_matches('\'').to_lowercase();
             code == term || (call.is_some() && code.starts_with(term))
         };
-        // A row that only points to another page defines nothing.
-        let is_index = self.tables(&["Statement", "Form"]).next().is_some();
+        // A row that only points to another page, or says what Tab offers, defines nothing.
+        let is_index = self
+            .tables(&["Statement", "Form", "After"])
+            .next()
+            .is_some();
         let text = String::from_iter(self.blocks.iter().map(Block::to_string));
         let followers: &[&str] = if call.is_some() { &["("] } else { &[] };
         let is_example = |example| uses(example, call.unwrap_or(term), followers);

@@ -215,7 +215,11 @@ fn option_table(rows: &[OptionRow]) -> String {
 fn function(name: &str) -> Option<String> {
     let function = functions::named(name)?;
     let section = function.section()?;
-    let text = with_example(section, name, &["("]);
+    let mut text = with_example(section, name, &["("]);
+    // Another page may give it another meaning, as `score` has for labels.
+    let call = format!("{name}(");
+    let others = manual::sections_defining(&call).filter(|other| other.page != section.page);
+    text.extend(others.map(Section::to_markdown));
     // One with a section to itself may have its form in the table of another.
     match function.row() {
         Some(row) if !text.contains(row[0]) => Some(format!("{}\n\n{text}", row.join(" gives "))),

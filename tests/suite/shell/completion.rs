@@ -192,7 +192,13 @@ fn every_option_is_offered_and_has_help() {
     let mut missing = BTreeSet::new();
     for statement in training.chain(others) {
         let offered = offered(&database, &format!("{statement} WITH (^"));
-        for option in choices(&database, &format!("{statement} WITH (qqqqqqqqqqqq = 1)")) {
+        let label = if statement.contains("tdgnn") {
+            "label = 'weight', "
+        } else {
+            ""
+        };
+        let unknown = format!("{statement} WITH ({label}qqqqqqqqqqqq = 1)");
+        for option in choices(&database, &unknown) {
             let has_help = error(&database, &format!("HELP {option}")).is_none();
             // Training always has its edges, so only SAMPLE documents this one.
             let is_idle = option == "with_edges" && !statement.starts_with("SAMPLE");

@@ -111,6 +111,9 @@ fn a_topic_finds_its_own_part_of_the_manual() {
         ("embed", "`encoder`", "`max_edges`"),
         ("predict", "highest", "`decoders`"),
         ("tdgnn", "`decoders`", "`undersample`"),
+        ("recommend", "likeliest receivers", "Tab offers"),
+        ("score", "score(model, src, dst, ts)", "`patience`"),
+        ("score", "score(model, node, ts)", "`patience`"),
         ("the repl", ".maxrows", "--threads"),
     ] {
         let text = help(&database, topic);
