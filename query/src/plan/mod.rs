@@ -4,6 +4,8 @@ mod arguments;
 mod bounds;
 mod comparisons;
 mod headings;
+mod multisets;
+mod outer_joins;
 mod relations;
 mod scalar;
 mod walk;
@@ -71,7 +73,7 @@ impl Binder {
 
     fn plan_nested(scope: &Arc<Scope>, mut query: Query, view_depth: usize) -> Result<LogicalPlan> {
         walk(&mut *query.ast, &mut |node| match node {
-            Node::Select(select) => headings::add(select),
+            Node::Select(select) => headings::add(select).and_then(|()| outer_joins::check(select)),
             Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
             Node::Values(values) => {
                 comparisons::keep_text(values);
@@ -88,7 +90,7 @@ impl Binder {
                 "a query cannot write; use CREATE GRAPH, CREATE TEMP TABLE or INSERT",
             ));
         }
-        Ok(comparisons::rewrite(plan)?)
+        Ok(comparisons::rewrite(multisets::rewrite(plan)?)?)
     }
 
     fn planner(&self) -> SqlToRel<'_, Self> {

@@ -4,7 +4,7 @@ use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
 
 use super::{Runner, amount};
-use crate::parse::Query;
+use crate::parse::{Query, ROW_NUMBER};
 use crate::{Error, Output, Result};
 
 impl Runner<'_> {
@@ -18,7 +18,7 @@ impl Runner<'_> {
         }
         // From here on other writers wait, so the query reads the very rows that the deletion has.
         let mut deletion = self.scope.store().delete(graph)?;
-        for batch in self.rows(numbers)? {
+        for batch in self.rows(numbers).map_err(without_row_number)? {
             deletion.remove(batch?.column(0).as_primitive::<UInt64Type>().values())?;
         }
         let edges = deletion.commit(&self.scope.monitor)?;
@@ -27,4 +27,16 @@ impl Runner<'_> {
             amount(edges, "edge")
         )))
     }
+}
+
+/// DataFusion lists the hidden column among those that a misspelt name could have meant.
+fn without_row_number(error: Error) -> Error {
+    let split = error.message().split_once(&format!("\"{ROW_NUMBER}\""));
+    let Some((Some((before, _)), after)) = split.map(|(start, end)| (start.rsplit_once(", "), end))
+    else {
+        return error;
+    };
+    let mut plain = Error::new(error.kind(), format!("{before}{after}"));
+    plain.culprit = error.culprit;
+    plain
 }

@@ -18,7 +18,7 @@ const STATEMENTS: &[&str] = &[
     "CREATE GRAPH h ( src TEXT NOT NULL , dst TEXT , ts TIMESTAMP , v FLOAT [ 3 ] , w HALF [ 2 ] )",
     "CREATE GRAPH h WITH ( resolution = INTERVAL '1' DAY ) AS SELECT src , dst , ts FROM g",
     "CREATE OR REPLACE TEMP TABLE t ( a BIGINT , b TEXT ) AS VALUES ( 1 , 'x' ) , ( NULL , 2 )",
-    "CREATE OR REPLACE TEMP VIEW v AS FROM g WHERE src = dst",
+    "CREATE OR REPLACE TEMP VIEW v AS FROM g SELECT * WHERE src = dst",
     "INSERT INTO g ( src , dst , ts ) VALUES ( 'a' , - 7 , 1.5 ) , ( 'a' || 'b' , 007 , TIMESTAMP '2021-01-01' )",
     "INSERT INTO g SELECT * FROM g LIMIT 1",
     "DELETE FROM g AS e WHERE e . src IN ( SELECT node FROM nodes ( 'g' ) WHERE loops > 5 ) AND ts < 0",
