@@ -135,6 +135,8 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    # The tensors are so small that more threads would mostly wait for each other.
+    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder, tidegraph.connect(folder) as database:
         print(compare(database, arguments.edges, arguments.epochs, arguments.seed))
 

@@ -1,7 +1,8 @@
 """Runs the Python examples of the README, of each page under docs/, and of examples/."""
 
 import re
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,11 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch, reques
         exec(compile(example, f"{page.name}, example {number}", "exec"), names)
 
 
-def test_pygs_tgn_gains_from_dins(db):
-    compare = runpy.run_path(str(REPOSITORY / "examples/pyg_tgn.py"))["compare"]
-    overall = compare(db, None, epochs=8, seed=0).to_pandas().set_index("kind").loc["overall"]
-    assert overall.trained_with_dins > overall.trained_with_random + 0.01
+def test_pygs_tgn_gains_from_dins():
+    command = [sys.executable, REPOSITORY / "examples/pyg_tgn.py"]
+    lines = subprocess.run(
+        command, stdout=subprocess.PIPE, text=True, check=True
+    ).stdout.splitlines()
+    (overall,) = (line.split() for line in lines if line.startswith("overall"))
+    auc = dict(zip(lines[0].split(), overall, strict=True))
+    assert float(auc["trained_with_dins"]) > float(auc["trained_with_random"]) + 0.01
