@@ -1,5 +1,6 @@
 //! An open database.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -15,6 +16,19 @@ use crate::rows::{Piece, Rows, Tape};
 use crate::watch::{Watch, lock};
 use crate::{streams, values};
 
+thread_local! {
+    /// The database that this thread is feeding with rows, which Python code may be making.
+    static FED: Cell<*const Database> = const { Cell::new(std::ptr::null()) };
+}
+
+/// Does `write`, which holds the writer's turn while it reads its rows.
+fn feeding<T>(database: &Database, write: impl FnOnce() -> T) -> T {
+    FED.set(database);
+    let outcome = write();
+    FED.set(std::ptr::null());
+    outcome
+}
+
 #[pyclass(frozen, module = "tidegraph._native")]
 pub struct Connection {
     /// `None` once it is closed. A statement that is running holds the database until it ends.
@@ -26,7 +40,14 @@ impl Connection {
     fn database(&self) -> PyResult<Arc<Database>> {
         process::claim()?;
         let database = lock(&self.database).clone();
-        database.ok_or_else(|| UsageError::new_err("the connection is closed"))
+        let database = database.ok_or_else(|| UsageError::new_err("the connection is closed"))?;
+        match Arc::as_ptr(&database) == FED.get() {
+            false => Ok(database),
+            true => Err(UsageError::new_err(
+                "a stream cannot use the connection that is storing it; \
+                 read through another with read_only=True, and write afterwards",
+            )),
+        }
     }
 
     fn run<T: Send + 'static>(
@@ -92,7 +113,7 @@ impl Connection {
             values::options(&options)?,
         );
         self.run(py, move |db, monitor| {
-            db.create_graph(&name, rows, options, monitor)
+            feeding(db, || db.create_graph(&name, rows, options, monitor))
         })
     }
 
@@ -108,7 +129,7 @@ impl Connection {
             values::options(&options)?,
         );
         self.run(py, move |db, monitor| {
-            db.append(&name, rows, options, monitor)
+            feeding(db, || db.append(&name, rows, options, monitor))
         })
     }
 

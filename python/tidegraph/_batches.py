@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import operator
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from . import _native
 from ._rows import Rows
@@ -89,10 +90,15 @@ class Batches:
         return len(self._native)
 
     def __getitem__(self, number: int) -> Batch:
-        return _batch(self._native.get(range(len(self))[number]))
+        return _batch(self._native.get(range(len(self))[operator.index(number)]))
 
     def __iter__(self) -> Iterator[Batch]:
         return map(_batch, self._native)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "batches cannot be pickled; give a DataLoader multiprocessing_context='fork'"
+        )
 
     def __repr__(self) -> str:
         return f"<{len(self)} batches of {', '.join(self.kinds)}>"

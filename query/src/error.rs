@@ -221,7 +221,17 @@ impl From<DataFusionError> for Error {
         let span = error.diagnostic().and_then(|diagnostic| diagnostic.span);
         let start = span.map(|span| Location::new(span.start.line, span.start.column));
         let first = error.iter().next().unwrap_or(&error).find_root();
-        Self::invalid(first.message().trim_end()).at(start.unwrap_or(Location::empty()))
+        let message = first.message();
+        // This one goes on with a dump of the whole subquery.
+        let message = match message.starts_with("Physical plan does not support logical expression")
+        {
+            true => {
+                "a subquery stands where it is not supported, or uses a column of the outer query there; \
+                     check the names of its columns, or use a join"
+            }
+            false => message.trim_end(),
+        };
+        Self::invalid(message).at(start.unwrap_or(Location::empty()))
     }
 }
 

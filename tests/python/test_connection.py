@@ -49,6 +49,7 @@ def test_closing_frees_the_database_and_keeps_results(forum, tmp_path):
         ("SELEC 1", tidegraph.ParseError, "SELECT"),
         ("FROM h", tidegraph.NotFoundError, "line 1: FROM h"),
         ("SAMPLE NEGATIVE DINS FROM g WITH (sed = 1)", tidegraph.InvalidError, "seed"),
+        ('FROM "a\x1b[31m"', tidegraph.NotFoundError, r"named a\\u\{1b\}"),
         ("SELECT 1 / 0; SELECT 1", tidegraph.InvalidError, "zero"),
     ],
 )

@@ -60,6 +60,24 @@ def test_times_with_a_zone_meet_ours_as_the_same_instant(db):
     assert db.sql("SELECT ts FROM t WHERE ts <= ?", DAYS[:1]).fetchall() == [(DAYS[0],)]
 
 
+def test_time_zone_is_only_for_times_without_one(db):
+    zoned = pd.DataFrame(EDGES | {"ts": pd.to_datetime(DAYS, utc=True)})
+    db.create_graph("g", zoned, time_zone="Asia/Tokyo")
+    assert db.sql("FROM g").fetchall() == ROWS
+
+
+def test_a_stream_that_writes_to_its_own_connection_is_refused(db):
+    db.create_graph("g", EDGES)
+
+    def batches():
+        yield from pa.table(EDGES).to_batches()
+        db.append("g", EDGES)
+
+    with pytest.raises(tidegraph.Error, match="connection that is storing it"):
+        db.append("g", pa.RecordBatchReader.from_batches(pa.table(EDGES).schema, batches()))
+    assert db.append("g", EDGES) == 3
+
+
 def test_polars_may_give_a_column_of_nothing_but_null(db):
     db.register("t", pl.DataFrame({"x": [1], "nothing": [None]}))
     assert db.sql("FROM t").fetchall() == [(1, None)]

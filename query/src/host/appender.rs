@@ -15,6 +15,8 @@ use crate::{Error, Result, Rows, Session, Value};
 
 /// Rows become Arrow columns this many at a time.
 const PIECE_ROWS: usize = 1 << 15;
+/// The largest 16-bit float.
+const LARGEST_HALF: f64 = 65_504.0;
 
 /// Collects edges in memory, and adds them to a graph in one transaction at each
 /// [`commit`](Self::commit). It holds no lock in between. Dropping it discards what is uncommitted.
@@ -158,7 +160,12 @@ fn fits(value: &Value, kind: PropertyType) -> bool {
     match (value, kind) {
         (Value::Integer(integer), Type::BigInt) => i64::try_from(*integer).is_ok(),
         (Value::List(items), Type::Vector(width) | Type::HalfVector(width)) => {
-            items.len() == width as usize && items.iter().all(|item| float(item).is_some())
+            let largest = match kind {
+                Type::HalfVector(_) => LARGEST_HALF,
+                _ => f32::MAX.into(),
+            };
+            let is_finite = |item| float(item).is_some_and(|float| float.abs() <= largest);
+            items.len() == width as usize && items.iter().all(is_finite)
         }
         (Value::Null, _)
         | (Value::Integer(_) | Value::Double(_), Type::Double)

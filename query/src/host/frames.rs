@@ -28,7 +28,7 @@ impl Session {
     /// Makes `rows` the temporary table `name`, without copying them.
     pub fn register(&self, name: &str, rows: Rows, monitor: &Monitor) -> Result<()> {
         let scope = &self.scope(monitor);
-        guarded(|| Runner { scope }.register(new_name(name)?, prepared(rows)))
+        guarded(|| Runner { scope }.register(new_name(name)?, prepared(rows, without_zone)))
     }
 
     /// Forgets the temporary table or view `name`.
@@ -90,8 +90,16 @@ fn new_name(name: &str) -> Result<String> {
     }
 }
 
+/// Times stay in UTC. Beside a column with a zone, DataFusion would read ours as local time.
+fn without_zone(given: &DataType) -> DataType {
+    match given {
+        DataType::Timestamp(unit, _) => DataType::Timestamp(*unit, None),
+        other => other.clone(),
+    }
+}
+
 fn input(rows: Rows) -> Input {
-    let rows = prepared(rows);
+    let rows = prepared(rows, DataType::clone);
     Input::Rows {
         schema: rows.schema(),
         batches: rows.into_sink_input(),
@@ -99,18 +107,11 @@ fn input(rows: Rows) -> Input {
 }
 
 /// `rows` in pieces, with columns named as a file's are, and without their producer's metadata.
-///
-/// Times lose their zone and stay in UTC. Beside a zone, DataFusion would read ours as local time.
-fn prepared(rows: Rows) -> Rows {
+fn prepared(rows: Rows, type_for: fn(&DataType) -> DataType) -> Rows {
     let given = rows.schema();
     let fields = given.fields().iter().map(|field| {
         let name = field.name().trim().to_lowercase();
-        match field.data_type() {
-            DataType::Timestamp(unit, _) => {
-                Field::new(name, DataType::Timestamp(*unit, None), true)
-            }
-            other => Field::new(name, other.clone(), true),
-        }
+        Field::new(name, type_for(field.data_type()), true)
     });
     let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
     let renamed = schema.clone();

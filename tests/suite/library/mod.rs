@@ -53,6 +53,14 @@ fn the_appender_stores_what_insert_does() {
         .push_with("O'Brien", 7, ts, properties.clone())
         .unwrap();
     appender.push("007", "b", ts).unwrap();
+    for too_large in [f64::NAN, 1e6] {
+        let half = Value::from([too_large]);
+        assert!(
+            appender
+                .push_with("a", "b", ts, [&properties[..6], &[half]].concat())
+                .is_err()
+        );
+    }
     assert_eq!(appender.commit().unwrap(), 2);
 
     let values = [&["O'Brien".into(), 7.into(), ts.into()], &properties[..]].concat();
