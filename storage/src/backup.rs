@@ -3,7 +3,9 @@
 //! The blocks are read through RocksDB and written again, so each passes its checksum, and nothing
 //! that was deleted from them comes along.
 
-use std::path::Path;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
 
 use crate::catalog::{Catalog, Entry};
 use crate::disk::{Changes, Directory, Disk};
@@ -16,12 +18,19 @@ impl Store {
         if path.as_ref().as_os_str().is_empty() {
             return Err(Error::Invalid("a backup needs a directory's name".into()));
         }
-        let path = std::path::absolute(&path).map_err(Error::at(path.as_ref()))?;
+        let path = resolved(&std::path::absolute(&path).map_err(Error::at(path.as_ref()))?);
         let (source, catalog) = self.pinned()?;
         check_outside(&path, source.directory.path())?;
         let is_made = !path.exists();
         let directory = Directory::for_backup(&path)?;
-        let copied = Disk::open_writer(directory.clone())
+        // A private database gets a private copy, before any row is in it.
+        let protect = || match is_made {
+            true => std::fs::set_permissions(&path, writable_like(source.directory.path())?),
+            false => Ok(()),
+        };
+        let copied = protect()
+            .map_err(Error::at(&path))
+            .and_then(|()| Disk::open_writer(directory.clone()))
             .and_then(|(target, _)| copy(&source, &catalog, &target, monitor))
             .and_then(|()| directory.seal());
         if copied.is_err() && directory.abandon().is_ok() && is_made {
@@ -31,10 +40,26 @@ impl Store {
     }
 }
 
+/// The permissions of `folder`, with all of them for the owner.
+fn writable_like(folder: &Path) -> std::io::Result<Permissions> {
+    let mode = folder.metadata()?.permissions().mode();
+    Ok(Permissions::from_mode(mode | 0o700))
+}
+
+/// `path` without links and `..`, even where its folders do not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut path, part| {
+        match part {
+            Component::ParentDir => drop(path.pop()),
+            _ => path.push(part),
+        }
+        path.canonicalize().unwrap_or(path)
+    })
+}
+
 fn check_outside(path: &Path, database: &Path) -> Result<()> {
     let database = database.canonicalize().map_err(Error::at(database))?;
-    let existing = path.ancestors().find_map(|part| part.canonicalize().ok());
-    match existing.is_some_and(|existing| existing.starts_with(&database)) {
+    match path.starts_with(database) {
         true => Err(Error::Invalid(format!(
             "{} lies inside the database; back up to a directory outside it",
             path.display()

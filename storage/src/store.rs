@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
@@ -11,10 +12,14 @@ use crate::draft::Draft;
 use crate::run::Run;
 use crate::segment::Segment;
 use crate::transaction::Transaction;
-use crate::{Access, Append, Deletion, Error, GraphSchema, Result, Sizes, Snapshot, StoredModel};
+use crate::{
+    Access, Append, Deletion, Error, GraphSchema, Monitor, Result, Sizes, Snapshot, StoredModel,
+};
 
 /// The most bytes of a model's weights in one block.
 const WEIGHTS_BLOCK_BYTES: usize = 2 << 20;
+/// How long a cancelled wait may go on.
+const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// An open database. Threads may share it: writers take turns, and readers never wait for them.
 pub struct Store {
@@ -95,6 +100,15 @@ impl Store {
             true => Ok(()),
             false => Err(Error::ReadOnly),
         }
+    }
+
+    /// Waits until no other thread is writing. Unlike the wait of a write itself, `monitor` can
+    /// cancel this one.
+    pub fn wait_for_writers(&self, monitor: &Monitor) -> Result<()> {
+        while self.writer.try_lock_for(CANCEL_POLL).is_none() {
+            monitor.check()?;
+        }
+        Ok(())
     }
 
     /// Fails if a graph or a model has this name.

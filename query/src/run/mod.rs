@@ -26,6 +26,9 @@ pub struct Runner<'a> {
 
 pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
     let runner = Runner { scope };
+    if runner.starts_with_a_write(&statement) {
+        scope.store().wait_for_writers(&scope.monitor)?;
+    }
     match statement {
         Statement::Query(query) => runner.rows(query).map(Output::Rows),
         Statement::Explain {
@@ -83,6 +86,18 @@ pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
 impl Runner<'_> {
     fn rows(&self, query: Query) -> Result<Rows> {
         self.scope.rows(query)
+    }
+
+    fn starts_with_a_write(&self, statement: &Statement) -> bool {
+        match statement {
+            Statement::Insert { table, .. } => self.scope.temporary(table).is_none(),
+            Statement::Drop { object, .. } => *object != Object::Table,
+            Statement::CreateGraph { .. }
+            | Statement::CopyFrom { .. }
+            | Statement::Delete { .. }
+            | Statement::Compact(_) => true,
+            _ => false,
+        }
     }
 
     /// Checks the name for a new `object`, before any work is spent on it. Gives the statement's

@@ -1,6 +1,7 @@
 //! Which directories open, for whom, and how many files they grow.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use tidegraph_storage::{Access, Error, GraphSchema, Monitor, Sizes, Store, Timestamp};
 
@@ -142,6 +143,33 @@ fn a_commit_that_cannot_be_announced_is_not_made() {
     fs::remove_dir(&commit).unwrap();
     drop(store);
     check(&database.writer().snapshot("g").unwrap(), &edges, 1);
+}
+
+#[test]
+fn a_backup_is_as_private_as_its_database_and_never_inside_it() {
+    let (database, parent, monitor) = (Database::new(), Database::new(), Monitor::default());
+    fs::set_permissions(database.path(), fs::Permissions::from_mode(0o710)).unwrap();
+    let (store, copy) = (database.writer(), parent.path().join("copy"));
+    store.backup(&copy, &monitor).unwrap();
+    assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o777, 0o710);
+    let name = database.path().file_name().unwrap();
+    let roundabout = parent.path().join("absent/../..").join(name).join("copy");
+    let error = store.backup(roundabout, &monitor).unwrap_err();
+    assert!(error.to_string().contains("inside the database"), "{error}");
+}
+
+#[test]
+fn a_wait_for_another_writer_can_be_cancelled() {
+    let (database, monitor) = (Database::new(), Monitor::default());
+    let store = database.writer();
+    let append = store.create_graph("g", GraphSchema::default()).unwrap();
+    monitor.cancel();
+    assert!(matches!(
+        store.wait_for_writers(&monitor),
+        Err(Error::Cancelled)
+    ));
+    drop(append);
+    store.wait_for_writers(&monitor).unwrap();
 }
 
 #[test]
