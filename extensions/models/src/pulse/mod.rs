@@ -22,7 +22,7 @@ use crate::dense::Dense;
 use crate::link_model::{
     Batches, Defaults, Example, Head, Link, LinkModel, ModelKind, Setup, Step, Steps,
 };
-use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights};
+use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights, vectorised};
 use crate::train::{Balance, Regimen};
 use crate::{Error, Result};
 
@@ -164,15 +164,21 @@ impl LinkModel for Pulse {
         let scorer = self.scorer(weights);
         let (out, hidden) = scorer.split_last().expect("there is an output layer");
         let output = usize::from(head == Head::Second).min(out.outputs() - 1);
+        let forward = |layer: &Dense, x: &[f32]| {
+            vectorised(
+                #[inline(always)]
+                || layer.forward(x),
+            )
+        };
         self.inputs.map(graph, links, |mut x| {
             for layer in hidden {
-                x = layer.forward(&x);
+                x = forward(layer, &x);
                 x.iter_mut().for_each(|value| *value = value.max(0.0));
             }
             if head == Head::Embedding {
                 return x;
             }
-            let logits = out.forward(&x).into_iter();
+            let logits = forward(out, &x).into_iter();
             Vec::from_iter(logits.skip(output).step_by(out.outputs()))
         })
     }
