@@ -42,7 +42,7 @@ pub use monitor::{Event, Monitor, Progress};
 pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, plain_integer};
 pub use segment::Sizes;
 pub use snapshot::{
-    Batch, Direction, EdgeColumns, Reached, Selector, Snapshot, Stretch, Summary, Timeline,
+    Batch, Degrees, Direction, EdgeColumns, Reached, Selector, Snapshot, Stretch, Summary, Timeline,
 };
 pub use store::Store;
 pub use time::{Span, TimeRange, Timestamp};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use serde::{Deserialize, Serialize};
+use tidegraph_options::{Error as OptionError, suggestion};
 
 use crate::{Error, Result, Side, Span, Timestamp};
 
@@ -119,6 +120,28 @@ impl GraphSchema {
     /// The properties alone, as a table.
     pub fn property_table(&self) -> SchemaRef {
         Arc::new(Schema::new(Vec::from_iter(self.property_fields())))
+    }
+
+    /// The place and the width of the property that the option `features` calls `name`.
+    pub fn feature(&self, name: &str) -> std::result::Result<(usize, usize), OptionError> {
+        let refuse = |reason| Err(OptionError::invalid("features", reason));
+        let names = self.properties.iter().map(|property| &property.name);
+        let wanted = name.to_lowercase();
+        let Some(place) = names.clone().position(|name| name.to_lowercase() == wanted) else {
+            return refuse(format!(
+                "the graph has no property {name}{}",
+                suggestion(name, names)
+            ));
+        };
+        match self.properties[place].kind {
+            PropertyType::BigInt | PropertyType::Double | PropertyType::Boolean => Ok((place, 1)),
+            PropertyType::Vector(width) | PropertyType::HalfVector(width) => {
+                Ok((place, width as usize))
+            }
+            kind => refuse(format!(
+                "{name} is {kind}; a feature is a number, a boolean or a vector"
+            )),
+        }
     }
 
     fn property_fields(&self) -> impl Iterator<Item = Field> {

@@ -3,8 +3,7 @@
 use arrow::array::{Array, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type};
-use tidegraph_options::suggestion;
-use tidegraph_storage::{EdgeId, Error as StorageError, PropertyType, Snapshot};
+use tidegraph_storage::{EdgeId, Error as StorageError, Snapshot};
 
 use crate::Result;
 
@@ -24,9 +23,11 @@ struct Column {
 impl Features {
     /// The properties called `names`, each of which is a number, a boolean or a vector.
     pub fn new(graph: &Snapshot, names: &[String]) -> Result<Self> {
-        let columns = names.iter().map(|name| Column::find(graph, name));
-        let refusal = |reason| tidegraph_options::Error::invalid("features", reason).into();
-        (columns.collect::<std::result::Result<_, _>>().map(Self)).map_err(refusal)
+        let find = |name: &String| {
+            let (property, width) = graph.schema().feature(name)?;
+            Ok(Column { property, width })
+        };
+        names.iter().map(find).collect::<Result<_>>().map(Self)
     }
 
     /// How many numbers an edge has.
@@ -63,30 +64,6 @@ impl Features {
 }
 
 impl Column {
-    fn find(graph: &Snapshot, name: &str) -> std::result::Result<Self, String> {
-        let mut properties = graph.schema().properties.iter().enumerate();
-        let known = properties.clone().map(|(_, property)| &property.name);
-        let (property, found) = properties
-            .find(|(_, property)| property.name.to_lowercase() == name.to_lowercase())
-            .ok_or_else(|| {
-                format!(
-                    "the graph has no property {name}{}",
-                    suggestion(name, known)
-                )
-            })?;
-        let width = match found.kind {
-            PropertyType::Vector(width) | PropertyType::HalfVector(width) => width as usize,
-            PropertyType::Text | PropertyType::Timestamp => {
-                let kind = found.kind;
-                return Err(format!(
-                    "{name} is {kind}; a feature is a number, a boolean or a vector"
-                ));
-            }
-            _ => 1,
-        };
-        Ok(Self { property, width })
-    }
-
     /// Writes each row of `values` into `table` at its start, and says whether all were finite.
     fn copy(
         &self,

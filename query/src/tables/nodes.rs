@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use rayon::prelude::*;
 use serde::Deserialize;
 use tidegraph_options::Options;
-use tidegraph_storage::{NodeId, Selector, Side, Snapshot, TIMESTAMP, TimeRange, Timestamp};
+use tidegraph_storage::{Degrees, NodeId, Side, Snapshot, TIMESTAMP, TimeRange, Timestamp};
 
 use super::{Batches, Part, Source, batch_of};
 use crate::Result;
@@ -41,64 +41,39 @@ impl Nodes {
         Ok(Arc::new(Self { graph, range, side }))
     }
 
-    /// The node's row, if it is listed. Times cost a read each, so they may be left out.
-    fn row(&self, node: NodeId, with_times: bool) -> Option<Row> {
-        if self.side.is_some_and(|side| self.graph.side(node) != side) {
-            return None;
-        }
-        let (mut first, mut last) = (Timestamp::MAX, Timestamp::MIN);
-        let counts = [Selector::Sent, Selector::Received, Selector::Loops].map(|list| {
-            let edges = self.graph.timeline(list(node));
-            let count = edges.count(self.range);
-            if with_times && count > 0 {
-                first = edges.first(self.range).into_iter().fold(first, Ord::min);
-                last = edges.last(self.range).into_iter().fold(last, Ord::max);
-            }
-            count as i64
-        });
-        (counts != [0; 3]).then_some(Row {
+    fn row(&self, node: NodeId) -> Option<(NodeId, Degrees)> {
+        let is_listed = self.side.is_none_or(|side| self.graph.side(node) == side);
+        Some((
             node,
-            counts,
-            first,
-            last,
-        })
+            is_listed.then(|| self.graph.degrees(node, self.range))??,
+        ))
     }
 
-    fn column(&self, rows: &[Row], name: &str) -> ArrayRef {
+    fn column(&self, nodes: &[NodeId], rows: &[Degrees], name: &str) -> ArrayRef {
         let counts = |list: usize| {
             Arc::new(Int64Array::from_iter_values(
-                rows.iter().map(|row| row.counts[list]),
+                rows.iter().map(|row| row.counts[list] as i64),
             ))
         };
-        let times = |time: fn(&Row) -> i64| {
+        let times = |time: fn(&Degrees) -> i64| {
             Arc::new(TimestampMicrosecondArray::from_iter_values(
                 rows.iter().map(time),
             ))
         };
-        let side = |row: &Row| match self.graph.side(row.node) {
+        let side = |node: &NodeId| match self.graph.side(*node) {
             Side::Src => "src",
             Side::Dst => "dst",
         };
         match name {
-            "node" => self
-                .graph
-                .names(&Vec::from_iter(rows.iter().map(|row| row.node))),
+            "node" => self.graph.names(nodes),
             "out_degree" => counts(0),
             "in_degree" => counts(1),
             "loops" => counts(2),
             "first_ts" => times(|row| row.first.0),
             "last_ts" => times(|row| row.last.0),
-            _ => Arc::new(StringArray::from_iter_values(rows.iter().map(side))),
+            _ => Arc::new(StringArray::from_iter_values(nodes.iter().map(side))),
         }
     }
-}
-
-struct Row {
-    node: NodeId,
-    /// Edges sent, received and looped.
-    counts: [i64; 3],
-    first: Timestamp,
-    last: Timestamp,
 }
 
 impl Source for Nodes {
@@ -125,17 +100,14 @@ impl Source for Nodes {
 
     fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
         let (schema, share) = (self.schema(), part.share(self.graph.node_bound() as usize));
-        let with_times = columns
-            .iter()
-            .any(|column| *schema.field(*column).data_type() == TIMESTAMP);
         Box::new(share.clone().step_by(NODES_A_BATCH).map(move |start| {
             let numbers = (start..share.end.min(start + NODES_A_BATCH)).into_par_iter();
-            let row = |number| self.row(NodeId(number as u32), with_times);
-            let rows: Vec<Row> = numbers
+            let row = |number| self.row(NodeId(number as u32));
+            let (nodes, rows): (Vec<_>, Vec<_>) = numbers
                 .with_min_len(NODES_A_BATCH / 16)
                 .filter_map(row)
                 .collect();
-            let make = |column| Ok(self.column(&rows, schema.field(column).name()));
+            let make = |column| Ok(self.column(&nodes, &rows, schema.field(column).name()));
             batch_of(&schema, &columns, rows.len(), make)
         }))
     }

@@ -2,6 +2,7 @@
 
 mod columns;
 mod cursor;
+mod degrees;
 mod history;
 mod names;
 mod pairs;
@@ -19,6 +20,7 @@ use crate::version::Deletions;
 use crate::{Edge, EdgeId, GraphSchema, NodeId, Span, TimeRange, Timestamp, Version};
 pub use columns::EdgeColumns;
 pub use cursor::{Batch, Stretch};
+pub use degrees::Degrees;
 pub use history::{Direction, Selector, Timeline};
 pub use reach::Reached;
 pub use summary::Summary;

@@ -7,8 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
-use tidegraph_options::suggestion;
-use tidegraph_storage::{EdgeId, PropertyType, Snapshot, TimeRange};
+use tidegraph_storage::{EdgeId, Snapshot, TimeRange};
 
 use crate::link_model::Setup;
 use crate::{Error, Result};
@@ -60,7 +59,7 @@ impl Features {
     pub fn fit(names: &[String], graph: &Snapshot, range: TimeRange) -> Result<Self> {
         let mut columns: Vec<Column> = Vec::new();
         for name in names {
-            let (property, width) = locate(name, graph)?;
+            let (property, width) = graph.schema().feature(name)?;
             let name = graph.schema().properties[property].name.clone();
             if columns.iter().any(|column| column.name == name) {
                 return Err(refusal(format!("{name} is listed twice")));
@@ -157,7 +156,7 @@ impl Column {
     /// The column's place among the graph's properties.
     fn property(&self, graph: &Snapshot) -> Result<usize> {
         let (name, trained) = (&self.name, self.scales.len());
-        match locate(name, graph)? {
+        match graph.schema().feature(name)? {
             (property, width) if width == trained => Ok(property),
             (_, width) => Err(refusal(format!(
                 "{name} has {width} numbers an edge in this graph, but the model was trained on {trained}"
@@ -189,26 +188,6 @@ impl FeatureTable {
             }
         }
         gathered
-    }
-}
-
-/// The place and the width of the property called `name`.
-fn locate(name: &str, graph: &Snapshot) -> Result<(usize, usize)> {
-    let properties = &graph.schema().properties;
-    let names = Vec::from_iter(properties.iter().map(|property| property.name.as_str()));
-    let wanted = name.to_lowercase();
-    let Some(place) = names.iter().position(|name| name.to_lowercase() == wanted) else {
-        let hint = suggestion(name, &names);
-        return Err(refusal(format!("the graph has no property {name}{hint}")));
-    };
-    match properties[place].kind {
-        PropertyType::BigInt | PropertyType::Double | PropertyType::Boolean => Ok((place, 1)),
-        PropertyType::Vector(width) | PropertyType::HalfVector(width) => {
-            Ok((place, width as usize))
-        }
-        kind => Err(refusal(format!(
-            "{name} is {kind}; a feature is a number, a boolean or a vector"
-        ))),
     }
 }
 
