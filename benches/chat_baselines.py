@@ -64,13 +64,20 @@ class Samples:
 def grow_trees(
     library: str, with_activity: bool, samples: Samples, part: str, ratio: int, seed: int
 ) -> Scores:
-    """Trains on one undersample with weighted positives, and stops by the validation AUC."""
+    """Trains on one undersample, or with a `ratio` of 0 on all. It stops by the validation AUC."""
     train, validation = samples.part("train"), samples.part("validation")
-    negatives = train[~train.label].sample(ratio * train.label.sum(), random_state=seed)
-    train = pd.concat([train[train.label], negatives])
+    if ratio:
+        negatives = train[~train.label].sample(ratio * train.label.sum(), random_state=seed)
+        train = pd.concat([train[train.label], negatives])
+    weight = (~train.label).sum() / train.label.sum()
     x, check = (samples.inputs(rows, with_activity) for rows in (train, validation))
     asked = samples.inputs(samples.part(part), with_activity)
-    shared = {"learning_rate": LEARNING_RATE, "scale_pos_weight": ratio, "seed": seed, "nthread": 1}
+    shared = {
+        "learning_rate": LEARNING_RATE,
+        "scale_pos_weight": weight,
+        "seed": seed,
+        "nthread": 1,
+    }
     if library == "LightGBM":
         data = lightgbm.Dataset(x, train.label, params={"verbose": -1})
         model = lightgbm.train(
@@ -97,6 +104,14 @@ TREES: dict[str, Callable[[Samples, str, int, int], Scores]] = {
     f"{library}, {inputs}": partial(grow_trees, library, inputs != "embedding")
     for library in ("LightGBM", "XGBoost")
     for inputs in ("embedding", "embedding and activity")
+}
+
+# With every negative nothing is left to chance, so these run once.
+WHOLE_TREES: dict[str, Callable[[Samples, str], Scores]] = {
+    f"{library}, embedding and activity, not undersampled": partial(
+        grow_trees, library, True, ratio=0, seed=0
+    )
+    for library in ("LightGBM", "XGBoost")
 }
 
 RULES: dict[str, Callable[[pd.DataFrame], Scores]] = {

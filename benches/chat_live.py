@@ -81,7 +81,7 @@ def main() -> None:
     parser.add_argument("--width", type=int, default=384)
     given = parser.parse_args()
     live = ["INSERT and score()", "99th percentile", "predict()", "First process", "Next process"]
-    print_header("TDGNN", "Messages", "Epoch, messages a second", *live)
+    print_header("TDGNN", "Messages", "Epoch, samples a second", *live)
     for messages in given.messages:
         with tempfile.TemporaryDirectory() as folder:
             database = Path(folder) / "db"

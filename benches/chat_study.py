@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from chat_baselines import RULES, TREES, Samples, Scores
+from chat_baselines import RULES, TREES, WHOLE_TREES, Samples, Scores
 from harness import SHARED, print_header, print_row, quoted, run_sql
 from numpy.typing import NDArray
 
@@ -99,6 +99,8 @@ class Study:
         if not path.exists():
             if cell.model in RULES:
                 scores = [RULES[cell.model](samples.part(self.part))]
+            elif cell.model in WHOLE_TREES:
+                scores = [WHOLE_TREES[cell.model](samples, self.part)]
             elif cell.model in TREES:
                 grow = TREES[cell.model]
                 scores = [grow(samples, self.part, cell.ratio, seed) for seed in self.seeds]
@@ -169,12 +171,12 @@ def print_sizes(study: Study) -> None:
 def print_defaults(study: Study) -> None:
     columns = [column for task in TASKS for column in (f"`{task}`", "Seeds")]
     print_header("AUC with the defaults", "Model", *columns)
-    for model in [*NETWORKS, *VARIANTS, *TREES, *RULES]:
+    for model in [*NETWORKS, *VARIANTS, *TREES, *WHOLE_TREES, *RULES]:
         cells = [Cell(model, task) for task in TASKS]
         texts = [(with_interval(study.resampled(cell)), study.spread(cell)) for cell in cells]
         print_row(model, *(text for pair in texts for text in pair))
     print_header("TDGNN's AUC minus that of", "Model", *(f"`{task}`" for task in TASKS))
-    for model in [*NETWORKS, *VARIANTS, *TREES, *RULES][1:]:
+    for model in [*NETWORKS, *VARIANTS, *TREES, *WHOLE_TREES, *RULES][1:]:
         gaps = [
             study.resampled(Cell("TDGNN", task)) - study.resampled(Cell(model, task))
             for task in TASKS
