@@ -153,11 +153,11 @@ impl Drop for Transaction<'_> {
             let mut state = self.store.state.lock();
             Arc::make_mut(&mut state.catalog).counters.next_id = self.last_id;
         }
-        if self.needs_sweep
-            && !self.disk.directory.is_gone()
-            && self.disk.sweep(&self.catalog).is_err()
-            && self.disk.needs_reopening()
-        {
+        if !self.needs_sweep || self.disk.directory.is_gone() {
+            return;
+        }
+        let _ = self.disk.sweep(&self.catalog);
+        if self.disk.needs_reopening() {
             // What cannot be removed even so is removed by the next write or the next open.
             let _ = self.recover();
         }

@@ -4,6 +4,7 @@ mod commit_file;
 mod directory;
 mod log_files;
 mod rocks;
+mod staged;
 mod values;
 
 use std::collections::HashSet;
@@ -130,7 +131,7 @@ impl Disk {
         changes: &mut Changes,
     ) -> Result<()> {
         if blob.bulk {
-            let staging = self.run_path(blob).with_extension("sst");
+            let staging = self.run_path(blob).with_extension(staged::TABLE);
             rocks::stage(blob.id, blocks, compress, &staging)?;
             return self.write(|rocks| rocks.ingest(&staging));
         }
@@ -219,7 +220,8 @@ impl Disk {
         self.make_index_folder()?;
         for file in fs::read_dir(&index).map_err(Error::at(&index))? {
             let path = file.map_err(Error::at(&index))?.path();
-            if !derived.contains(&path) {
+            let may_be_missed = staged::is_table(&path) && self.has_failed.load(Ordering::Relaxed);
+            if !(derived.contains(&path) || may_be_missed) {
                 remove(&path)?;
             }
         }
@@ -271,7 +273,11 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
 
 /// RocksDB and its catalog, which must hold the commit `published` and lack no table file.
 fn load(directory: &Directory, mode: Mode, published: u64) -> Result<(Rocks, Catalog)> {
-    let rocks = Rocks::open(&directory.rocks(), mode)?;
+    let open = || Rocks::open(&directory.rocks(), mode);
+    let rocks = match mode {
+        Mode::Write { .. } => staged::with_repair(directory, open)?,
+        Mode::Read | Mode::Inspect => open()?,
+    };
     let catalog = rocks.catalog()?;
     let found = catalog.counters.commit;
     if found < published {

@@ -20,9 +20,9 @@ fn under<T>(kind: &str, call: usize, work: impl FnOnce() -> T) -> (T, bool) {
     (work(), std::fs::create_dir("/dev/null/off").is_ok())
 }
 
-/// Every one of the first calls, and then fewer.
-fn calls() -> impl Iterator<Item = usize> {
-    let is_thorough = std::env::var_os("TIDEGRAPH_EVERY_CALL").is_some();
+/// Every one of the first calls, and then fewer unless `is_thorough`.
+fn calls(is_thorough: bool) -> impl Iterator<Item = usize> {
+    let is_thorough = is_thorough || std::env::var_os("TIDEGRAPH_EVERY_CALL").is_some();
     let next = move |call: &usize| Some(call + 1 + if is_thorough { 0 } else { call / 5 });
     std::iter::successors(Some(1), next)
 }
@@ -34,10 +34,10 @@ fn check_error(error: &tidegraph::Error, kind: &str, context: &str) {
 }
 
 /// A statement that returns has happened, one that fails has not, and it can then be run again.
-fn statements_survive(scenario: &Scenario, kind: &str) {
+fn statements_survive(scenario: &Scenario, kind: &str, is_thorough: bool) {
     let Scenario { before, after, .. } = scenario;
     let mut failures = 0;
-    for call in calls() {
+    for call in calls(is_thorough) {
         let (path, context) = (scenario.reset(), format!("{kind} at call {call}"));
         let writer = Database::open(&path).unwrap();
         let reader = Database::open_read_only(&path).unwrap();
@@ -72,7 +72,7 @@ fn statements_survive(scenario: &Scenario, kind: &str) {
 }
 
 fn opening_survives(scenario: &Scenario, kind: &str) {
-    for call in calls() {
+    for call in calls(false) {
         let (path, context) = (
             scenario.reset(),
             format!("{kind} at call {call} of the open"),
@@ -92,7 +92,9 @@ fn run(step: usize, name: &str) {
     if std::env::var_os(IS_PRELOADED).is_some() {
         let scenario = Scenario::new(step);
         for kind in ["full", "once"] {
-            statements_survive(&scenario, kind);
+            // Among its calls is the sync of the manifest that takes in a table file.
+            let is_thorough = (STEPS[step].0, kind) == ("merge_indexes", "once");
+            statements_survive(&scenario, kind, is_thorough);
             // A new database, and one with a log to replay.
             if ["create", "merge_tail"].contains(&STEPS[step].0) {
                 opening_survives(&scenario, kind);
