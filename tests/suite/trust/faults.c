@@ -44,14 +44,15 @@ __attribute__((constructor)) static void start(void) {
     atexit(report);
 }
 
-// Counts a call, and says whether it is to fail.
-static int fails(int needs_space) {
-    long call = ++calls;
+// Whether the call with this number is to fail.
+static int fails_at(long call, int needs_space) {
     if (kind == KILL && call == target) kill(getpid(), SIGKILL);
     if (kind == FULL && call >= target && needs_space) return errno = ENOSPC;
     if (kind == ONCE && call == target) return errno = EIO;
     return 0;
 }
+
+static int fails(int needs_space) { return fails_at(++calls, needs_space); }
 
 static int is_file(int fd) {
     struct stat file;
@@ -68,8 +69,10 @@ static int is_log(int fd) {
 ssize_t write(int fd, const void *bytes, size_t length) {
     if (fd == 1) report();
     if (is_file(fd)) {
-        if (kind != OFF && calls + 1 == target && length > 200) REAL(write)(fd, bytes, length / 2);
-        if (fails(1)) return -1;
+        // Numbered first, or another thread could take the fault and leave this half unreported.
+        long call = ++calls;
+        if (kind != OFF && call == target && length > 200) REAL(write)(fd, bytes, length / 2);
+        if (fails_at(call, 1)) return -1;
         if (kind == COUNT && is_log(fd)) unsynced_log = fd;
     }
     return REAL(write)(fd, bytes, length);
