@@ -209,7 +209,9 @@ impl Transformer {
     fn attend(&self, piece: &Piece, qkv: &Tensor) -> Tensor {
         let (rows, width) = (qkv.size()[0], qkv.size()[1] / 3);
         let attended = Tensor::zeros([rows, width], (self.kind, self.device));
-        for (qkv, attended) in piece.by_length(qkv).zip(piece.by_length(&attended)) {
+        // In bf16, a GPU would compile a kernel for each length, and a CPU is slower too.
+        let qkv = qkv.to_kind(Kind::Float);
+        for (qkv, attended) in piece.by_length(&qkv).zip(piece.by_length(&attended)) {
             let by_head = |x: &Tensor| x.unflatten(2, [self.heads, -1]).transpose(1, 2);
             let parts = qkv.split(width, 2);
             let [q, k, v] = [0, 1, 2].map(|part| by_head(&parts[part]));
