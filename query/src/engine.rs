@@ -94,10 +94,12 @@ impl Engine {
             return Ok(Rows::new(source.schema(), batches));
         }
         let mut plan = scope.state.optimize(plan)?;
-        if gains_from_partitions(&plan)? {
+        let mut is_parallel = gains_from_partitions(&plan)?;
+        if is_parallel {
             plan = rewrite::large_plan(plan)?;
+            // A narrowed scan may no longer be large.
+            is_parallel = gains_from_partitions(&plan)?;
         }
-        let is_parallel = gains_from_partitions(&plan)?;
         let state = if is_parallel {
             self.parallel()
         } else {
