@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
+use arrow::ffi_stream::RecordBatchStreamReader;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tidegraph::{Database, Monitor};
+use tidegraph::{Database, Monitor, Options};
 
 use crate::errors::{InvalidError, UsageError, exception};
 use crate::graph::Graph;
@@ -15,6 +16,10 @@ use crate::process::{self, Resource};
 use crate::rows::{Piece, Rows, Tape};
 use crate::watch::{Watch, lock};
 use crate::{streams, values};
+
+/// A way to turn rows into the edges of a graph.
+type Store =
+    fn(&Database, &str, RecordBatchStreamReader, Options, &Monitor) -> tidegraph::Result<u64>;
 
 thread_local! {
     /// The database that this thread is feeding with rows, which Python code may be making.
@@ -58,6 +63,21 @@ impl Connection {
         let (database, watch) = (self.database()?, Watch::new(self.reporter.bind(py)));
         let outcome = watch.run(py, move |monitor| work(&database, monitor))?;
         outcome.map_err(exception)
+    }
+
+    /// Passes the rows of a frame to `store`, and gives the number of edges that it made.
+    fn feed(
+        &self,
+        store: Store,
+        graph: String,
+        rows: Bound<'_, PyAny>,
+        options: Bound<'_, PyDict>,
+    ) -> PyResult<u64> {
+        let (py, rows) = (rows.py(), streams::import(&rows)?);
+        let options = values::options(&options)?;
+        self.run(py, move |db, monitor| {
+            feeding(db, || store(db, &graph, rows, options, monitor))
+        })
     }
 }
 
@@ -107,14 +127,7 @@ impl Connection {
         rows: Bound<'_, PyAny>,
         options: Bound<'_, PyDict>,
     ) -> PyResult<u64> {
-        let (py, rows, options) = (
-            rows.py(),
-            streams::import(&rows)?,
-            values::options(&options)?,
-        );
-        self.run(py, move |db, monitor| {
-            feeding(db, || db.create_graph(&name, rows, options, monitor))
-        })
+        self.feed(Database::create_graph, name, rows, options)
     }
 
     fn append(
@@ -123,14 +136,7 @@ impl Connection {
         rows: Bound<'_, PyAny>,
         options: Bound<'_, PyDict>,
     ) -> PyResult<u64> {
-        let (py, rows, options) = (
-            rows.py(),
-            streams::import(&rows)?,
-            values::options(&options)?,
-        );
-        self.run(py, move |db, monitor| {
-            feeding(db, || db.append(&name, rows, options, monitor))
-        })
+        self.feed(Database::append, name, rows, options)
     }
 
     fn graph(&self, py: Python<'_>, name: String) -> PyResult<Graph> {
