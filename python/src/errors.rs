@@ -15,13 +15,7 @@ import_exception!(tidegraph, UsageError);
 
 pub fn exception(error: Error) -> PyErr {
     // A message may quote data, which must not steer the terminal that shows the traceback.
-    let mut message = String::new();
-    for character in error.to_string().chars() {
-        match character.is_control() && character != '\n' {
-            true => message.extend(character.escape_default()),
-            false => message.push(character),
-        }
-    }
+    let message = tidegraph::cli::escaped_but(&error.to_string(), &['\n']);
     match error.kind() {
         ErrorKind::Syntax => ParseError::new_err(message),
         ErrorKind::Invalid => InvalidError::new_err(message),

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tidegraph::batches::Batch;
-use tidegraph::{NodeId, Side, Snapshot, TimeRange};
+use tidegraph::{NodeId, Snapshot, TimeRange};
 
 use crate::arrays::{self, Fields};
 use crate::errors::{InternalError, exception};
@@ -63,10 +63,7 @@ impl Graph {
     fn nodes(&self, py: Python<'_>) -> PyResult<Piece> {
         let table = self.run(py, |graph| {
             let nodes = Vec::from_iter((0..graph.node_bound()).map(NodeId));
-            let side = |node: &NodeId| match graph.side(*node) {
-                Side::Src => "src",
-                Side::Dst => "dst",
-            };
+            let side = |node: &NodeId| graph.side(*node).name();
             let sides =
                 || Arc::new(StringArray::from_iter_values(nodes.iter().map(side))) as ArrayRef;
             let sides = graph.schema().bipartite.then(|| ("side", sides()));

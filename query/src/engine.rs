@@ -111,7 +111,7 @@ impl Engine {
                 .query_planner()
                 .create_physical_plan(&plan, state)
                 .await?;
-            let plan = rewrite::keep_order(plan)?;
+            let plan = rewrite::without_hashing(rewrite::keep_order(plan)?)?;
             let (schema, context) = (plan.schema(), state.task_ctx());
             let streams = match is_parallel || plan.output_partitioning().partition_count() == 1 {
                 true => vec![execute_stream(plan, context)?],

@@ -8,8 +8,6 @@ use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::Location;
 use tidegraph_storage::{Error as StorageError, Unwound, catch};
 
-use crate::chart::ChartError;
-
 /// What kind of thing went wrong, for programs that react to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -143,7 +141,6 @@ impl From<tidegraph_options::Error> for Error {
 impl From<tidegraph_sampling::Error> for Error {
     fn from(error: tidegraph_sampling::Error) -> Self {
         match error {
-            tidegraph_sampling::Error::Storage(error) => error.into(),
             tidegraph_sampling::Error::Options(error) => error.into(),
             other => Self::invalid(other),
         }
@@ -168,15 +165,6 @@ impl From<tidegraph_sources::Error> for Error {
                 error.downcast().map_or_else(Self::invalid, |ours| *ours)
             }
             other => Self::invalid(other),
-        }
-    }
-}
-
-impl From<ChartError> for Error {
-    fn from(error: ChartError) -> Self {
-        match error {
-            ChartError::Options(error) => error.into(),
-            ChartError::Invalid(message) => Self::invalid(message),
         }
     }
 }

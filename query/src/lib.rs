@@ -1,9 +1,9 @@
 //! Statements: parsed, planned and run.
 //!
-//! The folders follow a statement's path. `parse` turns text into statements, `plan` binds a query's
-//! names and hands it to DataFusion, `tables` holds what a query can read, and `run` carries each
-//! statement out. `host` is what a program does without a statement. `models` is all that needs the
-//! `models` feature.
+//! The folders follow a statement's path. `parse` turns text into statements, with the values of
+//! `parameters`. `plan` binds a query's names and hands it to DataFusion, and `rewrite` improves
+//! large plans. `tables`, `readers` and `models` hold what a query can read, and `run` carries each
+//! statement out, with `chart` and `help`. `host` is what a program does without a statement.
 
 mod chart;
 mod engine;
@@ -27,7 +27,6 @@ pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "models")]
 pub use host::Study;
 pub use host::{Appender, Batches};
-pub use models::set_model_threads;
 pub use output::{Output, Rows};
 pub use parameters::{Params, Value, named_options};
 pub use parse::is_complete;

@@ -48,7 +48,15 @@ impl Rows {
         crate::help::is_page(&self.schema)
     }
 
-    /// The rows in the form that files and graphs are written from.
+    /// The rows in the form that graphs are made from.
+    pub(crate) fn into_input(self) -> tidegraph_sources::Input {
+        tidegraph_sources::Input::Rows {
+            schema: self.schema(),
+            batches: self.into_sink_input(),
+        }
+    }
+
+    /// The rows in the form that files are written from.
     pub(crate) fn into_sink_input(self) -> tidegraph_sources::Batches {
         let wrap = |error: Error| tidegraph_sources::Error::External(Box::new(error));
         Box::new(self.map(move |batch| batch.map_err(wrap)))

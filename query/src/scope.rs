@@ -13,12 +13,12 @@ use crate::engine::Engine;
 use crate::models::ModelCache;
 use crate::parse::Query;
 use crate::plan::Binder;
-use crate::{Result, Rows};
+use crate::{ErrorKind, Result, Rows};
 
 /// A table or view that lasts as long as its session.
 #[derive(Clone)]
 pub enum Temporary {
-    Table(SchemaRef, Vec<RecordBatch>),
+    Table(SchemaRef, Arc<Vec<RecordBatch>>),
     /// Planned anew at each use, so that it sees the latest edges.
     View(Arc<Query>),
 }
@@ -50,6 +50,9 @@ pub struct Scope {
     pub state: SessionState,
     /// Each graph is read at one commit, however often the statement names it.
     snapshots: Mutex<HashMap<String, Snapshot>>,
+    /// Likewise each model, since rows may be read after their model has been replaced.
+    #[cfg_attr(not(feature = "models"), allow(dead_code))]
+    pub models: ModelCache,
 }
 
 impl Scope {
@@ -61,6 +64,7 @@ impl Scope {
             monitor,
             state,
             snapshots,
+            models: ModelCache::default(),
         })
     }
 
@@ -94,7 +98,10 @@ impl Scope {
 
 /// Looks up a name given in a string, which may be spelt as it was stored or as it was typed.
 pub fn name_in_string<T>(name: &str, find: impl Fn(&str) -> Result<T>) -> Result<T> {
-    find(name).or_else(|_| find(&name.to_ascii_lowercase()))
+    match find(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => find(&name.to_ascii_lowercase()),
+        outcome => outcome,
+    }
 }
 
 impl std::fmt::Debug for Scope {

@@ -23,6 +23,7 @@ use clap::Parser;
 use self::console::Console;
 use crate::Database;
 use shell::{Failure, Format, Shell};
+pub use text::escaped_but;
 
 /// An embedded temporal graph database with machine learning built in.
 ///
@@ -80,7 +81,6 @@ fn run(arguments: Arguments, console: &Console) -> Result<(), Failure> {
     if let Some(threads) = arguments.threads.map(usize::from) {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         pool.build_global().map_err(io::Error::other)?;
-        tidegraph_query::set_model_threads(threads);
     }
     let database = match arguments.read_only {
         true => Database::open_read_only(&arguments.database)?,

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use arrow::array::{AsArray, RecordBatch};
 use console::Term;
-use tidegraph_query::{help, is_complete, write_csv, write_json_lines};
+use tidegraph_query::help::{self, Kind};
+use tidegraph_query::{is_complete, write_csv, write_json_lines};
 
 use super::console::Console;
 use super::interrupt::Interrupts;
@@ -78,13 +79,26 @@ impl<'a> Shell<'a> {
     /// Runs each statement as soon as its last line has been read.
     pub fn run_lines(&self, input: impl BufRead) -> Result<(), Failure> {
         let (mut script, mut first_line) = (String::new(), 1);
+        // Where the last token starts, and the mark that would close it. After a stray quote no
+        // statement ends, and each line would otherwise have all the others read again.
+        let (mut settled, mut awaited) = (0, None::<char>);
         for (line, number) in input.lines().zip(1..) {
             let line = line.map_err(|error| io::Error::other(format!("line {number}: {error}")))?;
             script.extend([&line, "\n"]);
-            if line.trim_end().ends_with(';') && is_complete(&script) {
-                self.run(&std::mem::take(&mut script), first_line)?;
-                first_line = number + 1;
+            awaited.take_if(|mark| line.contains(*mark));
+            if awaited.is_some() || !line.contains(';') {
+                continue;
             }
+            if is_complete(&script[settled..]) {
+                self.run(&std::mem::take(&mut script), first_line)?;
+                (first_line, settled) = (number + 1, 0);
+                continue;
+            }
+            let lexemes = help::lex(&script[settled..]);
+            let open = (lexemes.last()).filter(|it| it.is_open && it.kind != Kind::Symbol);
+            awaited = open.and_then(|it| it.text.chars().next());
+            let last = lexemes.iter().rfind(|it| it.kind != Kind::Comment);
+            settled += last.map_or(0, |it| it.start);
         }
         self.run(&script, first_line)
     }
@@ -105,7 +119,7 @@ impl<'a> Shell<'a> {
                 None => return Ok(()),
                 Some(Output::Done(what)) if self.is_table() => self.console.say(&what),
                 Some(Output::Done(_)) => {}
-                Some(Output::Rows(rows)) if self.is_table() && help::is_page(&rows.schema()) => {
+                Some(Output::Rows(rows)) if self.is_table() && rows.is_page() => {
                     self.print_page(rows)?;
                     continue;
                 }

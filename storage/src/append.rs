@@ -141,7 +141,7 @@ impl<'a> Append<'a> {
             return Ok(());
         }
         let all = RecordBatch::try_new(schema.property_table(), batch.properties.clone())?;
-        pending.push_properties(all.slice(rows.start, rows.len()))
+        pending.properties.push(all.slice(rows.start, rows.len()))
     }
 
     /// Turns the pending rows, and the small segments before them, into one segment.
@@ -153,12 +153,12 @@ impl<'a> Append<'a> {
         // Rows are read once their number is settled, so that each is copied only once.
         let (mut edges, mut bytes) = (rows.len() as u64, rows.bytes() as u64);
         let mut absorbed = Vec::new();
-        while let Some(earlier) = self.draft.runs.last().map(|run| run.segment)
+        while let Some(earlier) = self.draft.runs()?.last().map(|run| run.segment)
             && sizes.should_merge(&earlier, edges, bytes)
         {
             (edges, bytes) = (edges + earlier.edges, bytes + earlier.bytes);
             absorbed.push(earlier);
-            self.draft.runs.pop();
+            self.draft.runs()?.pop();
         }
         let mut merged = Rows::default();
         for earlier in absorbed.iter().rev() {

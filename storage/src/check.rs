@@ -54,10 +54,9 @@ impl Store {
                 return Err(Error::damaged("a segment is missing"));
             }
             (next_row, next_node) = (segment.rows().end, next_node + segment.new_nodes);
-            let mut rows = segment.read_rows(&*disk.rocks()?)?;
+            let rows = segment.read_rows(&*disk.rocks()?)?;
             check_rows(segment, &rows)?;
-            let properties = rows.properties()?;
-            let parts = segment.build(&rows, properties.as_ref())?;
+            let parts = segment.build(&rows)?;
             let (blob, path) = (segment.blocks, disk.run_path(segment.blocks));
             let is_sound = || RunFile::open(&path, blob.stamp).is_some_and(|file| file.is(&parts));
             // The writer may have replaced the segment since the check began.

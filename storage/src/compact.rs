@@ -54,7 +54,7 @@ fn compact_graph(mut draft: Draft<'_>, task: &str, monitor: &Monitor) -> Result<
         return Ok(());
     }
     let mut numbers = has_idle_nodes.then(|| Renumbering::new(&before));
-    draft.runs.clear();
+    draft.runs()?.clear();
     for group in groups {
         monitor.progress(task, group[0].segment.first_row, Some(before.len()));
         if let ([only], None) = (group, &numbers) {

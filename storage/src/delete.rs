@@ -24,7 +24,7 @@ pub struct Deletion<'a> {
 
 impl<'a> Deletion<'a> {
     pub(crate) fn new(draft: Draft<'a>) -> Self {
-        let kept = draft.runs.iter().map(|_| None).collect();
+        let kept = draft.before.runs().iter().map(|_| None).collect();
         Self { draft, kept }
     }
 
@@ -60,7 +60,7 @@ impl<'a> Deletion<'a> {
         let Some(removal) = removal(&draft.before, &kept) else {
             return Ok(0);
         };
-        let mut runs = Vec::from_iter(std::mem::take(&mut draft.runs).into_iter().zip(kept));
+        let mut runs = Vec::from_iter(std::mem::take(draft.runs()?).into_iter().zip(kept));
         // Only later segments use the names of a segment.
         let is_emptied = |kept: &BooleanArray| kept.true_count() == 0;
         while let Some((_, Some(kept))) = runs.last()

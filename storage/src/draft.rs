@@ -1,6 +1,7 @@
 //! The next state of a graph, put together segment by segment.
 
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 use crate::catalog::{Entry, Graph};
 use crate::rows::Rows;
@@ -11,14 +12,16 @@ use crate::{GraphSchema, Result, Sizes, Snapshot, Store};
 
 /// A graph inside a transaction. Other writers wait while it exists.
 pub(crate) struct Draft<'a> {
+    /// The segment after `runs`. It is declared first, so that its file is whole before a dropped
+    /// transaction sweeps it away.
+    unindexed: Option<(Segment, Indexer)>,
     transaction: Transaction<'a>,
     name: String,
     /// Its segments and snapshot are filled in at the commit.
     pub graph: Graph,
     /// The graph as the transaction found it.
     pub before: Snapshot,
-    /// The runs so far, at first those of `before`.
-    pub runs: Vec<Arc<Run>>,
+    runs: Vec<Arc<Run>>,
 }
 
 impl<'a> Draft<'a> {
@@ -30,6 +33,7 @@ impl<'a> Draft<'a> {
             name: name.to_owned(),
             graph,
             runs: Vec::new(),
+            unindexed: None,
         }
     }
 
@@ -44,12 +48,23 @@ impl<'a> Draft<'a> {
                 ..Graph::new(stored.id, stored.schema.clone())
             },
             runs: before.runs().to_vec(),
+            unindexed: None,
             before,
         })
     }
 
     pub fn sizes(&self) -> Sizes {
         self.transaction.store.sizes
+    }
+
+    /// The runs so far, at first those of `before`.
+    pub fn runs(&mut self) -> Result<&mut Vec<Arc<Run>>> {
+        if let Some((segment, indexer)) = self.unindexed.take() {
+            indexer.finish()?;
+            let run = segment.open(&self.transaction.disk)?;
+            self.runs.push(Arc::new(run));
+        }
+        Ok(&mut self.runs)
     }
 
     /// The rows of a segment that was committed, or is large.
@@ -60,7 +75,7 @@ impl<'a> Draft<'a> {
     /// Adds a run of `before` with its blocks and its index file as they are.
     pub fn keep(&mut self, run: Arc<Run>) -> Result<()> {
         let segment = Segment {
-            first_row: self.next_row(),
+            first_row: self.next_row()?,
             ..run.segment
         };
         self.runs.push(match segment == run.segment {
@@ -70,58 +85,65 @@ impl<'a> Draft<'a> {
         Ok(())
     }
 
-    /// Adds a segment of `rows`, unless they have no edge.
-    pub fn add(&mut self, mut rows: Rows) -> Result<()> {
+    /// Adds a segment of `rows`, unless they have no edge. A large one is indexed on another thread,
+    /// while the caller puts the next together.
+    pub fn add(&mut self, rows: Rows) -> Result<()> {
         if rows.len() == 0 {
             return Ok(());
         }
-        let properties = rows.properties()?;
+        let first_node = self.runs()?.last().map_or(0, |run| run.names.end());
         let mut segment = Segment {
             blocks: self.transaction.new_blob(rows.bytes() as u64)?,
-            first_row: self.next_row(),
+            first_row: self.next_row()?,
             edges: rows.len() as u64,
-            first_node: self.runs.last().map_or(0, |run| run.names.end()),
+            first_node,
             new_nodes: rows.names.len() as u32,
             bytes: rows.bytes() as u64,
         };
-        let (disk, planned) = (self.transaction.disk.clone(), segment);
-        let blocks = rows.encode(properties.as_ref());
-        let compress = self.graph.is_worth_compressing();
-        let write = || {
-            self.transaction
-                .write(&mut segment.blocks, blocks, compress)
-        };
-        let build = || planned.build(&rows, properties.as_ref());
-        let run = if planned.blocks.bulk {
-            let path = disk.run_path(planned.blocks);
-            let index = || RunFile::write(&path, planned.blocks.stamp, &build()?);
-            // The blocks mostly wait for the disk, so they get no thread of the pool.
-            std::thread::scope(|scope| {
-                let index = scope.spawn(index);
-                write().and(
-                    index
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                )
-            })?;
-            segment.open(&disk)?
-        } else {
-            write()?;
-            Run::in_memory(segment, build()?)
-        };
-        self.runs.push(Arc::new(run));
+        let (rows, compress) = (Arc::new(rows), self.graph.is_worth_compressing());
+        let indexer = segment.blocks.bulk.then(|| {
+            let (rows, path) = (rows.clone(), self.transaction.disk.run_path(segment.blocks));
+            Indexer::start(move || {
+                RunFile::write(&path, segment.blocks.stamp, &segment.build(&rows)?)
+            })
+        });
+        (self.transaction).write(&mut segment.blocks, rows.encode(), compress)?;
+        match indexer {
+            Some(indexer) => self.unindexed = Some((segment, indexer)),
+            None => (self.runs).push(Arc::new(Run::in_memory(segment, segment.build(&rows)?)?)),
+        }
         Ok(())
     }
 
     pub fn commit(mut self) -> Result<()> {
-        self.graph.segments = self.runs.iter().map(|run| run.segment).collect();
+        self.graph.segments = self.runs()?.iter().map(|run| run.segment).collect();
         let snapshot = Snapshot::new(&self.graph, &self.transaction.disk, self.runs);
         self.graph.snapshot = snapshot.into();
         let entry = Entry::Graph(Arc::new(self.graph));
         self.transaction.commit(&self.name, Some(entry))
     }
 
-    fn next_row(&self) -> u64 {
-        self.runs.last().map_or(0, |run| run.segment.rows().end)
+    fn next_row(&mut self) -> Result<u64> {
+        Ok(self.runs()?.last().map_or(0, |run| run.segment.rows().end))
+    }
+}
+
+/// A thread that writes an index file. Dropping it waits for the thread.
+struct Indexer(Option<JoinHandle<Result<()>>>);
+
+impl Indexer {
+    fn start(write: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
+        Self(Some(std::thread::spawn(write)))
+    }
+
+    fn finish(mut self) -> Result<()> {
+        let outcome = self.0.take().map_or(Ok(Ok(())), JoinHandle::join);
+        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Drop for Indexer {
+    fn drop(&mut self) {
+        drop(self.0.take().map(JoinHandle::join));
     }
 }

@@ -25,6 +25,11 @@ impl NodeId {
     /// A number that no node has, so every look-up finds an empty history for it.
     pub const UNSEEN: Self = Self(u32::MAX);
 
+    /// Such a number for each side, so that two unseen ends need not be one node.
+    pub const fn unseen(side: Side) -> Self {
+        Self(Self::UNSEEN.0 - side as u32)
+    }
+
     /// The number, for indexing a table.
     pub fn index(self) -> usize {
         self.0 as usize
@@ -40,6 +45,16 @@ pub enum Side {
     Src,
     /// The receiver.
     Dst,
+}
+
+impl Side {
+    /// `src` or `dst`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Src => "src",
+            Self::Dst => "dst",
+        }
+    }
 }
 
 /// Where an edge lies in one snapshot. Among edges of equal time, ids are in order of arrival.

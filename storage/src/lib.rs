@@ -20,6 +20,7 @@ mod error;
 mod interner;
 mod model_cache;
 mod monitor;
+mod properties;
 mod rows;
 mod run;
 mod schema;
@@ -42,7 +43,8 @@ pub use monitor::{Event, Monitor, Progress};
 pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, plain_integer};
 pub use segment::Sizes;
 pub use snapshot::{
-    Batch, Degrees, Direction, EdgeColumns, Reached, Selector, Snapshot, Stretch, Summary, Timeline,
+    Batch, Cutoff, Degrees, Direction, EdgeColumns, Moment, Reached, Selector, Snapshot, Stretch,
+    Summary, Timeline,
 };
 pub use store::Store;
 pub use time::{Span, TimeRange, Timestamp};

@@ -3,15 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch};
-use arrow::buffer::Buffer;
-use arrow::compute::{concat_batches, filter_record_batch};
-use arrow::ipc::reader::StreamDecoder;
-use arrow::ipc::writer::StreamWriter;
+use arrow::array::BooleanArray;
 use bincode::config::standard;
 use bytemuck::{cast_slice, pod_collect_to_vec};
 
-use crate::vectors::{changed, packed, padded, padded_bytes};
+use crate::properties::{Properties, decode_properties, encode_properties};
+use crate::vectors::{changed, padded};
 use crate::{Error, NodeId, Result, Side, Timestamp};
 
 /// The size that a block aims for.
@@ -37,9 +34,7 @@ pub(crate) struct Rows {
     pub dst: Arc<Vec<NodeId>>,
     pub ts: Arc<Vec<Timestamp>>,
     pub names: Names,
-    /// With vectors [`packed`]. Empty if the graph has no properties.
-    properties: Vec<RecordBatch>,
-    property_bytes: usize,
+    pub properties: Properties,
 }
 
 /// New names with their sides, then sources, destinations, time differences and properties.
@@ -77,7 +72,7 @@ impl Rows {
 
     /// Roughly the size of the rows as blocks, and the most that they take in memory.
     pub fn bytes(&self) -> usize {
-        self.len() * EDGE_BYTES + self.names.bytes() + self.property_bytes
+        self.len() * EDGE_BYTES + self.names.bytes() + self.properties.bytes()
     }
 
     /// Prepares for `more` edges, of at most `most` in all.
@@ -93,22 +88,6 @@ impl Rows {
         }
     }
 
-    pub fn push_properties(&mut self, batch: RecordBatch) -> Result<()> {
-        for column in batch.columns() {
-            self.property_bytes += padded_bytes(column)?;
-        }
-        self.properties.push(changed(&batch, packed)?);
-        Ok(())
-    }
-
-    /// The properties of all rows. Joining them is done once.
-    pub fn properties(&mut self) -> Result<Option<RecordBatch>> {
-        if let [first, _, ..] = self.properties.as_slice() {
-            self.properties = vec![concat_batches(first.schema_ref(), &self.properties)?];
-        }
-        Ok(self.properties.first().cloned())
-    }
-
     /// Adds rows that arrived later.
     pub fn extend(&mut self, later: Rows) {
         if self.len() == 0 && self.names.len() == 0 {
@@ -122,7 +101,6 @@ impl Rows {
             self.names.push(side, name);
         }
         self.properties.extend(later.properties);
-        self.property_bytes += later.property_bytes;
     }
 
     /// Keeps the edges for which `kept` is true, and all the names.
@@ -138,49 +116,30 @@ impl Rows {
         retain(&mut self.src, kept);
         retain(&mut self.dst, kept);
         retain(&mut self.ts, kept);
-        let mut start = 0;
-        self.property_bytes = 0;
-        for batch in std::mem::take(&mut self.properties) {
-            let own = kept.slice(start, batch.num_rows());
-            start += batch.num_rows();
-            if own.true_count() > 0 {
-                self.push_properties(filter_record_batch(&batch, &own)?)?;
-            }
-        }
-        Ok(())
+        self.properties.retain(kept)
     }
 
     /// The rows as blocks, each with an equal share of the edges and of the names.
-    pub fn encode(
-        &self,
-        properties: Option<&RecordBatch>,
-    ) -> impl ExactSizeIterator<Item = Result<Vec<u8>>> {
+    pub fn encode(&self) -> impl ExactSizeIterator<Item = Result<Vec<u8>>> {
         let blocks = self
             .bytes()
             .div_ceil(BLOCK_BYTES)
             .clamp(1, self.len().max(1));
         (0..blocks).map(move |block| {
             let share = |total: usize| total * block / blocks..total * (block + 1) / blocks;
-            self.encode_block(share(self.len()), share(self.names.len()), properties)
+            self.encode_block(share(self.len()), share(self.names.len()))
         })
     }
 
-    fn encode_block(
-        &self,
-        edges: Range<usize>,
-        names: Range<usize>,
-        properties: Option<&RecordBatch>,
-    ) -> Result<Vec<u8>> {
+    fn encode_block(&self, edges: Range<usize>, names: Range<usize>) -> Result<Vec<u8>> {
         let names = names.map(|index| self.names.get(index));
         let mut previous = 0;
         let differences = self.ts[edges.clone()]
             .iter()
             .map(|ts| ts.0 - std::mem::replace(&mut previous, ts.0));
-        let properties = match properties {
-            Some(all) => {
-                encode_properties(&changed(&all.slice(edges.start, edges.len()), padded)?)?
-            }
-            None => Vec::new(),
+        let properties = match self.properties.is_empty() {
+            true => Vec::new(),
+            false => encode_properties(&changed(&self.properties.slice(edges.clone())?, padded)?)?,
         };
         let block: Block = (
             names
@@ -210,22 +169,7 @@ impl Rows {
         }));
         match properties {
             [] => Ok(()),
-            stream => self.push_properties(decode_properties(stream.into())?),
+            stream => self.properties.push(decode_properties(stream.into())?),
         }
     }
-}
-
-/// One batch as an Arrow IPC stream.
-pub(crate) fn encode_properties(batch: &RecordBatch) -> Result<Vec<u8>> {
-    let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
-    writer.write(batch)?;
-    Ok(writer.into_inner()?)
-}
-
-/// The batch of [`encode_properties`]. Its arrays point into `stream` where that is aligned.
-pub(crate) fn decode_properties(mut stream: Buffer) -> Result<RecordBatch> {
-    let batch = StreamDecoder::new().decode(&mut stream);
-    batch
-        .map_err(Error::damaged)?
-        .ok_or_else(|| Error::damaged("a block has no properties"))
 }

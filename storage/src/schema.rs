@@ -122,12 +122,17 @@ impl GraphSchema {
         Arc::new(Schema::new(Vec::from_iter(self.property_fields())))
     }
 
+    /// The place of the property called `name`, in any letter case.
+    pub fn property(&self, name: &str) -> Option<usize> {
+        let wanted = name.to_lowercase();
+        (self.properties.iter()).position(|property| property.name.to_lowercase() == wanted)
+    }
+
     /// The place and the width of the property that the option `features` calls `name`.
     pub fn feature(&self, name: &str) -> std::result::Result<(usize, usize), OptionError> {
         let refuse = |reason| Err(OptionError::invalid("features", reason));
         let names = self.properties.iter().map(|property| &property.name);
-        let wanted = name.to_lowercase();
-        let Some(place) = names.clone().position(|name| name.to_lowercase() == wanted) else {
+        let Some(place) = self.property(name) else {
             return refuse(format!(
                 "the graph has no property {name}{}",
                 suggestion(name, names)

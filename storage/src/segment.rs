@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use arrow::array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::disk::{Blob, Disk, Rocks};
@@ -86,8 +85,8 @@ impl Segment {
         }
     }
 
-    pub fn build(&self, rows: &Rows, properties: Option<&RecordBatch>) -> Result<Parts> {
-        Parts::build(rows, properties, NodeId(self.first_node))
+    pub fn build(&self, rows: &Rows) -> Result<Parts> {
+        Parts::build(rows, NodeId(self.first_node))
     }
 
     /// The segment's run, from its file if that is sound, and otherwise from its blocks.
@@ -97,9 +96,7 @@ impl Segment {
         }
         let parts = self.rebuild(disk)?;
         // Once written, it need not stay in memory, where all the runs of a graph might not fit.
-        Ok(self
-            .open_file(disk)
-            .unwrap_or_else(|| Run::in_memory(self, parts)))
+        (self.open_file(disk)).map_or_else(|| Run::in_memory(self, parts), Ok)
     }
 
     fn open_file(self, disk: &Arc<Disk>) -> Option<Run> {
@@ -116,18 +113,13 @@ impl Segment {
                 return Ok(parts);
             }
             let rows = Rocks::over_table(&table, |rocks| self.read_rows(rocks))?;
-            self.index(rows)
+            self.build(&rows)
         }))
-    }
-
-    fn index(&self, mut rows: Rows) -> Result<Parts> {
-        let properties = rows.properties()?;
-        self.build(&rows, properties.as_ref())
     }
 
     fn rebuild(&self, disk: &Disk) -> Result<Parts> {
         let rows = self.read_rows(&*disk.rocks()?)?;
-        let parts = self.index(rows)?;
+        let parts = self.build(&rows)?;
         if self.blocks.bulk && disk.directory.is_writer() {
             // On a full disk the run still serves from memory, and the next open tries again.
             let _ = RunFile::write(&disk.run_path(self.blocks), self.blocks.stamp, &parts);

@@ -88,7 +88,7 @@ impl Span {
         self.0 as f64 / Self::SECOND.0 as f64
     }
 
-    /// The greatest length that divides both. Zero divides nothing, so it yields the other.
+    /// The greatest length that divides both. Every length divides zero, so zero yields the other.
     pub fn gcd(self, other: Self) -> Self {
         let (mut larger, mut smaller) = (other.0.abs(), self.0.abs());
         while smaller != 0 {

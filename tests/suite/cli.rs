@@ -193,6 +193,21 @@ fn a_closed_pipe_ends_quietly() {
     }
 }
 
+fn a_piped_statement_may_hold_semicolons_on_any_line() {
+    let script = "SELECT 'a;\nb;\n' AS x -- c;\n-- d;\n/* e;\n; */, 2 AS y; -- f\nSELECT 3 AS z;\n";
+    let outcome = Sandbox::new().run(&["--format", "csv"], script);
+    assert_eq!(outcome.stdout, "x,y\n\"a;\nb;\n\",2\nz\n3\n", "{outcome:?}");
+}
+
+/// Read again at every line, these would take hours.
+fn a_stray_quote_in_a_long_script_is_reported() {
+    for line in ["SELECT 'a';\n", "SELECT 1;\n"] {
+        let script = "SELECT 'O'Brien';\n".to_owned() + &line.repeat(100_000);
+        let outcome = Sandbox::new().run(&[], &script);
+        assert!(outcome.status == Some(1) && outcome.stderr.contains("line"));
+    }
+}
+
 pub fn trials() -> Vec<Trial> {
     crate::trials![
         formats_print_rows_and_nothing_else,
@@ -203,5 +218,7 @@ pub fn trials() -> Vec<Trial> {
         an_acknowledged_insert_survives_a_kill,
         long_chains_run_or_are_refused,
         a_closed_pipe_ends_quietly,
+        a_piped_statement_may_hold_semicolons_on_any_line,
+        a_stray_quote_in_a_long_script_is_reported,
     ]
 }

@@ -1,12 +1,13 @@
-//! Sampling, training and scoring, across threads, processes and later inserts.
+//! Sampling, training and scoring, across threads, processes and later inserts, and their metrics.
 
 use std::process::Command;
 
 use libtest_mimic::Trial;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use tidegraph::{Database, Monitor, Output};
 
-use crate::sandbox::{FORUM, Sandbox};
+use crate::sandbox::{FORUM, Sandbox, cells};
 
 fn samples_do_not_depend_on_threads_or_on_how_edges_arrived() {
     let sandbox = Sandbox::new();
@@ -127,12 +128,46 @@ fn cancelling_keeps_the_best_finished_epoch() {
     );
 }
 
+fn a_result_keeps_its_model_while_that_is_replaced() {
+    let sandbox = Sandbox::new();
+    let database = Database::open(sandbox.path("db")).unwrap();
+    let create = "CREATE GRAPH g AS SELECT * FROM simulated_forum(edges => 40000);
+                  TRAIN MODEL m USING EDGEBANK ON g";
+    database.execute(create).unwrap();
+    let query = "SELECT score('m', src, dst, ts) FROM g";
+    let expected = cells(&database.execute(query).unwrap());
+    let Ok(Output::Rows(mut rows)) = database.run(query, &Monitor::default()).finish() else {
+        panic!("a query gives rows");
+    };
+    let mut batches = vec![rows.next().unwrap().unwrap()];
+    let replace = "TRAIN OR REPLACE MODEL m USING EDGEBANK ON g WITH (lead = '30 days')";
+    database.execute(replace).unwrap();
+    batches.extend(rows.map(Result::unwrap));
+    assert!(cells(&batches) == expected);
+    assert!(cells(&database.execute(query).unwrap()) != expected);
+}
+
+fn an_unseen_item_is_recommended_senders() {
+    let printed = Sandbox::new().csv(
+        "CREATE GRAPH g WITH (bipartite = true) AS
+         SELECT 'user' || (value % 3) AS src, 'item' || (value % 5) AS dst, value AS ts FROM range(100);
+         TRAIN MODEL m USING EDGEBANK ON g;
+         SELECT node FROM recommend('m', 'new', side => 'dst') ORDER BY node",
+    );
+    assert!(
+        printed.ends_with("node\nuser0\nuser1\nuser2\n"),
+        "{printed}"
+    );
+}
+
 pub fn trials() -> Vec<Trial> {
     crate::trials![
         samples_do_not_depend_on_threads_or_on_how_edges_arrived,
         a_model_outlasts_its_process_and_ignores_later_edges,
         uniformly_random_edges_score_one_half,
         metrics_match_scikit_learn,
+        a_result_keeps_its_model_while_that_is_replaced,
+        an_unseen_item_is_recommended_senders,
         cancelling_keeps_the_best_finished_epoch,
     ]
 }

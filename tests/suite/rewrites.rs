@@ -29,6 +29,7 @@ const QUERIES: &[&str] = &[
     "SELECT count(*) FROM $ a WHERE NOT EXISTS
      (SELECT 1 FROM $ b WHERE b.src = a.src AND b.dst = a.dst AND b.ts < a.ts)",
     "SELECT src, max(w) FROM $ WHERE src > (SELECT min(dst) FROM $) GROUP BY src",
+    "SELECT src, sum(nullif(w, 3)), sum(6 / w) FILTER (WHERE w > 0) FROM $ WHERE w % 3 = 0 GROUP BY src",
     "SELECT src FROM $ EXCEPT SELECT dst FROM $",
     "SELECT * FROM $ ORDER BY ts DESC, src, dst, w LIMIT 25",
     "SELECT * FROM $ ORDER BY ts, src, dst, w LIMIT 25 OFFSET 300",
@@ -91,6 +92,35 @@ fn on_a_bipartite_graph() {
     compare("?", ", bipartite = true");
 }
 
+/// A plain table has no known order, so its groups are found by hashing.
+fn groups_of_times_match_those_of_a_plain_table() {
+    let sandbox = Sandbox::new();
+    let database = Database::open(sandbox.path("db")).unwrap();
+    let create = "CREATE GRAPH g AS SELECT value % 91 AS src, value % 7 AS dst,
+                      value * value / 9000 - 500000 AS ts, nullif(value % 5, 2) AS w FROM range(150000);
+                  INSERT INTO g SELECT * FROM g WHERE src = 3;
+                  CREATE TEMP TABLE plain AS SELECT * FROM g";
+    database.execute(create).unwrap();
+    for key in [
+        "ts",
+        "ts::DATE",
+        "ts::TIME",
+        "date_trunc('minute', ts)",
+        "date_trunc('month', ts)",
+        "date_bin(INTERVAL '5 hours', ts)",
+        "date_trunc('day', ts - INTERVAL '1 month')",
+    ] {
+        for rest in ["GROUP BY 1", "WHERE dst + w > 3 GROUP BY 1"] {
+            let rows = |table: &str| {
+                let totals = "count(*), sum(w), min(src) FILTER (WHERE w = 4), max(ts)";
+                let sql = format!("SELECT {key} AS k, {totals} FROM {table} {rest} ORDER BY 1");
+                cells(&database.execute(&sql).unwrap())
+            };
+            assert!(rows("g") == rows("plain"), "{key} {rest}");
+        }
+    }
+}
+
 /// A plain table gets this rewrite too, so its oracle is arithmetic.
 fn membership_counts_each_row_once() {
     let sandbox = Sandbox::new();
@@ -131,6 +161,7 @@ pub fn trials() -> Vec<Trial> {
         on_long_text_ids,
         on_integer_ids,
         on_a_bipartite_graph,
+        groups_of_times_match_those_of_a_plain_table,
         membership_counts_each_row_once,
         sorted_rows_stay_sorted_under_an_expression
     ]

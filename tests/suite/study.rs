@@ -67,8 +67,21 @@ fn a_killed_study_keeps_its_finished_rows() {
     assert!(rows > 0 && rows.is_multiple_of(7), "{rows}");
 }
 
+fn a_study_reaches_a_pipe_once() {
+    let printed = Sandbox::new().csv(
+        "CREATE GRAPH g AS SELECT * FROM simulated_forum(edges => 4000);
+         COPY (SELECT fold FROM (CROSS VALIDATE EDGEBANK ON g BY MONTH WITH (min_edges = 5)))
+         TO '/dev/stdout' WITH (format = 'csv')",
+    );
+    assert!(
+        printed.matches("fold").count() == 1 && printed.lines().count() > 2,
+        "{printed}"
+    );
+}
+
 pub fn trials() -> Vec<Trial> {
     crate::trials![
+        a_study_reaches_a_pipe_once,
         the_example_goes_from_dumps_to_tables_and_a_chart,
         names_stay_text_in_a_figure,
         a_killed_study_keeps_its_finished_rows,

@@ -41,6 +41,7 @@ impl History {
             features: Vec::new(),
         };
         let (mut newest, mut filled, has_features) = (Vec::new(), Vec::new(), features.width() > 0);
+        // With no neighbours asked for, there is no place to fill and nothing is looked up.
         for (link, (&node, &ts)) in nodes.iter().zip(times).enumerate().take(places) {
             // An edge stored at a floored time may have happened up to a step later.
             let horizon = graph.schema().stored_time(ts - lead);

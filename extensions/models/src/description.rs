@@ -47,16 +47,18 @@ pub(crate) struct Record {
     pub threshold: Option<String>,
 }
 
+pub(crate) fn unreadable(error: serde_json::Error) -> Error {
+    Error::Invalid(format!("the model's description is not valid: {error}"))
+}
+
 impl Description {
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
         }
-        let invalid =
-            |error| Error::Invalid(format!("the model's description is not valid: {error}"));
-        match serde_json::from_str(text).map_err(invalid)? {
-            Version { format: ..=FORMAT } => serde_json::from_str(text).map_err(invalid),
+        match serde_json::from_str(text).map_err(unreadable)? {
+            Version { format: ..=FORMAT } => serde_json::from_str(text).map_err(unreadable),
             Version { format } => Err(Error::Invalid(format!(
                 "the model has format {format} and this release reads up to {FORMAT}; upgrade Tidegraph"
             ))),

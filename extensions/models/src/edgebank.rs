@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tch::Device;
-use tidegraph_storage::{Monitor, Selector, Snapshot, TimeRange};
+use tidegraph_storage::{Monitor, Selector, Snapshot, TimeRange, Timestamp};
 
 use crate::Result;
 use crate::link_model::{Batches, Defaults, Head, Link, LinkModel, ModelKind, Setup, Steps};
@@ -23,11 +23,10 @@ struct EdgeBank(Setup);
 #[derive(Serialize, Deserialize)]
 struct NoOptions {}
 
-/// Whether the directed pair of `link` occurs in the history that a model with `setup` may read.
-pub fn is_repeat(graph: &Snapshot, setup: &Setup, link: Link) -> bool {
+/// Whether the directed pair of `link` occurs before `cutoff`.
+pub fn is_repeat(graph: &Snapshot, link: Link, cutoff: Timestamp) -> bool {
     let pair = graph.timeline(Selector::Pair(link.src, link.dst));
-    pair.first(TimeRange::before(setup.cutoff(graph, link.ts)))
-        .is_some()
+    pair.first(TimeRange::before(cutoff)).is_some()
 }
 
 impl LinkModel for EdgeBank {
@@ -54,7 +53,7 @@ impl LinkModel for EdgeBank {
         _: Head,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
-        let logit = |link: &Link| match is_repeat(graph, &self.0, *link) {
+        let logit = |link: &Link| match is_repeat(graph, *link, self.0.cutoff(graph, link.ts)) {
             true => f32::INFINITY,
             false => f32::NEG_INFINITY,
         };

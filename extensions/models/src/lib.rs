@@ -16,6 +16,7 @@ mod label;
 pub mod link_model;
 mod metrics;
 mod model;
+mod moments;
 pub mod networks;
 pub mod nn;
 mod pulse;
@@ -34,13 +35,3 @@ pub use metrics::{auc, average_precision};
 pub use model::Model;
 pub use registry::kinds;
 pub use train::{Trained, train};
-
-/// Sets how many cores this process works with. It has no effect once work has started.
-///
-/// Tensor work runs one piece on each of rayon's threads, so this sizes rayon's global pool.
-pub fn set_threads(threads: usize) {
-    // An error only says that the pool has its size already.
-    let _ = rayon::ThreadPoolBuilder::new()
-        .num_threads(threads)
-        .build_global();
-}

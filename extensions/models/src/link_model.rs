@@ -9,9 +9,10 @@ use tch::Device;
 use tidegraph_options::Options;
 use tidegraph_storage::{EdgeId, Monitor, NodeId, Snapshot, Span, TimeRange, Timestamp};
 
+use crate::Result;
+use crate::description::unreadable;
 use crate::label::Labelling;
 use crate::nn::{Lanes, Layout, Target, Weights};
-use crate::{Error, Result};
 
 /// A possible edge or, for a label model, a sample with its partner.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -248,8 +249,4 @@ fn to_json(value: &impl Serialize) -> Result<Value> {
 
 fn from_json<T: DeserializeOwned>(value: &Value) -> Result<T> {
     T::deserialize(value).map_err(unreadable)
-}
-
-fn unreadable(error: serde_json::Error) -> Error {
-    Error::Invalid(format!("the model's description is not valid: {error}"))
 }

@@ -176,3 +176,16 @@ pub(crate) fn auc_interval(
     let tail = aucs.len() / 40;
     Some([*aucs.iter().nth_back(tail)?, aucs[tail]])
 }
+
+/// Leaves the first `count` of `items` by `order`, sorted.
+pub(crate) fn keep_first<T>(
+    items: &mut Vec<T>,
+    count: usize,
+    order: impl Fn(&T, &T) -> std::cmp::Ordering,
+) {
+    if count < items.len() {
+        items.select_nth_unstable_by(count, &order);
+        items.truncate(count);
+    }
+    items.sort_unstable_by(order);
+}

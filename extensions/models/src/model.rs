@@ -124,7 +124,11 @@ impl Model {
         monitor: &Monitor,
     ) -> Result<Vec<f64>> {
         self.check_links(graph)?;
-        check_lengths(ts, &[src, dst])?;
+        if src.len() != ts.len() || dst.len() != ts.len() {
+            return Err(Error::Invalid(
+                "the nodes and the times differ in number".into(),
+            ));
+        }
         let rows = src.iter().zip(dst).zip(ts);
         let links = Vec::from_iter(rows.map(|((&src, &dst), &ts)| Link::new(src, dst, ts)));
         self.scores(graph, &links, Head::Main, monitor)
@@ -165,6 +169,26 @@ impl Model {
         Ok(logits.into_iter().map(sigmoid).collect())
     }
 
+    /// The same for `links` in time order, in parts between which it can be cancelled. `progress`
+    /// hears how many are done.
+    pub(crate) fn scores_in_parts(
+        &self,
+        graph: &Snapshot,
+        links: &[Link],
+        head: Head,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<Vec<f64>> {
+        const SCORED_AT_ONCE: usize = 1 << 14;
+        let mut scores = Vec::with_capacity(links.len());
+        for links in links.chunks(SCORED_AT_ONCE) {
+            monitor.check()?;
+            scores.extend(self.scores(graph, links, head, monitor)?);
+            progress(scores.len() as u64);
+        }
+        Ok(scores)
+    }
+
     /// The width of a node's embedding, or an error if the model has none.
     pub fn embedding_width(&self) -> Result<usize> {
         self.architecture.embedding_width().ok_or_else(|| {
@@ -192,15 +216,6 @@ impl Model {
         let loops = Vec::from_iter(nodes.iter().map(|&(node, ts)| Link::new(node, node, ts)));
         let values = self.outputs(graph, &loops, Head::Sender, monitor)?;
         Ok((values, vec![true; nodes.len()]))
-    }
-}
-
-fn check_lengths(ts: &[Timestamp], nodes: &[&[NodeId]]) -> Result<()> {
-    match nodes.iter().all(|nodes| nodes.len() == ts.len()) {
-        true => Ok(()),
-        false => Err(Error::Invalid(
-            "the nodes and the times differ in number".into(),
-        )),
     }
 }
 

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use tidegraph_storage::{Direction, Monitor, NodeId, Side, Snapshot, Timestamp};
 
 use crate::link_model::{Head, Link};
+use crate::metrics::keep_first;
 use crate::{Model, Result};
 
 /// How many candidates are scored in one call, which bounds memory.
@@ -31,9 +32,11 @@ impl Model {
         monitor: &Monitor,
     ) -> Result<Vec<(NodeId, f64)>> {
         self.check_links(graph)?;
-        let is_item = graph.schema().bipartite
-            && node.0 < graph.node_bound()
-            && graph.side(node) == Side::Dst;
+        let is_receiver = match node.0 < graph.node_bound() {
+            true => graph.side(node) == Side::Dst,
+            false => node == NodeId::unseen(Side::Dst),
+        };
+        let is_item = graph.schema().bipartite && is_receiver;
         let cutoff = self.description.setup.cutoff(graph, at);
         let mut candidates = candidates(graph, node, is_item, cutoff);
         if let Some(length) = self.entry.shortlist {
@@ -51,13 +54,13 @@ impl Model {
         let mut best = Vec::new();
         for part in candidates.chunks(CANDIDATES_AT_ONCE) {
             let links = Vec::from_iter(part.iter().map(link));
-            let scores = self.scores(graph, &links, head, monitor)?;
+            let scores = self.scores_in_parts(graph, &links, head, monitor, &|_| ())?;
             best.extend(part.iter().copied().zip(scores));
+            keep_first(&mut best, k, |left, right| {
+                let by_score = right.1.total_cmp(&left.1);
+                by_score.then_with(|| by_activity(graph, &left.0, &right.0))
+            });
         }
-        keep_first(&mut best, k, |left, right| {
-            let by_score = right.1.total_cmp(&left.1);
-            by_score.then_with(|| by_activity(graph, &left.0, &right.0))
-        });
         Ok(best
             .into_iter()
             .map(|((node, _), score)| (node, score))
@@ -69,19 +72,6 @@ impl Model {
 fn by_activity(graph: &Snapshot, left: &Candidate, right: &Candidate) -> std::cmp::Ordering {
     let by_time = Reverse(left.1).cmp(&Reverse(right.1));
     by_time.then_with(|| graph.name(left.0).cmp(graph.name(right.0)))
-}
-
-/// Leaves the first `count` of `items` by `order`, sorted.
-pub(crate) fn keep_first<T>(
-    items: &mut Vec<T>,
-    count: usize,
-    order: impl Fn(&T, &T) -> std::cmp::Ordering,
-) {
-    if count < items.len() {
-        items.select_nth_unstable_by(count, &order);
-        items.truncate(count);
-    }
-    items.sort_unstable_by(order);
 }
 
 /// Where no node both sends and receives, only receivers can receive, and they cannot send.

@@ -9,9 +9,6 @@ pub enum Error {
     /// The range holds no edge.
     #[error("{0}")]
     EmptyRange(String),
-    /// The graph cannot be read.
-    #[error(transparent)]
-    Storage(#[from] tidegraph_storage::Error),
     /// An option has a bad value.
     #[error(transparent)]
     Options(#[from] tidegraph_options::Error),

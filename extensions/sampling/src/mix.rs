@@ -46,7 +46,8 @@ impl Mix {
         recipes
     }
 
-    fn names(&self) -> impl Iterator<Item = &'static str> {
+    /// The names of its strategies.
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
         self.strategies.iter().map(|place| STRATEGIES[*place].0)
     }
 }

@@ -46,6 +46,13 @@ impl Samples {
         self.kind.is_empty()
     }
 
+    /// How many are of `kind`.
+    pub fn count(&self, kind: SampleKind) -> usize {
+        // Sums that fit a byte are made many at once.
+        let count = |kinds: &[SampleKind]| kinds.iter().map(|it| u8::from(*it == kind)).sum::<u8>();
+        self.kind.chunks(128).map(count).map(usize::from).sum()
+    }
+
     pub(crate) fn reset(&mut self, batch: Batch) {
         self.batch = batch;
         self.truncate(0);

@@ -185,6 +185,6 @@ impl Tally {
 }
 
 /// "1 row" or "2 rows".
-pub(crate) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -21,22 +21,23 @@ mod survey;
 mod table;
 mod value;
 
-pub use bad_rows::OnError;
-pub use chat::{Chat, ChatGraph, ChatGraphOptions, ChatOptions, Embedder};
+pub use bad_rows::counted;
+pub use chat::{Chat, ChatGraph, ChatGraphOptions, Embedder};
 pub use error::{Error, Result};
-pub use export::{export, write_csv, write_file, write_json_lines};
-pub use file::TextOptions;
-pub use format::{Delimiter, FileOptions, Format};
-pub use ingest::{GraphOptions, Input, RowOptions, append, create_graph};
+pub use export::{export, is_stream, write_csv, write_file, write_json_lines};
+pub use ingest::{GraphOptions, Input, append, create_graph};
 pub use limits::{MOST_COLUMNS, MOST_ID_BYTES, MOST_ROW_BYTES, MOST_VECTOR_WIDTH};
-pub use reddit::{Reddit, RedditOptions};
-pub use roles::ColumnOptions;
+pub use reddit::Reddit;
 pub use simulate::{SimulatedChat, simulate_forum};
 pub use table::Table;
 pub use value::id::id_texts;
-pub use value::number::Decimal;
 pub use value::property::property_type;
-pub use value::time::{EpochUnit, TimeOptions, timestamps};
+pub use value::time::timestamps;
+
+use bad_rows::OnError;
+use format::Format;
+use ingest::RowOptions;
+use value::time::TimeOptions;
 
 /// Rows, a batch at a time. The first error is the last item.
 pub type Batches = Box<dyn Iterator<Item = Result<arrow::array::RecordBatch>> + Send>;

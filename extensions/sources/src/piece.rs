@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow::compute::{FilterBuilder, not, nullif};
+use arrow::datatypes::Schema;
 use arrow::util::display::array_value_to_string;
+use hashbrown::HashMap;
 
 use crate::Result;
 use crate::bad_rows::{BadRow, Place, Rejects};
@@ -57,6 +59,12 @@ enum Numbering {
 /// A name as it is stored and matched, so that unquoted SQL finds it.
 pub(crate) fn column_name(written: &str) -> String {
     written.trim().to_lowercase()
+}
+
+/// The names of typed columns, each as [`column_name`] gives it.
+pub(crate) fn column_names(schema: &Schema) -> Vec<String> {
+    let fields = schema.fields().iter();
+    fields.map(|field| column_name(field.name())).collect()
 }
 
 impl Piece {
@@ -113,7 +121,11 @@ impl Piece {
 
     /// The values of a column, which are NULL if the piece lacks it.
     pub fn values(&self, name: &str) -> ArrayRef {
-        match self.columns.iter().find(|column| column.name == name) {
+        self.values_at(self.columns.iter().position(|column| column.name == name))
+    }
+
+    fn values_at(&self, place: Option<usize>) -> ArrayRef {
+        match place.map(|place| &self.columns[place]) {
             Some(column) => column.values.clone(),
             None => Arc::new(arrow::array::NullArray::new(self.rows)),
         }
@@ -123,14 +135,21 @@ impl Piece {
 /// Converts the columns of a piece, and then leaves out the rows in which a value would not go.
 pub(crate) struct Sieve {
     piece: Piece,
+    /// The place of each column, as a file may have thousands.
+    places: HashMap<String, usize>,
     /// Empty while every row is good.
     good: Vec<bool>,
 }
 
 impl Sieve {
     pub fn new(piece: Piece) -> Self {
-        let good = Vec::new();
-        Self { piece, good }
+        let names = piece.columns.iter().map(|column| column.name.clone());
+        let (places, good) = (names.zip(0..).collect(), Vec::new());
+        Self {
+            piece,
+            places,
+            good,
+        }
     }
 
     /// The column `name` after `convert`, whose flaws become bad rows.
@@ -139,7 +158,8 @@ impl Sieve {
         name: &str,
         convert: impl FnOnce(&ArrayRef, &mut Flaws) -> Result<T>,
     ) -> Result<T> {
-        let (values, mut flaws) = (self.piece.values(name), Flaws::new());
+        let values = self.piece.values_at(self.places.get(name).copied());
+        let mut flaws = Flaws::new();
         let converted = convert(&values, &mut flaws)
             .map_err(|error| crate::Error::Invalid(format!("column {name}: {error}")))?;
         for (row, why) in flaws {

@@ -8,7 +8,7 @@ use tidegraph_options::Options;
 use tidegraph_storage::Monitor;
 
 use crate::bad_rows::{Rejects, Tally};
-use crate::file::{Files, Reading, until_error};
+use crate::file::{Files, Reading, Source, until_error};
 use crate::piece::{Piece, Sieve};
 use crate::roles::ColumnOptions;
 use crate::survey::{Interest, Survey};
@@ -33,12 +33,8 @@ impl Table {
         options.finish()?;
         let files = Files::open(path_or_glob, &reading)?;
         // `NA` is no missing number in a column of ids.
-        let roles = files.sources.iter().map(|source| match source.has_names() {
-            true => ColumnOptions::default().roles(&source.names, &[]).ok(),
-            false => ColumnOptions::default()
-                .roles_by_position(source.unindexed_names())
-                .ok(),
-        });
+        let usual = |source: &Source| source.roles(&ColumnOptions::default(), &[]).ok();
+        let roles = files.sources.iter().map(usual);
         let roles: Arc<[_]> = roles.collect();
         let look = move |file: usize, piece: Piece| {
             let interest = |name: &str| match &roles[file] {

@@ -7,7 +7,8 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use tidegraph_options::suggestion;
 use tidegraph_storage::{TIMESTAMP, Timestamp};
 
-use super::{ChartError, ChartOptions, Result};
+use super::{ChartOptions, bad_option};
+use crate::{Error, Result};
 
 /// Beyond this, the sums and differences of values could overflow.
 const LARGEST: f64 = 1e150;
@@ -60,17 +61,16 @@ impl<'a> Roles<'a> {
         );
         let mut spare = all.iter().filter(|column| !used.contains(&column.name));
         let x = x.or_else(|| spare.next().copied());
-        let x = x.ok_or_else(|| ChartError::option("x", "no column is left for it; select one"))?;
+        let x = x.ok_or_else(|| bad_option("x", "no column is left for it; select one"))?;
         if y.is_empty() {
             let numbers = spare.filter(|column| column.scale() == Scale::Number);
             let best = numbers.min_by_key(|column| column.values.data_type().is_integer());
-            let none =
-                || ChartError::option("y", "no column of numbers is left for it; select one");
+            let none = || bad_option("y", "no column of numbers is left for it; select one");
             y.push(*best.ok_or_else(none)?);
         }
         if let Some(other) = y.iter().find(|column| column.scale() != Scale::Number) {
             let reason = format!("{} does not hold numbers; cast it to DOUBLE", other.name);
-            return Err(ChartError::option("y", reason));
+            return Err(bad_option("y", reason));
         }
         Ok(Self {
             x,
@@ -87,7 +87,7 @@ fn find<'a>(all: &[Column<'a>], option: &str, name: &str) -> Result<Column<'a>> 
     let found = exact.or_else(|| all.iter().find(alike));
     found.copied().ok_or_else(|| {
         let hint = suggestion(name, all.iter().map(|column| column.name));
-        ChartError::option(option, format!("the query has no column {name}{hint}"))
+        bad_option(option, format!("the query has no column {name}{hint}"))
     })
 }
 
@@ -124,7 +124,7 @@ impl Column<'_> {
         let numbers = Vec::from_iter(numbers.map(|number| number.filter(|n| n.is_finite())));
         match numbers.iter().flatten().find(|n| n.abs() > LARGEST) {
             None => Ok(numbers),
-            Some(number) => Err(ChartError::Invalid(format!(
+            Some(number) => Err(Error::invalid(format!(
                 "{} holds {number:e}, and a chart takes numbers up to {LARGEST:e}; scale it down",
                 self.name
             ))),

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use arrow::array::RecordBatch;
 
 use super::columns::{Column, Roles, Scale};
-use super::{Chart, ChartError, ChartOptions, Result};
+use super::{Chart, ChartOptions, bad_option};
+use crate::{Error, Result};
 
 /// Each needs a colour that can be told from the others.
 pub(super) const MOST_SERIES: usize = 16;
@@ -69,7 +70,7 @@ impl Levels {
         }
         let Self { option, most, .. } = *self;
         if self.labels.len() == most {
-            return Err(ChartError::option(
+            return Err(bad_option(
                 option,
                 format!("a chart shows at most {most} of its values; choose some with WHERE"),
             ));
@@ -142,7 +143,7 @@ impl Figure {
         let all = Gathered::new(&roles, batch.num_rows(), by_category)?;
         let mut y_label = Vec::from_iter(roles.y.iter().map(|y| y.name)).join(", ");
         if all.series.labels.is_empty() {
-            return Err(ChartError::Invalid(format!(
+            return Err(Error::invalid(format!(
                 "there is nothing to draw: the query gave no row with both {} and {y_label}",
                 roles.x.name
             )));

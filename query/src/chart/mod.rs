@@ -9,34 +9,14 @@ use arrow::array::RecordBatch;
 use serde::Deserialize;
 use tidegraph_options::Options;
 
+use crate::{Error, Result};
 use figure::Figure;
 
 /// The most rows in one figure. A caller need collect no more than one past this.
 pub const MOST_ROWS: usize = 1_000_000;
 
-/// Why no figure was drawn. The message says what to do next.
-#[derive(Debug, thiserror::Error)]
-pub enum ChartError {
-    /// The rows cannot be drawn as they stand.
-    #[error("{0}")]
-    Invalid(String),
-    /// An option is unknown or has a bad value.
-    #[error(transparent)]
-    Options(#[from] tidegraph_options::Error),
-}
-
-type Result<T> = std::result::Result<T, ChartError>;
-
-impl ChartError {
-    fn option(name: &str, reason: impl std::fmt::Display) -> Self {
-        tidegraph_options::Error::invalid(name, reason).into()
-    }
-}
-
-impl From<arrow::error::ArrowError> for ChartError {
-    fn from(error: arrow::error::ArrowError) -> Self {
-        Self::Invalid(error.to_string())
-    }
+fn bad_option(name: &str, reason: impl std::fmt::Display) -> Error {
+    tidegraph_options::Error::invalid(name, reason).into()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -73,7 +53,7 @@ pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
     let chosen: ChartOptions = options.take()?;
     options.finish()?;
     if batch.num_rows() > MOST_ROWS {
-        return Err(ChartError::Invalid(format!(
+        return Err(Error::invalid(format!(
             "a chart takes at most {MOST_ROWS} rows; sum them up with GROUP BY"
         )));
     }

@@ -3,10 +3,12 @@
 use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
+use unicode_width::UnicodeWidthStr;
 
+use super::Chart;
 use super::axis::Axis;
 use super::figure::{Domain, Figure, MOST_SERIES, Panel, Point};
-use super::{Chart, ChartError, Result};
+use crate::{Error, Result};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
 const COLOURS: [RGBColor; MOST_SERIES / 2] = [
@@ -61,7 +63,7 @@ struct Layout<'a> {
 pub(super) fn svg(figure: &Figure) -> Result<String> {
     let mut svg = String::new();
     let drawn = Layout::new(figure).draw(&mut svg);
-    drawn.map_err(|error| ChartError::Invalid(format!("the chart cannot be drawn: {error}")))?;
+    drawn.map_err(|error| Error::invalid(format!("the chart cannot be drawn: {error}")))?;
     Ok(svg)
 }
 
@@ -285,10 +287,6 @@ fn short(name: &str) -> String {
 
 /// About the width of the widest of `labels`. The font is the viewer's, so it cannot be measured.
 fn widest<'a>(labels: impl IntoIterator<Item = &'a String>) -> u32 {
-    // Scripts from the CJK blocks on are twice as wide as Latin.
-    let width = |c: char| if c < '\u{2e80}' { 7 } else { 14 };
-    let widths = labels
-        .into_iter()
-        .map(|label| label.chars().map(width).sum());
+    let widths = labels.into_iter().map(|label| 7 * label.width() as u32);
     widths.max().unwrap_or(0)
 }

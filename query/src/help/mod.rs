@@ -26,7 +26,7 @@ pub use markdown::{Block, Table, blocks};
 const PAGE: &str = "tidegraph.help";
 
 /// Whether these are the columns of HELP: `topic`, and `text` in Markdown, to be shown as prose.
-pub fn is_page(schema: &Schema) -> bool {
+pub(crate) fn is_page(schema: &Schema) -> bool {
     schema.metadata().contains_key(PAGE)
 }
 

@@ -52,6 +52,7 @@ impl Session {
             if_not_exists: false,
         };
         guarded(|| {
+            self.store().wait_for_writers(monitor)?;
             Runner { scope }.claim(&target, Object::Graph)?;
             let (store, name) = (self.store(), &target.name);
             let edges = tidegraph_sources::create_graph(store, name, input(rows), options, monitor);
@@ -68,6 +69,7 @@ impl Session {
         monitor: &Monitor,
     ) -> Result<u64> {
         guarded(|| {
+            self.store().wait_for_writers(monitor)?;
             let (store, graph) = (self.store(), self.stored_name(graph)?);
             let edges = tidegraph_sources::append(store, &graph, input(rows), options, monitor);
             Ok(edges?)
@@ -99,11 +101,7 @@ fn without_zone(given: &DataType) -> DataType {
 }
 
 fn input(rows: Rows) -> Input {
-    let rows = prepared(rows, DataType::clone);
-    Input::Rows {
-        schema: rows.schema(),
-        batches: rows.into_sink_input(),
-    }
+    prepared(rows, DataType::clone).into_input()
 }
 
 /// `rows` in pieces, with columns named as a file's are, and without their producer's metadata.

@@ -18,9 +18,6 @@ pub type ModelCache = ();
 pub const TABLE_FUNCTIONS: &[TableFunction] = &[];
 pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[];
 
-/// Sets the threads that tensor work uses. This build does none.
-pub fn set_model_threads(_threads: usize) {}
-
 fn absent<T>() -> Result<T> {
     Err(Error::invalid(
         "this build has no models; build Tidegraph with the `models` feature",

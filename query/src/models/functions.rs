@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, FixedSizeListArray, Float32Array, Float64Array, RecordBatch, UInt32Array,
-};
-use arrow::compute::take;
+use arrow::array::{ArrayRef, FixedSizeListArray, Float32Array, Float64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 use tidegraph_models::Model;
@@ -14,7 +11,7 @@ use tidegraph_storage::{Monitor, NodeId, Side, Snapshot, Span, Timestamp};
 
 use super::labels;
 use crate::Result;
-use crate::plan::{Call, ScalarFunction, TableFunction, list_of};
+use crate::plan::{Call, ScalarFunction, TableFunction, list_of, spread};
 use crate::scope::Scope;
 use crate::tables::{Source, Stream};
 
@@ -60,9 +57,6 @@ pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
     },
 ];
 
-/// A node that was never seen, and is not [`NodeId::UNSEEN`] either.
-const ANOTHER_UNSEEN: NodeId = NodeId(NodeId::UNSEEN.0 - 1);
-
 #[derive(Deserialize)]
 struct Named {
     model: String,
@@ -104,18 +98,6 @@ pub fn subjects(call: &Call, graph: &Snapshot, side: Side) -> Result<(Vec<Subjec
     Ok((subjects.into_iter().flatten().collect(), present))
 }
 
-/// Spreads `values`, which are for the rows that are `present`, over all rows, with NULL between.
-pub fn spread(values: ArrayRef, present: &[bool]) -> Result<ArrayRef> {
-    if values.len() == present.len() {
-        return Ok(values);
-    }
-    let mut places = 0..;
-    let places = present
-        .iter()
-        .map(|present| present.then(|| places.next()).flatten());
-    Ok(take(&values, &UInt32Array::from_iter(places), None)?)
-}
-
 fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(scope, &mut call.constants)?;
     model.check_links(&graph)?;
@@ -123,9 +105,11 @@ fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let edge = |((src, dst), ts): ((Option<&str>, Option<&str>), Option<i64>)| {
         let is_loop = src? == dst? && !graph.schema().bipartite;
         let src = graph.node(Side::Src, src?).unwrap_or(NodeId::UNSEEN);
-        let dst = graph
-            .node(Side::Dst, dst?)
-            .unwrap_or(if is_loop { src } else { ANOTHER_UNSEEN });
+        let dst = graph.node(Side::Dst, dst?).unwrap_or(if is_loop {
+            src
+        } else {
+            NodeId::unseen(Side::Dst)
+        });
         Some((src, dst, on_grid(&graph, ts?)))
     };
     let edges = Vec::from_iter(senders.iter().zip(&receivers).zip(&times).map(edge));
@@ -182,7 +166,10 @@ impl Recommender {
     }
 
     fn best(&self, sender: &str, at: Timestamp) -> Result<Vec<(NodeId, f64)>> {
-        let node = self.graph.node(self.side, sender).unwrap_or(NodeId::UNSEEN);
+        let node = self
+            .graph
+            .node(self.side, sender)
+            .unwrap_or(NodeId::unseen(self.side));
         Ok(self.model.recommend(
             &self.graph,
             node,

@@ -11,9 +11,9 @@ use tidegraph_models::Prediction;
 use tidegraph_options::Options;
 use tidegraph_storage::{Side, Snapshot, Timestamp};
 
-use super::functions::{model_of, now, spread, subjects};
+use super::functions::{model_of, now, subjects};
 use crate::Result;
-use crate::plan::Call;
+use crate::plan::{Call, spread};
 use crate::scope::Scope;
 use crate::tables::{Source, Stream};
 
@@ -47,8 +47,7 @@ pub fn predict(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Sourc
 }
 
 fn rows(graph: &Snapshot, best: &[Prediction]) -> Result<RecordBatch> {
-    let mut properties = graph.schema().properties.iter();
-    let streams = match properties.position(|it| it.name.eq_ignore_ascii_case("stream")) {
+    let streams = match graph.schema().property("stream") {
         Some(place) => graph.property(place, best.iter().map(|one| one.edge))?,
         None => new_null_array(&DataType::Utf8, best.len()),
     };

@@ -20,7 +20,6 @@ pub use aggregates::aggregates;
 pub use evaluate::{embedded, study};
 pub use functions::{SCALAR_FUNCTIONS, TABLE_FUNCTIONS};
 pub use statements::{describe, show, statement};
-pub use tidegraph_models::set_threads as set_model_threads;
 
 /// Loaded models by name, so that weights are read once and what a model has computed is kept.
 #[derive(Default)]
@@ -49,6 +48,14 @@ impl Shelf for Beside {
 
 impl Scope {
     fn model(&self, name: &str) -> Result<Loaded> {
+        if let Some(loaded) = self.models.0.lock().get(name) {
+            return Ok(loaded.clone());
+        }
+        let (loaded, mut pinned) = (self.latest_model(name)?, self.models.0.lock());
+        Ok(pinned.entry(name.to_owned()).or_insert(loaded).clone())
+    }
+
+    fn latest_model(&self, name: &str) -> Result<Loaded> {
         let (store, cache) = (self.store(), &self.shared.models.0);
         let current = store.model(name)?.id();
         if let Some(loaded) = cache

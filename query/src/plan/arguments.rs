@@ -63,8 +63,10 @@ impl Binder {
                 let twin = twin.unwrap_or_default();
                 format!("{function}() takes constants, with text in single quotes{twin}")
             })?;
-            let text = match literal_text(&value) {
-                Some(_) if matches!(name.as_str(), "at" | "since" | "until") => {
+            let literal = literal_text(&value);
+            let is_plain = literal.is_some() || matches!(value, Expr::TypedString(_));
+            let text = match literal {
+                _ if is_plain && matches!(name.as_str(), "at" | "since" | "until") => {
                     Some(self.time(&value)?.to_string())
                 }
                 _ if name == "node" => {

@@ -25,7 +25,7 @@ pub fn add(select: &mut Select) -> Result<()> {
         let mut needs_heading = false;
         walk(expr, &mut |node| {
             needs_heading |= match node {
-                Node::Select(_) | Node::Values(_) => true,
+                Node::Select(_) | Node::Query(_) => true,
                 Node::Expr(Expr::Function(call)) => ScalarFunction::called_by(call).is_some(),
                 Node::Expr(_) => false,
             };

@@ -32,6 +32,7 @@ use crate::tables::{Stream, Table};
 use crate::{Error, Result};
 pub use relations::TableFunction;
 pub use scalar::ScalarFunction;
+pub use scalar::spread;
 #[cfg(feature = "models")]
 pub use scalar::{Call, list_of};
 use walk::{Node, walk};
@@ -75,9 +76,11 @@ impl Binder {
         walk(&mut *query.ast, &mut |node| match node {
             Node::Select(select) => headings::add(select).and_then(|()| outer_joins::check(select)),
             Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
-            Node::Values(values) => {
-                comparisons::keep_text(values);
-                Ok(())
+            Node::Query(query) => {
+                if let ast::SetExpr::Values(values) = &mut *query.body {
+                    comparisons::keep_text(values);
+                }
+                outer_joins::check_order(query)
             }
             Node::Expr(_) => Ok(()),
         })?;
@@ -140,7 +143,7 @@ impl Binder {
         let table = match self.scope.temporary(name) {
             None => Table::graph(self.scope.graph(name)?, monitor),
             Some(Temporary::Table(schema, batches)) => Table::new(
-                Arc::new(Stream::ready("a temporary table", schema, batches)),
+                Arc::new(Stream::ready("a temporary table", schema, batches.to_vec())),
                 monitor,
             ),
             Some(Temporary::View(query)) => return self.view(name, &query),

@@ -9,7 +9,9 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, NullEquality};
 use datafusion::error::Result;
 use datafusion::functions_window::expr_fn::row_number;
-use datafusion::logical_expr::{Expr, ExprFunctionExt, JoinType, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{
+    Distinct, Expr, ExprFunctionExt, JoinType, LogicalPlan, LogicalPlanBuilder,
+};
 
 const NUMBERS: [&str; 2] = ["(left twin)", "(right twin)"];
 
@@ -23,7 +25,7 @@ fn number_twins(plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         LogicalPlan::Join(join)
             if matches!(join.join_type, JoinType::LeftAnti | JoinType::LeftSemi)
                 && join.null_equality == NullEquality::NullEqualsNull
-                && !matches!(*join.left, LogicalPlan::Distinct(_))
+                && !matches!(*join.left, LogicalPlan::Distinct(Distinct::All(_)))
                 && !join.schema.has_column_with_unqualified_name(NUMBERS[0]) =>
         {
             join

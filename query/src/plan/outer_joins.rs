@@ -3,7 +3,8 @@
 //! It takes the key of `USING` from the left side, even where that side has no row.
 
 use sqlparser::ast::{
-    Expr, GroupByExpr, JoinConstraint, JoinOperator, Select, SelectItem, Spanned, TableFactor,
+    Distinct, Expr, GroupByExpr, JoinConstraint, JoinOperator, NamedWindowDefinition,
+    NamedWindowExpr, OrderByKind, Query, Select, SelectItem, SetExpr, Spanned, TableFactor,
     TableWithJoins,
 };
 
@@ -12,14 +13,21 @@ use crate::parse::folded;
 use crate::{Error, Result};
 
 pub fn check(select: &mut Select) -> Result<()> {
-    let mut keys = Vec::new();
-    for relation in &select.from {
-        add_keys(relation, &mut keys)?;
-    }
+    let keys = keys_of(select)?;
     let Some(first) = keys.first() else {
         return Ok(());
     };
     let mut exprs = Vec::from_iter(select.selection.iter_mut().chain(&mut select.having));
+    exprs.extend(&mut select.qualify);
+    for NamedWindowDefinition(_, window) in &mut select.named_window {
+        if let NamedWindowExpr::WindowSpec(window) = window {
+            exprs.extend(&mut window.partition_by);
+            exprs.extend(window.order_by.iter_mut().map(|key| &mut key.expr));
+        }
+    }
+    if let Some(Distinct::On(columns)) = &mut select.distinct {
+        exprs.extend(columns);
+    }
     if let GroupByExpr::Expressions(groups, _) = &mut select.group_by {
         exprs.extend(groups);
     }
@@ -32,6 +40,37 @@ pub fn check(select: &mut Select) -> Result<()> {
             _ => {}
         }
     }
+    refuse_any(&keys, exprs)
+}
+
+/// In ORDER BY, the name of a column of the result means that column.
+pub fn check_order(query: &mut Query) -> Result<()> {
+    let order = query.order_by.as_mut().map(|order| &mut order.kind);
+    let (SetExpr::Select(select), Some(OrderByKind::Expressions(order))) = (&*query.body, order)
+    else {
+        return Ok(());
+    };
+    let mut keys = keys_of(select)?;
+    for item in &select.projection {
+        let heading = match item {
+            SelectItem::ExprWithAlias { alias, .. } => Some(alias),
+            SelectItem::UnnamedExpr(Expr::CompoundIdentifier(parts)) => parts.last(),
+            _ => None,
+        };
+        keys.retain(|key| heading.is_none_or(|heading| folded(heading) != *key));
+    }
+    refuse_any(&keys, order.iter_mut().map(|key| &mut key.expr).collect())
+}
+
+fn keys_of(select: &Select) -> Result<Vec<String>> {
+    let mut keys = Vec::new();
+    for relation in &select.from {
+        add_keys(relation, &mut keys)?;
+    }
+    Ok(keys)
+}
+
+fn refuse_any(keys: &[String], exprs: Vec<&mut Expr>) -> Result<()> {
     exprs.into_iter().try_for_each(|expr| {
         walk(expr, &mut |node| match node {
             Node::Expr(Expr::Identifier(name)) if keys.contains(&folded(name)) => {

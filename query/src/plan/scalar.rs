@@ -229,3 +229,19 @@ impl Hash for Bound {
         self.name().hash(state);
     }
 }
+
+/// Spreads `values`, which are for the rows that are `present`, over all rows, with NULL between.
+pub fn spread(values: ArrayRef, present: &[bool]) -> Result<ArrayRef> {
+    if values.len() == present.len() {
+        return Ok(values);
+    }
+    let mut places = 0..;
+    let places = present
+        .iter()
+        .map(|present| present.then(|| places.next()).flatten());
+    Ok(arrow::compute::take(
+        &values,
+        &arrow::array::UInt32Array::from_iter(places),
+        None,
+    )?)
+}

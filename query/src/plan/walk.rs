@@ -3,17 +3,17 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr, Query, Select, SetExpr, Values, VisitMut, VisitorMut};
+use sqlparser::ast::{Expr, Query, Select, VisitMut, VisitorMut};
 
 use crate::{Error, Result};
 
 pub enum Node<'a> {
     Select(&'a mut Select),
-    Values(&'a mut Values),
+    Query(&'a mut Query),
     Expr(&'a mut Expr),
 }
 
-/// Passes each SELECT, VALUES and expression of `tree` to `visit`, parents first, up to an error.
+/// Passes each query, SELECT and expression of `tree` to `visit`, parents first, up to an error.
 pub fn walk(tree: &mut impl VisitMut, visit: &mut dyn FnMut(Node) -> Result<()>) -> Result<()> {
     tree.visit(&mut Walker(visit))
         .break_value()
@@ -32,10 +32,7 @@ impl VisitorMut for Walker<'_> {
     type Break = Error;
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
-        match &mut *query.body {
-            SetExpr::Values(values) => self.pass(Node::Values(values)),
-            _ => ControlFlow::Continue(()),
-        }
+        self.pass(Node::Query(query))
     }
 
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {

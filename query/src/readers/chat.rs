@@ -110,11 +110,7 @@ fn input(scope: &Arc<Scope>, given: String) -> Result<Input> {
         .try_with_sql(&text)?
         .parse_query()?;
     let embedded = Vec::new();
-    let rows = scope.rows(Query { ast, embedded })?;
-    Ok(Input::Rows {
-        schema: rows.schema(),
-        batches: rows.into_sink_input(),
-    })
+    Ok(scope.rows(Query { ast, embedded })?.into_input())
 }
 
 /// Counts the chats that this thread is planning, one inside another.

@@ -6,8 +6,7 @@
 use std::cell::Cell;
 use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, UInt32Type};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
@@ -19,6 +18,7 @@ use datafusion::logical_expr::{
 use tidegraph_storage::NodeId;
 
 use super::bare_column;
+use crate::plan::spread;
 use crate::tables::{Numbering, Table};
 
 /// `plan` on node numbers, if it groups or joins on ids.
@@ -224,9 +224,8 @@ fn ids_of(numbers: Expr, numbering: Numbering) -> Expr {
             return Ok(graph.names(bytemuck::cast_slice(numbers.values())).into());
         }
         let ids = graph.names(&Vec::from_iter(numbers.iter().flatten().map(NodeId)));
-        let mut next = 0..;
-        let places = UInt32Array::from_iter(numbers.iter().map(|it| it.and_then(|_| next.next())));
-        Ok(take(&ids, &places, None)?.into())
+        let present = Vec::from_iter(numbers.iter().map(|number| number.is_some()));
+        Ok(spread(ids, &present)?.into())
     };
     let (from, volatility) = (vec![DataType::UInt32], Volatility::Stable);
     create_udf("id_of", from, id_type, volatility, Arc::new(look_up)).call(vec![numbers])

@@ -3,6 +3,8 @@
 mod codes;
 mod count;
 mod extremes;
+mod groups;
+mod keys;
 mod membership;
 mod order;
 
@@ -11,6 +13,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 
 pub use count::CountInSource;
+pub use groups::without_hashing;
 pub use order::keep_order;
 
 /// Improves a plan that DataFusion has optimized.

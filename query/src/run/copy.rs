@@ -7,9 +7,9 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use parking_lot::Mutex;
 use tidegraph_options::Options;
-use tidegraph_sources::write_file;
+use tidegraph_sources::{counted, is_stream, write_file};
 
-use super::{Runner, amount};
+use super::Runner;
 use crate::parse::{Embedded, Query};
 use crate::{Output, Result, Rows, chart};
 
@@ -37,13 +37,13 @@ impl Runner<'_> {
                 monitor,
             )?)
         };
-        let written = match is_study {
+        let written = match is_study && !is_stream(Path::new(path)) {
             true => export_after_each_batch(rows, export)?,
             false => export(rows)?,
         };
         Ok(Output::Done(format!(
             "wrote {} to {path}",
-            amount(written, "row")
+            counted(written, "row")
         )))
     }
 }

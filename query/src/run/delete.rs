@@ -2,8 +2,9 @@
 
 use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
+use tidegraph_sources::counted;
 
-use super::{Runner, amount};
+use super::Runner;
 use crate::parse::{Query, ROW_NUMBER};
 use crate::{Error, Output, Result};
 
@@ -24,7 +25,7 @@ impl Runner<'_> {
         let edges = deletion.commit(&self.scope.monitor)?;
         Ok(Output::Done(format!(
             "deleted {} from {graph}",
-            amount(edges, "edge")
+            counted(edges, "edge")
         )))
     }
 }

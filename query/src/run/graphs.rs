@@ -1,19 +1,12 @@
 //! CREATE GRAPH, and adding edges to a graph.
 
 use tidegraph_options::Options;
-use tidegraph_sources::{GraphOptions, Input};
+use tidegraph_sources::{GraphOptions, Input, counted};
 use tidegraph_storage::{GraphSchema, IdType, Property, PropertyType};
 
-use super::{Runner, amount};
+use super::Runner;
 use crate::parse::{Creation, GraphContents, Object};
-use crate::{Error, Output, Result, Rows};
-
-pub(super) fn input(rows: Rows) -> Input {
-    Input::Rows {
-        schema: rows.schema(),
-        batches: rows.into_sink_input(),
-    }
-}
+use crate::{Error, Output, Result};
 
 impl Runner<'_> {
     pub(super) fn create_graph(
@@ -31,14 +24,14 @@ impl Runner<'_> {
         };
         let edges = match contents {
             GraphContents::Files(path) => import(Input::Files(path), options)?,
-            GraphContents::Query(query) => import(input(self.rows(query)?), options)?,
+            GraphContents::Query(query) => import(self.rows(query)?.into_input(), options)?,
             GraphContents::Columns(columns) => store
                 .create_graph(name, declared(columns, options)?)?
                 .commit()?,
         };
         Ok(Output::Done(format!(
             "created graph {name} with {}",
-            amount(edges, "edge")
+            counted(edges, "edge")
         )))
     }
 
@@ -56,7 +49,7 @@ impl Runner<'_> {
         )?;
         Ok(Output::Done(format!(
             "added {} to {graph}",
-            amount(edges, "edge")
+            counted(edges, "edge")
         )))
     }
 }

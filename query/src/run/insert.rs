@@ -9,7 +9,6 @@ use sqlparser::ast::{self, Expr, SetExpr, Spanned};
 use tidegraph_options::{Options, suggestion};
 
 use super::Runner;
-use super::graphs::input;
 use crate::parse::{Query, literal_text};
 use crate::plan::Binder;
 use crate::scope::Temporary;
@@ -21,9 +20,11 @@ impl Runner<'_> {
             None => {
                 let schema = self.scope.store().graph_schema(table)?.table();
                 let rows = self.rows_for(&schema, columns, query)?;
-                self.append(table, input(rows), Options::default())
+                self.append(table, rows.into_input(), Options::default())
             }
-            Some(Temporary::Table(schema, _)) => {
+            Some(Temporary::Table(schema, batches)) => {
+                // While this handle lives, adding to the table would copy it.
+                drop(batches);
                 let rows = self.rows_for(&schema, columns, query)?;
                 self.extend_table(table, schema, rows)
             }

@@ -152,8 +152,3 @@ impl Runner<'_> {
         }))
     }
 }
-
-/// "1 edge", "2 edges".
-fn amount(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

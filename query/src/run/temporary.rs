@@ -6,9 +6,10 @@ use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use tidegraph_options::suggestion;
+use tidegraph_sources::counted;
 use tidegraph_storage::{Property, TIMESTAMP};
 
-use super::{Runner, amount};
+use super::Runner;
 use crate::parse::{Creation, Object, Query};
 use crate::plan::Binder;
 use crate::scope::Temporary;
@@ -47,7 +48,7 @@ impl Runner<'_> {
             target.name,
             row_count(&batches)
         );
-        self.define(target.name, Temporary::Table(schema, batches));
+        self.define(target.name, Temporary::Table(schema, Arc::new(batches)));
         Ok(Output::Done(done))
     }
 
@@ -62,7 +63,7 @@ impl Runner<'_> {
         let schema = rows.schema();
         check_names(&schema)?;
         let batches = rows.map(|batch| self.scope.monitor.check().map_err(Error::from).and(batch));
-        let table = Temporary::Table(schema, batches.collect::<Result<_>>()?);
+        let table = Temporary::Table(schema, Arc::new(batches.collect::<Result<_>>()?));
         self.define(target.name, table);
         Ok(())
     }
@@ -81,7 +82,9 @@ impl Runner<'_> {
         let added = fitted(&schema, rows)?;
         let done = format!("added {} to {name}", row_count(&added));
         match self.scope.shared.temporaries.write().get_mut(name) {
-            Some(Temporary::Table(current, batches)) if *current == schema => batches.extend(added),
+            Some(Temporary::Table(current, batches)) if *current == schema => {
+                Arc::make_mut(batches).extend(added)
+            }
             _ => return Err(Error::invalid(format!("{name} was dropped meanwhile"))),
         }
         Ok(Output::Done(done))
@@ -110,7 +113,7 @@ impl Runner<'_> {
 }
 
 fn row_count(batches: &[RecordBatch]) -> String {
-    amount(
+    counted(
         batches.iter().map(|batch| batch.num_rows() as u64).sum(),
         "row",
     )

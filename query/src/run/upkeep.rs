@@ -1,8 +1,9 @@
 //! COMPACT, CHECK DATABASE and BACKUP.
 
+use tidegraph_sources::counted;
 use tidegraph_storage::Contents;
 
-use super::{Runner, amount};
+use super::Runner;
 use crate::{Output, Result};
 
 impl Runner<'_> {
@@ -34,8 +35,8 @@ impl Runner<'_> {
 fn listed(contents: Contents) -> String {
     format!(
         "{} with {}, and {}",
-        amount(contents.graphs, "graph"),
-        amount(contents.edges, "edge"),
-        amount(contents.models, "model")
+        counted(contents.graphs, "graph"),
+        counted(contents.edges, "edge"),
+        counted(contents.models, "model")
     )
 }

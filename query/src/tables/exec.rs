@@ -58,6 +58,11 @@ impl SourceExec {
             properties,
         })
     }
+
+    /// [`Source::node_bound`] for one of the columns that are read.
+    pub fn node_bound(&self, column: usize) -> Option<usize> {
+        self.source.node_bound(self.columns[column])
+    }
 }
 
 impl ExecutionPlan for SourceExec {

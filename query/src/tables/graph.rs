@@ -8,7 +8,7 @@ use bytemuck::cast_slice;
 use tidegraph_storage::{Edge, EdgeColumns, NodeId, Selector, Snapshot, TimeRange, Timestamp};
 
 use super::filters::{Ends, Restriction};
-use super::{Batches, Part, Source, Stream, batch_of, counted};
+use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
 use crate::Result;
 
 const SRC: usize = 0;
@@ -143,8 +143,18 @@ impl GraphScan {
         Box::new(windows.flatten())
     }
 
+    /// The size of a table with a cell for each node at one end, if there are enough edges for it.
+    fn cells_by(&self, column: usize) -> Option<usize> {
+        let nodes = self.graph.node_bound() as usize;
+        (column <= DST && self.is_plain_range() && self.rows()? >= nodes / 16).then_some(nodes)
+    }
+
+    fn has_numbers(&self, column: usize) -> bool {
+        *self.schema.field(column).data_type() == DataType::UInt32
+    }
+
     fn column(&self, edges: &EdgeColumns, column: usize) -> Result<ArrayRef> {
-        let as_numbers = *self.schema.field(column).data_type() == DataType::UInt32;
+        let as_numbers = self.has_numbers(column);
         Ok(match column {
             SRC if as_numbers => Arc::new(edges.src()),
             DST if as_numbers => Arc::new(edges.dst()),
@@ -174,11 +184,17 @@ impl Source for GraphScan {
 
     fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
         let schema = self.schema();
-        Box::new(self.pieces(part).map(move |edges| {
+        let has_ids = (columns.iter()).any(|column| *column <= DST && !self.has_numbers(*column));
+        let pieces = self.pieces(part);
+        let batch = move |(): &mut (), edges: EdgeColumns| {
             batch_of(&schema, &columns, edges.len(), |column| {
                 self.column(&edges, column)
             })
-        }))
+        };
+        match has_ids && part == Part::WHOLE {
+            true => in_order(pieces, batch),
+            false => Box::new(pieces.map(move |edges| batch(&mut (), edges))),
+        }
     }
 
     fn splits(&self) -> bool {
@@ -200,12 +216,12 @@ impl Source for GraphScan {
         Some(TS)
     }
 
+    fn node_bound(&self, column: usize) -> Option<usize> {
+        self.cells_by(column).filter(|_| self.has_numbers(column))
+    }
+
     fn counted_by(self: Arc<Self>, column: usize) -> Option<Stream> {
-        let nodes = self.graph.node_bound() as usize;
-        // A table with a cell for every node pays off only over enough edges.
-        if column > DST || !self.is_plain_range() || self.rows()? < nodes / 16 {
-            return None;
-        }
+        let nodes = self.cells_by(column)?;
         let (graph, scan) = (self.graph.clone(), self.clone());
         let count = move || {
             let mut counts = vec![0; nodes];

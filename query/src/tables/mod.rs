@@ -15,10 +15,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use rayon::prelude::*;
 use tidegraph_storage::Monitor;
 
 use crate::Result;
 use crate::plan::TableFunction;
+pub use exec::SourceExec;
 pub use neighbors::Neighbors;
 use nodes::Nodes;
 pub use provider::{Numbering, Table};
@@ -70,6 +72,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// If `column` holds node numbers, and a table with a cell for each would pay: their bound.
+    fn node_bound(&self, _column: usize) -> Option<usize> {
+        None
+    }
+
     /// Each value of `column` with its number of rows, if that can be had without naming every row.
     fn counted_by(self: Arc<Self>, _column: usize) -> Option<Stream> {
         None
@@ -111,6 +118,24 @@ fn batch_of(
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     let schema = Arc::new(schema.project(columns)?);
     Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
+}
+
+/// What `make` gives for each of `items`, in order, computed a window at a time on every thread.
+/// Windows start with one item, so that the first rows come at once.
+fn in_order<T: Send + 'static, Scratch: Default>(
+    mut items: impl Iterator<Item = T> + Send + 'static,
+    make: impl Fn(&mut Scratch, T) -> Result<RecordBatch> + Send + Sync + 'static,
+) -> Batches {
+    const ITEMS_A_THREAD: usize = 8;
+    let mut done = 0;
+    let windows = std::iter::from_fn(move || {
+        let length = done.clamp(1, ITEMS_A_THREAD * rayon::current_num_threads());
+        let window = Vec::from_iter(items.by_ref().take(length));
+        done += window.len();
+        let batches = window.into_par_iter().map_init(Scratch::default, &make);
+        Some(batches.collect::<Vec<_>>()).filter(|batches| !batches.is_empty())
+    });
+    Box::new(windows.flatten())
 }
 
 /// The result of [`Source::counted_by`], where the values of `column` have small numbers as codes.

@@ -1,19 +1,19 @@
 //! `nodes()`: each node's degrees and its first and last time.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use rayon::prelude::*;
 use serde::Deserialize;
 use tidegraph_options::Options;
-use tidegraph_storage::{Degrees, NodeId, Side, Snapshot, TIMESTAMP, TimeRange, Timestamp};
+use tidegraph_storage::{Degrees, Side, Snapshot, TIMESTAMP, TimeRange, Timestamp};
 
-use super::{Batches, Part, Source, batch_of};
+use super::{Batches, Part, Source, batch_of, in_order};
 use crate::Result;
 use crate::scope::Scope;
 
-const NODES_A_BATCH: usize = 1 << 15;
+const NODES_A_BATCH: usize = 8192;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -41,15 +41,17 @@ impl Nodes {
         Ok(Arc::new(Self { graph, range, side }))
     }
 
-    fn row(&self, node: NodeId) -> Option<(NodeId, Degrees)> {
-        let is_listed = self.side.is_none_or(|side| self.graph.side(node) == side);
-        Some((
-            node,
-            is_listed.then(|| self.graph.degrees(node, self.range))??,
-        ))
+    fn rows(&self, numbers: Range<usize>) -> Vec<Degrees> {
+        let numbers = numbers.start as u32..numbers.end as u32;
+        let mut rows = self.graph.degrees(numbers, self.range);
+        rows.retain(|row| {
+            self.side
+                .is_none_or(|side| self.graph.side(row.node) == side)
+        });
+        rows
     }
 
-    fn column(&self, nodes: &[NodeId], rows: &[Degrees], name: &str) -> ArrayRef {
+    fn column(&self, rows: &[Degrees], name: &str) -> ArrayRef {
         let counts = |list: usize| {
             Arc::new(Int64Array::from_iter_values(
                 rows.iter().map(|row| row.counts[list] as i64),
@@ -60,18 +62,16 @@ impl Nodes {
                 rows.iter().map(time),
             ))
         };
-        let side = |node: &NodeId| match self.graph.side(*node) {
-            Side::Src => "src",
-            Side::Dst => "dst",
-        };
+        let nodes = || rows.iter().map(|row| row.node);
+        let side = |node| self.graph.side(node).name();
         match name {
-            "node" => self.graph.names(nodes),
+            "node" => self.graph.names(&Vec::from_iter(nodes())),
             "out_degree" => counts(0),
             "in_degree" => counts(1),
             "loops" => counts(2),
             "first_ts" => times(|row| row.first.0),
             "last_ts" => times(|row| row.last.0),
-            _ => Arc::new(StringArray::from_iter_values(nodes.iter().map(side))),
+            _ => Arc::new(StringArray::from_iter_values(nodes().map(side))),
         }
     }
 }
@@ -100,16 +100,12 @@ impl Source for Nodes {
 
     fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
         let (schema, share) = (self.schema(), part.share(self.graph.node_bound() as usize));
-        Box::new(share.clone().step_by(NODES_A_BATCH).map(move |start| {
-            let numbers = (start..share.end.min(start + NODES_A_BATCH)).into_par_iter();
-            let row = |number| self.row(NodeId(number as u32));
-            let (nodes, rows): (Vec<_>, Vec<_>) = numbers
-                .with_min_len(NODES_A_BATCH / 16)
-                .filter_map(row)
-                .collect();
-            let make = |column| Ok(self.column(&nodes, &rows, schema.field(column).name()));
+        let starts = share.clone().step_by(NODES_A_BATCH);
+        in_order(starts, move |(), start| {
+            let rows = self.rows(start..share.end.min(start + NODES_A_BATCH));
+            let make = |column| Ok(self.column(&rows, schema.field(column).name()));
             batch_of(&schema, &columns, rows.len(), make)
-        }))
+        })
     }
 
     fn splits(&self) -> bool {

@@ -14,11 +14,8 @@ use tidegraph_options::Options;
 use tidegraph_sampling::{Mix, NO_ANCHOR, SampleKind, SamplerOptions, Samples, Sampling};
 use tidegraph_storage::{Monitor, Snapshot, TIMESTAMP, TimeRange};
 
-use super::{Batches, Part, Source, Stream, batch_of, counted};
+use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
 use crate::Result;
-
-/// How many batches each thread samples before any of them is handed on.
-const BATCHES_A_THREAD: usize = 8;
 
 pub struct SampleSource {
     graph: Snapshot,
@@ -95,33 +92,11 @@ impl SampleSource {
         })
     }
 
-    /// All batches in order, sampled a window at a time on every thread. Windows start small, so
-    /// that the first rows come at once.
-    fn read_in_order(
-        self: Arc<Self>,
-        columns: Vec<usize>,
-    ) -> impl Iterator<Item = Result<RecordBatch>> {
-        let (schema, total, mut start) = (self.schema(), self.sampling.batches().len(), 0);
-        let windows = std::iter::from_fn(move || {
-            let length = start.clamp(1, BATCHES_A_THREAD * rayon::current_num_threads());
-            let window = start..total.min(start + length);
-            start = window.end;
-            let sample =
-                |samples: &mut Samples, batch| self.batch(&schema, &columns, batch, samples);
-            let batches: Vec<_> = window
-                .into_par_iter()
-                .map_init(Samples::default, sample)
-                .collect();
-            (!batches.is_empty()).then_some(batches)
-        });
-        windows.flatten()
-    }
-
     fn count_kinds(&self) -> Result<Vec<i64>> {
         let count = |samples: &mut Samples, batch| {
             self.monitor.check()?;
             self.sample_into(batch, samples);
-            Ok(SampleKind::ALL.map(|kind| count_of(&samples.kind, kind)))
+            Ok(SampleKind::ALL.map(|kind| samples.count(kind) as i64))
         };
         let batches = (0..self.sampling.batches().len()).into_par_iter();
         let counts = batches.map_init(Samples::default, count);
@@ -130,10 +105,6 @@ impl SampleSource {
         };
         Ok(counts.try_reduce(Default::default, add)?.to_vec())
     }
-}
-
-fn count_of(kinds: &[SampleKind], wanted: SampleKind) -> i64 {
-    kinds.iter().filter(|kind| **kind == wanted).count() as i64
 }
 
 fn kind_names(codes: impl Iterator<Item = u8>) -> ArrayRef {
@@ -160,15 +131,15 @@ impl Source for SampleSource {
     }
 
     fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
+        let (schema, mut room) = (self.schema(), self.limit.unwrap_or(usize::MAX));
+        let numbers = part.share(self.sampling.batches().len());
+        let sample =
+            move |samples: &mut Samples, batch| self.batch(&schema, &columns, batch, samples);
         if part != Part::WHOLE {
-            let (schema, mut samples) = (self.schema(), Samples::default());
-            let batches = part.share(self.sampling.batches().len());
-            return Box::new(
-                batches.map(move |batch| self.batch(&schema, &columns, batch, &mut samples)),
-            );
+            let mut samples = Samples::default();
+            return Box::new(numbers.map(move |batch| sample(&mut samples, batch)));
         }
-        let mut room = self.limit.unwrap_or(usize::MAX);
-        let mut batches = self.read_in_order(columns);
+        let mut batches = in_order(numbers, sample);
         Box::new(std::iter::from_fn(move || {
             let batch = (room > 0).then(|| batches.next())??;
             Some(batch.map(|batch| {

@@ -91,8 +91,8 @@ impl Interner {
             }
             self.all_integers = false;
         }
-        if self.next == NodeId::UNSEEN {
-            let most = NodeId::UNSEEN.0;
+        if self.next == NodeId::unseen(Side::Dst) {
+            let most = self.next.0;
             return Err(Error::Invalid(format!(
                 "a graph holds at most {most} nodes"
             )));

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::buffer::{Buffer, ScalarBuffer};
 use bytemuck::{Pod, cast_slice};
 use rayon::prelude::*;
@@ -21,11 +20,7 @@ const LOOPED: usize = 2;
 
 impl Parts {
     /// Indexes `rows`, which are not empty and whose new names start at `first_node`.
-    pub fn build(
-        rows: &Rows,
-        properties: Option<&RecordBatch>,
-        first_node: NodeId,
-    ) -> Result<Self> {
+    pub fn build(rows: &Rows, first_node: NodeId) -> Result<Self> {
         let parallel = rows.len() >= PARALLEL_EDGES;
         let sorted = Sorted::new(rows, parallel);
         let places = Places::new(&sorted, first_node.index() + rows.names.len());
@@ -55,13 +50,13 @@ impl Parts {
             pairs: pairs.count,
             dense: places.ends.is_none(),
         };
-        let properties = properties::build(properties, &sorted.arrival)?;
+        let chunks = properties::Unwritten::new(&rows.properties, &sorted.arrival)?;
         let fences = Vec::from_iter(sorted.ts.iter().copied().step_by(FENCE_STRIDE));
-        let mut sections: Vec<Buffer> = vec![
+        let mut columns: Vec<Buffer> = vec![
             sorted.ts.into_inner(),
             sorted.src.into_inner(),
             sorted.dst.into_inner(),
-            sorted.arrival.into(),
+            sorted.arrival.into_inner(),
             pairs.next.into(),
             fences.into(),
             places.nodes.into(),
@@ -73,8 +68,12 @@ impl Parts {
             pairs.position.into(),
             pairs.dst.into(),
         ];
-        sections.extend(roles.into_iter().chain(names).chain(properties));
-        Ok(Self { facts, sections })
+        columns.extend(roles.into_iter().chain(names));
+        Ok(Self {
+            facts,
+            columns,
+            chunks,
+        })
     }
 }
 
@@ -83,7 +82,7 @@ struct Sorted {
     ts: ScalarBuffer<i64>,
     src: ScalarBuffer<u32>,
     dst: ScalarBuffer<u32>,
-    arrival: Vec<u32>,
+    arrival: ScalarBuffer<u32>,
 }
 
 impl Sorted {
@@ -110,7 +109,7 @@ impl Sorted {
             ts: ts.into(),
             src,
             dst,
-            arrival,
+            arrival: arrival.into(),
         }
     }
 }

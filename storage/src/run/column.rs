@@ -109,10 +109,15 @@ impl<T: ArrowNativeType> Column<T> {
 
     #[inline]
     pub fn get(&self, index: usize) -> T {
+        *self.at(index)
+    }
+
+    #[inline]
+    pub fn at(&self, index: usize) -> &T {
         let page = index / Self::PAGE;
         match self.sound[page].load(Ordering::Relaxed) {
-            true => self.values[index],
-            false => self.check(page..page + 1)[index],
+            true => &self.values[index],
+            false => &self.check(page..page + 1)[index],
         }
     }
 

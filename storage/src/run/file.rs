@@ -40,7 +40,8 @@ impl RunFile {
     pub fn write(path: &Path, stamp: u64, parts: &Parts) -> Result<()> {
         replace(path, |file| {
             let mut sections = Vec::new();
-            for bytes in &parts.sections {
+            for bytes in parts.sections() {
+                let bytes = &bytes.map_err(std::io::Error::other)?;
                 let padding = bytes.len().next_multiple_of(ALIGNMENT) - bytes.len();
                 sections.push((bytes.len(), checksums(bytes)));
                 file.write_all(bytes)?;
@@ -87,8 +88,8 @@ impl RunFile {
 
     /// Whether the file holds exactly `parts`.
     pub fn is(&self, parts: &Parts) -> bool {
-        let sections = self.sections.iter().map(|(bytes, _)| bytes);
-        self.facts == parts.facts && sections.eq(&parts.sections)
+        let sections = self.sections.iter().map(|(bytes, _)| Some(bytes.clone()));
+        self.facts == parts.facts && sections.eq(parts.sections().map(Result::ok))
     }
 }
 

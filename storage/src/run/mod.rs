@@ -45,10 +45,19 @@ pub(crate) struct Facts {
     dense: bool,
 }
 
-/// The contents of a run, in the order in which [`Run::new`] takes them.
+/// The contents of a run.
 pub(crate) struct Parts {
     facts: Facts,
-    sections: Vec<Buffer>,
+    columns: Vec<Buffer>,
+    chunks: properties::Unwritten,
+}
+
+impl Parts {
+    /// In the order in which [`Run::new`] takes them.
+    fn sections(&self) -> impl Iterator<Item = Result<Buffer>> {
+        let columns = self.columns.iter().cloned();
+        columns.map(Ok).chain(self.chunks.sections())
+    }
 }
 
 /// A set of nodes of which a run keeps a bitmap.
@@ -87,17 +96,13 @@ pub(crate) struct Run {
     pub properties: PropertyChunks,
 }
 
-/// The positions of one node's edges. A loop is in `looped` alone.
-#[derive(Default)]
-pub(crate) struct Lists<'a> {
-    pub sent: &'a [u32],
-    pub received: &'a [u32],
-    pub looped: &'a [u32],
-}
+/// The positions of the edges that one node sent, received and looped. A loop is in the last alone.
+pub(crate) type Lists<'a> = [&'a [u32]; 3];
 
 impl Run {
-    pub fn in_memory(segment: Segment, parts: Parts) -> Self {
-        Self::new(segment, parts.facts, Sections::trusted(parts.sections))
+    pub fn in_memory(segment: Segment, parts: Parts) -> Result<Self> {
+        let sections = Sections::trusted(parts.sections().collect::<Result<_>>()?);
+        Ok(Self::new(segment, parts.facts, sections))
     }
 
     /// A run over a mapped file. `rebuild` is called if a page of it turns out damaged.
@@ -106,7 +111,7 @@ impl Run {
         file: RunFile,
         rebuild: impl Fn() -> Result<Parts> + Send + Sync + 'static,
     ) -> Self {
-        let repair = Arc::new(Repair::new(move || Ok(rebuild()?.sections)));
+        let repair = Arc::new(Repair::new(move || rebuild()?.sections().collect()));
         Self::new(
             segment,
             file.facts,
@@ -200,37 +205,36 @@ impl Run {
     pub fn count_before(&self, list: &[u32], ts: Timestamp) -> usize {
         /// Up to here, reading the list's own times takes fewer steps than searching all times.
         const SHORT: usize = 256;
-        if ts <= self.facts.first_ts {
-            0
-        } else if list.len() <= SHORT && ts <= self.facts.last_ts {
-            list.partition_point(|position| self.time(*position) < ts)
-        } else {
-            let bound = self.rank(ts);
-            list.partition_point(|position| *position < bound)
+        let is_inside = self.facts.first_ts < ts && ts <= self.facts.last_ts;
+        match is_inside && list.len() <= SHORT {
+            true => list.partition_point(|position| self.time(*position) < ts),
+            false => self.count_under(list, self.rank(ts)),
         }
     }
 
-    /// The part of `list` inside `range`.
+    /// How many of `list` are under the position `bound`. At either end of the run, none is read.
     #[inline]
-    pub fn within<'a>(&self, list: &'a [u32], range: TimeRange) -> &'a [u32] {
-        let list = &list[..self.count_before(list, range.end)];
-        &list[self.count_before(list, range.start)..]
+    pub fn count_under(&self, list: &[u32], bound: u32) -> usize {
+        match bound {
+            0 => 0,
+            _ if bound as usize == self.ts.len() => list.len(),
+            _ => list.partition_point(|position| *position < bound),
+        }
     }
 
-    #[inline]
-    pub fn lists(&self, node: NodeId) -> Lists<'_> {
-        let Some([sent, received, looped]) = self.extents(node) else {
-            return Lists::default();
-        };
-        Lists {
-            sent: self.sent.slice(sent),
-            received: self.received.slice(received),
-            looped: self.looped.slice(looped),
-        }
+    /// The lists of `node`, if it has an edge here.
+    #[inline(always)]
+    pub fn lists(&self, node: NodeId) -> Option<Lists<'_>> {
+        let [sent, received, looped] = self.extents(node)?;
+        Some([
+            self.sent.slice(sent),
+            self.received.slice(received),
+            self.looped.slice(looped),
+        ])
     }
 
     /// The positions of the edges that `selector` picks.
-    #[inline]
+    #[inline(always)]
     pub fn select(&self, selector: Selector) -> &[u32] {
         let (Selector::Sent(node)
         | Selector::Received(node)
@@ -256,12 +260,12 @@ impl Run {
         }
     }
 
-    /// The receiver of each edge that `node` sent, loops aside, ascending.
-    pub fn receivers_of(&self, node: NodeId) -> &[u32] {
-        match self.extents(node) {
-            Some([sent, ..]) => self.pair_dst.slice(sent),
-            None => &[],
-        }
+    /// The receivers and the positions of the edges that `node` sent, loops aside, by receiver.
+    #[inline]
+    pub fn pairs_of(&self, node: NodeId) -> (&[u32], &[u32]) {
+        let sent = self.extents(node).map_or(0..0, |[sent, ..]| sent);
+        let receivers = self.pair_dst.slice(sent.clone());
+        (receivers, self.pair_position.slice(sent))
     }
 
     /// The position of every loop, grouped by node.
@@ -280,7 +284,7 @@ impl Run {
         self.place(node).is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn place(&self, node: NodeId) -> Option<usize> {
         if self.facts.dense {
             return Some(node.index()).filter(|place| *place < self.nodes.len());
@@ -293,10 +297,11 @@ impl Run {
         ranks::holds(word, node.0).then(|| ranks::rank(word, node.0) as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     fn extents(&self, node: NodeId) -> Option<[Range<usize>; 3]> {
         let place = self.place(node)?;
         let starts = self.starts.slice(3 * place..3 * place + 6);
-        Some([0, 1, 2].map(|list| starts[list] as usize..starts[list + 3] as usize))
+        let extent = |list: usize| starts[list] as usize..starts[list + 3] as usize;
+        Some([extent(0), extent(1), extent(2)])
     }
 }

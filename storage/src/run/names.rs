@@ -85,8 +85,8 @@ impl NameIndex {
 
     /// The node's view, which is whole only if the name is short.
     #[inline]
-    pub fn view(&self, node: NodeId) -> u128 {
-        self.views.get(self.place(node))
+    pub fn view(&self, node: NodeId) -> &u128 {
+        self.views.at(self.place(node))
     }
 
     #[inline]
@@ -102,8 +102,8 @@ impl NameIndex {
     }
 
     #[inline]
-    pub fn integer(&self, node: NodeId) -> i64 {
-        self.integers.get(self.place(node))
+    pub fn integer(&self, node: NodeId) -> &i64 {
+        self.integers.at(self.place(node))
     }
 
     pub fn side(&self, node: NodeId) -> Side {

@@ -3,27 +3,48 @@
 use std::sync::OnceLock;
 
 use arrow::array::{RecordBatch, UInt32Array};
-use arrow::buffer::Buffer;
+use arrow::buffer::{Buffer, ScalarBuffer};
 use arrow::compute::take_record_batch;
 
 use super::column::{Column, Sections};
 use crate::Result;
-use crate::rows::{decode_properties, encode_properties};
+use crate::properties::{Properties, decode_properties, encode_properties};
 
 pub(crate) const CHUNK_ROWS: usize = 8192;
 
 pub(crate) struct PropertyChunks(Vec<(Column<u8>, OnceLock<RecordBatch>)>);
 
-/// One section a chunk; none if the graph has no properties.
-pub(super) fn build(properties: Option<&RecordBatch>, arrival: &[u32]) -> Result<Vec<Buffer>> {
-    let Some(properties) = properties else {
-        return Ok(Vec::new());
-    };
-    let encode = |rows: &[u32]| {
-        let chunk = take_record_batch(properties, &UInt32Array::from(rows.to_vec()))?;
-        Ok(encode_properties(&chunk)?.into())
-    };
-    arrival.chunks(CHUNK_ROWS).map(encode).collect()
+/// The chunks of a new run. Each is made when it is asked for, so that a file takes them one by one.
+pub(super) struct Unwritten {
+    properties: Properties,
+    /// The row at each position. Empty if the graph has no properties.
+    arrival: ScalarBuffer<u32>,
+}
+
+impl Unwritten {
+    pub fn new(properties: &Properties, arrival: &ScalarBuffer<u32>) -> Result<Self> {
+        let (properties, rows) = match properties {
+            none if none.is_empty() => (none.clone(), 0),
+            in_order if arrival.is_sorted() => (in_order.clone(), arrival.len()),
+            scattered => (scattered.joined()?, arrival.len()),
+        };
+        let arrival = arrival.slice(0, rows);
+        Ok(Self {
+            properties,
+            arrival,
+        })
+    }
+
+    /// One section a chunk.
+    pub fn sections(&self) -> impl Iterator<Item = Result<Buffer>> {
+        self.arrival.chunks(CHUNK_ROWS).map(|rows| {
+            let bounds = |(least, most): (u32, u32), row: &u32| (least.min(*row), most.max(*row));
+            let (least, most) = rows.iter().fold((u32::MAX, 0), bounds);
+            let around = self.properties.slice(least as usize..most as usize + 1)?;
+            let rows = UInt32Array::from_iter_values(rows.iter().map(|row| row - least));
+            Ok(encode_properties(&take_record_batch(&around, &rows)?)?.into())
+        })
+    }
 }
 
 impl PropertyChunks {

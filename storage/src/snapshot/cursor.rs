@@ -123,7 +123,7 @@ impl<'a> Cursor<'a> {
 }
 
 /// The first of `0..length` for which `holds` fails, at a cost that grows with the answer alone.
-fn gallop(length: usize, holds: impl Fn(usize) -> bool) -> usize {
+pub(super) fn gallop(length: usize, holds: impl Fn(usize) -> bool) -> usize {
     let (mut low, mut high) = (0, 1);
     while high <= length && holds(high - 1) {
         (low, high) = (high, 2 * high);

@@ -1,11 +1,15 @@
 //! How many edges a node has of each kind, and when its first and last were.
 
+use std::ops::Range;
+
 use super::Snapshot;
 use crate::{NodeId, TimeRange, Timestamp};
 
 /// One node's edges within a range.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Degrees {
+    /// The node.
+    pub node: NodeId,
     /// How many it sent, received and looped.
     pub counts: [u64; 3],
     /// The time of the first.
@@ -15,27 +19,41 @@ pub struct Degrees {
 }
 
 impl Snapshot {
-    /// The degrees of `node` in `range`, if it has an edge there.
-    pub fn degrees(&self, node: NodeId, range: TimeRange) -> Option<Degrees> {
-        let (mut counts, mut first, mut last) = ([0; 3], Timestamp::MAX, Timestamp::MIN);
+    /// The degrees in `range` of the nodes with these `numbers` that have an edge there, in order.
+    pub fn degrees(&self, numbers: Range<u32>, range: TimeRange) -> Vec<Degrees> {
+        let mut all = Vec::from_iter(numbers.map(|number| Degrees {
+            node: NodeId(number),
+            counts: [0; 3],
+            first: Timestamp::MAX,
+            last: Timestamp::MIN,
+        }));
+        let mut ends = Vec::with_capacity(all.len());
         for run in self.runs().iter().filter(|run| run.overlaps(range)) {
-            let all = run.lists(node);
-            let lists = [all.sent, all.received, all.looped].map(|list| run.within(list, range));
-            for (count, list) in counts.iter_mut().zip(lists) {
-                *count += list.len() as u64;
+            let inside = run.positions(range);
+            for (row, degrees) in all.iter_mut().enumerate() {
+                let Some(lists) = run.lists(degrees.node) else {
+                    continue;
+                };
+                let (mut first, mut last) = (u32::MAX, 0);
+                for (count, list) in degrees.counts.iter_mut().zip(lists) {
+                    let list = &list[..run.count_under(list, inside.end)];
+                    let list = &list[run.count_under(list, inside.start)..];
+                    *count += list.len() as u64;
+                    first = first.min(*list.first().unwrap_or(&u32::MAX));
+                    last = last.max(*list.last().unwrap_or(&0));
+                }
+                ends.extend((first <= last).then_some((row, first, last)));
             }
-            // Positions ascend with time, so only two times are read.
-            if let Some(position) = lists.iter().filter_map(|list| list.first()).min() {
-                first = first.min(run.time(*position));
-            }
-            if let Some(position) = lists.iter().filter_map(|list| list.last()).max() {
-                last = last.max(run.time(*position));
+            // Positions ascend with time. The times are read last, so that those reads overlap.
+            for (row, first, last) in ends.drain(..) {
+                let degrees = &mut all[row];
+                if degrees.first > run.facts.first_ts {
+                    degrees.first = degrees.first.min(run.time(first));
+                }
+                degrees.last = degrees.last.max(run.time(last));
             }
         }
-        (counts != [0; 3]).then_some(Degrees {
-            counts,
-            first,
-            last,
-        })
+        all.retain(|degrees| degrees.counts != [0; 3]);
+        all
     }
 }

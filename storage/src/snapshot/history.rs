@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, edge_at};
+use super::{Cutoff, Snapshot, edge_at};
 use crate::run::Run;
 use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
 
@@ -34,79 +34,110 @@ pub enum Selector {
     Pair(NodeId, NodeId),
 }
 
+/// A run with its number.
+type Numbered<'a> = (u32, &'a Run);
+
 /// The edges that a [`Selector`] picks.
 #[derive(Clone, Copy)]
 pub struct Timeline<'a> {
     snapshot: &'a Snapshot,
     selector: Selector,
-    /// The list in the first run, which is the only run or the largest, found once.
-    first: &'a [u32],
 }
 
 impl<'a> Timeline<'a> {
-    /// The lists, whole, of the runs that overlap `range`.
     #[inline]
-    fn lists(self, range: TimeRange) -> impl DoubleEndedIterator<Item = (u32, &'a Run, &'a [u32])> {
+    fn runs(self, range: TimeRange) -> impl DoubleEndedIterator<Item = Numbered<'a>> {
         let runs = self.snapshot.numbered_runs();
         runs.filter(move |(_, run)| run.overlaps(range))
-            .map(move |(number, run)| match number {
-                0 => (number, run, self.first),
-                _ => (number, run, run.select(self.selector)),
-            })
-            .filter(|(.., list)| !list.is_empty())
+    }
+
+    /// The part of each run's list that is at or after `start` and strictly before `end`.
+    #[inline]
+    fn parts(self, start: Cutoff, end: Cutoff) -> impl Iterator<Item = (Numbered<'a>, &'a [u32])> {
+        let runs = self.runs(TimeRange::new(start.ts, end.ts));
+        runs.map(move |run| {
+            let list = run.1.select(self.selector);
+            let list = &list[..end.count_in(run, list)];
+            (run, &list[start.count_in(run, list)..])
+        })
     }
 
     /// How many lie in `range`.
     #[inline]
     pub fn count(self, range: TimeRange) -> u64 {
-        let lists = self.lists(range);
-        lists
-            .map(|(_, run, list)| run.within(list, range).len() as u64)
-            .sum()
+        self.count_between(range.start, range.end)
+    }
+
+    /// How many are at or after `start`, and strictly before `end`.
+    #[inline]
+    pub fn count_between<'b>(
+        self,
+        start: impl Into<Cutoff<'b>>,
+        end: impl Into<Cutoff<'b>>,
+    ) -> u64 {
+        let parts = self.parts(start.into(), end.into());
+        parts.map(|(_, part)| part.len() as u64).sum()
     }
 
     /// The time of the first in `range`.
     #[inline]
     pub fn first(self, range: TimeRange) -> Option<Timestamp> {
-        let firsts = self.lists(range).filter_map(|(_, run, list)| {
-            Some(run.time(*list.get(run.count_before(list, range.start))?))
-        });
-        firsts.min().filter(|ts| *ts < range.end)
+        let mut first = range.end;
+        for (_, run) in self.runs(range) {
+            if run.facts.first_ts < first {
+                let list = run.select(self.selector);
+                let position = list.get(run.count_before(list, range.start));
+                first = position.map_or(first, |at| first.min(run.time(*at)));
+            }
+        }
+        (first < range.end).then_some(first)
     }
 
     /// The time of the last in `range`.
     #[inline]
     pub fn last(self, range: TimeRange) -> Option<Timestamp> {
-        let lasts = self.lists(range).filter_map(|(_, run, list)| {
-            Some(run.time(*list[..run.count_before(list, range.end)].last()?))
-        });
-        lasts.max().filter(|ts| *ts >= range.start)
+        self.last_before(range.end).filter(|ts| *ts >= range.start)
     }
 
-    /// Replaces the contents of `newest` with the last `k` strictly before `ts`, newest first.
+    /// The time of the last that is strictly before `end`.
     #[inline]
-    pub fn recent(self, ts: Timestamp, k: usize, newest: &mut Vec<Edge>) {
+    pub fn last_before<'b>(self, end: impl Into<Cutoff<'b>>) -> Option<Timestamp> {
+        let (end, mut last) = (end.into(), None);
+        for (number, run) in self.runs(TimeRange::before(end.ts)).rev() {
+            if last < Some(run.facts.last_ts) {
+                let list = run.select(self.selector);
+                let position = list[..end.count_in((number, run), list)].last();
+                last = last.max(position.map(|at| run.time(*at)));
+            }
+        }
+        last
+    }
+
+    /// Replaces the contents of `newest` with the last `k` strictly before `end`, newest first.
+    #[inline]
+    pub fn recent<'b>(self, end: impl Into<Cutoff<'b>>, k: usize, newest: &mut Vec<Edge>) {
+        let end = end.into();
+        let (node, is_sender) = match self.selector {
+            Selector::Received(node) => (node, false),
+            Selector::Sent(node) | Selector::Loops(node) | Selector::Pair(node, _) => (node, true),
+        };
         newest.clear();
-        for (number, run, list) in self.lists(TimeRange::before(ts)).rev() {
-            if could_improve(newest, k, run) {
-                let earlier = list[..run.count_before(list, ts)].iter().rev();
-                let (node, is_sender) = match self.selector {
-                    Selector::Received(node) => (node, false),
-                    Selector::Sent(node) | Selector::Loops(node) | Selector::Pair(node, _) => {
-                        (node, true)
-                    }
-                };
+        for run in self.runs(TimeRange::before(end.ts)).rev() {
+            if could_improve(newest, k, run.1)
+                && let list @ [_, ..] = run.1.select(self.selector)
+            {
+                let earlier = list[..end.count_in(run, list)].iter().rev();
                 let earlier = earlier.map(|position| (*position, is_sender));
-                merge_newest(newest, k, (number, run), node, earlier);
+                merge_newest(newest, k, run, node, earlier);
             }
         }
     }
 
     /// Those in `range`, in no particular order.
     pub fn edges(self, range: TimeRange) -> impl Iterator<Item = Edge> + 'a {
-        self.lists(range).flat_map(move |(number, run, list)| {
-            let inside = run.within(list, range).iter();
-            inside.map(move |position| edge_at(number, run, *position))
+        let parts = self.parts(range.start.into(), range.end.into());
+        parts.flat_map(|((number, run), part)| {
+            (part.iter()).map(move |position| edge_at(number, run, *position))
         })
     }
 }
@@ -118,7 +149,6 @@ impl Snapshot {
         Timeline {
             snapshot: self,
             selector,
-            first: self.runs().first().map_or(&[], |run| run.select(selector)),
         }
     }
 
@@ -128,32 +158,31 @@ impl Snapshot {
         pair.first(TimeRange::at(ts)).is_some()
     }
 
-    /// Replaces the contents of `newest` with the node's last `k` edges strictly before `ts`, newest
+    /// Replaces the contents of `newest` with the node's last `k` edges strictly before `end`, newest
     /// first.
-    pub fn recent(
+    pub fn recent<'a>(
         &self,
         node: NodeId,
         direction: Direction,
-        ts: Timestamp,
+        end: impl Into<Cutoff<'a>>,
         k: usize,
         newest: &mut Vec<Edge>,
     ) {
+        let end = end.into();
         newest.clear();
         for (number, run) in self.numbered_runs().rev() {
-            if run.facts.first_ts >= ts || !could_improve(newest, k, run) {
+            if run.facts.first_ts >= end.ts || !could_improve(newest, k, run) {
                 continue;
             }
-            let all = run.lists(node);
-            let lists = match direction {
-                Direction::Out => [all.sent, &[], all.looped],
-                Direction::In => [&[], all.received, all.looped],
-                Direction::Both => [all.sent, all.received, all.looped],
+            let Some([sent, received, looped]) = run.lists(node) else {
+                continue;
             };
-            if lists.iter().all(|list| list.is_empty()) {
-                continue;
-            }
-            let around = run.around(ts);
-            let mut lists = lists.map(|list| run.before(list, ts, &around));
+            let lists = match direction {
+                Direction::Out => [sent, &[], looped],
+                Direction::In => [&[], received, looped],
+                Direction::Both => [sent, received, looped],
+            };
+            let mut lists = end.cut((number, run), lists);
             let descending = std::iter::from_fn(|| {
                 // One more than each list's last position, so that an empty list never leads.
                 let [sent, received, looped] = lists.map(|list| list.last().map_or(0, |at| at + 1));
@@ -195,7 +224,7 @@ fn could_improve(newest: &[Edge], k: usize, run: &Run) -> bool {
 fn merge_newest(
     newest: &mut Vec<Edge>,
     k: usize,
-    (number, run): (u32, &Run),
+    (number, run): Numbered,
     node: NodeId,
     descending: impl Iterator<Item = (u32, bool)>,
 ) {

@@ -2,8 +2,10 @@
 
 mod columns;
 mod cursor;
+mod debuts;
 mod degrees;
 mod history;
+mod moment;
 mod names;
 mod pairs;
 mod reach;
@@ -22,6 +24,7 @@ pub use columns::EdgeColumns;
 pub use cursor::{Batch, Stretch};
 pub use degrees::Degrees;
 pub use history::{Direction, Selector, Timeline};
+pub use moment::{Cutoff, Moment};
 pub use reach::Reached;
 pub use summary::Summary;
 
@@ -38,6 +41,8 @@ struct Inner {
     schema: GraphSchema,
     /// In order of arrival. They may overlap in time.
     runs: Vec<Arc<Run>>,
+    /// For each run, one past the last node that it names.
+    name_ends: Vec<u32>,
     roles: [OnceLock<RoaringBitmap>; 3],
     pairs: OnceLock<u64>,
 }
@@ -49,6 +54,7 @@ impl Snapshot {
             lineage: graph.id ^ disk.directory.identity(),
             deletions: graph.deletions.clone(),
             schema: graph.schema.clone(),
+            name_ends: runs.iter().map(|run| run.names.end()).collect(),
             runs,
             roles: Default::default(),
             pairs: OnceLock::new(),
@@ -90,7 +96,7 @@ impl Snapshot {
 
     /// Every [`NodeId`] of the graph is below this. After a deletion, some numbers have no edge.
     pub fn node_bound(&self) -> u32 {
-        self.runs().last().map_or(0, |run| run.names.end())
+        self.0.name_ends.last().copied().unwrap_or(0)
     }
 
     /// The times of the first and the last edge in `range`.
@@ -137,7 +143,7 @@ impl Snapshot {
         Version {
             lineage: self.0.lineage,
             deletions: self.0.deletions.count(),
-            rows: self.runs().last().map_or(0, |run| run.segment.rows().end),
+            rows: self.len(),
         }
     }
 

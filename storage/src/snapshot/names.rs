@@ -42,17 +42,41 @@ impl Snapshot {
         if self.schema().ids != Some(IdType::BigInt) {
             return Arc::new(self.text_names(nodes));
         }
-        let integers = nodes
-            .iter()
-            .map(|node| self.name_index(*node).integer(*node));
-        Arc::new(Int64Array::from(Vec::from_iter(integers)))
+        Arc::new(Int64Array::from(self.gather(nodes, NameIndex::integer)))
+    }
+
+    /// A value for each of `nodes`. All places are found first, so that the reads overlap.
+    #[inline]
+    fn gather<T: Copy>(
+        &self,
+        nodes: &[NodeId],
+        place: impl Fn(&NameIndex, NodeId) -> &T,
+    ) -> Vec<T> {
+        /// Few enough places to stay in the nearest cache.
+        const AT_ONCE: usize = 1024;
+        if let [only] = self.runs() {
+            return nodes
+                .iter()
+                .map(|node| *place(&only.names, *node))
+                .collect();
+        }
+        let (mut values, mut places) = (Vec::with_capacity(nodes.len()), Vec::new());
+        for nodes in nodes.chunks(AT_ONCE) {
+            places.extend(
+                nodes
+                    .iter()
+                    .map(|node| place(self.name_index(*node), *node)),
+            );
+            values.extend(places.drain(..).copied());
+        }
+        values
     }
 
     #[allow(unsafe_code)]
     fn text_names(&self, nodes: &[NodeId]) -> StringViewArray {
         /// Offsets into a buffer of views are 32 bits wide.
         const MOST_BUFFER_BYTES: usize = 1 << 30;
-        let mut views = Vec::from_iter(nodes.iter().map(|node| self.name_index(*node).view(*node)));
+        let mut views = self.gather(nodes, NameIndex::view);
         let (mut buffers, mut text) = (Vec::<Buffer>::new(), Vec::<u8>::new());
         for (view, node) in views.iter_mut().zip(nodes) {
             if *view as u32 > MAX_INLINE_VIEW_LEN {
@@ -72,8 +96,6 @@ impl Snapshot {
 
     #[inline]
     fn name_index(&self, node: NodeId) -> &NameIndex {
-        let mut indexes = self.runs().iter().map(|run| &run.names);
-        let index = indexes.find(|index| node.0 < index.end());
-        index.expect("the node belongs to this graph")
+        &self.runs()[self.0.name_ends.partition_point(|end| *end <= node.0)].names
     }
 }

@@ -1,4 +1,4 @@
-//! The earlier and later edges of an edge's pair, found along the pair's chain.
+//! The later edges of an edge's pair, found along the pair's chain.
 
 use std::ops::Range;
 
@@ -7,9 +7,6 @@ use roaring::RoaringBitmap;
 use super::Snapshot;
 use crate::run::{NO_POSITION, Run, keep_from};
 use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
-
-/// Enough pairs for their searches to overlap, and few enough to stay in cache.
-const PAIRS_AT_ONCE: usize = 2048;
 
 impl Snapshot {
     /// Passes to `visit` the times strictly between `edge` and `end` at which its pair occurs, in no
@@ -96,44 +93,6 @@ impl Snapshot {
             }
         }
         earliest
-    }
-
-    /// The edges of `range` that are the first of their directed pair, in the graph's order.
-    pub fn debuts(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
-        let repeats = Vec::from_iter(self.runs().iter().map(|run| {
-            let end = run.rank(range.end) as usize;
-            let mut repeats = vec![false; end + 1];
-            for next in run.next.slice(0..end) {
-                repeats[end.min(*next as usize)] = true;
-            }
-            repeats
-        }));
-        let mut firsts = self
-            .edges(range)
-            .filter(move |edge| !repeats[edge.id.run as usize][edge.id.position as usize]);
-        let chunks =
-            std::iter::repeat_with(move || Vec::from_iter(firsts.by_ref().take(PAIRS_AT_ONCE)));
-        let chunks = chunks.take_while(|chunk| !chunk.is_empty());
-        chunks.flat_map(|chunk| self.without_earlier_elsewhere(chunk))
-    }
-
-    /// Those of `edges` whose pair has no earlier edge in another run.
-    fn without_earlier_elsewhere(&self, mut edges: Vec<Edge>) -> Vec<Edge> {
-        for (number, run) in self.numbered_runs() {
-            let may_precede = |edge: &Edge| number != edge.id.run && run.facts.first_ts <= edge.ts;
-            let asked = edges.iter().filter(|edge| may_precede(edge));
-            let pairs = Vec::from_iter(asked.map(|edge| [edge.src, edge.dst]));
-            let mut firsts = run.first_of_pairs(&pairs, Timestamp::MIN).into_iter();
-            edges.retain(|edge| {
-                let first = may_precede(edge).then(|| firsts.next()).flatten();
-                let precedes = |first: u32| {
-                    run.facts.last_ts < edge.ts
-                        || (run.time(first), number) < (edge.ts, edge.id.run)
-                };
-                !first.is_some_and(|first| first != NO_POSITION && precedes(first))
-            });
-        }
-        edges
     }
 
     /// Where the pairs of `batch` go on in `run`.

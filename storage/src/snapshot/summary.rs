@@ -1,11 +1,10 @@
 //! Counts and node sets of a whole graph.
 
-use rayon::prelude::*;
 use roaring::{MultiOps, RoaringBitmap};
 
 use super::Snapshot;
 use crate::run::Role;
-use crate::{NodeId, TimeRange, Timestamp};
+use crate::{TimeRange, Timestamp};
 
 /// The size of a graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,31 +59,5 @@ impl Snapshot {
     fn nodes_in(&self, role: Role) -> &RoaringBitmap {
         let union = || self.runs().iter().map(|run| run.nodes_in(role)).union();
         self.0.roles[role as usize].get_or_init(union)
-    }
-
-    /// The first run knows its own pairs, so only the senders of later runs are visited.
-    fn count_pairs(&self) -> u64 {
-        let Some((first, later)) = self.runs().split_first() else {
-            return 0;
-        };
-        let senders = later.iter().map(|run| run.nodes_in(Role::Sender)).union();
-        let senders: Vec<NodeId> = senders.iter().map(NodeId).collect();
-        let new_pairs = senders.par_iter().map_init(Vec::new, |receivers, &sender| {
-            receivers.clear();
-            receivers.extend(
-                later
-                    .iter()
-                    .flat_map(|run| run.receivers_of(sender))
-                    .copied(),
-            );
-            receivers.sort();
-            receivers.dedup();
-            let known = first.receivers_of(sender);
-            receivers
-                .iter()
-                .filter(|dst| known.binary_search(dst).is_err())
-                .count() as u64
-        });
-        first.facts.pairs + new_pairs.sum::<u64>()
     }
 }

@@ -11,7 +11,9 @@ use tidegraph_storage::{
     Timestamp,
 };
 
-use crate::fixtures::{Database, Input, TINY, batch, create, delete, scattered, with_properties};
+use crate::fixtures::{
+    Database, Input, TINY, batch, create, delete, insert, scattered, with_properties,
+};
 use crate::oracle::{check, check_survivors};
 
 #[derive(Debug, Clone)]
@@ -276,4 +278,37 @@ fn reachable_matches_a_walk_over_every_path() {
         }
     }
     assert!(longest > 4);
+}
+
+/// Among many edges that lead nowhere, few are followed, so the index is used and not a sweep.
+#[test]
+fn reachable_matches_a_walk_where_little_is_reached() {
+    let database = Database::new();
+    let store = database.writer();
+    let elsewhere = (0..60_000).map(|tick| Input {
+        src: "far".into(),
+        dst: "away".into(),
+        ts: Timestamp(tick % 500 - 300),
+    });
+    create(
+        &store,
+        "g",
+        &GraphSchema::default(),
+        &Vec::from_iter(elsewhere),
+    );
+    insert(&store, "g", &scattered(300, 40)).unwrap();
+    let (graph, mut longest) = (store.snapshot("g").unwrap(), 0);
+    for start in (2..graph.node_bound()).step_by(5).map(NodeId) {
+        for hops in [2, u32::MAX] {
+            let found = graph.reachable(start, TimeRange::ALL, hops, &Monitor::default());
+            let found = found.unwrap();
+            let expected = reachable_by_list(&graph, start, TimeRange::ALL, hops);
+            assert_eq!(found.len(), expected.len());
+            for one in found {
+                assert_eq!((one.ts, one.hops), expected[&one.node]);
+                longest = longest.max(one.hops);
+            }
+        }
+    }
+    assert!(longest > 3);
 }

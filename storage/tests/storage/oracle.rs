@@ -1,14 +1,14 @@
 //! Every look-up of a snapshot, answered again from a plain list of edges.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use arrow::array::AsArray;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use roaring::RoaringBitmap;
 use tidegraph_storage::{
-    Batch, Direction, Edge, EdgeColumns, NodeId, Selector, Side, Snapshot, Span, Summary,
-    TimeRange, Timestamp,
+    Batch, Degrees, Direction, Edge, EdgeColumns, Moment, NodeId, Selector, Side, Snapshot, Span,
+    Summary, TimeRange, Timestamp,
 };
 
 use crate::fixtures::{Input, properties};
@@ -49,6 +49,9 @@ pub fn check_survivors(graph: &Snapshot, inputs: &[Input], rows: &[usize], probe
             oracle.check_timeline(Selector::Pair(edge.src, other.dst), range);
             oracle.check_later_times(edge, range.end);
         }
+        let earlier = edges.partition_point(|other| other.ts < edge.ts) as u64;
+        assert_eq!(graph.count_before(edge), earlier);
+        assert_eq!(Moment::new(graph, edge.ts).edges_before(), earlier);
         for (dst, ts) in [
             (edge.dst, edge.ts),
             (other.dst, edge.ts),
@@ -169,6 +172,7 @@ impl Oracle<'_> {
         let debuts = self.edges.iter().filter(|edge| seen.insert(pair(edge)));
         let debuts = debuts.filter(|edge| range.contains(edge.ts));
         assert!(graph.debuts(range).eq(debuts.copied()));
+        self.check_degrees(range, &inside);
         let mut rest = &inside[..];
         for piece in graph.scan(range) {
             assert!(!piece.is_empty());
@@ -181,6 +185,29 @@ impl Oracle<'_> {
             let expected = batches(&inside, size);
             assert_eq!(Vec::from_iter(graph.batches(range, size)), expected);
         }
+    }
+
+    fn check_degrees(&self, range: TimeRange, inside: &[Edge]) {
+        let mut expected = BTreeMap::new();
+        for edge in inside {
+            let ends = match is_loop(edge) {
+                true => vec![(edge.src, 2)],
+                false => vec![(edge.src, 0), (edge.dst, 1)],
+            };
+            for (node, list) in ends {
+                let (counts, first, last) = ([0; 3], edge.ts, edge.ts);
+                let degrees = expected.entry(node).or_insert(Degrees {
+                    node,
+                    counts,
+                    first,
+                    last,
+                });
+                degrees.counts[list] += 1;
+                degrees.last = edge.ts;
+            }
+        }
+        let found = self.graph.degrees(0..self.graph.node_bound(), range);
+        assert_eq!(found, Vec::from_iter(expected.into_values()));
     }
 
     fn check_columns(&self, columns: &EdgeColumns, edges: &[Edge]) {
@@ -211,6 +238,10 @@ impl Oracle<'_> {
             check_recent(&history, |k, newest| {
                 self.graph.recent(node, direction, range.end, k, newest);
             });
+            let end = Moment::new(self.graph, range.end);
+            check_recent(&history, |k, newest| {
+                self.graph.recent(node, direction, &end, k, newest);
+            });
         }
     }
 
@@ -228,6 +259,13 @@ impl Oracle<'_> {
         assert_eq!(found, ends(&inside).unzip());
         let history = self.select(TimeRange::before(range.end), is_picked);
         check_recent(&history, |k, newest| timeline.recent(range.end, k, newest));
+        let [start, end] = [range.start, range.end].map(|ts| Moment::new(self.graph, ts));
+        check_recent(&history, |k, newest| timeline.recent(&end, k, newest));
+        assert_eq!(timeline.count_between(&start, &end), inside.len() as u64);
+        assert_eq!(
+            timeline.last_before(&end),
+            history.last().map(|edge| edge.ts)
+        );
     }
 
     fn check_later_times(&self, edge: &Edge, end: Timestamp) {

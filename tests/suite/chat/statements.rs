@@ -129,11 +129,35 @@ fn the_demo_lists_likely_donors() {
     assert_eq!(listed.count(), 10, "{printed}");
 }
 
+fn a_column_with_no_name_has_no_role() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "log.jsonl",
+        r#"{"":1,"ts":1612137600,"author":"a","text":"hello"}"#.to_owned() + "\n",
+    );
+    let printed = sandbox.csv("SELECT paid, amount, currency FROM chat('log.jsonl')");
+    assert_eq!(printed, "paid,amount,currency\nfalse,,\n");
+}
+
+fn a_time_zone_is_refused_for_a_tools_log() {
+    let sandbox = Sandbox::new();
+    let line = r#"{"message_type":"text_message","message":"hi","timestamp":1612137600000000,"author":{"id":"a","name":"A"}}"#;
+    sandbox.write("log.jsonl", line.to_owned() + "\n");
+    assert_eq!(
+        sandbox.number("SELECT count(*) FROM chat('log.jsonl')"),
+        1.0
+    );
+    let zoned = "SELECT * FROM chat('log.jsonl', time_zone => 'Asia/Tokyo')";
+    assert_fails(&sandbox, zoned, "chat-downloader");
+}
+
 pub fn trials() -> Vec<Trial> {
     crate::trials![
         tables_views_and_files_give_one_graph,
         each_process_continues_the_graph,
         mistakes_are_named,
+        a_column_with_no_name_has_no_role,
+        a_time_zone_is_refused_for_a_tools_log,
         a_scatter_chart_draws_every_point_and_the_rare_ones_last,
         the_demo_lists_likely_donors,
     ]

@@ -22,7 +22,7 @@ use crate::label::refuse_link_options;
 use crate::registry::Entry;
 use crate::table::Table;
 use crate::train::{Plan, Stage};
-use crate::{Error, Result};
+use crate::{Error, Model, Result};
 
 /// The options that say nothing about a label.
 const FOR_LINKS: &[&str] = &[
@@ -190,6 +190,7 @@ impl CrossValidation {
         &self,
         fold: Fold,
         plan: &Plan,
+        gives_notices: bool,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<Vec<Row>> {
@@ -200,10 +201,7 @@ impl CrossValidation {
         };
         let (model, has_weights) = plan.start(&self.graph, fold.ranges())?;
         let run = plan.run(&self.graph, model, has_weights, monitor, &report)?;
-        // Every model and seed would say the same again.
-        if plan.entry.kind.name == self.plans[0][0].entry.kind.name
-            && plan.sampler.seed == self.plans[0][0].sampler.seed
-        {
+        if gives_notices {
             plan.report_left_out(
                 &run,
                 &self.graph,
@@ -214,21 +212,7 @@ impl CrossValidation {
         // A model whose training was cut short must not pass for a finished one.
         monitor.check()?;
         let (seconds, seed) = (start.elapsed().as_secs_f64(), plan.sampler.seed);
-        let (outcomes, trained_with) = match &plan.label {
-            Some(label) => {
-                let scored = Scored::new(&run.model, &self.graph, fold.test, monitor, &|_, _| ())?;
-                (
-                    vec![scored.outcome()],
-                    format!("undersample {}", label.undersample),
-                )
-            }
-            None => {
-                let options = self.options.evaluation(seed);
-                let trial = Trial::test(&self.graph, fold.test, &fold.ranges(), &options)?;
-                let tally = run.model.measure(&trial, &options, monitor, &|_| ())?;
-                (tally.outcomes(), plan.options.negatives.to_string())
-            }
-        };
+        let (outcomes, trained_with) = self.test(&run.model, fold, plan, monitor)?;
         let row = |outcome: Outcome| Row {
             fold,
             model: plan.entry.kind.name,
@@ -239,6 +223,25 @@ impl CrossValidation {
             seconds,
         };
         Ok(outcomes.into_iter().map(row).collect())
+    }
+
+    /// How `model` does on the fold's test range, and what it was trained with.
+    fn test(
+        &self,
+        model: &Model,
+        fold: Fold,
+        plan: &Plan,
+        monitor: &Monitor,
+    ) -> Result<(Vec<Outcome>, String)> {
+        if let Some(label) = &plan.label {
+            let scored = Scored::new(model, &self.graph, fold.test, monitor, &|_, _| ())?;
+            let trained_with = format!("undersample {}", label.undersample);
+            return Ok((vec![scored.outcome()], trained_with));
+        }
+        let options = self.options.evaluation(plan.sampler.seed);
+        let trial = Trial::test(&self.graph, fold.test, &fold.ranges(), &options)?;
+        let tally = model.measure(&trial, &options, monitor, &|_| ())?;
+        Ok((tally.outcomes(), plan.options.negatives.to_string()))
     }
 }
 

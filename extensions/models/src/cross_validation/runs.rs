@@ -10,7 +10,7 @@ use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use arrow::error::ArrowError;
 use tidegraph_sampling::Mix;
-use tidegraph_storage::{Error as StorageError, Monitor};
+use tidegraph_storage::Monitor;
 
 use super::{CrossValidation, RUN_UNITS, table};
 use crate::{Error, Result};
@@ -51,8 +51,7 @@ impl CrossValidation {
 
     /// The rows of `runs`, in their order and with ranks.
     pub fn merge(&self, runs: &[RecordBatch]) -> Result<RecordBatch> {
-        let rows = concat_batches(&self.schema(), runs).and_then(ranked);
-        Ok(rows.map_err(StorageError::from)?)
+        Ok(concat_batches(&self.schema(), runs).and_then(ranked)?)
     }
 
     fn introduce(&self, monitor: &Monitor) {
@@ -73,9 +72,11 @@ impl CrossValidation {
         let mut plan = self.plans[model][strategy].clone();
         plan.sampler.seed = plan.sampler.seed.wrapping_add(repeat as u64);
         let fold = self.folds.usable[fold];
-        let rows = match self.train_and_test(fold, &plan, monitor, progress) {
+        // Every other model and seed would say the same again.
+        let is_first = model == 0 && repeat == 0;
+        let rows = match self.train_and_test(fold, &plan, is_first, monitor, progress) {
             Err(Error::OneClass(why)) => {
-                if model == 0 && repeat == 0 {
+                if is_first {
                     monitor.notice(format!("skipped fold {}: {why}", fold.number));
                 }
                 Vec::new()

@@ -2,12 +2,13 @@
 
 use arrow::array::RecordBatch;
 use tidegraph_options::Options;
-use tidegraph_storage::{Batch, Selector, Snapshot, Span, TimeRange};
+use tidegraph_storage::{Batch, Snapshot, Span, TimeRange};
 
 use super::options::{EvaluateOptions, UnseenNodes};
 use super::summary;
 use super::tally::Tally;
 use super::trial::{EDGES, Rows, Trial};
+use crate::edgebank::is_repeat;
 use crate::link_model::Link;
 use crate::split::Ranges;
 use crate::{Error, Result};
@@ -111,10 +112,8 @@ impl Marking {
             }
         }
         self.tally.add(&rows, &scores, |row| {
-            let Link { src, dst, ts, .. } = rows.links[row];
-            let pair = graph.timeline(Selector::Pair(src, dst));
-            let cutoff = graph.schema().stored_time(ts - lead);
-            pair.first(TimeRange::before(cutoff)).is_some()
+            let link = rows.links[row];
+            is_repeat(graph, link, graph.schema().stored_time(link.ts - lead))
         });
     }
 

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use foldhash::HashMap;
 use tidegraph_storage::{Monitor, Snapshot, TimeRange, Timestamp};
 
-use super::{Outcome, SCORED_AT_ONCE, details};
+use super::{Outcome, details};
 use crate::label::{Labelled, Reach, Task};
 use crate::link_model::{Head, Link};
 use crate::metrics::{Hits, auc, auc_interval, average_precision};
@@ -29,25 +29,6 @@ pub struct Report {
     foreseeable: Option<f64>,
 }
 
-impl Model {
-    /// The probability of each of `samples`. `progress` hears how many are done.
-    pub(crate) fn score_samples(
-        &self,
-        graph: &Snapshot,
-        samples: &[Link],
-        monitor: &Monitor,
-        progress: &dyn Fn(u64),
-    ) -> Result<Vec<f64>> {
-        let mut scores = Vec::with_capacity(samples.len());
-        for samples in samples.chunks(SCORED_AT_ONCE) {
-            monitor.check()?;
-            scores.extend(self.scores(graph, samples, Head::Main, monitor)?);
-            progress(scores.len() as u64);
-        }
-        Ok(scores)
-    }
-}
-
 impl Scored {
     /// `progress` hears how many samples are done, and how many there are.
     pub fn new(
@@ -60,7 +41,8 @@ impl Scored {
         let task = &model.labelling()?.task;
         let labelled = task.labelled(graph, range, "range to evaluate")?;
         let progress = |done| progress(done, labelled.samples.len() as u64);
-        let scores = model.score_samples(graph, &labelled.samples, monitor, &progress)?;
+        let scores =
+            model.scores_in_parts(graph, &labelled.samples, Head::Main, monitor, &progress)?;
         Ok(Self { labelled, scores })
     }
 

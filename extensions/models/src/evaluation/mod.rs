@@ -28,9 +28,6 @@ use crate::link_model::{Head, Link};
 use crate::table::Table;
 use crate::{Error, Model, Result};
 
-/// How many samples are scored between two looks at the cancel flag.
-const SCORED_AT_ONCE: usize = 1 << 14;
-
 /// An evaluation whose options have been checked.
 #[derive(Debug)]
 pub struct Evaluation {
@@ -201,11 +198,7 @@ impl Model {
         mut visit: impl FnMut(&Rows, &[f64]),
     ) -> Result<()> {
         for (rows, done) in trial.batches() {
-            let mut scores = Vec::with_capacity(rows.links.len());
-            for links in rows.links.chunks(SCORED_AT_ONCE) {
-                monitor.check()?;
-                scores.extend(self.scores(&trial.graph, links, head, monitor)?);
-            }
+            let scores = self.scores_in_parts(&trial.graph, &rows.links, head, monitor, &|_| ())?;
             visit(&rows, &scores);
             progress(done);
         }
@@ -215,7 +208,8 @@ impl Model {
     fn count(&self, trial: &Trial, rows: &Rows, scores: &[f64], tally: &mut Tally) {
         let setup = &self.description.setup;
         tally.add(rows, scores, |row| {
-            is_repeat(&trial.graph, setup, rows.links[row])
+            let (graph, link) = (&trial.graph, rows.links[row]);
+            is_repeat(graph, link, setup.cutoff(graph, link.ts))
         });
     }
 }

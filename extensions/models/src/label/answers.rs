@@ -5,7 +5,7 @@ use tidegraph_storage::{EdgeId, Monitor, NodeId, Snapshot, Span, TimeRange, Time
 
 use super::{Labelling, Task};
 use crate::link_model::{Head, Link};
-use crate::recommend::keep_first;
+use crate::metrics::keep_first;
 use crate::{Error, Model, Result};
 
 /// A node that may have the label.
@@ -153,7 +153,7 @@ impl Model {
         let mut samples = task.links(graph, range)?;
         let latest = HashMap::from_iter(samples.iter().map(|sample| (sample.src, sample.row)));
         samples.retain(|sample| latest[&sample.src] == sample.row);
-        let scores = self.scores(graph, &samples, Head::Main, monitor)?;
+        let scores = self.scores_in_parts(graph, &samples, Head::Main, monitor, &|_| ())?;
         let mut best = Vec::from_iter(samples.iter().zip(scores).map(|(it, score)| Prediction {
             node: it.src,
             edge: it.own_row().edge,

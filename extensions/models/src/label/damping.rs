@@ -9,7 +9,8 @@ use tidegraph_storage::Snapshot;
 
 use super::Labelled;
 use crate::Result;
-use crate::networks::{Features, Moments};
+use crate::moments::Moments;
+use crate::networks::Features;
 use crate::nn::{add_scaled, dot};
 
 /// How many positive samples are read, and of how many nodes.

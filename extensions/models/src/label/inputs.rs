@@ -8,7 +8,8 @@ use super::damping::damp;
 use super::{Labelled, Task};
 use crate::Result;
 use crate::link_model::Link;
-use crate::networks::{Features, Moments};
+use crate::moments::Moments;
+use crate::networks::Features;
 
 /// How many samples of the training range give the means and deviations of activity.
 const MOST_MEASURED: usize = 1 << 16;

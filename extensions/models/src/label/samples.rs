@@ -11,7 +11,7 @@ use tidegraph_storage::{
 };
 
 use super::Task;
-use super::task::{find_property, find_text};
+use super::task::find_text;
 use crate::link_model::{Link, Row};
 use crate::{Error, Result};
 
@@ -49,7 +49,10 @@ pub(super) fn is_chat(graph: &Snapshot, range: TimeRange) -> Result<bool> {
 
 /// The `features` of a model that names none: the embedding, in a chat graph that has one.
 pub fn default_features(graph: &Snapshot, range: TimeRange) -> Result<Vec<String>> {
-    let embedding = find_property(graph, "embedding").map(|at| &graph.schema().properties[at]);
+    let embedding = graph
+        .schema()
+        .property("embedding")
+        .map(|at| &graph.schema().properties[at]);
     Ok(match embedding.map(|column| (&column.name, column.kind)) {
         Some((name, PropertyType::Vector(_) | PropertyType::HalfVector(_)))
             if is_chat(graph, range)? =>
@@ -70,7 +73,10 @@ pub(super) fn kind_column(graph: &Snapshot) -> Result<usize> {
 
 /// The `weight` of each row, if the graph has such numbers.
 fn weights(graph: &Snapshot, rows: &EdgeColumns) -> Result<Option<Float64Array>> {
-    let weights = find_property(graph, "weight").map(|place| rows.property(place));
+    let weights = graph
+        .schema()
+        .property("weight")
+        .map(|place| rows.property(place));
     match weights.transpose()? {
         Some(weights) if weights.data_type().is_numeric() => {
             let weights = cast(&weights, &DataType::Float64)?;

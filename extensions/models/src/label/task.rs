@@ -133,7 +133,7 @@ impl Task {
     /// The label column's place among the graph's properties.
     pub(super) fn property(&self, graph: &Snapshot) -> Result<usize> {
         let (name, properties) = (&self.column, &graph.schema().properties);
-        let Some(place) = find_property(graph, name) else {
+        let Some(place) = graph.schema().property(name) else {
             let hint = suggestion(name, properties.iter().map(|known| known.name.as_str()));
             let reason = format!("the graph has no property {name}{hint}");
             return Err(Error::option("label", reason));
@@ -183,14 +183,8 @@ impl Task {
     }
 }
 
-/// The place of the property called `name`, in any case.
-pub(super) fn find_property(graph: &Snapshot, name: &str) -> Option<usize> {
-    let (mut properties, name) = (graph.schema().properties.iter(), name.to_lowercase());
-    properties.position(|property| property.name.to_lowercase() == name)
-}
-
-/// The same, if it holds text.
+/// The place of the property called `name`, if it holds text.
 pub(super) fn find_text(graph: &Snapshot, name: &str) -> Option<usize> {
     let is_text = |place: &usize| graph.schema().properties[*place].kind == PropertyType::Text;
-    find_property(graph, name).filter(is_text)
+    graph.schema().property(name).filter(is_text)
 }

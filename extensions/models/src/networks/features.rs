@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use tidegraph_storage::{EdgeId, Snapshot, TimeRange};
 
 use crate::link_model::Setup;
+use crate::moments::Moments;
 use crate::{Error, Result};
 
 /// The columns that a model reads, with their statistics in the training range.
@@ -31,29 +32,6 @@ pub struct FeatureTable {
     values: Vec<f32>,
 }
 
-/// A running mean and variance, by Welford's method.
-#[derive(Clone, Default)]
-pub struct Moments {
-    count: f64,
-    mean: f64,
-    squares: f64,
-}
-
-impl Moments {
-    pub fn add(&mut self, value: f64) {
-        let step = value - self.mean;
-        self.count += 1.0;
-        self.mean += step / self.count;
-        self.squares += step * (value - self.mean);
-    }
-
-    /// The mean and the deviation, which is 1 if nothing varies.
-    pub fn scale(&self) -> (f64, f64) {
-        let deviation = (self.squares / self.count.max(1.0)).sqrt();
-        (self.mean, if deviation == 0.0 { 1.0 } else { deviation })
-    }
-}
-
 impl Features {
     /// Measures the columns called `names` over `range`.
     pub fn fit(names: &[String], graph: &Snapshot, range: TimeRange) -> Result<Self> {
@@ -62,7 +40,7 @@ impl Features {
             let (property, width) = graph.schema().feature(name)?;
             let name = graph.schema().properties[property].name.clone();
             if columns.iter().any(|column| column.name == name) {
-                return Err(refusal(format!("{name} is listed twice")));
+                return Err(Error::option("features", format!("{name} is listed twice")));
             }
             let mut moments = vec![Moments::default(); width];
             for edges in graph.scan(range) {
@@ -158,9 +136,12 @@ impl Column {
         let (name, trained) = (&self.name, self.scales.len());
         match graph.schema().feature(name)? {
             (property, width) if width == trained => Ok(property),
-            (_, width) => Err(refusal(format!(
-                "{name} has {width} numbers an edge in this graph, but the model was trained on {trained}"
-            ))),
+            (_, width) => Err(Error::option(
+                "features",
+                format!(
+                    "{name} has {width} numbers an edge in this graph, but the model was trained on {trained}"
+                ),
+            )),
         }
     }
 }
@@ -197,7 +178,7 @@ fn for_each_number(column: &dyn Array, mut visit: impl FnMut(usize, usize, f64))
         Some(vectors) => (vectors.values().as_ref(), vectors.value_length() as usize),
         None => (column, 1),
     };
-    let numbers = cast(numbers, &DataType::Float64).map_err(tidegraph_storage::Error::from)?;
+    let numbers = cast(numbers, &DataType::Float64)?;
     let numbers = numbers.as_primitive::<Float64Type>();
     for row in (0..column.len()).filter(|row| column.is_valid(*row)) {
         for place in (0..width).filter(|place| numbers.is_valid(row * width + place)) {
@@ -205,10 +186,6 @@ fn for_each_number(column: &dyn Array, mut visit: impl FnMut(usize, usize, f64))
         }
     }
     Ok(())
-}
-
-fn refusal(reason: String) -> Error {
-    tidegraph_options::Error::invalid("features", reason).into()
 }
 
 fn not_finite(name: &str) -> Error {

@@ -17,7 +17,8 @@ use super::tokens::Tokens;
 use crate::Result;
 use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Step, Steps};
 use crate::nn::{
-    Host, Lanes, LayerNorm, Layout, Linear, Pass, Weights, download, piece_size, round_rows,
+    FeedForward, Host, Lanes, LayerNorm, Layout, Linear, Pass, Weights, download, piece_size,
+    round_rows,
 };
 
 /// The options of GRAPHMIXER.
@@ -66,9 +67,7 @@ struct Block {
     token_norm: LayerNorm,
     token_up: Linear,
     token_down: Linear,
-    channel_norm: LayerNorm,
-    channel_up: Linear,
-    channel_down: Linear,
+    channels: FeedForward,
     dropout: f64,
 }
 
@@ -87,9 +86,7 @@ impl Block {
             token_norm: LayerNorm::new(layout, &name("token_norm"), tokens),
             token_up: Linear::new(layout, &name("token_up"), tokens, tokens / 2),
             token_down: Linear::new(layout, &name("token_down"), tokens / 2, tokens),
-            channel_norm: LayerNorm::new(layout, &name("channel_norm"), dim),
-            channel_up: Linear::new(layout, &name("channel_up"), dim, 4 * dim),
-            channel_down: Linear::new(layout, &name("channel_down"), 4 * dim, dim),
+            channels: FeedForward::new(layout, &name("channel"), dim, options.dropout),
             dropout: options.dropout,
         }
     }
@@ -117,14 +114,6 @@ impl Block {
         let Linear { weight, bias } = self.token_down;
         let branch = from_left(pass.get(weight), pass.get(bias), &hidden).view_as(&x);
         x + pass.dropout(branch, self.dropout)
-    }
-
-    /// Mixes channels, and applies the linear map `pool` to the result. Pooling before
-    /// `channel_down` gives the same sum for a fraction of the work.
-    fn mix_channels(&self, pass: &Pass, x: Tensor, pool: impl Fn(Tensor) -> Tensor) -> Tensor {
-        let hidden = (self.channel_up).forward(pass, &self.channel_norm.forward(pass, &x));
-        let hidden = pool(pass.dropout(hidden.gelu("none"), self.dropout));
-        pool(x) + pass.dropout(self.channel_down.forward(pass, &hidden), self.dropout)
     }
 }
 
@@ -171,7 +160,9 @@ impl GraphMixer {
                 true => x.sum_dim_intlist(0, false, None) / length,
                 false => x,
             };
-            x = block.mix_channels(pass, block.mix_tokens(pass, x), pool);
+            x = block
+                .channels
+                .forward(pass, block.mix_tokens(pass, x), pool);
         }
         let [ends] = pass.upload([Host::vector(&piece.ends)]);
         pair_up(&self.out.forward(pass, &x), &ends)

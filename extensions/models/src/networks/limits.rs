@@ -2,9 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use tidegraph_options::Error;
-
-use crate::Result;
+use crate::{Error, Result};
 
 /// For `dim`, `time_dim` and `channel_dim`.
 pub const WIDTH: RangeInclusive<usize> = 1..=4096;
@@ -19,11 +17,10 @@ pub fn check_size(option: &str, size: usize, allowed: RangeInclusive<usize>) -> 
         return Ok(());
     }
     let (least, most) = allowed.into_inner();
-    Err(Error::invalid(
+    Err(Error::option(
         option,
         format!("must be from {least} to {most}, not {size}"),
-    )
-    .into())
+    ))
 }
 
 /// Refuses a rate that is not a share, or would drop everything.
@@ -32,7 +29,7 @@ pub fn check_dropout(rate: f64) -> Result<()> {
         return Ok(());
     }
     let reason = format!("must be at least 0 and below 1, not {rate}");
-    Err(Error::invalid("dropout", reason).into())
+    Err(Error::option("dropout", reason))
 }
 
 /// Refuses heads that cannot share `width` equally. `formula` says where the width comes from.
@@ -42,5 +39,5 @@ pub fn check_heads(heads: usize, width: usize, formula: &str) -> Result<()> {
         return Ok(());
     }
     let reason = format!("{heads} does not divide {formula}, which is {width}");
-    Err(Error::invalid("heads", reason).into())
+    Err(Error::option("heads", reason))
 }

@@ -1,6 +1,6 @@
 //! The networks of the literature: TGN (and TGAT), GraphMixer, DyGFormer and TDGNN.
 //!
-//! Each has a file that follows its paper. The others hold what they share: histories, features,
+//! Each has a module that follows its paper. The others hold what they share: histories, features,
 //! the time code, the link head, and the cutting of work into pieces.
 
 mod checkpoints;
@@ -18,7 +18,8 @@ mod tgn;
 mod time_code;
 mod tokens;
 
-pub(crate) use features::{Features, Moments};
+pub(crate) use features::Features;
+pub(crate) use limits::{check_dropout, check_size};
 
 use crate::link_model::{Defaults, ModelKind};
 use crate::train::Regimen;

@@ -29,7 +29,7 @@ impl DeviceChoice {
     pub fn resolve(self) -> Result<Device> {
         let absent = |why: &str| {
             let reason = format!("there is no {self}: {why}; use 'auto' or 'cpu'");
-            Err(tidegraph_options::Error::invalid("device", reason).into())
+            Err(crate::Error::option("device", reason))
         };
         match (self, gpus()) {
             (Self::Auto, Ok(1..)) => Ok(Device::Cuda(0)),

@@ -89,6 +89,7 @@ pub(crate) fn on_tensor_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
         super::device::gpus();
         keep_freed_memory();
         ThreadPoolBuilder::new()
+            .num_threads(rayon::current_num_threads())
             .thread_name(|number| format!("tensor-{number}"))
             .start_handler(|_| use_one_core())
             .build()

@@ -77,3 +77,32 @@ impl LayerNorm {
         )
     }
 }
+
+/// The half of a block that works on each token alone: a residual MLP, four times as wide inside.
+#[derive(Debug, Clone, Copy)]
+pub struct FeedForward {
+    norm: LayerNorm,
+    up: Linear,
+    down: Linear,
+    dropout: f64,
+}
+
+impl FeedForward {
+    /// Declares the layers `NAME_norm`, `NAME_up` and `NAME_down`.
+    pub fn new(layout: &mut Layout, name: &str, width: usize, dropout: f64) -> Self {
+        Self {
+            norm: LayerNorm::new(layout, &format!("{name}_norm"), width),
+            up: Linear::new(layout, &format!("{name}_up"), width, 4 * width),
+            down: Linear::new(layout, &format!("{name}_down"), 4 * width, width),
+            dropout,
+        }
+    }
+
+    /// Applies the layers, and then the linear map `pool`. Pooling before the last layer gives the
+    /// same sum for a fraction of the work.
+    pub fn forward(&self, pass: &Pass, x: Tensor, pool: impl Fn(Tensor) -> Tensor) -> Tensor {
+        let hidden = self.up.forward(pass, &self.norm.forward(pass, &x));
+        let hidden = pool(pass.dropout(hidden.gelu("none"), self.dropout));
+        pool(x) + pass.dropout(self.down.forward(pass, &hidden), self.dropout)
+    }
+}

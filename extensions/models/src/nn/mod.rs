@@ -23,7 +23,7 @@ pub use device::{DeviceChoice, Precision, device_name, piece_size, steps_ahead};
 pub use gather::{gather, sum_stretches};
 pub use lanes::Lanes;
 pub(crate) use lanes::on_tensor_thread;
-pub use layers::{LayerNorm, Linear};
+pub use layers::{FeedForward, LayerNorm, Linear};
 pub use layout::{Init, Layout, Parameter};
 pub use learner::Learner;
 pub use pass::{Pass, Target};

@@ -1,8 +1,8 @@
 //! Gathers what the indexes say about one possible edge.
 
-use tidegraph_storage::{Edge, EdgeId, NodeId, Selector, Snapshot, TimeRange, Timestamp};
+use tidegraph_storage::{Edge, EdgeId, Moment, NodeId, Selector, Snapshot, Timestamp};
 
-use super::clock::Clock;
+use super::clock::{Clock, SCALES};
 use super::features;
 use super::profile::{Profile, Recent, SHALLOW_DEPTH, View, WalkEnd};
 
@@ -45,12 +45,17 @@ impl End {
             let Some(partner) = list.edges.first().map(|edge| edge.other_end(node)) else {
                 return Surroundings::default();
             };
-            let received = view.graph.timeline(Selector::Received(partner));
+            let timeline = |list: fn(NodeId) -> Selector| view.graph.timeline(list(partner));
+            let (received, lately) = (timeline(Selector::Received), &view.back[1]);
+            let last_received = received.last_before(view.now);
             Surroundings {
-                last_sent: view.last(Selector::Sent(partner)),
-                last_received: received.last(TimeRange::before(view.ts)),
-                last_loop: view.last(Selector::Loops(partner)),
-                received_lately: received.count(view.window(view.clock.scales[1])),
+                last_sent: timeline(Selector::Sent).last_before(view.now),
+                last_received,
+                last_loop: timeline(Selector::Loops).last_before(view.now),
+                received_lately: match last_received >= Some(lately.ts()) {
+                    true => received.count_between(lately, view.now),
+                    false => 0,
+                },
             }
         });
     }
@@ -62,6 +67,8 @@ pub struct Reader<'a> {
     clock: &'a Clock,
     evidence: Evidence,
     previous: Option<(NodeId, NodeId, Timestamp)>,
+    /// The time of the previous query, and one of each scale earlier.
+    moments: Option<(Moment, [Moment; SCALES])>,
     scratch: Vec<Edge>,
 }
 
@@ -72,6 +79,7 @@ impl<'a> Reader<'a> {
             clock,
             evidence: Evidence::default(),
             previous: None,
+            moments: None,
             scratch: Vec::new(),
         }
     }
@@ -79,18 +87,20 @@ impl<'a> Reader<'a> {
     /// Appends the features of (`src`, `dst`, `ts`) to `row`.
     pub fn read(&mut self, src: NodeId, dst: NodeId, ts: Timestamp, row: &mut Vec<f32>) {
         let (graph, clock, evidence) = (self.graph, self.clock, &mut self.evidence);
-        let earlier = graph.count(TimeRange::before(ts));
+        let previous = self.previous.replace((src, dst, ts));
+        let previous = previous.filter(|previous| previous.2 == ts);
+        self.moments.take_if(|_| previous.is_none());
+        let (now, back) = self.moments.get_or_insert_with(|| {
+            let back = clock.scales.map(|scale| Moment::new(graph, ts - scale));
+            (Moment::new(graph, ts), back)
+        });
         let view = View {
             graph,
             clock,
-            ts,
-            earlier,
+            now,
+            back,
         };
-        let previous = self.previous.replace((src, dst, ts));
-        let previous = previous.filter(|previous| previous.2 == ts);
-        if previous.is_none() {
-            evidence.traffic = [0, 1, 2].map(|scale| graph.count(view.window(clock.scales[scale])));
-        }
+        evidence.traffic = [0, 1, 2].map(|scale| now.edges_before() - back[scale].edges_before());
         if previous.is_none_or(|previous| previous.0 != src) {
             evidence.src.read(view, src);
             let profile = &evidence.src.profile;

@@ -18,13 +18,14 @@ use tidegraph_storage::{Monitor, Snapshot};
 
 use inputs::{Fitted, Inputs};
 
+use crate::Result;
 use crate::dense::Dense;
 use crate::link_model::{
     Batches, Defaults, Example, Head, Link, LinkModel, ModelKind, Setup, Step, Steps,
 };
+use crate::networks::{check_dropout, check_size};
 use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights, vectorised};
 use crate::train::{Balance, Regimen};
-use crate::{Error, Result};
 
 pub const PULSE: ModelKind = ModelKind::of::<Pulse>(
     "pulse",
@@ -91,16 +92,9 @@ impl LinkModel for Pulse {
     type Fitted = Fitted;
 
     fn check(options: &PulseOptions) -> Result<()> {
-        let (option, reason) = if !(1..=MOST_DIM).contains(&options.dim) {
-            ("dim", format!("must be from 1 to {MOST_DIM}"))
-        } else if !(1..=MOST_LAYERS).contains(&options.layers) {
-            ("layers", format!("must be from 1 to {MOST_LAYERS}"))
-        } else if !(0.0..1.0).contains(&options.dropout) {
-            ("dropout", "must be at least 0 and below 1".into())
-        } else {
-            return Ok(());
-        };
-        Err(Error::option(option, reason))
+        check_size("dim", options.dim, 1..=MOST_DIM)?;
+        check_size("layers", options.layers, 1..=MOST_LAYERS)?;
+        check_dropout(options.dropout)
     }
 
     fn fit(options: &PulseOptions, setup: &Setup, graph: &Snapshot) -> Result<Fitted> {

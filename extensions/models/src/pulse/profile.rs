@@ -1,9 +1,11 @@
 //! What PULSE reads from the indexes about one node at one time.
 
 use foldhash::HashMap;
-use tidegraph_storage::{Direction, Edge, NodeId, Selector, Snapshot, Span, TimeRange, Timestamp};
+use tidegraph_storage::{
+    Direction, Edge, Moment, NodeId, Selector, Snapshot, TimeRange, Timestamp,
+};
 
-use super::clock::{Clock, Decayed, add};
+use super::clock::{Clock, Decayed, SCALES, add};
 
 /// How many of a node's sent edges, and of its received ones, are read.
 const DEPTH: usize = 32;
@@ -39,24 +41,23 @@ pub struct Recent {
 impl Recent {
     pub fn read(&mut self, view: View, selector: Selector, depth: usize) {
         let timeline = view.graph.timeline(selector);
-        timeline.recent(view.ts, depth, &mut self.edges);
-        let past = TimeRange::before(view.ts);
+        timeline.recent(view.now, depth, &mut self.edges);
         (self.count, self.first) = match self.edges.len() < depth {
             true => (
                 self.edges.len() as u64,
                 self.edges.last().map(|edge| edge.ts),
             ),
-            false => (timeline.count(past), timeline.first(past)),
+            false => (
+                timeline.count_between(Timestamp::MIN, view.now),
+                timeline.first(TimeRange::before(view.now.ts())),
+            ),
         };
-        self.within = SLOW.map(|scale| {
-            let window = view.window(view.clock.scales[scale]);
-            match self.since(Some(window.start)) {
-                read if read < depth => read as u64,
-                _ => timeline.count(window),
-            }
+        self.within = SLOW.map(|scale| match self.since(Some(view.back[scale].ts())) {
+            read if read < depth => read as u64,
+            _ => timeline.count_between(&view.back[scale], view.now),
         });
-        let traffic = |last| view.earlier - view.graph.count(TimeRange::before(last));
-        self.traffic_since = self.time(1).map(traffic);
+        let traffic = |last| view.now.edges_before() - view.graph.count_before(last);
+        self.traffic_since = self.edges.first().map(traffic);
         self.weigh(view);
     }
 
@@ -88,7 +89,7 @@ impl Recent {
         self.weights.clear();
         self.decayed = Decayed::default();
         for edge in &self.edges {
-            let weights = view.clock.decay(view.ts - edge.ts);
+            let weights = view.clock.decay(view.now.ts() - edge.ts);
             add(&mut self.decayed, weights);
             self.weights.push(weights);
         }
@@ -110,21 +111,9 @@ impl Recent {
 pub struct View<'a> {
     pub graph: &'a Snapshot,
     pub clock: &'a Clock,
-    pub ts: Timestamp,
-    /// The number of edges before `ts`.
-    pub earlier: u64,
-}
-
-impl View<'_> {
-    pub fn last(&self, selector: Selector) -> Option<Timestamp> {
-        let timeline = self.graph.timeline(selector);
-        timeline.last(TimeRange::before(self.ts))
-    }
-
-    /// The edges of the last `span`.
-    pub fn window(&self, span: Span) -> TimeRange {
-        TimeRange::new(self.ts - span, self.ts)
-    }
+    pub now: &'a Moment,
+    /// One of each of the clock's scales earlier.
+    pub back: &'a [Moment; SCALES],
 }
 
 /// A node's latest edges with one partner in one direction.
@@ -202,13 +191,13 @@ impl Profile {
         let partners = self.partners.iter();
         for via in partners.filter(|partner| partner.contacts.iter().any(is_latest)) {
             let graph = view.graph;
-            graph.recent(via.node, Direction::Both, view.ts, WALK_WIDTH, edges);
+            graph.recent(via.node, Direction::Both, view.now, WALK_WIDTH, edges);
             let last = via.contacts[0].last.max(via.contacts[1].last);
             for edge in edges.iter() {
                 let node = edge.other_end(via.node);
                 if node != via.node && node != self.node {
                     let older = last.map_or(edge.ts, |last| last.min(edge.ts));
-                    let weights = view.clock.decay(view.ts - older);
+                    let weights = view.clock.decay(view.now.ts() - older);
                     ends.push(WalkEnd { node, weights });
                 }
             }

@@ -10,7 +10,7 @@ use tidegraph_storage::{Monitor, Snapshot, TimeRange};
 use super::Plan;
 use super::syllabus::{Drawn, Draws, Grade, Syllabus, order};
 use crate::label::{Inputs, LabelOptions, Labelled, Labelling, Task};
-use crate::link_model::{Example, Examples};
+use crate::link_model::{Example, Examples, Head};
 use crate::metrics::{auc, average_precision, best_threshold};
 use crate::nn::Target;
 use crate::{Model, Result};
@@ -162,7 +162,7 @@ impl Syllabus for Labels<'_> {
         let Some(Labelled { samples, labels }) = &self.validation else {
             return Ok(Grade::default());
         };
-        let scores = model.score_samples(self.graph, samples, monitor, progress)?;
+        let scores = model.scores_in_parts(self.graph, samples, Head::Main, monitor, progress)?;
         Ok(Grade {
             auc: auc(labels, &scores),
             ap: average_precision(labels, &scores),

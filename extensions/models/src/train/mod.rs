@@ -147,8 +147,8 @@ impl Plan {
         let is_single = |first: &Epoch| first.pass.edges <= batch_size;
         if !self.entry.regimen.shuffles && run.epochs.first().is_some_and(is_single) {
             monitor.notice(
-                "the training range is a single batch, so an epoch is one step and TGN cannot learn \
-                 to update its memory; lower batch_size",
+                "the training range is a single batch, so an epoch is one step, and a model with \
+                 a memory cannot learn to update it; lower batch_size",
             );
         }
     }
@@ -168,22 +168,21 @@ impl Plan {
         let (edges, validation_edges) = syllabus.edges();
         let (epochs, total) = (self.epochs(edges), edges + validation_edges);
         let mut course = Course::new(self, graph, &untrained, &*syllabus);
-        for epoch in 1..=epochs {
+        for number in 1..=epochs {
             let report = |done| {
                 progress(Stage {
-                    epoch,
+                    epoch: number,
                     epochs,
                     done,
                     total,
                 })
             };
-            let pass = course.epoch(epoch, monitor, &report)?;
+            let pass = course.epoch(number, monitor, &report)?;
             let model = Model {
                 weights: course.weights(),
                 ..untrained.clone()
             };
             let grade = syllabus.grade(&model, monitor, &|done| report(edges + done))?;
-            let number = epoch;
             run.add(
                 Epoch {
                     number,

@@ -120,7 +120,7 @@ impl Plan {
         Ok(plan)
     }
 
-    pub fn validate(&self) -> Result<()> {
+    fn validate(&self) -> Result<()> {
         self.sampler.validate()?;
         let name = self.entry.kind.name.to_uppercase();
         match (self.entry.predicts, &self.label) {
@@ -166,14 +166,9 @@ impl Plan {
 
     /// Whether random receivers are drawn for their own sake, and not only to fill in.
     pub fn draws_receivers(&self) -> bool {
-        let only_fills_in = |name: &str| matches!(name.trim(), "historical" | "inductive");
-        self.kinds().contains(&SampleKind::Receiver)
-            && !self
-                .options
-                .negatives
-                .to_string()
-                .split('+')
-                .all(only_fills_in)
+        let only_fills_in = |name| matches!(name, "historical" | "inductive");
+        let fills_in = self.options.negatives.names().all(only_fills_in);
+        self.kinds().contains(&SampleKind::Receiver) && !fills_in
     }
 
     /// Other kinds teach *when* at a cost in *who*, which the second head wins back.
@@ -208,7 +203,7 @@ impl Plan {
             SampleKind::Temporal => self.sampler.temporal_samples,
             SampleKind::Historical | SampleKind::Inductive => self.sampler.per_edge,
             SampleKind::Receiver if !self.draws_receivers() => 0,
-            SampleKind::Receiver if self.options.negatives.to_string().contains("random") => {
+            SampleKind::Receiver if self.options.negatives.names().any(|name| name == "random") => {
                 self.sampler.per_edge
             }
             SampleKind::Loop => 0,

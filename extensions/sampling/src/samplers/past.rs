@@ -75,9 +75,20 @@ impl PastPairs {
         used.extend(anchors.edges.iter().map(|edge| (edge.src, edge.dst)));
         if pairs.len() >= 2 * most_used {
             // At least every other draw succeeds.
-            let candidates = std::iter::from_fn(|| draws.pick(pairs));
-            let distinct = candidates.filter(|pair| used.insert(*pair));
-            return distinct.take(slots).map(Some).collect();
+            let mut drawn = Vec::with_capacity(slots);
+            while drawn.len() < slots {
+                // The pairs are read after the draws, so that those reads overlap.
+                let places = (drawn.len()..slots).map(|_| draws.below(pairs.len() as u64));
+                let places = Vec::from_iter(places);
+                let candidates = Vec::from_iter(places.iter().map(|at| pairs[*at as usize]));
+                drawn.extend(
+                    candidates
+                        .into_iter()
+                        .filter(|pair| used.insert(*pair))
+                        .map(Some),
+                );
+            }
+            return drawn;
         }
         let free = pairs.iter().filter(|pair| !used.contains(pair));
         let mut drawn = Vec::from_iter(free.copied().map(Some));

@@ -175,7 +175,9 @@ impl Sampler for Temporal {
     fn sample(&self, anchors: &Anchors, mut draws: Draws, out: &mut Samples) {
         let (frame, window_of) = (anchors.frame, windows(anchors));
         let count = frame.options.temporal_samples;
-        if count == 0 {
+        // Windows only shrink, so the first edge tells whether any has room.
+        if count == 0 || (anchors.edges.first()).is_none_or(|edge| window_of(edge).len == 0) {
+            out.left_out += (anchors.edges.len() * count) as u64;
             return;
         }
         let start = out.len();

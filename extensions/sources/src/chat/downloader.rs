@@ -101,7 +101,7 @@ impl Columns {
             .0
             .binary_search_by(|column| column.0.as_str().cmp(name));
         let texts = &self.0[place.ok()?].1;
-        Some(texts.is_valid(row).then(|| texts.value(row))?).filter(|text| !text.is_empty())
+        crate::value::text_at(texts, row).filter(|text| !text.is_empty())
     }
 
     fn owned(&self, name: &str, row: usize) -> Option<String> {

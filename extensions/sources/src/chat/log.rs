@@ -12,7 +12,7 @@ use super::table::Roles;
 use super::{Chat, ChatOptions, downloader, youtube};
 use crate::bad_rows::{Rejects, Tally};
 use crate::file::{Files, Reading, Source, check_distinct, is_glob, until_error};
-use crate::piece::{Piece, column_name};
+use crate::piece::{Piece, column_names};
 use crate::survey::{Interest, Survey};
 use crate::value::time::Clock;
 use crate::{Batches, Error, Input, Result, RowOptions, ordered};
@@ -50,7 +50,8 @@ impl Reader {
     /// `known` are the columns that the start of the input shows.
     fn part(&self, mut piece: Piece, known: &[String]) -> Result<Part> {
         let later = piece.columns.iter().map(|column| &column.name);
-        let later = later.filter(|name| !known.contains(name));
+        let shown = hashbrown::HashSet::<_>::from_iter(known);
+        let later = later.filter(|name| !shown.contains(name));
         let names = Vec::from_iter(known.iter().chain(later).cloned());
         let (content, rejects) = if names.is_empty() {
             (Content::Items(Vec::new()), piece.rejects)
@@ -118,10 +119,7 @@ impl Reader {
 
     fn part_of_file(&self, piece: Piece, source: &Source) -> Result<Part> {
         self.part(piece, &source.names)
-            .map_err(|error| match error {
-                Error::Invalid(why) => Error::in_file(source.path(), why),
-                other => other,
-            })
+            .map_err(|error| source.blame(error))
     }
 }
 
@@ -162,9 +160,7 @@ impl Log {
         if files.sources.is_empty() {
             monitor.notice(format!("{pattern} is empty"));
         }
-        if let Some(remark) = files.sources.iter().find_map(Source::remark) {
-            monitor.notice(remark);
-        }
+        files.report_remark(monitor);
         // A table with no rows must have its columns too.
         for source in files.sources.iter().filter(|source| !source.is_json()) {
             self.push(reader.part_of_file(source.no_rows(), source)?.content, None)?;
@@ -201,12 +197,7 @@ impl Log {
         tally: &mut Tally,
         monitor: &Monitor,
     ) -> Result<()> {
-        let names = Vec::from_iter(
-            schema
-                .fields()
-                .iter()
-                .map(|field| column_name(field.name())),
-        );
+        let names = column_names(&schema);
         check_distinct(&names).map_err(Error::Invalid)?;
         let no_rows = Piece::of_batch(&RecordBatch::new_empty(schema), None, 0);
         self.push(reader.part(no_rows, &names)?.content, None)?;

@@ -153,11 +153,7 @@ impl Messages {
 }
 
 pub(super) fn or_empty(texts: &StringViewArray, row: usize) -> &str {
-    if texts.is_valid(row) {
-        texts.value(row)
-    } else {
-        ""
-    }
+    crate::value::text_at(texts, row).unwrap_or_default()
 }
 
 /// `texts` with empty text in place of NULL.

@@ -119,7 +119,7 @@ impl Chat {
             rows,
             all_paid: false,
             is_growing: growing,
-            sets_times: !times.assumes_seconds(),
+            sets_times: !times.assumes_seconds() || times.time_zone.is_some(),
         };
         let (mut log, is_file) = (Log::default(), matches!(messages, Input::Files(_)));
         log.add(messages, reader.clone(), monitor)?;

@@ -15,7 +15,7 @@ use crate::limits::MOST_VECTOR_WIDTH;
 use crate::piece::{Piece, Sieve};
 use crate::roles::{TIMES, absent, chosen, key};
 use crate::value::number::{self, Decimal};
-use crate::value::{Flaws, Why, decoded, id, is_absent, property, read_each, texts, vector};
+use crate::value::{Flaws, Why, decoded, id, is_absent_or_nan, property, read_each, texts, vector};
 use crate::{Error, Result};
 
 /// The usual names of each column, best first, without spaces or underscores.
@@ -81,8 +81,8 @@ impl Roles {
 
     pub fn messages(&self, piece: Piece, reader: &Reader) -> Result<(Messages, Rejects)> {
         let (mut sieve, mark) = (Sieve::new(piece), reader.rows.decimal);
-        // No column has an empty name, so that one is NULL all through.
-        let name = |role: &Option<String>| role.clone().unwrap_or_default();
+        // Names are trimmed, so no column is named by a space, and that one is NULL all through.
+        let name = |role: &Option<String>| role.clone().unwrap_or_else(|| " ".into());
         let ts = sieve.convert(&self.ts, |times, flaws| reader.clock.storable(times, flaws))?;
         let author = sieve.convert(&self.author, |ids, flaws| id::ends(ids, None, flaws))?;
         let text = sieve.convert(&name(&self.text), texts)?;
@@ -116,8 +116,7 @@ impl Roles {
 }
 
 fn present(text: Option<&str>) -> Option<&str> {
-    let is_present = |text: &&str| !is_absent(text) && !text.eq_ignore_ascii_case("nan");
-    text.map(str::trim).filter(is_present)
+    text.map(str::trim).filter(|text| !is_absent_or_nan(text))
 }
 
 /// Numbers, and the currencies of those that are written with one.

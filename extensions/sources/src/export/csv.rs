@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use arrow::array::RecordBatch;
+use arrow::array::{MAX_INLINE_VIEW_LEN, RecordBatch};
 use arrow::datatypes::Schema;
 
 use super::cell::{self, Cells, Kind};
@@ -52,9 +52,16 @@ impl Dialect {
         // Runs of spaces are one delimiter and a blank line is no row, so an empty cell would vanish.
         let quotes_nulls =
             self.delimiter == Delimiter::SPACES || self.marks_text && columns.len() == 1;
+        let is_usual = b",;\t| ".contains(&self.delimiter.0);
         for row in 0..batch.num_rows() {
             for (number, cells) in columns.iter_mut().enumerate() {
                 out.extend((number > 0).then_some(self.delimiter.0));
+                let is_word = cells
+                    .view(row)
+                    .is_some_and(|view| word(out, view, &special));
+                if is_word || is_usual && cells.write_plain(row, out)? {
+                    continue;
+                }
                 match (cells.kind, cells.text(row)?) {
                     (_, None) if quotes_nulls => quote(out, b"", b""),
                     (_, None) => {}
@@ -106,6 +113,28 @@ impl Dialect {
         }
         is_escaped
     }
+}
+
+/// Writes the text of an Arrow view if it is a short word that needs no care, as most ids are.
+/// Nothing here branches on its length.
+#[inline(always)]
+fn word(out: &mut Vec<u8>, view: u128, special: &[bool; 256]) -> bool {
+    const SHORT: usize = MAX_INLINE_VIEW_LEN as usize;
+    let (length, bytes) = (view as u32 as usize, (view >> 32).to_le_bytes());
+    let needs_care = |byte: &u8| special[*byte as usize] | (*byte == b' ') | (*byte == b'\t');
+    let may_be_boolean = matches!((bytes[0] | 0x20, length), (b't', 4) | (b'f', 5));
+    let is_word = length <= SHORT
+        && bytes[0].is_ascii_alphabetic()
+        && !may_be_boolean
+        && !bytes[..SHORT]
+            .iter()
+            .fold(false, |any, byte| any | needs_care(byte));
+    if is_word {
+        let end = out.len() + length;
+        out.extend_from_slice(&bytes);
+        out.truncate(end);
+    }
+    is_word
 }
 
 fn quote(out: &mut Vec<u8>, prefix: &[u8], text: &[u8]) {

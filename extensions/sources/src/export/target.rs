@@ -32,10 +32,10 @@ impl Target {
 
     fn open(path: &Path) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
         let old = fs::metadata(path).ok();
-        if let Some(old) = &old {
+        if old.is_some() {
             // Renaming would replace even a file that may not be written, so try that first.
             let file = File::options().append(true).open(path)?;
-            if !old.is_file() || DESCRIPTORS.iter().any(|name| path.starts_with(name)) {
+            if is_stream(path) {
                 return Ok((file, None));
             }
         }
@@ -68,6 +68,12 @@ impl Target {
             .and_then(rename)
             .map_err(Error::at(&self.path))
     }
+}
+
+/// Whether `path` is a pipe or a device, which is written where it is and cannot be replaced.
+pub fn is_stream(path: &Path) -> bool {
+    let is_descriptor = DESCRIPTORS.iter().any(|name| path.starts_with(name));
+    fs::metadata(path).is_ok_and(|old| !old.is_file() || is_descriptor)
 }
 
 /// Makes `bytes` the contents of the file at `path`. A failure leaves an older file whole.

@@ -115,6 +115,8 @@ fn with_quoted_floats(text: &[u8]) -> Cow<'_, [u8]> {
 struct Table<'a> {
     wanted: Option<&'a [&'a str]>,
     columns: Vec<Cells>,
+    /// The column of each name.
+    named: HashMap<String, usize>,
     /// The column of each key as it is written; `None` if it is not wanted.
     places: HashMap<Cow<'a, str>, Option<usize>>,
     /// The keys of the last line, in order, with their places. The next line mostly has the same.
@@ -180,8 +182,7 @@ impl<'a> Table<'a> {
             .wanted
             .is_none_or(|wanted| wanted.contains(&name.as_str()));
         let place = (is_wanted && self.columns.len() <= MOST_COLUMNS).then(|| {
-            let known = self.columns.iter().position(|cells| cells.name == name);
-            known.unwrap_or_else(|| {
+            *self.named.entry(name.clone()).or_insert_with(|| {
                 let texts = StringViewBuilder::with_capacity(0);
                 self.columns.push(Cells {
                     name,

@@ -48,18 +48,7 @@ impl Layout {
                 .uncommented()
                 .filter(|row| header.is_none_or(|header| row.line > header.line))
         };
-        // A delimiter at the end of every line makes no column.
-        let reach = data()
-            .filter(|row| row.cells.len() == sample.width)
-            .map(Row::reach)
-            .max();
-        let mut written = named.map_or_else(|| vec![String::new(); sample.width], Row::names);
-        let least = reach
-            .unwrap_or(0)
-            .max(reading.columns.as_ref().map_or(1, Vec::len));
-        while written.len() > least && written.last().is_some_and(String::is_empty) {
-            written.pop();
-        }
+        let written = written_names(&sample, named, data(), reading);
         if written.len() > MOST_COLUMNS {
             return Err(format!("there are more than {MOST_COLUMNS} columns"));
         }
@@ -101,6 +90,23 @@ impl Layout {
             _ => written,
         }
     }
+}
+
+/// The header's cells, or as many empty ones. A delimiter at the end of every line makes no column.
+fn written_names<'a>(
+    sample: &Sample,
+    named: Option<&Row>,
+    data: impl Iterator<Item = &'a Row>,
+    reading: &Reading,
+) -> Vec<String> {
+    let whole = data.filter(|row| row.cells.len() == sample.width);
+    let reach = whole.map(Row::reach).max().unwrap_or(0);
+    let least = reach.max(reading.columns.as_ref().map_or(1, Vec::len));
+    let mut written = named.map_or_else(|| vec![String::new(); sample.width], Row::names);
+    while written.len() > least && written.last().is_some_and(String::is_empty) {
+        written.pop();
+    }
+    written
 }
 
 fn remark(sample: &Sample, named: Option<&Row>, numbered: Option<(&Row, bool)>) -> Option<String> {

@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use tidegraph_options::Options;
+use tidegraph_storage::Monitor;
 
 use self::source::Stretches;
 pub(crate) use self::source::{Source, check_distinct};
@@ -76,6 +77,13 @@ impl Files {
         match sources.is_empty() && !reading.may_grow {
             true => Err(Error::in_file(&paths[0], "the file is empty")),
             false => Ok(Self { sources }),
+        }
+    }
+
+    /// Tells of the first file whose first lines may have been meant otherwise.
+    pub fn report_remark(&self, monitor: &Monitor) {
+        if let Some(remark) = self.sources.iter().find_map(Source::remark) {
+            monitor.notice(remark);
         }
     }
 

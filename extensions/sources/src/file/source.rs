@@ -12,7 +12,8 @@ use super::stream::Stream;
 use super::{Reading, delimited, json, parquet};
 use crate::bad_rows::Rejects;
 use crate::format::{self, Delimiter, Format};
-use crate::piece::{Column, Piece, Typing, column_name};
+use crate::piece::{Column, Piece, Typing, column_names};
+use crate::roles::{ColumnOptions, Roles};
 use crate::{Error, Result};
 
 /// A file that holds something, and what its start shows.
@@ -48,11 +49,7 @@ impl Source {
         let (kind, names) = if format == Some(Format::Parquet) || stream.is_parquet()? {
             stream = stream.decompressed()?;
             let schema = parquet::schema(&stream)?;
-            let names = schema
-                .fields()
-                .iter()
-                .map(|field| column_name(field.name()));
-            (Kind::Parquet(schema.clone()), names.collect())
+            (Kind::Parquet(schema.clone()), column_names(&schema))
         } else {
             stream.may_grow = reading.may_grow;
             match text_kind(&mut stream, format, reading)? {
@@ -96,14 +93,26 @@ impl Source {
         }
     }
 
-    /// The columns that can have a role by their position.
-    pub fn unindexed_names(&self) -> &[String] {
-        let is_indexed = matches!(&self.kind, Kind::Delimited(layout) if layout.has_index);
-        &self.names[usize::from(is_indexed)..]
+    /// Which columns make an edge: by their names, or else by their positions.
+    pub fn roles(&self, given: &ColumnOptions, properties: &[String]) -> Result<Roles> {
+        match &self.kind {
+            Kind::Delimited(layout) if !layout.has_names => {
+                given.roles_by_position(&self.names[usize::from(layout.has_index)..])
+            }
+            _ => given.roles(&self.names, properties),
+        }
+    }
+
+    /// Names this file in an error about what it holds.
+    pub fn blame(&self, error: Error) -> Error {
+        match error {
+            Error::Invalid(why) => Error::in_file(self.path(), why),
+            other => other,
+        }
     }
 
     /// A notice of how its first lines were judged, if their writer may have meant otherwise.
-    pub fn remark(&self) -> Option<String> {
+    pub(super) fn remark(&self) -> Option<String> {
         let Kind::Delimited(layout) = &self.kind else {
             return None;
         };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::TimestampMicrosecondType;
+use hashbrown::HashSet;
 use tidegraph_storage::{EdgeBatch, IdType, Timestamp};
 
 use crate::bad_rows::Rejects;
@@ -62,6 +63,8 @@ pub(super) enum Outcome {
 pub(super) struct Converter {
     ids: Option<IdType>,
     properties: Vec<Conversion>,
+    /// Their names.
+    known: HashSet<String>,
     clock: Clock,
     property_clock: Clock,
 }
@@ -71,6 +74,7 @@ impl Converter {
         let (clock, property_clock) = (clock.clone(), clock.for_properties());
         Self {
             ids,
+            known: properties.iter().map(|it| it.name.clone()).collect(),
             properties,
             clock,
             property_clock,
@@ -78,9 +82,10 @@ impl Converter {
     }
 
     pub fn convert(&self, piece: Piece, mapping: &Mapping) -> Result<Outcome> {
-        let is_known = |name: &String| self.properties.iter().any(|known| known.name == *name);
         let mut names = piece.columns.iter().map(|column| &column.name);
-        if let Some(name) = names.find(|name| mapping.is_property(name) && !is_known(name)) {
+        if let Some(name) =
+            names.find(|name| mapping.is_property(name) && !self.known.contains(*name))
+        {
             return Ok(Outcome::Stranger(name.clone()));
         }
         let mut sieve = Sieve::new(piece);

@@ -9,7 +9,7 @@ use tidegraph_storage::Monitor;
 use super::edges::{Converter, Mapping, Outcome};
 use super::{Input, Settings};
 use crate::file::{Files, Source, check_distinct};
-use crate::piece::{Piece, column_name};
+use crate::piece::{Piece, column_names};
 use crate::survey::{Interest, Survey};
 use crate::{Batches, Error, OnError, Result};
 
@@ -41,24 +41,14 @@ impl Feed {
                 let files = Files::open(&pattern, &settings.reading)?;
                 let mapping = |source: &Source| {
                     let mapping = file_mapping(source, settings, properties);
-                    mapping.map_err(|error| match error {
-                        Error::Invalid(why) => Error::in_file(source.path(), why),
-                        other => other,
-                    })
+                    mapping.map_err(|error| source.blame(error))
                 };
                 let mappings = files.sources.iter().map(mapping).collect::<Result<_>>()?;
-                if let Some(remark) = files.sources.iter().find_map(Source::remark) {
-                    monitor.notice(remark);
-                }
+                files.report_remark(monitor);
                 Ok(Self::Files { files, mappings })
             }
             Input::Rows { schema, batches } => {
-                let names = Vec::from_iter(
-                    schema
-                        .fields()
-                        .iter()
-                        .map(|field| column_name(field.name())),
-                );
+                let names = column_names(&schema);
                 check_distinct(&names).map_err(Error::Invalid)?;
                 let mapping =
                     Mapping::new(settings.columns.roles(&names, properties)?, None, &names)?;
@@ -179,11 +169,6 @@ impl Feed {
 }
 
 fn file_mapping(source: &Source, settings: &Settings, properties: &[String]) -> Result<Mapping> {
-    let roles = match source.has_names() {
-        true => settings.columns.roles(&source.names, properties)?,
-        false => settings
-            .columns
-            .roles_by_position(source.unindexed_names())?,
-    };
+    let roles = source.roles(&settings.columns, properties)?;
     Mapping::new(roles, source.index_column(), &source.names)
 }

@@ -51,7 +51,7 @@ pub struct GraphOptions {
 pub struct RowOptions {
     /// What a bad row does: `'stop'` or `'skip'`.
     pub on_error: OnError,
-    /// The decimal mark, `'.'` or `','`. By default, the numbers of each column tell.
+    /// The decimal mark, `'.'` or `','`. By default, the file's numbers tell.
     pub decimal: Option<Decimal>,
 }
 

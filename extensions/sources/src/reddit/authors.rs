@@ -1,31 +1,40 @@
 //! Who wrote each post and comment: all that `reddit()` keeps in memory.
 
-use std::sync::Arc;
-
 use hashbrown::HashMap;
 
 use super::dump::Kind;
 
-/// An author's place in [`Authors::names`].
+/// Follows each name. No text holds it.
+const END: u8 = 0xff;
+
+/// Where an author's name starts in [`Authors::names`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Author(u32);
+pub(super) struct Author(u64);
 
 impl Author {
     /// Stands for every author whom Reddit no longer names.
-    const GONE: Self = Self(u32::MAX);
+    const GONE: Self = Self(u64::MAX >> 1);
 }
 
-/// What is kept of a post or a comment.
+/// What is kept of a post or a comment: its author, and in the lowest bit whether it has had its
+/// turn to become an edge.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Entry {
-    author: Author,
-    /// Whether it has had its turn to become an edge. Dumps that overlap hold rows twice.
-    pub is_done: bool,
-}
+pub(super) struct Entry(u64);
 
 impl Entry {
+    fn new(author: Author) -> Self {
+        Self(author.0 << 1)
+    }
+
     pub fn author(&self) -> Option<Author> {
-        Some(self.author).filter(|author| *author != Author::GONE)
+        Some(Author(self.0 >> 1)).filter(|author| *author != Author::GONE)
+    }
+
+    /// Whether this is its first turn. Dumps that overlap hold rows twice.
+    pub fn take_turn(&mut self) -> bool {
+        let is_first = self.0 & 1 == 0;
+        self.0 |= 1;
+        is_first
     }
 }
 
@@ -40,8 +49,8 @@ struct Entries {
 #[derive(Default)]
 pub(super) struct Authors {
     entries: [Entries; 2],
-    names: Vec<Arc<str>>,
-    numbers: HashMap<Arc<str>, Author>,
+    /// A name for each entry. Finding each name's twins would save little, and take most of the time.
+    names: Vec<u8>,
 }
 
 /// Whether `author` names somebody.
@@ -52,23 +61,23 @@ pub(super) fn is_named(author: &str) -> bool {
 impl Authors {
     /// Where an id comes twice, its first named author stands.
     pub fn insert(&mut self, kind: Kind, id: &str, author: &str) {
-        let author = if is_named(author) {
-            self.number(author)
-        } else {
-            Author::GONE
-        };
-        let (entries, new) = (
-            &mut self.entries[kind as usize],
-            Entry {
-                author,
-                is_done: false,
-            },
-        );
+        let (entries, gone) = (&mut self.entries[kind as usize], Entry::new(Author::GONE));
         let entry = match packed(id) {
-            Some(id) => entries.packed.entry(id).or_insert(new),
-            None => entries.others.entry(id.into()).or_insert(new),
+            Some(id) => entries.packed.entry(id).or_insert(gone),
+            None => entries.others.entry(id.into()).or_insert(gone),
         };
-        entry.author = entry.author().unwrap_or(author);
+        if entry.author().is_none() && is_named(author) {
+            *entry = Entry::new(Author(self.names.len() as u64));
+            self.names.extend_from_slice(author.as_bytes());
+            self.names.push(END);
+        }
+    }
+
+    /// Draws the entries of `ids` into the cache. With nothing between them, these reads overlap.
+    pub fn prefetch<'a>(&self, kind: Kind, ids: impl Iterator<Item = &'a str>) {
+        let ids = Vec::from_iter(ids.filter_map(|id| packed(kind.bare(id))));
+        let entries = &self.entries[kind as usize].packed;
+        std::hint::black_box(ids.iter().filter(|id| entries.contains_key(*id)).count());
     }
 
     pub fn get(&mut self, kind: Kind, id: &str) -> Option<&mut Entry> {
@@ -80,17 +89,9 @@ impl Authors {
     }
 
     pub fn name(&self, author: Author) -> &str {
-        &self.names[author.0 as usize]
-    }
-
-    fn number(&mut self, name: &str) -> Author {
-        if let Some(known) = self.numbers.get(name) {
-            return *known;
-        }
-        let (author, name) = (Author(self.names.len() as u32), Arc::<str>::from(name));
-        self.names.push(name.clone());
-        self.numbers.insert(name, author);
-        author
+        let rest = &self.names[author.0 as usize..];
+        let name = &rest[..memchr::memchr(END, rest).unwrap_or_default()];
+        str::from_utf8(name).expect("names are stored from text")
     }
 }
 

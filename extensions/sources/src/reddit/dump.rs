@@ -17,16 +17,7 @@ use crate::value::time::Clock;
 use crate::value::{id, require, texts};
 use crate::{Error, Result};
 
-/// The columns that may be absent or empty, and are read as text.
-const TEXTS: [&str; 7] = [
-    "author",
-    "parent_id",
-    "link_id",
-    "subreddit",
-    "title",
-    "selftext",
-    "body",
-];
+/// The columns that are read. All but the first three are text, and may be absent or empty.
 const WANTED: [&str; 10] = [
     "id",
     "created_utc",
@@ -101,7 +92,7 @@ impl Rows {
             })?),
             sieve.convert("score", |scores, flaws| score.column(scores, &clock, flaws))?,
         ];
-        for name in TEXTS {
+        for name in &WANTED[3..] {
             columns.push(Arc::new(sieve.convert(name, texts)?));
         }
         let (columns, rejects) = sieve.finish(columns)?;

@@ -14,6 +14,7 @@ use super::authors::{Author, Authors, is_named};
 use super::dump::{Kind, Rows};
 use crate::Result;
 use crate::bad_rows::counted;
+use crate::value::text_at;
 
 /// Why a row is no edge.
 #[derive(Debug, Clone, Copy)]
@@ -46,10 +47,6 @@ pub(super) struct Join {
     losses: [u64; 5],
 }
 
-fn text(column: &StringViewArray, row: usize) -> Option<&str> {
-    column.is_valid(row).then(|| column.value(row))
-}
-
 /// The times of a batch of [`Join::edges`].
 pub(super) fn times(edges: &RecordBatch) -> &[i64] {
     edges
@@ -72,8 +69,9 @@ impl Join {
     /// Notes the authors of rows in the threads that are kept, and tells which those are. All posts
     /// come before any comment.
     pub fn learn(&mut self, rows: &Rows) -> BooleanArray {
+        self.authors.prefetch(rows.kind, rows.id.iter().flatten());
         let learn = |row| {
-            let is_kept = match (&rows.mentions, text(&rows.link, row)) {
+            let is_kept = match (&rows.mentions, text_at(&rows.link, row)) {
                 (Some(mentions), _) => mentions.value(row),
                 _ if !self.has_mentions => true,
                 (None, link) => link.is_some_and(|link| {
@@ -83,7 +81,10 @@ impl Join {
                 }),
             };
             if is_kept {
-                let (id, author) = (rows.kind.bare(rows.id.value(row)), text(&rows.author, row));
+                let (id, author) = (
+                    rows.kind.bare(rows.id.value(row)),
+                    text_at(&rows.author, row),
+                );
                 self.authors
                     .insert(rows.kind, id, author.unwrap_or_default());
                 self.threads += u64::from(rows.kind == Kind::Post);
@@ -100,6 +101,7 @@ impl Join {
 
     pub fn edges(&mut self, rows: &Rows) -> Result<RecordBatch> {
         let (mut kept, mut receivers) = (Vec::new(), Vec::new());
+        self.authors.prefetch(rows.kind, rows.id.iter().flatten());
         for row in 0..rows.id.len() {
             match self.receiver(rows, row) {
                 Ok(receiver) => {
@@ -112,7 +114,7 @@ impl Join {
         let kept = UInt32Array::from(kept);
         let numbers = || kept.values().iter().map(|row| *row as usize);
         // Copies, so that the few rows kept do not hold on to the whole chunk that they were in.
-        let copy = |column| texts(numbers().map(|row| text(column, row)));
+        let copy = |column| texts(numbers().map(|row| text_at(column, row)));
         let columns = vec![
             copy(&rows.author),
             texts(
@@ -135,17 +137,17 @@ impl Join {
             .authors
             .get(rows.kind, rows.kind.bare(rows.id.value(row)));
         let entry = entry.ok_or(Loss::OtherThread)?;
-        let is_signed = text(&rows.author, row).is_some_and(is_named);
+        let is_signed = text_at(&rows.author, row).is_some_and(is_named);
         let author = entry.author().filter(|_| is_signed).ok_or(Loss::NoAuthor)?;
-        if std::mem::replace(&mut entry.is_done, true) {
+        if !entry.take_turn() {
             return Err(Loss::Repeat);
         }
         if rows.kind == Kind::Post {
             return Ok(author);
         }
-        let parent = text(&rows.parent, row).ok_or(Loss::NoParent)?;
+        let parent = text_at(&rows.parent, row).ok_or(Loss::NoParent)?;
         // Some dumps leave out the prefixes, and then only the thread's own id is a post's.
-        let link = text(&rows.link, row).map(|link| Kind::Post.bare(link));
+        let link = text_at(&rows.link, row).map(|link| Kind::Post.bare(link));
         let is_post = parent.starts_with(Kind::Post.prefix()) || link == Some(parent);
         let kind = if is_post { Kind::Post } else { Kind::Comment };
         let parent = self
@@ -183,8 +185,8 @@ fn texts<T: AsRef<str>>(values: impl Iterator<Item = Option<T>>) -> ArrayRef {
 
 /// A comment's body; a post's title, and its body after an empty line.
 fn whole_text(rows: &Rows, row: usize) -> Option<Cow<'_, str>> {
-    let title = text(&rows.title, row).filter(|_| rows.kind == Kind::Post);
-    match (title, text(&rows.body, row)) {
+    let title = text_at(&rows.title, row).filter(|_| rows.kind == Kind::Post);
+    match (title, text_at(&rows.body, row)) {
         (Some(title), Some(body)) if !body.is_empty() => Some(format!("{title}\n\n{body}").into()),
         (title, body) => title.or(body).map(Cow::from),
     }

@@ -100,6 +100,11 @@ impl Guess {
 
     pub fn of_cell(text: &str, typing: Typing, decimal: Option<Decimal>) -> Self {
         let is_open = typing != Typing::TextOrTime;
+        if let Some(fraction) =
+            Self::of_plain_fraction(text).filter(|_| is_open && decimal.is_none())
+        {
+            return fraction;
+        }
         if let Some(integer) = plain_integer(text).filter(|_| is_open) {
             return Self::unmarked(Fit::of_integer(integer));
         }
@@ -123,6 +128,26 @@ impl Guess {
             }
             _ => Self::TEXT,
         }
+    }
+
+    /// A number as programs write most, `-12.5`, which is judged without being parsed.
+    #[inline]
+    fn of_plain_fraction(text: &str) -> Option<Self> {
+        /// With no more digits before its point, a number is finite.
+        const MOST_DIGITS: usize = f64::MAX_10_EXP as usize;
+        let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let point = digits.iter().position(|byte| !byte.is_ascii_digit())?;
+        let (whole @ ([b'0'] | [b'1'..=b'9', ..]), [b'.', fraction @ ..]) = digits.split_at(point)
+        else {
+            return None;
+        };
+        let is_plain = point <= MOST_DIGITS && fraction.iter().all(u8::is_ascii_digit);
+        let may_be_thousands = fraction.len() == 3 && point <= 3 && whole != b"0";
+        let comma = match may_be_thousands {
+            true => Fit::of_integer(0),
+            false => Fit::NONE,
+        };
+        is_plain.then(|| Self::of_numbers(Fit::FLOAT, comma, false))
     }
 
     fn of_number(text: &str, typing: Typing, decimal: Option<Decimal>) -> Self {

@@ -172,9 +172,22 @@ pub(crate) fn require(values: &dyn Array, flaws: &mut Flaws) {
 }
 
 /// Whether `text` stands for no value, where a number, a time or a truth value is expected.
+#[inline]
 pub(crate) fn is_absent(text: &str) -> bool {
     let marks = ["", "na", "n/a", "#n/a", "null", "none", "nat", "\\n"];
-    marks.iter().any(|mark| text.eq_ignore_ascii_case(mark))
+    let is_number = matches!(text.as_bytes(), [b'-' | b'0'..=b'9', ..]);
+    !is_number && marks.iter().any(|mark| text.eq_ignore_ascii_case(mark))
+}
+
+/// As [`is_absent`], where NaN is no value either.
+pub(crate) fn is_absent_or_nan(text: &str) -> bool {
+    is_absent(text) || text.eq_ignore_ascii_case("nan")
+}
+
+/// The text in a row, unless that is NULL.
+#[inline]
+pub(crate) fn text_at(column: &StringViewArray, row: usize) -> Option<&str> {
+    column.is_valid(row).then(|| column.value(row))
 }
 
 /// Whether `text` is a number or a date, as no column name is.

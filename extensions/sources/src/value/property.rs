@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, new_null_array};
+use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int8Type, Int64Type};
 use tidegraph_storage::PropertyType;
@@ -39,11 +39,10 @@ pub(crate) fn is_open_list(data_type: &DataType) -> bool {
 
 /// The vector type of the first list among `values`, which are of an open list type.
 pub(crate) fn first_list_type(values: &ArrayRef) -> Option<PropertyType> {
-    let list = match values.data_type() {
-        DataType::List(_) => values.as_list::<i32>().iter().flatten().next(),
-        _ => values.as_list_opt::<i64>()?.iter().flatten().next(),
-    }?;
-    vector_type(list.data_type(), list.len())
+    let (DataType::List(item) | DataType::LargeList(item)) = values.data_type() else {
+        return None;
+    };
+    vector_type(item.data_type(), vector::first_width(values).ok()??)
 }
 
 fn vector_type(item: &DataType, width: usize) -> Option<PropertyType> {

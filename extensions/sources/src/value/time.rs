@@ -11,7 +11,7 @@ use tidegraph_storage::{Span, Timestamp};
 
 use super::date::{self, Written};
 use super::number::{self, Decimal};
-use super::{Flaws, Why, decoded, is_absent, read_each, require, strictly, texts};
+use super::{Flaws, Why, decoded, is_absent_or_nan, read_each, require, strictly, texts};
 use crate::{Error, Result};
 
 /// Microseconds since the epoch, or why a value has none.
@@ -89,6 +89,14 @@ enum TimeFormat {
 
 impl TimeFormat {
     fn new(format: &str) -> Result<Self> {
+        // chrono passes over a zone's name, so only an offset beside it says what the time is.
+        let specifiers = format.replace("%%", "");
+        let offsets = ["%z", "%:z", "%::z", "%#z"];
+        if specifiers.contains("%Z") && !offsets.iter().any(|offset| specifiers.contains(offset)) {
+            let why = "%Z cannot be read, as a name such as CST means several zones; use %z for an \
+                       offset, or write the name itself and set time_zone";
+            return Err(Error::option("time_format", why));
+        }
         match StrftimeItems::new(format).parse_to_owned() {
             Ok(items) if format.contains('%') => Ok(Self::Strftime(items)),
             _ if format.eq_ignore_ascii_case("spreadsheet") => Ok(Self::Spreadsheet),
@@ -229,7 +237,7 @@ impl Clock {
     }
 
     fn read_spelled(&self, text: &str) -> Reading {
-        if is_absent(text) || text.eq_ignore_ascii_case("nan") {
+        if is_absent_or_nan(text) {
             return Err(Why::Missing);
         }
         if let Some(format) = &self.format {

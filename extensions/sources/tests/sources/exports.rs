@@ -22,6 +22,7 @@ tests![
     other_readers_see_the_stored_values,
     formulas_stay_text,
     streams_are_exact,
+    floats_are_spelt_as_arrow_spells_them,
     row_groups_keep_their_order,
     options_choose_the_layout,
     a_failure_leaves_the_old_file,
@@ -375,4 +376,17 @@ fn an_open_file_is_not_replaced() {
         fs::read_to_string(log).unwrap(),
         "earlier\nn\n-1\n2\n3\n4\n"
     );
+}
+
+fn floats_are_spelt_as_arrow_spells_them() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
+    let floats = (0..20_000).map(|number| {
+        let float = random.random_range(-1.0..1.0) * 10f64.powi(number % 30 - 9);
+        [float, float.round(), (float * 100.0).round() / 100.0][number as usize / 30 % 3]
+    });
+    let floats: ArrayRef = Arc::new(Float64Array::from_iter_values(floats));
+    let mut text = Vec::new();
+    write_csv(&mut text, &batch(vec![("x", floats.clone())]), false).unwrap();
+    let expected = (0..floats.len()).map(|row| array_value_to_string(&floats, row).unwrap());
+    assert!(String::from_utf8(text).unwrap().lines().eq(expected));
 }

@@ -18,6 +18,7 @@ tests![
     ambiguity_is_never_skipped,
     agrees_with_chrono,
     dates_read_as_seconds_get_a_notice,
+    a_zones_name_is_not_passed_over,
 ];
 
 /// 2021-01-31 09:30:00 UTC.
@@ -165,4 +166,18 @@ fn dates_read_as_seconds_get_a_notice() {
     assert_eq!(sandbox.notices(), "");
     micros(&sandbox, "20210131", &[]).unwrap();
     assert_says(&sandbox.notices(), &["1970", "time_format"]);
+}
+
+fn a_zones_name_is_not_passed_over() {
+    let sandbox = Sandbox::new();
+    let named = [("time_format", "%Y-%m-%d %H:%M %Z")];
+    assert_refused(
+        micros(&sandbox, "2021-01-31 09:30 EST", &named),
+        &["%Z", "time_zone"],
+    );
+    let with_offset = [("time_format", "%Y-%m-%d %H:%M %z %Z")];
+    assert_eq!(
+        micros(&sandbox, "2021-01-31 09:30 -0500 EST", &with_offset).unwrap(),
+        micros(&sandbox, "2021-01-31 14:30", &[]).unwrap()
+    );
 }

@@ -14,8 +14,8 @@ use super::time_code::TimeCode;
 use crate::Result;
 use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Step, Steps};
 use crate::nn::{
-    Host, Init, Lanes, LayerNorm, Layout, Linear, Parameter, Pass, Sequences, Weights, download,
-    gather, piece_size, sum_stretches,
+    FeedForward, Host, Init, Lanes, LayerNorm, Layout, Linear, Parameter, Pass, Sequences, Weights,
+    download, gather, piece_size, sum_stretches,
 };
 use sequences::Piece;
 
@@ -88,9 +88,7 @@ struct Block {
     attention_norm: LayerNorm,
     qkv: Linear,
     attention_out: Linear,
-    mlp_norm: LayerNorm,
-    mlp_up: Linear,
-    mlp_down: Linear,
+    mlp: FeedForward,
     heads: i64,
     dropout: f64,
 }
@@ -103,9 +101,7 @@ impl Block {
             attention_norm: LayerNorm::new(layout, &name("attention_norm"), width),
             qkv: Linear::new(layout, &name("qkv"), width, 3 * width),
             attention_out: Linear::new(layout, &name("attention_out"), width, width),
-            mlp_norm: LayerNorm::new(layout, &name("mlp_norm"), width),
-            mlp_up: Linear::new(layout, &name("mlp_up"), width, 4 * width),
-            mlp_down: Linear::new(layout, &name("mlp_down"), 4 * width, width),
+            mlp: FeedForward::new(layout, &name("mlp"), width, options.dropout),
             heads: options.heads as i64,
             dropout: options.dropout,
         }
@@ -117,14 +113,6 @@ impl Block {
         let attended = links.attend(pass, &qkv, self.heads, self.dropout);
         let branch = self.attention_out.forward(pass, &attended);
         x + pass.dropout(branch, self.dropout)
-    }
-
-    /// The MLP, with the linear map `pool` applied to the result. Pooling before `mlp_down` gives
-    /// the same sum for a fraction of the work.
-    fn mlp(&self, pass: &Pass, x: Tensor, pool: impl Fn(Tensor) -> Tensor) -> Tensor {
-        let hidden = self.mlp_up.forward(pass, &self.mlp_norm.forward(pass, &x));
-        let hidden = pool(pass.dropout(hidden.gelu("none"), self.dropout));
-        pool(x) + pass.dropout(self.mlp_down.forward(pass, &hidden), self.dropout)
     }
 }
 
@@ -187,7 +175,9 @@ impl DyGFormer {
         for (number, block) in (1..).zip(&self.blocks) {
             let is_last = number == self.blocks.len();
             let pool = |x| if is_last { mean_by_side(x) } else { x };
-            x = block.mlp(pass, block.attend(pass, x, &sequences), pool);
+            x = block
+                .mlp
+                .forward(pass, block.attend(pass, x, &sequences), pool);
         }
         let links = piece.links.len() as i64;
         (self.out.forward(pass, &x.narrow(0, 0, 2 * links))).view([links, -1])

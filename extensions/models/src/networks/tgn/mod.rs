@@ -180,7 +180,7 @@ impl LinkModel for Tgn {
             let reason = format!(
                 "an embedding would read over {MOST_REACH} edges; use fewer layers or neighbors"
             );
-            return Err(tidegraph_options::Error::invalid("layers", reason).into());
+            return Err(crate::Error::option("layers", reason));
         }
         check_heads(
             options.heads,
