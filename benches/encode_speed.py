@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from harness import SHARED, print_header, print_row, quoted, run_sql, seconds_of
+from harness import SHARED, print_header, print_row, quoted, real_data, run_sql, seconds_of
 from sentence_transformers import SentenceTransformer
 
 DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -39,7 +39,7 @@ def main() -> None:
     cli.add_argument("--device", default="cpu")
     cli.add_argument("--peer-batch", type=int, default=128)
     args = cli.parse_args()
-    texts = [text for text in pd.read_csv(args.chat, keep_default_na=False).text if text]
+    texts = [text for text in pd.read_csv(real_data(args.chat), keep_default_na=False).text if text]
     model = SentenceTransformer(args.encoder, device=args.device)
     encode = partial(model.encode, batch_size=args.peer_batch)
     columns = [

@@ -1,97 +1,51 @@
-"""Time every feature through the command, Rust and Python, beside DuckDB where it has the feature.
+"""Time every feature through Rust, Python and the command, beside DuckDB where it has the feature.
 
-The first tables take one shape of graph at each size. The last takes every shape, through Rust.
-Each interface runs the statements of `features.py` once, in order, on a database of its own.
-A statement that is refused, as TRAIN is where every edge has one time, shows as a dash.
+The first tables take real graphs, and one shape at each size. The last takes every shape, through
+Rust. Each interface runs the statements of `features.py` in order, on a new graph, and does so
+`--rounds` times in one database. A time is the best of those. A statement that is refused, as TRAIN
+is where every edge has one time, shows as a dash.
 """
 
 import argparse
-import json
-import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 import duckdb
-from features import FEATURES
-from harness import BINARY, build_rust, print_header, print_row, quoted, readable, seconds_of
-from shapes import SHAPES
+from features import CLEAR, FEATURES, READERS, Feature
+from harness import (
+    SHARED,
+    RefusedError,
+    build_rust,
+    print_header,
+    print_row,
+    quoted,
+    readable,
+    run_sql,
+)
+from interfaces import Interface, Timer, command, peer, python, rust
+from shapes import SHAPES, write_dumps
 
 RECENT_EDGES = 20_000
 SINGLE_INSERTS = 100_000
+MOST_COMMENTS = 4_000_000
+MOST_MESSAGES = 200_000
+REAL = [
+    SHARED / "data" / "forum/edges.csv.gz",
+    SHARED / "data" / "benchmarks/sx-mathoverflow.txt.gz",
+]
 
-Timer = Callable[[str], float | None]
-Interface = Callable[[Path], AbstractContextManager[Timer]]
-Times = dict[str, float | None]
-
-
-def refused(sql: str, why: object) -> None:
-    print(f"refused: {sql}: {why}", file=sys.stderr)
-
-
-@contextmanager
-def command(database: Path) -> Iterator[Timer]:
-    """A process for each statement, which also writes the rows as CSV."""
-
-    def run(sql: str) -> float | None:
-        line = [str(BINARY), str(database), "--format", "csv", "-c", sql]
-        quiet = subprocess.DEVNULL
-        try:
-            return seconds_of(lambda: subprocess.check_call(line, stdout=quiet, stderr=quiet))
-        except subprocess.CalledProcessError:
-            return None
-
-    yield run
+# What the statements leave open, but for the folder.
+Values = dict[str, str]
+# Seconds by feature.
+Times = dict[str, float]
 
 
-@contextmanager
-def rust(program: str, database: Path) -> Iterator[Timer]:
-    pipe = subprocess.PIPE
-    with subprocess.Popen([program, database], stdin=pipe, stdout=pipe, text=True) as process:
-
-        def run(sql: str) -> float | None:
-            assert process.stdin and process.stdout
-            print(sql, file=process.stdin, flush=True)
-            answer = json.loads(process.stdout.readline())
-            if isinstance(answer, str):
-                refused(sql, answer)
-                return None
-            return float(answer)
-
-        yield run
-
-
-@contextmanager
-def python(database: Path) -> Iterator[Timer]:
-    import tidegraph
-
-    def run(sql: str) -> float | None:
-        try:
-            return seconds_of(lambda: sum(1 for _ in db.sql(sql).record_batches()))
-        except tidegraph.Error:
-            return None
-
-    with tidegraph.connect(database) as db:
-        db.register("warm", {"pyarrow": [1]})
-        yield run
-
-
-@contextmanager
-def peer(database: Path) -> Iterator[Timer]:
-    def read(sql: str) -> int:
-        rows = db.sql(sql)
-        return 0 if rows is None else sum(1 for _ in rows.to_arrow_reader())
-
-    with duckdb.connect(database) as db:
-        read("SELECT 0")
-        yield lambda sql: seconds_of(partial(read, sql))
-
-
-def constants(edges: Path, options: str) -> dict[str, str]:
-    """What the statements leave open, but for the folder."""
+def constants(edges: Path, options: str) -> Values:
     with duckdb.connect() as db:
         db.execute("CREATE TABLE g AS SELECT src, ts FROM read_csv(?)", [str(edges)])
         newest = f"SELECT ts FROM g ORDER BY ts DESC LIMIT {RECENT_EDGES}"
@@ -104,84 +58,115 @@ def constants(edges: Path, options: str) -> dict[str, str]:
     return {name: quoted(value) for name, value in given.items()} | {"options": with_options}
 
 
-def grow(run: Timer, values: dict[str, str]) -> float:
+def other_inputs(edges: Path) -> Values:
+    """Writes dumps and a chat log beside `edges`, of as many rows."""
+    files = {name: edges.with_name(f"{name}.jsonl") for name in ["posts", "comments"]}
+    write_dumps(edges, files["posts"], files["comments"], MOST_COMMENTS)
+    ((rows,),) = duckdb.sql(f"SELECT count(*) FROM {quoted(edges)}").fetchall()
+    chat = f"simulated_chat(messages => {min(rows, MOST_MESSAGES)}, rate => 100, width => 384)"
+    files["chat"] = edges.with_name("chat.parquet")
+    run_sql(edges.with_name("db"), f"COPY (FROM {chat}) TO {quoted(files['chat'])}")
+    return {name: quoted(path) for name, path in files.items()}
+
+
+@contextmanager
+def edge_file(source: Path | tuple[str, int]) -> Iterator[Path]:
+    """A real graph, or a shape of some size, as CSV with times in seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "edges.csv"
+        if isinstance(source, Path):
+            load = f"CREATE GRAPH g FROM {quoted(source)}"
+            rows = "SELECT src, dst, to_unixtime(ts) AS ts FROM g"
+            run_sql(Path(folder) / "db", f"{load}; COPY ({rows}) TO {quoted(path)}")
+        else:
+            SHAPES[source[0]].write(path, source[1])
+        yield path
+
+
+def grow(run: Timer, values: Values) -> float:
     """Makes the graph by single inserts, and gives their mean time."""
     run("CREATE GRAPH g (src TEXT, dst TEXT, ts TIMESTAMP)")
     rows = duckdb.sql(f"FROM {values['edges']}").fetchall()
     times = (run(f"INSERT INTO g VALUES ('{src}', '{dst}', {ts})") for src, dst, ts in rows)
-    return sum(filter(None, times)) / len(rows)
+    return sum(times) / len(rows)
 
 
-def measure(interface: Interface, values: dict[str, str], is_grown: bool = False) -> Times:
-    times: Times = {}
-    with tempfile.TemporaryDirectory() as out, interface(Path(out) / "db") as run:
-        for feature in FEATURES:
-            sql = feature.duckdb if interface is peer else feature.sql
-            if is_grown and feature.name == "import CSV":
-                times[feature.name] = grow(run, values)
-            elif sql:
-                times[feature.name] = run(sql.format(out=out, **values))
-    return times
+def measure(
+    interface: Interface, features: list[Feature], values: Values, rounds: int, grows: bool = False
+) -> Times:
+    times = defaultdict(list)
+    with tempfile.TemporaryDirectory() as folder, interface(Path(folder) / "db") as run:
+        for _ in range(rounds):
+            with tempfile.TemporaryDirectory() as out:
+                for name, ours, theirs in [*features, CLEAR]:
+                    sql = theirs if interface is peer else ours
+                    try:
+                        if grows and name == "import CSV":
+                            times[name].append(grow(run, values))
+                        elif sql:
+                            times[name].append(run(sql.format(out=out, **values)))
+                    except RefusedError as error:
+                        print(f"refused: {name}: {error}", file=sys.stderr)
+    return {name: min(seconds) for name, seconds in times.items() if seconds}
 
 
-@contextmanager
-def prepared(shape: str, edges: int) -> Iterator[dict[str, str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "edges.csv"
-        SHAPES[shape].write(path, edges)
-        yield constants(path, SHAPES[shape].options)
+def cell(name: str, *columns: Times) -> str:
+    return " / ".join(readable(times[name]) if name in times else "-" for times in columns)
 
 
-def cell(seconds: float | None) -> str:
-    return "-" if seconds is None else readable(seconds)
+def print_leads(title: str, features: list[Feature], both: dict[str, tuple[Times, Times]]) -> None:
+    print_header(title, "Feature", *both)
+    for name in [feature.name for feature in features if feature.duckdb]:
+        print_row(name, *(f"{theirs[name] / ours[name]:.1f}x" for ours, theirs in both.values()))
 
 
-def ratio(ours: float | None, theirs: float | None) -> str:
-    return f"{theirs / ours:.1f}x" if ours and theirs else ""
+def by_size(args: argparse.Namespace, through_rust: Interface) -> None:
+    sources: dict[str, Path | tuple[str, int]] = {file.name: file for file in args.files}
+    sources |= {f"{size:,} edges": ("forum", size) for size in args.sizes}
+    interfaces = [through_rust] if args.only_rust else [through_rust, python, command]
+    features, columns, both = FEATURES + READERS, [], {}
+    for title, source in sources.items():
+        with edge_file(source) as edges:
+            values = constants(edges, "") | other_inputs(edges)
+            columns.append([measure(way, features, values, args.rounds) for way in interfaces])
+            both[title] = columns[-1][0], measure(peer, features, values, args.rounds)
+    print_header("Rust" if args.only_rust else "Rust / Python / command", "Feature", *sources)
+    for name, *_ in features:
+        print_row(name, *(cell(name, *times) for times in columns))
+    print_leads("Rust's lead over DuckDB", features, both)
 
 
-def by_interface(title: str, values: dict[str, str], interfaces: dict[str, Interface]) -> None:
-    columns = {name: measure(interface, values) for name, interface in interfaces.items()}
-    theirs = measure(peer, values)
-    print_header(title, "Feature", *columns, "DuckDB", "Rust's lead")
+def by_shape(args: argparse.Namespace, through_rust: Interface) -> None:
+    both = {}
+    for shape in args.shapes:
+        grows = shape == "grown"
+        source = ("forum", SINGLE_INSERTS) if grows else (shape, args.shape_edges)
+        with edge_file(source) as edges:
+            values = constants(edges, SHAPES[source[0]].options)
+            ours = measure(through_rust, FEATURES, values, args.rounds, grows)
+            both[shape] = ours, measure(peer, FEATURES, values, args.rounds)
+    print_header(f"{args.shape_edges:,} edges through Rust", "Feature", *both)
     for name, *_ in FEATURES:
-        cells = [cell(times[name]) for times in columns.values()]
-        peers = cell(theirs[name]) if name in theirs else ""
-        print_row(name, *cells, peers, ratio(columns["Rust"][name], theirs.get(name)))
-
-
-def by_shape(shapes: list[str], edges: int, ours: Interface) -> None:
-    columns = {}
-    for shape in shapes:
-        is_grown = shape == "grown"
-        with prepared(*(("forum", SINGLE_INSERTS) if is_grown else (shape, edges))) as values:
-            columns[shape] = measure(ours, values, is_grown), measure(peer, values)
-    print_header(f"{edges:,} edges through Rust, and its lead over DuckDB", "Feature", *columns)
-    for name, *_ in FEATURES:
-        pairs = [(our[name], their.get(name)) for our, their in columns.values()]
-        print_row(name, *(f"{cell(pair[0])} {ratio(*pair)}".strip() for pair in pairs))
+        print_row(name, *(cell(name, ours) for ours, _ in both.values()))
+    both.pop("grown", None)
+    print_leads("Rust's lead over DuckDB, by shape", FEATURES, both)
 
 
 def main() -> None:
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("--sizes", nargs="*", type=int, default=[1000, 4_000_000, 40_000_000])
-    cli.add_argument("--files", nargs="*", type=Path, default=[], help="src, dst, epoch ts")
+    cli.add_argument("--files", nargs="*", type=Path, default=[*filter(Path.exists, REAL)])
     cli.add_argument("--shapes", nargs="*", default=[*SHAPES, "grown"])
-    cli.add_argument("--shape-edges", type=int, default=2_000_000)
+    cli.add_argument("--shape-edges", type=int, default=1_000_000)
+    cli.add_argument("--rounds", type=int, default=2)
     cli.add_argument("--only-rust", action="store_true")
     cli.add_argument("--rust", help="the compiled statements.rs, if it is not to be built")
     args = cli.parse_args()
     through_rust: Interface = partial(rust, args.rust or build_rust("statements"))
-    interfaces: dict[str, Interface] = {"Rust": through_rust}
-    if not args.only_rust:
-        interfaces |= {"Python": python, "Command": command}
-    for size in args.sizes:
-        with prepared("forum", size) as values:
-            by_interface(f"{size:,} edges", values, interfaces)
-    for file in args.files:
-        by_interface(file.name, constants(file, ""), interfaces)
+    if args.sizes or args.files:
+        by_size(args, through_rust)
     if args.shapes:
-        by_shape(args.shapes, args.shape_edges, through_rust)
+        by_shape(args, through_rust)
 
 
 if __name__ == "__main__":

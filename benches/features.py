@@ -1,7 +1,8 @@
 """The statements that `feature_speed.py` times, in order, and DuckDB's form of each that it has.
 
 `{edges}` is the input file, `{node}` the busiest sender, `{middle}` and `{recent}` are the times
-after which half and 20,000 of the edges lie, and `{out}` is an empty folder.
+after which half and 20,000 of the edges lie, and `{out}` is an empty folder. `{posts}` and
+`{comments}` are Reddit dumps with a row for each edge, and `{chat}` is a log with embeddings.
 """
 
 from typing import NamedTuple
@@ -24,9 +25,31 @@ def sample(sampler: str) -> Feature:
 
 ENDS = "SELECT src AS node, ts, 1 AS sent FROM g UNION ALL SELECT dst, ts, 0 FROM g"
 TOUCHING = "(src = {node} OR dst = {node}) AND ts < {middle}"
+REPLIES = """
+    WITH posts AS (FROM {posts}), comments AS (FROM {comments}), parents AS (
+        SELECT 't3_' || id AS id, author FROM posts
+        UNION ALL SELECT 't1_' || id, author FROM comments
+    )
+    SELECT author, author, created_utc AS ts, 'post', id, subreddit, score, title FROM posts
+    UNION ALL
+    SELECT c.author, p.author, created_utc, 'comment', c.id, subreddit, score, body
+    FROM comments c JOIN parents p ON c.parent_id = p.id ORDER BY ts
+"""
+
+# These read other files than the edges, so a graph's shape is nothing to them.
+READERS = [
+    Feature(
+        "reddit(), 4 million",
+        "SELECT * FROM reddit(submissions => {posts}, comments => {comments})",
+        REPLIES,
+    ),
+    Feature(
+        "chat_graph(), 200,000", "SELECT count(embedding), count(weight) FROM chat_graph({chat})"
+    ),
+]
 
 FEATURES = [
-    alike("start", "SELECT 1"),
+    alike("SELECT 1", "SELECT 1"),
     Feature(
         "import CSV",
         "CREATE GRAPH g FROM {edges} {options}",
@@ -94,3 +117,5 @@ FEATURES = [
     Feature("CHECK", "CHECK DATABASE"),
     Feature("BACKUP", "BACKUP TO '{out}/backup'", "EXPORT DATABASE '{out}/b' (FORMAT parquet)"),
 ]
+
+CLEAR = Feature("clear", "DROP MODEL IF EXISTS m; DROP GRAPH g", "DROP TABLE g; CHECKPOINT")

@@ -47,6 +47,38 @@ def build_rust(bench: str) -> str:
     return str(next(m["executable"] for m in built if m["target"]["name"] == bench))
 
 
+class RefusedError(Exception):
+    """A statement failed."""
+
+
+class Statements:
+    """A database, held open by the compiled `statements.rs`."""
+
+    def __init__(self, program: str, database: Path) -> None:
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen([program, database], stdin=pipe, stdout=pipe, text=True)
+
+    def time(self, sql: str) -> float:
+        """The seconds that a statement of one line takes, with every row read."""
+        assert self.process.stdin and self.process.stdout
+        print(sql, file=self.process.stdin, flush=True)
+        answer = json.loads(self.process.stdout.readline())
+        if isinstance(answer, str):
+            raise RefusedError(answer)
+        return float(answer)
+
+    def close(self) -> None:
+        self.process.communicate()
+
+
+def real_data(path: Path) -> Path:
+    """Ends the benchmark, but with no failure, where its data is absent."""
+    if not path.exists():
+        print(f"skipped: there is no {path}; set TIDEGRAPH_SHARED", file=sys.stderr)
+        sys.exit(0)
+    return path
+
+
 def readable(seconds: float) -> str:
     for scale, unit in [(1, "s"), (1e-3, "ms"), (1e-6, "µs")]:
         if seconds >= scale:

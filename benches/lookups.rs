@@ -1,4 +1,5 @@
-//! Times single look-ups from Rust and through SQL, and prints one JSON object of seconds a call.
+//! Times single look-ups from Rust and through SQL, and the making of batches. It prints one JSON
+//! object of seconds a call or a sample.
 //!
 //! `store_speed.py` runs it on a database with the graph `g`, and passes a table of probes with the
 //! columns src, dst and ts. With no arguments it uses a simulated forum.
@@ -11,7 +12,7 @@ use arrow::datatypes::Int64Type;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph::{Database, Direction, Result, Side, Timestamp};
+use tidegraph::{Batches, Database, Direction, Result, Side, Timestamp, options};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -48,6 +49,21 @@ fn from_rust(database: &Database) -> Result<[f64; 2]> {
     };
     let first = seconds_each(probes.len(), &mut look_up_all)?;
     Ok([first, seconds_each(probes.len(), look_up_all)?])
+}
+
+/// The seconds for each DINS sample with the last 20 edges of both its ends, over the newest edges.
+fn assembly(database: &Database) -> Result<f64> {
+    const MOST_BATCHES: usize = 1000;
+    let graph = database.snapshot("g")?;
+    let batches = Vec::from_iter(graph.batches(tidegraph::TimeRange::ALL, 1000));
+    let since = batches[batches.len().saturating_sub(MOST_BATCHES)]
+        .range
+        .start;
+    let (started, mut samples) = (Instant::now(), 0);
+    for batch in Batches::training(&graph, options! { negatives = "dins", since = since })?.iter() {
+        samples += black_box(batch?).label.len();
+    }
+    Ok(started.elapsed().as_secs_f64() / samples as f64)
 }
 
 fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
@@ -95,6 +111,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     });
     [report["neighbors_rust_first"], report["neighbors_rust"]] =
         from_rust(&database)?.map(Into::into);
+    report["assembly"] = assembly(&database)?.into();
     println!("{report}");
     Ok(())
 }

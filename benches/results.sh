@@ -6,7 +6,7 @@
 # With no part named, all of them run.
 set -euo pipefail
 here="$(cd "$(dirname "$0")" && pwd)"
-binary="${TIDEGRAPH:-$here/../bin/tidegraph}"
+binary="${TIDEGRAPH_BINARY:-$here/../bin/tidegraph}"
 data="$(cd "$1" && pwd)"
 data="${data//\'/\'\'}"
 mkdir -p "$2"
@@ -24,7 +24,7 @@ COPY (
 SQL
 }
 
-# PULSE with its defaults, in the settings of the published figures and of its own targets.
+# PULSE with its defaults, in the settings of the published figures, and on the forum.
 published() {
     "$binary" published.db <<SQL
 CREATE GRAPH IF NOT EXISTS college FROM '$data/benchmarks/CollegeMsg.txt.gz';

@@ -5,16 +5,16 @@ Linux reports; mapped index files are not counted. It needs about 15 GB of disk.
 """
 
 import argparse
-import json
 import shutil
 import statistics
-import subprocess
 import tempfile
-import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
-from harness import build_rust, print_header, print_row, quoted, readable
+from harness import Statements, build_rust, print_header, print_row, quoted, readable, seconds_of
 from shapes import FORUM, START, YEAR
 
 WIDTH = 384
@@ -35,26 +35,18 @@ def anonymous_bytes(pid: int) -> int:
 
 
 class Runner:
-    """Runs statements on one database through `statements.rs`."""
+    """Runs statements on one database, in a new process each time."""
 
     def __init__(self, program: str, database: Path) -> None:
-        self.command = [program, str(database)]
+        self.open = partial(Statements, program, database)
 
     def run(self, statements: Iterable[str]) -> tuple[list[float], int]:
         """The seconds of each statement, and the peak of the process's memory."""
-        with tempfile.TemporaryFile("w+") as script, tempfile.TemporaryFile("w+") as out:
-            script.writelines(f"{statement}\n" for statement in statements)
-            script.seek(0)
-            process, peak = subprocess.Popen(self.command, stdin=script, stdout=out), 0
-            while process.poll() is None:
-                peak = max(peak, anonymous_bytes(process.pid))
-                time.sleep(0.02)
-            out.seek(0)
-            answers = [json.loads(line) for line in out]
-        errors = [answer for answer in answers if isinstance(answer, str)]
-        if errors or process.returncode != 0:
-            raise SystemExit(f"status {process.returncode}: {errors[:1]}")
-        return answers, peak
+        with closing(self.open()) as database, ThreadPoolExecutor(1) as pool:
+            times, peak = pool.submit(lambda: [*map(database.time, statements)]), 0
+            while not wait([times], timeout=0.02).done:
+                peak = max(peak, anonymous_bytes(database.process.pid))
+            return times.result(), peak
 
     def once(self, statement: str) -> str:
         (seconds,), peak = self.run([statement])
@@ -62,12 +54,8 @@ class Runner:
 
     def open_and_look_up(self) -> str:
         """The best of five whole processes."""
-        sql, times = "SELECT * FROM neighbors('g', 'u77')", []
-        for _ in range(5):
-            started = time.perf_counter()
-            subprocess.run(self.command, input=sql, text=True, capture_output=True, check=True)
-            times.append(time.perf_counter() - started)
-        return readable(min(times))
+        look_up = partial(self.run, ["SELECT * FROM neighbors('g', 'u77')"])
+        return readable(min(seconds_of(look_up) for _ in range(5)))
 
     def inserts(self, count: int, vector: str = "") -> str:
         """Half of the senders are new, and the times go on from the newest."""

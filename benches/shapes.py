@@ -1,4 +1,4 @@
-"""Edge lists of many shapes, for timing. The same name and size give the same file."""
+"""Edge lists of many shapes, and dumps, for timing. The same name and size give the same file."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,3 +50,26 @@ SHAPES = {
     ),
     "reversed": replace(FORUM, ts=f"{START} + (edges - i) * {YEAR} // edges"),
 }
+
+
+def write_dumps(edges: Path, posts: Path, comments: Path, most: int) -> None:
+    """Reddit dumps with a row for each sender of `edges`. One in twenty is a post, and a comment
+    answers its post or one of the thousand rows before it."""
+
+    def name(row: str) -> str:
+        return f"lower(to_base({row} + 100000000, 36))"
+
+    numbered = f"SELECT row_number() OVER () - 1 AS i, * FROM {quoted(edges)} LIMIT {most}"
+    shared = f"{name('i')} AS id, 'u' || src AS author, ts AS created_utc, 'stocks' AS subreddit"
+    words = "repeat('to the moon ', (1 + hash(i) % 12)::INT)"
+    parent = "if(i % 2 = 0, i - i % 20, greatest(0, i - 1 - (hash(i) % 1000)::BIGINT))"
+    thread = (
+        f"if({parent} % 20 = 0, 't3_', 't1_') || {name(parent)} AS parent_id,"
+        f" 't3_' || {name('i - i % 20')} AS link_id"
+    )
+    for path, columns, kept in [
+        (posts, f"{words} AS title", "i % 20 = 0"),
+        (comments, f"{thread}, {words} AS body", "i % 20 > 0"),
+    ]:
+        rows = f"SELECT {shared}, i % 99 AS score, {columns} FROM ({numbered}) WHERE {kept}"
+        duckdb.sql(f"COPY ({rows}) TO {quoted(path)}")

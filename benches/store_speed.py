@@ -36,11 +36,23 @@ COMPARISONS = [
     ("neighbors from Rust, second pass", "neighbors_rust", "raphtory", "neighbors"),
     ("history of one pair", "pair_history", "duckdb", "pair_history"),
     ("ten busiest receivers", "top_receivers", "duckdb", "top_receivers"),
+    ("start Python, connect, SELECT 1", "start", "duckdb", "start"),
 ]
 
 
 def whole_process(database: Path, sql: str) -> float:
     return seconds_of(lambda: run_sql(database, sql))
+
+
+def python_start(package: str, database: Path) -> float:
+    script = f"import {package}; {package}.connect({str(database)!r}).sql('SELECT 1').fetchall()"
+    return seconds_of(lambda: subprocess.check_call([sys.executable, "-c", script]))
+
+
+def time_peers(edges: Path, folder: Path) -> dict[str, dict[str, float]]:
+    (seconds,) = json_lines(sys.executable, PEERS / "store.py", edges)
+    seconds["duckdb"]["start"] = python_start("duckdb", folder / "peer.db")
+    return seconds
 
 
 def time_tidegraph(edges: Path, probes: Path, lookups: str, folder: Path) -> dict[str, float]:
@@ -56,6 +68,7 @@ def time_tidegraph(edges: Path, probes: Path, lookups: str, folder: Path) -> dic
     columns = f"SELECT max(batch), max(anchor), max(ts), sum(label), {lengths} {samples}"
     seconds["dins_by_kind"] = whole_process(database, by_kind)
     seconds["dins_all_columns"] = whole_process(database, columns)
+    seconds["start"] = python_start("tidegraph", database)
     shutil.rmtree(database)
     return seconds
 
@@ -75,7 +88,7 @@ def main() -> None:
         # The same rows that the peers look up.
         pd.read_csv(edges, engine="pyarrow").sample(200, random_state=0).to_csv(probes, index=False)
         runs = [
-            json_lines(sys.executable, PEERS / "store.py", edges)[0]
+            time_peers(edges, folder)
             | {"tidegraph": time_tidegraph(edges, probes, lookups, folder)}
             for _ in range(args.repeats)
         ]
@@ -86,6 +99,8 @@ def main() -> None:
         ours = min(run["tidegraph"][our_name] for run in runs)
         theirs = min(run[peer][their_name] for run in runs)
         print_row(work, readable(ours), peer, readable(theirs), f"{theirs / ours:,.1f}x")
+    assembly = min(run["tidegraph"]["assembly"] for run in runs)
+    print(f"\nBatches: {1 / assembly:,.0f} DINS samples a second, with 20 edges of both ends")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,17 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PEERS, SHARED, Row, json_lines, print_header, print_row, quoted, run_sql
+from harness import (
+    PEERS,
+    SHARED,
+    Row,
+    json_lines,
+    print_header,
+    print_row,
+    quoted,
+    real_data,
+    run_sql,
+)
 
 MODELS = ["tgn", "graphmixer", "dygformer"]
 # Without this, glibc makes the peer fault its large tensors in again at every step.
@@ -57,7 +67,7 @@ def rate(epoch: Row, unit: str = "edges") -> float:
 def peer_rate(args: argparse.Namespace, model: str, batch_size: int) -> float:
     bounds = ["--start", args.start, "--end", args.end]
     settings = ["--batch-size", str(batch_size), "--device", args.device]
-    command = [args.peer_python, args.peer, model, args.edges, *bounds, *settings]
+    command = [args.peer_python, PEERS / "train.py", model, args.edges, *bounds, *settings]
     (report,) = json_lines(*command, env=os.environ | KEEP_FREED_MEMORY)
     return rate(report)
 
@@ -105,13 +115,12 @@ def main() -> None:
     cli.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     cli.add_argument("--only", choices=["training", "uses"], help="print one table of the two")
     cli.add_argument("--device", default="cpu")
-    cli.add_argument("--peer", type=Path, default=PEERS / "train.py")
     cli.add_argument("--peer-python", default=sys.executable, help="a Python that has TGM")
     cli.add_argument("--peer-batches", nargs="+", type=int, default=[200, 1000])
     args = cli.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         database = Database(Path(folder) / "db", args.device)
-        database.load(args.edges, args.start, args.end)
+        database.load(real_data(args.edges), args.start, args.end)
         if args.only != "uses":
             compare(database, args)
         if args.only != "training":

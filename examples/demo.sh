@@ -14,7 +14,7 @@ else
     create="CREATE GRAPH demo WITH (resolution = '5 minutes') AS SELECT * FROM simulated_forum();"
     printf '\nThis forum is SIMULATED. For your own edges: make demo DATA=edges.csv\n\n'
 fi
-{ echo "$create"; cat "$here/demo.sql"; } | "$here/../bin/tidegraph" "$database"
+{ echo "$create"; cat "$here/demo.sql"; } | "${TIDEGRAPH_BINARY:-$here/../bin/tidegraph}" "$database"
 
 cat <<'END'
 Each row sets the real test edges against one kind of false edge: a wrong sender, a wrong receiver,

@@ -58,8 +58,10 @@ class Trainer:
         self.payments = payments
 
     def has_model(self, db: tidegraph.Connection) -> bool:
-        if has(db, "MODELS", "donors") or not has(db, "GRAPHS", "chat"):
-            return has(db, "MODELS", "donors")
+        if has(db, "MODELS", "donors"):
+            return True
+        if not has(db, "GRAPHS", "chat"):
+            return False
         [(payments,)] = db.sql("SELECT count(*) FROM chat WHERE paid").fetchall()
         if payments < self.payments:
             print(f"waiting for {self.payments} payments; there are {payments}", file=sys.stderr)

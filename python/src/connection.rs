@@ -13,7 +13,8 @@ use tidegraph::{Database, Monitor, Options};
 use crate::errors::{InvalidError, UsageError, exception};
 use crate::graph::Graph;
 use crate::process::{self, Resource};
-use crate::rows::{Piece, Rows, Tape};
+use crate::rows::{Piece, Rows};
+use crate::tape::Tape;
 use crate::watch::{Watch, lock};
 use crate::{streams, values};
 

@@ -8,6 +8,7 @@ mod graph;
 mod process;
 mod rows;
 mod streams;
+mod tape;
 mod values;
 mod watch;
 

@@ -1,133 +1,20 @@
-//! A statement's result, which can be read again for as long as it is small or has been kept.
+//! A statement's result, as Python sees it.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{Array, RecordBatch, RecordBatchIterator};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::{RecordBatch, RecordBatchIterator};
+use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList};
 use tidegraph::Output;
 
-use crate::errors::{InvalidError, UsageError, exception};
-use crate::process::{self, Resource};
+use crate::errors::InvalidError;
+use crate::process::Resource;
+use crate::tape::{Failure, Tape};
 use crate::watch::{Watch, lock};
 use crate::{cells, streams};
-
-/// `sql` reads this many rows before it returns, so most errors are raised by it.
-const ROWS_AHEAD: usize = 10_000;
-/// A stream that has passed this many bytes lets go of what it has handed out.
-const MOST_KEPT_BYTES: usize = 64 << 20;
-
-/// Why a batch is not to be had.
-#[derive(Clone)]
-pub enum Failure {
-    Statement(tidegraph::Error),
-    Streamed,
-    Forked,
-}
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Statement(error) => error.fmt(f),
-            Self::Streamed => f.write_str(
-                "this result is large and has been streamed; run the query again, or keep it with to_arrow()",
-            ),
-            Self::Forked => f.write_str("an unfinished result cannot be read in a forked process"),
-        }
-    }
-}
-
-impl From<Failure> for PyErr {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Statement(error) => exception(error),
-            other => UsageError::new_err(other.to_string()),
-        }
-    }
-}
-
-/// The batches that have been read, and the way to the rest.
-pub struct Tape {
-    schema: SchemaRef,
-    message: Option<String>,
-    is_page: bool,
-    held: VecDeque<RecordBatch>,
-    /// The number of the first of `held`.
-    first: usize,
-    /// Rows and bytes read so far.
-    rows: usize,
-    bytes: usize,
-    rest: Result<Option<tidegraph::Rows>, Failure>,
-}
-
-impl Tape {
-    /// Reads the first rows of `output`.
-    pub fn start(output: tidegraph::Result<Output>) -> Result<Self, Failure> {
-        let (schema, message, rest) = match output.map_err(Failure::Statement)? {
-            Output::Rows(rows) => (rows.schema(), None, Some(rows)),
-            Output::Done(message) => (Arc::new(Schema::empty()), Some(message), None),
-        };
-        let mut tape = Self {
-            schema,
-            message,
-            is_page: rest.as_ref().is_some_and(tidegraph::Rows::is_page),
-            held: VecDeque::new(),
-            first: 0,
-            rows: 0,
-            bytes: 0,
-            rest: Ok(rest),
-        };
-        while tape.rows < ROWS_AHEAD && tape.advance()? {}
-        Ok(tape)
-    }
-
-    /// Reads one more batch, and says whether there was one.
-    fn advance(&mut self) -> Result<bool, Failure> {
-        let Some(rest) = self.rest.as_mut().map_err(|failure| failure.clone())? else {
-            return Ok(false);
-        };
-        if process::is_forked() {
-            return Err(Failure::Forked);
-        }
-        match rest.find(|batch| !batch.as_ref().is_ok_and(|it| it.num_rows() == 0)) {
-            Some(Ok(batch)) => {
-                self.rows += batch.num_rows();
-                self.bytes += batch.columns().iter().map(|it| bytes_of(it)).sum::<usize>();
-                self.held.push_back(batch);
-                return Ok(true);
-            }
-            Some(Err(error)) => self.rest = Err(Failure::Statement(error)),
-            None => self.rest = Ok(None),
-        }
-        self.advance()
-    }
-
-    /// Reads and keeps every batch, and counts their rows.
-    fn finish(&mut self) -> Result<usize, Failure> {
-        self.get(0)?;
-        while self.advance()? {}
-        Ok(self.rows)
-    }
-
-    /// The batch with this number, for a reader that has had those before it.
-    fn get(&mut self, number: usize) -> Result<Option<RecordBatch>, Failure> {
-        let place = number.checked_sub(self.first).ok_or(Failure::Streamed)?;
-        if place == self.held.len() && self.advance()? && self.bytes > MOST_KEPT_BYTES {
-            self.held.drain(..place);
-            self.first = number;
-        }
-        Ok(self.held.get(number - self.first).cloned())
-    }
-}
-
-/// What the column takes up, not counting the rest of the buffers that it is a slice of.
-fn bytes_of(column: &dyn Array) -> usize {
-    column.to_data().get_slice_memory_size().unwrap_or_default()
-}
 
 #[pyclass(frozen, module = "tidegraph._native")]
 pub struct Rows {
@@ -149,7 +36,7 @@ impl Rows {
             schema: tape.schema.clone(),
             message: tape.message.take(),
             is_page: tape.is_page,
-            known_rows: matches!(tape.rest, Ok(None)).then_some(tape.rows),
+            known_rows: tape.all_rows(),
             head: tape.held.iter().cloned().collect(),
             tape: Resource::new(Arc::new(Mutex::new(tape))),
             watch,
@@ -194,7 +81,13 @@ impl Rows {
     }
 
     fn batch(&self, py: Python<'_>, number: usize) -> PyResult<Option<Piece>> {
-        Ok(self.read(py, move |tape| tape.get(number))?.map(Piece))
+        let at_hand = self.tape.try_lock().ok().and_then(|tape| tape.held(number));
+        match at_hand {
+            Some(batch) => Ok(Some(Piece(batch))),
+            None => Ok(self
+                .read(py, move |tape| tape.get_with_more(number))?
+                .map(Piece)),
+        }
     }
 
     /// The first rows as text, and the number of all rows where that is known.

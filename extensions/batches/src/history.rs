@@ -1,6 +1,6 @@
 //! The last edges of many nodes, each as of its own time.
 
-use tidegraph_storage::{NodeId, Snapshot, Timestamp};
+use tidegraph_storage::{Edge, NodeId, Snapshot, Timestamp};
 
 use crate::{Features, LoaderOptions, NONE, Result};
 
@@ -40,22 +40,78 @@ impl History {
             row: vec![NONE; places],
             features: Vec::new(),
         };
-        let (mut newest, mut filled, has_features) = (Vec::new(), Vec::new(), features.width() > 0);
+        let (mut filled, has_features) = (Vec::new(), features.width() > 0);
+        let mut reader = Reader::default();
         // With no neighbours asked for, there is no place to fill and nothing is looked up.
-        for (link, (&node, &ts)) in nodes.iter().zip(times).enumerate().take(places) {
+        let mut order =
+            Vec::from_iter((0..nodes.len().min(places)).map(|link| (nodes[link], link)));
+        // A batch names each node many times, mostly with the same past.
+        order.sort_unstable();
+        for (node, link) in order {
             // An edge stored at a floored time may have happened up to a step later.
-            let horizon = graph.schema().stored_time(ts - lead);
-            graph.recent(node, options.direction, horizon, length, &mut newest);
-            for (place, edge) in (link * length..).zip(&newest) {
-                history.mask[place] = true;
-                history.node[place] = edge.other_end(node).0.into();
-                history.ts[place] = edge.ts.0;
-                history.sent[place] = edge.src == node;
-                history.row[place] = graph.arrival(edge.id) as i64;
-                filled.extend(has_features.then_some((place, edge.id)));
+            let horizon = graph.schema().stored_time(times[link] - lead);
+            reader.read(graph, node, horizon, options);
+            let own = link * length..link * length + reader.edges.len();
+            history.mask[own.clone()].fill(true);
+            history.node[own.clone()].copy_from_slice(&reader.node);
+            history.ts[own.clone()].copy_from_slice(&reader.ts);
+            history.sent[own.clone()].copy_from_slice(&reader.sent);
+            history.row[own.clone()].copy_from_slice(&reader.row);
+            if has_features {
+                filled.extend(own.zip(reader.edges.iter().map(|edge| edge.id)));
             }
         }
         history.features = features.table(graph, places, &filled)?;
         Ok(history)
     }
+}
+
+/// The history that was read last, as edges and as the columns of a [`History`].
+#[derive(Default)]
+struct Reader {
+    asked: Option<(NodeId, Timestamp)>,
+    edges: Vec<Edge>,
+    last: Vec<Edge>,
+    node: Vec<i64>,
+    ts: Vec<i64>,
+    sent: Vec<bool>,
+    row: Vec<i64>,
+}
+
+impl Reader {
+    fn read(
+        &mut self,
+        graph: &Snapshot,
+        node: NodeId,
+        horizon: Timestamp,
+        options: &LoaderOptions,
+    ) {
+        let before = self.asked.replace((node, horizon));
+        if let Some((_, earlier)) = before.filter(|(other, _)| *other == node) {
+            if earlier == horizon {
+                return;
+            }
+            graph.recent(node, options.direction, horizon, 1, &mut self.last);
+            if self.last.first() == self.edges.first() {
+                return;
+            }
+        }
+        graph.recent(
+            node,
+            options.direction,
+            horizon,
+            options.neighbors,
+            &mut self.edges,
+        );
+        let edges = &self.edges;
+        refill(&mut self.node, edges, |edge| edge.other_end(node).0.into());
+        refill(&mut self.ts, edges, |edge| edge.ts.0);
+        refill(&mut self.sent, edges, |edge| edge.src == node);
+        refill(&mut self.row, edges, |edge| graph.arrival(edge.id) as i64);
+    }
+}
+
+fn refill<T>(column: &mut Vec<T>, edges: &[Edge], value: impl Fn(&Edge) -> T) {
+    column.clear();
+    column.extend(edges.iter().map(value));
 }

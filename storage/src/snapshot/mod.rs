@@ -133,6 +133,7 @@ impl Snapshot {
     }
 
     /// How many of the graph's edges entered it before this one.
+    #[inline]
     pub fn arrival(&self, id: EdgeId) -> u64 {
         let run = &self.runs()[id.run as usize];
         run.segment.first_row + u64::from(run.arrival.get(id.position as usize))
