@@ -12,7 +12,7 @@ mod properties;
 mod ranks;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::buffer::Buffer;
 use roaring::RoaringBitmap;
@@ -76,6 +76,7 @@ pub(crate) struct Run {
     pub dst: Column<u32>,
     /// Each edge's arrival number, counted from the segment's first.
     pub arrival: Column<u32>,
+    arrived_in_order: OnceLock<bool>,
     /// The position of the next edge of the same pair.
     pub next: Column<u32>,
     fences: Column<i64>,
@@ -127,6 +128,7 @@ impl Run {
             src: sections.take(),
             dst: sections.take(),
             arrival: sections.take(),
+            arrived_in_order: OnceLock::new(),
             next: sections.take(),
             fences: sections.take(),
             nodes: sections.take(),
@@ -146,6 +148,19 @@ impl Run {
     #[inline]
     pub fn time(&self, position: u32) -> Timestamp {
         Timestamp(self.ts.get(position as usize))
+    }
+
+    /// The arrival number of an edge. Most runs arrived in order, and then none has to be fetched.
+    #[inline]
+    pub fn row(&self, position: u32) -> u64 {
+        let in_order = self
+            .arrived_in_order
+            .get_or_init(|| self.arrival.all().is_sorted());
+        let row = match in_order {
+            true => position,
+            false => self.arrival.get(position as usize),
+        };
+        self.segment.first_row + u64::from(row)
     }
 
     /// A time at or shortly before that of `position`, from a table small enough to stay in cache.
@@ -187,7 +202,7 @@ impl Run {
     /// The part of `list` strictly before `ts`, given the positions [`around`](Self::around) that.
     ///
     /// Most lists have none of those positions, and then no time is read at all.
-    #[inline]
+    #[inline(always)]
     pub fn before<'a>(&self, list: &'a [u32], ts: Timestamp, around: &Range<u32>) -> &'a [u32] {
         let sure = list.partition_point(|position| *position < around.start);
         let unsure = list[sure..].iter().take_while(|at| **at < around.end);

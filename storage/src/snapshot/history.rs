@@ -182,15 +182,19 @@ impl Snapshot {
                 Direction::In => [&[], received, looped],
                 Direction::Both => [sent, received, looped],
             };
-            let mut lists = end.cut((number, run), lists);
+            let [mut sent, mut received, mut looped] = end.cut((number, run), lists);
             let descending = std::iter::from_fn(|| {
                 // One more than each list's last position, so that an empty list never leads.
-                let [sent, received, looped] = lists.map(|list| list.last().map_or(0, |at| at + 1));
-                let latest = sent.max(received).max(looped);
-                for (list, last) in lists.iter_mut().zip([sent, received, looped]) {
+                let last = |list: &[u32]| list.last().map_or(0, |at| at + 1);
+                let lasts = [last(sent), last(received), last(looped)];
+                let latest = lasts[0].max(lasts[1]).max(lasts[2]);
+                for (list, last) in [&mut sent, &mut received, &mut looped]
+                    .into_iter()
+                    .zip(lasts)
+                {
                     *list = &list[..list.len().saturating_sub(usize::from(last == latest))];
                 }
-                Some((latest.checked_sub(1)?, latest != received))
+                Some((latest.checked_sub(1)?, latest != lasts[1]))
             });
             merge_newest(newest, k, (number, run), node, descending);
         }

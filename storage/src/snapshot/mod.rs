@@ -135,8 +135,7 @@ impl Snapshot {
     /// How many of the graph's edges entered it before this one.
     #[inline]
     pub fn arrival(&self, id: EdgeId) -> u64 {
-        let run = &self.runs()[id.run as usize];
-        run.segment.first_row + u64::from(run.arrival.get(id.position as usize))
+        self.runs()[id.run as usize].row(id.position)
     }
 
     /// This state of the graph, to compare with later ones.

@@ -1,7 +1,7 @@
 //! A time whose place in the indexes is found once, for the many look-ups that share it.
 
 use super::Snapshot;
-use crate::run::Run;
+use crate::run::{Lists, Run};
 use crate::{Edge, Timestamp};
 
 /// A time in one snapshot. Look-ups that are given it in place of a [`Timestamp`] search less.
@@ -63,13 +63,18 @@ impl Cutoff<'_> {
     }
 
     /// The part of each of `lists` that is strictly before it.
-    #[inline]
-    pub(super) fn cut<'a>(self, run: (u32, &Run), lists: [&'a [u32]; 3]) -> [&'a [u32]; 3] {
-        if !self.ranks.is_empty() || self.ts > run.1.facts.last_ts {
-            return lists.map(|list| &list[..self.count_in(run, list)]);
+    #[inline(always)]
+    pub(super) fn cut<'a>(self, (number, run): (u32, &Run), mut lists: Lists<'a>) -> Lists<'a> {
+        let around = match self.ranks.get(number as usize) {
+            Some(rank) => *rank..*rank,
+            None => run.around(self.ts),
+        };
+        if u64::from(around.start) < run.segment.edges {
+            for list in &mut lists {
+                *list = run.before(list, self.ts, &around);
+            }
         }
-        let around = run.1.around(self.ts);
-        lists.map(|list| run.1.before(list, self.ts, &around))
+        lists
     }
 }
 
