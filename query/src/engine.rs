@@ -14,7 +14,7 @@ use futures::StreamExt;
 use tidegraph_storage::Monitor;
 use tokio::runtime::Runtime;
 
-use crate::rewrite::{self, CountInSource};
+use crate::rewrite::{self, CountInSource, LastTouches};
 use crate::scope::Scope;
 use crate::tables::{Part, Table};
 use crate::{Error, ErrorKind, Result, Rows, models};
@@ -58,7 +58,10 @@ impl Engine {
                 .aggregate_functions()
                 .get_or_insert_default()
                 .extend(models::aggregates());
-            builder.with_optimizer_rule(Arc::new(CountInSource)).build()
+            builder
+                .with_optimizer_rule(Arc::new(CountInSource))
+                .with_physical_optimizer_rule(Arc::new(LastTouches))
+                .build()
         })
     }
 
@@ -111,7 +114,6 @@ impl Engine {
                 .query_planner()
                 .create_physical_plan(&plan, state)
                 .await?;
-            let plan = rewrite::without_hashing(rewrite::keep_order(plan)?)?;
             let (schema, context) = (plan.schema(), state.task_ctx());
             let streams = match is_parallel || plan.output_partitioning().partition_count() == 1 {
                 true => vec![execute_stream(plan, context)?],

@@ -43,8 +43,8 @@ pub use monitor::{Event, Monitor, Progress};
 pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, plain_integer};
 pub use segment::Sizes;
 pub use snapshot::{
-    Batch, Cutoff, Degrees, Direction, EdgeColumns, Moment, Reached, Selector, Snapshot, Stretch,
-    Summary, Timeline,
+    Batch, Cutoff, Degrees, Direction, EdgeColumns, Moment, Reached, Selector, Sequels, Snapshot,
+    Stretch, Summary, Timeline,
 };
 pub use store::Store;
 pub use time::{Span, TimeRange, Timestamp};

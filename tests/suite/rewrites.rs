@@ -101,6 +101,17 @@ fn groups_of_times_match_those_of_a_plain_table() {
                   INSERT INTO g SELECT * FROM g WHERE src = 3;
                   CREATE TEMP TABLE plain AS SELECT * FROM g";
     database.execute(create).unwrap();
+    // One thread has no first stage to replace.
+    for key in ["ts::DATE", "src"] {
+        let explain = format!("EXPLAIN SELECT {key}, max(w) FROM g GROUP BY 1");
+        let plan = cells(&database.execute(&explain).unwrap())
+            .concat()
+            .concat();
+        assert!(
+            plan.contains("GroupExec") || !plan.contains("Partial"),
+            "{plan}"
+        );
+    }
     for key in [
         "ts",
         "ts::DATE",

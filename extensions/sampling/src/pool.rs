@@ -57,9 +57,10 @@ impl<'a> Pools<'a> {
         let mut seen = vec![false; graph.node_bound() as usize];
         let (mut pool, mut fresh) = (Vec::new(), Vec::new());
         for stretch in graph.stretches(scope.range) {
-            fresh.resize(N * stretch.src().len(), NodeId::UNSEEN);
+            let [src, dst] = [Side::Src, Side::Dst].map(|side| stretch.ends(side));
+            fresh.resize(N * src.len(), NodeId::UNSEEN);
             let mut count = 0;
-            for (src, dst) in stretch.src().iter().zip(stretch.dst()) {
+            for (src, dst) in src.iter().zip(&*dst) {
                 // Every node is written and only a new one is kept, as a branch would mispredict.
                 for node in ends(*src, *dst) {
                     fresh[count] = node;

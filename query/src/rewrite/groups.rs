@@ -14,6 +14,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -38,6 +39,7 @@ struct GroupExec {
     stage: AggregateExec,
     /// With no group yet.
     keys: Keys,
+    metrics: ExecutionPlanMetricsSet,
 }
 
 impl GroupExec {
@@ -50,8 +52,12 @@ impl GroupExec {
             && stage.group_expr().is_single()
             && aggregates.all(|it| it.groups_accumulator_supported() && it.order_bys().is_empty());
         let keys = Keys::of(key, stage.input()).filter(|_| is_plain)?;
-        let stage = stage.clone();
-        Some(Self { stage, keys })
+        let (stage, metrics) = (stage.clone(), ExecutionPlanMetricsSet::new());
+        Some(Self {
+            stage,
+            keys,
+            metrics,
+        })
     }
 }
 
@@ -66,7 +72,7 @@ struct Groups {
 }
 
 impl Groups {
-    fn new(GroupExec { stage, keys }: &GroupExec) -> Self {
+    fn new(GroupExec { stage, keys, .. }: &GroupExec) -> Self {
         Self {
             stage: stage.clone(),
             keys: keys.clone(),
@@ -164,13 +170,23 @@ impl ExecutionPlan for GroupExec {
         Arc::new(self.stage.clone()).with_new_children(input)
     }
 
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+
     fn execute(&self, part: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (input, mut groups) = (
             self.stage.input().execute(part, context)?,
             Groups::new(self),
         );
         let steps = input.map(Some).chain(stream::iter([None]));
-        let ready = steps.map(move |batch| groups.step(batch));
+        let metrics = BaselineMetrics::new(&self.metrics, part);
+        let ready = steps.map(move |batch| -> Result<_> {
+            let _timer = metrics.elapsed_compute().timer();
+            let ready = groups.step(batch)?;
+            metrics.record_output(ready.iter().map(RecordBatch::num_rows).sum());
+            Ok(ready)
+        });
         let batches = ready
             .map_ok(|some| stream::iter(some).map(Ok))
             .try_flatten();

@@ -8,13 +8,16 @@ mod keys;
 mod membership;
 mod order;
 
+use std::sync::Arc;
+
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
 
 pub use count::CountInSource;
-pub use groups::without_hashing;
-pub use order::keep_order;
 
 /// Improves a plan that DataFusion has optimized.
 pub fn large_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
@@ -23,6 +26,28 @@ pub fn large_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
         Ok(better.map_or(Transformed::no(node), Transformed::yes))
     };
     codes::named_late(plan.transform_up_with_subqueries(improve).data()?)
+}
+
+/// What is changed in a physical plan, after all of DataFusion's own rules.
+#[derive(Debug)]
+pub struct LastTouches;
+
+impl PhysicalOptimizerRule for LastTouches {
+    fn optimize(
+        &self,
+        plan: Arc<dyn ExecutionPlan>,
+        _: &ConfigOptions,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        groups::without_hashing(order::keep_order(plan)?)
+    }
+
+    fn name(&self) -> &str {
+        "last_touches"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
 }
 
 /// The place in `input`'s schema of the column that `expr` is, under any alias.

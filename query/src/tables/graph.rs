@@ -5,7 +5,9 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef};
 use bytemuck::cast_slice;
-use tidegraph_storage::{Edge, EdgeColumns, NodeId, Selector, Snapshot, TimeRange, Timestamp};
+use tidegraph_storage::{
+    Edge, EdgeColumns, NodeId, Selector, Side, Snapshot, TimeRange, Timestamp,
+};
 
 use super::filters::{Ends, Restriction};
 use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
@@ -226,11 +228,7 @@ impl Source for GraphScan {
         let count = move || {
             let mut counts = vec![0; nodes];
             for stretch in scan.graph.stretches(scan.range) {
-                let ends = if column == SRC {
-                    stretch.src()
-                } else {
-                    stretch.dst()
-                };
+                let ends = stretch.ends(if column == SRC { Side::Src } else { Side::Dst });
                 ends.iter().for_each(|node| counts[node.index()] += 1);
             }
             Ok(counts)

@@ -5,6 +5,9 @@ use std::hint::select_unpredictable;
 use super::{NO_POSITION, Run};
 use crate::{NodeId, Selector, Timestamp};
 
+/// How far a pair's chain is followed before its list is searched instead.
+const MOST_STEPS: usize = 8;
+
 /// A binary search for a pair's receiver among those of its sender.
 #[derive(Clone, Copy)]
 struct Search {
@@ -53,10 +56,20 @@ impl Run {
             self.pair_dst.get(search.start as usize) == search.receiver
         });
         for Search { pair, start, .. } in searches {
-            firsts[pair as usize] = match since <= self.facts.first_ts {
-                true => self.pair_position.get(start as usize),
-                false => self.first_of_pair(pairs[pair as usize], since),
-            };
+            firsts[pair as usize] = self.pair_position.get(start as usize);
+        }
+        // Most pairs have few edges, and the chains of all advance in step.
+        let bound = self.rank(since);
+        let mut early = Vec::from_iter(0..pairs.len());
+        for _ in 0..MOST_STEPS {
+            keep_where(&mut early, |pair| firsts[pair] < bound);
+            for pair in &early {
+                firsts[*pair] = self.next.get(firsts[*pair] as usize);
+            }
+        }
+        keep_where(&mut early, |pair| firsts[pair] < bound);
+        for pair in early {
+            firsts[pair] = self.first_of_pair(pairs[pair], since);
         }
         firsts
     }

@@ -9,6 +9,7 @@ use arrow::compute::interleave;
 use hashbrown::HashMap;
 
 use super::Snapshot;
+use super::cursor::WORTH_SHARING;
 use crate::run::CHUNK_ROWS;
 use crate::vectors::padded;
 use crate::{Edge, EdgeId, Result, TimeRange};
@@ -117,11 +118,9 @@ impl EdgeColumns {
 impl Snapshot {
     /// The edges of `range` in the graph's order, some thousands at a time.
     pub fn scan(&self, range: TimeRange) -> Vec<EdgeColumns> {
-        /// Shorter stretches are gathered, so that interleaved runs still give long arrays.
-        const WORTH_SHARING: usize = 512;
         let (mut pieces, mut gathered) = (Vec::new(), Vec::new());
         for stretch in self.stretches(range) {
-            let is_short = stretch.positions.len() < WORTH_SHARING;
+            let is_short = stretch.adjacent.positions.len() < WORTH_SHARING;
             if gathered.len() >= CHUNK_ROWS || !(is_short || gathered.is_empty()) {
                 pieces.push(self.columns(std::mem::take(&mut gathered)));
             }
@@ -129,12 +128,12 @@ impl Snapshot {
                 gathered.extend(stretch.edges());
                 continue;
             }
-            let Range { mut start, end } = stretch.positions;
+            let Range { mut start, end } = stretch.adjacent.positions;
             while start < end {
                 let cut = end.min((start + 1).next_multiple_of(CHUNK_ROWS));
                 pieces.push(EdgeColumns {
                     snapshot: self.clone(),
-                    rows: Rows::Adjacent(stretch.number as usize, start..cut),
+                    rows: Rows::Adjacent(stretch.adjacent.number as usize, start..cut),
                 });
                 start = cut;
             }

@@ -1,47 +1,85 @@
 //! Walks a range of edges in the graph's order, merging runs that overlap in time.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use bytemuck::cast_slice;
 
 use super::Snapshot;
 use crate::run::Run;
-use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
+use crate::{Edge, EdgeId, NodeId, Side, TimeRange, Timestamp};
 
-/// Consecutive edges that lie side by side in memory.
-#[derive(Clone)]
+/// Fewer edges than this, side by side in one run, are merged with those that follow.
+pub(super) const WORTH_SHARING: usize = 512;
+
+/// Consecutive edges.
 pub struct Stretch<'a> {
-    pub(super) number: u32,
-    pub(super) run: &'a Run,
-    pub(super) positions: Range<usize>,
+    /// The first of them.
+    pub(super) adjacent: Slice<'a>,
+    /// The rest, which lie in several runs. Mostly there is none.
+    pub(super) merged: Vec<Edge>,
 }
 
 impl<'a> Stretch<'a> {
-    /// The senders.
-    pub fn src(&self) -> &'a [NodeId] {
-        cast_slice(self.run.src.slice(self.positions.clone()))
-    }
-
-    /// The receivers.
-    pub fn dst(&self) -> &'a [NodeId] {
-        cast_slice(self.run.dst.slice(self.positions.clone()))
-    }
-
-    /// The times.
-    pub fn ts(&self) -> &'a [Timestamp] {
-        cast_slice(self.run.ts.slice(self.positions.clone()))
+    /// The nodes at one end.
+    pub fn ends(&self, side: Side) -> Cow<'a, [NodeId]> {
+        let mut ends = Cow::from(self.adjacent.ends(side));
+        if !self.merged.is_empty() {
+            let end = |edge: &Edge| {
+                if side == Side::Src {
+                    edge.src
+                } else {
+                    edge.dst
+                }
+            };
+            ends.to_mut().extend(self.merged.iter().map(end));
+        }
+        ends
     }
 
     /// The edges.
     #[inline]
-    pub fn edges(&self) -> impl ExactSizeIterator<Item = Edge> + use<'a> {
-        let run = self.number;
-        let columns = self.ts().iter().zip(self.src()).zip(self.dst());
+    pub fn edges(self) -> impl Iterator<Item = Edge> + use<'a> {
+        self.adjacent.edges().chain(self.merged)
+    }
+}
+
+/// Edges that lie side by side in one run.
+#[derive(Clone)]
+pub(super) struct Slice<'a> {
+    pub number: u32,
+    pub run: &'a Run,
+    pub positions: Range<usize>,
+}
+
+impl<'a> Slice<'a> {
+    fn ends(&self, side: Side) -> &'a [NodeId] {
+        let column = if side == Side::Src {
+            &self.run.src
+        } else {
+            &self.run.dst
+        };
+        cast_slice(column.slice(self.positions.clone()))
+    }
+
+    #[inline]
+    fn edges(&self) -> impl Iterator<Item = Edge> + use<'a> {
+        let (run, times) = (self.number, self.run.ts.slice(self.positions.clone()));
+        let columns = times
+            .iter()
+            .zip(self.ends(Side::Src))
+            .zip(self.ends(Side::Dst));
         let rows = columns.zip(self.positions.start as u32..self.positions.end as u32);
         rows.map(move |(((&ts, &src), &dst), position)| {
-            let id = EdgeId { run, position };
+            let (ts, id) = (Timestamp(ts), EdgeId { run, position });
             Edge { ts, id, src, dst }
         })
+    }
+
+    /// The time of the edge so many `steps` in.
+    #[inline]
+    fn time(&self, steps: usize) -> Timestamp {
+        self.run.time((self.positions.start + steps) as u32)
     }
 }
 
@@ -58,66 +96,89 @@ pub struct Batch {
     pub len: u64,
 }
 
-/// What is left of a range in each run.
-struct Cursor<'a>(Vec<Stretch<'a>>);
+/// What is left of a range in each run that had any of it.
+#[derive(Clone)]
+struct Cursor<'a>(Vec<Slice<'a>>);
 
 impl<'a> Cursor<'a> {
     fn new(snapshot: &'a Snapshot, range: TimeRange) -> Self {
-        let stretches = snapshot.numbered_runs().map(|(number, run)| {
+        let slices = snapshot.numbered_runs().map(|(number, run)| {
             let Range { start, end } = run.positions(range);
             let positions = start as usize..end as usize;
-            Stretch {
+            Slice {
                 number,
                 run,
                 positions,
             }
         });
-        Self(
-            stretches
-                .filter(|rest| !rest.positions.is_empty())
-                .collect(),
-        )
+        Self(slices.filter(|rest| !rest.positions.is_empty()).collect())
     }
 
-    /// The next stretch, of at most `most` edges.
-    fn advance(&mut self, most: usize) -> Option<Stretch<'a>> {
-        let head =
-            |(index, rest): (usize, &Stretch)| (rest.run.ts.get(rest.positions.start), index);
-        let heads = || self.0.iter().enumerate().map(head);
+    /// The runs that have edges left, with their places.
+    fn rests(&self) -> impl Iterator<Item = (usize, &Slice<'a>)> {
+        let all = self.0.iter().enumerate();
+        all.filter(|(_, rest)| !rest.positions.is_empty())
+    }
+
+    /// The next edges that lie side by side, at most `most`.
+    fn advance(&mut self, most: usize) -> Option<Slice<'a>> {
+        let heads = || self.rests().map(|(place, rest)| (rest.time(0), place));
         let (_, leader) = heads().min()?;
-        let rival = heads().filter(|(_, index)| *index != leader).min();
+        let rival = heads().filter(|(_, place)| *place != leader).min();
         let rest = &mut self.0[leader];
-        let start = rest.positions.start;
         let mut length = rest.positions.len().min(most);
         if let Some(rival) = rival {
-            length = gallop(length, |step| {
-                (rest.run.ts.get(start + step), leader) < rival
-            });
+            length = gallop(length, |step| (rest.time(step), leader) < rival);
         }
-        rest.positions.start += length;
-        let positions = start..start + length;
-        let stretch = Stretch {
+        let positions = rest.positions.start..rest.positions.start + length;
+        rest.positions.start = positions.end;
+        Some(Slice {
             positions,
             ..rest.clone()
-        };
-        if rest.positions.is_empty() {
-            self.0.remove(leader);
+        })
+    }
+
+    /// Passes the next `count` edges, or all if there are fewer, without looking at each. Gives
+    /// their number and the latest of their times.
+    fn pass(&mut self, count: usize) -> (usize, Timestamp) {
+        let (mut passed, mut latest) = (0, Timestamp::MIN);
+        while passed < count {
+            // Of each run's share, that which ends first is sure to be among them.
+            let share = (count - passed).div_ceil(self.rests().count().max(1));
+            let shares = self.rests().map(|(place, rest)| {
+                let length = share.min(rest.positions.len());
+                (rest.time(length - 1), place, length)
+            });
+            let Some((ts, place, length)) = shares.min() else {
+                break;
+            };
+            self.0[place].positions.start += length;
+            (passed, latest) = (passed + length, latest.max(ts));
         }
-        Some(stretch)
+        (passed, latest)
+    }
+
+    /// The next `count` edges, from whichever runs.
+    fn merge(&mut self, count: usize) -> Vec<Edge> {
+        let before = self.clone();
+        let mut edges = Vec::with_capacity(self.pass(count).0);
+        for (mut passed, rest) in before.0.into_iter().zip(&self.0) {
+            passed.positions.end = rest.positions.start;
+            edges.extend(passed.edges());
+        }
+        // Being stable, this leaves equal times in order of arrival.
+        edges.sort_by_key(|edge| edge.ts);
+        edges
     }
 
     /// Passes every edge before `end`, and returns their number.
     fn skip_to(&mut self, end: Timestamp) -> usize {
         let mut skipped = 0;
         for rest in &mut self.0 {
-            let start = rest.positions.start;
-            let length = gallop(rest.positions.len(), |step| {
-                rest.run.ts.get(start + step) < end.0
-            });
+            let length = gallop(rest.positions.len(), |step| rest.time(step) < end);
             rest.positions.start += length;
             skipped += length;
         }
-        self.0.retain(|rest| !rest.positions.is_empty());
         skipped
     }
 }
@@ -140,17 +201,24 @@ pub(super) fn gallop(length: usize, holds: impl Fn(usize) -> bool) -> usize {
 }
 
 impl Snapshot {
-    /// The edges of `range` in the graph's order, as stretches of columns.
+    /// The edges of `range` in the graph's order, a stretch at a time.
     pub fn stretches(&self, range: TimeRange) -> impl Iterator<Item = Stretch<'_>> {
         /// Short enough that reading a stretch checks few pages which the caller may not need.
         const MOST: usize = 1 << 16;
         let mut cursor = Cursor::new(self, range);
-        std::iter::from_fn(move || cursor.advance(MOST))
+        std::iter::from_fn(move || {
+            let adjacent = cursor.advance(MOST)?;
+            let merged = match adjacent.positions.len() < WORTH_SHARING && cursor.0.len() > 1 {
+                true => cursor.merge(2 * WORTH_SHARING),
+                false => Vec::new(),
+            };
+            Some(Stretch { adjacent, merged })
+        })
     }
 
     /// The edges of `range` in the graph's order.
     pub fn edges(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
-        self.stretches(range).flat_map(|stretch| stretch.edges())
+        self.stretches(range).flat_map(Stretch::edges)
     }
 
     /// Cuts `range` into batches of `size` edges, each extended so that no timestamp is split.
@@ -158,18 +226,11 @@ impl Snapshot {
         let mut cursor = Cursor::new(self, range);
         let (size, mut offset) = (size.max(1), 0);
         (0..).map_while(move |number| {
-            let mut last = cursor.advance(size)?;
-            let first_ts = last.run.time(last.positions.start as u32);
-            let mut len = last.positions.len();
-            while len < size {
-                let Some(stretch) = cursor.advance(size - len) else {
-                    break;
-                };
-                len += stretch.positions.len();
-                last = stretch;
-            }
-            let end = last.run.time(last.positions.end as u32 - 1).next();
-            let len = (len + cursor.skip_to(end)) as u64;
+            let first = cursor.advance(size)?;
+            let (first_ts, adjacent) = (first.time(0), first.positions.len());
+            let (more, latest) = cursor.pass(size - adjacent);
+            let end = latest.max(first.time(adjacent - 1)).next();
+            let len = (adjacent + more + cursor.skip_to(end)) as u64;
             offset += len;
             Some(Batch {
                 number,

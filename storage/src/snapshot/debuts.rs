@@ -8,6 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use rayon::prelude::*;
 use roaring::MultiOps;
 
+use super::cursor::Slice;
 use super::{Snapshot, edge_at};
 use crate::run::{Role, Run};
 use crate::{Edge, EdgeId, NodeId, Selector, TimeRange};
@@ -28,10 +29,20 @@ impl Snapshot {
     pub fn debuts(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
         let are_first = self.debut_marks(range);
         self.stretches(range).flat_map(move |stretch| {
-            let (start, number) = (stretch.positions.start, stretch.number);
-            let marks = are_first[number as usize].slice(start, stretch.positions.len());
-            let edge = |place| edge_at(number, stretch.run, (start + place) as u32);
-            Vec::from_iter(marks.set_indices().map(edge))
+            let (
+                Slice {
+                    number,
+                    run,
+                    positions,
+                },
+                merged,
+            ) = (stretch.adjacent, stretch.merged);
+            let marks = are_first[number as usize].slice(positions.start, positions.len());
+            let edge = |place| edge_at(number, run, (positions.start + place) as u32);
+            let is_first =
+                |Edge { id, .. }: &Edge| are_first[id.run as usize].value(id.position as usize);
+            let adjacent = marks.set_indices().map(edge);
+            Vec::from_iter(adjacent.chain(merged.into_iter().filter(is_first)))
         })
     }
 

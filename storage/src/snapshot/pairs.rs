@@ -1,4 +1,4 @@
-//! The later edges of an edge's pair, found along the pair's chain.
+//! The later edges of a batch's pairs, found along their chains.
 
 use std::ops::Range;
 
@@ -9,44 +9,6 @@ use crate::run::{NO_POSITION, Run, keep_from};
 use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
 
 impl Snapshot {
-    /// Passes to `visit` the times strictly between `edge` and `end` at which its pair occurs, in no
-    /// particular order and perhaps repeated.
-    ///
-    /// It gives up after `most` edges and returns false; a [`Timeline`](super::Timeline) serves a
-    /// pair that busy better. Within that bound it is much faster than one.
-    #[inline]
-    pub fn visit_later_times(
-        &self,
-        edge: &Edge,
-        end: Timestamp,
-        most: usize,
-        mut visit: impl FnMut(Timestamp),
-    ) -> bool {
-        let range = TimeRange::new(edge.ts.next(), end);
-        let mut budget = most;
-        for (number, run) in self.numbered_runs().filter(|(_, run)| run.overlaps(range)) {
-            let mut position = match number == edge.id.run {
-                true => run.next.get(edge.id.position as usize),
-                false => run.first_of_pair([edge.src, edge.dst], range.start),
-            };
-            while position != NO_POSITION && run.time_at_least(position) < end {
-                let ts = run.time(position);
-                if ts >= end {
-                    break;
-                }
-                if budget == 0 {
-                    return false;
-                }
-                budget -= 1;
-                if ts > edge.ts {
-                    visit(ts);
-                }
-                position = run.next.get(position as usize);
-            }
-        }
-        true
-    }
-
     /// The earliest edges after `batch` and before `end` whose directed pair occurs in `batch`: at
     /// most `limit`, in the graph's order. With `among`, only pairs inside that set count.
     pub fn recurrences(

@@ -117,7 +117,7 @@ impl Snapshot {
         let (mut arrivals, mut now) = (Vec::new(), Timestamp::MIN);
         for stretch in self.stretches(range) {
             monitor.check()?;
-            for Edge { ts, src, dst, .. } in stretch.edges() {
+            stretch.edges().for_each(|Edge { ts, src, dst, .. }| {
                 if ts != now && !arrivals.is_empty() {
                     settle(&mut arrivals, &mut reach);
                 }
@@ -127,7 +127,7 @@ impl Snapshot {
                     let (node, hops) = (dst, full - left);
                     arrivals.push(Reached { node, ts, hops });
                 }
-            }
+            });
         }
         settle(&mut arrivals, &mut reach);
         Ok(reached)

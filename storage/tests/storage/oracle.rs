@@ -61,6 +61,7 @@ pub fn check_survivors(graph: &Snapshot, inputs: &[Input], rows: &[usize], probe
             assert_eq!(graph.contains(edge.src, dst, ts), edges.iter().any(is_it));
         }
         let batch = TimeRange::new(other.ts.min(edge.ts - Span(3)), edge.ts.next());
+        oracle.check_sequels(batch);
         oracle.check_recurrences(batch);
         oracle.check_recurrences(TimeRange::at(edge.ts));
     }
@@ -279,6 +280,20 @@ impl Oracle<'_> {
             assert!(found.len() <= most && (finished || most < enough));
             let found = BTreeSet::from_iter(found);
             assert!(found == expected || !finished && found.is_subset(&expected));
+        }
+    }
+
+    fn check_sequels(&self, batch: TimeRange) {
+        let (edges, end) = (self.select(batch, |_| true), batch.end + Span(30));
+        let sequels = self.graph.sequels(&edges, end);
+        for (place, edge) in edges.iter().enumerate().step_by(edges.len() / 8 + 1) {
+            let later = self.select(TimeRange::new(edge.ts.next(), end), |it| {
+                pair(it) == pair(edge)
+            });
+            let mut found = Vec::new();
+            assert!(sequels.visit(place, end, usize::MAX, |ts| found.push(ts)));
+            found.sort();
+            assert_eq!(found, Vec::from_iter(later.iter().map(|edge| edge.ts)));
         }
     }
 

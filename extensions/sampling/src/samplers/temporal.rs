@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
-use tidegraph_storage::{Edge, NodeId, Selector, Span, Timestamp};
+use tidegraph_storage::{Edge, NodeId, Selector, Sequels, Span, Timestamp};
 
 use super::{Recipe, Sampler};
 use crate::anchors::Anchors;
@@ -107,16 +107,22 @@ fn holds(times: &[Timestamp], ts: Timestamp) -> bool {
 impl Temporal {
     /// Whether blind `times` are distinct, and none is a time of the edge's pair.
     #[inline]
-    fn are_free(&self, frame: &Frame, edge: &Edge, window: Window, times: &[Timestamp]) -> bool {
+    fn are_free(
+        &self,
+        anchors: &Anchors,
+        (sequels, place): (&Sequels, usize),
+        window: Window,
+        times: &[Timestamp],
+    ) -> bool {
         let mut clash = window.len < times.len() as u64;
         for (place, ts) in times.iter().enumerate().skip(1) {
             clash |= holds(&times[..place], *ts);
         }
         let visit = |ts| clash |= holds(times, ts);
-        if (frame.graph).visit_later_times(edge, window.end(), MOST_VISITED, visit) || clash {
+        if sequels.visit(place, window.end(), MOST_VISITED, visit) || clash {
             return !clash;
         }
-        self.with_busy_times(frame, edge, window, |taken| {
+        self.with_busy_times(anchors.frame, &anchors.edges[place], window, |taken| {
             times.iter().all(|ts| taken.binary_search(ts).is_err())
         })
     }
@@ -194,9 +200,13 @@ impl Sampler for Temporal {
             }
         }
         let mut is_complete = true;
-        for (edge, times) in anchors.edges.iter().zip(all_times.chunks_exact_mut(count)) {
+        let ends = anchors.edges.iter().map(|edge| window_of(edge).end());
+        let end = ends.max().unwrap_or(Timestamp::MIN);
+        let sequels = frame.graph.sequels(&anchors.edges, end);
+        let rows = anchors.edges.iter().zip(all_times.chunks_exact_mut(count));
+        for (place, (edge, times)) in rows.enumerate() {
             let window = window_of(edge);
-            if !(is_blind && self.are_free(frame, edge, window, times)) {
+            if !(is_blind && self.are_free(anchors, (&sequels, place), window, times)) {
                 self.redraw(frame, edge, window, times, &mut draws);
                 is_complete &= times[count - 1] != NO_TIME;
             }
