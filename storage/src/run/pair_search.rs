@@ -58,7 +58,12 @@ impl Run {
         for Search { pair, start, .. } in searches {
             firsts[pair as usize] = self.pair_position.get(start as usize);
         }
-        // Most pairs have few edges, and the chains of all advance in step.
+        self.skip_before(since, pairs, &mut firsts);
+        firsts
+    }
+
+    /// Moves `firsts` along their chains to `since`. Most pairs have few edges, so all go in step.
+    fn skip_before(&self, since: Timestamp, pairs: &[[NodeId; 2]], firsts: &mut [u32]) {
         let bound = self.rank(since);
         let mut early = Vec::from_iter(0..pairs.len());
         for _ in 0..MOST_STEPS {
@@ -71,7 +76,6 @@ impl Run {
         for pair in early {
             firsts[pair] = self.first_of_pair(pairs[pair], since);
         }
-        firsts
     }
 
     /// Halves every search until it has one entry left.

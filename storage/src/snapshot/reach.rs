@@ -114,10 +114,11 @@ impl Snapshot {
                 *known = (*known).max(full - arrival.hops);
             }
         };
-        let (mut arrivals, mut now) = (Vec::new(), Timestamp::MIN);
+        let (mut edges, mut arrivals, mut now) = (Vec::new(), Vec::new(), Timestamp::MIN);
         for stretch in self.stretches(range) {
             monitor.check()?;
-            stretch.edges().for_each(|Edge { ts, src, dst, .. }| {
+            edges.extend(stretch.edges());
+            for Edge { ts, src, dst, .. } in edges.drain(..) {
                 if ts != now && !arrivals.is_empty() {
                     settle(&mut arrivals, &mut reach);
                 }
@@ -127,7 +128,7 @@ impl Snapshot {
                     let (node, hops) = (dst, full - left);
                     arrivals.push(Reached { node, ts, hops });
                 }
-            });
+            }
         }
         settle(&mut arrivals, &mut reach);
         Ok(reached)

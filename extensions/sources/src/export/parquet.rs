@@ -7,11 +7,9 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, compute_leaves};
-use parquet::basic::Encoding;
 use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
-use parquet::schema::types::ColumnPath;
-use tidegraph_storage::{Monitor, TIMESTAMP};
+use tidegraph_storage::Monitor;
 
 use super::parts;
 use super::target::{Target, pack};
@@ -37,7 +35,10 @@ pub(super) fn write(
     let schema = Arc::new(Schema::new(Vec::from_iter(
         schema.fields().iter().map(portable),
     )));
-    let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties(&schema)));
+    let properties = WriterProperties::builder()
+        .set_compression(parquet::basic::Compression::SNAPPY)
+        .set_dictionary_page_size_limit(DICTIONARY_BYTES);
+    let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
     let writer = writer.and_then(ArrowWriter::into_serialized_writer);
     let ((mut file, factory), mut done) = (writer.map_err(unwritable)?, 0);
     let groups = until_error(parts(batches, GROUP_CELLS)).enumerate();
@@ -61,24 +62,6 @@ pub(super) fn write(
     }
     target.write(&pack(file.into_inner().map_err(unwritable)?, compression)?)?;
     Ok(done)
-}
-
-/// Times mostly rise by small steps, so the steps are stored.
-fn properties(schema: &Schema) -> WriterProperties {
-    let mut properties = WriterProperties::builder()
-        .set_compression(parquet::basic::Compression::SNAPPY)
-        .set_dictionary_page_size_limit(DICTIONARY_BYTES);
-    for field in schema
-        .fields()
-        .iter()
-        .filter(|it| *it.data_type() == TIMESTAMP)
-    {
-        let column = ColumnPath::from(field.name().as_str());
-        properties = properties
-            .set_column_dictionary_enabled(column.clone(), false)
-            .set_column_encoding(column, Encoding::DELTA_BINARY_PACKED);
-    }
-    properties.build()
 }
 
 /// One row group. There is a writer for each leaf of the schema, in order.
