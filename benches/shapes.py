@@ -49,6 +49,7 @@ SHAPES = {
         FORUM, properties="".join(f", round({uniform(4 + n)}, 4) AS f{n}" for n in range(32))
     ),
     "reversed": replace(FORUM, ts=f"{START} + (edges - i) * {YEAR} // edges"),
+    "shuffled": replace(FORUM, ts=f"{START} + (hash(i, 0) % {YEAR})::BIGINT"),
 }
 
 
