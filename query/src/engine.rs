@@ -21,6 +21,8 @@ use crate::{Error, ErrorKind, Result, Rows, models};
 
 /// Under this many input rows, planning partitions takes longer than it saves.
 const PARALLEL_ROWS: usize = 50_000;
+/// A large join whose keys span less than this, as node numbers mostly do, needs no hashing.
+const DIRECT_JOIN_KEYS: usize = 1 << 20;
 /// Enough to evaluate the deepest expression that the parser lets through.
 const WORKER_STACK: usize = 32 << 20;
 /// How long a cancelled query may go on.
@@ -70,6 +72,7 @@ impl Engine {
             let mut state = self.serial().clone();
             let execution = &mut state.config_mut().options_mut().execution;
             execution.target_partitions = rayon::current_num_threads();
+            execution.perfect_hash_join_small_build_threshold = DIRECT_JOIN_KEYS;
             state
         })
     }

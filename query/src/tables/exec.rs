@@ -16,6 +16,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
+use futures::StreamExt;
 use tidegraph_storage::Monitor;
 
 use super::{Part, Source};
@@ -104,10 +105,17 @@ impl ExecutionPlan for SourceExec {
             self.columns.clone(),
             self.monitor.clone(),
         );
-        let stream = futures::stream::iter(batches.map(|batch| Ok(batch?)));
+        let stream = futures::stream::once(async move {
+            // A join wakes its other parts from this thread, and tokio keeps the last task woken
+            // where no other thread can take it. A newer task pushes that one out.
+            if count > 1 {
+                tokio::spawn(async {});
+            }
+            futures::stream::iter(batches.map(|batch| Ok(batch?)))
+        });
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
-            stream,
+            stream.flatten(),
         )))
     }
 
