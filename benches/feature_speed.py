@@ -24,6 +24,7 @@ from harness import (
     print_header,
     print_row,
     quoted,
+    ratio,
     readable,
     run_sql,
 )
@@ -117,7 +118,7 @@ def cell(name: str, *columns: Times) -> str:
 def print_leads(title: str, features: list[Feature], both: dict[str, tuple[Times, Times]]) -> None:
     print_header(title, "Feature", *both)
     for name in [feature.name for feature in features if feature.duckdb]:
-        print_row(name, *(f"{theirs[name] / ours[name]:.1f}x" for ours, theirs in both.values()))
+        print_row(name, *(ratio(theirs[name], ours[name]) for ours, theirs in both.values()))
 
 
 def by_size(args: argparse.Namespace, through_rust: Interface) -> None:

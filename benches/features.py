@@ -73,6 +73,11 @@ FEATURES = [
         "join",
         "SELECT count(*) FROM g WHERE dst IN (SELECT src FROM g WHERE ts >= {recent})",
     ),
+    alike(
+        "window by sender",
+        "SELECT max(gap) FROM"
+        " (SELECT ts - lag(ts) OVER (PARTITION BY src ORDER BY ts) AS gap FROM g)",
+    ),
     alike("read every row", "SELECT * FROM g"),
     Feature(
         "nodes()",

@@ -86,6 +86,11 @@ def readable(seconds: float) -> str:
     return f"{seconds * 1e9:.0f} ns"
 
 
+def ratio(theirs: float, ours: float) -> str:
+    """How many times as fast we are, given the seconds of each."""
+    return f"{float(f'{theirs / ours:.2g}'):,g}x"
+
+
 def print_row(*cells: str) -> None:
     print("| " + " | ".join(cells) + " |", flush=True)
 

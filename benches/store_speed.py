@@ -18,6 +18,7 @@ from harness import (
     print_header,
     print_row,
     quoted,
+    ratio,
     readable,
     run_sql,
     seconds_of,
@@ -98,7 +99,7 @@ def main() -> None:
     for work, our_name, peer, their_name in COMPARISONS:
         ours = min(run["tidegraph"][our_name] for run in runs)
         theirs = min(run[peer][their_name] for run in runs)
-        print_row(work, readable(ours), peer, readable(theirs), f"{theirs / ours:,.1f}x")
+        print_row(work, readable(ours), peer, readable(theirs), ratio(theirs, ours))
     assembly = min(run["tidegraph"]["assembly"] for run in runs)
     print(f"\nBatches: {1 / assembly:,.0f} DINS samples a second, with 20 edges of both ends")
 
