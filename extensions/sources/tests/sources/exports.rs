@@ -31,16 +31,7 @@ tests![
 ];
 
 fn write(sandbox: &Sandbox, name: &str, rows: &RecordBatch, given: Given) -> Result<String> {
-    let (path, batches) = (sandbox.path(name), slices(rows, 1000));
-    let written = export(
-        &path,
-        rows.schema(),
-        batches,
-        options(given),
-        &sandbox.monitor,
-    )?;
-    assert_eq!(written, rows.num_rows() as u64);
-    Ok(path)
+    sandbox.export(name, rows, 1000, given)
 }
 
 /// Edges with every type of property, and with all the text that has ever confused a reader.
@@ -236,15 +227,7 @@ fn row_groups_keep_their_order() {
     let rows = batch(vec![("n", Arc::new(numbers)), ("t", texts)]);
     let sandbox = Sandbox::new();
     for name in ["a.parquet", "a.parquet.zst"] {
-        let (path, batches) = (sandbox.path(name), slices(&rows, 7001));
-        export(
-            &path,
-            rows.schema(),
-            batches,
-            options(&[]),
-            &sandbox.monitor,
-        )
-        .unwrap();
+        let path = sandbox.export(name, &rows, 7001, &[]).unwrap();
         assert!(sandbox.table(&path, &[]).unwrap().columns() == rows.columns());
     }
 }

@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, StringArray};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_sources::{Input, Reddit, export, timestamps};
+use tidegraph_sources::{Input, Reddit, timestamps};
 
 use crate::chat::{self, logs};
 use crate::exports::hard_edges;
-use crate::sandbox::{Given, Sandbox, edges, options, slices};
+use crate::sandbox::{Given, Sandbox, edges, options};
 
 tests![text_files, binary_files, reddit_dumps, chat_logs, times];
 
@@ -83,15 +83,7 @@ fn read(sandbox: &Sandbox, name: &str, content: &[u8], given: Given) -> bool {
 }
 
 fn exported(sandbox: &Sandbox, name: &str) -> Vec<u8> {
-    let (rows, path) = (hard_edges(6), sandbox.path(name));
-    export(
-        &path,
-        rows.schema(),
-        slices(&rows, 6),
-        options(&[]),
-        &sandbox.monitor,
-    )
-    .unwrap();
+    let path = sandbox.export(name, &hard_edges(6), 6, &[]).unwrap();
     std::fs::read(path).unwrap()
 }
 

@@ -9,7 +9,7 @@ use arrow::compute::concat_batches;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use tempfile::TempDir;
 use tidegraph_options::Options;
-use tidegraph_sources::{Batches, Input, Result, Table, append, create_graph};
+use tidegraph_sources::{Batches, Input, Result, Table, append, create_graph, export};
 use tidegraph_storage::{Access, Event, Monitor, NodeId, Snapshot, Store, TimeRange};
 
 pub type Given<'a> = &'a [(&'a str, &'a str)];
@@ -47,6 +47,20 @@ impl Sandbox {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
         std::fs::write(self.path(name), content).unwrap();
         self.path(name)
+    }
+
+    /// Exports `rows` in batches of `size`, and returns the file's path.
+    pub fn export(
+        &self,
+        name: &str,
+        rows: &RecordBatch,
+        size: usize,
+        given: Given,
+    ) -> Result<String> {
+        let (path, batches) = (self.path(name), slices(rows, size));
+        let written = export(&path, rows.schema(), batches, options(given), &self.monitor)?;
+        assert_eq!(written, rows.num_rows() as u64);
+        Ok(path)
     }
 
     /// The notices since the last call.

@@ -2,9 +2,9 @@
 
 use arrow::compute::concat_batches;
 use serde_json::{Value, json};
-use tidegraph_sources::{Chat, Input, Result, export};
+use tidegraph_sources::{Chat, Input, Result};
 
-use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, gzip, lines, options, slices};
+use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, gzip, lines, options};
 
 tests![
     every_tool_gives_the_same_messages,
@@ -209,15 +209,7 @@ fn every_tool_gives_the_same_messages() {
     }
     for name in ["a.jsonl", "a.live_chat.json"] {
         let rows = sandbox.table(&sandbox.path(name), &[]).unwrap();
-        let (path, batches) = (sandbox.path("a.parquet"), slices(&rows, 100));
-        export(
-            &path,
-            rows.schema(),
-            batches,
-            options(&[]),
-            &sandbox.monitor,
-        )
-        .unwrap();
+        let path = sandbox.export("a.parquet", &rows, 100, &[]).unwrap();
         assert_eq!(read(&sandbox, &[path], &[]).unwrap(), MESSAGES, "{name}");
     }
 }
