@@ -51,7 +51,10 @@ impl GroupExec {
         let is_plain = *stage.mode() == AggregateMode::Partial
             && stage.group_expr().is_single()
             && aggregates.all(|it| it.groups_accumulator_supported() && it.order_bys().is_empty());
-        let keys = Keys::of(key, stage.input()).filter(|_| is_plain)?;
+        if !is_plain {
+            return None;
+        }
+        let keys = Keys::of(key, stage.input())?;
         let (stage, metrics) = (stage.clone(), ExecutionPlanMetricsSet::new());
         Some(Self {
             stage,

@@ -32,13 +32,15 @@ pub enum Keys {
 
 impl Keys {
     pub fn of(key: &Arc<dyn PhysicalExpr>, input: &Arc<dyn ExecutionPlan>) -> Option<Self> {
-        let nodes = key.downcast_ref().map(Column::index).and_then(|column| {
-            Some(Self::Nodes {
+        if let Some(column) = key.downcast_ref().map(Column::index)
+            && let Some(bound) = node_bound(input, column)
+        {
+            return Some(Self::Nodes {
                 column,
-                bound: node_bound(input, column)?,
+                bound,
                 groups: Vec::new(),
-            })
-        });
+            });
+        }
         let order = input
             .equivalence_properties()
             .get_expr_properties(key.clone());
@@ -46,7 +48,7 @@ impl Keys {
         let is_time = key
             .data_type(&input.schema())
             .is_ok_and(|it| it.is_temporal());
-        nodes.or((is_sorted && is_time).then(|| Self::Sorted(key.clone())))
+        (is_sorted && is_time).then(|| Self::Sorted(key.clone()))
     }
 
     /// Whether a later batch may have a row for any of the groups so far.
