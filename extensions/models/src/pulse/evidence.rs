@@ -66,7 +66,8 @@ pub struct Reader<'a> {
     graph: &'a Snapshot,
     clock: &'a Clock,
     evidence: Evidence,
-    previous: Option<(NodeId, NodeId, Timestamp)>,
+    /// The ends of the previous query.
+    previous: Option<(NodeId, NodeId)>,
     /// The time of the previous query, and one of each scale earlier.
     moments: Option<(Moment, [Moment; SCALES])>,
     scratch: Vec<Edge>,
@@ -87,9 +88,9 @@ impl<'a> Reader<'a> {
     /// Appends the features of (`src`, `dst`, `ts`) to `row`.
     pub fn read(&mut self, src: NodeId, dst: NodeId, ts: Timestamp, row: &mut Vec<f32>) {
         let (graph, clock, evidence) = (self.graph, self.clock, &mut self.evidence);
-        let previous = self.previous.replace((src, dst, ts));
-        let previous = previous.filter(|previous| previous.2 == ts);
-        self.moments.take_if(|_| previous.is_none());
+        self.moments.take_if(|(now, _)| now.ts() != ts);
+        let previous = self.previous.replace((src, dst));
+        let previous = previous.filter(|_| self.moments.is_some());
         let (now, back) = self.moments.get_or_insert_with(|| {
             let back = clock.scales.map(|scale| Moment::new(graph, ts - scale));
             (Moment::new(graph, ts), back)
@@ -100,7 +101,10 @@ impl<'a> Reader<'a> {
             now,
             back,
         };
-        evidence.traffic = [0, 1, 2].map(|scale| now.edges_before() - back[scale].edges_before());
+        if previous.is_none() {
+            evidence.traffic =
+                [0, 1, 2].map(|scale| now.edges_before() - back[scale].edges_before());
+        }
         if previous.is_none_or(|previous| previous.0 != src) {
             evidence.src.read(view, src);
             let profile = &evidence.src.profile;
