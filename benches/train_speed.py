@@ -54,8 +54,8 @@ class Database:
     def epoch(self, model: str, options: str) -> Row:
         """Trains the model `m` for one epoch over every edge."""
         (row,) = self.run(
-            f"TRAIN OR REPLACE MODEL m USING {model} ON g"
-            f" WITH (epochs = 1, split = '100/0/0', device = '{self.device}', {options})"
+            f"TRAIN OR REPLACE MODEL m USING {model} ON g WITH (batch_size = 1000,"
+            f" epochs = 1, split = '100/0/0', device = '{self.device}', {options})"
         )
         return row
 

@@ -7,6 +7,7 @@ mod files;
 mod formats;
 mod indexes;
 mod labels;
+mod later_edges;
 mod learning;
 mod library;
 mod real_data;
@@ -40,6 +41,7 @@ fn main() -> std::process::ExitCode {
         indexes::trials(),
         rewrites::trials(),
         learning::trials(),
+        later_edges::trials(),
         docs::trials(),
         files::trials(),
         formats::trials(),

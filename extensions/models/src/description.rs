@@ -5,6 +5,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::fingerprint::Fingerprint;
 use crate::link_model::Setup;
 use crate::nn::DeviceChoice;
 use crate::split::Ranges;
@@ -25,6 +26,9 @@ pub(crate) struct Description {
     pub fitted: Value,
     pub setup: Setup,
     pub ranges: Ranges,
+    /// Of the training and validation ranges. Models of earlier releases have none.
+    #[serde(default)]
+    pub fingerprint: Option<Fingerprint>,
     /// The device that was asked for.
     pub device: DeviceChoice,
     /// The trainer's and the sampler's options, for the record.

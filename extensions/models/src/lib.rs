@@ -12,6 +12,7 @@ mod edgebank;
 pub mod encoder;
 mod error;
 mod evaluation;
+mod fingerprint;
 mod label;
 pub mod link_model;
 mod metrics;

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
-use tidegraph_storage::{Direction, Monitor, NodeId, Side, Snapshot, Timestamp};
+use tidegraph_storage::{Direction, Monitor, NodeId, Selector, Side, Snapshot, Timestamp};
 
 use crate::link_model::{Head, Link};
 use crate::metrics::keep_first;
@@ -41,6 +41,9 @@ impl Model {
         let mut candidates = candidates(graph, node, is_item, cutoff);
         if let Some(length) = self.entry.shortlist {
             shorten(graph, node, cutoff, length.max(k), &mut candidates);
+        } else if !self.entry.is_batch_invariant {
+            // In the order of their numbers, rounding would depend on how the edges arrived.
+            candidates.par_sort_unstable_by(|left, right| by_activity(graph, left, right));
         }
         let head = if is_item { Head::Main } else { Head::Second };
         let link = |(other, _): &Candidate| {
@@ -74,18 +77,21 @@ fn by_activity(graph: &Snapshot, left: &Candidate, right: &Candidate) -> std::cm
     by_time.then_with(|| graph.name(left.0).cmp(graph.name(right.0)))
 }
 
-/// Where no node both sends and receives, only receivers can receive, and they cannot send.
+/// Where no node has both sent and received before `cutoff`, only receivers can receive, and they
+/// cannot send.
 fn candidates(graph: &Snapshot, node: NodeId, is_item: bool, cutoff: Timestamp) -> Vec<Candidate> {
     let (senders, receivers) = (graph.senders(), graph.receivers());
-    let possible = match senders.is_disjoint(receivers) {
-        true if is_item => Vec::from_iter(senders),
-        true if receivers.contains(node.0) => Vec::new(),
-        true => Vec::from_iter(receivers),
-        false => Vec::from_iter(senders | receivers),
+    let last_received = graph.timeline(Selector::Received(node)).last_before(cutoff);
+    // These sets hold the nodes of later edges too. The look-up in `direction` leaves those out.
+    let (possible, direction) = match graph.is_two_sided_before(cutoff) {
+        true if is_item => (Vec::from_iter(senders), Direction::Out),
+        true if last_received.is_some() => return Vec::new(),
+        true => (Vec::from_iter(receivers), Direction::In),
+        false => (Vec::from_iter(senders | receivers), Direction::Both),
     };
     let others = possible.into_par_iter().with_min_len(4096).map(NodeId);
     let with_last_edge = |last: &mut Vec<_>, other| {
-        graph.recent(other, Direction::Both, cutoff, 1, last);
+        graph.recent(other, direction, cutoff, 1, last);
         last.first().map(|edge| (other, edge.ts))
     };
     let others = others.filter(|other| *other != node);

@@ -7,8 +7,12 @@ use crate::train::Regimen;
 use crate::{Error, Result, edgebank, networks, pulse};
 
 static MODELS: &[Entry] = &[
-    Entry::of(pulse::PULSE).with_regimen(pulse::REGIMEN),
-    Entry::of(edgebank::EDGEBANK).predicting(Predicts::Links),
+    Entry::of(pulse::PULSE)
+        .with_regimen(pulse::REGIMEN)
+        .batch_invariant(),
+    Entry::of(edgebank::EDGEBANK)
+        .predicting(Predicts::Links)
+        .batch_invariant(),
     Entry::of(networks::TGN),
     Entry::of(networks::TGAT).with_presets(&[("memory", "false"), ("layers", "2")]),
     Entry::of(networks::DYGFORMER).with_shortlist(1000),
@@ -33,6 +37,8 @@ pub(crate) struct Entry {
     pub presets: &'static [(&'static str, &'static str)],
     /// How many receivers `recommend` ranks, where a score costs too much to rank them all.
     pub shortlist: Option<usize>,
+    /// Whether a score has the same bits at any place in any batch.
+    pub is_batch_invariant: bool,
 }
 
 impl Entry {
@@ -43,6 +49,7 @@ impl Entry {
             predicts: Predicts::Both,
             presets: &[],
             shortlist: None,
+            is_batch_invariant: false,
         }
     }
 
@@ -61,6 +68,13 @@ impl Entry {
     const fn with_shortlist(self, receivers: usize) -> Self {
         let shortlist = Some(receivers);
         Self { shortlist, ..self }
+    }
+
+    const fn batch_invariant(self) -> Self {
+        Self {
+            is_batch_invariant: true,
+            ..self
+        }
     }
 
     pub fn find(name: &str) -> Result<&'static Self> {

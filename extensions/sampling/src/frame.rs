@@ -5,7 +5,7 @@ use tidegraph_storage::{Batch, Edge, NodeId, Snapshot, TimeRange, Timestamp};
 
 use crate::{Error, Result, SamplerOptions};
 
-/// The part of a graph to sample. Edges outside it still count as history, and as edges.
+/// The part of a graph to sample. Earlier edges still count as history; later ones are ignored.
 #[derive(Debug, Clone)]
 pub struct Scope {
     /// The times of the edges to make samples from.

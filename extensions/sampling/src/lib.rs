@@ -2,8 +2,8 @@
 //!
 //! A [`Sampling`] cuts a range of edges into batches and gives the [`Samples`] of any batch. A
 //! [`Mix`] says which samplers run. No negative is an edge of the graph, every draw is exactly
-//! uniform over its valid choices, and the output depends on the edges, the options and the seed
-//! alone.
+//! uniform over its valid choices, and the output depends on the options, the seed and the edges up
+//! to the end of the range alone.
 
 mod anchors;
 mod draws;

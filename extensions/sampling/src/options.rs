@@ -29,8 +29,8 @@ pub struct SamplerOptions {
     pub seed: u64,
     /// The temporal negatives for each edge.
     pub temporal_samples: usize,
-    /// How long after its edge a temporal negative may lie.
-    pub temporal_horizon: Span,
+    /// How long after its edge a temporal negative may lie. See [`horizon`](Self::horizon).
+    pub temporal_horizon: Option<Span>,
     /// Whether temporal negatives end with the range or with the batch.
     pub cap: Cap,
     /// The kinds to leave out.
@@ -47,7 +47,7 @@ impl Default for SamplerOptions {
             batch_size: 1000,
             seed: 0,
             temporal_samples: 5,
-            temporal_horizon: Span::DAY,
+            temporal_horizon: None,
             cap: Cap::Range,
             without: Vec::new(),
             with_edges: false,
@@ -57,6 +57,11 @@ impl Default for SamplerOptions {
 }
 
 impl SamplerOptions {
+    /// `temporal_horizon` on a grid of this `step`: by default a day, or one step if that is longer.
+    pub fn horizon(&self, step: Option<Span>) -> Span {
+        (self.temporal_horizon).unwrap_or(Span::DAY.max(step.unwrap_or_default()))
+    }
+
     /// Fails if a value is out of bounds, whatever the graph.
     pub fn validate(&self) -> Result<()> {
         let require = |holds: bool, option: &str, reason: &str| match holds {
@@ -65,7 +70,7 @@ impl SamplerOptions {
         };
         require(self.batch_size > 0, "batch_size", "must be at least 1")?;
         require(
-            self.temporal_horizon > Span(0),
+            self.temporal_horizon.is_none_or(|span| span > Span(0)),
             "temporal_horizon",
             "must be positive",
         )?;

@@ -17,6 +17,7 @@ pub(crate) struct Pools<'a> {
     frame: &'a Frame,
     everyone: OnceCell<Pool>,
     by_side: [OnceCell<Pool>; 2],
+    is_two_sided: OnceCell<bool>,
 }
 
 impl<'a> Pools<'a> {
@@ -25,6 +26,7 @@ impl<'a> Pools<'a> {
             frame,
             everyone: OnceCell::new(),
             by_side: Default::default(),
+            is_two_sided: OnceCell::new(),
         }
     }
 
@@ -43,10 +45,15 @@ impl<'a> Pools<'a> {
         self.by_side[side as usize].get_or_init(find).clone()
     }
 
-    /// The nodes that could be at one end: everyone, unless no node both sends and receives.
+    /// The nodes that could be at one end: everyone, unless no node has both sent and received
+    /// by the end of the range.
     pub fn possible_at(&self, side: Side) -> Pool {
-        let graph = &self.frame.graph;
-        match graph.senders().is_disjoint(graph.receivers()) {
+        let find = || {
+            self.frame
+                .graph
+                .is_two_sided_before(self.frame.scope.range.end)
+        };
+        match self.is_two_sided.get_or_init(find) {
             true => self.at(side),
             false => self.everyone(),
         }

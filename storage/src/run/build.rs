@@ -298,7 +298,8 @@ fn roles(nodes: &[u32], starts: &[[u32; 3]]) -> [Buffer; 3] {
     })
 }
 
-fn step(ts: &[i64]) -> Span {
+/// The greatest common divisor of the gaps between ascending times; zero if there is none.
+pub(super) fn step(ts: &[i64]) -> Span {
     let gaps = ts.windows(2).map(|pair| Span(pair[1] - pair[0]));
     gaps.fold(Span(0), |step, gap| match gap.0 == 0 || gap == step {
         true => step,

@@ -215,6 +215,24 @@ impl Run {
         start..self.rank(range.end).max(start)
     }
 
+    /// [`Facts::step`] of the edges strictly before `end`.
+    pub fn step_before(&self, end: Timestamp) -> Span {
+        const GAPS_AT_ONCE: usize = 4096;
+        let (count, mut step) = (self.rank(end) as usize, Span(0));
+        if count == self.ts.len() {
+            return self.facts.step;
+        }
+        for start in (0..count).step_by(GAPS_AT_ONCE) {
+            let times = self.ts.slice(start..count.min(start + GAPS_AT_ONCE + 1));
+            step = step.gcd(build::step(times));
+            // No part has a finer grid than the whole, and most reach that within a few edges.
+            if step == self.facts.step {
+                break;
+            }
+        }
+        step
+    }
+
     /// How many of `list` are strictly before `ts`.
     #[inline]
     pub fn count_before(&self, list: &[u32], ts: Timestamp) -> usize {

@@ -10,6 +10,7 @@ mod moment;
 mod names;
 mod pairs;
 mod reach;
+mod structure;
 mod summary;
 
 use std::sync::{Arc, OnceLock};
@@ -20,7 +21,7 @@ use crate::catalog::Graph;
 use crate::disk::Disk;
 use crate::run::Run;
 use crate::version::Deletions;
-use crate::{Edge, EdgeId, GraphSchema, NodeId, Span, TimeRange, Timestamp, Version};
+use crate::{Edge, EdgeId, GraphSchema, NodeId, TimeRange, Timestamp, Version};
 pub use columns::EdgeColumns;
 pub use cursor::{Batch, Stretch};
 pub use degrees::Degrees;
@@ -115,17 +116,6 @@ impl Snapshot {
     pub fn now(&self) -> Timestamp {
         let newest = self.runs().iter().map(|run| run.facts.last_ts).max();
         newest.map_or(Timestamp(0), Timestamp::next)
-    }
-
-    /// The grid of the graph's times: its resolution, or else the greatest common divisor of its
-    /// time gaps. There is none if it has neither a resolution nor two different times.
-    pub fn step(&self) -> Option<Span> {
-        self.schema().resolution.or_else(|| {
-            let origin = self.runs().first()?.facts.first_ts;
-            let facts = self.runs().iter().map(|run| run.facts);
-            let steps = facts.flat_map(|facts| [facts.step, facts.first_ts - origin]);
-            steps.reduce(Span::gcd).filter(|step| step.0 > 0)
-        })
     }
 
     /// The edge with this id, which must come from this snapshot.

@@ -146,9 +146,21 @@ impl Oracle<'_> {
         assert_eq!(graph.summary(), summary);
         assert_eq!(graph.is_empty(), edges.is_empty());
         assert!(edges.last().is_none_or(|e| graph.now() == e.ts.next()));
+        let early = edges.iter().take(8).map(|edge| edge.ts);
+        for end in early.chain([Timestamp::MAX]) {
+            self.check_structure(end);
+        }
+    }
+
+    fn check_structure(&self, end: Timestamp) {
+        let (graph, edges) = (self.graph, self.select(TimeRange::before(end), |_| true));
         let gaps = edges.windows(2).map(|two| two[1].ts - two[0].ts);
         let step = Some(gaps.fold(Span(0), Span::gcd)).filter(|step| step.0 > 0);
-        assert_eq!(graph.step(), graph.schema().resolution.or(step));
+        assert_eq!(graph.step_before(end), graph.schema().resolution.or(step));
+        assert_eq!(graph.has_loop_before(end), edges.iter().any(is_loop));
+        let senders: HashSet<_> = edges.iter().map(|edge| edge.src).collect();
+        let is_two_sided = edges.iter().all(|edge| !senders.contains(&edge.dst));
+        assert_eq!(graph.is_two_sided_before(end), is_two_sided);
     }
 
     fn check_names(&self) {
@@ -174,6 +186,7 @@ impl Oracle<'_> {
         let debuts = debuts.filter(|edge| range.contains(edge.ts));
         assert!(graph.debuts(range).eq(debuts.copied()));
         self.check_degrees(range, &inside);
+        self.check_structure(range.end);
         let mut rest = &inside[..];
         for piece in graph.scan(range) {
             assert!(!piece.is_empty());

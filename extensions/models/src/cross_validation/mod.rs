@@ -10,7 +10,7 @@ use arrow::datatypes::SchemaRef;
 use serde::Deserialize;
 use tidegraph_options::Options;
 use tidegraph_sampling::Mix;
-use tidegraph_storage::{Monitor, Snapshot, Span, TimeRange};
+use tidegraph_storage::{Monitor, Snapshot, Span, TimeRange, Timestamp};
 
 pub use folds::Periods;
 use folds::{Fold, Folds};
@@ -113,6 +113,8 @@ fn repeated<T: PartialEq>(items: &[T]) -> Option<&T> {
 /// A cross-validation whose options and folds have been checked.
 pub struct CrossValidation {
     graph: Snapshot,
+    /// The end of the whole range. Offset negatives may lie past their fold, but not past this.
+    end: Timestamp,
     folds: Folds,
     options: StudyOptions,
     /// For each model, a plan for each strategy.
@@ -175,6 +177,7 @@ impl CrossValidation {
         let folds = Folds::cut(&graph, range, &by, own.folds.as_deref(), own.min_edges)?;
         Ok(Self {
             graph,
+            end: range.end,
             folds,
             options: own,
             plans,
@@ -239,7 +242,7 @@ impl CrossValidation {
             return Ok((vec![scored.outcome()], trained_with));
         }
         let options = self.options.evaluation(plan.sampler.seed);
-        let trial = Trial::test(&self.graph, fold.test, &fold.ranges(), &options)?;
+        let trial = Trial::test(&self.graph, fold.test, self.end, &fold.ranges(), &options)?;
         let tally = model.measure(&trial, &options, monitor, &|_| ())?;
         Ok((tally.outcomes(), plan.options.negatives.to_string()))
     }

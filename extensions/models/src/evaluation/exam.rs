@@ -33,7 +33,7 @@ impl Exam {
             validation: None,
             test: Some(range),
         };
-        let trial = Trial::test(graph, range, &ranges, &own)?;
+        let trial = Trial::test(graph, range, range.end, &ranges, &own)?;
         if own.unseen_nodes == UnseenNodes::Drop && trial.edges() == 0 {
             let reason = "'drop' leaves no edge: none has both of its nodes before the range";
             return Err(Error::option("unseen_nodes", reason));

@@ -39,7 +39,7 @@ impl Scored {
         progress: &dyn Fn(u64, u64),
     ) -> Result<Self> {
         let task = &model.labelling()?.task;
-        let labelled = task.labelled(graph, range, "range to evaluate")?;
+        let labelled = task.held_out(graph, range, "range to evaluate")?;
         let progress = |done| progress(done, labelled.samples.len() as u64);
         let scores =
             model.scores_in_parts(graph, &labelled.samples, Head::Main, monitor, &progress)?;
@@ -92,7 +92,7 @@ fn foreseeable(task: &Task, graph: &Snapshot, range: TimeRange) -> Result<Option
         return Ok(None);
     };
     let samples = task.links(graph, TimeRange::new(range.start - span, range.end))?;
-    let (mut samples, truths) = (samples.iter().peekable(), task.truths(graph)?);
+    let (mut samples, truths) = (samples.iter().peekable(), task.truths(graph, range.end)?);
     let mut latest = HashMap::default();
     let foreseen = truths.within(range).iter().filter(|(ts, node)| {
         while let Some(sample) = samples.next_if(|sample| sample.ts < *ts) {

@@ -78,6 +78,7 @@ impl Evaluation {
 
     /// A row for each kind of negative, one for a label or, with `detail`, one for each sample.
     pub fn run(&self, monitor: &Monitor) -> Result<Vec<RecordBatch>> {
+        self.report_seen_edges(monitor);
         if !self.model.predicts_labels() {
             return self.run_links(monitor);
         }
@@ -90,9 +91,43 @@ impl Evaluation {
         }])
     }
 
+    /// Says how many of the edges are among those that the model was trained or validated on.
+    fn report_seen_edges(&self, monitor: &Monitor) {
+        let (graph, description) = (&self.graph, &self.model.description);
+        let parts = [
+            ("trained", Some(description.ranges.train)),
+            ("validated", description.ranges.validation),
+        ];
+        let seen = Vec::from_iter(parts.into_iter().filter_map(|(verb, range)| {
+            let edges = graph.count(range?.intersect(self.range));
+            (edges > 0).then(|| format!("{verb} on {edges}"))
+        }));
+        if seen.is_empty() {
+            return;
+        }
+        let condition = match &description.fingerprint {
+            Some(fingerprint) if fingerprint.matches(graph) => "",
+            Some(_) => return,
+            None => "if this graph holds its training data, ",
+        };
+        monitor.notice(format!(
+            "{condition}the model was {} of these {} edges, so the metrics may overstate how it \
+             does on new ones; it has seen no edge from {} on",
+            seen.join(" and "),
+            graph.count(self.range),
+            description.ranges.seen_until()
+        ));
+    }
+
     fn run_links(&self, monitor: &Monitor) -> Result<Vec<RecordBatch>> {
         let ranges = &self.model.description.ranges;
-        let trial = Trial::test(&self.graph, self.range, ranges, &self.options)?;
+        let trial = Trial::test(
+            &self.graph,
+            self.range,
+            self.range.end,
+            ranges,
+            &self.options,
+        )?;
         let total = trial.edges();
         if total == 0 {
             let reason = format!(

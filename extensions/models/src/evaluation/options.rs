@@ -1,7 +1,7 @@
 //! The options of `EVALUATE`.
 
 use serde::Deserialize;
-use tidegraph_sampling::SamplerOptions;
+use tidegraph_sampling::{SampleKind, SamplerOptions};
 use tidegraph_storage::Span;
 
 use crate::link_model::Head;
@@ -11,6 +11,8 @@ use crate::{Error, Result};
 const MOST_OFFSETS: usize = 200;
 /// The edges in each batch of DyGLib's evaluation.
 pub const DYGLIB_BATCH: usize = 200;
+/// Inductive pairs come from earlier batches, so by default a range has at least this many.
+const MIN_INDUCTIVE_BATCHES: u64 = 16;
 
 /// What the edges are set against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -87,31 +89,48 @@ impl EvaluateOptions {
         }
     }
 
-    pub fn offsets(&self) -> Vec<Span> {
-        let usual = || [6, 12, 24].map(|hours| Span::HOUR * hours).to_vec();
-        self.offsets.clone().unwrap_or_else(usual)
+    /// The offsets on a grid of this `step`. By default they are those of the DINS paper, rounded up
+    /// to the grid if none of them lies on it.
+    pub fn offsets(&self, step: Option<Span>) -> Vec<Span> {
+        let mut usual = [6, 12, 24].map(|hours| Span::HOUR * hours).to_vec();
+        if let Some(step) = step.filter(|step| usual.iter().all(|it| it.0 % step.0 != 0)) {
+            (usual.iter_mut()).for_each(|offset| *offset = step * (offset.0 / step.0 + 1));
+            usual.dedup();
+        }
+        self.offsets.clone().unwrap_or(usual)
     }
 
-    pub fn sampler(&self) -> SamplerOptions {
-        let usual = SamplerOptions::default();
-        let is_ranking = self.negatives() == Negatives::Ranking;
+    /// The sampler's options for a range of this many edges.
+    pub fn sampler(&self, edges: u64) -> SamplerOptions {
+        let (usual, negatives) = (SamplerOptions::default(), self.negatives());
+        let is_ranking = negatives == Negatives::Ranking;
+        let batch_size = match (self.protocol, self.batch_size) {
+            (Protocol::Dyglib, _) => DYGLIB_BATCH,
+            (_, Some(size)) => size,
+            _ if negatives == Negatives::Inductive => {
+                (edges.div_ceil(MIN_INDUCTIVE_BATCHES) as usize).clamp(1, usual.batch_size)
+            }
+            _ => usual.batch_size,
+        };
+        // Random receivers in place of missing pairs would make these kinds look easier than they are.
+        let draws_pairs = matches!(negatives, Negatives::Historical | Negatives::Inductive);
+        let omits_receivers = draws_pairs && self.protocol == Protocol::Tidegraph;
         SamplerOptions {
             seed: self.seed,
             with_edges: true,
             per_edge: self.per_edge.unwrap_or(if is_ranking { 100 } else { 1 }),
-            batch_size: match self.protocol {
-                Protocol::Tidegraph => self.batch_size.unwrap_or(usual.batch_size),
-                Protocol::Dyglib => DYGLIB_BATCH,
-            },
+            batch_size,
+            without: Vec::from_iter(omits_receivers.then_some(SampleKind::Receiver)),
             ..usual
         }
     }
 
     /// Refuses bad values, and options that would have no effect.
     pub fn validate(&self) -> Result<()> {
-        self.sampler().validate()?;
+        let sampler = self.sampler(0);
+        sampler.validate()?;
         let (negatives, is_dyglib) = (self.negatives(), self.protocol == Protocol::Dyglib);
-        let mut offsets = self.offsets();
+        let mut offsets = self.offsets(None);
         offsets.sort_unstable();
         let (option, reason) = if self.offsets.is_some() && negatives != Negatives::Dins {
             ("offsets", "applies only to negatives = 'dins'".into())
@@ -119,7 +138,7 @@ impl EvaluateOptions {
             ("offsets", format!("give at most {MOST_OFFSETS}"))
         } else if let Some(twice) = offsets.windows(2).find(|pair| pair[0] == pair[1]) {
             ("offsets", format!("names {} twice", twice[0]))
-        } else if negatives == Negatives::Dins && self.sampler().per_edge != 1 {
+        } else if negatives == Negatives::Dins && sampler.per_edge != 1 {
             ("per_edge", "does not apply to negatives = 'dins'".into())
         } else if is_dyglib && matches!(negatives, Negatives::Dins | Negatives::Ranking) {
             (

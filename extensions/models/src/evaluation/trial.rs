@@ -23,7 +23,7 @@ pub struct Rows {
     pub anchor: Vec<u64>,
     /// Negatives that had no valid choice.
     pub left_out: u64,
-    /// Random receivers that stand in for historical or inductive pairs.
+    /// Random receivers that stand in for historical or inductive pairs, under DyGLib's protocol.
     pub filled_in: u64,
 }
 
@@ -55,9 +55,12 @@ pub struct Trial {
 
 impl Trial {
     /// The samples of `EVALUATE` over `range`, for a model that was trained on `ranges`.
+    ///
+    /// Offset negatives lie before `until`. All else follows from the edges up to the range's end.
     pub fn test(
         graph: &Snapshot,
         range: TimeRange,
+        until: Timestamp,
         ranges: &Ranges,
         options: &EvaluateOptions,
     ) -> Result<Self> {
@@ -78,12 +81,13 @@ impl Trial {
             Negatives::Historical => ("historical", "historical"),
             Negatives::Inductive => ("inductive", "inductive"),
         };
-        let mut trial = Self::new(graph, scope.clone(), &mix.parse()?, &options.sampler())?;
+        let sampler = options.sampler(graph.count(range));
+        let mut trial = Self::new(graph, scope.clone(), &mix.parse()?, &sampler)?;
         if options.negatives() == Negatives::Dins {
             for kind in [SampleKind::Sender, SampleKind::Receiver, SampleKind::Loop] {
                 trial.group_of[kind as usize] = trial.add_group(kind.name());
             }
-            trial.add_offsets(&options.offsets(), TimeRange::ALL);
+            trial.add_offsets(options, range, until);
         } else {
             trial.add_group(name);
             trial.fills_in = mix != "random";
@@ -105,7 +109,7 @@ impl Trial {
         let mut options = SamplerOptions {
             seed: training.seed,
             without: training.without.clone(),
-            ..usual.sampler()
+            ..usual.sampler(graph.count(range))
         };
         options
             .without
@@ -113,7 +117,7 @@ impl Trial {
         let mut trial = Self::new(graph, range.into(), mix, &options)?;
         trial.add_group("negative");
         if mix.kinds(training).contains(&SampleKind::Temporal) {
-            trial.add_offsets(&usual.offsets(), range);
+            trial.add_offsets(&usual, range, range.end);
         }
         Ok(trial)
     }
@@ -137,13 +141,20 @@ impl Trial {
         (self.groups.len() - 1) as u8
     }
 
-    fn add_offsets(&mut self, offsets: &[Span], known: TimeRange) {
-        let ends = self.graph.first_and_last(known);
-        self.last_ts = ends.map_or(Timestamp::MIN, |(_, last)| last);
-        for &offset in offsets {
+    /// The negatives stop at the last edge before `until` that an offset can reach from `range`.
+    fn add_offsets(&mut self, options: &EvaluateOptions, range: TimeRange, until: Timestamp) {
+        let step = self.graph.step_before(range.end);
+        let offsets = options.offsets(step);
+        let last_before = |end| {
+            let ends = self.graph.first_and_last(TimeRange::before(end));
+            ends.map_or(Timestamp::MIN, |(_, last)| last)
+        };
+        let reach = last_before(range.end) + offsets.iter().copied().max().unwrap_or_default();
+        self.last_ts = last_before(until.min(reach.next()));
+        for offset in offsets {
             let group = self.add_group(&short_name(offset));
             // Off the grid, a model could spot a negative by its clock.
-            if self.graph.step().is_some_and(|step| offset.0 % step.0 == 0) {
+            if step.is_some_and(|step| offset.0 % step.0 == 0) {
                 self.offsets.push((offset, group));
             }
         }
@@ -222,10 +233,12 @@ fn unchecked(samples: &Samples, receivers: &[NodeId], seed: u64) -> Rows {
     rows
 }
 
-/// The receivers of the whole graph in order of first edge, which no order of inserts changes.
+/// The receivers up to the end of the range, in order of first edge, which no order of inserts changes.
 fn receivers(graph: &Snapshot, scope: &Scope) -> Vec<NodeId> {
     let mut seen = vec![false; graph.node_bound() as usize];
-    let all = graph.edges(TimeRange::ALL).map(|edge| edge.dst);
+    let all = graph
+        .edges(TimeRange::before(scope.range.end))
+        .map(|edge| edge.dst);
     all.filter(|node| !std::mem::replace(&mut seen[node.index()], true))
         .filter(|node| {
             scope

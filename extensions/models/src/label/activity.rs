@@ -116,9 +116,11 @@ pub fn read(
         .then(|| Result::Ok(graph.property(text_column(graph)?, rows)?))
         .transpose()?;
     let mut texts = texts.iter().flat_map(|texts| texts.as_string::<i32>());
+    let last = samples.iter().map(|sample| sample.ts).max();
+    let end = last.map_or(Timestamp::MIN, Timestamp::next);
     // This is the one way by which the label column reaches a model that does not list it.
     let (truths, horizon) = match task.reach {
-        Reach::Horizon(span) => (Some(task.truths(graph)?), span),
+        Reach::Horizon(span) => (Some(task.truths(graph, end)?), span),
         _ => (None, Span::SECOND),
     };
     let (mut values, mut newest) = (Vec::new(), Vec::new());

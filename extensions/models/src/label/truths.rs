@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray};
+use arrow::array::AsArray;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use foldhash::HashMap;
@@ -20,6 +20,8 @@ pub struct Truths {
     all: Vec<(Timestamp, NodeId)>,
     /// The time and the tie of each, in order.
     by_node: HashMap<NodeId, Vec<(Timestamp, u32)>>,
+    /// The time and the value of the first row that is neither 0, 1 nor NULL.
+    first_invalid: Option<(Timestamp, f64)>,
 }
 
 /// The true rows of the graph that was last asked about, so that an insert costs only its own rows.
@@ -51,6 +53,7 @@ impl Truths {
     }
 
     fn forget(&mut self, since: Timestamp) {
+        self.first_invalid.take_if(|(ts, _)| *ts >= since);
         while let Some((_, node)) = self.all.pop_if(|(ts, _)| *ts >= since) {
             self.by_node.get_mut(&node).and_then(Vec::pop);
         }
@@ -74,8 +77,9 @@ impl Labelled {
 }
 
 impl Task {
-    /// The true rows of all of `graph`.
-    pub fn truths(&self, graph: &Snapshot) -> Result<Arc<Truths>> {
+    /// The true rows of all of `graph`. A value that is no label is an error only before `end`,
+    /// where the caller stops reading.
+    pub fn truths(&self, graph: &Snapshot, end: Timestamp) -> Result<Arc<Truths>> {
         let mut held = self.truths.0.lock();
         let (since, mut truths) = match held.take() {
             Some((version, truths)) => (graph.changed_since(version), truths),
@@ -86,9 +90,12 @@ impl Task {
             truths.forget(since);
             let (property, mut rows) = (self.property(graph)?, self.rows(graph, range));
             for piece in graph.scan(range) {
-                let flags = self.flags(&piece.property(property)?)?;
-                for (flag, (edge, row)) in flags.iter().zip(&mut rows) {
-                    if let (Some(true), Some(row)) = (flag, row) {
+                let values = cast(&piece.property(property)?, &DataType::Float64)?;
+                let values = values.as_primitive::<Float64Type>();
+                for (value, (edge, row)) in values.iter().zip(&mut rows) {
+                    if let Some(value) = value.filter(|value| !is_label(*value)) {
+                        truths.first_invalid.get_or_insert((edge.ts, value));
+                    } else if let (Some(1.0), Some(row)) = (value, row) {
                         truths.all.push((edge.ts, edge.src));
                         let own = truths.by_node.entry(edge.src).or_default();
                         own.push((edge.ts, row.tie));
@@ -97,15 +104,19 @@ impl Task {
             }
         }
         *held = Some((graph.version(), truths.clone()));
-        Ok(truths)
+        match truths.first_invalid {
+            Some((ts, value)) if ts < end => Err(self.invalid_label(value)),
+            _ => Ok(truths),
+        }
     }
 
-    /// The samples of `range` whose labels can be told from the rows before its end.
+    /// The samples of `range` whose labels can be told from the rows before its end, up to
+    /// which the graph must be complete.
     ///
     /// It is an error unless both labels occur. `part` is what the error calls the range.
     pub fn labelled(&self, graph: &Snapshot, range: TimeRange, part: &str) -> Result<Labelled> {
         let samples = self.links(graph, range)?;
-        let labels = self.labels(graph, &samples, range.end.min(graph.now()))?;
+        let labels = self.labels(graph, &samples, range.end)?;
         let known = samples.into_iter().zip(labels);
         let (samples, labels) =
             (known.filter_map(|(sample, label)| Some((sample, label?)))).unzip();
@@ -124,6 +135,14 @@ impl Task {
         )))
     }
 
+    /// The same for a range to measure a model on. That ends with its last edge, as only a later
+    /// edge could show that the graph is complete any further.
+    pub fn held_out(&self, graph: &Snapshot, range: TimeRange, part: &str) -> Result<Labelled> {
+        let ends = graph.first_and_last(range);
+        let end = ends.map_or(range.end, |(_, last)| last.next());
+        self.labelled(graph, TimeRange::new(range.start, end), part)
+    }
+
     fn labels(
         &self,
         graph: &Snapshot,
@@ -135,15 +154,20 @@ impl Task {
             Reach::Own => {
                 let rows = each.map(|sample| sample.own_row().edge);
                 let values = graph.property(self.property(graph)?, rows)?;
-                self.flags(&values)?.iter().collect()
+                let values = cast(&values, &DataType::Float64)?;
+                let values = values.as_primitive::<Float64Type>();
+                if let Some(value) = values.iter().flatten().find(|value| !is_label(*value)) {
+                    return Err(self.invalid_label(value));
+                }
+                values.iter().map(|value| Some(value? == 1.0)).collect()
             }
             Reach::Window(span) => {
-                let truths = self.truths(graph)?;
+                let truths = self.truths(graph, end)?;
                 let label = |it: &Link| Some(truths.has_between(it.src, it.ts - span, it.ts));
                 each.map(label).collect()
             }
             Reach::Horizon(span) => {
-                let truths = self.truths(graph)?;
+                let truths = self.truths(graph, end)?;
                 let label = |it: &Link| truths.has_between(it.src, it.ts, it.ts + span);
                 each.map(|it| (it.ts + span < end).then(|| label(it)))
                     .collect()
@@ -151,22 +175,17 @@ impl Task {
         })
     }
 
-    /// Values of the label column as booleans.
-    fn flags(&self, values: &ArrayRef) -> Result<BooleanArray> {
-        if let Some(flags) = values.as_boolean_opt() {
-            return Ok(flags.clone());
-        }
-        let numbers = cast(values, &DataType::Float64)?;
-        let numbers = numbers.as_primitive::<Float64Type>();
-        match numbers.iter().flatten().find(|it| *it != 0.0 && *it != 1.0) {
-            None => Ok(BooleanArray::from_unary(numbers, |number| number == 1.0)),
-            Some(number) => Err(Error::option(
-                "label",
-                format!(
-                    "{0} holds {number}, but a label is true, false, 0 or 1; make a column such as {0} > 0",
-                    self.column
-                ),
-            )),
-        }
+    fn invalid_label(&self, value: f64) -> Error {
+        Error::option(
+            "label",
+            format!(
+                "{0} holds {value}, but a label is true, false, 0 or 1; make a column such as {0} > 0",
+                self.column
+            ),
+        )
     }
+}
+
+fn is_label(value: f64) -> bool {
+    value == 0.0 || value == 1.0
 }

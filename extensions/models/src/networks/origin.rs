@@ -1,10 +1,11 @@
 //! Where a model's memory starts.
 
 use serde::{Deserialize, Serialize};
-use tidegraph_storage::{Edge, Snapshot, TimeRange, Timestamp};
+use tidegraph_storage::{Snapshot, TimeRange, Timestamp};
 
 use super::checkpoints::Replay;
 use super::pieces::Query;
+use crate::fingerprint::checksum;
 use crate::nn::Weights;
 
 /// The first edge of the training range, and a way to know its graph again.
@@ -17,7 +18,7 @@ pub struct Origin {
     pub start: Timestamp,
     /// The time of the graph's first edge.
     first_ts: Timestamp,
-    /// A digest of the ids of that edge's ends.
+    /// A checksum of the ids of that edge's ends.
     first_ends: u32,
 }
 
@@ -27,7 +28,7 @@ impl Origin {
         Self {
             start: (graph.first_and_last(train)).map_or(train.start, |(first, _)| first),
             first_ts: first.map_or(train.start, |edge| edge.ts),
-            first_ends: first.map_or(0, |edge| digest(graph, &edge)),
+            first_ends: first.map_or(0, |edge| checksum(graph, &edge)),
         }
     }
 
@@ -51,11 +52,6 @@ impl Origin {
     /// Whether `graph` is the one that the model was trained on, perhaps with more edges.
     fn is_in(&self, graph: &Snapshot) -> bool {
         let mut edges = graph.edges(TimeRange::at(self.first_ts));
-        edges.any(|edge| digest(graph, &edge) == self.first_ends)
+        edges.any(|edge| checksum(graph, &edge) == self.first_ends)
     }
-}
-
-fn digest(graph: &Snapshot, edge: &Edge) -> u32 {
-    let ends = [graph.name(edge.src), graph.name(edge.dst)];
-    crc32fast::hash(ends.join("\0").as_bytes())
 }

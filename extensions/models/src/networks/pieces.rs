@@ -33,11 +33,11 @@ pub fn assemble<'a>(
 
 /// `examples` in pieces of about `size`, each as its links and their targets.
 pub fn of_examples(
-    mut examples: Vec<Example>,
+    examples: Vec<Example>,
     size: usize,
     device: Device,
 ) -> Vec<(Vec<Link>, Vec<Target>)> {
-    examples.sort_by_key(|example| (example.link.ts, example.link.src));
+    let examples = by_time_and_sender(&examples, |example| example.link);
     let unzip = |piece: &[Example]| piece.iter().map(|one| (one.link, one.target)).unzip();
     let pieces = cut(&examples, size, Lanes::count(device));
     pieces.map(unzip).collect()
@@ -45,9 +45,22 @@ pub fn of_examples(
 
 /// `links` in time order.
 pub fn queries(links: impl IntoIterator<Item = Link>) -> Vec<Query> {
-    let mut queries = Vec::from_iter(links.into_iter().zip(0..));
-    queries.sort_by_key(|(link, _)| (link.ts, link.src));
-    queries
+    let queries = Vec::from_iter(links.into_iter().zip(0..));
+    by_time_and_sender(&queries, |(link, _)| *link)
+}
+
+/// `items` by time, and within a time by sender.
+///
+/// The order decides dropout masks and rounding. So senders rank by their first place in `items`,
+/// and not by their numbers, which depend on the order in which the graph's edges arrived.
+fn by_time_and_sender<T: Copy>(items: &[T], link: impl Fn(&T) -> Link) -> Vec<T> {
+    let mut first_places = foldhash::HashMap::default();
+    let mut keys = Vec::from_iter(items.iter().map(link).enumerate().map(|(place, link)| {
+        let sender = *first_places.entry(link.src).or_insert(place);
+        (link.ts, sender, place)
+    }));
+    keys.sort_unstable();
+    keys.iter().map(|(.., place)| items[*place]).collect()
 }
 
 /// The length of equal pieces that are no longer than `size` and, unless that would make them tiny,

@@ -15,8 +15,6 @@ use crate::metrics::{auc, average_precision, best_threshold};
 use crate::nn::Target;
 use crate::{Model, Result};
 
-/// By default the training range is cut into at least this many batches.
-const FEWEST_BATCHES: usize = 16;
 const TRAINING: &str = "training range";
 
 /// How an epoch evens out the two classes.
@@ -57,7 +55,7 @@ impl Mixture {
     }
 }
 
-/// What a label model takes from its training range, and the default of its `batch_size`.
+/// What a label model takes from its training range, and the number of samples there.
 pub fn fit(
     options: &LabelOptions,
     features: &[String],
@@ -72,7 +70,7 @@ pub fn fit(
         offset: Mixture::of(&train, options).offset() as f32,
         task,
     };
-    Ok((labelling, train.samples.len().div_ceil(FEWEST_BATCHES)))
+    Ok((labelling, train.samples.len()))
 }
 
 pub struct Labels<'a> {
@@ -100,7 +98,7 @@ impl<'a> Labels<'a> {
             let end = start + rest.partition_point(|sample| sample.ts <= last);
             batches.push(std::mem::replace(&mut start, end)..end);
         }
-        let validation = |range| task.labelled(graph, range, "validation range");
+        let validation = |range| task.held_out(graph, range, "validation range");
         Ok(Self {
             graph,
             batches,

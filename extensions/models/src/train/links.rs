@@ -7,23 +7,25 @@ use super::Plan;
 use super::loss::Loss;
 use super::syllabus::{Drawn, Draws, Grade, Syllabus, order};
 use crate::evaluation::{EvaluateOptions, Trial};
-use crate::split::Ranges;
 use crate::{Model, Result};
 
 pub struct Links<'a> {
     plan: &'a Plan,
     graph: &'a Snapshot,
     train: TimeRange,
+    batch_size: usize,
     validation: Option<Trial>,
 }
 
 impl<'a> Links<'a> {
-    pub fn new(plan: &'a Plan, graph: &'a Snapshot, ranges: Ranges) -> Result<Self> {
+    pub fn new(plan: &'a Plan, graph: &'a Snapshot, model: &Model) -> Result<Self> {
+        let ranges = model.description.ranges;
         let trial = |range| Trial::validation(graph, range, &plan.options.negatives, &plan.sampler);
         Ok(Self {
             plan,
             graph,
             train: ranges.train,
+            batch_size: model.description.setup.batch_size,
             validation: ranges.validation.map(trial).transpose()?,
         })
     }
@@ -39,6 +41,7 @@ impl Syllabus for Links<'_> {
         let (plan, loss) = (self.plan, Loss::of(self.plan));
         let options = SamplerOptions {
             seed,
+            batch_size: self.batch_size,
             ..plan.sampler.clone()
         };
         let sampling = Sampling::new(self.graph, self.train, &plan.options.negatives, &options)?;

@@ -133,7 +133,8 @@ impl Plan {
         if count == 0 {
             return;
         }
-        let step = (graph.step()).filter(|step| *step > self.sampler.temporal_horizon);
+        let step = graph.step_before(run.model.description.ranges.train.end);
+        let step = step.filter(|step| *step > self.sampler.horizon(Some(*step)));
         let cause = step.map_or(String::new(), |step| {
             format!("; temporal negatives need a temporal_horizon of at least {step}")
         });
@@ -163,7 +164,7 @@ impl Plan {
         let untrained = run.model.clone();
         let syllabus: Box<dyn Syllabus> = match &self.label {
             Some(label) => Box::new(Labels::new(self, label, graph, &untrained)?),
-            None => Box::new(Links::new(self, graph, untrained.description.ranges)?),
+            None => Box::new(Links::new(self, graph, &untrained)?),
         };
         let (edges, validation_edges) = syllabus.edges();
         let (epochs, total) = (self.epochs(edges), edges + validation_edges);

@@ -5,10 +5,11 @@ use serde_json::{Map, Value, json};
 use tch::Device;
 use tidegraph_options::Options;
 use tidegraph_sampling::{Mix, SampleKind, SamplerOptions};
-use tidegraph_storage::Span;
+use tidegraph_storage::{Snapshot, Span};
 
 use super::Balance;
 use crate::label::{LabelOptions, refuse_link_options};
+use crate::link_model::Setup;
 use crate::nn::{DeviceChoice, Precision};
 use crate::registry::{Entry, Predicts};
 use crate::{Error, Result};
@@ -218,11 +219,11 @@ impl Plan {
     }
 
     /// The options as they were resolved, for a model's description.
-    pub fn record(&self, edges: u64, batch_size: usize) -> Map<String, Value> {
+    pub fn record(&self, graph: &Snapshot, setup: &Setup) -> Map<String, Value> {
         let own = json!({
             "negatives": self.options.negatives,
             "lead": self.options.lead,
-            "max_epochs": self.epochs(edges),
+            "max_epochs": self.epochs(graph.count(setup.train)),
             "patience": self.patience(),
             "learning_rate": self.learning_rate(),
             "loss": self.balance(),
@@ -230,7 +231,8 @@ impl Plan {
             "precision": self.options.precision.resolve(self.device),
         });
         let sampler = SamplerOptions {
-            batch_size,
+            batch_size: setup.batch_size,
+            temporal_horizon: Some(self.sampler.horizon(graph.step_before(setup.train.end))),
             ..self.sampler.clone()
         };
         let parts = [json!(self.label), own, json!(sampler)];

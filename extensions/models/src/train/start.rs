@@ -9,11 +9,16 @@ use tidegraph_storage::{Snapshot, TimeRange};
 use super::{Plan, labels};
 use crate::description::{Description, FORMAT, LINK_FORMAT};
 use crate::error::guarded;
+use crate::fingerprint::Fingerprint;
 use crate::label::{Task, default_features};
 use crate::link_model::Setup;
 use crate::nn::Weights;
 use crate::split::{Ranges, SplitOptions};
 use crate::{Model, Result};
+
+/// By default a training range is cut into at least this many batches, where each is one step of
+/// the optimiser. With fewer, early stopping ends training before a model has learned anything.
+const MIN_BATCHES: usize = 16;
 
 impl Plan {
     /// Cuts `range` by its edges or, for a label, by its samples.
@@ -43,7 +48,8 @@ impl Plan {
             let setup = self.setup(graph, ranges.train, &options)?;
             let fitted = (kind.fit)(&options, &setup, graph)?;
             let (architecture, layout) = (kind.build)(&options, &fitted, setup.clone())?;
-            let mut training = self.record(graph.count(ranges.train), setup.batch_size);
+            let mut training = self.record(graph, &setup);
+            let seen = TimeRange::new(ranges.train.start, ranges.seen_until());
             if layout.is_empty() {
                 training.retain(|name, _| name == "lead");
             }
@@ -55,6 +61,7 @@ impl Plan {
                     fitted,
                     setup,
                     ranges,
+                    fingerprint: Some(Fingerprint::new(graph, seen)),
                     device: self.options.device,
                     training,
                     record: None,
@@ -84,14 +91,21 @@ impl Plan {
             second_head: self.label.is_none() && self.has_second_head(),
             label: None,
         };
-        if let Some(label) = &self.label {
+        let regimen = &self.entry.regimen;
+        let default_batch_size = if let Some(label) = &self.label {
             let features = options["features"].as_array().into_iter().flatten();
             let features = Vec::from_iter(features.filter_map(Value::as_str).map(str::to_owned));
-            let (labelling, batch_size) = labels::fit(label, &features, graph, train)?;
+            let (labelling, samples) = labels::fit(label, &features, graph, train)?;
             setup.label = Some(Arc::new(labelling));
-            if !self.has_batch_size {
-                setup.batch_size = batch_size.min(self.entry.regimen.label_batch_size);
-            }
+            samples.div_ceil(MIN_BATCHES).min(regimen.label_batch_size)
+        } else if regimen.shuffles {
+            setup.batch_size
+        } else {
+            let edges = graph.count(train) as usize;
+            edges.div_ceil(MIN_BATCHES).min(setup.batch_size)
+        };
+        if !self.has_batch_size {
+            setup.batch_size = default_batch_size;
         }
         Ok(setup)
     }

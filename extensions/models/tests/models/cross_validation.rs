@@ -15,6 +15,7 @@ pub fn trials() -> Vec<Trial> {
         a_fold_is_a_training_and_an_evaluation,
         strategies_are_ranked_and_ablations_are_not,
         periods_follow_the_calendar,
+        offsets_reach_past_a_fold_but_not_past_the_range,
         small_folds_are_skipped,
         samples_that_were_left_out_are_reported,
         a_stopped_run_keeps_its_rows,
@@ -60,18 +61,19 @@ fn a_fold_is_a_training_and_an_evaluation() {
         "epochs = 2; dim = 8; lead = 1 hour; seed = 3",
         "offsets = 2 hours; unseen_nodes = drop",
     );
-    let rows = whole(study(
-        &world,
-        "PULSE",
+    let [start, middle, end] = [1, 2, 3].map(|weeks| START + Span::WEEK * weeks);
+    let rows = whole(CrossValidation::new(
+        &["PULSE".into()],
+        world.graph.clone(),
+        TimeRange::before(end),
         Periods::Week,
-        &format!("folds = 1; {training}; {testing}"),
+        options(&format!("folds = 1; {training}; {testing}")),
     ));
     assert_eq!(
         rows.names(),
         "fold train_from train_edges val_edges test_edges model trained_with seed kind auc floor_auc ap rank seconds"
     );
 
-    let [start, middle, end] = [1, 2, 3].map(|weeks| START + Span::WEEK * weeks);
     let given = options(&format!("{training}; validate_from = {middle}"));
     let trained = train(
         "pulse",
@@ -115,6 +117,28 @@ fn strategies_are_ranked_and_ablations_are_not() {
             assert_eq!(ranks[row], Some(1.0 + better.count() as f64));
         }
     }
+}
+
+/// A fold by day is tested on half a day, so its `24h` negatives all lie in the day after.
+fn offsets_reach_past_a_fold_but_not_past_the_range() {
+    let world = world();
+    let auc = |days| {
+        let (kinds, range) = (
+            ["edgebank".into()],
+            TimeRange::before(START + Span::DAY * days),
+        );
+        let (graph, given) = (world.graph.clone(), options("folds = 0"));
+        whole(CrossValidation::new(
+            &kinds,
+            graph,
+            range,
+            Periods::Day,
+            given,
+        ))
+        .at("24h", "auc")
+    };
+    assert_eq!(auc(2), None);
+    assert!(auc(3).is_some() && auc(4) == auc(20));
 }
 
 fn periods_follow_the_calendar() {

@@ -16,12 +16,14 @@ pub fn trials() -> Vec<Trial> {
     trials![evaluation:
         metrics_follow_from_the_detail_rows,
         offsets_follow_their_rules,
+        default_offsets_fit_the_grid,
         every_model_gets_the_same_negatives,
         a_constant_scorer_earns_nothing,
         ranks_follow_from_the_detail_rows,
         the_floor_keeps_to_the_lead,
         unseen_nodes_can_be_dropped,
         inductive_pairs_are_new_since_validation,
+        missing_pairs_are_replaced_only_under_dyglib,
         dyglib_takes_means_over_batches_of_200,
         a_user_item_graph_gets_no_impossible_negative,
         bad_requests_are_refused,
@@ -134,7 +136,7 @@ fn offsets_follow_their_rules() {
             .iter()
             .map(|(src, dst, ts)| (*src, *dst, *ts + offset));
         let expected = Vec::from_iter(
-            later.filter(|event| event.2 <= events[1499].2 && !events.contains(event)),
+            later.filter(|event| event.2 <= edges[edges.len() - 1].2 && !events.contains(event)),
         );
         assert!(expected.len() < edges.len());
         assert_eq!(of_kind(&detail, kind), expected);
@@ -144,6 +146,26 @@ fn offsets_follow_their_rules() {
         assert_eq!(
             ["auc", "floor_auc", "ap"].map(|column| summary.at(kind, column)),
             [None; 3]
+        );
+    }
+}
+
+fn default_offsets_fit_the_grid() {
+    for (step, kinds, measured) in [
+        (Span::DAY, "6h 12h 24h", 1),
+        (Span::WEEK, "7d", 1),
+        (Span::MINUTE * 7, "364m 721m 1442m", 3),
+    ] {
+        let events = forum(3000).into_iter();
+        let events =
+            events.map(|(src, dst, ts)| (src, dst, START + step * ((ts - START).0 / STEP.0)));
+        let world = World::of(&Vec::from_iter(events));
+        let summary = world.evaluate(&world.train("edgebank", ""), "");
+        let expected = format!("sender receiver loop {kinds} overall");
+        assert_eq!(summary.texts("kind").join(" "), expected);
+        assert_eq!(
+            summary.numbers("auc").iter().flatten().count(),
+            4 + measured
         );
     }
 }
@@ -284,6 +306,21 @@ fn inductive_pairs_are_new_since_validation() {
             .2;
         assert!(since <= first && first < ts);
     }
+}
+
+/// EdgeBank scores every pair that has occurred 1, so a 0 marks a random receiver.
+fn missing_pairs_are_replaced_only_under_dyglib() {
+    let (_, world, model) = setting("edgebank", "");
+    let scores = |given: &str| {
+        let detail = world.evaluate(
+            &model,
+            &format!("negatives = inductive; detail = true{given}"),
+        );
+        world.score(&model, &of_kind(&detail, "inductive"))
+    };
+    let (own, dyglib) = (scores(""), scores("; protocol = dyglib"));
+    assert!(own.iter().all(|score| *score == 1.0) && dyglib.contains(&0.0));
+    assert!(own.len() < dyglib.len() && own.len() > dyglib.len() * 3 / 4);
 }
 
 fn dyglib_takes_means_over_batches_of_200() {

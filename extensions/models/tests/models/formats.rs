@@ -49,9 +49,11 @@ fn kept_models_score_as_they_did() {
     let asked = events.iter().zip(&events[3..]).step_by(23);
     let asked =
         Vec::from_iter(asked.flat_map(|(edge, next)| [*edge, (edge.0, next.1, next.2 + STEP)]));
-    let written = Vec::from_iter(link_kinds().filter_map(|kind| {
+    let kept = link_kinds().map(|kind| (kind, "1"));
+    let kept = kept.chain([("edgebank", "1-fingerprint")]);
+    let written = Vec::from_iter(kept.filter_map(|(kind, format)| {
         let train = || world.train(kind, if kind == "pulse" { "dim = 8" } else { "" });
-        check_kept(format!("{kind}-1"), &world, train, |model| {
+        check_kept(format!("{kind}-{format}"), &world, train, |model| {
             world.score(model, &asked)
         })
     }));

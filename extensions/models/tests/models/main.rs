@@ -22,6 +22,7 @@ mod formats;
 mod labels;
 mod metrics;
 mod networks;
+mod seen_edges;
 mod suite;
 mod training;
 mod world;
@@ -41,6 +42,7 @@ fn main() {
         metrics::trials,
         training::trials,
         evaluation::trials,
+        seen_edges::trials,
         cross_validation::trials,
         formats::trials,
         suite::trials,

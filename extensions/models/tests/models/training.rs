@@ -4,10 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::Trial;
 use tidegraph_models::Error;
-use tidegraph_storage::{Event, Monitor};
+use tidegraph_storage::{Event, Monitor, TimeRange};
 
 use crate::world::{
-    START, STEP, Table, World, assert_refused, fact, forum, listening, noise, range_of,
+    START, STEP, Table, World, assert_refused, fact, forum, listening, noise, options, range_of,
 };
 
 pub fn trials() -> Vec<Trial> {
@@ -19,6 +19,7 @@ pub fn trials() -> Vec<Trial> {
         without_validation_the_last_epoch_is_kept,
         the_loss_is_a_sum_over_kinds_or_samples,
         dins_teaches_when,
+        a_network_learns_from_a_small_graph_by_default,
         cancelling_keeps_the_best_finished_epoch,
         bad_options_are_refused,
     ]
@@ -201,6 +202,22 @@ fn dins_teaches_when() {
         world.evaluate(&model, "").at("overall", "auc").unwrap()
     });
     assert!(dins > 0.8 && dins > random + 0.05, "{dins} and {random}");
+}
+
+fn a_network_learns_from_a_small_graph_by_default() {
+    let (world, monitor) = (World::of(&forum(1400)), Monitor::default());
+    let train = |given: &str| {
+        let given = options(&format!(
+            "dim = 16; time_dim = 8; negatives = random; epochs = 4{given}"
+        ));
+        let trained = tidegraph_models::train("tgn", &world.graph, TimeRange::ALL, given, &monitor);
+        Arc::new(trained.unwrap().model)
+    };
+    let (usual, one_batch) = (train(""), train("; batch_size = 1000"));
+    assert_eq!(fact(&usual, "batch_size").unwrap(), "62");
+    let [usual, one_batch] = [usual, one_batch]
+        .map(|model| world.evaluate(&model, "negatives = random").values("auc")[0]);
+    assert!(usual > one_batch + 0.03, "{usual} and {one_batch}");
 }
 
 fn cancelling_keeps_the_best_finished_epoch() {

@@ -63,7 +63,7 @@ impl OtherEnd {
         Self {
             side: Side::Dst,
             pool: pools.at(Side::Dst),
-            may_loop: !frame.graph.loopers().is_empty(),
+            may_loop: frame.graph.has_loop_before(frame.scope.range.end),
             per_edge: frame.options.per_edge,
         }
     }

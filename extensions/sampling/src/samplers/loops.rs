@@ -20,8 +20,8 @@ pub(super) const LOOP: Recipe = Recipe {
 
 #[derive(Default)]
 struct Loops {
-    /// The pool by time of first loop, so that the choices at any time are a suffix. It is empty in
-    /// a graph without loops, where a loop is not a possible edge.
+    /// The pool by time of first loop, so that the choices at any time are a suffix. It is empty
+    /// if there is no loop by the end of the range, as a loop is then not a possible edge.
     nodes: Vec<NodeId>,
     /// The time of the first loop of each of the leading nodes. The rest have none in or before the range.
     first_loops: Vec<Timestamp>,
@@ -29,16 +29,12 @@ struct Loops {
 
 impl Loops {
     fn new(frame: &Frame, pools: &Pools) -> Self {
-        let (graph, loopers) = (&frame.graph, frame.graph.loopers());
-        if loopers.is_empty() {
+        let (graph, known) = (&frame.graph, TimeRange::before(frame.scope.range.end));
+        if !graph.has_loop_before(known.end) {
             return Self::default();
         }
-        // Later loops are ignored, so that edges added after the range change no sample.
-        let known = TimeRange::before(frame.scope.range.end);
         let mut has_loop = vec![false; graph.node_bound() as usize];
-        loopers
-            .iter()
-            .for_each(|node| has_loop[node as usize] = true);
+        (graph.loopers().iter()).for_each(|node| has_loop[node as usize] = true);
         let pool = pools.everyone();
         let candidates = pool.par_iter().with_min_len(1 << 12);
         let mut looped: Vec<_> = candidates

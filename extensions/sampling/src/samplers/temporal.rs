@@ -25,14 +25,15 @@ pub(super) const TEMPORAL: Recipe = Recipe {
     name: "temporal",
     kinds: &[SampleKind::Temporal],
     per_edge: |options| options.temporal_samples,
-    prepare: |_, _| Box::new(Temporal::default()),
+    prepare: |frame, _| Box::new(Temporal::new(frame)),
 };
 
 /// The distinct times of a pair in the range, ascending.
 type PairTimes = Arc<OnceLock<Vec<Timestamp>>>;
 
-#[derive(Default)]
 struct Temporal {
+    /// The grid of the times up to the end of the range.
+    step: Span,
     /// Batches share these, because listing a horizon's edges for each would be quadratic.
     busy: Mutex<HashMap<(NodeId, NodeId), PairTimes>>,
 }
@@ -75,27 +76,6 @@ impl Window {
     }
 }
 
-/// Gives each edge of a batch its window.
-fn windows(anchors: &Anchors) -> impl Fn(&Edge) -> Window + Copy + use<> {
-    let Frame { graph, options, .. } = anchors.frame;
-    // A graph without a grid has one time, so no step leads to a later one.
-    let step = graph.step().unwrap_or(Span::SECOND);
-    let cap = match options.cap {
-        Cap::Range => anchors.frame.last_ts,
-        Cap::Batch => anchors.batch.range.end - Span(1),
-    };
-    let whole = options.temporal_horizon.0 / step.0;
-    let last_whole = cap - step * whole;
-    move |edge| Window {
-        origin: edge.ts,
-        step,
-        len: match edge.ts <= last_whole {
-            true => whole as u64,
-            false => ((cap - edge.ts).0 / step.0) as u64,
-        },
-    }
-}
-
 /// Unlike `contains`, it has no branch that depends on the values.
 #[inline]
 fn holds(times: &[Timestamp], ts: Timestamp) -> bool {
@@ -105,6 +85,34 @@ fn holds(times: &[Timestamp], ts: Timestamp) -> bool {
 }
 
 impl Temporal {
+    fn new(frame: &Frame) -> Self {
+        // Without a grid there is one time, so no step leads to a later one.
+        let step = frame.graph.step_before(frame.scope.range.end);
+        Self {
+            step: step.unwrap_or(Span::SECOND),
+            busy: Mutex::default(),
+        }
+    }
+
+    /// Gives each edge of a batch its window.
+    fn windows(&self, anchors: &Anchors) -> impl Fn(&Edge) -> Window + Copy + use<> {
+        let (options, step) = (&anchors.frame.options, self.step);
+        let cap = match options.cap {
+            Cap::Range => anchors.frame.last_ts,
+            Cap::Batch => anchors.batch.range.end - Span(1),
+        };
+        let whole = options.horizon(Some(step)).0 / step.0;
+        let last_whole = cap - step * whole;
+        move |edge| Window {
+            origin: edge.ts,
+            step,
+            len: match edge.ts <= last_whole {
+                true => whole as u64,
+                false => ((cap - edge.ts).0 / step.0) as u64,
+            },
+        }
+    }
+
     /// Whether blind `times` are distinct, and none is a time of the edge's pair.
     #[inline]
     fn are_free(
@@ -179,7 +187,7 @@ fn distinct(mut times: Vec<Timestamp>) -> Vec<Timestamp> {
 
 impl Sampler for Temporal {
     fn sample(&self, anchors: &Anchors, mut draws: Draws, out: &mut Samples) {
-        let (frame, window_of) = (anchors.frame, windows(anchors));
+        let (frame, window_of) = (anchors.frame, self.windows(anchors));
         let count = frame.options.temporal_samples;
         // Windows only shrink, so the first edge tells whether any has room.
         if count == 0 || (anchors.edges.first()).is_none_or(|edge| window_of(edge).len == 0) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tidegraph_sampling::{SampleKind, SamplerOptions};
-use tidegraph_storage::Span;
+use tidegraph_storage::{Span, Timestamp};
 
 use crate::graphs::{Graphs, Row, only, sample_all};
 
@@ -78,7 +78,7 @@ fn a_microsecond_grid_over_centuries_is_sampled_whole() {
     let graph = graphs.plain([(1, 2, -century), (1, 2, 1 - century), (2, 1, century)]);
     let options = SamplerOptions {
         temporal_samples: 1000,
-        temporal_horizon: Span(i64::MAX),
+        temporal_horizon: Some(Span(i64::MAX)),
         ..only(SampleKind::Temporal)
     };
     let (rows, left_out) = sample_all(&graph, "dins", &options);
@@ -86,4 +86,27 @@ fn a_microsecond_grid_over_centuries_is_sampled_whole() {
     assert_eq!((times.len(), left_out), (2000, 1000));
     assert!((900..1100).contains(&times.range(..0).count()));
     assert_eq!(times.range(2 - century..=century).count(), 2000);
+}
+
+#[test]
+fn the_default_horizon_reaches_the_next_time_of_a_coarse_grid() {
+    let graphs = Graphs::new();
+    let week = Span::WEEK.0;
+    let graph = graphs.plain([(1, 2, 0), (2, 3, week), (3, 1, 2 * week)]);
+    let (rows, _) = sample_all(&graph, "dins", &only(SampleKind::Temporal));
+    let triples = Vec::from_iter(rows.iter().map(|row| row.triple));
+    assert_eq!(triples, [(1, 2, week), (2, 3, 2 * week)]);
+}
+
+/// The grid is found some thousands of edges at a time, and may change between any two of them.
+#[test]
+fn the_grid_changes_exactly_at_the_first_edge_off_it() {
+    let graphs = Graphs::new();
+    for place in [4095, 4096, 4097, 9000] {
+        let time = |tick: i64| 4 * tick + 2 * i64::from(tick >= place) + i64::from(tick == 9999);
+        let graph = graphs.plain((0..10_000).map(|tick| (1, 2, time(tick))));
+        let step = |tick| graph.step_before(Timestamp(time(tick) + 1));
+        let expected = [4, 2, 2, 1].map(|step| Some(Span(step)));
+        assert_eq!([place - 1, place, 9998, 9999].map(step), expected);
+    }
 }

@@ -9,7 +9,7 @@ use tidegraph_storage::Span;
 use crate::graphs::{Row, Triple};
 
 pub struct Oracle {
-    /// The whole graph, by time and then arrival.
+    /// The graph up to the end of the range, by time and then arrival.
     pub edges: Vec<Triple>,
     pub resolution: Option<i64>,
     pub range: Range<i64>,
@@ -87,7 +87,7 @@ impl Oracle {
             Cap::Range => self.in_range().last().unwrap().2,
             Cap::Batch => batch.last().unwrap().1.2,
         };
-        let times = t + 1..=cap.min(t + self.options.temporal_horizon.0);
+        let times = t + 1..=cap.min(t + self.options.temporal_horizon.unwrap().0);
         self.not_edges(times.filter(|x| (x - t) % step == 0).map(|x| (u, v, x)))
     }
 

@@ -52,7 +52,7 @@ fn kinds_follow_the_mix_and_the_options() {
 fn options_survive_json() {
     let read = options(&[("cap", "batch"), ("temporal_horizon", "6 hours")]);
     assert_eq!(read.cap, Cap::Batch);
-    assert_eq!(read.temporal_horizon, Span::HOUR * 6);
+    assert_eq!(read.temporal_horizon, Some(Span::HOUR * 6));
     let json = serde_json::to_string(&read).unwrap();
     assert_eq!(serde_json::from_str::<SamplerOptions>(&json).unwrap(), read);
 }

@@ -61,7 +61,7 @@ prop_compose! {
         with_edges: bool,
         per_edge in 1..4usize,
     ) -> SamplerOptions {
-        let (temporal_horizon, without) = (Span(horizon), Vec::new());
+        let (temporal_horizon, without) = (Some(Span(horizon)), Vec::new());
         SamplerOptions {
             batch_size, seed, temporal_samples, temporal_horizon, cap, without, with_edges, per_edge,
         }
@@ -96,6 +96,7 @@ impl Case {
         let resolution = self.schema.resolution.map(|step| step.0);
         let floor = |ts: i64| ts - ts.rem_euclid(resolution.unwrap_or(1));
         let mut edges = Vec::from_iter(self.edges.iter().map(|e| (e.0, e.1, floor(e.2))));
+        edges.retain(|edge| edge.2 < self.range.end);
         edges.sort_by_key(|edge| edge.2);
         Oracle {
             edges,
@@ -183,6 +184,39 @@ fn samples_do_not_depend_on_how_the_edges_arrived() {
             case.rows(&pieces, EVERYTHING),
             case.rows(&sorted, EVERYTHING)
         );
+    });
+}
+
+/// Loops, reversed edges, times off the grid and new nodes, from 0 on.
+fn later_edges() -> impl Strategy<Value = Vec<Triple>> {
+    let edge = (0..30u32, 0..30u32, any::<bool>(), 0..50i64);
+    let edge = edge.prop_map(|(src, dst, is_loop, ts)| (src, if is_loop { src } else { dst }, ts));
+    vec(edge, 1..30)
+}
+
+#[test]
+fn later_edges_change_no_sample() {
+    let (whole, fragmented) = (Graphs::new(), Graphs::fragmented());
+    let cases = (case(), later_edges(), 0..90usize, any::<bool>());
+    for_all(300, cases, |(mut case, mut later, place, is_fragmented)| {
+        // A multiple of every resolution, so that no later edge is floored into the range.
+        case.range.end = case.range.end.min(180) / 12 * 12;
+        let earlier = case.oracle().edges;
+        let expected = case.rows(
+            &whole.insert(case.schema.clone(), [&earlier[..]]),
+            EVERYTHING,
+        );
+        later.iter_mut().for_each(|edge| edge.2 += case.range.end);
+        let (first, last) = case.edges.split_at(place.min(case.edges.len()));
+        let graphs = if is_fragmented { &fragmented } else { &whole };
+        for inserts in [
+            [first, &later, last],
+            [&later, first, last],
+            [first, last, &later],
+        ] {
+            let graph = graphs.insert(case.schema.clone(), inserts);
+            assert_eq!(case.rows(&graph, EVERYTHING), expected);
+        }
     });
 }
 

@@ -82,7 +82,7 @@ fn many_later_times_are_uniform() {
     let options = SamplerOptions {
         batch_size: 1,
         temporal_samples: 30,
-        temporal_horizon: Span(60),
+        temporal_horizon: Some(Span(60)),
         ..only(SampleKind::Temporal)
     };
     let rows = by_seed(&graph, "dins", options, 0).concat();

@@ -1,0 +1,40 @@
+//! A graph's time grid, loops and sides, as the edges before some time show them.
+//!
+//! No answer depends on a later edge. The whole graph's node sets only narrow the search.
+
+use super::Snapshot;
+use crate::{NodeId, Selector, Span, TimeRange, Timestamp};
+
+impl Snapshot {
+    /// The grid of the times before `end`: the graph's resolution, or else the greatest common
+    /// divisor of their gaps. There is none without a resolution or two different times.
+    pub fn step_before(&self, end: Timestamp) -> Option<Span> {
+        self.schema().resolution.or_else(|| {
+            let runs = self.runs().iter().filter(|run| run.facts.first_ts < end);
+            let origin = runs.clone().next()?.facts.first_ts;
+            let steps = runs.flat_map(|run| [run.step_before(end), run.facts.first_ts - origin]);
+            steps.reduce(Span::gcd).filter(|step| step.0 > 0)
+        })
+    }
+
+    /// Whether some edge before `end` is a loop.
+    pub fn has_loop_before(&self, end: Timestamp) -> bool {
+        self.loops(TimeRange::before(end)).next().is_some()
+    }
+
+    /// Whether no node both sends and receives before `end`, as in a graph of users and items.
+    pub fn is_two_sided_before(&self, end: Timestamp) -> bool {
+        let (range, candidates) = (TimeRange::before(end), self.senders() & self.receivers());
+        let occurs = |selector| self.timeline(selector).first(range).is_some();
+        let does_both = |node: NodeId| {
+            occurs(Selector::Loops(node))
+                || (occurs(Selector::Sent(node)) && occurs(Selector::Received(node)))
+        };
+        // Such a node is a candidate and the receiver of an edge, so the shorter list is searched.
+        if candidates.len() <= self.count(range) {
+            return !candidates.iter().map(NodeId).any(does_both);
+        }
+        let mut receivers = self.edges(range).map(|edge| edge.dst);
+        !receivers.any(|node| candidates.contains(node.0) && does_both(node))
+    }
+}
