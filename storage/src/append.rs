@@ -5,10 +5,11 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
 
+use crate::delete::Marks;
 use crate::draft::Draft;
 use crate::interner::Interner;
 use crate::rows::Rows;
-use crate::{Error, GraphSchema, Result, Timestamp};
+use crate::{Error, GraphSchema, IdType, Monitor, Result, Timestamp, Version};
 
 /// Edges to append, in order of arrival. Integer ids are given as their decimal text.
 #[derive(Debug, Clone)]
@@ -87,6 +88,14 @@ impl<'a> Append<'a> {
         &self.draft.graph.schema
     }
 
+    /// Lets an id that is no integer make the graph's ids TEXT, as it would have at the start.
+    pub fn allow_text_ids(&mut self) {
+        if self.schema().ids == Some(IdType::BigInt) && self.draft.before.node_bound() > 0 {
+            self.draft.graph.schema.ids = None;
+            self.interner.needs_integers = false;
+        }
+    }
+
     /// Adds edges. After an error, the append can only be dropped.
     pub fn push(&mut self, batch: &EdgeBatch) -> Result<()> {
         self.check_unbroken()?;
@@ -116,6 +125,39 @@ impl<'a> Append<'a> {
         ids.get_or_insert(self.interner.id_type());
         self.draft.commit()?;
         Ok(self.added)
+    }
+
+    /// The same, and in that commit removes the edges that had these
+    /// [arrival numbers](crate::Snapshot::arrival) in the state `read`.
+    pub fn commit_replacing(
+        mut self,
+        read: Version,
+        arrivals: &[u64],
+        monitor: &Monitor,
+    ) -> Result<u64> {
+        self.check_unbroken()?;
+        let now = self.draft.before.version();
+        if !arrivals.is_empty() && (now.lineage, now.deletions) != (read.lineage, read.deletions) {
+            let message =
+                "another statement removed or moved rows of the graph; run this one again";
+            return Err(Error::Invalid(message.into()));
+        }
+        let runs = self.draft.runs()?;
+        let mut marks = Marks::new(runs);
+        marks.add(runs, arrivals)?;
+        if let Some((_, last)) = marks.apply(&mut self.draft, self.pending.len() > 0, monitor)? {
+            let (added, sizes) = (
+                std::mem::replace(&mut self.pending, last),
+                self.draft.sizes(),
+            );
+            // Large rows stay apart from the new ones, so that later commits need not rebuild them.
+            if self.pending.bytes() as u64 >= sizes.bulk_bytes || !sizes.fit(&self.pending, &added)
+            {
+                self.seal()?;
+            }
+            self.pending.extend(added);
+        }
+        self.commit()
     }
 
     fn check_unbroken(&self) -> Result<()> {
@@ -155,6 +197,7 @@ impl<'a> Append<'a> {
         let mut absorbed = Vec::new();
         while let Some(earlier) = self.draft.runs()?.last().map(|run| run.segment)
             && sizes.should_merge(&earlier, edges, bytes)
+            && self.draft.can_read(&earlier)
         {
             (edges, bytes) = (edges + earlier.edges, bytes + earlier.bytes);
             absorbed.push(earlier);

@@ -3,10 +3,13 @@
 //! Nodes keep their numbers, so the other segments stay as they are. A node that loses its last edge
 //! keeps its name, unseen, until the graph is compacted.
 
+use std::sync::Arc;
+
 use arrow::array::{BooleanArray, BooleanBufferBuilder};
 
 use crate::draft::Draft;
 use crate::rows::Rows;
+use crate::run::Run;
 use crate::version::Removal;
 use crate::{Error, Monitor, Result, Snapshot};
 
@@ -18,14 +21,13 @@ const MOST_NAME_BYTES: usize = 1 << 31;
 /// Other writers wait while it exists, so its [`snapshot`](Self::snapshot) stays the latest.
 pub struct Deletion<'a> {
     draft: Draft<'a>,
-    /// For each segment that loses rows, those that it keeps.
-    kept: Vec<Option<BooleanBufferBuilder>>,
+    marks: Marks,
 }
 
 impl<'a> Deletion<'a> {
     pub(crate) fn new(draft: Draft<'a>) -> Self {
-        let kept = draft.before.runs().iter().map(|_| None).collect();
-        Self { draft, kept }
+        let marks = Marks::new(draft.before.runs());
+        Self { draft, marks }
     }
 
     /// The graph that edges are being removed from.
@@ -36,13 +38,36 @@ impl<'a> Deletion<'a> {
     /// Marks the edges with these [arrival numbers](Snapshot::arrival), in any order and any number
     /// of times.
     pub fn remove(&mut self, arrivals: &[u64]) -> Result<()> {
-        let runs = self.draft.before.runs();
+        self.marks.add(self.draft.before.runs(), arrivals)
+    }
+
+    /// Removes the edges durably, and returns their number.
+    pub fn commit(mut self, monitor: &Monitor) -> Result<u64> {
+        let Some((removed, last)) = self.marks.apply(&mut self.draft, false, monitor)? else {
+            return Ok(0);
+        };
+        self.draft.add(last)?;
+        monitor.check()?;
+        self.draft.commit()?;
+        Ok(removed)
+    }
+}
+
+/// For each segment that loses rows, those that it keeps.
+pub(crate) struct Marks(Vec<Option<BooleanBufferBuilder>>);
+
+impl Marks {
+    pub fn new(runs: &[Arc<Run>]) -> Self {
+        Self(runs.iter().map(|_| None).collect())
+    }
+
+    pub fn add(&mut self, runs: &[Arc<Run>], arrivals: &[u64]) -> Result<()> {
         for &row in arrivals {
             let place = runs.partition_point(|run| run.segment.rows().end <= row);
             let Some(segment) = runs.get(place).map(|run| &run.segment) else {
                 return Err(Error::Invalid(format!("the graph has no row {row}")));
             };
-            let kept = self.kept[place].get_or_insert_with(|| {
+            let kept = self.0[place].get_or_insert_with(|| {
                 let mut all = BooleanBufferBuilder::new(segment.edges as usize);
                 all.append_n(segment.edges as usize, true);
                 all
@@ -52,19 +77,25 @@ impl<'a> Deletion<'a> {
         Ok(())
     }
 
-    /// Removes the edges durably, and returns their number.
-    pub fn commit(self, monitor: &Monitor) -> Result<u64> {
-        let Self { mut draft, kept } = self;
+    /// Takes the marked rows out of `draft`, if there are any. Gives their number, and the rebuilt
+    /// rows that the caller must add as the last. Where more rows will follow, every name is kept.
+    pub fn apply(
+        self,
+        draft: &mut Draft,
+        will_append: bool,
+        monitor: &Monitor,
+    ) -> Result<Option<(u64, Rows)>> {
         let finish = |mut kept: BooleanBufferBuilder| BooleanArray::from(kept.finish());
-        let kept = Vec::from_iter(kept.into_iter().map(|kept| kept.map(finish)));
-        let Some(removal) = removal(&draft.before, &kept) else {
-            return Ok(0);
+        let kept = Vec::from_iter(self.0.into_iter().map(|kept| kept.map(finish)));
+        let Some(removal) = removal(draft.runs()?, &kept) else {
+            return Ok(None);
         };
         let mut runs = Vec::from_iter(std::mem::take(draft.runs()?).into_iter().zip(kept));
         // Only later segments use the names of a segment.
         let is_emptied = |kept: &BooleanArray| kept.true_count() == 0;
         while let Some((_, Some(kept))) = runs.last()
             && is_emptied(kept)
+            && !will_append
         {
             runs.pop();
         }
@@ -92,17 +123,14 @@ impl<'a> Deletion<'a> {
                 return Err(Error::Invalid(message.into()));
             }
         }
-        draft.add(pending)?;
-        monitor.check()?;
         draft.graph.deletions.add(removal);
-        draft.commit()?;
-        Ok(removal.rows)
+        Ok(Some((removal.rows, pending)))
     }
 }
 
 /// What goes if each segment keeps only `kept`, unless that is nothing.
-fn removal(graph: &Snapshot, kept: &[Option<BooleanArray>]) -> Option<Removal> {
-    let parts = graph.runs().iter().zip(kept).filter_map(|(run, kept)| {
+fn removal(runs: &[Arc<Run>], kept: &[Option<BooleanArray>]) -> Option<Removal> {
+    let parts = runs.iter().zip(kept).filter_map(|(run, kept)| {
         let kept = kept.as_ref()?;
         let is_removed = |row: usize| !kept.value(row);
         let first_row = (0..kept.len()).find(|row| is_removed(*row))?;

@@ -67,7 +67,13 @@ impl<'a> Draft<'a> {
         Ok(&mut self.runs)
     }
 
-    /// The rows of a segment that was committed, or is large.
+    /// Whether a segment was committed or is large. Other blocks are not written until the commit.
+    pub fn can_read(&self, segment: &Segment) -> bool {
+        let mut committed = self.before.runs().iter();
+        segment.blocks.bulk || committed.any(|run| run.segment.blocks == segment.blocks)
+    }
+
+    /// The rows of a segment that [can be read](Self::can_read).
     pub fn rows_of(&self, segment: &Segment) -> Result<Rows> {
         segment.read_rows(&*self.transaction.disk.rocks()?)
     }

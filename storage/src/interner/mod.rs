@@ -20,12 +20,15 @@ pub(crate) struct Interner {
     known: [KnownNames; 2],
     next: NodeId,
     all_integers: bool,
+    /// Whether a name that is no integer is an error.
+    pub needs_integers: bool,
 }
 
 impl Interner {
     pub fn new(existing: Snapshot) -> Self {
         Self {
             next: NodeId(existing.node_bound()),
+            needs_integers: existing.schema().ids == Some(IdType::BigInt),
             existing,
             known: Default::default(),
             all_integers: true,
@@ -84,7 +87,7 @@ impl Interner {
             return Ok(node);
         }
         if self.all_integers && plain_integer(name).is_none() {
-            if self.existing.schema().ids == Some(IdType::BigInt) {
+            if self.needs_integers {
                 return Err(Error::Invalid(format!(
                     "the ids of this graph are BIGINT, and '{name}' is not a plainly written integer"
                 )));

@@ -7,8 +7,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use tidegraph_storage::{
-    Access, Error, Event, GraphSchema, Monitor, NodeId, Side, Sizes, Snapshot, Store, TimeRange,
-    Timestamp,
+    Access, Append, Error, Event, GraphSchema, Monitor, NodeId, Side, Sizes, Snapshot, Store,
+    TimeRange, Timestamp,
 };
 
 use crate::fixtures::{
@@ -21,6 +21,8 @@ enum Step {
     Insert(usize, u64),
     /// A stretch of arrivals, in hundredths of them all, and every how many of those go.
     DeleteRows(usize, usize, usize),
+    /// Removes such a stretch in the commit that inserts this many edges.
+    Replace(usize, usize, usize, usize),
     DeleteNode(usize),
     DeleteBefore(i64),
     Compact,
@@ -34,6 +36,8 @@ fn step() -> impl Strategy<Value = Step> {
             .prop_map(|(edges, nodes)| Step::Insert(edges, nodes)),
         2 => (share(), share(), select(&[1usize, 1, 2, 30]))
             .prop_map(|(one, other, stride)| Step::DeleteRows(one.min(other), one.max(other), stride)),
+        3 => (share(), share(), select(&[1usize, 2, 30]), select(&[0usize, 1, 5, 70]))
+            .prop_map(|(one, other, stride, edges)| Step::Replace(one.min(other), one.max(other), stride, edges)),
         1 => any::<usize>().prop_map(Step::DeleteNode),
         1 => (-500..0i64).prop_map(Step::DeleteBefore),
         1 => Just(Step::Compact),
@@ -54,14 +58,18 @@ impl List {
         let (count, edges) = (self.edges.len(), &self.edges);
         let doomed: Vec<usize> = match *step {
             Step::Insert(count, nodes) => {
-                let added = scattered(count + self.inserted % 3, nodes);
-                let mut append = store.append("g").unwrap();
-                let batch = batch(&added, append.schema(), self.inserted);
-                append.push(&batch).unwrap();
-                append.commit().unwrap();
-                self.rows.extend(self.inserted..self.inserted + added.len());
-                self.inserted += added.len();
-                return self.edges.extend(added);
+                self.push(store, count, nodes).commit().unwrap();
+                return;
+            }
+            Step::Replace(from, to, stride, added) => {
+                let doomed = Vec::from_iter((count * from / 100..count * to / 100).step_by(stride));
+                let arrivals = Vec::from_iter(doomed.iter().map(|row| *row as u64));
+                let read = store.snapshot("g").unwrap().version();
+                let append = self.push(store, added, 500);
+                append
+                    .commit_replacing(read, &arrivals, &Monitor::default())
+                    .unwrap();
+                return self.forget(doomed);
             }
             Step::Compact => return store.compact(None, &Monitor::default()).unwrap(),
             Step::Reopen => return,
@@ -76,6 +84,21 @@ impl List {
             }
         };
         assert_eq!(delete(store, "g", &doomed), doomed.len() as u64);
+        self.forget(doomed);
+    }
+
+    fn push<'a>(&mut self, store: &'a Store, count: usize, nodes: u64) -> Append<'a> {
+        let added = scattered(count + self.inserted % 3, nodes);
+        let mut append = store.append("g").unwrap();
+        let batch = batch(&added, append.schema(), self.inserted);
+        append.push(&batch).unwrap();
+        self.rows.extend(self.inserted..self.inserted + added.len());
+        self.inserted += added.len();
+        self.edges.extend(added);
+        append
+    }
+
+    fn forget(&mut self, doomed: Vec<usize>) {
         for row in doomed.into_iter().rev() {
             self.edges.remove(row);
             self.rows.remove(row);
@@ -182,6 +205,19 @@ fn a_state_before_many_deletions_counts_as_all_changed() {
     }
     let changed = store.snapshot("g").unwrap().changed_since(first);
     assert_eq!(changed, Some(Timestamp::MIN));
+}
+
+#[test]
+fn rows_are_not_replaced_once_their_numbers_may_have_moved() {
+    let database = Database::new();
+    let store = database.writer();
+    create(&store, "g", &GraphSchema::default(), &scattered(60, 9));
+    let read = store.snapshot("g").unwrap().version();
+    delete(&store, "g", &[0]);
+    let append = store.append("g").unwrap();
+    let refusal = append.commit_replacing(read, &[5], &Monitor::default());
+    assert!(matches!(refusal, Err(Error::Invalid(_))));
+    assert_eq!(store.snapshot("g").unwrap().len(), 59);
 }
 
 #[test]
