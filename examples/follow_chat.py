@@ -17,7 +17,7 @@ from pathlib import Path
 
 import tidegraph
 
-ROWS = "SELECT * FROM chat_graph($log, encoder => $encoder, continue => $graph, growing => true)"
+ROWS = "SELECT * FROM chat_graph($log, encoder => $encoder, continue => $graph)"
 LIKELY = "SELECT * FROM predict('donors', k => $top)"
 
 

@@ -1,12 +1,13 @@
 //! What names mean to one statement.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::SessionState;
 use parking_lot::{Mutex, RwLock};
+use tidegraph_sources::Amendment;
 use tidegraph_storage::{Monitor, Snapshot, Store};
 
 use crate::engine::Engine;
@@ -53,6 +54,9 @@ pub struct Scope {
     /// Likewise each model, since rows may be read after their model has been replaced.
     #[cfg_attr(not(feature = "models"), allow(dead_code))]
     pub models: ModelCache,
+    /// The graph that the statement inserts into, and the stored rows that its new ones replace.
+    pub target: OnceLock<String>,
+    pub amendments: Mutex<Vec<Amendment>>,
 }
 
 impl Scope {
@@ -65,6 +69,8 @@ impl Scope {
             state,
             snapshots,
             models: ModelCache::default(),
+            target: OnceLock::new(),
+            amendments: Mutex::default(),
         })
     }
 

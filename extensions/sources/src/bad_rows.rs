@@ -73,6 +73,8 @@ pub(crate) struct BadRow {
     place: Place,
     /// The rest of the sentence that starts with the place.
     fault: String,
+    /// The column at fault, unless the row is wrong as a whole.
+    pub column: Option<String>,
     /// Whether the row is sound and only an option is missing, so that skipping it would be a loss.
     needs_option: bool,
 }
@@ -84,6 +86,7 @@ impl BadRow {
         Self {
             place,
             fault: format!(": {text} {fault}"),
+            column: None,
             needs_option: false,
         }
     }
@@ -92,6 +95,7 @@ impl BadRow {
         Self {
             place,
             fault: format!(", column {column}: {}", why.about(value)),
+            column: Some(column.to_owned()),
             needs_option: why.is_ambiguity(),
         }
     }
@@ -116,8 +120,8 @@ impl Rejects {
         self.bad.push(row);
     }
 
-    pub fn has_bad_rows(&self) -> bool {
-        !self.bad.is_empty()
+    pub fn first(&self) -> Option<&BadRow> {
+        self.bad.iter().min_by_key(|row| row.place.number)
     }
 }
 

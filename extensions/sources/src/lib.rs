@@ -22,10 +22,10 @@ mod table;
 mod value;
 
 pub use bad_rows::counted;
-pub use chat::{Chat, ChatGraph, ChatGraphOptions, Embedder};
+pub use chat::{Chat, ChatGraph, ChatGraphOptions, Continued, Embedder};
 pub use error::{Error, Result};
 pub use export::{export, is_stream, write_csv, write_file, write_json_lines};
-pub use ingest::{GraphOptions, Input, append, create_graph};
+pub use ingest::{Amendment, GraphOptions, Input, append, append_amending, create_graph};
 pub use limits::{MOST_COLUMNS, MOST_ID_BYTES, MOST_ROW_BYTES, MOST_VECTOR_WIDTH};
 pub use reddit::Reddit;
 pub use simulate::{SimulatedChat, simulate_forum};

@@ -20,7 +20,7 @@ pub(crate) struct Piece {
     /// The file, if there is one.
     path: Option<Arc<Path>>,
     numbering: Numbering,
-    /// Whether it is a last line with no line end, in a file that may grow.
+    /// Whether it follows the last record that has ended, in a file that may grow.
     pub is_unended: bool,
     /// The rows that were left out.
     pub rejects: Rejects,

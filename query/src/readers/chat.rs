@@ -9,7 +9,9 @@ use sqlparser::ast::Ident;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
 use tidegraph_options::Options;
-use tidegraph_sources::{Chat, ChatGraph, ChatGraphOptions, Input, SimulatedChat};
+use tidegraph_sources::{
+    Amendment, Chat, ChatGraph, ChatGraphOptions, Continued, Input, SimulatedChat,
+};
 
 use super::encoder;
 use crate::parse::Query;
@@ -38,6 +40,9 @@ pub fn messages(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>>
             "no column is named text, so every message is empty; choose one with text => 'name'";
         scope.monitor.notice(notice);
     }
+    if let Err(error) = chat.check_embeddings() {
+        scope.monitor.notice(error.to_string());
+    }
     let (schema, start) = (chat.schema(), move || chat.batches());
     Ok(Arc::new(Stream::from_files("a chat", schema, start)))
 }
@@ -47,11 +52,11 @@ pub fn graph(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>
     let embedder = encoder::embedder(&mut options, &monitor)?;
     let (rules, given): (ChatGraphOptions, Continuation) = (options.take()?, options.take()?);
     rules.check()?;
-    let continued = given
-        .r#continue
-        .map(|name| scope.graph_in_string(&name))
-        .transpose()?;
-    options.set_default("growing", continued.is_some() || rules.hold.is_some());
+    let continued = given.r#continue.map(|name| continued(scope, &name));
+    let continued = continued.transpose()?;
+    // Only an INSERT can later replace a row that turns out to have been half written.
+    let only_adds = continued.as_ref().is_some_and(|it| it.amendment.is_none());
+    options.set_default("growing", only_adds || rules.hold.is_some());
     let chat = read(scope, options)?;
     if names_encoder && chat.has_embeddings() {
         monitor.notice("the messages have embeddings of their own, so the encoder is not used");
@@ -63,6 +68,16 @@ pub fn graph(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>
         schema,
         start,
     )))
+}
+
+/// The graph with this name. It may be amended if it is the one that the statement inserts into.
+fn continued(scope: &Scope, name: &str) -> Result<Continued> {
+    let graph = scope.graph_in_string(name)?;
+    let target = scope.target.get().map(|name| scope.graph(name));
+    let is_target = (target.transpose()?).is_some_and(|it| it.version() == graph.version());
+    let amendment = is_target.then(|| Amendment::of(&graph));
+    scope.amendments.lock().extend(amendment.clone());
+    Ok(Continued { graph, amendment })
 }
 
 pub fn simulated(_scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {

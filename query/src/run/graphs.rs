@@ -40,11 +40,13 @@ impl Runner<'_> {
     }
 
     pub(super) fn append(&self, graph: &str, input: Input, options: Options) -> Result<Output> {
-        let edges = tidegraph_sources::append(
+        let amendments = std::mem::take(&mut *self.scope.amendments.lock());
+        let edges = tidegraph_sources::append_amending(
             self.scope.store(),
             graph,
             input,
             options,
+            &amendments,
             &self.scope.monitor,
         )?;
         Ok(Output::Done(format!(

@@ -19,6 +19,7 @@ impl Runner<'_> {
         match self.scope.temporary(table) {
             None => {
                 let schema = self.scope.store().graph_schema(table)?.table();
+                self.scope.target.get_or_init(|| table.to_owned());
                 let rows = self.rows_for(&schema, columns, query)?;
                 self.append(table, rows.into_input(), Options::default())
             }

@@ -1,6 +1,7 @@
 //! Chat logs, and the graphs made of them.
 
 mod encoding;
+mod leaks;
 mod statements;
 
 use libtest_mimic::Trial;
@@ -8,5 +9,6 @@ use libtest_mimic::Trial;
 pub fn trials() -> Vec<Trial> {
     let mut trials = statements::trials();
     trials.extend(encoding::trials());
+    trials.extend(leaks::trials());
     trials
 }

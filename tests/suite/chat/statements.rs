@@ -67,6 +67,23 @@ fn each_process_continues_the_graph() {
     assert!(sandbox.csv("SELECT * FROM g") == at_once);
 }
 
+fn an_insert_replaces_what_an_earlier_read_got_wrong() {
+    let sandbox = Sandbox::new();
+    let start = "ts;author;text;embedding;amount\n1;a;hello;[1,0];\n2;b;hello;[1,0];";
+    let insert = "INSERT INTO g SELECT * FROM chat_graph('log.csv', continue => 'G')";
+    let rows = "SELECT src, dst, amount FROM g ORDER BY ts, src";
+    sandbox.write("log.csv", start);
+    sandbox.csv("CREATE GRAPH g AS SELECT * FROM chat_graph('log.csv')");
+    sandbox.write("log.csv", format!("{start}100\n3;c;goodbye;[0,1];5"));
+    let preview = sandbox.csv("SELECT src FROM chat_graph('log.csv', continue => 'g')");
+    assert_eq!(preview, "src\nb\n");
+    let expected = "src,dst,amount\na,a,\na,b,\nb,b,100.0\nc,c,5.0\n";
+    for before in ["", "DELETE FROM g WHERE src = 'b';"] {
+        sandbox.csv(&format!("{before} {insert}"));
+        assert_eq!(sandbox.csv(rows), expected);
+    }
+}
+
 fn mistakes_are_named() {
     let sandbox = Sandbox::new();
     for (sql, cause) in [
@@ -155,6 +172,7 @@ pub fn trials() -> Vec<Trial> {
     crate::trials![
         tables_views_and_files_give_one_graph,
         each_process_continues_the_graph,
+        an_insert_replaces_what_an_earlier_read_got_wrong,
         mistakes_are_named,
         a_column_with_no_name_has_no_role,
         a_time_zone_is_refused_for_a_tools_log,

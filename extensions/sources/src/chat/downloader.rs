@@ -6,22 +6,28 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::items::Item;
-use super::money::Money;
+use super::money::{BITS, Money};
+use super::origin::Field;
 use super::table;
 use crate::Result;
 use crate::bad_rows::BadRow;
 use crate::piece::Piece;
 use crate::value::{Flaws, texts};
 
-/// The starts of the types of item that may have an author and words, and yet are no message.
-const NOT_MESSAGES: [&str; 6] = [
-    "banner",
-    "ticker_sponsor",
-    "sponsorships",
-    "deleted",
-    "ban_user",
-    "placeholder",
+/// The starts of the types of item that may have an author and words, and yet are no message. The
+/// words are the site's own, as in "Donated $5" or "Ann gifted a sub".
+#[rustfmt::skip]
+const NOT_MESSAGES: [&str; 21] = [
+    "banner", "deleted", "ban_user", "placeholder",
+    // YouTube's.
+    "ticker_sponsor", "sponsorships", "legacy_paid", "donation_announcement", "purchased_product",
+    // Twitch's.
+    "subscription_gift", "mystery_subscription", "anonymous_", "extend_subscription",
+    "standard_pay_forward", "community_pay_forward", "prime_community_gift", "prime_paid_upgrade",
+    "gift_paid_upgrade", "reward_gift", "raid", "unraid",
 ];
+/// The starts of the types of Super Chats and Super Stickers.
+const PAYMENTS: [&str; 2] = ["paid_", "ticker_paid_"];
 
 const MOST_EMOJI_BYTES: usize = 64;
 
@@ -42,6 +48,17 @@ pub(super) fn wrote(piece: &Piece, names: &[String]) -> bool {
         None => has("author") || !table::has_author(names),
     };
     has("timestamp") && has("message_type") && (is_nested || has("author.id") || has("author.name"))
+}
+
+/// The part of a message that a column of its CSV holds.
+pub(super) fn field(column: &str) -> Option<Field> {
+    match column.split('.').next()? {
+        "timestamp" => Some(Field::Time),
+        "author" => Some(Field::Author),
+        "message" => Some(Field::Text),
+        "money" | "amount" | "bits" | "message_type" => Some(Field::Payment),
+        _ => None,
+    }
 }
 
 #[derive(Deserialize, Default)]
@@ -116,7 +133,7 @@ impl Columns {
     fn item(&self, row: usize) -> Outcome<Option<Item>> {
         let kind = self.cell("message_type", row).unwrap_or("text_message");
         let (author, text) = (self.author(row)?, self.text(row)?);
-        let is_paid = kind.contains("paid_");
+        let is_paid = PAYMENTS.iter().any(|start| kind.starts_with(start));
         let payment = self.payment(row)?.or(is_paid.then(Money::default));
         let says_something = !text.is_empty() && author.is_some();
         if !(kind == "text_message" || is_paid || says_something)
@@ -190,7 +207,7 @@ impl Columns {
             .filter(|bits| *bits > 0.0)
             .map(|bits| Money {
                 amount: Some(bits),
-                currency: Some("bits".into()),
+                currency: Some(BITS.into()),
             });
         let Paid {
             amount,

@@ -103,5 +103,6 @@ pub(super) fn messages(items: &[Item], stream: Option<&str>) -> Messages {
         stream: items.iter().map(|_| stream).collect(),
         channel: StringViewArray::new_null(items.len()),
         embedding: None,
+        written_times: None,
     }
 }

@@ -41,11 +41,17 @@ pub(crate) fn rows_at_once(width: usize) -> usize {
 }
 
 /// Where a message lies among pieces. Positions compare by time, and then by arrival.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Position {
     pub ts: Timestamp,
     pub piece: u32,
     pub row: u32,
+}
+
+impl Position {
+    pub fn among(self, pieces: &[Messages]) -> (&Messages, usize) {
+        (&pieces[self.piece as usize], self.row as usize)
+    }
 }
 
 #[derive(Clone)]
@@ -61,6 +67,8 @@ pub(super) struct Messages {
     pub channel: StringViewArray,
     /// Of 16-bit floats, as a graph keeps them.
     pub embedding: Option<FixedSizeListArray>,
+    /// The times as they were written, where they are the last cells of a table's rows.
+    pub written_times: Option<StringViewArray>,
 }
 
 impl Messages {
@@ -79,6 +87,7 @@ impl Messages {
             embedding: columns
                 .get(PLAIN_COLUMNS)
                 .map(|it| it.as_fixed_size_list().clone()),
+            written_times: None,
         }
     }
 
@@ -137,6 +146,10 @@ impl Messages {
 
     pub fn time(&self, row: usize) -> Timestamp {
         Timestamp(self.ts.value(row))
+    }
+
+    pub fn amount(&self, row: usize) -> Option<f64> {
+        self.amount.is_valid(row).then(|| self.amount.value(row))
     }
 
     /// Messages that name no stream are of one, whose name is empty.

@@ -3,12 +3,15 @@
 //! No log is quite in time order, and payments may come in a table of their own, so an input is
 //! read whole and sorted. A log that grows meanwhile is then also the same for the whole statement.
 
+mod cheermotes;
 mod downloader;
 mod graph;
 mod items;
 mod log;
 mod messages;
 mod money;
+mod origin;
+mod reader;
 mod table;
 mod youtube;
 
@@ -21,14 +24,17 @@ use tidegraph_options::Options;
 use tidegraph_storage::{Monitor, PropertyType};
 
 pub(crate) use self::graph::dot;
-pub use self::graph::{ChatGraph, ChatGraphOptions, Embedder};
-use self::log::{Log, Reader};
+pub use self::graph::{ChatGraph, ChatGraphOptions, Continued, Embedder};
+use self::log::Log;
 use self::messages::{Messages, Position};
 pub(crate) use self::messages::{message_schema, rows_at_once};
+use self::origin::Origin;
+use self::reader::Reader;
+use crate::bad_rows::counted;
 use crate::file::Reading;
 use crate::ingest::Doubts;
 use crate::value::time::{Clock, TimeOptions};
-use crate::{Batches, Input, Result, RowOptions};
+use crate::{Batches, Error, Input, Result, RowOptions};
 
 /// The columns of a table of messages, where they do not have the usual names.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -78,7 +84,7 @@ impl ChatOptions {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Growth {
-    /// Whether the log is still being written, so that a CSV row is whole only with its line break.
+    /// Whether a last row of CSV is left out until a line break ends it.
     growing: bool,
 }
 
@@ -87,11 +93,15 @@ struct Growth {
 pub struct Chat {
     /// Each has an embedding of `width` if any has.
     pieces: Arc<[Messages]>,
+    /// Of each piece.
+    origins: Arc<[Origin]>,
     order: Arc<[Position]>,
     width: Option<usize>,
     has_text: bool,
     /// Whether there is a column for them. It may have no vector to show a width.
     has_embeddings: bool,
+    /// The messages that came with both cheermotes and an embedding.
+    embedded_cheers: u64,
 }
 
 impl Chat {
@@ -153,6 +163,19 @@ impl Chat {
     /// Whether the input has embeddings of its own.
     pub fn has_embeddings(&self) -> bool {
         self.has_embeddings
+    }
+
+    /// Fails if the input's embeddings were presumably made of texts that state their payments.
+    pub fn check_embeddings(&self) -> Result<()> {
+        match self.embedded_cheers {
+            0 => Ok(()),
+            cheers => Err(Error::Invalid(format!(
+                "{} had words such as Cheer100 beside an embedding, which gives the payment away \
+                 if it was made with them; embed the text that chat() gives, or if the embeddings \
+                 were made without those words, give chat_graph() a view of chat()",
+                counted(cheers, "paid message")
+            ))),
+        }
     }
 
     /// The messages.

@@ -3,6 +3,9 @@
 use crate::value::Why;
 use crate::value::number::{self, Decimal};
 
+/// The currency of Twitch's cheers.
+pub(super) const BITS: &str = "bits";
+
 /// The signs that YouTube uses. It writes every other currency as its ISO 4217 code.
 #[rustfmt::skip]
 const SIGNS: [(&str, &str); 19] = [

@@ -7,9 +7,10 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int8Type};
 
 use super::ChatOptions;
-use super::log::Reader;
 use super::messages::{Messages, without_nulls};
-use super::money::Money;
+use super::money::{BITS, Money};
+use super::origin::Field;
+use super::reader::Reader;
 use crate::bad_rows::Rejects;
 use crate::limits::MOST_VECTOR_WIDTH;
 use crate::piece::{Piece, Sieve};
@@ -26,7 +27,7 @@ const AUTHORS: [&str; 13] = [
 ];
 const TEXTS: [&str; 6] = ["text", "body", "message", "msg", "content", "comment"];
 const PAID: [&str; 5] = ["paid", "ispaid", "issuperchat", "superchat", "donation"];
-const AMOUNTS: [&str; 3] = ["amount", "purchaseamount", "bits"];
+const AMOUNTS: [&str; 3] = ["amount", "purchaseamount", BITS];
 const STREAMS: [&str; 4] = ["stream", "streamid", "videoid", "originvideoid"];
 const CHANNELS: [&str; 3] = ["channel", "originchannelid", "channelid"];
 
@@ -79,7 +80,30 @@ impl Roles {
         })
     }
 
-    pub fn messages(&self, piece: Piece, reader: &Reader) -> Result<(Messages, Rejects)> {
+    /// The part of a message that a column holds.
+    pub fn field(&self, column: &str) -> Option<Field> {
+        let roles = [
+            (Some(&self.ts), Field::Time),
+            (Some(&self.author), Field::Author),
+            (self.text.as_ref(), Field::Text),
+            (self.paid.as_ref(), Field::Payment),
+            (self.amount.as_ref(), Field::Payment),
+            (self.currency.as_ref(), Field::Payment),
+            (self.stream.as_ref(), Field::Stream),
+            (self.channel.as_ref(), Field::Channel),
+            (self.embedding.as_ref(), Field::Embedding),
+        ];
+        let is_column = |name: Option<&String>| name.is_some_and(|name| name == column);
+        (roles.into_iter()).find_map(|(name, field)| is_column(name).then_some(field))
+    }
+
+    /// `last` is the field of the rows' last cells.
+    pub fn messages(
+        &self,
+        piece: Piece,
+        reader: &Reader,
+        last: Option<Field>,
+    ) -> Result<(Messages, Rejects)> {
         let (mut sieve, mark) = (Sieve::new(piece), reader.rows.decimal);
         // Names are trimmed, so no column is named by a space, and that one is NULL all through.
         let name = |role: &Option<String>| role.clone().unwrap_or_else(|| " ".into());
@@ -95,23 +119,34 @@ impl Roles {
         let paid = BooleanArray::from(Vec::from_iter(paid));
         let mut label = |role| sieve.convert(&name(role), id::spelled);
         let currency = label(&self.currency)?;
-        let currency = currency
-            .iter()
-            .zip(&signs)
-            .map(|(stated, sign)| stated.or(sign));
+        let unit = (self.amount.as_deref()).and_then(|name| (key(name) == BITS).then_some(BITS));
+        let currency =
+            (currency.iter().zip(&signs).zip(&amount)).map(|((stated, sign), amount)| {
+                (stated.or(sign)).or(unit.filter(|_| amount > Some(0.0)))
+            });
+        let currency = StringViewArray::from_iter(currency);
         let mut columns: Vec<ArrayRef> = vec![
             Arc::new(ts),
             Arc::new(author),
             Arc::new(without_nulls(text)),
             Arc::new(paid),
             Arc::new(amount),
-            Arc::new(StringViewArray::from_iter(currency)),
+            Arc::new(currency),
             Arc::new(label(&self.stream)?),
             Arc::new(label(&self.channel)?),
         ];
         columns.extend(sieve.convert(&name(&self.embedding), embeddings)?);
-        let (columns, rejects) = sieve.finish(columns)?;
-        Ok((Messages::of_columns(&columns), rejects))
+        let ends_in_time = last == Some(Field::Time);
+        if ends_in_time {
+            columns.push(Arc::new(sieve.convert(&self.ts, texts)?));
+        }
+        let (mut columns, rejects) = sieve.finish(columns)?;
+        let written_times = columns.pop_if(|_| ends_in_time);
+        let messages = Messages {
+            written_times: written_times.map(|times| times.as_string_view().clone()),
+            ..Messages::of_columns(&columns)
+        };
+        Ok((messages, rejects))
     }
 }
 

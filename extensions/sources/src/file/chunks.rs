@@ -22,7 +22,7 @@ pub(super) struct Chunk {
     pub text: Vec<u8>,
     /// The number of its first line.
     pub line: u64,
-    /// Whether it is a last line with no line end, in a file that may grow.
+    /// Whether it follows the last record that has ended, in a file that may grow.
     pub is_unended: bool,
 }
 
@@ -94,7 +94,8 @@ impl Chunks {
         })
     }
 
-    fn next_text(&mut self) -> Result<Vec<u8>> {
+    /// The next text, and whether the end of a record was found for it.
+    fn next_text(&mut self) -> Result<(Vec<u8>, bool)> {
         let mut text = std::mem::take(&mut self.rest);
         while !self.has_ended {
             let more = CHUNK_BYTES.max(text.len());
@@ -103,13 +104,17 @@ impl Chunks {
             if self.has_ended && !self.may_grow {
                 break;
             }
+            // A last CR ends its line, whether or not an LF is yet to come.
+            if self.has_ended && text.ends_with(b"\r") {
+                text.push(b'\n');
+            }
             let end = match self.delimiter {
                 Some(delimiter) => last_record_end(&text, delimiter),
                 None => last_line_end(&text, 0..text.len()),
             };
             if let Some(end) = end {
                 self.rest = text.split_off(end);
-                return Ok(text);
+                return Ok((text, true));
             }
             if text.len() > MOST_ROW_BYTES {
                 let place = Place::line(Some(self.path.clone()), self.line);
@@ -119,7 +124,7 @@ impl Chunks {
                 )));
             }
         }
-        Ok(text)
+        Ok((text, false))
     }
 }
 
@@ -127,14 +132,14 @@ impl Iterator for Chunks {
     type Item = Result<(Chunk, u64)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let text = match self.next_text() {
-            Ok(text) if text.is_empty() => return None,
-            Ok(text) => text,
+        let (text, is_ended) = match self.next_text() {
+            Ok((text, _)) if text.is_empty() => return None,
+            Ok(found) => found,
             Err(error) => return Some(Err(error)),
         };
         let line = self.line;
         self.line += count_lines(&text);
-        let is_unended = self.may_grow && self.line == line;
+        let is_unended = self.may_grow && !is_ended;
         let chunk = Chunk {
             text,
             line,

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use arrow::array::{RecordBatch, new_empty_array};
 use arrow::datatypes::{DataType, SchemaRef};
+use memchr::memrchr2;
 
 use super::chunks::{self, Chunk, Chunks};
 use super::jodie::Jodie;
@@ -133,6 +134,12 @@ impl Source {
         matches!(self.kind, Kind::Json)
     }
 
+    /// The last column of a delimited file, in which a row that is cut short may look whole.
+    pub fn last_column(&self) -> Option<&str> {
+        let last = self.names.last().map(String::as_str);
+        last.filter(|_| matches!(self.kind, Kind::Delimited(_)))
+    }
+
     /// Whether a bare cell may hold a comma, as those of a spreadsheet in much of Europe do.
     pub fn may_have_decimal_commas(&self) -> bool {
         matches!(&self.kind, Kind::Delimited(layout) if layout.delimiter != Delimiter::COMMA)
@@ -212,6 +219,13 @@ fn text_kind(
     }
     if is_json {
         return Ok(Some((Kind::Json, json::names(&head, stream)?)));
+    }
+    // A line that may be half written tells neither the columns nor the delimiter.
+    if stream.may_grow && reading.file.header == Some(true) {
+        let Some(end) = memrchr2(b'\n', b'\r', &head) else {
+            return Ok(None);
+        };
+        head.truncate(end + 1);
     }
     let found = match format {
         Some(Format::Jodie) => Jodie::find(&head, reading.file.delimiter)

@@ -1,5 +1,6 @@
 //! The one way from files and from rows of any origin into a graph.
 
+mod amendment;
 mod doubts;
 mod edges;
 mod feed;
@@ -9,6 +10,7 @@ use serde::Deserialize;
 use tidegraph_options::Options;
 use tidegraph_storage::{Append, GraphSchema, Monitor, Property, Span, Store};
 
+pub use self::amendment::Amendment;
 pub(crate) use self::doubts::Doubts;
 use self::edges::{Converter, Outcome};
 use self::feed::Feed;
@@ -121,7 +123,7 @@ pub fn create_graph(
             properties: conversions.iter().map(property).collect(),
         };
         let append = store.create_graph(name, schema)?;
-        match load(append, &mut feed, conversions, &settings, monitor)? {
+        match load(append, &mut feed, conversions, &settings, &[], monitor)? {
             Ok(edges) => return Ok(edges),
             // A late line of JSON has brought the first property.
             Err(_) if !needs_survey && matches!(feed, Feed::Files { .. }) => needs_survey = true,
@@ -158,8 +160,24 @@ pub fn append(
     options: Options,
     monitor: &Monitor,
 ) -> Result<u64> {
+    append_amending(store, name, input, options, &[], monitor)
+}
+
+/// The same for rows that continue a chat graph. Its `amendments` are part of the commit, and
+/// BIGINT ids become TEXT if a new author needs that.
+pub fn append_amending(
+    store: &Store,
+    name: &str,
+    input: Input,
+    options: Options,
+    amendments: &[Amendment],
+    monitor: &Monitor,
+) -> Result<u64> {
     let settings = Settings::finish(options, &input)?;
-    let append = store.append(name)?;
+    let mut append = store.append(name)?;
+    if !amendments.is_empty() {
+        append.allow_text_ids();
+    }
     let properties = &append.schema().properties;
     let known = Vec::from_iter(
         properties
@@ -191,7 +209,15 @@ pub fn append(
             decimal,
         });
     let conversions = conversions.collect();
-    load(append, &mut feed, conversions, &settings, monitor)?.map_err(|column| unknown(&column))
+    load(
+        append,
+        &mut feed,
+        conversions,
+        &settings,
+        amendments,
+        monitor,
+    )?
+    .map_err(|column| unknown(&column))
 }
 
 /// Pushes all edges and commits; or commits nothing, and names a column that the graph lacks.
@@ -200,6 +226,7 @@ fn load(
     feed: &mut Feed,
     conversions: Vec<Conversion>,
     settings: &Settings,
+    amendments: &[Amendment],
     monitor: &Monitor,
 ) -> Result<std::result::Result<u64, String>> {
     let converter = Converter::new(append.schema().ids, conversions, &settings.clock);
@@ -221,5 +248,5 @@ fn load(
     if kept > 0 {
         doubts.report(monitor);
     }
-    Ok(Ok(append.commit()?))
+    Ok(Ok(amendment::commit(append, amendments, monitor)?))
 }

@@ -9,7 +9,9 @@ use arrow::compute::concat_batches;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use tempfile::TempDir;
 use tidegraph_options::Options;
-use tidegraph_sources::{Batches, Input, Result, Table, append, create_graph, export};
+use tidegraph_sources::{
+    Amendment, Batches, Input, Result, Table, append, append_amending, create_graph, export,
+};
 use tidegraph_storage::{Access, Event, Monitor, NodeId, Snapshot, Store, TimeRange};
 
 pub type Given<'a> = &'a [(&'a str, &'a str)];
@@ -97,6 +99,28 @@ impl Sandbox {
         let graph = self.store.snapshot(&self.latest())?;
         assert_eq!(graph.len(), before + added.as_ref().unwrap_or(&0));
         added.map(|_| graph)
+    }
+
+    /// Adds rows that continue the chat graph that was created last.
+    pub fn amend(&self, input: Input, amendment: Amendment) -> Result<Snapshot> {
+        let (name, options) = (self.latest(), Options::default());
+        append_amending(
+            &self.store,
+            &name,
+            input,
+            options,
+            &[amendment],
+            &self.monitor,
+        )?;
+        Ok(self.store.snapshot(&name)?)
+    }
+
+    /// Deletes rows, by their arrival numbers, from the graph that was created last.
+    pub fn delete(&self, arrivals: &[u64]) -> Snapshot {
+        let mut deletion = self.store.delete(&self.latest()).unwrap();
+        deletion.remove(arrivals).unwrap();
+        deletion.commit(&self.monitor).unwrap();
+        self.store.snapshot(&self.latest()).unwrap()
     }
 
     pub fn import(&self, name: &str, content: impl AsRef<[u8]>, given: Given) -> Result<Snapshot> {

@@ -6,14 +6,18 @@
 use std::ops::Range;
 
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use tidegraph_storage::Monitor;
 
 use super::ChatGraph;
 use super::filter::Stripped;
+use super::heads::dot;
+use super::revision::Revision;
 use super::rows::{Block, Outcome};
 use super::window::{Link, Window};
+use crate::bad_rows::counted;
 use crate::chat::messages::Position;
 use crate::value::vector::halves;
 use crate::{Error, Result};
@@ -22,22 +26,33 @@ use crate::{Error, Result};
 const PREPARED_TOGETHER: usize = 256;
 const SEARCHED_TOGETHER: usize = 32;
 
+/// An encoder gives a text a vector at least this like the one that it gave before, on any device
+/// and at any precision.
+const SAME_ENCODER_COSINE: f32 = 0.98;
+
 pub(super) struct Builder {
     graph: ChatGraph,
     /// By stream.
     windows: HashMap<String, Window>,
+    revision: Revision,
+    /// A stored text and its vector, until the encoder has been held to them.
+    probe: Option<(String, Vec<f16>)>,
 }
 
 impl Builder {
     pub fn new(graph: ChatGraph) -> Self {
-        let windows = HashMap::new();
-        Self { graph, windows }
+        Self {
+            windows: HashMap::new(),
+            revision: Revision::clone(&graph.revision),
+            probe: graph.probe.clone(),
+            graph,
+        }
     }
 
     /// The rows of these places in the graph's order, which follow those of the last call.
     pub fn block(&mut self, places: Range<usize>, monitor: &Monitor) -> Result<Block> {
         let graph = self.graph.clone();
-        let positions = &graph.order[places];
+        let (is_last, positions) = (places.end == graph.order.len(), &graph.order[places]);
         let now = positions[0].ts;
         self.windows
             .retain(|_, window| window.latest >= now - graph.options.window);
@@ -56,17 +71,40 @@ impl Builder {
         }));
         let links = self.link(&vectors, monitor)?;
 
-        let mut outcomes = Vec::from_iter(positions.iter().map(|_| Outcome::Filtered));
-        let mut numbers = Vec::with_capacity(kept.len() * graph.width);
-        for ((at, (_, vector)), links) in kept.iter().zip(vectors).zip(links) {
-            if is_new(at) {
-                numbers.extend_from_slice(vector);
-                outcomes[*at] = Outcome::Kept(links);
+        let (mut rows, mut numbers) = (Vec::new(), Vec::with_capacity(kept.len() * graph.width));
+        let mut found = kept.into_iter().zip(vectors.iter().zip(links)).peekable();
+        for (at, position) in positions.iter().copied().enumerate() {
+            let found = found.next_if(|(kept, _)| *kept == at);
+            let (vector, links) = found
+                .map(|(_, ((_, vector), links))| (*vector, links))
+                .unzip();
+            if graph.needs_links(position) {
+                let can_be_amended = graph.amendment.is_some();
+                let outcome =
+                    (self.revision).lacking(&graph.pieces, position, links, can_be_amended);
+                if let Outcome::Kept(_) = outcome {
+                    numbers.extend_from_slice(vector.unwrap_or_default());
+                }
+                rows.push((position, outcome));
             }
         }
-        let rows = positions.iter().copied().zip(outcomes);
-        let rows = rows.filter(|(position, _)| !graph.is_stored(*position));
-        Ok(Block::new(graph.clone(), rows.collect(), numbers))
+        if is_last {
+            self.report_outdated_rows(monitor);
+        }
+        Ok(Block::new(graph.clone(), rows, numbers))
+    }
+
+    fn report_outdated_rows(&mut self, monitor: &Monitor) {
+        let outdated = std::mem::take(&mut self.revision).into_outdated();
+        match &self.graph.amendment {
+            Some(amendment) => amendment.set_outdated(outdated),
+            None if outdated.is_empty() => {}
+            None => monitor.notice(format!(
+                "these rows replace {} of the continued graph, which only an INSERT into it \
+                 straight from chat_graph() removes",
+                counted(outdated.len() as u64, "row")
+            )),
+        }
     }
 
     /// Which of `positions` are kept.
@@ -84,7 +122,9 @@ impl Builder {
             let is_stored = graph.is_stored(*position);
             let is_judged = graph.has_text && !is_stored;
             let will_be_embedded = graph.embedder.is_some() && !is_stored;
-            if is_judged && text.length < graph.options.min_length
+            // Only a payment can be sent without words, so an empty text would give it away.
+            let is_empty = messages.text.value(row).trim().is_empty();
+            if is_judged && (is_empty || text.length < graph.options.min_length)
                 || !will_be_embedded && messages.vector(row).is_none()
             {
                 continue;
@@ -100,26 +140,32 @@ impl Builder {
 
     /// The vectors of messages that bring none, rounded as the graph will keep them. Edges are found
     /// from those, and so are the same whether a vector has been stored yet or not.
-    fn embed(&self, positions: impl Iterator<Item = Position>) -> Result<Vec<f16>> {
-        let texts = Vec::from_iter(positions.map(|position| {
-            let (messages, row) = self.graph.locate(position);
+    fn embed(&mut self, positions: impl Iterator<Item = Position>) -> Result<Vec<f16>> {
+        let graph = &self.graph;
+        let mut texts = Vec::from_iter(positions.map(|position| {
+            let (messages, row) = graph.locate(position);
             messages.text.value(row)
         }));
-        let Some(embedder) = self.graph.embedder.as_ref().filter(|_| !texts.is_empty()) else {
+        let Some(embedder) = graph.embedder.as_ref().filter(|_| !texts.is_empty()) else {
             return Ok(Vec::new());
         };
-        let vectors = halves(&embedder.embed(&texts)?);
-        let fits = vectors.len() == texts.len() * self.graph.width;
-        match fits && vectors.iter().all(|number| number.is_finite()) {
-            true => Ok(vectors),
-            false => Err(Error::Invalid(format!(
+        let probe = self.probe.take();
+        texts.extend(probe.iter().map(|(text, _)| text.as_str()));
+        let mut vectors = halves(&embedder.embed(&texts)?);
+        let fits = vectors.len() == texts.len() * graph.width;
+        if !(fits && vectors.iter().all(|number| number.is_finite())) {
+            return Err(Error::Invalid(format!(
                 "the encoder did not give {} finite numbers for each text",
-                self.graph.width
-            ))),
+                graph.width
+            )));
         }
+        if let Some((_, stored)) = &probe {
+            check_same_encoder(stored, &vectors.split_off(vectors.len() - graph.width))?;
+        }
+        Ok(vectors)
     }
 
-    /// Enters kept messages into their windows, and gives the edges to each that is new.
+    /// Enters kept messages into their windows, and gives the edges to each that needs them.
     fn link(&mut self, kept: &[(Position, &[f16])], monitor: &Monitor) -> Result<Vec<Vec<Link>>> {
         let (graph, windows) = (&self.graph, &mut self.windows);
         let direction = |(position, vector): &(Position, &[f16])| {
@@ -138,7 +184,7 @@ impl Builder {
             let (stream, author) = (messages.stream(row), messages.author.value(row));
             let window = windows.get_mut(stream).expect("the filter made the window");
             let place = window.enter(author, position.ts, direction);
-            if let Some(place) = place.filter(|_| !graph.is_stored(*position)) {
+            if let Some(place) = place.filter(|_| graph.needs_links(*position)) {
                 let (ats, places) = wanted.entry(stream).or_default();
                 ats.push(at);
                 places.push(place);
@@ -162,5 +208,19 @@ impl Builder {
             links[*at] = found;
         }
         Ok(links)
+    }
+}
+
+/// Fails unless two vectors of one text point the same way.
+fn check_same_encoder(stored: &[f16], found: &[f16]) -> Result<()> {
+    let [stored, found] = [stored, found].map(|vector| vector.to_f32_vec());
+    let lengths = (dot(&stored, &stored) * dot(&found, &found)).sqrt();
+    match dot(&stored, &found) >= SAME_ENCODER_COSINE * lengths {
+        true => Ok(()),
+        false => Err(Error::option(
+            "continue",
+            "the graph's embeddings are not this encoder's; give the encoder that the graph was \
+             made with",
+        )),
     }
 }

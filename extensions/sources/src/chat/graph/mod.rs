@@ -3,26 +3,33 @@
 //! This is Algorithm 1 of the TDGNN paper, except that nothing in it looks at `paid`.
 
 mod builder;
+mod changes;
+mod continuation;
 mod filter;
 mod heads;
-mod resume;
+mod matching;
+mod revision;
 mod rows;
+mod stored;
+mod truncation;
 mod window;
 
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
+use half::f16;
 use serde::Deserialize;
 use tidegraph_storage::{Monitor, Snapshot, Span};
 
 use self::builder::Builder;
+use self::continuation::Continuation;
 pub(crate) use self::heads::dot;
-use self::resume::Stored;
+use self::revision::Revision;
+use self::stored::Stored;
 use super::Chat;
 use super::messages::{Messages, Position, rows_at_once};
-use crate::bad_rows::counted;
 use crate::file::until_error;
-use crate::{Batches, Error, Result};
+use crate::{Amendment, Batches, Error, Result};
 
 /// Turns texts into vectors.
 pub trait Embedder: Send + Sync {
@@ -78,18 +85,31 @@ impl ChatGraphOptions {
     }
 }
 
+/// A stored graph that messages are added to.
+#[derive(Debug, Clone)]
+pub struct Continued {
+    /// Its state before them.
+    pub graph: Snapshot,
+    /// Gets the stored rows that the new ones replace. With none, rows can only be added.
+    pub amendment: Option<Amendment>,
+}
+
 /// The rows of a chat's graph.
 #[derive(Clone)]
 pub struct ChatGraph {
-    /// First the messages of the continued graph that fill the windows, and then the chat's.
+    /// First the chat's messages, and then those of the continued graph that fill the windows.
     pieces: Arc<[Messages]>,
-    stored_pieces: u32,
+    chat_pieces: u32,
     order: Arc<[Position]>,
     width: usize,
     options: ChatGraphOptions,
     has_text: bool,
     /// `None` where the messages bring their embeddings.
     embedder: Option<Arc<dyn Embedder>>,
+    /// A text of the continued graph, with the vector that the embedder must give it.
+    probe: Option<(String, Vec<f16>)>,
+    revision: Arc<Revision>,
+    amendment: Option<Amendment>,
 }
 
 impl ChatGraph {
@@ -98,10 +118,11 @@ impl ChatGraph {
         chat: Chat,
         options: ChatGraphOptions,
         embedder: Arc<dyn Embedder>,
-        continued: Option<Snapshot>,
+        continued: Option<Continued>,
         monitor: &Monitor,
     ) -> Result<Self> {
         options.check()?;
+        chat.check_embeddings()?;
         if !chat.has_text && !chat.has_embeddings() && options.min_length > 0 {
             return Err(Error::Invalid(
                 "no column is named text; choose one with text => 'name', or for a log without \
@@ -109,10 +130,22 @@ impl ChatGraph {
                     .into(),
             ));
         }
-        let stored = continued.map(Stored::new).transpose()?;
-        let new = new_messages(&chat, options, stored.as_ref(), monitor)?;
+        let amendment = continued.as_ref().and_then(|it| it.amendment.clone());
+        let stored = continued.map(|it| Stored::new(it.graph)).transpose()?;
+        let (ready, rules) = (unheld(&chat, options.hold), (options, amendment.is_some()));
+        let Continuation {
+            stored_pieces,
+            order,
+            revision,
+        } = match &stored {
+            Some(stored) => Continuation::new(stored, &chat, ready, rules, monitor)?,
+            None => Continuation {
+                order: ready.to_vec(),
+                ..Continuation::default()
+            },
+        };
         let width = match (&stored, chat.width) {
-            (Some(stored), _) if new.is_empty() => stored.width,
+            (Some(stored), _) if order.is_empty() => stored.width,
             (_, Some(width)) => width,
             (_, None) if !chat.has_embeddings => embedder.width()?,
             (Some(stored), None) => stored.width,
@@ -121,31 +154,26 @@ impl ChatGraph {
                 return Err(Error::Invalid(why.into()));
             }
         };
-        let mut pieces = Vec::new();
+        let embedder = (!chat.has_embeddings()).then_some(embedder);
+        let mut probe = None;
         if let Some(stored) = &stored {
             stored.check_width(width)?;
-            pieces = stored.around(&chat.pieces, &new, options.window, monitor)?;
+            if embedder.is_some() {
+                probe = stored.probe()?;
+            }
         }
-        let stored_pieces = pieces.len() as u32;
-        let old = pieces.iter().enumerate();
-        let mut order = Vec::from_iter(old.flat_map(|(number, piece)| piece.positions(number)));
-        order.extend(new.into_iter().map(|position| Position {
-            piece: position.piece + stored_pieces,
-            ..position
-        }));
-        order.sort();
-        pieces.extend(chat.pieces.iter().cloned());
-        let graph = Self {
-            pieces: pieces.into(),
-            stored_pieces,
+        Ok(Self {
+            pieces: chat.pieces.iter().cloned().chain(stored_pieces).collect(),
+            chat_pieces: chat.pieces.len() as u32,
             order: order.into(),
             width,
             options,
             has_text: chat.has_text,
-            embedder: (!chat.has_embeddings()).then_some(embedder),
-        };
-        graph.report_late_messages(monitor);
-        Ok(graph)
+            embedder,
+            probe,
+            revision: Arc::new(revision),
+            amendment,
+        })
     }
 
     /// `src`, `dst`, `ts`, `kind`, `text`, `embedding`, `paid`, `amount`, `currency`, `weight`,
@@ -171,55 +199,27 @@ impl ChatGraph {
     }
 
     fn is_stored(&self, position: Position) -> bool {
-        position.piece < self.stored_pieces
+        position.piece >= self.chat_pieces
+    }
+
+    /// Whether the edges to a message are sought, or it only fills a window.
+    fn needs_links(&self, position: Position) -> bool {
+        !self.is_stored(position) || self.revision.relinked.contains(&position)
     }
 
     fn locate(&self, position: Position) -> (&Messages, usize) {
-        (&self.pieces[position.piece as usize], position.row as usize)
-    }
-
-    /// Stored rows never change, so a message that comes late cannot send them edges.
-    fn report_late_messages(&self, monitor: &Monitor) {
-        let last_stored = self
-            .order
-            .iter()
-            .rposition(|position| self.is_stored(*position));
-        let (mut next_stored, mut late) = (hashbrown::HashMap::new(), 0);
-        for position in self.order[..last_stored.map_or(0, |last| last + 1)]
-            .iter()
-            .rev()
-        {
-            let (messages, row) = self.locate(*position);
-            if self.is_stored(*position) {
-                next_stored.insert(messages.stream(row), position.ts);
-            } else if let Some(next) = next_stored.get(messages.stream(row)) {
-                late += u64::from(*next - position.ts <= self.options.window);
-            }
-        }
-        if late > 0 {
-            monitor.notice(format!(
-                "{} came after later ones were stored, and those get no edges from them; to wait \
-                 for such messages, set hold => '5 seconds'",
-                counted(late, "message")
-            ));
-        }
+        position.among(&self.pieces)
     }
 }
 
-/// The messages of `chat` that are to get rows now.
-fn new_messages(
-    chat: &Chat,
-    options: ChatGraphOptions,
-    stored: Option<&Stored>,
-    monitor: &Monitor,
-) -> Result<Vec<Position>> {
-    let mut order = &chat.order[..];
-    if let (Some(hold), Some(newest)) = (options.hold, order.last()) {
-        order = &order[..order.partition_point(|position| newest.ts - position.ts >= hold)];
-    }
-    match stored {
-        Some(stored) => stored.lacking(&chat.pieces, order, monitor),
-        None => Ok(order.to_vec()),
+/// The messages of `chat` that are at least `hold` older than the newest.
+fn unheld(chat: &Chat, hold: Option<Span>) -> &[Position] {
+    let order = &chat.order[..];
+    match (hold, order.last()) {
+        (Some(hold), Some(newest)) => {
+            &order[..order.partition_point(|position| newest.ts - position.ts >= hold)]
+        }
+        _ => order,
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{Batches, Result};
 /// The values of the column `kind`.
 pub(super) const MESSAGE: &str = "message";
 const FILTERED: &str = "filtered";
-const SIMILAR: &str = "similar";
+pub(super) const SIMILAR: &str = "similar";
 
 pub(super) fn schema(width: usize) -> SchemaRef {
     let text = |name, is_nullable| Field::new(name, DataType::Utf8View, is_nullable);
@@ -45,6 +45,8 @@ pub(super) enum Outcome {
     Filtered,
     /// With the edges to it.
     Kept(Vec<Link>),
+    /// It has its loop already, and lacks these edges.
+    Stored(Vec<Link>),
 }
 
 /// Messages whose outcome is known.
@@ -99,6 +101,9 @@ impl Block {
                     rows.extend((0..links.len()).map(|link| Row::Similar(at, link)));
                     kept += 1;
                 }
+                Outcome::Stored(links) => {
+                    rows.extend((0..links.len()).map(|link| Row::Similar(at, link)));
+                }
             }
         }
         let step = rows_at_once(self.graph.width);
@@ -108,7 +113,9 @@ impl Block {
 
     fn link(&self, row: Row) -> Option<&Link> {
         match (row, &self.messages[row.message()].1) {
-            (Row::Similar(_, link), Outcome::Kept(links)) => Some(&links[link]),
+            (Row::Similar(_, link), Outcome::Kept(links) | Outcome::Stored(links)) => {
+                Some(&links[link])
+            }
             _ => None,
         }
     }

@@ -3,30 +3,23 @@
 use arrow::array::RecordBatch;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_sources::Input;
-use tidegraph_storage::Snapshot;
+use tidegraph_sources::{Continued, Input};
+use tidegraph_storage::{Snapshot, TimeRange};
 
 use super::naive::{self, Rules};
-use super::{graph, logs, table};
+use super::{continuation, create, extend, graph, sorted_rows, table};
 use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, edges, lines};
 
 tests![
     pieces_and_second_reads_equal_one_read,
-    a_log_may_end_at_any_byte,
+    messages_in_any_order_give_the_rows_of_one_read,
+    deleted_loops_come_back_with_each_edge_once,
     late_messages_and_other_streams_are_added,
+    rows_that_can_only_be_added,
     holding_back_waits_for_late_messages,
+    an_author_that_is_no_integer_makes_the_ids_text,
     graphs_that_cannot_be_continued,
 ];
-
-fn create(sandbox: &Sandbox, input: Input, given: Given) -> Snapshot {
-    let rows = graph(sandbox, input, given, None).unwrap();
-    sandbox.create(table(&rows), &[]).unwrap()
-}
-
-fn extend(sandbox: &Sandbox, stored: Snapshot, input: Input, given: Given) -> Snapshot {
-    let rows = graph(sandbox, input, given, Some(stored)).unwrap();
-    sandbox.append(table(&rows), &[]).unwrap()
-}
 
 #[track_caller]
 fn assert_same(found: &RecordBatch, expected: &RecordBatch) {
@@ -63,39 +56,53 @@ fn pieces_and_second_reads_equal_one_read() {
                 );
             }
             assert_same(&edges(&stored), &expected);
-            assert_eq!(
-                graph(&sandbox, table(&all), given, Some(stored))
-                    .unwrap()
-                    .num_rows(),
-                0
-            );
+            let again = extend(&sandbox, stored.clone(), table(&all), given);
+            assert_eq!(again.version(), stored.version());
             assert_eq!(sandbox.notices(), "");
         });
     }
 }
 
-fn a_log_may_end_at_any_byte() {
-    let table = "ts,author,text\n1,ann,hello there\n2,bob,\"hello, there\"\n2,cy,こんにちは\n";
-    let logs = [
-        ("a.live_chat.json.part", logs::yt_dlp(), 1),
-        ("a.json", logs::downloader_json(), 1),
-        ("a.csv", table.to_owned(), "ts,author,text".len()),
-    ];
-    for (name, log, least) in logs {
-        let sandbox = Sandbox::new();
-        let up_to = |end: usize| Input::Files(sandbox.write(name, &log.as_bytes()[..end]));
-        let expected = edges(&create(&sandbox, up_to(log.len()), &[]));
-        assert!(expected.num_rows() >= 3);
-        let mut stored = create(&sandbox, up_to(0), &[]);
-        for end in least + 1..=log.len() {
-            let rows = graph(&sandbox, up_to(end), &[], Some(stored.clone()));
-            let rows = rows.unwrap_or_else(|error| panic!("{name} up to {end}: {error}"));
-            if rows.num_rows() > 0 {
-                stored = sandbox.append(super::table(&rows), &[]).unwrap();
-            }
-        }
-        assert_same(&edges(&stored), &expected);
-        assert_says(&sandbox.notices(), &["the last line"]);
+fn messages_in_any_order_give_the_rows_of_one_read() {
+    let mut amended = 0;
+    for seed in 0..40 {
+        let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        let mut messages = naive::messages(if seed == 1 { 12_000 } else { 300 }, random);
+        let delay = [3, 20, 1000][seed as usize % 3];
+        messages.sort_by_cached_key(|it| it.second + random.random_range(0..delay));
+        let all = naive::rows(&messages, naive::width(&messages).filter(|_| seed % 2 == 0));
+        Rules::random(random).with_options(|given| {
+            let expected = sorted_rows(&create(&sandbox, table(&all), given));
+            let mut ends = [(); 6].map(|()| random.random_range(20..=messages.len()));
+            ends[0] = messages.len();
+            ends.sort();
+            let first = create(&sandbox, table(&all.slice(0, ends[0])), given);
+            let read =
+                |stored, end: &usize| extend(&sandbox, stored, table(&all.slice(0, *end)), given);
+            let found = sorted_rows(&ends.iter().fold(first.clone(), read));
+            assert!(found == expected, "seed {seed}");
+            let is_gone = |row: &&String| found.binary_search(row).is_err();
+            amended += sorted_rows(&first).iter().filter(is_gone).count();
+        });
+    }
+    assert!(amended > 30, "only {amended} rows were replaced");
+}
+
+fn deleted_loops_come_back_with_each_edge_once() {
+    for seed in 0..30 {
+        let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(seed));
+        let messages = naive::messages(300, random);
+        let all = naive::rows(&messages, naive::width(&messages).filter(|_| seed % 2 == 0));
+        Rules::random(random).with_options(|given| {
+            let whole = create(&sandbox, table(&all), given);
+            let loops = whole
+                .loops(TimeRange::ALL)
+                .filter(|_| random.random_bool(0.1));
+            let stored = sandbox.delete(&Vec::from_iter(loops.map(|edge| whole.arrival(edge.id))));
+            assert!(stored.len() < whole.len());
+            let stored = extend(&sandbox, stored, table(&all), given);
+            assert!(sorted_rows(&stored) == sorted_rows(&whole), "seed {seed}");
+        });
     }
 }
 
@@ -123,12 +130,49 @@ fn late_messages_and_other_streams_are_added() {
         log(&sandbox, "15,b,x,hello\n20,c,x,hello\n"),
         &[],
     );
-    assert_says(&sandbox.notices(), &["1 message came after", "hold =>"]);
     #[rustfmt::skip]
-    let expected = ["d|d|5", "a|a|10", "a|a|10", "d|a|10", "b|b|15", "a|b|15", "c|c|20", "a|c|20"];
+    let expected = ["d|d|5", "a|a|10", "a|a|10", "d|a|10", "b|b|15", "a|b|15", "c|c|20", "a|c|20", "b|c|20"];
     assert_eq!(ends(&stored), expected);
     let nameless = log(&sandbox, "15,b,,hello\n20,c,,hello\n");
     assert_eq!(ends(&extend(&sandbox, stored, nameless, &[])), expected);
+}
+
+/// As when the rows wait in a temporary table.
+fn rows_that_can_only_be_added() {
+    let sandbox = Sandbox::new();
+    let file =
+        |rows: &str| Input::Files(sandbox.write("a.csv", format!("ts,author,text,amount\n{rows}")));
+    let added = |graph_so_far: Snapshot, rows| {
+        let continued = Continued {
+            graph: graph_so_far,
+            amendment: None,
+        };
+        let rows = graph(&sandbox, file(rows), &[], Some(continued)).unwrap();
+        lines(&rows.project(&[0, 1, 3, 7]).unwrap())
+    };
+    create(&sandbox, file("1,a,hello,\n2,b,hello,\n"), &[]);
+    assert_eq!(
+        added(sandbox.delete(&[1]), "1,a,hello,\n2,b,hello,\n"),
+        ["b|b|message|NULL"]
+    );
+    assert_eq!(sandbox.notices(), "");
+    let stored = create(&sandbox, file("1,a,hello,\n2,b,hello,"), &[]);
+    assert_eq!(
+        added(stored, "1,a,hello,\n2,b,hello,5\n"),
+        ["b|b|message|5.0"]
+    );
+    assert_says(&sandbox.notices(), &["replace 1 row", "INSERT"]);
+}
+
+fn an_author_that_is_no_integer_makes_the_ids_text() {
+    let sandbox = Sandbox::new();
+    let rows = ["1,17,x,hello\n", "2,18,x,hello\n", "3,ann,x,hello\n"];
+    for end in 2..=3 {
+        let expected = edges(&create(&sandbox, log(&sandbox, &rows[..end].concat()), &[]));
+        let stored = create(&sandbox, log(&sandbox, rows[0]), &[]);
+        let stored = extend(&sandbox, stored, log(&sandbox, &rows[..end].concat()), &[]);
+        assert_eq!(edges(&stored), expected);
+    }
 }
 
 fn holding_back_waits_for_late_messages() {
@@ -156,7 +200,8 @@ fn holding_back_waits_for_late_messages() {
 
 fn graphs_that_cannot_be_continued() {
     let sandbox = Sandbox::new();
-    let more = |stored| graph(&sandbox, log(&sandbox, "61,b,x,hello\n"), &[], Some(stored));
+    let rows_for = |stored, input| continuation(&sandbox, &stored, input, &[]).map(|it| it.0);
+    let more = |stored| rows_for(stored, log(&sandbox, "61,b,x,hello\n"));
     let plain = sandbox.import("g.csv", "a,b,1\n", &[]).unwrap();
     assert_refused(more(plain), &["option continue", "no column kind"]);
     let rows = graph(&sandbox, log(&sandbox, "60,a,x,hello\n"), &[], None).unwrap();
@@ -176,7 +221,10 @@ fn graphs_that_cannot_be_continued() {
     let narrow = create(&sandbox, Input::Files(narrow), &[]);
     let blank = || Input::Files(sandbox.write("b.csv", "ts;author;text;embedding\n2;b;hello;\n"));
     assert_refused(graph(&sandbox, blank(), &[], None), &["holds no vector"]);
-    let rows = graph(&sandbox, blank(), &[], Some(narrow.clone())).unwrap();
+    let rows = rows_for(narrow.clone(), blank()).unwrap();
     assert!(lines(&rows)[0].starts_with("b|b|2|filtered|hello|NULL"));
     assert_refused(more(narrow), &["have 2 numbers, and these have 13"]);
+    let foreign = "ts;author;text;embedding\n1;a;hello;[1,0,0,0,0,0,0,0,0,0,0,0,0]\n";
+    let foreign = create(&sandbox, Input::Files(sandbox.write("f.csv", foreign)), &[]);
+    assert_refused(more(foreign), &["not this encoder's"]);
 }

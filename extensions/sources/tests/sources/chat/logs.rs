@@ -10,7 +10,6 @@ tests![
     every_tool_gives_the_same_messages,
     a_file_name_tells_the_stream,
     amounts_as_youtube_shows_them,
-    twitch_bits_are_payments,
     vtuber_1b_with_its_superchats,
     tables_in_many_forms,
     no_column_or_option_goes_unheeded,
@@ -34,7 +33,7 @@ fn read(sandbox: &Sandbox, paths: &[String], given: Given) -> Result<Vec<String>
     Ok(lines(&concat_batches(&chat.schema(), &batches)?))
 }
 
-fn messages(sandbox: &Sandbox, name: &str, content: impl AsRef<[u8]>) -> Vec<String> {
+pub fn messages(sandbox: &Sandbox, name: &str, content: impl AsRef<[u8]>) -> Vec<String> {
     read(sandbox, &[sandbox.write(name, content)], &[]).unwrap()
 }
 
@@ -180,6 +179,10 @@ pub fn downloader_json() -> String {
     serde_json::to_string_pretty(&downloader_items()).unwrap()
 }
 
+pub fn downloader_json_lines() -> String {
+    String::from_iter(downloader_items().iter().map(|item| format!("{item}\n")))
+}
+
 pub const DOWNLOADER_CSV: &str = "\
 author.id,author.name,emotes.0.id,emotes.0.name,message,message_id,message_type,money.amount,money.currency,timestamp\r
 UCann,ann,😀,:grinning:,hello :grinning: there :_wave:,m1,text_message,,,1000000\r
@@ -193,14 +196,13 @@ UCeve,eve,,,only in the ticker,m6,ticker_paid_message_item,5.0,USD,6000000\r
 
 fn every_tool_gives_the_same_messages() {
     let sandbox = Sandbox::new();
-    let json_lines = String::from_iter(downloader_items().iter().map(|item| format!("{item}\n")));
     let forms = [
         ("a.live_chat.json", yt_dlp().into_bytes()),
         ("a.live_chat.json.part", yt_dlp().trim_end().into()),
         ("a.live_chat.json.gz", gzip(yt_dlp())),
         ("a.json", downloader_json().into()),
         ("a.json", serde_json::to_vec(&downloader_items()).unwrap()),
-        ("a.jsonl", json_lines.into()),
+        ("a.jsonl", downloader_json_lines().into()),
         ("a.csv", DOWNLOADER_CSV.into()),
     ];
     for (name, content) in forms {
@@ -270,12 +272,6 @@ fn amounts_as_youtube_shows_them() {
             [format!("1|UCa||true|{expected}|NULL|NULL")]
         );
     }
-}
-
-fn twitch_bits_are_payments() {
-    let log = r#"{"author": {"id": "17", "name": "ann"}, "bits": 100, "message": "cheer100 hi", "message_type": "text_message", "timestamp": 1000000}"#;
-    let expected = ["1|17|cheer100 hi|true|100.0|bits|NULL|NULL"];
-    assert_eq!(messages(&Sandbox::new(), "a.jsonl", log), expected);
 }
 
 fn vtuber_1b_with_its_superchats() {
@@ -390,9 +386,6 @@ fn no_column_or_option_goes_unheeded() {
 
     let json = "{\"ts\":1,\"author\":\"a\"}\n{\"ts\":\"yesterday\",\"author\":\"b\"}";
     assert_refused(of(json, &[("growing", "true")]), &["line 2, column ts"]);
-    let csv = "ts,author,amount\n1,a,\n2,b,five";
-    assert_refused(of(csv, &[]), &["line 3, column amount"]);
-    assert_eq!(of(csv, &[("growing", "true")]).unwrap().len(), 1);
 }
 
 fn errors_name_the_place_and_the_cause() {

@@ -192,7 +192,8 @@ pub fn graph(messages: &[Message], rules: Rules) -> Vec<(String, Option<f64>)> {
             .sum();
         let mut own = recent.iter().filter(|it| it.author == *author);
         let is_repeat = own.any(|it| ratio(&letters, &stripped(&it.text)) > rules.duplicate);
-        let is_kept = length >= rules.min_length && !is_repeat && message.vector.is_some();
+        let is_long = length >= rules.min_length && !text.trim().is_empty();
+        let is_kept = is_long && !is_repeat && message.vector.is_some();
         let kind = if is_kept { "message" } else { "filtered" };
         rows.push((
             format!("{author}|{author}|{second}|{kind}|{text}|{paid}|{stream}"),
