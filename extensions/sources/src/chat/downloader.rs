@@ -10,9 +10,9 @@ use super::money::{BITS, Money};
 use super::origin::Field;
 use super::table;
 use crate::Result;
-use crate::bad_rows::BadRow;
+use crate::bad_rows::{BadRow, quoted};
 use crate::piece::Piece;
-use crate::value::{Flaws, texts};
+use crate::value::{Flaws, is_absent_or_nan, texts};
 
 /// The starts of the types of item that may have an author and words, and yet are no message. The
 /// words are the site's own, as in "Donated $5" or "Ann gifted a sub".
@@ -201,14 +201,18 @@ impl Columns {
                 .owned("money.text", row)
                 .or_else(|| self.owned("amount", row)),
         });
-        let cheered = self
+        let bits = self
             .cell("bits", row)
-            .and_then(number)
-            .filter(|bits| *bits > 0.0)
-            .map(|bits| Money {
-                amount: Some(bits),
-                currency: Some(BITS.into()),
-            });
+            .map(str::trim)
+            .filter(|bits| !is_absent_or_nan(bits));
+        let unreadable = |bits| format!("has {} as its bits, which is not a number", quoted(bits));
+        let bits = bits
+            .map(|bits| number(bits).ok_or_else(|| unreadable(bits)))
+            .transpose()?;
+        let cheered = bits.filter(|bits| *bits > 0.0).map(|bits| Money {
+            amount: Some(bits),
+            currency: Some(BITS.into()),
+        });
         let Paid {
             amount,
             currency,

@@ -10,6 +10,7 @@ use crate::sandbox::{Sandbox, assert_refused, edges, lines};
 tests![
     cheermotes_leave_the_text,
     other_payments_and_unpaid_messages_keep_their_words,
+    bits_that_cannot_be_read_are_an_error,
     the_sites_own_notices_are_no_messages,
     a_payment_without_words_is_a_label_and_no_sample,
     embeddings_that_may_hold_a_cheermote_are_refused,
@@ -68,6 +69,21 @@ fn other_payments_and_unpaid_messages_keep_their_words() {
         "3|c|top5|true|5.0|NULL|NULL|NULL",
     ];
     assert_eq!(messages(&Sandbox::new(), "a.csv", log), expected);
+}
+
+fn bits_that_cannot_be_read_are_an_error() {
+    let sandbox = Sandbox::new();
+    let log = "author.id,bits,message,message_type,timestamp
+a,NaN,hello,text_message,1000000
+b,1 500,Cheer1500,text_message,2000000
+";
+    let rows = graph(
+        &sandbox,
+        Input::Files(sandbox.write("a.csv", log)),
+        &[],
+        None,
+    );
+    assert_refused(rows, &["line 3", "'1 500' as its bits"]);
 }
 
 fn the_sites_own_notices_are_no_messages() {
