@@ -2,6 +2,8 @@
 //!
 #![doc = include_str!("../docs/rust.md")]
 
+#[doc(hidden)]
+pub mod allocator;
 /// The command, which the binary and the Python package both run.
 #[doc(hidden)]
 pub mod cli;
@@ -66,7 +68,7 @@ impl Database {
             return Ok(Vec::new());
         };
         let schema = rows.schema();
-        let mut batches: Vec<RecordBatch> = rows.collect::<Result<_>>()?;
+        let mut batches = rows.into_batches()?;
         batches.retain(|batch| batch.num_rows() > 0);
         if batches.is_empty() {
             batches.push(RecordBatch::new_empty(schema));

@@ -1,7 +1,7 @@
 //! The `tidegraph` binary.
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tidegraph::allocator::Allocator = tidegraph::allocator::Allocator;
 
 fn main() -> std::process::ExitCode {
     tidegraph::cli::main(std::env::args_os()).into()

@@ -9,6 +9,7 @@ import_exception!(tidegraph, InternalError);
 import_exception!(tidegraph, InvalidError);
 import_exception!(tidegraph, LockedError);
 import_exception!(tidegraph, NotFoundError);
+import_exception!(tidegraph, OutOfMemoryError);
 import_exception!(tidegraph, ParseError);
 import_exception!(tidegraph, StorageError);
 import_exception!(tidegraph, UsageError);
@@ -24,6 +25,7 @@ pub fn exception(error: Error) -> PyErr {
         ErrorKind::Io => StorageError::new_err(message),
         ErrorKind::Damaged => DamagedError::new_err(message),
         ErrorKind::Cancelled => CancelledError::new_err(message),
+        ErrorKind::OutOfMemory => OutOfMemoryError::new_err(message),
         _ => InternalError::new_err(message),
     }
 }

@@ -17,7 +17,7 @@ use std::ffi::OsString;
 use pyo3::prelude::*;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tidegraph::allocator::Allocator = tidegraph::allocator::Allocator;
 
 /// Runs the `tidegraph` command, and gives its exit status.
 #[pyfunction]

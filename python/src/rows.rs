@@ -76,8 +76,8 @@ impl Rows {
         array_value_to_string(page.column_by_name("text")?, 0).ok()
     }
 
-    fn finish(&self, py: Python<'_>) -> PyResult<usize> {
-        self.read(py, Tape::finish)
+    fn finish(&self, py: Python<'_>, copies: usize) -> PyResult<usize> {
+        self.read(py, move |tape| tape.finish(copies))
     }
 
     fn batch(&self, py: Python<'_>, number: usize) -> PyResult<Option<Piece>> {

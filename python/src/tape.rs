@@ -107,10 +107,19 @@ impl Tape {
         self.advance()
     }
 
-    /// Reads and keeps every batch, and counts their rows.
-    pub fn finish(&mut self) -> Result<usize, Failure> {
+    /// Reads and keeps every batch, and counts their rows. With what the caller makes of them, they
+    /// take `copies` times their size.
+    pub fn finish(&mut self, copies: usize) -> Result<usize, Failure> {
         self.get(0)?;
-        while self.advance()? {}
+        while self.advance()? {
+            if let Ok(Some(rows)) = &self.rest
+                && let Err(error) = rows.check_room(self.bytes, copies)
+            {
+                self.held.clear();
+                self.rest = Err(Failure::Statement(error.clone()));
+                return Err(Failure::Statement(error));
+            }
+        }
         Ok(self.rows)
     }
 

@@ -33,6 +33,10 @@ class CancelledError(Error):
     """The rows of a statement were asked for after it had been interrupted."""
 
 
+class OutOfMemoryError(Error, MemoryError):
+    """The statement needs more memory than its limit allows."""
+
+
 class UsageError(Error, RuntimeError):
     """An object was used after it was closed or streamed, or in a forked process."""
 

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 SHOWN_ROWS = 20
 SHOWN_CHARACTERS = 60
+# About how many times their Arrow size the rows take, together with each other form of them.
+FRAME_COPIES = 2
+TUPLE_COPIES = 6
 
 
 class Rows:
@@ -39,7 +42,7 @@ class Rows:
         """All rows, as a pyarrow table."""
         import pyarrow
 
-        self._native.finish()
+        self._native.finish(1)
         return pyarrow.RecordBatchReader.from_stream(self._native).read_all()
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -47,6 +50,7 @@ class Rows:
         import pandas
         import pyarrow
 
+        self._native.finish(FRAME_COPIES)
         table = self.to_arrow()
         frame: pandas.DataFrame = table.to_pandas()
         exact: dict[Any, Any] = {
@@ -62,7 +66,7 @@ class Rows:
         """All rows, as a Polars frame."""
         import polars
 
-        self._native.finish()
+        self._native.finish(FRAME_COPIES)
         return polars.DataFrame(self._native)
 
     def record_batches(self) -> Iterator[pyarrow.RecordBatch]:
@@ -71,7 +75,7 @@ class Rows:
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         """All rows, as tuples."""
-        self._native.finish()
+        self._native.finish(TUPLE_COPIES)
         return list(self)
 
     def fetchone(self) -> tuple[Any, ...] | None:

@@ -1,26 +1,37 @@
 //! Optimizes and executes plans with DataFusion.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, resume_unwind};
+use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::execution::{SendableRecordBatchStream, SessionState, SessionStateBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::planner::ExprPlanner;
 use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::physical_plan::empty::EmptyExec;
+use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
+use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::{
-    ExecutionPlanProperties, execute_stream, execute_stream_partitioned,
+    ExecutionPlan, ExecutionPlanProperties, execute_stream, execute_stream_partitioned,
 };
 use datafusion::prelude::SessionConfig;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use tidegraph_storage::Monitor;
 use tokio::runtime::Runtime;
 
+use crate::memory::Memory;
+use crate::plan::{ExactExpressions, OperatorPlanner};
 use crate::rewrite::{self, CountInSource, LastTouches};
 use crate::scope::Scope;
-use crate::tables::{Part, Table};
+use crate::tables::{Part, SourceExec, Table};
+use crate::time::TimePlanner;
 use crate::{Error, ErrorKind, Result, Rows, models};
 
 /// Under this many input rows, planning partitions takes longer than it saves.
 const PARALLEL_ROWS: usize = 50_000;
+/// A plan of at most this many rows runs on the caller's thread.
+const MAX_QUICK_ROWS: usize = 2000;
 /// A large join whose keys span less than this, as node numbers mostly do, needs no hashing.
 const DIRECT_JOIN_KEYS: usize = 1 << 20;
 /// Enough to evaluate the deepest expression that the parser lets through.
@@ -32,8 +43,26 @@ const CANCEL_POLL: Duration = Duration::from_millis(50);
 #[derive(Default)]
 pub struct Engine {
     serial: OnceLock<SessionState>,
-    parallel: OnceLock<SessionState>,
-    runtime: OnceLock<Arc<Runtime>>,
+    runtime: OnceLock<Arc<Workers>>,
+    pub memory: Arc<Memory>,
+}
+
+/// The threads that run plans. Closing them does not wait for a query that was given up.
+struct Workers(Option<Runtime>);
+
+impl Workers {
+    fn get(&self) -> &Runtime {
+        self.0.as_ref().expect("it is taken only when dropped")
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.0
+            .take()
+            .into_iter()
+            .for_each(Runtime::shutdown_background);
+    }
 }
 
 impl Engine {
@@ -53,51 +82,63 @@ impl Engine {
                 .options_mut()
                 .sql_parser
                 .enable_subquery_sort_elimination = false;
+            // Our memory pool keeps room for a spill by itself.
+            config.options_mut().execution.sort_spill_reservation_bytes = 0;
             let mut builder = SessionStateBuilder::new()
                 .with_config(config)
+                .with_runtime_env(self.memory.runtime())
                 .with_default_features();
+            let ours: [Arc<dyn ExprPlanner>; _] =
+                [Arc::new(OperatorPlanner), Arc::new(TimePlanner)];
+            builder
+                .expr_planners()
+                .get_or_insert_default()
+                .splice(..0, ours);
             builder
                 .aggregate_functions()
                 .get_or_insert_default()
                 .extend(models::aggregates());
             builder
+                .with_analyzer_rule(Arc::new(ExactExpressions(self.memory.clone())))
                 .with_optimizer_rule(Arc::new(CountInSource))
                 .with_physical_optimizer_rule(Arc::new(LastTouches))
                 .build()
         })
     }
 
-    fn parallel(&self) -> &SessionState {
-        self.parallel.get_or_init(|| {
-            let mut state = self.serial().clone();
-            let execution = &mut state.config_mut().options_mut().execution;
-            execution.target_partitions = rayon::current_num_threads();
-            execution.perfect_hash_join_small_build_threshold = DIRECT_JOIN_KEYS;
-            state
-        })
+    fn parallel(&self, mut state: SessionState) -> SessionState {
+        let execution = &mut state.config_mut().options_mut().execution;
+        execution.target_partitions =
+            rayon::current_num_threads().min(self.memory.max_partitions());
+        execution.perfect_hash_join_small_build_threshold = DIRECT_JOIN_KEYS;
+        state
     }
 
-    fn runtime(&self) -> Result<&Arc<Runtime>> {
+    fn runtime(&self) -> Result<&Arc<Workers>> {
         if let Some(runtime) = self.runtime.get() {
             return Ok(runtime);
         }
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let built = builder
             .worker_threads(rayon::current_num_threads())
+            // These write and read spill files, and each has a stack as large as a worker's.
+            .max_blocking_threads(rayon::current_num_threads().div_ceil(2))
             .thread_stack_size(WORKER_STACK)
-            .enable_time()
             .build();
         let runtime = built.map_err(|error| Error::new(ErrorKind::Io, error))?;
-        Ok(self.runtime.get_or_init(|| Arc::new(runtime)))
+        Ok(self
+            .runtime
+            .get_or_init(|| Arc::new(Workers(Some(runtime)))))
     }
 
     /// The rows of `plan`. Those of a query that only filters and projects keep the graph's order.
     pub fn execute(&self, plan: &LogicalPlan, scope: &Scope) -> Result<Rows> {
         if let Some(table) = read_whole(plan) {
+            self.memory.measure();
             let source = table.source(&[]);
             let columns = Vec::from_iter(0..source.schema().fields().len());
             let batches = Part::WHOLE.read(source.clone(), columns, scope.monitor.clone());
-            return Ok(Rows::new(source.schema(), batches));
+            return Ok(Rows::new(source.schema(), batches).within(&self.memory));
         }
         let mut plan = scope.state.optimize(plan)?;
         let mut is_parallel = gains_from_partitions(&plan)?;
@@ -106,46 +147,87 @@ impl Engine {
             // A narrowed scan may no longer be large.
             is_parallel = gains_from_partitions(&plan)?;
         }
+        let stop = StopOnDrop(Monitor::default());
+        plan = rewrite::interruptible_joins(plan, &stop.0)?;
+        let runtime = self.runtime()?.clone();
+        self.memory.measure();
         let state = if is_parallel {
-            self.parallel()
+            &self.parallel(scope.state.clone())
         } else {
             &scope.state
         };
-        let runtime = self.runtime()?.clone();
-        let (schema, streams) = runtime.block_on(async {
+        let (schema, is_quick, streams) = runtime.get().block_on(async {
             let plan = state
                 .query_planner()
                 .create_physical_plan(&plan, state)
                 .await?;
             let (schema, context) = (plan.schema(), state.task_ctx());
+            let is_quick = is_quick(&plan);
             let streams = match is_parallel || plan.output_partitioning().partition_count() == 1 {
                 true => vec![execute_stream(plan, context)?],
                 false => execute_stream_partitioned(plan, context)?,
             };
-            Ok::<_, Error>((schema, streams))
+            Ok::<_, Error>((schema, is_quick, streams))
         })?;
+        let mut streams = VecDeque::from(streams);
         let monitor = scope.monitor.clone();
-        let batches = streams.into_iter().flat_map(move |mut stream| {
-            let (runtime, monitor) = (runtime.clone(), monitor.clone());
-            std::iter::from_fn(move || {
-                runtime
-                    .block_on(next_batch(&mut stream, &monitor))
-                    .transpose()
-            })
-        });
-        Ok(Rows::new(schema, Box::new(batches)))
+        let mut next = move || {
+            let _until_dropped = &stop;
+            while let Some(mut stream) = streams.pop_front() {
+                let step = async move { (stream.next().await, stream) };
+                let (batch, stream) = match is_quick {
+                    true => runtime.get().block_on(step),
+                    false => on_another_thread(runtime.get(), step, &monitor)?,
+                };
+                if let Some(batch) = batch {
+                    streams.push_front(stream);
+                    return Ok(Some(batch?));
+                }
+            }
+            Ok(None)
+        };
+        let batches = std::iter::from_fn(move || next().transpose());
+        Ok(Rows::new(schema, Box::new(batches)).within(&self.memory))
     }
 }
 
-async fn next_batch(
-    stream: &mut SendableRecordBatchStream,
+/// Ends the work that is left over once a query's rows are no longer wanted.
+struct StopOnDrop(Monitor);
+
+impl Drop for StopOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+/// Waits for `work`, which may go for long without yielding. Cancelled, it returns at once, and
+/// the work ends at its next yield.
+fn on_another_thread<T: Send + 'static>(
+    runtime: &Runtime,
+    work: impl Future<Output = T> + Send + 'static,
     monitor: &Monitor,
-) -> Result<Option<arrow::array::RecordBatch>> {
+) -> Result<T> {
+    let (sender, receiver) = mpsc::channel();
+    let work = AssertUnwindSafe(work).catch_unwind();
+    let task = runtime.spawn(async move { sender.send(work.await).is_ok() });
+    // The runtime's own timers stand still while all its threads are busy.
     loop {
-        monitor.check()?;
-        if let Ok(batch) = tokio::time::timeout(CANCEL_POLL, stream.next()).await {
-            return Ok(batch.transpose()?);
+        monitor.check().inspect_err(|_| task.abort())?;
+        if let Ok(outcome) = receiver.recv_timeout(CANCEL_POLL) {
+            return Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)));
         }
+    }
+}
+
+/// Whether the plan reads so little, and does so little with it, that it need not be interrupted.
+fn is_quick(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    match plan.children()[..] {
+        [] => match plan.downcast_ref::<SourceExec>() {
+            Some(leaf) => leaf.rows().is_some_and(|rows| rows <= MAX_QUICK_ROWS),
+            None => plan.is::<PlaceholderRowExec>() || plan.is::<EmptyExec>(),
+        },
+        [input] => !plan.is::<UnnestExec>() && is_quick(input),
+        _ => false,
     }
 }
 

@@ -26,6 +26,8 @@ pub enum ErrorKind {
     Damaged,
     /// The statement was stopped through its monitor.
     Cancelled,
+    /// The statement needs more memory than its limit allows.
+    OutOfMemory,
     /// A fault in Tidegraph.
     Internal,
 }
@@ -209,6 +211,9 @@ impl From<DataFusionError> for Error {
         let span = error.diagnostic().and_then(|diagnostic| diagnostic.span);
         let start = span.map(|span| Location::new(span.start.line, span.start.column));
         let first = error.iter().next().unwrap_or(&error).find_root();
+        if let DataFusionError::ResourcesExhausted(cause) = first {
+            return Self::new(ErrorKind::OutOfMemory, cause);
+        }
         let message = first.message();
         // This one goes on with a dump of the whole subquery.
         let message = match message.starts_with("Physical plan does not support logical expression")

@@ -10,6 +10,8 @@ mod engine;
 mod error;
 pub mod help;
 mod host;
+mod kernel;
+mod memory;
 #[cfg_attr(not(feature = "models"), path = "models/absent.rs")]
 mod models;
 mod output;
@@ -22,6 +24,7 @@ mod run;
 mod scope;
 mod session;
 mod tables;
+mod time;
 
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "models")]

@@ -1,9 +1,13 @@
 //! What a statement gives back.
 
+use std::sync::Arc;
+
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 
 use crate::error::guarded;
+use crate::memory::Memory;
 use crate::tables::Batches;
 use crate::{Error, Result};
 
@@ -19,6 +23,7 @@ pub enum Output {
 pub struct Rows {
     schema: SchemaRef,
     batches: Batches,
+    memory: Option<Arc<Memory>>,
 }
 
 impl Rows {
@@ -30,7 +35,34 @@ impl Rows {
             batch.transpose()
         };
         let batches = Box::new(std::iter::from_fn(next).fuse());
-        Self { schema, batches }
+        Self {
+            schema,
+            batches,
+            memory: None,
+        }
+    }
+
+    /// The rows of a query of the session that has `memory`.
+    pub(crate) fn within(self, memory: &Arc<Memory>) -> Self {
+        let memory = Some(memory.clone());
+        Self { memory, ..self }
+    }
+
+    /// Fails if the process has no room for `copies` of the `bytes` that have been gathered from
+    /// these rows. A program asks this as it gathers them, as a failed allocation would end it.
+    pub fn check_room(&self, bytes: usize, copies: usize) -> Result<()> {
+        let check = |memory: &Arc<Memory>| memory.check_room_for_result(bytes, copies * bytes);
+        self.memory.as_ref().map_or(Ok(()), check)
+    }
+
+    /// All the batches, or an error if they do not fit in memory.
+    pub fn into_batches(mut self) -> Result<Vec<RecordBatch>> {
+        let (mut batches, mut counter) = (Vec::new(), RecordBatchMemoryCounter::new());
+        while let Some(batch) = self.next().transpose()? {
+            counter.count_batch(batches.push_mut(batch));
+            self.check_room(counter.memory_usage(), 1)?;
+        }
+        Ok(batches)
     }
 
     /// The rows of any Arrow reader, to register or to add to a graph.

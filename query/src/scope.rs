@@ -1,27 +1,39 @@
 //! What names mean to one statement.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::execution::SessionState;
+use datafusion::execution::memory_pool::MemoryReservation;
 use parking_lot::{Mutex, RwLock};
 use tidegraph_sources::Amendment;
-use tidegraph_storage::{Monitor, Snapshot, Store};
+use tidegraph_storage::{Commit, Monitor, Snapshot, Store, TimeRange};
 
 use crate::engine::Engine;
 use crate::models::ModelCache;
 use crate::parse::Query;
 use crate::plan::Binder;
-use crate::{ErrorKind, Result, Rows};
+use crate::time::{TimeSpan, covering};
+use crate::{Error, ErrorKind, Result, Rows};
 
 /// A table or view that lasts as long as its session.
 #[derive(Clone)]
 pub enum Temporary {
-    Table(SchemaRef, Arc<Vec<RecordBatch>>),
+    Table(Arc<MemoryTable>),
     /// Planned anew at each use, so that it sees the latest edges.
     View(Arc<Query>),
+}
+
+/// The rows of a temporary table.
+#[derive(Clone)]
+pub struct MemoryTable {
+    pub schema: SchemaRef,
+    pub batches: Vec<RecordBatch>,
+    /// The table's share of the memory limit, which is given back with its last version.
+    pub reservation: Arc<MemoryReservation>,
 }
 
 /// What all statements of a session share.
@@ -44,14 +56,19 @@ impl Shared {
     }
 }
 
-/// One statement's view of the session.
+/// One statement's view of the session. It reads the whole database at one commit.
 pub struct Scope {
     pub shared: Arc<Shared>,
     pub monitor: Monitor,
     pub state: SessionState,
-    /// Each graph is read at one commit, however often the statement names it.
+    /// The latest commit at the statement's first read. A DELETE is the writer by then.
+    commit: OnceLock<Commit>,
+    /// Whether something of that commit was dropped before the statement could open it.
+    is_outdated: AtomicBool,
+    /// The graphs and the temporary tables that the statement has read.
     snapshots: Mutex<HashMap<String, Snapshot>>,
-    /// Likewise each model, since rows may be read after their model has been replaced.
+    temporaries: Mutex<HashMap<String, Option<Temporary>>>,
+    /// Likewise its models, since rows may be read after their model has been replaced.
     #[cfg_attr(not(feature = "models"), allow(dead_code))]
     pub models: ModelCache,
     /// The graph that the statement inserts into, and the stored rows that its new ones replace.
@@ -62,12 +79,14 @@ pub struct Scope {
 impl Scope {
     pub fn new(shared: Arc<Shared>, monitor: Monitor) -> Arc<Self> {
         let state = shared.engine.planning_state();
-        let snapshots = Mutex::default();
         Arc::new(Self {
             shared,
             monitor,
             state,
-            snapshots,
+            commit: OnceLock::new(),
+            is_outdated: AtomicBool::new(false),
+            snapshots: Mutex::default(),
+            temporaries: Mutex::default(),
             models: ModelCache::default(),
             target: OnceLock::new(),
             amendments: Mutex::default(),
@@ -88,13 +107,48 @@ impl Scope {
         self.shared.temporaries.read().get(name).cloned()
     }
 
-    pub fn graph(&self, name: &str) -> Result<Snapshot> {
-        if let Some(snapshot) = self.snapshots.lock().get(name) {
-            return Ok(snapshot.clone());
+    /// As [`temporary`](Self::temporary), but the same at each call.
+    pub fn pinned_temporary(&self, name: &str) -> Option<Temporary> {
+        let mut pinned = self.temporaries.lock();
+        let entry = pinned.entry(name.to_owned());
+        entry.or_insert_with(|| self.temporary(name)).clone()
+    }
+
+    pub fn commit(&self) -> Result<&Commit> {
+        if let Some(commit) = self.commit.get() {
+            return Ok(commit);
         }
-        let snapshot = self.store().snapshot(name)?;
-        let mut snapshots = self.snapshots.lock();
-        Ok(snapshots.entry(name.to_owned()).or_insert(snapshot).clone())
+        let latest = self.store().latest()?;
+        Ok(self.commit.get_or_init(|| latest))
+    }
+
+    /// What was read at the statement's commit. If it is gone, the statement must start again.
+    pub fn still_stored<T>(&self, read: Option<T>, name: &str) -> Result<T> {
+        self.is_outdated.fetch_or(read.is_none(), Ordering::Relaxed);
+        read.ok_or_else(|| Error::invalid(format!("{name} was dropped meanwhile")))
+    }
+
+    pub fn is_outdated(&self) -> bool {
+        self.is_outdated.load(Ordering::Relaxed)
+    }
+
+    pub fn graph(&self, name: &str) -> Result<Snapshot> {
+        let snapshot = self.store().snapshot_at(self.commit()?, name)?;
+        let snapshot = self.still_stored(snapshot, name)?;
+        self.snapshots
+            .lock()
+            .insert(name.to_owned(), snapshot.clone());
+        Ok(snapshot)
+    }
+
+    /// The first and the last time of the graphs that the statement has read so far.
+    pub fn time_span(&self) -> Option<TimeSpan> {
+        let snapshots = self.snapshots.lock();
+        covering(
+            snapshots
+                .values()
+                .filter_map(|it| it.first_and_last(TimeRange::ALL)),
+        )
     }
 
     pub fn graph_in_string(&self, name: &str) -> Result<Snapshot> {

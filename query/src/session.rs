@@ -80,14 +80,20 @@ impl Script<'_> {
     /// Parses the next statement and passes it to `work`.
     pub(crate) fn step<T>(
         &mut self,
-        work: impl FnOnce(Statement, &Arc<Scope>) -> Result<T>,
+        work: impl Fn(Statement, &Arc<Scope>) -> Result<T>,
     ) -> Option<Result<T>> {
         let text = self.statements.next()?;
         let outcome = guarded(|| {
-            self.monitor.check()?;
-            let scope = self.session.scope(&self.monitor);
             let stack = text.depth()? * STACK_A_LEVEL;
-            stacker::maybe_grow(stack, stack, || work(text.parse()?, &scope))
+            loop {
+                self.monitor.check()?;
+                let scope = self.session.scope(&self.monitor);
+                // A statement opens all that it reads before it changes anything.
+                match stacker::maybe_grow(stack, stack, || work(text.parse()?, &scope)) {
+                    Err(_) if scope.is_outdated() => {}
+                    outcome => return outcome,
+                }
+            }
         });
         if outcome.is_err() {
             self.statements = Default::default();

@@ -5,7 +5,7 @@
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 use crate::catalog::{Catalog, Entry};
 use crate::disk::{Changes, Directory, Disk};
@@ -18,9 +18,8 @@ impl Store {
         if path.as_ref().as_os_str().is_empty() {
             return Err(Error::Invalid("a backup needs a directory's name".into()));
         }
-        let path = resolved(&std::path::absolute(&path).map_err(Error::at(path.as_ref()))?);
+        let path = Directory::check_outside(path.as_ref())?;
         let (source, catalog) = self.pinned()?;
-        check_outside(&path, source.directory.path())?;
         let is_made = !path.exists();
         let directory = Directory::for_backup(&path)?;
         // A private database gets a private copy, before any row is in it.
@@ -44,28 +43,6 @@ impl Store {
 fn writable_like(folder: &Path) -> std::io::Result<Permissions> {
     let mode = folder.metadata()?.permissions().mode();
     Ok(Permissions::from_mode(mode | 0o700))
-}
-
-/// `path` without links and `..`, even where its folders do not exist yet.
-fn resolved(path: &Path) -> PathBuf {
-    path.components().fold(PathBuf::new(), |mut path, part| {
-        match part {
-            Component::ParentDir => drop(path.pop()),
-            _ => path.push(part),
-        }
-        path.canonicalize().unwrap_or(path)
-    })
-}
-
-fn check_outside(path: &Path, database: &Path) -> Result<()> {
-    let database = database.canonicalize().map_err(Error::at(database))?;
-    match path.starts_with(database) {
-        true => Err(Error::Invalid(format!(
-            "{} lies inside the database; back up to a directory outside it",
-            path.display()
-        ))),
-        false => Ok(()),
-    }
 }
 
 fn copy(source: &Disk, catalog: &Catalog, target: &Disk, monitor: &Monitor) -> Result<()> {

@@ -21,13 +21,13 @@ impl Store {
             None => self.graph_names()?,
         };
         for name in names {
-            match Draft::edit(self, &name) {
+            match Draft::edit(self, &name, monitor) {
                 // Another thread has dropped it.
                 Err(Error::NotFound { .. }) if graph.is_none() => {}
                 draft => compact_graph(draft?, &format!("compacting {name}"), monitor)?,
             }
         }
-        let transaction = Transaction::begin(self)?;
+        let transaction = Transaction::begin(self, monitor)?;
         transaction.disk.sweep(&transaction.catalog)?;
         // They may have been computed from deleted rows.
         for blob in transaction.catalog.blobs() {

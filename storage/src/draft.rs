@@ -1,14 +1,14 @@
 //! The next state of a graph, put together segment by segment.
 
 use std::sync::Arc;
-use std::thread::JoinHandle;
 
 use crate::catalog::{Entry, Graph};
+use crate::indexer::Indexer;
 use crate::rows::Rows;
-use crate::run::{Run, RunFile};
+use crate::run::Run;
 use crate::segment::Segment;
 use crate::transaction::{Transaction, random_stamp};
-use crate::{GraphSchema, Result, Sizes, Snapshot, Store};
+use crate::{GraphSchema, Monitor, Result, Sizes, Snapshot, Store};
 
 /// A graph inside a transaction. Other writers wait while it exists.
 pub(crate) struct Draft<'a> {
@@ -16,6 +16,7 @@ pub(crate) struct Draft<'a> {
     /// transaction sweeps it away.
     unindexed: Option<(Segment, Indexer)>,
     transaction: Transaction<'a>,
+    monitor: Monitor,
     name: String,
     /// Its segments and snapshot are filled in at the commit.
     pub graph: Graph,
@@ -25,11 +26,17 @@ pub(crate) struct Draft<'a> {
 }
 
 impl<'a> Draft<'a> {
-    pub fn create(transaction: Transaction<'a>, name: &str, schema: GraphSchema) -> Self {
+    pub fn create(
+        transaction: Transaction<'a>,
+        name: &str,
+        schema: GraphSchema,
+        monitor: &Monitor,
+    ) -> Self {
         let graph = Graph::new(random_stamp(), schema);
         Self {
             before: Snapshot::new(&graph, &transaction.disk, Vec::new()),
             transaction,
+            monitor: monitor.clone(),
             name: name.to_owned(),
             graph,
             runs: Vec::new(),
@@ -37,11 +44,12 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub fn edit(store: &'a Store, name: &str) -> Result<Self> {
-        let transaction = Transaction::begin(store)?;
+    pub fn edit(store: &'a Store, name: &str, monitor: &Monitor) -> Result<Self> {
+        let transaction = Transaction::begin(store, monitor)?;
         let (stored, before) = (transaction.catalog.graph(name)?, store.snapshot(name)?);
         Ok(Self {
             transaction,
+            monitor: monitor.clone(),
             name: name.to_owned(),
             graph: Graph {
                 deletions: stored.deletions.clone(),
@@ -60,7 +68,7 @@ impl<'a> Draft<'a> {
     /// The runs so far, at first those of `before`.
     pub fn runs(&mut self) -> Result<&mut Vec<Arc<Run>>> {
         if let Some((segment, indexer)) = self.unindexed.take() {
-            indexer.finish()?;
+            indexer.finish(&self.monitor)?;
             let run = segment.open(&self.transaction.disk)?;
             self.runs.push(Arc::new(run));
         }
@@ -109,11 +117,10 @@ impl<'a> Draft<'a> {
         let (rows, compress) = (Arc::new(rows), self.graph.is_worth_compressing());
         let indexer = segment.blocks.bulk.then(|| {
             let (rows, path) = (rows.clone(), self.transaction.disk.run_path(segment.blocks));
-            Indexer::start(move || {
-                RunFile::write(&path, segment.blocks.stamp, &segment.build(&rows)?)
-            })
+            Indexer::start(path, segment.blocks.stamp, move || segment.build(&rows))
         });
-        (self.transaction).write(&mut segment.blocks, rows.encode(), compress)?;
+        let blocks = rows.encode().map(|block| self.monitor.check().and(block));
+        (self.transaction).write(&mut segment.blocks, blocks, compress)?;
         match indexer {
             Some(indexer) => self.unindexed = Some((segment, indexer)),
             None => (self.runs).push(Arc::new(Run::in_memory(segment, segment.build(&rows)?)?)),
@@ -131,25 +138,5 @@ impl<'a> Draft<'a> {
 
     fn next_row(&mut self) -> Result<u64> {
         Ok(self.runs()?.last().map_or(0, |run| run.segment.rows().end))
-    }
-}
-
-/// A thread that writes an index file. Dropping it waits for the thread.
-struct Indexer(Option<JoinHandle<Result<()>>>);
-
-impl Indexer {
-    fn start(write: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
-        Self(Some(std::thread::spawn(write)))
-    }
-
-    fn finish(mut self) -> Result<()> {
-        let outcome = self.0.take().map_or(Ok(Ok(())), JoinHandle::join);
-        outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    }
-}
-
-impl Drop for Indexer {
-    fn drop(&mut self) {
-        drop(self.0.take().map(JoinHandle::join));
     }
 }

@@ -17,6 +17,7 @@ mod disk;
 mod draft;
 mod edge;
 mod error;
+mod indexer;
 mod interner;
 mod model_cache;
 mod monitor;
@@ -46,6 +47,6 @@ pub use snapshot::{
     Batch, Cutoff, Degrees, Direction, EdgeColumns, Moment, Reached, Selector, Sequels, Snapshot,
     Stretch, Summary, Timeline,
 };
-pub use store::Store;
+pub use store::{Commit, Store};
 pub use time::{Span, TimeRange, Timestamp};
 pub use version::Version;

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
 use crate::catalog::{Catalog, Entry, Graph};
-use crate::disk::Disk;
+use crate::disk::{Blob, Directory, Disk};
 use crate::draft::Draft;
 use crate::run::Run;
 use crate::segment::Segment;
@@ -18,10 +17,9 @@ use crate::{
 
 /// The most bytes of a model's weights in one block.
 const WEIGHTS_BLOCK_BYTES: usize = 2 << 20;
-/// How long a cancelled wait may go on.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// An open database. Threads may share it: writers take turns, and readers never wait for them.
+/// The monitor that a write is given can cancel its wait.
 pub struct Store {
     pub(crate) state: Mutex<State>,
     /// Held for the whole of a transaction.
@@ -37,6 +35,27 @@ pub(crate) struct State {
     pub catalog: Arc<Catalog>,
     /// Runs that a reader loaded for an earlier commit, and that this one still has.
     inherited: Arc<[Arc<Run>]>,
+}
+
+/// The whole database at one commit.
+#[derive(Clone)]
+pub struct Commit(State);
+
+impl Commit {
+    /// The names of the graphs, in order.
+    pub fn graph_names(&self) -> Vec<String> {
+        self.0.catalog.names("graph")
+    }
+
+    /// The names of the models, in order.
+    pub fn model_names(&self) -> Vec<String> {
+        self.0.catalog.names("model")
+    }
+
+    /// A model, without its weights.
+    pub fn model(&self, name: &str) -> Result<Arc<StoredModel>> {
+        self.0.catalog.model(name)
+    }
 }
 
 impl State {
@@ -102,13 +121,14 @@ impl Store {
         }
     }
 
-    /// Waits until no other thread is writing. Unlike the wait of a write itself, `monitor` can
-    /// cancel this one.
-    pub fn wait_for_writers(&self, monitor: &Monitor) -> Result<()> {
-        while self.writer.try_lock_for(CANCEL_POLL).is_none() {
-            monitor.check()?;
-        }
-        Ok(())
+    /// Fails if `path` lies inside a database, whose files only its store may write.
+    pub fn check_outside_databases(path: impl AsRef<Path>) -> Result<()> {
+        Directory::check_outside(path.as_ref()).map(drop)
+    }
+
+    /// The latest commit, to read several graphs and models as they were at one moment.
+    pub fn latest(&self) -> Result<Commit> {
+        self.current().map(Commit)
     }
 
     /// Fails if a graph or a model has this name.
@@ -118,12 +138,12 @@ impl Store {
 
     /// The names of the graphs, in order.
     pub fn graph_names(&self) -> Result<Vec<String>> {
-        Ok(self.current()?.catalog.names("graph"))
+        Ok(self.latest()?.graph_names())
     }
 
     /// The names of the models, in order.
     pub fn model_names(&self) -> Result<Vec<String>> {
-        Ok(self.current()?.catalog.names("model"))
+        Ok(self.latest()?.model_names())
     }
 
     /// A graph's columns and settings, without opening its indexes.
@@ -133,36 +153,54 @@ impl Store {
 
     /// The graph as of the latest commit.
     pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
-        let state = self.current()?;
-        let graph = state.catalog.graph(name)?;
-        // A reader's view keeps its blocks, whatever is committed meanwhile.
-        if graph.snapshot.get().is_some() || !state.disk.directory.is_writer() {
-            return state.snapshot(&graph);
+        loop {
+            if let Some(snapshot) = self.snapshot_at(&self.latest()?, name)? {
+                return Ok(snapshot);
+            }
         }
-        self.read(|state| state.snapshot(&*state.catalog.graph(name)?))
+    }
+
+    /// The graph as of `commit`, or `None` if it was dropped before anything had opened it.
+    pub fn snapshot_at(&self, Commit(state): &Commit, name: &str) -> Result<Option<Snapshot>> {
+        let graph = state.catalog.graph(name)?;
+        if let Some(loaded) = graph.snapshot.get() {
+            return Ok(Some(loaded.clone()));
+        }
+        let blobs = Vec::from_iter(graph.segments.iter().map(|segment| segment.blocks));
+        self.read_blobs(state, name, &blobs, || state.snapshot(&graph))
     }
 
     /// Starts a graph, which exists once the append is committed.
-    pub fn create_graph(&self, name: &str, schema: GraphSchema) -> Result<Append<'_>> {
+    pub fn create_graph(
+        &self,
+        name: &str,
+        schema: GraphSchema,
+        monitor: &Monitor,
+    ) -> Result<Append<'_>> {
         schema.validate()?;
-        let transaction = Transaction::begin(self)?;
+        let transaction = Transaction::begin(self, monitor)?;
         transaction.catalog.check_free(name)?;
-        Ok(Append::new(Draft::create(transaction, name, schema)))
+        Ok(Append::new(Draft::create(
+            transaction,
+            name,
+            schema,
+            monitor,
+        )))
     }
 
     /// Starts adding edges to a graph.
-    pub fn append(&self, name: &str) -> Result<Append<'_>> {
-        Draft::edit(self, name).map(Append::new)
+    pub fn append(&self, name: &str, monitor: &Monitor) -> Result<Append<'_>> {
+        Draft::edit(self, name, monitor).map(Append::new)
     }
 
     /// Starts removing edges from a graph.
-    pub fn delete(&self, name: &str) -> Result<Deletion<'_>> {
-        Draft::edit(self, name).map(Deletion::new)
+    pub fn delete(&self, name: &str, monitor: &Monitor) -> Result<Deletion<'_>> {
+        Draft::edit(self, name, monitor).map(Deletion::new)
     }
 
     /// Removes a graph. Snapshots of it stay usable, and models trained on it stay stored.
-    pub fn drop_graph(&self, name: &str) -> Result<()> {
-        let transaction = Transaction::begin(self)?;
+    pub fn drop_graph(&self, name: &str, monitor: &Monitor) -> Result<()> {
+        let transaction = Transaction::begin(self, monitor)?;
         transaction.catalog.graph(name)?;
         transaction.commit(name, None)
     }
@@ -172,16 +210,16 @@ impl Store {
         self.current()?.catalog.model(name)
     }
 
-    /// A model and its weights.
-    pub fn model_with_weights(&self, name: &str) -> Result<(Arc<StoredModel>, Vec<u8>)> {
-        self.read(|state| {
-            let model = state.catalog.model(name)?;
+    /// A model's weights as of `commit`, or `None` if it has been dropped or replaced since.
+    pub fn weights_at(&self, Commit(state): &Commit, name: &str) -> Result<Option<Vec<u8>>> {
+        let blob = state.catalog.model(name)?.weights;
+        self.read_blobs(state, name, &[blob], || {
             let mut weights = Vec::new();
-            state.disk.rocks()?.read(model.weights, |block| {
+            state.disk.rocks()?.read(blob, |block| {
                 weights.extend_from_slice(block);
                 Ok(())
             })?;
-            Ok((model, weights))
+            Ok(weights)
         })
     }
 
@@ -193,8 +231,9 @@ impl Store {
         graph: &str,
         description: String,
         weights: &[u8],
+        monitor: &Monitor,
     ) -> Result<()> {
-        let mut transaction = Transaction::begin(self)?;
+        let mut transaction = Transaction::begin(self, monitor)?;
         if !(replace && transaction.catalog.model(name).is_ok()) {
             transaction.catalog.check_free(name)?;
         }
@@ -210,8 +249,8 @@ impl Store {
     }
 
     /// Removes a model.
-    pub fn drop_model(&self, name: &str) -> Result<()> {
-        let transaction = Transaction::begin(self)?;
+    pub fn drop_model(&self, name: &str, monitor: &Monitor) -> Result<()> {
+        let transaction = Transaction::begin(self, monitor)?;
         transaction.catalog.model(name)?;
         transaction.commit(name, None)
     }
@@ -233,9 +272,26 @@ impl Store {
         Disk::open(disk.directory.path(), Access::ReadOnly)
     }
 
-    /// Reads blocks of the latest commit, which no commit on another thread deletes meanwhile.
-    fn read<T>(&self, read: impl FnOnce(&State) -> Result<T>) -> Result<T> {
-        let _pinned = self.blocks.read();
-        read(&self.current()?)
+    /// Runs `read` if the entry `name` still has `blobs`, which no commit deletes meanwhile.
+    fn read_blobs<T>(
+        &self,
+        state: &State,
+        name: &str,
+        blobs: &[Blob],
+        read: impl FnOnce() -> Result<T>,
+    ) -> Result<Option<T>> {
+        // A reading process keeps the files of its commit open, whatever is committed later.
+        if !state.disk.directory.is_writer() {
+            return read().map(Some);
+        }
+        let _no_deletion = self.blocks.read();
+        let stored = self
+            .current()?
+            .catalog
+            .entries()
+            .get(name)
+            .map(Entry::blobs);
+        let is_stored = |blob| stored.as_ref().is_some_and(|it| it.contains(blob));
+        blobs.iter().all(is_stored).then(read).transpose()
     }
 }

@@ -182,7 +182,9 @@ impl FromStr for Timestamp {
         }
         let micros = parse_decimal::<Decimal128Type>(text, 38, 6).ok();
         let time = micros.and_then(|micros| micros.try_into().ok()).map(Self);
-        time.filter(|time| Self::STORABLE.contains(*time))
+        // A larger number is more likely to count milliseconds.
+        let end_of_9999 = Self::from_seconds(253_402_300_800);
+        time.filter(|time| TimeRange::new(Self::STORABLE.start, end_of_9999).contains(*time))
             .ok_or_else(|| {
                 Error::Invalid(format!(
                     "'{text}' is not a time; write '2021-01-31', '2021-01-31 09:30:00' or seconds since 1970"

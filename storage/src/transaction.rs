@@ -2,12 +2,16 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::MutexGuard;
 
 use crate::catalog::{Catalog, Entry};
 use crate::disk::{Blob, Changes, Disk};
-use crate::{Error, Result, Store};
+use crate::{Error, Monitor, Result, Store};
+
+/// How long a cancelled wait may go on.
+const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 pub(crate) fn random_stamp() -> u64 {
     std::hash::RandomState::new().hash_one(())
@@ -27,10 +31,15 @@ pub(crate) struct Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    /// Waits for its turn.
-    pub fn begin(store: &'a Store) -> Result<Self> {
+    /// Waits for its turn, unless `monitor` is cancelled first.
+    pub fn begin(store: &'a Store, monitor: &Monitor) -> Result<Self> {
         store.check_writable()?;
-        let turn = store.writer.lock();
+        let turn = loop {
+            match store.writer.try_lock_for(CANCEL_POLL) {
+                Some(turn) => break turn,
+                None => monitor.check()?,
+            }
+        };
         let state = store.current()?;
         state.disk.directory.check_in_place()?;
         let mut transaction = Self {

@@ -137,3 +137,20 @@ def test_what_is_not_a_value_is_refused(db):
 
 def test_two_parameters_may_be_equal(db):
     assert db.sql("SELECT ?, ?", ["a", "a"]).fetchone() == ("a", "a")
+
+
+@pytest.mark.parametrize(
+    "length, count",
+    [
+        (dt.timedelta(days=7), 1),
+        (dt.timedelta(days=40, microseconds=1), 2),
+        (dt.timedelta(hours=-25), 0),
+    ],
+)
+def test_a_timedelta_compares_by_length(db, length, count):
+    days = [dt.datetime(2021, month, day) for month, day in [(1, 1), (1, 20), (3, 1)]]
+    db.create_graph("g", {"src": [1, 2, 3], "dst": [2, 3, 4], "ts": days})
+    db.register("limits", {"length": [length]})
+    age = "(SELECT max(ts) FROM g) - ts"
+    assert db.sql(f"SELECT count(*) FROM g WHERE {age} < ?", [length]).fetchone() == (count,)
+    assert db.sql(f"SELECT count(*) FROM g, limits WHERE {age} < length").fetchone() == (count,)

@@ -59,6 +59,12 @@ impl Sampling {
         &self.frame.batches
     }
 
+    /// The most samples that one batch can have.
+    pub fn max_batch_samples(&self) -> u64 {
+        let largest = self.batches().iter().map(|batch| batch.len).max();
+        largest.unwrap_or(1) * self.per_edge
+    }
+
     /// The samples of one of [`batches`](Self::batches): the same in any order and on any thread.
     pub fn sample(&self, batch: usize) -> Samples {
         let mut samples = Samples::default();
@@ -79,9 +85,7 @@ impl Sampling {
 
     /// The samples of every batch in order, computed a few batches ahead on rayon's threads.
     pub fn stream(&self) -> impl Iterator<Item = Samples> {
-        let batches = self.batches();
-        let largest = batches.iter().map(|batch| batch.len).max().unwrap_or(1);
-        let samples = largest * self.per_edge;
+        let (batches, samples) = (self.batches(), self.max_batch_samples());
         let at_least = rayon::current_num_threads().min((MOST_SAMPLES / samples) as usize);
         let window = at_least.max((WINDOW_SAMPLES / samples) as usize);
         (0..batches.len()).step_by(window).flat_map(move |start| {

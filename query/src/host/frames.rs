@@ -52,7 +52,6 @@ impl Session {
             if_not_exists: false,
         };
         guarded(|| {
-            self.store().wait_for_writers(monitor)?;
             Runner { scope }.claim(&target, Object::Graph)?;
             let (store, name) = (self.store(), &target.name);
             let edges = tidegraph_sources::create_graph(store, name, input(rows), options, monitor);
@@ -69,7 +68,6 @@ impl Session {
         monitor: &Monitor,
     ) -> Result<u64> {
         guarded(|| {
-            self.store().wait_for_writers(monitor)?;
             let (store, graph) = (self.store(), self.stored_name(graph)?);
             let edges = tidegraph_sources::append(store, &graph, input(rows), options, monitor);
             Ok(edges?)
@@ -92,7 +90,7 @@ fn new_name(name: &str) -> Result<String> {
     }
 }
 
-/// Times stay in UTC. Beside a column with a zone, DataFusion would read ours as local time.
+/// Times stay in UTC.
 fn without_zone(given: &DataType) -> DataType {
     match given {
         DataType::Timestamp(unit, _) => DataType::Timestamp(*unit, None),

@@ -51,21 +51,21 @@ impl Scope {
         if let Some(loaded) = self.models.0.lock().get(name) {
             return Ok(loaded.clone());
         }
-        let (loaded, mut pinned) = (self.latest_model(name)?, self.models.0.lock());
+        let (loaded, mut pinned) = (self.load_model(name)?, self.models.0.lock());
         Ok(pinned.entry(name.to_owned()).or_insert(loaded).clone())
     }
 
-    fn latest_model(&self, name: &str) -> Result<Loaded> {
+    fn load_model(&self, name: &str) -> Result<Loaded> {
         let (store, cache) = (self.store(), &self.shared.models.0);
-        let current = store.model(name)?.id();
+        let stored = self.commit()?.model(name)?;
         if let Some(loaded) = cache
             .lock()
             .get(name)
-            .filter(|loaded| loaded.stored.id() == current)
+            .filter(|loaded| loaded.stored.id() == stored.id())
         {
             return Ok(loaded.clone());
         }
-        let (stored, weights) = store.model_with_weights(name)?;
+        let weights = self.still_stored(store.weights_at(self.commit()?, name)?, name)?;
         let model = Arc::new(Model::load(&stored.description, &weights)?);
         model.use_shelf(Beside(Arc::downgrade(&self.shared), stored.clone()));
         let loaded = Loaded { stored, model };

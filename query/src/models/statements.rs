@@ -63,12 +63,18 @@ fn train(binder: &Binder, target: &Creation, kind: &str, edges: Selection) -> Re
 
 fn keep(scope: &Scope, target: &Creation, graph: &str, model: &Model) -> Result<()> {
     let (description, weights) = (model.description(), model.weights()?);
+    // The best epoch of an interrupted training is stored, even if that means waiting for a writer.
+    let monitor = match scope.monitor.check() {
+        Ok(()) => &scope.monitor,
+        Err(_) => &Default::default(),
+    };
     Ok(scope.store().put_model(
         &target.name,
         target.or_replace,
         graph,
         description,
         &weights,
+        monitor,
     )?)
 }
 
@@ -79,8 +85,9 @@ fn all_facts(model: &StoredModel) -> Result<Vec<(String, String)>> {
 }
 
 pub fn show(scope: &Scope) -> Result<RecordBatch> {
-    let names = scope.store().model_names()?;
-    let facts_of = |name: &String| Ok(HashMap::from_iter(all_facts(&*scope.store().model(name)?)?));
+    let commit = scope.commit()?;
+    let names = commit.model_names();
+    let facts_of = |name: &String| Ok(HashMap::from_iter(all_facts(&*commit.model(name)?)?));
     let models = names
         .iter()
         .map(facts_of)

@@ -95,12 +95,8 @@ fn spell(value: &Value, depth: usize, out: &mut Vec<Token>) -> Result<()> {
         Value::Integer(integer) => out.push(number(integer.to_string())),
         Value::Double(float) => out.push(number(format!("{float:?}"))),
         Value::Text(text) => out.push(Token::SingleQuotedString(text.clone())),
-        // A plain TIMESTAMP counts nanoseconds, and so starts in 1677.
         Value::Timestamp(time) => out.extend([
             Token::make_keyword("TIMESTAMP"),
-            Token::LParen,
-            number("6".into()),
-            Token::RParen,
             Token::SingleQuotedString(time.to_string()),
         ]),
         Value::Span(span) => out.extend([

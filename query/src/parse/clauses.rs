@@ -176,6 +176,11 @@ impl Words {
         if !self.0.consume_token(&Token::Eq) && !self.0.consume_token(&Token::RArrow) {
             return Err(self.expected(&format!("= and a value for {name}")));
         }
+        let value = self.option_value(&name)?;
+        Ok((name, value))
+    }
+
+    pub fn option_value(&mut self, name: &str) -> Result<String> {
         let at = self.location();
         let text = match self.0.parse_expr()? {
             Expr::Array(list) => {
@@ -186,7 +191,7 @@ impl Words {
         };
         let complaint =
             format!("option {name} takes a number, true, false or text in single quotes");
-        Ok((name, text.ok_or_else(|| Error::syntax(complaint, at))?))
+        text.ok_or_else(|| Error::syntax(complaint, at))
     }
 
     /// `name TYPE`

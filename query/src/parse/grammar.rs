@@ -12,7 +12,7 @@ use crate::{Error, Result};
 type Rule = fn(&mut Words) -> Result<Statement>;
 
 /// The first word of each statement that is not a query, and the rule for what follows it.
-const RULES: [(&str, Rule); 15] = [
+const RULES: [(&str, Rule); 17] = [
     ("CREATE", create),
     ("INSERT", insert),
     ("DELETE", delete),
@@ -27,6 +27,8 @@ const RULES: [(&str, Rule); 15] = [
     ("COMPACT", compact),
     ("CHECK", check),
     ("BACKUP", backup),
+    ("SET", set),
+    ("RESET", reset),
     ("HELP", help),
 ];
 const QUERY_WORDS: [&str; 7] = [
@@ -212,11 +214,28 @@ fn drop(words: &mut Words) -> Result<Statement> {
 
 fn show(words: &mut Words) -> Result<Statement> {
     let lists = [
-        ("GRAPHS", Object::Graph),
-        ("MODELS", Object::Model),
-        ("TABLES", Object::Table),
+        ("GRAPHS", Some(Object::Graph)),
+        ("MODELS", Some(Object::Model)),
+        ("TABLES", Some(Object::Table)),
+        ("SETTINGS", None),
     ];
-    words.choose(&lists).map(Statement::Show)
+    Ok((words.choose(&lists)?).map_or(Statement::ShowSettings, Statement::Show))
+}
+
+/// `name {= | TO} {value | DEFAULT}`
+fn set(words: &mut Words) -> Result<Statement> {
+    let name = words.name("a setting")?;
+    if !words.0.consume_token(&Token::Eq) && !words.accept("TO") {
+        return Err(words.expected(&format!("= and a value for {name}")));
+    }
+    let value = (!words.accept("DEFAULT")).then(|| words.option_value(&name));
+    let value = value.transpose()?;
+    Ok(Statement::Set { name, value })
+}
+
+fn reset(words: &mut Words) -> Result<Statement> {
+    let name = words.name("a setting")?;
+    Ok(Statement::Set { name, value: None })
 }
 
 /// `COMPACT [DATABASE | [GRAPH] g]`

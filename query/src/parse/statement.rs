@@ -54,6 +54,12 @@ pub enum Statement {
     },
     /// One graph, or else all.
     Compact(Option<String>),
+    /// Without a value, the setting goes back to its default.
+    Set {
+        name: String,
+        value: Option<String>,
+    },
+    ShowSettings,
     Check,
     /// The path of the copy.
     Backup(String),

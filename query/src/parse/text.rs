@@ -89,7 +89,14 @@ impl StatementText {
             .last()
             .map_or(Location::empty(), |last| last.span.end);
         // A placeholder that is still here has no value, which this reports.
-        let tokens = Params::default().bind(&self.tokens)?;
+        let mut tokens = Params::default().bind(&self.tokens)?;
+        // sqlparser lets `||` bind as tightly as `*`. Any operator that it does not know binds
+        // more loosely than `+`, which is right for `||` too.
+        for TokenWithSpan { token, .. } in &mut tokens {
+            if *token == Token::StringConcat {
+                *token = Token::CustomBinaryOperator(token.to_string());
+            }
+        }
         grammar::statement(tokens).map_err(|error| error.at(end))
     }
 

@@ -1,5 +1,7 @@
 //! Matches the arguments of our functions, given by position or by name, to their parameters.
 
+use std::sync::Arc;
+
 use datafusion::common::ScalarValue;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned, Value};
 use tidegraph_options::{Options, suggestion};
@@ -7,8 +9,10 @@ use tidegraph_options::{Options, suggestion};
 use tidegraph_sources::id_texts;
 
 use super::walk::{Node, walk};
-use super::{Binder, ScalarFunction};
+use super::{Binder, ScalarFunction, TableFunction};
 use crate::parse::literal_text;
+use crate::tables::Source;
+use crate::time::check_not_a_date;
 use crate::{Error, Result};
 
 /// Each argument with the name of its parameter.
@@ -47,15 +51,14 @@ pub fn option_text(value: &ScalarValue) -> Result<Option<String>> {
 }
 
 impl Binder {
-    /// The arguments of a table function, which must be constants.
-    pub(super) fn arguments(
+    /// Binds a table function to its arguments, which must be constants.
+    pub(super) fn call(
         &self,
-        function: &str,
-        positional: &[&str],
-        args: Vec<FunctionArg>,
-    ) -> Result<Options> {
-        let mut pairs = Vec::new();
-        for (name, mut value) in named(function, positional, args)? {
+        called: &TableFunction,
+        args: &[FunctionArg],
+    ) -> Result<Arc<dyn Source>> {
+        let (function, mut pairs, mut numbers) = (called.name, Vec::new(), Vec::new());
+        for (name, mut value) in named(function, called.positional, args.to_vec())? {
             check_constant(&mut value, || {
                 let twin = ScalarFunction::named(&format!("{function}_list"));
                 let twin =
@@ -67,6 +70,8 @@ impl Binder {
             let is_plain = literal.is_some() || matches!(value, Expr::TypedString(_));
             let text = match literal {
                 _ if is_plain && matches!(name.as_str(), "at" | "since" | "until") => {
+                    let number = literal.and_then(|text| text.parse::<i64>().ok());
+                    numbers.extend(number.map(ScalarValue::from));
                     Some(self.time(&value)?.to_string())
                 }
                 _ if name == "node" => {
@@ -78,7 +83,12 @@ impl Binder {
             };
             pairs.extend(text.map(|text| (name, text)));
         }
-        Ok(Options::new(pairs)?)
+        let source = (called.bind)(&self.scope, Options::new(pairs)?)?;
+        // Only now has the function's graph been read.
+        for number in &numbers {
+            check_not_a_date(number, || self.scope.time_span())?;
+        }
+        Ok(source)
     }
 }
 

@@ -1,12 +1,12 @@
 //! The WHERE of SAMPLE, TRAIN, EVALUATE and CROSS VALIDATE, as a range of time.
 
-use datafusion::common::ScalarValue;
 use sqlparser::ast::{BinaryOperator, DataType, Expr, Spanned, TimezoneInfo};
 use tidegraph_storage::{TimeRange, Timestamp};
 
 use super::Binder;
-use super::arguments::{check_constant, option_text};
+use super::arguments::check_constant;
 use crate::parse::folded;
+use crate::time::{check_not_a_date, time_of};
 use crate::{Error, Result};
 
 impl Binder {
@@ -62,7 +62,7 @@ impl Binder {
     pub fn time(&self, expr: &Expr) -> Result<Timestamp> {
         // A bound parameter comes in this form, and the optimizer would cost more than its look-up.
         if let Expr::TypedString(typed) = expr
-            && typed.data_type == DataType::Timestamp(Some(6), TimezoneInfo::None)
+            && typed.data_type == DataType::Timestamp(None, TimezoneInfo::None)
             && let Some(text) = typed.value.clone().into_string()
             && text.contains(':')
             && let Ok(time) = text.parse()
@@ -75,21 +75,9 @@ impl Binder {
             "a time here must be a constant, such as '2021-01-31'".into()
         })?;
         let value = self.constants(vec![expr])?.remove(0);
-        time_of(&value).map_err(|error| error.at(at))
+        let checked = check_not_a_date(&value, || self.scope.time_span());
+        (checked.and_then(|()| time_of(&value))).map_err(|error| error.at(at))
     }
-}
-
-/// The time that a constant stands for.
-pub fn time_of(value: &ScalarValue) -> Result<Timestamp> {
-    let text = option_text(value)?.unwrap_or("NULL".into());
-    let could_be_date =
-        matches!(text.len(), 4 | 6 | 8) && text.bytes().all(|byte| byte.is_ascii_digit());
-    if could_be_date && value.data_type().is_string() {
-        return Err(Error::invalid(format!(
-            "'{text}' could be a date or a number of seconds; write a date as '2021-01-31', and seconds without quotes"
-        )));
-    }
-    Ok(text.parse()?)
 }
 
 fn is_ts(expr: &Expr) -> bool {

@@ -1,13 +1,20 @@
 //! From a parsed query to a logical plan: names are bound here, and DataFusion does the rest.
 
+mod aggregates;
+mod analyzer;
 mod arguments;
 mod bounds;
 mod comparisons;
+mod ctes;
 mod headings;
+mod integers;
+mod large_values;
 mod multisets;
-mod outer_joins;
 mod relations;
 mod scalar;
+mod subqueries;
+mod syntax;
+mod using;
 mod walk;
 
 use std::sync::Arc;
@@ -18,10 +25,12 @@ use datafusion::common::{DFSchema, ScalarValue, TableReference};
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result as PlanResult;
-use datafusion::logical_expr::planner::{ContextProvider, ExprPlanner, RelationPlanner};
+use datafusion::logical_expr::planner::{
+    ContextProvider, ExprPlanner, RelationPlanner, TypePlanner,
+};
 use datafusion::logical_expr::{
     AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, LogicalPlanBuilder, ScalarUDF, TableSource,
-    WindowUDF,
+    WindowUDF, lit,
 };
 use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
 use sqlparser::ast;
@@ -29,12 +38,15 @@ use sqlparser::ast;
 use crate::parse::{Embedded, NUMBERED, Query};
 use crate::scope::{Scope, Temporary};
 use crate::tables::{Stream, Table};
+use crate::time::TimePlanner;
 use crate::{Error, Result};
+pub use analyzer::ExactExpressions;
 pub use relations::TableFunction;
 pub use scalar::ScalarFunction;
 pub use scalar::spread;
 #[cfg(feature = "models")]
 pub use scalar::{Call, list_of};
+pub use syntax::OperatorPlanner;
 use walk::{Node, walk};
 
 /// How many views may lie inside each other. It also stops a view that refers to itself.
@@ -69,21 +81,12 @@ impl Binder {
     }
 
     pub fn plan(scope: &Arc<Scope>, query: Query) -> Result<LogicalPlan> {
-        Self::plan_nested(scope, query, 0)
+        corrected(Self::plan_nested(scope, query, 0)?, scope)
     }
 
+    /// A view's plan becomes part of the outer one, and is corrected with it.
     fn plan_nested(scope: &Arc<Scope>, mut query: Query, view_depth: usize) -> Result<LogicalPlan> {
-        walk(&mut *query.ast, &mut |node| match node {
-            Node::Select(select) => headings::add(select).and_then(|()| outer_joins::check(select)),
-            Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
-            Node::Query(query) => {
-                if let ast::SetExpr::Values(values) = &mut *query.body {
-                    comparisons::keep_text(values);
-                }
-                outer_joins::check_order(query)
-            }
-            Node::Expr(_) => Ok(()),
-        })?;
+        walk(&mut *query.ast, &mut prepare)?;
         let binder = Self::within(scope, query.embedded, view_depth);
         let plan = binder
             .planner()
@@ -93,7 +96,7 @@ impl Binder {
                 "a query cannot write; use CREATE GRAPH, CREATE TEMP TABLE or INSERT",
             ));
         }
-        Ok(comparisons::rewrite(multisets::rewrite(plan)?)?)
+        Ok(plan)
     }
 
     fn planner(&self) -> SqlToRel<'_, Self> {
@@ -104,15 +107,21 @@ impl Binder {
     pub fn constants(&self, exprs: Vec<ast::Expr>) -> Result<Vec<ScalarValue>> {
         let (planner, no_columns) = (self.planner(), DFSchema::empty());
         let mut planned = Vec::new();
-        for expr in exprs {
+        for mut expr in exprs {
+            walk(&mut expr, &mut prepare)?;
             planned.push(planner.sql_to_expr(expr, &no_columns, &mut PlannerContext::new())?);
         }
+        self.values_of(planned)
+    }
+
+    fn values_of(&self, mut planned: Vec<Expr>) -> Result<Vec<ScalarValue>> {
         if planned.iter().any(|expr| expr.as_literal().is_none()) {
             let named = planned
                 .into_iter()
                 .enumerate()
                 .map(|(at, expr)| expr.alias(at.to_string()));
             let plan = LogicalPlanBuilder::empty(true).project(named)?.build()?;
+            let plan = corrected(plan, &self.scope)?;
             planned = self.scope.state.optimize(&plan)?.expressions();
         }
         let value = |expr: Expr| match expr.unalias() {
@@ -140,12 +149,13 @@ impl Binder {
 
     fn table(&self, name: &str) -> Result<Arc<dyn TableSource>> {
         let monitor = &self.scope.monitor;
-        let table = match self.scope.temporary(name) {
+        let table = match self.scope.pinned_temporary(name) {
             None => Table::graph(self.scope.graph(name)?, monitor),
-            Some(Temporary::Table(schema, batches)) => Table::new(
-                Arc::new(Stream::ready("a temporary table", schema, batches.to_vec())),
-                monitor,
-            ),
+            Some(Temporary::Table(table)) => {
+                let (schema, batches) = (table.schema.clone(), table.batches.clone());
+                let rows = Stream::ready("a temporary table", schema, batches);
+                Table::new(Arc::new(rows), monitor)
+            }
             Some(Temporary::View(query)) => return self.view(name, &query),
         };
         Ok(table.into_table_source())
@@ -163,6 +173,40 @@ impl Binder {
         let plan = plan.map_err(|error| Error::new(error.kind(), error.message()).about(name))?;
         Ok(provider_as_source(Arc::new(ViewTable::new(plan, None))))
     }
+}
+
+/// Turns a part of the syntax tree into one that DataFusion plans rightly.
+fn prepare(node: Node) -> Result<()> {
+    match node {
+        Node::Query(query) => {
+            if let ast::SetExpr::Values(values) = &mut *query.body {
+                comparisons::keep_text(values);
+            }
+            ctes::prepare(query)?;
+            syntax::fetch_as_limit(query)?;
+            using::mark_order_keys(query)
+        }
+        Node::Select(select) => headings::add(select).and_then(|()| using::mark_keys(select)),
+        Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
+        Node::Expr(expr) => {
+            syntax::rewrite_operator(expr);
+            Ok(())
+        }
+    }
+}
+
+/// Corrects what DataFusion has planned, before it analyses the types.
+fn corrected(plan: LogicalPlan, scope: &Scope) -> Result<LogicalPlan> {
+    let plan = multisets::rewrite(plan)?;
+    let correct = |node| {
+        let node = comparisons::rewrite(node, scope)?;
+        let node = node.transform_data(subqueries::hoist)?;
+        node.transform_data(aggregates::rewrite)
+    };
+    let plan = plan.transform_up_with_subqueries(correct)?.data;
+    Ok(plan
+        .transform_up_with_subqueries(ctes::inline_where_safe)?
+        .data)
 }
 
 impl ContextProvider for Binder {
@@ -189,6 +233,7 @@ impl ContextProvider for Binder {
         let Some(function) = built_in.get(&name.to_lowercase()) else {
             return datafusion::common::plan_err!("there is no table function named {name}");
         };
+        let args = Vec::from_iter(self.values_of(args)?.into_iter().map(lit));
         let args = datafusion::catalog::TableFunctionArgs::new(&args, &self.scope.state);
         Ok(provider_as_source(
             function.create_table_provider_with_args(args)?,
@@ -209,6 +254,10 @@ impl ContextProvider for Binder {
         self.scope.state.expr_planners()
     }
 
+    fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
+        Some(Arc::new(TimePlanner))
+    }
+
     fn get_relation_planners(&self) -> &[Arc<dyn RelationPlanner>] {
         &self.relations
     }
@@ -223,7 +272,8 @@ impl ContextProvider for Binder {
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
-        self.scope.state.aggregate_functions().get(name).cloned()
+        let function = self.scope.state.aggregate_functions().get(name);
+        function.cloned().map(aggregates::taking_lengths)
     }
 
     fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {

@@ -9,7 +9,7 @@ use datafusion::logical_expr::planner::{
 use sqlparser::ast::{FunctionArg, Ident, Spanned, TableFactor};
 use tidegraph_options::{Options, suggestion};
 
-use super::Binder;
+use super::{Binder, ctes};
 use crate::parse::{Embedded, PLACEHOLDER, folded};
 use crate::scope::Scope;
 use crate::tables::{SampleSource, Source, Table};
@@ -86,10 +86,8 @@ impl Relations {
                 else {
                     return check_built_in(&self.scope, &folded(name)).map(|()| None);
                 };
-                let options =
-                    binder.arguments(function.name, function.positional, args.to_vec())?;
                 Ok(Some((
-                    (function.bind)(&self.scope, options)?,
+                    binder.call(function, args)?,
                     function.name.to_owned(),
                 )))
             }
@@ -142,14 +140,13 @@ fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>> {
         binder.scope.graph(&edges.graph)?,
         binder.range(edges.bounds.as_deref())?,
     );
-    let monitor = &binder.scope.monitor;
     Ok(Arc::new(SampleSource::new(
         graph,
         range,
         &mix,
         edges.options,
         limit,
-        monitor,
+        &binder.scope,
     )?))
 }
 
@@ -157,8 +154,13 @@ impl RelationPlanner for Relations {
     fn plan_relation(
         &self,
         relation: TableFactor,
-        _context: &mut dyn RelationPlannerContext,
+        context: &mut dyn RelationPlannerContext,
     ) -> PlanResult<RelationPlanning> {
+        if let Some(start) = ctes::recursion_start(&relation) {
+            let plan = ctes::with_text_views(context.plan(start)?)?;
+            let planned = PlannedRelation::new(plan, None);
+            return Ok(RelationPlanning::Planned(Box::new(planned)));
+        }
         refuse_ignored_clauses(&relation)?;
         let (name, args, alias) = match &relation {
             TableFactor::Table {

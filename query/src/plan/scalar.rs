@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, ListArray, RecordBatch, StringViewArray, StructArray, TimestampMicrosecondArray,
-    new_empty_array,
+    Array, ArrayRef, ListArray, RecordBatch, StringViewArray, StructArray,
+    TimestampMicrosecondArray, new_empty_array,
 };
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field, FieldRef};
@@ -20,10 +20,10 @@ use tidegraph_options::Options;
 use tidegraph_storage::Timestamp;
 
 use super::arguments::option_text;
-use super::bounds::time_of;
 use crate::parse::folded;
 use crate::scope::Scope;
 use crate::tables::Neighbors;
+use crate::time::{check_not_a_date, time_of};
 use crate::{Error, Result, models, readers};
 
 /// The parameters that take a value from each row. All others take a constant.
@@ -138,10 +138,17 @@ pub fn list_of(rows: RecordBatch, lengths: Vec<Option<usize>>) -> Result<ArrayRe
 fn neighbors_list(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let mut neighbors = Neighbors::new(scope, call.constants.take()?)?;
     let (nodes, times) = (call.ids("node")?, call.times_or("at", Timestamp::MAX)?);
-    let rows = nodes.iter().zip(&times);
-    let lengths = rows
-        .map(|(node, at)| Some(neighbors.add(node?, Some(Timestamp(at?)))))
-        .collect();
+    let reservation = scope.shared.engine.memory.reservation("neighbors_list()");
+    let mut lengths = Vec::with_capacity(nodes.len());
+    for (node, at) in nodes.iter().zip(&times) {
+        lengths.push(
+            node.zip(at)
+                .map(|(node, at)| neighbors.add(node, Some(Timestamp(at)))),
+        );
+        if neighbors.bytes() > reservation.size() {
+            reservation.try_resize(neighbors.bytes() * 3 / 2)?;
+        }
+    }
     list_of(neighbors.finish()?, lengths)
 }
 
@@ -154,13 +161,14 @@ struct Bound {
 
 impl Bound {
     fn evaluate(&self, values: Vec<ColumnarValue>, rows: usize) -> Result<ArrayRef> {
-        let (mut constants, mut columns) = (Vec::new(), Vec::new());
+        let (mut constants, mut columns, mut times) = (Vec::new(), Vec::new(), Vec::new());
         let form = self.function.form(values.len());
         for (&name, value) in form.parameters.iter().zip(values) {
             match value {
                 ColumnarValue::Scalar(time) if matches!(name, "ts" | "at") && !time.is_null() => {
-                    let times = TimestampMicrosecondArray::from_value(time_of(&time)?.0, rows);
-                    columns.push((name, Arc::new(times) as ArrayRef));
+                    let column = TimestampMicrosecondArray::from_value(time_of(&time)?.0, rows);
+                    columns.push((name, Arc::new(column) as ArrayRef));
+                    times.push(time);
                 }
                 value if PER_ROW.contains(&name) => columns.push((name, value.into_array(rows)?)),
                 ColumnarValue::Scalar(value) => {
@@ -176,7 +184,12 @@ impl Bound {
             }
         }
         let constants = Options::new(constants)?;
-        (form.evaluate)(&self.scope, Call { constants, columns })
+        let result = (form.evaluate)(&self.scope, Call { constants, columns })?;
+        // Only now has the function's graph been read.
+        for time in &times {
+            check_not_a_date(time, || self.scope.time_span())?;
+        }
+        Ok(result)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow;
 
-use sqlparser::ast::{Expr, Query, Select, VisitMut, VisitorMut};
+use sqlparser::ast::{Expr, Ident, Query, Select, VisitMut, VisitorMut};
 
 use crate::{Error, Result};
 
@@ -15,16 +15,35 @@ pub enum Node<'a> {
 
 /// Passes each query, SELECT and expression of `tree` to `visit`, parents first, up to an error.
 pub fn walk(tree: &mut impl VisitMut, visit: &mut dyn FnMut(Node) -> Result<()>) -> Result<()> {
-    tree.visit(&mut Walker(visit))
-        .break_value()
-        .map_or(Ok(()), Err)
+    Walker::Nodes(visit).run(tree)
 }
 
-struct Walker<'a>(&'a mut dyn FnMut(Node) -> Result<()>);
+/// Puts what `replace` gives in the place of each bare name of `expr` outside its subqueries.
+pub fn walk_names(expr: &mut Expr, replace: &mut dyn FnMut(&Ident) -> Option<Expr>) -> Result<()> {
+    Walker::Names(replace, 0).run(expr)
+}
+
+enum Walker<'a> {
+    Nodes(&'a mut dyn FnMut(Node) -> Result<()>),
+    /// With the number of subqueries around the current node.
+    Names(&'a mut dyn FnMut(&Ident) -> Option<Expr>, usize),
+}
 
 impl Walker<'_> {
+    fn run(mut self, tree: &mut impl VisitMut) -> Result<()> {
+        tree.visit(&mut self).break_value().map_or(Ok(()), Err)
+    }
+
     fn pass(&mut self, node: Node) -> ControlFlow<Error> {
-        (self.0)(node).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        match self {
+            Self::Nodes(visit) => {
+                visit(node).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+            }
+            Self::Names(_, depth) => {
+                *depth += usize::from(matches!(node, Node::Query(_)));
+                ControlFlow::Continue(())
+            }
+        }
     }
 }
 
@@ -41,5 +60,21 @@ impl VisitorMut for Walker<'_> {
 
     fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         self.pass(Node::Expr(expr))
+    }
+
+    fn post_visit_query(&mut self, _query: &mut Query) -> ControlFlow<Error> {
+        if let Self::Names(_, depth) = self {
+            *depth -= 1;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
+        if let (Self::Names(replace, 0), Expr::Identifier(name)) = (self, &*expr)
+            && let Some(replacement) = replace(name)
+        {
+            *expr = replacement;
+        }
+        ControlFlow::Continue(())
     }
 }

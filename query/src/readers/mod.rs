@@ -78,8 +78,8 @@ fn reddit(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
     )))
 }
 
-fn simulated_forum(_scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
-    let edges = tidegraph_sources::simulate_forum(options)?;
+fn simulated_forum(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
+    let edges = tidegraph_sources::simulate_forum(options, &scope.monitor)?;
     Ok(Arc::new(Stream::ready(
         "a simulated forum",
         edges.schema(),

@@ -125,6 +125,7 @@ impl Recoder {
             LogicalPlan::Union(_)
             | LogicalPlan::Window(_)
             | LogicalPlan::Aggregate(_)
+            | LogicalPlan::MaterializedCte(_)
             | LogicalPlan::Explain(_)
             | LogicalPlan::Analyze(_) => {
                 let name = |input| self.input(&input)?.named().map(Transformed::yes);

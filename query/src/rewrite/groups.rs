@@ -10,6 +10,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::PhysicalExpr;
@@ -72,16 +73,19 @@ struct Groups {
     found: Vec<ArrayRef>,
     count: usize,
     accumulators: Vec<Box<dyn GroupsAccumulator>>,
+    reservation: MemoryReservation,
 }
 
 impl Groups {
-    fn new(GroupExec { stage, keys, .. }: &GroupExec) -> Self {
+    fn new(GroupExec { stage, keys, .. }: &GroupExec, context: &TaskContext) -> Self {
+        let consumer = MemoryConsumer::new("GroupExec").with_can_spill(true);
         Self {
             stage: stage.clone(),
             keys: keys.clone(),
             found: Vec::new(),
             count: 0,
             accumulators: Vec::new(),
+            reservation: consumer.register(context.memory_pool()),
         }
     }
 
@@ -137,10 +141,13 @@ impl Groups {
     fn step(&mut self, batch: Option<Result<RecordBatch>>) -> Result<Vec<RecordBatch>> {
         if let Some(batch) = batch {
             self.add(&batch?)?;
-            if self.keys.may_recur() || self.count < GROUPS_A_BATCH {
+            let bytes = self.accumulators.iter().map(|it| it.size()).sum();
+            let fits = self.reservation.try_resize(bytes).is_ok();
+            if fits && (self.keys.may_recur() || self.count < GROUPS_A_BATCH) {
                 return Ok(Vec::new());
             }
         }
+        self.keys.clear();
         self.hand_on()
     }
 }
@@ -179,8 +186,8 @@ impl ExecutionPlan for GroupExec {
 
     fn execute(&self, part: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let (input, mut groups) = (
-            self.stage.input().execute(part, context)?,
-            Groups::new(self),
+            self.stage.input().execute(part, context.clone())?,
+            Groups::new(self, &context),
         );
         let steps = input.map(Some).chain(stream::iter([None]));
         let metrics = BaselineMetrics::new(&self.metrics, part);

@@ -56,6 +56,13 @@ impl Keys {
         matches!(self, Self::Nodes { .. })
     }
 
+    /// Forgets the groups so far.
+    pub fn clear(&mut self) {
+        if let Self::Nodes { groups, .. } = self {
+            *groups = Vec::new();
+        }
+    }
+
     /// The group of each row of `batch`, which has some, and the keys of the new groups. Those are
     /// numbered from `next`.
     pub fn number(&mut self, batch: &RecordBatch, next: usize) -> Result<(Vec<usize>, ArrayRef)> {

@@ -4,25 +4,29 @@ mod codes;
 mod count;
 mod extremes;
 mod groups;
+mod interrupt;
 mod keys;
 mod membership;
 mod order;
+mod window_memory;
 
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 
 pub use count::CountInSource;
+pub use interrupt::interruptible_joins;
 
 /// Improves a plan that DataFusion has optimized.
 pub fn large_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
     let improve = |node: LogicalPlan| {
-        let better = extremes::narrowed(&node).or(membership::without_repeats(&node)?);
+        let better = extremes::narrowed(&node).or_else(|| order::mark_ordered_scan(&node));
+        let better = better.or(membership::without_repeats(&node)?);
         Ok(better.map_or(Transformed::no(node), Transformed::yes))
     };
     codes::named_late(plan.transform_up_with_subqueries(improve).data()?)
@@ -38,7 +42,9 @@ impl PhysicalOptimizerRule for LastTouches {
         plan: Arc<dyn ExecutionPlan>,
         _: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        groups::without_hashing(order::keep_order(plan)?)
+        let plan = groups::without_hashing(order::keep_order(plan)?)?;
+        let guard = |node| interrupt::cooperative(node).transform_data(window_memory::counted);
+        plan.transform_up(guard).data()
     }
 
     fn name(&self) -> &str {

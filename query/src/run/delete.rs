@@ -18,7 +18,7 @@ impl Runner<'_> {
             return Err(Error::invalid(message).about(graph));
         }
         // From here on other writers wait, so the query reads the very rows that the deletion has.
-        let mut deletion = self.scope.store().delete(graph)?;
+        let mut deletion = self.scope.store().delete(graph, &self.scope.monitor)?;
         for batch in self.rows(numbers).map_err(without_row_number)? {
             deletion.remove(batch?.column(0).as_primitive::<UInt64Type>().values())?;
         }

@@ -26,7 +26,7 @@ impl Runner<'_> {
             GraphContents::Files(path) => import(Input::Files(path), options)?,
             GraphContents::Query(query) => import(self.rows(query)?.into_input(), options)?,
             GraphContents::Columns(columns) => store
-                .create_graph(name, declared(columns, options)?)?
+                .create_graph(name, declared(columns, options)?, &self.scope.monitor)?
                 .commit()?,
         };
         Ok(Output::Done(format!(

@@ -23,9 +23,10 @@ impl Runner<'_> {
                 let rows = self.rows_for(&schema, columns, query)?;
                 self.append(table, rows.into_input(), Options::default())
             }
-            Some(Temporary::Table(schema, batches)) => {
+            Some(Temporary::Table(rows)) => {
                 // While this handle lives, adding to the table would copy it.
-                drop(batches);
+                let schema = rows.schema.clone();
+                drop(rows);
                 let rows = self.rows_for(&schema, columns, query)?;
                 self.extend_table(table, schema, rows)
             }

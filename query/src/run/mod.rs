@@ -4,6 +4,7 @@ mod copy;
 mod delete;
 mod graphs;
 mod insert;
+mod settings;
 mod show;
 mod temporary;
 mod upkeep;
@@ -26,9 +27,6 @@ pub struct Runner<'a> {
 
 pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
     let runner = Runner { scope };
-    if runner.starts_with_a_write(&statement) {
-        scope.store().wait_for_writers(&scope.monitor)?;
-    }
     match statement {
         Statement::Query(query) => runner.rows(query).map(Output::Rows),
         Statement::Explain {
@@ -73,6 +71,8 @@ pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
             if_exists,
         } => runner.drop(object, &name, if_exists),
         Statement::Compact(graph) => runner.compact(graph.as_deref()),
+        Statement::Set { name, value } => runner.set(&name, value),
+        Statement::ShowSettings => runner.show_settings().map(Output::from),
         Statement::Check => runner.check(),
         Statement::Backup(path) => runner.backup(&path),
         Statement::Show(object) => runner.show(object).map(Output::from),
@@ -86,18 +86,6 @@ pub fn statement(statement: Statement, scope: &Arc<Scope>) -> Result<Output> {
 impl Runner<'_> {
     fn rows(&self, query: Query) -> Result<Rows> {
         self.scope.rows(query)
-    }
-
-    fn starts_with_a_write(&self, statement: &Statement) -> bool {
-        match statement {
-            Statement::Insert { table, .. } => self.scope.temporary(table).is_none(),
-            Statement::Drop { object, .. } => *object != Object::Table,
-            Statement::CreateGraph { .. }
-            | Statement::CopyFrom { .. }
-            | Statement::Delete { .. }
-            | Statement::Compact(_) => true,
-            _ => false,
-        }
     }
 
     /// Checks the name for a new `object`, before any work is spent on it. Gives the statement's
@@ -138,9 +126,10 @@ impl Runner<'_> {
     }
 
     fn drop(&self, object: Object, name: &str, if_exists: bool) -> Result<Output> {
+        let (store, monitor) = (self.scope.store(), &self.scope.monitor);
         let dropped = match object {
-            Object::Graph => self.scope.store().drop_graph(name).map_err(Error::from),
-            Object::Model => self.scope.store().drop_model(name).map_err(Error::from),
+            Object::Graph => store.drop_graph(name, monitor).map_err(Error::from),
+            Object::Model => store.drop_model(name, monitor).map_err(Error::from),
             Object::Table => self.drop_temporary(name),
         };
         Ok(Output::Done(match dropped {

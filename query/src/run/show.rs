@@ -27,7 +27,7 @@ impl Runner<'_> {
     }
 
     fn show_graphs(&self) -> Result<RecordBatch> {
-        let names = self.scope.store().graph_names()?;
+        let names = self.scope.commit()?.graph_names();
         let summary = |name: &String| Ok(self.scope.graph(name)?.summary());
         let summaries = names.iter().map(summary).collect::<Result<Vec<_>>>()?;
         let counts = |count: fn(&Summary) -> u64| -> ArrayRef {
@@ -53,7 +53,7 @@ impl Runner<'_> {
     }
 
     fn show_tables(&self) -> Result<RecordBatch> {
-        let graphs = self.scope.store().graph_names()?;
+        let graphs = self.scope.commit()?.graph_names();
         let temporaries = self.scope.shared.temporaries.read();
         let temporaries = temporaries.iter().map(|(name, temporary)| match temporary {
             Temporary::Table(..) => (Some(name), Some("temporary table")),
@@ -69,11 +69,11 @@ impl Runner<'_> {
 
     pub(super) fn describe_name(&self, name: &str) -> Result<RecordBatch> {
         match self.scope.temporary(name) {
-            Some(Temporary::Table(schema, _)) => return columns(&schema, |_| None),
+            Some(Temporary::Table(table)) => return columns(&table.schema, |_| None),
             Some(Temporary::View(query)) => return self.describe_query(Query::clone(&query)),
             None => {}
         }
-        if let Ok(model) = self.scope.store().model(name) {
+        if let Ok(model) = self.scope.commit()?.model(name) {
             return models::describe(&model);
         }
         let graph = self.scope.graph(name)?;
@@ -86,9 +86,10 @@ impl Runner<'_> {
     }
 
     pub(super) fn describe_query(&self, query: Query) -> Result<RecordBatch> {
-        columns(Binder::plan(self.scope, query)?.schema().as_arrow(), |_| {
-            None
-        })
+        let (plan, state) = (Binder::plan(self.scope, query)?, &self.scope.state);
+        let analyzer = state.analyzer();
+        let typed = analyzer.execute_and_check(plan, state.config_options(), |_, _| {})?;
+        columns(typed.schema().as_arrow(), |_| None)
     }
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
+use datafusion::execution::memory_pool::MemoryReservation;
 use tidegraph_options::suggestion;
 use tidegraph_sources::counted;
 use tidegraph_storage::{Property, TIMESTAMP};
@@ -12,7 +14,7 @@ use tidegraph_storage::{Property, TIMESTAMP};
 use super::Runner;
 use crate::parse::{Creation, Object, Query};
 use crate::plan::Binder;
-use crate::scope::Temporary;
+use crate::scope::{MemoryTable, Temporary};
 use crate::{Error, ErrorKind, Output, Result, Rows};
 
 impl Runner<'_> {
@@ -27,6 +29,14 @@ impl Runner<'_> {
         }
         let field = |column: &Property| Field::new(&column.name, column.kind.data_type(), true);
         let mut schema = Arc::new(Schema::new(Vec::from_iter(columns.iter().map(field))));
+        let reservation = Arc::new(
+            self.scope
+                .shared
+                .engine
+                .memory
+                .reservation("temporary table"),
+        );
+        let fitted = |schema: &SchemaRef, rows| fitted(schema, rows, &reservation);
         let batches = match query {
             None => Vec::new(),
             Some(query) if columns.is_empty() => {
@@ -48,7 +58,12 @@ impl Runner<'_> {
             target.name,
             row_count(&batches)
         );
-        self.define(target.name, Temporary::Table(schema, Arc::new(batches)));
+        let table = MemoryTable {
+            schema,
+            batches,
+            reservation,
+        };
+        self.define(target.name, Temporary::Table(Arc::new(table)));
         Ok(Output::Done(done))
     }
 
@@ -63,8 +78,19 @@ impl Runner<'_> {
         let schema = rows.schema();
         check_names(&schema)?;
         let batches = rows.map(|batch| self.scope.monitor.check().map_err(Error::from).and(batch));
-        let table = Temporary::Table(schema, Arc::new(batches.collect::<Result<_>>()?));
-        self.define(target.name, table);
+        let table = MemoryTable {
+            schema,
+            batches: batches.collect::<Result<_>>()?,
+            // The rows are the program's, and do not count towards the limit.
+            reservation: Arc::new(
+                self.scope
+                    .shared
+                    .engine
+                    .memory
+                    .reservation("temporary table"),
+            ),
+        };
+        self.define(target.name, Temporary::Table(Arc::new(table)));
         Ok(())
     }
 
@@ -79,11 +105,18 @@ impl Runner<'_> {
     }
 
     pub(super) fn extend_table(&self, name: &str, schema: SchemaRef, rows: Rows) -> Result<Output> {
-        let added = fitted(&schema, rows)?;
+        let reservation = self
+            .scope
+            .shared
+            .engine
+            .memory
+            .reservation("temporary table");
+        let added = fitted(&schema, rows, &reservation)?;
         let done = format!("added {} to {name}", row_count(&added));
         match self.scope.shared.temporaries.write().get_mut(name) {
-            Some(Temporary::Table(current, batches)) if *current == schema => {
-                Arc::make_mut(batches).extend(added)
+            Some(Temporary::Table(table)) if table.schema == schema => {
+                table.reservation.grow(reservation.free());
+                Arc::make_mut(table).batches.extend(added)
             }
             _ => return Err(Error::invalid(format!("{name} was dropped meanwhile"))),
         }
@@ -135,15 +168,22 @@ fn check_names(schema: &Schema) -> Result<()> {
 }
 
 /// `rows` in the columns of `schema`, matched by name. A column that they lack is NULL.
-fn fitted(schema: &SchemaRef, rows: Rows) -> Result<Vec<RecordBatch>> {
-    let fit = |batch: RecordBatch| {
+fn fitted(
+    schema: &SchemaRef,
+    rows: Rows,
+    reservation: &MemoryReservation,
+) -> Result<Vec<RecordBatch>> {
+    let mut counter = RecordBatchMemoryCounter::new();
+    let mut fit = |batch: RecordBatch| {
         let column = |field: &Arc<Field>| match batch.column_by_name(field.name()) {
             Some(values) => convert(values, field)
                 .map_err(|error| Error::invalid(format!("column {}: {error}", field.name()))),
             None => Ok(new_null_array(field.data_type(), batch.num_rows())),
         };
         let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
-        Ok(RecordBatch::try_new(schema.clone(), columns)?)
+        let batch = RecordBatch::try_new(schema.clone(), columns)?;
+        reservation.try_grow(counter.count_batch(&batch))?;
+        Ok(batch)
     };
     rows.map(|batch| fit(batch?)).collect()
 }

@@ -26,6 +26,7 @@ pub struct SourceExec {
     columns: Vec<usize>,
     monitor: Monitor,
     properties: Arc<PlanProperties>,
+    pub is_order_needed: bool,
 }
 
 impl SourceExec {
@@ -57,7 +58,12 @@ impl SourceExec {
             columns,
             monitor,
             properties,
+            is_order_needed: false,
         })
+    }
+
+    pub fn rows(&self) -> Option<usize> {
+        self.source.rows()
     }
 
     /// [`Source::node_bound`] for one of the columns that are read.

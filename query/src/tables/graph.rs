@@ -12,6 +12,7 @@ use tidegraph_storage::{
 use super::filters::{Ends, Restriction};
 use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
 use crate::Result;
+use crate::time::TimeSpan;
 
 const SRC: usize = 0;
 const DST: usize = 1;
@@ -212,6 +213,11 @@ impl Source for GraphScan {
             .into_iter()
             .map(|list| self.graph.timeline(list).count(self.range));
         is_exact.then(|| counts.sum::<u64>() as usize)
+    }
+
+    fn time_span(&self) -> Option<TimeSpan> {
+        let span = self.graph.first_and_last(TimeRange::ALL);
+        span.or(Some((Timestamp::MIN, Timestamp::STORABLE.end)))
     }
 
     fn sorted_by(&self) -> Option<usize> {

@@ -8,6 +8,7 @@ mod nodes;
 mod provider;
 mod reachable;
 mod sample;
+mod slices;
 mod stream;
 
 use std::ops::Range;
@@ -20,6 +21,7 @@ use tidegraph_storage::Monitor;
 
 use crate::Result;
 use crate::plan::TableFunction;
+use crate::time::TimeSpan;
 pub use exec::SourceExec;
 pub use neighbors::Neighbors;
 use nodes::Nodes;
@@ -67,6 +69,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// The first and the last of its times, where those are cheap to know.
+    fn time_span(&self) -> Option<TimeSpan> {
+        None
+    }
+
     /// The column by which every part ascends.
     fn sorted_by(&self) -> Option<usize> {
         None
@@ -102,7 +109,7 @@ impl Part {
         let batches = std::iter::once_with(move || source.read(columns, self)).flatten();
         Box::new(batches.map(move |batch| {
             monitor.check()?;
-            batch
+            slices::with_exact_sizes(batch?)
         }))
     }
 }

@@ -6,7 +6,9 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 use tidegraph_options::Options;
-use tidegraph_storage::{Direction, Edge, NodeId, Side, Snapshot, TIMESTAMP, Timestamp};
+use tidegraph_storage::{
+    Direction, Edge, NodeId, Property, PropertyType, Side, Snapshot, TIMESTAMP, Timestamp,
+};
 
 use super::{Source, Stream};
 use crate::Result;
@@ -78,6 +80,17 @@ impl Neighbors {
         self.found
             .extend(self.scratch.iter().map(|edge| (node, *edge)));
         self.scratch.len()
+    }
+
+    /// About how much memory the histories so far take as rows.
+    pub fn bytes(&self) -> usize {
+        const BYTES_PER_EDGE: usize = 128;
+        let width = |property: &Property| match property.kind {
+            PropertyType::Vector(width) | PropertyType::HalfVector(width) => 4 * width as usize,
+            _ => 16,
+        };
+        let properties: usize = self.graph.schema().properties.iter().map(width).sum();
+        self.found.len() * (BYTES_PER_EDGE + properties)
     }
 
     pub fn finish(self) -> Result<RecordBatch> {

@@ -20,11 +20,15 @@ use super::filters::restriction;
 use super::graph::GraphScan;
 use crate::parse::ROW_NUMBER;
 
+#[derive(Clone)]
 pub struct Table {
     contents: Contents,
     pub monitor: Monitor,
+    /// Whether the plan depends on the order of its rows, which are then read as one partition.
+    pub is_order_needed: bool,
 }
 
+#[derive(Clone)]
 enum Contents {
     /// Its filters choose the index to read.
     Graph(Snapshot, SchemaRef),
@@ -46,24 +50,31 @@ impl PartialEq for Numbering {
 }
 
 impl Table {
+    fn with_contents(contents: Contents, monitor: &Monitor) -> Self {
+        Self {
+            contents,
+            monitor: monitor.clone(),
+            is_order_needed: false,
+        }
+    }
+
     pub fn graph(snapshot: Snapshot, monitor: &Monitor) -> Self {
         let schema = snapshot.schema().table();
-        let (contents, monitor) = (Contents::Graph(snapshot, schema), monitor.clone());
-        Self { contents, monitor }
+        Self::with_contents(Contents::Graph(snapshot, schema), monitor)
     }
 
     /// A graph with a last column of arrival numbers.
     pub fn numbered(snapshot: Snapshot, monitor: &Monitor) -> Self {
         let mut schema = SchemaBuilder::from(snapshot.schema().table().as_ref());
         schema.push(Field::new(ROW_NUMBER, DataType::UInt64, false));
-        let contents = Contents::Graph(snapshot, Arc::new(schema.finish()));
-        let monitor = monitor.clone();
-        Self { contents, monitor }
+        Self::with_contents(
+            Contents::Graph(snapshot, Arc::new(schema.finish())),
+            monitor,
+        )
     }
 
     pub fn new(source: Arc<dyn Source>, monitor: &Monitor) -> Self {
-        let (contents, monitor) = (Contents::Source(source), monitor.clone());
-        Self { contents, monitor }
+        Self::with_contents(Contents::Source(source), monitor)
     }
 
     pub fn is_graph(&self) -> bool {
@@ -84,8 +95,13 @@ impl Table {
             Numbering { graph, side }
         });
         let contents = Contents::Graph(graph.clone(), Arc::new(schema.finish()));
-        let monitor = self.monitor.clone();
-        Some((Self { contents, monitor }, numberings))
+        Some((
+            Self {
+                contents,
+                ..self.clone()
+            },
+            numberings,
+        ))
     }
 
     /// The table that `scan` reads, if it is one of ours.
@@ -149,22 +165,18 @@ impl TableProvider for Table {
         state: &dyn Session,
         projection: Option<&[usize]>,
         filters: &[Expr],
-        limit: Option<usize>,
+        _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let source = self.source(filters);
         let all = || (0..source.schema().fields().len()).collect();
         let columns = projection.map_or_else(all, <[usize]>::to_vec);
-        // A limit takes the first rows, which only one part can tell.
-        let parts = match source.splits() && limit.is_none() {
+        let parts = match source.splits() && !self.is_order_needed {
             true => state.config().target_partitions(),
             false => 1,
         };
-        Ok(Arc::new(SourceExec::new(
-            source,
-            columns,
-            parts,
-            self.monitor.clone(),
-        )?))
+        let mut leaf = SourceExec::new(source, columns, parts, self.monitor.clone())?;
+        leaf.is_order_needed = self.is_order_needed;
+        Ok(Arc::new(leaf))
     }
 }
 

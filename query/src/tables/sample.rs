@@ -16,8 +16,17 @@ use tidegraph_storage::{Monitor, Snapshot, TIMESTAMP, TimeRange};
 
 use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
 use crate::Result;
+use crate::memory::Memory;
+use crate::scope::Scope;
+
+/// What a sample takes as it is drawn, and at most in one column.
+const SAMPLE_BYTES: usize = 25;
+const COLUMN_BYTES: usize = 16;
+/// Batches of more samples are made one at a time, and count towards the memory limit.
+const MAX_SMALL_BATCH: u64 = 100_000;
 
 pub struct SampleSource {
+    memory: Arc<Memory>,
     graph: Snapshot,
     sampling: Sampling,
     description: String,
@@ -33,7 +42,7 @@ impl SampleSource {
         mix: &Mix,
         mut options: Options,
         limit: Option<usize>,
-        monitor: &Monitor,
+        scope: &Scope,
     ) -> Result<Self> {
         let settings: SamplerOptions = options.take()?;
         options.finish()?;
@@ -42,9 +51,14 @@ impl SampleSource {
             graph,
             description: format!("{mix} samples of the edges {range}"),
             limit,
-            monitor: monitor.clone(),
+            monitor: scope.monitor.clone(),
+            memory: scope.shared.engine.memory.clone(),
             left_out: AtomicU64::new(0),
         })
+    }
+
+    fn is_small(&self) -> bool {
+        self.sampling.max_batch_samples() <= MAX_SMALL_BATCH
     }
 
     fn sample_into(&self, batch: usize, samples: &mut Samples) {
@@ -98,6 +112,10 @@ impl SampleSource {
             self.sample_into(batch, samples);
             Ok(SampleKind::ALL.map(|kind| samples.count(kind) as i64))
         };
+        let per_thread = self.sampling.max_batch_samples() as usize * SAMPLE_BYTES;
+        let threads = rayon::current_num_threads().min(self.sampling.batches().len());
+        self.memory
+            .check("batch of samples", threads * per_thread)?;
         let batches = (0..self.sampling.batches().len()).into_par_iter();
         let counts = batches.map_init(Samples::default, count);
         let add = |left: [i64; SampleKind::ALL.len()], right: [i64; SampleKind::ALL.len()]| {
@@ -133,14 +151,23 @@ impl Source for SampleSource {
     fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
         let (schema, mut room) = (self.schema(), self.limit.unwrap_or(usize::MAX));
         let numbers = part.share(self.sampling.batches().len());
+        let is_small = self.is_small();
+        let reservation = self.memory.reservation("batch of samples");
+        let bytes_per_sample = SAMPLE_BYTES + COLUMN_BYTES * columns.len();
+        let bytes = self.sampling.max_batch_samples() as usize * bytes_per_sample;
+        if let Err(error) = reservation.try_grow(if is_small { 0 } else { bytes }) {
+            return Box::new(std::iter::once(Err(error.into())));
+        }
         let sample =
             move |samples: &mut Samples, batch| self.batch(&schema, &columns, batch, samples);
-        if part != Part::WHOLE {
+        let mut batches = if part == Part::WHOLE && is_small {
+            in_order(numbers, sample)
+        } else {
             let mut samples = Samples::default();
-            return Box::new(numbers.map(move |batch| sample(&mut samples, batch)));
-        }
-        let mut batches = in_order(numbers, sample);
+            Box::new(numbers.map(move |batch| sample(&mut samples, batch)))
+        };
         Box::new(std::iter::from_fn(move || {
+            let _until_dropped = &reservation;
             let batch = (room > 0).then(|| batches.next())??;
             Some(batch.map(|batch| {
                 let kept = room.min(batch.num_rows());

@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::compute::{max, min};
+use arrow::datatypes::{DataType, SchemaRef};
+use tidegraph_storage::Timestamp;
 
 use super::{Batches, Part, Source};
 use crate::Result;
+use crate::time::{TimeSpan, covering};
 
 pub struct Stream {
     description: String,
     schema: SchemaRef,
     start: Box<dyn Fn() -> Batches + Send + Sync>,
-    rows: Option<usize>,
+    /// The rows, if they are at hand.
+    ready: Option<Arc<[RecordBatch]>>,
 }
 
 impl Stream {
@@ -25,7 +29,7 @@ impl Stream {
             description: description.to_string(),
             schema,
             start: Box::new(start),
-            rows: None,
+            ready: None,
         }
     }
 
@@ -43,9 +47,10 @@ impl Stream {
 
     /// Rows that are at hand.
     pub fn ready(description: impl ToString, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
+        let batches: Arc<[RecordBatch]> = batches.into();
         Self {
-            rows: Some(batches.iter().map(RecordBatch::num_rows).sum()),
-            ..Self::deferred(description, schema, move || Ok(batches.clone()))
+            ready: Some(batches.clone()),
+            ..Self::deferred(description, schema, move || Ok(batches.to_vec()))
         }
     }
 
@@ -75,6 +80,15 @@ impl Source for Stream {
     }
 
     fn rows(&self) -> Option<usize> {
-        self.rows
+        Some(self.ready.as_ref()?.iter().map(RecordBatch::num_rows).sum())
+    }
+
+    fn time_span(&self) -> Option<TimeSpan> {
+        let columns = self.ready.as_ref()?.iter().flat_map(RecordBatch::columns);
+        let times = columns.filter(|it| matches!(it.data_type(), DataType::Timestamp(..)));
+        covering(times.filter_map(|times| {
+            let times = tidegraph_sources::timestamps(times).ok()?;
+            Some((Timestamp(min(&times)?), Timestamp(max(&times)?)))
+        }))
     }
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use super::commit_file::CommitFile;
@@ -81,6 +81,33 @@ impl Directory {
     pub fn abandon(&self) -> Result<()> {
         self.clear()?;
         fs::remove_file(self.path.join(FORMAT_FILE)).map_err(Error::at(&self.path))
+    }
+
+    /// `path` without links and `..`, even where its folders do not exist yet. Fails if one of
+    /// those folders is a database.
+    pub fn check_outside(path: &Path) -> Result<PathBuf> {
+        let absolute = std::path::absolute(path).map_err(Error::at(path))?;
+        let resolved = absolute
+            .components()
+            .fold(PathBuf::new(), |mut path, part| {
+                match part {
+                    Component::ParentDir => drop(path.pop()),
+                    _ => path.push(part),
+                }
+                path.canonicalize().unwrap_or(path)
+            });
+        let is_database = |folder: &&Path| {
+            let format = std::fs::read(folder.join(FORMAT_FILE));
+            format.is_ok_and(|text| text.starts_with(FORMAT_PREFIX.as_bytes()))
+        };
+        match resolved.ancestors().skip(1).find(is_database) {
+            None => Ok(resolved),
+            Some(database) => Err(Error::Invalid(format!(
+                "{} lies inside the database {}; write to a path outside it",
+                path.display(),
+                database.display()
+            ))),
+        }
     }
 
     pub fn path(&self) -> &Path {

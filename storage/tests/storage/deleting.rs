@@ -89,7 +89,7 @@ impl List {
 
     fn push<'a>(&mut self, store: &'a Store, count: usize, nodes: u64) -> Append<'a> {
         let added = scattered(count + self.inserted % 3, nodes);
-        let mut append = store.append("g").unwrap();
+        let mut append = store.append("g", &Default::default()).unwrap();
         let batch = batch(&added, append.schema(), self.inserted);
         append.push(&batch).unwrap();
         self.rows.extend(self.inserted..self.inserted + added.len());
@@ -214,7 +214,7 @@ fn rows_are_not_replaced_once_their_numbers_may_have_moved() {
     create(&store, "g", &GraphSchema::default(), &scattered(60, 9));
     let read = store.snapshot("g").unwrap().version();
     delete(&store, "g", &[0]);
-    let append = store.append("g").unwrap();
+    let append = store.append("g", &Default::default()).unwrap();
     let refusal = append.commit_replacing(read, &[5], &Monitor::default());
     assert!(matches!(refusal, Err(Error::Invalid(_))));
     assert_eq!(store.snapshot("g").unwrap().len(), 59);
@@ -235,7 +235,7 @@ fn a_cancelled_deletion_or_backup_leaves_no_trace() {
         outer.get_or_init(|| monitor).clone()
     };
     let before = database.files_ending("run");
-    let mut deletion = store.delete("g").unwrap();
+    let mut deletion = store.delete("g", &Default::default()).unwrap();
     assert!(deletion.remove(&[200]).is_err());
     deletion
         .remove(&Vec::from_iter((0..200).step_by(9)))

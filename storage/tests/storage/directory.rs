@@ -71,7 +71,7 @@ fn a_reader_follows_its_path_to_another_database() {
         let store = database.writer();
         create(&store, "g", &GraphSchema::default(), edges);
         store
-            .put_model("m", false, "g", String::new(), &[1])
+            .put_model("m", false, "g", String::new(), &[1], &Default::default())
             .unwrap();
     };
     fill(&edges[..20]);
@@ -113,7 +113,7 @@ fn a_writer_whose_database_is_gone_writes_nowhere() {
     let stale = database.writer().with_sizes(TINY);
     create(&stale, "g", &GraphSchema::default(), &edges[..30]);
     insert(&stale, "g", &edges).unwrap();
-    stale.drop_graph("g").unwrap();
+    stale.drop_graph("g", &Monitor::default()).unwrap();
     create(&stale, "g", &GraphSchema::default(), &[]);
     let other = Database::new();
     create(
@@ -162,14 +162,16 @@ fn a_backup_is_as_private_as_its_database_and_never_inside_it() {
 fn a_wait_for_another_writer_can_be_cancelled() {
     let (database, monitor) = (Database::new(), Monitor::default());
     let store = database.writer();
-    let append = store.create_graph("g", GraphSchema::default()).unwrap();
+    let append = store
+        .create_graph("g", GraphSchema::default(), &Default::default())
+        .unwrap();
     monitor.cancel();
     assert!(matches!(
-        store.wait_for_writers(&monitor),
+        store.drop_graph("g", &monitor),
         Err(Error::Cancelled)
     ));
-    drop(append);
-    store.wait_for_writers(&monitor).unwrap();
+    append.commit().unwrap();
+    store.drop_graph("g", &monitor).unwrap();
 }
 
 #[test]

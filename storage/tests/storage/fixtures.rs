@@ -137,14 +137,16 @@ pub fn batch(edges: &[Input], schema: &GraphSchema, earlier: usize) -> EdgeBatch
 }
 
 pub fn create(store: &Store, name: &str, schema: &GraphSchema, edges: &[Input]) {
-    let mut append = store.create_graph(name, schema.clone()).unwrap();
+    let mut append = store
+        .create_graph(name, schema.clone(), &Default::default())
+        .unwrap();
     append.push(&batch(edges, schema, 0)).unwrap();
     assert_eq!(append.commit().unwrap(), edges.len() as u64);
 }
 
 /// Deletes the edges with these arrival numbers.
 pub fn delete(store: &Store, name: &str, rows: &[usize]) -> u64 {
-    let mut deletion = store.delete(name).unwrap();
+    let mut deletion = store.delete(name, &Default::default()).unwrap();
     let rows = Vec::from_iter(rows.iter().rev().chain(rows).map(|row| *row as u64));
     deletion.remove(&rows).unwrap();
     deletion.commit(&Monitor::default()).unwrap()
@@ -153,7 +155,7 @@ pub fn delete(store: &Store, name: &str, rows: &[usize]) -> u64 {
 /// One commit of two pushes.
 pub fn insert(store: &Store, name: &str, edges: &[Input]) -> Result<u64> {
     let earlier = store.snapshot(name)?.len() as usize;
-    let mut append = store.append(name)?;
+    let mut append = store.append(name, &Default::default())?;
     let (first, second) = edges.split_at(edges.len() / 2);
     append.push(&batch(first, append.schema(), earlier))?;
     append.push(&batch(second, append.schema(), earlier + first.len()))?;

@@ -16,8 +16,10 @@ fn a_dropped_append_leaves_no_trace() {
     let data_files = || [database.files_ending("run"), database.files_ending("sst")];
     let before = data_files();
     for name in ["g", "new"] {
-        let append = store.create_graph(name, schema.clone());
-        let mut append = append.or_else(|_| store.append(name)).unwrap();
+        let append = store.create_graph(name, schema.clone(), &Default::default());
+        let mut append = append
+            .or_else(|_| store.append(name, &Default::default()))
+            .unwrap();
         append.push(&batch(&lost, &schema, 0)).unwrap();
         assert_ne!(data_files(), before);
         check(&store.snapshot("g").unwrap(), &kept, 1);
@@ -37,7 +39,7 @@ fn the_files_of_an_append_that_never_ended_go_at_the_next_open() {
     let (schema, kept) = (GraphSchema::default(), scattered(5, 9));
     let store = database.writer().with_sizes(TINY);
     create(&store, "g", &schema, &kept);
-    let mut append = store.append("g").unwrap();
+    let mut append = store.append("g", &Default::default()).unwrap();
     append
         .push(&batch(&scattered(200, 50), &schema, 0))
         .unwrap();
@@ -74,7 +76,10 @@ fn a_bad_batch_ends_its_append() {
         |batch| batch.properties.clear(),
     ];
     for fault in faults {
-        let (mut append, mut bad) = (store.append("g").unwrap(), good.clone());
+        let (mut append, mut bad) = (
+            store.append("g", &Default::default()).unwrap(),
+            good.clone(),
+        );
         fault(&mut bad);
         append.push(&good).unwrap();
         assert!(append.push(&bad).is_err() && append.push(&good).is_err());
@@ -92,7 +97,7 @@ fn a_snapshot_outlives_merges_a_drop_and_its_store() {
         insert(&store, "g", edges).unwrap();
         store.snapshot("g").unwrap()
     }));
-    store.drop_graph("g").unwrap();
+    store.drop_graph("g", &Default::default()).unwrap();
     assert!(database.files_ending("run").is_empty() && database.files_ending("sst").is_empty());
     create(&store, "g", &with_properties(), &edges[..10]);
     let (again, first) = (store.snapshot("g").unwrap(), snapshots[0].version());
@@ -115,9 +120,15 @@ fn a_reader_sees_each_commit_and_changes_nothing() {
         insert(&writer, "g", added).unwrap();
         check(&reader.snapshot("g").unwrap(), &edges[..8 * inserts], 2);
     }
-    assert!(matches!(reader.append("g"), Err(Error::ReadOnly)));
-    assert!(matches!(reader.drop_graph("g"), Err(Error::ReadOnly)));
-    writer.drop_graph("g").unwrap();
+    assert!(matches!(
+        reader.append("g", &Default::default()),
+        Err(Error::ReadOnly)
+    ));
+    assert!(matches!(
+        reader.drop_graph("g", &Default::default()),
+        Err(Error::ReadOnly)
+    ));
+    writer.drop_graph("g", &Default::default()).unwrap();
     assert!(matches!(reader.snapshot("g"), Err(Error::NotFound { .. })));
     create(&writer, "h", &with_properties(), &edges);
     drop(writer);
@@ -179,8 +190,16 @@ fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
             let weights = vec![7; bytes];
             let written = names.chunks(session).try_for_each(|names| {
                 let writer = Store::open(database.path(), Access::ReadWrite)?;
-                let put =
-                    |name: &String| writer.put_model(name, false, "g", String::new(), &weights);
+                let put = |name: &String| {
+                    writer.put_model(
+                        name,
+                        false,
+                        "g",
+                        String::new(),
+                        &weights,
+                        &Default::default(),
+                    )
+                };
                 names.iter().try_for_each(put)
             });
             is_done.store(true, Ordering::Relaxed);
@@ -211,16 +230,29 @@ fn models_of_any_size_come_back() {
         let weights = Vec::from_iter((0..size).map(|byte: u32| (byte % 251) as u8));
         let store = database.writer();
         let description = format!("{size} bytes");
-        (store.put_model("m", true, "g", description.clone(), &weights)).unwrap();
+        (store.put_model(
+            "m",
+            true,
+            "g",
+            description.clone(),
+            &weights,
+            &Default::default(),
+        ))
+        .unwrap();
         drop(store);
-        let (model, stored) = database.reader().model_with_weights("m").unwrap();
+        let reader = database.reader();
+        let stored = reader.weights_at(&reader.latest().unwrap(), "m");
+        let (model, stored) = (reader.model("m").unwrap(), stored.unwrap().unwrap());
         assert!(stored == weights && !ids.contains(&model.id()));
         assert_eq!((&*model.graph, &model.description), ("g", &description));
         ids.push(model.id());
     }
     let bytes: usize = database.files().values().map(Vec::len).sum();
     assert!(bytes < 200 << 10, "replaced weights take {bytes} bytes");
-    database.writer().drop_model("m").unwrap();
+    database
+        .writer()
+        .drop_model("m", &Default::default())
+        .unwrap();
     assert!(database.reader().model_names().unwrap().is_empty());
 }
 
@@ -230,7 +262,7 @@ fn a_cache_lasts_as_long_as_its_model_and_no_damage_shows() {
     let store = database.writer();
     let put = || {
         store
-            .put_model("m", true, "g", String::new(), &[1])
+            .put_model("m", true, "g", String::new(), &[1], &Default::default())
             .unwrap();
         store.model("m").unwrap()
     };
@@ -258,15 +290,29 @@ fn graphs_and_models_share_their_names() {
     let database = Database::new();
     let store = database.writer();
     create(&store, "forum", &GraphSchema::default(), &[]);
-    let put = |name, replace| store.put_model(name, replace, "forum", String::new(), &[1]);
+    let put = |name, replace| {
+        store.put_model(
+            name,
+            replace,
+            "forum",
+            String::new(),
+            &[1],
+            &Default::default(),
+        )
+    };
     put("m", false).unwrap();
     assert!(matches!(put("m", false), Err(Error::Exists { .. })));
     assert!(matches!(put("forum", true), Err(Error::Exists { .. })));
-    let taken = store.create_graph("m", GraphSchema::default());
+    let taken = store.create_graph("m", GraphSchema::default(), &Default::default());
     assert!(matches!(taken, Err(Error::Exists { what: "model", .. })));
-    let error = |name| store.drop_graph(name).unwrap_err().to_string();
+    let error = |name| {
+        store
+            .drop_graph(name, &Default::default())
+            .unwrap_err()
+            .to_string()
+    };
     assert!(error("m").ends_with("m is a model"));
     assert!(error("froum").ends_with("did you mean forum?"));
-    store.drop_graph("forum").unwrap();
+    store.drop_graph("forum", &Default::default()).unwrap();
     assert_eq!(store.model_names().unwrap(), ["m"]);
 }

@@ -5,6 +5,8 @@ mod damage;
 mod failures;
 mod fuzzing;
 mod history;
+mod isolation;
+mod resources;
 mod scenario;
 mod state;
 mod upkeep;
@@ -18,6 +20,8 @@ pub fn trials() -> Vec<Trial> {
         failures::trials(),
         fuzzing::trials(),
         history::trials(),
+        isolation::trials(),
+        resources::trials(),
         upkeep::trials(),
     ];
     groups.into_iter().flatten().collect()

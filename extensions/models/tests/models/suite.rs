@@ -158,11 +158,13 @@ fn a_reopened_or_imported_model_scores_the_same(kind: &'static str) {
             "g",
             model.description(),
             &model.weights().unwrap(),
+            &Default::default(),
         )
         .unwrap();
     drop((graph, store));
     let store = Store::open(folder.path(), Access::ReadOnly).unwrap();
-    let (stored, weights) = store.model_with_weights("m").unwrap();
+    let weights = store.weights_at(&store.latest().unwrap(), "m");
+    let (stored, weights) = (store.model("m").unwrap(), weights.unwrap().unwrap());
     let world = World {
         graph: store.snapshot("g").unwrap(),
         store,

@@ -111,8 +111,10 @@ impl World {
         schema.properties = vec![weight];
         for (number, events) in parts.iter().enumerate() {
             let mut append = match number {
-                0 => store.create_graph("g", schema.clone()).unwrap(),
-                _ => store.append("g").unwrap(),
+                0 => store
+                    .create_graph("g", schema.clone(), &Default::default())
+                    .unwrap(),
+                _ => store.append("g", &Default::default()).unwrap(),
             };
             let mut batch = EdgeBatch::from_edges(events.iter().copied());
             let weights = events

@@ -62,10 +62,15 @@ impl Graphs {
         inserts: impl IntoIterator<Item = &'a [Triple]>,
     ) -> Snapshot {
         let name = format!("g{}", self.made.replace(self.made.get() + 1));
-        let mut creation = Some(self.store.create_graph(&name, schema).unwrap());
+        let mut creation = Some(
+            self.store
+                .create_graph(&name, schema, &Default::default())
+                .unwrap(),
+        );
         for edges in inserts {
             let append = creation.take();
-            let mut append = append.unwrap_or_else(|| self.store.append(&name).unwrap());
+            let mut append =
+                append.unwrap_or_else(|| self.store.append(&name, &Default::default()).unwrap());
             let edges = edges.iter();
             let edges = edges.map(|&(src, dst, ts)| (src, dst % ITEM, Timestamp(ts)));
             append.push(&EdgeBatch::from_edges(edges)).unwrap();

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
+use tidegraph_storage::Store;
 
 use crate::format::Compression;
 use crate::{Error, Result};
@@ -21,6 +22,7 @@ pub(super) struct Target {
 
 impl Target {
     pub fn create(path: &Path) -> Result<Self> {
+        Store::check_outside_databases(path)?;
         let (file, staging) = Self::open(path).map_err(Error::at(path))?;
         let path = path.to_owned();
         Ok(Self {

@@ -122,7 +122,7 @@ pub fn create_graph(
             bipartite: graph.bipartite,
             properties: conversions.iter().map(property).collect(),
         };
-        let append = store.create_graph(name, schema)?;
+        let append = store.create_graph(name, schema, monitor)?;
         match load(append, &mut feed, conversions, &settings, &[], monitor)? {
             Ok(edges) => return Ok(edges),
             // A late line of JSON has brought the first property.
@@ -174,7 +174,7 @@ pub fn append_amending(
     monitor: &Monitor,
 ) -> Result<u64> {
     let settings = Settings::finish(options, &input)?;
-    let mut append = store.append(name)?;
+    let mut append = store.append(name, monitor)?;
     if !amendments.is_empty() {
         append.allow_text_ids();
     }

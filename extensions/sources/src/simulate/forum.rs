@@ -9,8 +9,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema};
+use rayon::prelude::*;
 use serde::Deserialize;
 use tidegraph_options::Options;
+use tidegraph_storage::Monitor;
 use tidegraph_storage::{TIMESTAMP, Timestamp};
 
 use super::chance::Chance;
@@ -62,7 +64,7 @@ impl Default for ForumOptions {
 /// The `src`, `dst` and `ts` of a simulated forum from January to March 2021, in time order.
 ///
 /// The options are `edges` and `seed`. Ids are `user0`, `user1`, ... in order of first appearance.
-pub fn simulate_forum(mut options: Options) -> Result<RecordBatch> {
+pub fn simulate_forum(mut options: Options, monitor: &Monitor) -> Result<RecordBatch> {
     let ForumOptions { edges, seed } = options.take()?;
     options.finish()?;
     if !(1..=MOST_EDGES).contains(&edges) {
@@ -73,11 +75,12 @@ pub fn simulate_forum(mut options: Options) -> Result<RecordBatch> {
     let forum = Forum::new(edges.div_ceil(EDGES_PER_MEMBER).max(20), &mut chance);
     let mut messages = Vec::new();
     while messages.len() < edges {
+        monitor.check()?;
         messages.extend(forum.thread(&mut chance));
     }
     // A thread lists each message after the one that it answers, so no answer is left dangling.
     messages.truncate(edges);
-    messages.sort_by(|left, right| left.time.total_cmp(&right.time));
+    messages.par_sort_by(|left, right| left.time.total_cmp(&right.time));
     Ok(table(&messages, forum.members.len()))
 }
 

@@ -117,7 +117,10 @@ impl Sandbox {
 
     /// Deletes rows, by their arrival numbers, from the graph that was created last.
     pub fn delete(&self, arrivals: &[u64]) -> Snapshot {
-        let mut deletion = self.store.delete(&self.latest()).unwrap();
+        let mut deletion = self
+            .store
+            .delete(&self.latest(), &Default::default())
+            .unwrap();
         deletion.remove(arrivals).unwrap();
         deletion.commit(&self.monitor).unwrap();
         self.store.snapshot(&self.latest()).unwrap()

@@ -16,7 +16,10 @@ tests![
 ];
 
 fn simulate(options: &[(&str, u64)]) -> Result<RecordBatch> {
-    simulate_forum(Options::new(options.iter().copied()).unwrap())
+    simulate_forum(
+        Options::new(options.iter().copied()).unwrap(),
+        &Default::default(),
+    )
 }
 
 /// Each edge's ends by the numbers in their ids, and its time since the start of 2021.

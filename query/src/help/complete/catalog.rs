@@ -72,7 +72,7 @@ impl Catalog<'_> {
             Some(Temporary::View(query)) if depth > 0 => {
                 return self.columns_within(&tokens(&query.ast.to_string()), depth - 1);
             }
-            Some(Temporary::Table(schema, _)) => schema,
+            Some(Temporary::Table(table)) => table.schema.clone(),
             _ => match self.0.store.graph_schema(table) {
                 Ok(graph) => graph.table(),
                 Err(_) => return Vec::new(),

@@ -147,7 +147,9 @@ impl Room {
         };
         let folder = TempDir::new().unwrap();
         let store = Store::open(folder.path(), Access::ReadWrite).unwrap();
-        let mut append = store.create_graph("g", schema).unwrap();
+        let mut append = store
+            .create_graph("g", schema, &Default::default())
+            .unwrap();
         append.push(rows).unwrap();
         append.commit().unwrap();
         let graph = store.snapshot("g").unwrap();
@@ -159,7 +161,7 @@ impl Room {
     }
 
     pub fn insert(&mut self, messages: &[Message]) {
-        let mut append = self.0.store.append("g").unwrap();
+        let mut append = self.0.store.append("g", &Default::default()).unwrap();
         append.push(&batch(messages, |_| 0)).unwrap();
         append.commit().unwrap();
         self.0.graph = self.0.store.snapshot("g").unwrap();

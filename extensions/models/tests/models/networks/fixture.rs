@@ -53,7 +53,11 @@ impl Graph {
             properties: FEATURES.map(property).into(),
             ..GraphSchema::default()
         };
-        store.create_graph("g", schema).unwrap().commit().unwrap();
+        store
+            .create_graph("g", schema, &Default::default())
+            .unwrap()
+            .commit()
+            .unwrap();
         let mut graph = Self {
             store,
             rows: Vec::new(),
@@ -67,7 +71,7 @@ impl Graph {
         let mut batch = EdgeBatch::from_edges(rows.iter().map(|row| (row.src, row.dst, row.ts)));
         let column = |i: usize| Float64Array::from_iter(rows.iter().map(|row| row.features[i]));
         batch.properties = [0, 1].map(|i| Arc::new(column(i)) as ArrayRef).into();
-        let mut append = self.store.append("g").unwrap();
+        let mut append = self.store.append("g", &Default::default()).unwrap();
         append.push(&batch).unwrap();
         append.commit().unwrap();
         self.rows.extend(rows);

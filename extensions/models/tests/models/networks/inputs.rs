@@ -73,7 +73,9 @@ fn typed_graph(directory: &TempDir) -> Snapshot {
             .push(cast(&values, &kind.data_type()).unwrap());
     }
     let store = Store::open(directory.path(), Access::ReadWrite).unwrap();
-    let mut append = store.create_graph("g", schema).unwrap();
+    let mut append = store
+        .create_graph("g", schema, &Default::default())
+        .unwrap();
     append.push(&batch).unwrap();
     append.commit().unwrap();
     store.snapshot("g").unwrap()
