@@ -33,8 +33,8 @@ from shapes import SHAPES, write_dumps
 
 RECENT_EDGES = 20_000
 SINGLE_INSERTS = 100_000
-MOST_COMMENTS = 4_000_000
-MOST_MESSAGES = 200_000
+MAX_COMMENTS = 4_000_000
+MAX_MESSAGES = 200_000
 REAL = [
     SHARED / "data" / "forum/edges.csv.gz",
     SHARED / "data" / "benchmarks/sx-mathoverflow.txt.gz",
@@ -62,9 +62,9 @@ def constants(edges: Path, options: str) -> Values:
 def other_inputs(edges: Path) -> Values:
     """Writes dumps and a chat log beside `edges`, of as many rows."""
     files = {name: edges.with_name(f"{name}.jsonl") for name in ["posts", "comments"]}
-    write_dumps(edges, files["posts"], files["comments"], MOST_COMMENTS)
+    write_dumps(edges, files["posts"], files["comments"], MAX_COMMENTS)
     ((rows,),) = duckdb.sql(f"SELECT count(*) FROM {quoted(edges)}").fetchall()
-    chat = f"simulated_chat(messages => {min(rows, MOST_MESSAGES)}, rate => 100, width => 384)"
+    chat = f"simulated_chat(messages => {min(rows, MAX_MESSAGES)}, rate => 100, width => 384)"
     files["chat"] = edges.with_name("chat.parquet")
     run_sql(edges.with_name("db"), f"COPY (FROM {chat}) TO {quoted(files['chat'])}")
     return {name: quoted(path) for name, path in files.items()}

@@ -53,10 +53,10 @@ fn from_rust(database: &Database) -> Result<[f64; 2]> {
 
 /// The seconds for each DINS sample with the last 20 edges of both its ends, over the newest edges.
 fn assembly(database: &Database) -> Result<f64> {
-    const MOST_BATCHES: usize = 1000;
+    const MAX_BATCHES: usize = 1000;
     let graph = database.snapshot("g")?;
     let batches = Vec::from_iter(graph.batches(tidegraph::TimeRange::ALL, 1000));
-    let since = batches[batches.len().saturating_sub(MOST_BATCHES)]
+    let since = batches[batches.len().saturating_sub(MAX_BATCHES)]
         .range
         .start;
     let (started, mut samples) = (Instant::now(), 0);

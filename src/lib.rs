@@ -17,6 +17,7 @@ use std::path::Path;
 
 pub use arrow;
 use arrow::array::{RecordBatch, RecordBatchReader};
+pub use tidegraph_core::{Event, Monitor, Progress, Span, TimeRange, Timestamp};
 use tidegraph_query::Session;
 #[cfg(feature = "models")]
 pub use tidegraph_query::Study;
@@ -26,8 +27,7 @@ pub use tidegraph_query::{
 };
 use tidegraph_storage::{Access, Store};
 pub use tidegraph_storage::{
-    Direction, Edge, EdgeId, Event, GraphSchema, Monitor, NodeId, Progress, Reached, Selector,
-    Side, Snapshot, Span, TimeRange, Timestamp,
+    Direction, Edge, EdgeId, GraphSchema, NodeId, Reached, Selector, Side, Snapshot,
 };
 
 /// An open database. Threads may share it.

@@ -15,7 +15,7 @@ use crate::process;
 /// `sql` reads this many rows before it returns, so most errors are raised by it.
 const ROWS_AHEAD: usize = 10_000;
 /// A stream that has passed this many bytes lets go of what it has handed out.
-const MOST_KEPT_BYTES: usize = 64 << 20;
+const MAX_KEPT_BYTES: usize = 64 << 20;
 
 /// Why a batch is not to be had.
 #[derive(Clone)]
@@ -126,7 +126,7 @@ impl Tape {
     /// The batch with this number, for a reader that has had those before it.
     pub fn get(&mut self, number: usize) -> Result<Option<RecordBatch>, Failure> {
         let place = number.checked_sub(self.first).ok_or(Failure::Streamed)?;
-        if place == self.held.len() && self.advance()? && self.bytes > MOST_KEPT_BYTES {
+        if place == self.held.len() && self.advance()? && self.bytes > MAX_KEPT_BYTES {
             self.held.drain(..place);
             self.first = number;
         }
@@ -140,10 +140,10 @@ impl Tape {
         const LARGE: usize = 4096;
         let (started, batch) = (Instant::now(), self.get(number)?);
         let is_large = |tape: &Self| tape.held.back().is_some_and(|it| it.num_rows() >= LARGE);
-        let most_bytes = self.bytes + MOST_KEPT_BYTES / 8;
+        let max_bytes = self.bytes + MAX_KEPT_BYTES / 8;
         // A failure stays on the tape for whoever gets that far.
         while started.elapsed() < QUICK
-            && self.bytes < most_bytes
+            && self.bytes < max_bytes
             && is_large(self)
             && self.advance().unwrap_or(false)
         {}

@@ -13,7 +13,7 @@ from ._reporting import Progress, Reporter
 from ._rows import Rows
 from ._values import Params, plain_options, plain_params
 
-MOST_THREADS = 1024
+MAX_THREADS = 1024
 
 
 def connect(
@@ -30,8 +30,8 @@ def connect(
 
 def set_threads(threads: int) -> None:
     """Sets how many threads Tidegraph works on. Call it before `connect`."""
-    if not 1 <= threads <= MOST_THREADS:
-        raise InvalidError(f"threads must be from 1 to {MOST_THREADS}")
+    if not 1 <= threads <= MAX_THREADS:
+        raise InvalidError(f"threads must be from 1 to {MAX_THREADS}")
     if (current := _native.threads(threads)) != threads:
         raise UsageError(f"work has started on {current} threads; call set_threads before connect")
 

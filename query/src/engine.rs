@@ -17,7 +17,7 @@ use datafusion::physical_plan::{
 };
 use datafusion::prelude::SessionConfig;
 use futures::{FutureExt, StreamExt};
-use tidegraph_storage::Monitor;
+use tidegraph_core::Monitor;
 use tokio::runtime::Runtime;
 
 use crate::memory::Memory;

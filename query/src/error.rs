@@ -6,7 +6,8 @@ use arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::Location;
-use tidegraph_storage::{Error as StorageError, Unwound, catch};
+use tidegraph_core::Cancelled;
+use tidegraph_storage::{CaughtPanic, Error as StorageError, catch};
 
 /// What kind of thing went wrong, for programs that react to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,8 +98,8 @@ impl Error {
 /// Runs `work`, and turns unwinding into an error so that one statement cannot end its host.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch(work).map_err(|cause| match cause {
-        Unwound::Storage(error) => error.into(),
-        Unwound::Panic(text) => {
+        CaughtPanic::Storage(error) => error.into(),
+        CaughtPanic::Panic(text) => {
             let cause = text.as_deref().unwrap_or("panic");
             Error::new(ErrorKind::Internal, format!("internal error: {cause}"))
         }
@@ -134,8 +135,8 @@ impl From<StorageError> for Error {
     }
 }
 
-impl From<tidegraph_options::Error> for Error {
-    fn from(error: tidegraph_options::Error) -> Self {
+impl From<tidegraph_core::OptionError> for Error {
+    fn from(error: tidegraph_core::OptionError) -> Self {
         Self::invalid(&error).blame(error.option.map(Culprit::Option))
     }
 }
@@ -158,12 +159,12 @@ impl From<tidegraph_batches::Error> for Error {
     }
 }
 
-impl From<tidegraph_sources::Error> for Error {
-    fn from(error: tidegraph_sources::Error) -> Self {
+impl From<tidegraph_io::Error> for Error {
+    fn from(error: tidegraph_io::Error) -> Self {
         match error {
-            tidegraph_sources::Error::Storage(error) => error.into(),
-            tidegraph_sources::Error::Options(error) => error.into(),
-            tidegraph_sources::Error::External(error) => {
+            tidegraph_io::Error::Storage(error) => error.into(),
+            tidegraph_io::Error::Options(error) => error.into(),
+            tidegraph_io::Error::External(error) => {
                 error.downcast().map_or_else(Self::invalid, |ours| *ours)
             }
             other => Self::invalid(other),
@@ -231,5 +232,17 @@ impl From<DataFusionError> for Error {
 impl From<Error> for DataFusionError {
     fn from(error: Error) -> Self {
         Self::External(Box::new(error))
+    }
+}
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        StorageError::Cancelled.into()
+    }
+}
+
+impl From<tidegraph_core::TimeError> for Error {
+    fn from(error: tidegraph_core::TimeError) -> Self {
+        Self::invalid(error)
     }
 }

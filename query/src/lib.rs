@@ -35,6 +35,6 @@ pub use parameters::{Params, Value, named_options};
 pub use parse::is_complete;
 pub use session::{Script, Session};
 pub use tidegraph_batches as batches;
-pub use tidegraph_options::Options;
+pub use tidegraph_core::Options;
+pub use tidegraph_io::{write_csv, write_json_lines};
 pub use tidegraph_sampling as sampling;
-pub use tidegraph_sources::{write_csv, write_json_lines};

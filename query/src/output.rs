@@ -81,16 +81,16 @@ impl Rows {
     }
 
     /// The rows in the form that graphs are made from.
-    pub(crate) fn into_input(self) -> tidegraph_sources::Input {
-        tidegraph_sources::Input::Rows {
+    pub(crate) fn into_input(self) -> tidegraph_io::Input {
+        tidegraph_io::Input::Rows {
             schema: self.schema(),
             batches: self.into_sink_input(),
         }
     }
 
     /// The rows in the form that files are written from.
-    pub(crate) fn into_sink_input(self) -> tidegraph_sources::Batches {
-        let wrap = |error: Error| tidegraph_sources::Error::External(Box::new(error));
+    pub(crate) fn into_sink_input(self) -> tidegraph_io::Batches {
+        let wrap = |error: Error| tidegraph_io::Error::External(Box::new(error));
         Box::new(self.map(move |batch| batch.map_err(wrap)))
     }
 }

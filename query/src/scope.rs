@@ -9,8 +9,9 @@ use arrow::datatypes::SchemaRef;
 use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::MemoryReservation;
 use parking_lot::{Mutex, RwLock};
-use tidegraph_sources::Amendment;
-use tidegraph_storage::{Commit, Monitor, Snapshot, Store, TimeRange};
+use tidegraph_core::{Monitor, TimeRange};
+use tidegraph_io::Amendment;
+use tidegraph_storage::{Commit, Snapshot, Store};
 
 use crate::engine::Engine;
 use crate::models::ModelCache;

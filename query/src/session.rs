@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tidegraph_storage::{Monitor, Store};
+use tidegraph_core::Monitor;
+use tidegraph_storage::Store;
 
 use crate::error::guarded;
 use crate::parse::{Statement, StatementText, split};

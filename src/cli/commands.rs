@@ -60,7 +60,7 @@ pub fn interpret<'a>(entry: &'a str, settings: &mut Settings) -> Result<Action<'
         }
         (".maxrows", rows) => {
             let rows = rows.parse().map_err(|_| takes("a number, or 0 for all"))?;
-            settings.most_rows = Some(rows).filter(|rows| *rows > 0);
+            settings.max_rows = Some(rows).filter(|rows| *rows > 0);
         }
         (".maxwidth", "auto") => settings.width = Width::Terminal,
         (".maxwidth", "0") => settings.width = Width::Unlimited,

@@ -18,7 +18,7 @@ use super::text::steers;
 /// Colouring redraws the whole text, which past this many bytes is too slow to do at every key.
 const LONGEST_RECOLOURED: usize = 2000;
 /// The editor counts candidates in 16 bits.
-const MOST_CANDIDATES: usize = u16::MAX as usize;
+const MAX_CANDIDATES: usize = u16::MAX as usize;
 
 pub struct Assistant<'a>(pub &'a Session);
 
@@ -105,7 +105,7 @@ impl Completer for Assistant<'_> {
         };
         // The editor would send such a name to the terminal as it is.
         pairs.retain(|pair| !pair.replacement.contains(steers));
-        pairs.truncate(MOST_CANDIDATES);
+        pairs.truncate(MAX_CANDIDATES);
         Ok((start, pairs))
     }
 }

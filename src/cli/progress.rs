@@ -10,7 +10,7 @@ use crate::Progress;
 
 const WIDEST_BAR: usize = 30;
 /// The stages of a pipeline take turns to report, and each keeps its own pace.
-const MOST_TASKS: usize = 4;
+const MAX_TASKS: usize = 4;
 
 /// What a running statement is doing.
 pub struct Activity {
@@ -56,7 +56,7 @@ impl Activity {
         let known = known.map(|place| self.tasks.remove(place));
         let known = known.filter(|known| known.total == total && known.first.1 <= done);
         let (began, first) = known.map_or((began, (now, done)), |known| (known.began, known.first));
-        if self.tasks.len() == MOST_TASKS {
+        if self.tasks.len() == MAX_TASKS {
             self.tasks.remove(0);
         }
         self.tasks.push(Task {

@@ -17,15 +17,15 @@ const GREETING: &str = concat!(
     env!("CARGO_PKG_VERSION"),
     ". HELP lists the statements, Tab completes, and Ctrl-D leaves."
 );
-const MOST_ROWS: usize = 40;
-const MOST_HISTORY: usize = 10_000;
+const MAX_ROWS: usize = 40;
+const MAX_HISTORY: usize = 10_000;
 
 pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
     let console = shell.console.clone();
     let mut editor = editor().map_err(io::Error::other)?;
     editor.set_helper(Some(Assistant(&shell.database.session)));
     shell.settings.is_timed = true;
-    shell.settings.most_rows = io::stdout().is_terminal().then_some(MOST_ROWS);
+    shell.settings.max_rows = io::stdout().is_terminal().then_some(MAX_ROWS);
     console.say(GREETING);
     let mut history = HistoryFile::open(keeps_history, editor.history_mut(), &console);
     loop {
@@ -69,7 +69,7 @@ fn editor<'a>() -> rustyline::Result<Editor<Assistant<'a>, FileHistory>> {
     };
     let config = Config::builder()
         .behavior(behavior)
-        .max_history_size(MOST_HISTORY)?
+        .max_history_size(MAX_HISTORY)?
         .completion_type(CompletionType::List)
         .completion_show_all_if_ambiguous(true);
     let mut editor = Editor::with_config(config.build())?;

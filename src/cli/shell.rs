@@ -41,7 +41,7 @@ pub enum Width {
 #[derive(Default)]
 pub struct Settings {
     pub format: Format,
-    pub most_rows: Option<usize>,
+    pub max_rows: Option<usize>,
     pub width: Width,
     /// Whether each statement is followed by its time.
     pub is_timed: bool,
@@ -156,7 +156,7 @@ impl<'a> Shell<'a> {
 
     fn print_table(&self, rows: Rows) -> Result<(), Failure> {
         let limits = Limits {
-            rows: self.settings.most_rows,
+            rows: self.settings.max_rows,
             width: self.width(),
         };
         let mut table = Table::new(&rows.schema(), limits);

@@ -52,12 +52,12 @@ pub fn cut(text: &str, width: usize) -> String {
 }
 
 /// `text` in lines of at most `width` cells, broken at spaces where there are any. The last of
-/// `most_lines` is cut.
-pub fn wrapped(mut text: &str, width: usize, most_lines: usize) -> Vec<String> {
+/// `max_lines` is cut.
+pub fn wrapped(mut text: &str, width: usize, max_lines: usize) -> Vec<String> {
     let mut lines = Vec::new();
     loop {
         let start = start_within(text, width);
-        if start.len() == text.len() || start.is_empty() || lines.len() + 1 >= most_lines {
+        if start.len() == text.len() || start.is_empty() || lines.len() + 1 >= max_lines {
             lines.push(cut(text, width));
             return lines;
         }

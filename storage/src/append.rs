@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
+use tidegraph_core::{Monitor, Timestamp};
 
 use crate::delete::Marks;
 use crate::draft::Draft;
 use crate::interner::Interner;
 use crate::rows::Rows;
-use crate::{Error, GraphSchema, IdType, Monitor, Result, Timestamp, Version};
+use crate::{Error, GraphSchema, IdType, Result, Version};
 
 /// Edges to append, in order of arrival. Integer ids are given as their decimal text.
 #[derive(Debug, Clone)]
@@ -104,10 +105,10 @@ impl<'a> Append<'a> {
         let sizes = self.draft.sizes();
         let mut start = 0;
         while start < batch.ts.len() {
-            let room = sizes.most_edges as usize - self.pending.len();
+            let room = sizes.max_edges as usize - self.pending.len();
             let end = batch.ts.len().min(start + room);
             self.push_rows(batch, start..end)?;
-            if end - start == room || self.pending.bytes() as u64 >= sizes.most_bytes {
+            if end - start == room || self.pending.bytes() as u64 >= sizes.max_bytes {
                 self.seal()?;
             }
             start = end;
@@ -169,7 +170,7 @@ impl<'a> Append<'a> {
 
     fn push_rows(&mut self, batch: &EdgeBatch, rows: Range<usize>) -> Result<()> {
         let (pending, schema) = (&mut self.pending, &self.draft.graph.schema);
-        pending.make_room(rows.len(), self.draft.sizes().most_edges as usize);
+        pending.make_room(rows.len(), self.draft.sizes().max_edges as usize);
         let nodes = [&mut pending.src, &mut pending.dst].map(Arc::make_mut);
         let ids = [&batch.src, &batch.dst];
         self.interner

@@ -7,14 +7,16 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use tidegraph_core::Monitor;
+
 use crate::catalog::{Catalog, Entry};
 use crate::disk::{Changes, Directory, Disk};
-use crate::{Contents, Error, Monitor, Result, Store};
+use crate::{DatabaseStats, Error, Result, Store};
 
 impl Store {
     /// Makes the new or empty directory `path` a durable copy of the latest commit. Writers go on
     /// meanwhile, and a reader may do this too.
-    pub fn backup(&self, path: impl AsRef<Path>, monitor: &Monitor) -> Result<Contents> {
+    pub fn backup(&self, path: impl AsRef<Path>, monitor: &Monitor) -> Result<DatabaseStats> {
         if path.as_ref().as_os_str().is_empty() {
             return Err(Error::Invalid("a backup needs a directory's name".into()));
         }

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use tidegraph_options::suggestion;
+use tidegraph_core::suggestion;
 
 use crate::disk::Blob;
 use crate::segment::Segment;
 use crate::version::Deletions;
-use crate::{Contents, Error, GraphSchema, Result, Snapshot};
+use crate::{DatabaseStats, Error, GraphSchema, Result, Snapshot};
 
 /// A model as storage sees it. Only the models crate reads its description and weights.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -146,9 +146,9 @@ impl Catalog {
         })
     }
 
-    pub fn contents(&self) -> Contents {
+    pub fn contents(&self) -> DatabaseStats {
         let graphs = self.graphs().count() as u64;
-        Contents {
+        DatabaseStats {
             graphs,
             edges: self.graphs().map(Graph::edges).sum(),
             models: self.entries.len() as u64 - graphs,

@@ -1,15 +1,17 @@
 //! Reads a whole database back from its files, and holds each index to its edges.
 
+use tidegraph_core::{Monitor, Timestamp};
+
 use crate::catalog::{Entry, Graph};
 use crate::disk::Disk;
 use crate::rows::Rows;
 use crate::run::RunFile;
 use crate::segment::Segment;
-use crate::{Error, Monitor, Result, Store, Timestamp};
+use crate::{Error, Result, Store};
 
 /// What a check or a backup went through.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Contents {
+pub struct DatabaseStats {
     /// The number of graphs.
     pub graphs: u64,
     /// The edges of all graphs.
@@ -21,7 +23,7 @@ pub struct Contents {
 impl Store {
     /// Checks the latest commit, beside any writer. Damaged edges or models are an error that names
     /// them all. A damaged index is a notice, and the writer rebuilds it.
-    pub fn check(&self, monitor: &Monitor) -> Result<Contents> {
+    pub fn check(&self, monitor: &Monitor) -> Result<DatabaseStats> {
         let (disk, catalog) = self.pinned()?;
         let mut faults = Vec::new();
         for (name, entry) in catalog.entries() {

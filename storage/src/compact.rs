@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use tidegraph_core::Monitor;
+
 use crate::disk::remove;
 use crate::draft::Draft;
 use crate::rows::{Names, Rows};
 use crate::run::Run;
 use crate::transaction::{Transaction, random_stamp};
 use crate::version::Deletions;
-use crate::{Error, Monitor, NodeId, Result, Sizes, Snapshot, Store};
+use crate::{Error, NodeId, Result, SegmentConfig, Snapshot, Store};
 
 impl Store {
     /// Rewrites one graph, or else all, in as few segments as fit and without the names of nodes
@@ -79,7 +81,7 @@ fn compact_graph(mut draft: Draft<'_>, task: &str, monitor: &Monitor) -> Result<
 }
 
 /// Cuts `runs` into the fewest stretches that each fit a segment.
-fn groups(mut runs: &[Arc<Run>], sizes: Sizes) -> Vec<&[Arc<Run>]> {
+fn groups(mut runs: &[Arc<Run>], sizes: SegmentConfig) -> Vec<&[Arc<Run>]> {
     let mut groups = Vec::new();
     while !runs.is_empty() {
         let (mut edges, mut bytes) = (0, 0);

@@ -6,15 +6,16 @@
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, BooleanBufferBuilder};
+use tidegraph_core::Monitor;
 
 use crate::draft::Draft;
 use crate::rows::Rows;
 use crate::run::Run;
 use crate::version::Removal;
-use crate::{Error, Monitor, Result, Snapshot};
+use crate::{Error, Result, Snapshot};
 
 /// A run finds its long names by 32-bit offsets.
-const MOST_NAME_BYTES: usize = 1 << 31;
+const MAX_NAME_BYTES: usize = 1 << 31;
 
 /// Edges on their way out of a graph. They go together at [`commit`](Self::commit), or never.
 ///
@@ -117,7 +118,7 @@ impl Marks {
                 draft.add(std::mem::take(&mut pending))?;
             }
             pending.extend(rows);
-            if pending.names.bytes() > MOST_NAME_BYTES {
+            if pending.names.bytes() > MAX_NAME_BYTES {
                 let message = "this DELETE leaves too many ids in one segment; \
                                delete fewer rows at a time, with a COMPACT after each";
                 return Err(Error::Invalid(message.into()));

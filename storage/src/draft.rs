@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use tidegraph_core::Monitor;
+
 use crate::catalog::{Entry, Graph};
 use crate::indexer::Indexer;
 use crate::rows::Rows;
 use crate::run::Run;
 use crate::segment::Segment;
 use crate::transaction::{Transaction, random_stamp};
-use crate::{GraphSchema, Monitor, Result, Sizes, Snapshot, Store};
+use crate::{GraphSchema, Result, SegmentConfig, Snapshot, Store};
 
 /// A graph inside a transaction. Other writers wait while it exists.
 pub(crate) struct Draft<'a> {
@@ -61,7 +63,7 @@ impl<'a> Draft<'a> {
         })
     }
 
-    pub fn sizes(&self) -> Sizes {
+    pub fn sizes(&self) -> SegmentConfig {
         self.transaction.store.sizes
     }
 
@@ -119,7 +121,11 @@ impl<'a> Draft<'a> {
             let (rows, path) = (rows.clone(), self.transaction.disk.run_path(segment.blocks));
             Indexer::start(path, segment.blocks.stamp, move || segment.build(&rows))
         });
-        let blocks = rows.encode().map(|block| self.monitor.check().and(block));
+        let blocks = rows.encode().map(|block| {
+            self.monitor
+                .check()
+                .map_or_else(|it| Err(it.into()), |()| block)
+        });
         (self.transaction).write(&mut segment.blocks, blocks, compress)?;
         match indexer {
             Some(indexer) => self.unindexed = Some((segment, indexer)),

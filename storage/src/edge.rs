@@ -1,8 +1,7 @@
 //! Nodes and edges as the indexes know them.
 
 use serde::{Deserialize, Serialize};
-
-use crate::Timestamp;
+use tidegraph_core::Timestamp;
 
 /// A node's dense number in its graph, from 0, in order of arrival.
 #[derive(

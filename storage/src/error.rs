@@ -3,6 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+use tidegraph_core::Cancelled;
+
 /// A storage error. Its message says what to do next.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -50,7 +52,7 @@ pub enum Error {
     /// RocksDB refused, as it does when the disk is full.
     #[error("the database could not be read or written: {0}")]
     Engine(String),
-    /// The work was stopped through its [`Monitor`](crate::Monitor).
+    /// The work was stopped through its [`Monitor`](tidegraph_core::Monitor).
     #[error("cancelled")]
     Cancelled,
 }
@@ -74,7 +76,7 @@ impl Error {
 
 /// Why work unwound.
 #[derive(Debug)]
-pub enum Unwound {
+pub enum CaughtPanic {
     /// A look-up found both an index and its stored edges damaged.
     Storage(Error),
     /// Any other panic, with its message if it had one.
@@ -82,13 +84,13 @@ pub enum Unwound {
 }
 
 /// Runs `work`, which may read a [`Snapshot`](crate::Snapshot), and catches its unwinding.
-pub fn catch<T>(work: impl FnOnce() -> T) -> std::result::Result<T, Unwound> {
+pub fn catch<T>(work: impl FnOnce() -> T) -> std::result::Result<T, CaughtPanic> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<Error>() {
-        Ok(error) => Unwound::Storage(*error),
+        Ok(error) => CaughtPanic::Storage(*error),
         Err(payload) => {
             let owned = payload.downcast_ref::<String>().map(String::as_str);
             let message = owned.or(payload.downcast_ref().copied());
-            Unwound::Panic(message.map(str::to_owned))
+            CaughtPanic::Panic(message.map(str::to_owned))
         }
     })
 }
@@ -111,5 +113,11 @@ impl From<rocksdb::Error> for Error {
 impl From<arrow::error::ArrowError> for Error {
     fn from(error: arrow::error::ArrowError) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
     }
 }

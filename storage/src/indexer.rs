@@ -6,8 +6,10 @@ use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use tidegraph_core::Monitor;
+
+use crate::Result;
 use crate::run::{Parts, RunFile};
-use crate::{Monitor, Result};
 
 /// How long a cancelled wait may go on.
 const CANCEL_POLL: Duration = Duration::from_millis(50);

@@ -10,6 +10,7 @@ compile_error!("the stored format is little-endian");
 mod append;
 mod backup;
 mod catalog;
+pub mod chat;
 mod check;
 mod compact;
 mod delete;
@@ -20,7 +21,6 @@ mod error;
 mod indexer;
 mod interner;
 mod model_cache;
-mod monitor;
 mod properties;
 mod rows;
 mod run;
@@ -28,25 +28,22 @@ mod schema;
 mod segment;
 mod snapshot;
 mod store;
-mod time;
 mod transaction;
 mod vectors;
 mod version;
 
 pub use append::{Append, EdgeBatch};
 pub use catalog::StoredModel;
-pub use check::Contents;
+pub use check::DatabaseStats;
 pub use delete::Deletion;
 pub use disk::Access;
 pub use edge::{Edge, EdgeId, NodeId, Side};
-pub use error::{Error, Result, Unwound, catch};
-pub use monitor::{Event, Monitor, Progress};
+pub use error::{CaughtPanic, Error, Result, catch};
 pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, plain_integer};
-pub use segment::Sizes;
+pub use segment::SegmentConfig;
 pub use snapshot::{
-    Batch, Cutoff, Degrees, Direction, EdgeColumns, Moment, Reached, Selector, Sequels, Snapshot,
-    Stretch, Summary, Timeline,
+    Batch, Cutoff, Degrees, Direction, EdgeChunk, EdgeColumns, PairSuccessors, Reached,
+    ResolvedTime, Selector, Snapshot, Summary, Timeline,
 };
 pub use store::{Commit, Store};
-pub use time::{Span, TimeRange, Timestamp};
 pub use version::Version;

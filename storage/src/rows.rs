@@ -6,10 +6,11 @@ use std::sync::Arc;
 use arrow::array::BooleanArray;
 use bincode::config::standard;
 use bytemuck::{cast_slice, pod_collect_to_vec};
+use tidegraph_core::Timestamp;
 
 use crate::properties::{Properties, decode_properties, encode_properties};
 use crate::vectors::{changed, padded};
-use crate::{Error, NodeId, Result, Side, Timestamp};
+use crate::{Error, NodeId, Result, Side};
 
 /// The size that a block aims for.
 const BLOCK_BYTES: usize = 2 << 20;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use serde::{Deserialize, Serialize};
-use tidegraph_options::{Error as OptionError, suggestion};
+use tidegraph_core::{OptionError, Span, Timestamp, suggestion};
 
-use crate::{Error, Result, Side, Span, Timestamp};
+use crate::{Error, Result, Side};
 
 /// The Arrow type of every time: microseconds in UTC.
 pub const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);

@@ -15,33 +15,33 @@ const MERGE_RATIO: u64 = 4;
 
 /// The thresholds that shape segments. Answers never depend on them; tests shrink them.
 #[derive(Debug, Clone, Copy)]
-pub struct Sizes {
+pub struct SegmentConfig {
     /// A segment under this many bytes is always merged with the next append.
     pub tiny_bytes: u64,
     /// From this many bytes a segment skips the log and has an index file. Smaller ones are the
     /// tail, whose runs are built in memory.
     pub bulk_bytes: u64,
     /// The most edges in a segment, which bounds the memory to build its run.
-    pub most_edges: u64,
+    pub max_edges: u64,
     /// About the most bytes in a segment.
-    pub most_bytes: u64,
+    pub max_bytes: u64,
 }
 
-impl Default for Sizes {
+impl Default for SegmentConfig {
     fn default() -> Self {
         Self {
             tiny_bytes: 2 << 10,
             bulk_bytes: 256 << 10,
-            most_edges: 1 << 23,
-            most_bytes: 512 << 20,
+            max_edges: 1 << 23,
+            max_bytes: 512 << 20,
         }
     }
 }
 
-impl Sizes {
+impl SegmentConfig {
     /// Whether one segment may be this large.
     pub(crate) fn allow(&self, edges: u64, bytes: u64) -> bool {
-        edges <= self.most_edges && bytes <= self.most_bytes
+        edges <= self.max_edges && bytes <= self.max_bytes
     }
 
     /// Whether one segment may hold both.

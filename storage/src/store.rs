@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
+use tidegraph_core::Monitor;
 
 use crate::catalog::{Catalog, Entry, Graph};
 use crate::disk::{Blob, Directory, Disk};
@@ -12,7 +13,7 @@ use crate::run::Run;
 use crate::segment::Segment;
 use crate::transaction::Transaction;
 use crate::{
-    Access, Append, Deletion, Error, GraphSchema, Monitor, Result, Sizes, Snapshot, StoredModel,
+    Access, Append, Deletion, Error, GraphSchema, Result, SegmentConfig, Snapshot, StoredModel,
 };
 
 /// The most bytes of a model's weights in one block.
@@ -26,7 +27,7 @@ pub struct Store {
     pub(crate) writer: Mutex<()>,
     /// Held to read blocks, and exclusively by a commit, which may delete some.
     pub(crate) blocks: RwLock<()>,
-    pub(crate) sizes: Sizes,
+    pub(crate) sizes: SegmentConfig,
 }
 
 #[derive(Clone)]
@@ -104,12 +105,12 @@ impl Store {
             state: Mutex::new(State::open(path.as_ref(), access)?),
             writer: Mutex::default(),
             blocks: RwLock::default(),
-            sizes: Sizes::default(),
+            sizes: SegmentConfig::default(),
         })
     }
 
     /// Shapes later appends by other thresholds.
-    pub fn with_sizes(self, sizes: Sizes) -> Self {
+    pub fn with_segment_config(self, sizes: SegmentConfig) -> Self {
         Self { sizes, ..self }
     }
 

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::MutexGuard;
+use tidegraph_core::Monitor;
 
 use crate::catalog::{Catalog, Entry};
 use crate::disk::{Blob, Changes, Disk};
-use crate::{Error, Monitor, Result, Store};
+use crate::{Error, Result, Store};
 
 /// How long a cancelled wait may go on.
 const CANCEL_POLL: Duration = Duration::from_millis(50);

@@ -1,8 +1,7 @@
 //! The states of a graph, and what may differ between two of them.
 
 use serde::{Deserialize, Serialize};
-
-use crate::Timestamp;
+use tidegraph_core::Timestamp;
 
 /// How many deletions a graph remembers. Since any earlier state, everything may have changed.
 const REMEMBERED: usize = 16;

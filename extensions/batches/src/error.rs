@@ -8,7 +8,7 @@ pub enum Error {
     Storage(#[from] tidegraph_storage::Error),
     /// An option has a bad value.
     #[error(transparent)]
-    Options(#[from] tidegraph_options::Error),
+    Options(#[from] tidegraph_core::OptionError),
 }
 
 /// The result of making a batch.

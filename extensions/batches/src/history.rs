@@ -1,6 +1,7 @@
 //! The last edges of many nodes, each as of its own time.
 
-use tidegraph_storage::{Edge, NodeId, Snapshot, Timestamp};
+use tidegraph_core::Timestamp;
+use tidegraph_storage::{Edge, NodeId, Snapshot};
 
 use crate::{Features, LoaderOptions, NONE, Result};
 

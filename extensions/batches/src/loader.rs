@@ -6,17 +6,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, mpsc};
 
 use serde::Deserialize;
+use tidegraph_core::Span;
 use tidegraph_sampling::NO_ANCHOR;
-use tidegraph_storage::{Direction, Edge, NodeId, Snapshot, Span};
+use tidegraph_storage::{Direction, Edge, NodeId, Snapshot};
 
 use crate::{Edges, Features, History, Links, NONE, Result, Syllabus};
 
 /// The most bytes in the histories of one batch.
-const MOST_BYTES: usize = 4 << 30;
+const MAX_BYTES: usize = 4 << 30;
 /// The bytes of one place in a [`History`], features aside.
 const PLACE_BYTES: usize = 26;
 /// The most batches that are made ahead of their reader.
-const MOST_AHEAD: usize = 8;
+const MAX_AHEAD: usize = 8;
 
 /// What a batch holds beside its links.
 #[derive(Debug, Clone, Deserialize)]
@@ -177,15 +178,15 @@ impl Loader {
     fn check_size(&self, links: usize) -> Result<()> {
         let (neighbors, width) = self.shape();
         let places = (2 * links).saturating_mul(neighbors);
-        if places.saturating_mul(PLACE_BYTES + width * size_of::<f32>()) <= MOST_BYTES {
+        if places.saturating_mul(PLACE_BYTES + width * size_of::<f32>()) <= MAX_BYTES {
             return Ok(());
         }
         let reason = format!(
             "the histories of {links} links would take over {} GiB; lower neighbors or batch_size, \
              or leave out features and look them up by row",
-            MOST_BYTES >> 30
+            MAX_BYTES >> 30
         );
-        Err(tidegraph_options::Error::invalid("neighbors", reason).into())
+        Err(tidegraph_core::OptionError::invalid("neighbors", reason).into())
     }
 }
 
@@ -204,7 +205,7 @@ impl Iterator for Prefetch {
         if rayon::current_thread_index().is_some() && self.started.is_empty() {
             return Some(self.loader.batch(self.unstarted.next()?));
         }
-        let ahead = (2 * rayon::current_num_threads()).min(MOST_AHEAD);
+        let ahead = (2 * rayon::current_num_threads()).min(MAX_AHEAD);
         for number in self
             .unstarted
             .by_ref()

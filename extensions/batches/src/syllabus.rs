@@ -1,7 +1,8 @@
 //! Which links a model is asked about.
 
-use tidegraph_sampling::{Mix, SampleKind, SamplerOptions, Sampling};
-use tidegraph_storage::{Batch, NodeId, Snapshot, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_sampling::{SampleKind, SamplerOptions, Sampling, Strategy};
+use tidegraph_storage::{Batch, NodeId, Snapshot};
 
 /// The links of one batch, as columns. The batch's own edges come first, in the graph's order.
 #[derive(Debug, Clone, Default)]
@@ -42,13 +43,13 @@ impl Training {
     pub fn new(
         graph: &Snapshot,
         range: TimeRange,
-        mix: &Mix,
+        mix: &Strategy,
         mut options: SamplerOptions,
     ) -> tidegraph_sampling::Result<Self> {
         options.with_edges = true;
         if options.without.contains(&SampleKind::Edge) {
             let reason = "a batch always holds its edges";
-            return Err(tidegraph_options::Error::invalid("without", reason).into());
+            return Err(tidegraph_core::OptionError::invalid("without", reason).into());
         }
         Ok(Self {
             sampling: Sampling::new(graph, range, mix, &options)?,

@@ -2,7 +2,8 @@
 
 use std::cell::OnceCell;
 
-use tidegraph_storage::{Batch, Edge, NodeId, Snapshot, Timestamp};
+use tidegraph_core::Timestamp;
+use tidegraph_storage::{Batch, Edge, NodeId, Snapshot};
 
 use crate::frame::Frame;
 use crate::samples::Sample;
@@ -18,7 +19,7 @@ pub(crate) struct Anchors<'a> {
 impl<'a> Anchors<'a> {
     pub fn new(frame: &'a Frame, batch: Batch) -> Self {
         let mut edges = Vec::with_capacity(batch.len as usize);
-        for stretch in frame.graph.stretches(batch.range) {
+        for stretch in frame.graph.chunks(batch.range) {
             match frame.scope.nodes {
                 None => edges.extend(stretch.edges()),
                 Some(_) => edges.extend(stretch.edges().filter(|edge| frame.scope.has_ends(edge))),

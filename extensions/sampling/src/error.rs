@@ -11,7 +11,7 @@ pub enum Error {
     EmptyRange(String),
     /// An option has a bad value.
     #[error(transparent)]
-    Options(#[from] tidegraph_options::Error),
+    Options(#[from] tidegraph_core::OptionError),
 }
 
 /// The result of setting up a sampling.

@@ -1,7 +1,8 @@
 //! What is sampled: a range of a graph's edges, cut into batches.
 
 use roaring::RoaringBitmap;
-use tidegraph_storage::{Batch, Edge, NodeId, Snapshot, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::{Batch, Edge, NodeId, Snapshot};
 
 use crate::{Error, Result, SamplerOptions};
 

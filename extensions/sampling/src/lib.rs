@@ -1,7 +1,7 @@
 //! Negative samplers over a snapshot.
 //!
 //! A [`Sampling`] cuts a range of edges into batches and gives the [`Samples`] of any batch. A
-//! [`Mix`] says which samplers run. No negative is an edge of the graph, every draw is exactly
+//! [`Strategy`] says which samplers run. No negative is an edge of the graph, every draw is exactly
 //! uniform over its valid choices, and the output depends on the options, the seed and the edges up
 //! to the end of the range alone.
 
@@ -20,7 +20,7 @@ mod sampling;
 pub use error::{Error, Result};
 pub use frame::{Scope, check_range};
 pub use kind::SampleKind;
-pub use mix::Mix;
+pub use mix::Strategy;
 pub use options::{Cap, SamplerOptions};
 pub use samples::{NO_ANCHOR, Samples};
 pub use sampling::Sampling;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use tidegraph_options::suggestion;
+use tidegraph_core::suggestion;
 
 use crate::samplers::{EDGE, Recipe, STRATEGIES};
 use crate::{Error, Result, SampleKind, SamplerOptions};
@@ -14,12 +14,12 @@ use crate::{Error, Result, SampleKind, SamplerOptions};
 /// The order in which they are written does not matter.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Mix {
+pub struct Strategy {
     /// Ascending places in [`STRATEGIES`].
     strategies: Vec<usize>,
 }
 
-impl Mix {
+impl Strategy {
     /// Whether it holds DINS with a part taken out, such as `dins-loop`.
     pub fn is_ablation(&self) -> bool {
         self.names().any(|name| name.starts_with("dins-"))
@@ -52,7 +52,7 @@ impl Mix {
     }
 }
 
-impl Default for Mix {
+impl Default for Strategy {
     /// DINS.
     fn default() -> Self {
         Self {
@@ -61,7 +61,7 @@ impl Default for Mix {
     }
 }
 
-impl FromStr for Mix {
+impl FromStr for Strategy {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -84,19 +84,19 @@ impl FromStr for Mix {
     }
 }
 
-impl fmt::Display for Mix {
+impl fmt::Display for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&Vec::from_iter(self.names()).join(" + "))
     }
 }
 
-impl fmt::Debug for Mix {
+impl fmt::Debug for Strategy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Mix({self})")
     }
 }
 
-impl TryFrom<String> for Mix {
+impl TryFrom<String> for Strategy {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self> {
@@ -104,8 +104,8 @@ impl TryFrom<String> for Mix {
     }
 }
 
-impl From<Mix> for String {
-    fn from(mix: Mix) -> Self {
+impl From<Strategy> for String {
+    fn from(mix: Strategy) -> Self {
         mix.to_string()
     }
 }

@@ -1,12 +1,12 @@
 //! The options that all samplers share.
 
 use serde::{Deserialize, Serialize};
-use tidegraph_storage::Span;
+use tidegraph_core::Span;
 
 use crate::{Result, SampleKind};
 
 /// The most samples of one kind for one edge.
-const MOST_PER_EDGE: usize = 100_000;
+const MAX_PER_EDGE: usize = 100_000;
 
 /// The last time that a temporal negative may have.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,7 +66,7 @@ impl SamplerOptions {
     pub fn validate(&self) -> Result<()> {
         let require = |holds: bool, option: &str, reason: &str| match holds {
             true => Ok(()),
-            false => Err(tidegraph_options::Error::invalid(option, reason)),
+            false => Err(tidegraph_core::OptionError::invalid(option, reason)),
         };
         require(self.batch_size > 0, "batch_size", "must be at least 1")?;
         require(
@@ -75,14 +75,14 @@ impl SamplerOptions {
             "must be positive",
         )?;
         require(
-            self.temporal_samples <= MOST_PER_EDGE,
+            self.temporal_samples <= MAX_PER_EDGE,
             "temporal_samples",
-            &format!("must be at most {MOST_PER_EDGE}"),
+            &format!("must be at most {MAX_PER_EDGE}"),
         )?;
         Ok(require(
-            (1..=MOST_PER_EDGE).contains(&self.per_edge),
+            (1..=MAX_PER_EDGE).contains(&self.per_edge),
             "per_edge",
-            &format!("must be from 1 to {MOST_PER_EDGE}"),
+            &format!("must be from 1 to {MAX_PER_EDGE}"),
         )?)
     }
 }

@@ -63,7 +63,7 @@ impl<'a> Pools<'a> {
         let Frame { graph, scope, .. } = self.frame;
         let mut seen = vec![false; graph.node_bound() as usize];
         let (mut pool, mut fresh) = (Vec::new(), Vec::new());
-        for stretch in graph.stretches(scope.range) {
+        for stretch in graph.chunks(scope.range) {
             let [src, dst] = [Side::Src, Side::Dst].map(|side| stretch.ends(side));
             fresh.resize(N * src.len(), NodeId::UNSEEN);
             let mut count = 0;

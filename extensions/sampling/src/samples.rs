@@ -1,6 +1,7 @@
 //! The samples of one batch, as columns.
 
-use tidegraph_storage::{Batch, NodeId, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::{Batch, NodeId};
 
 use crate::SampleKind;
 

@@ -8,10 +8,10 @@ use crate::draws::Draws;
 use crate::frame::Frame;
 use crate::pool::Pools;
 use crate::samplers::Sampler;
-use crate::{Error, Mix, Result, SamplerOptions, Samples, Scope};
+use crate::{Error, Result, SamplerOptions, Samples, Scope, Strategy};
 
 /// The most samples in one batch, which is held in memory whole at 25 bytes a sample.
-const MOST_SAMPLES: u64 = 250_000_000;
+const MAX_SAMPLES: u64 = 250_000_000;
 /// About how many samples a stream computes ahead.
 const WINDOW_SAMPLES: u64 = 1 << 18;
 
@@ -29,14 +29,14 @@ impl Sampling {
     pub fn new(
         graph: &Snapshot,
         scope: impl Into<Scope>,
-        mix: &Mix,
+        mix: &Strategy,
         options: &SamplerOptions,
     ) -> Result<Self> {
         options.validate()?;
         let recipes = mix.recipes(options);
         if recipes.is_empty() {
             let reason = format!("leaves no kind of {mix} to sample");
-            return Err(tidegraph_options::Error::invalid("without", reason).into());
+            return Err(tidegraph_core::OptionError::invalid("without", reason).into());
         }
         let frame = Frame::new(graph, scope.into(), options)?;
         let per_edge = recipes.iter().map(|recipe| (recipe.per_edge)(options));
@@ -86,7 +86,7 @@ impl Sampling {
     /// The samples of every batch in order, computed a few batches ahead on rayon's threads.
     pub fn stream(&self) -> impl Iterator<Item = Samples> {
         let (batches, samples) = (self.batches(), self.max_batch_samples());
-        let at_least = rayon::current_num_threads().min((MOST_SAMPLES / samples) as usize);
+        let at_least = rayon::current_num_threads().min((MAX_SAMPLES / samples) as usize);
         let window = at_least.max((WINDOW_SAMPLES / samples) as usize);
         (0..batches.len()).step_by(window).flat_map(move |start| {
             let numbers = (start..batches.len().min(start + window)).into_par_iter();
@@ -103,11 +103,11 @@ impl std::fmt::Debug for Sampling {
 }
 
 fn check_size(batches: &[Batch], per_edge: u64) -> Result<()> {
-    let too_large = |batch: &&Batch| batch.len.saturating_mul(per_edge) > MOST_SAMPLES;
+    let too_large = |batch: &&Batch| batch.len.saturating_mul(per_edge) > MAX_SAMPLES;
     match batches.iter().find(too_large) {
         None => Ok(()),
         Some(Batch { len, .. }) => Err(Error::Invalid(format!(
-            "a batch of {len} edges with {per_edge} samples each is over the limit of {MOST_SAMPLES} \
+            "a batch of {len} edges with {per_edge} samples each is over the limit of {MAX_SAMPLES} \
              samples a batch; lower batch_size, per_edge or temporal_samples"
         ))),
     }

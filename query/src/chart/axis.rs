@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use arrow::datatypes::Date32Type;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
-use tidegraph_storage::{Span, Timestamp};
+use tidegraph_core::{Span, Timestamp};
 
 /// An axis of numbers or times has at most about this many steps.
 const STEPS: f64 = 6.0;

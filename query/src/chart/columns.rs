@@ -4,8 +4,8 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int64Type};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use tidegraph_options::suggestion;
-use tidegraph_storage::{TIMESTAMP, Timestamp};
+use tidegraph_core::{Timestamp, suggestion};
+use tidegraph_storage::TIMESTAMP;
 
 use super::{ChartOptions, bad_option};
 use crate::{Error, Result};

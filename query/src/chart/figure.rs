@@ -9,9 +9,9 @@ use super::{Chart, ChartOptions, bad_option};
 use crate::{Error, Result};
 
 /// Each needs a colour that can be told from the others.
-pub(super) const MOST_SERIES: usize = 16;
-const MOST_PANELS: usize = 100;
-const MOST_CATEGORIES: usize = 2500;
+pub(super) const MAX_SERIES: usize = 16;
+const MAX_PANELS: usize = 100;
+const MAX_CATEGORIES: usize = 2500;
 
 /// An `x` and a `y`. On an axis of categories, `x` is the category's place.
 pub(super) type Point = (f64, f64);
@@ -86,7 +86,7 @@ struct Gathered {
     facets: Levels,
     series: Levels,
     categories: Levels,
-    points: Vec<[Vec<Point>; MOST_SERIES]>,
+    points: Vec<[Vec<Point>; MAX_SERIES]>,
 }
 
 impl Gathered {
@@ -104,10 +104,10 @@ impl Gathered {
         let ys = roles.y.iter().map(|y| Ok((y.name, y.numbers()?)));
         let ys: Vec<_> = ys.collect::<Result<_>>()?;
         let mut all = Self {
-            facets: Levels::new("facet", MOST_PANELS),
-            series: Levels::new("series", MOST_SERIES),
-            categories: Levels::new("x", MOST_CATEGORIES),
-            points: vec![Default::default(); MOST_PANELS],
+            facets: Levels::new("facet", MAX_PANELS),
+            series: Levels::new("series", MAX_SERIES),
+            categories: Levels::new("x", MAX_CATEGORIES),
+            points: vec![Default::default(); MAX_PANELS],
         };
         for (row, (name, y)) in (0..rows).flat_map(|row| ys.iter().map(move |y| (row, y))) {
             let (Some(facet), Some(series), Some(category), Some(x), Some(y)) = (

@@ -7,16 +7,16 @@ mod render;
 
 use arrow::array::RecordBatch;
 use serde::Deserialize;
-use tidegraph_options::Options;
+use tidegraph_core::Options;
 
 use crate::{Error, Result};
 use figure::Figure;
 
 /// The most rows in one figure. A caller need collect no more than one past this.
-pub const MOST_ROWS: usize = 1_000_000;
+pub const MAX_ROWS: usize = 1_000_000;
 
 fn bad_option(name: &str, reason: impl std::fmt::Display) -> Error {
-    tidegraph_options::Error::invalid(name, reason).into()
+    tidegraph_core::OptionError::invalid(name, reason).into()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -52,9 +52,9 @@ struct ChartOptions {
 pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
     let chosen: ChartOptions = options.take()?;
     options.finish()?;
-    if batch.num_rows() > MOST_ROWS {
+    if batch.num_rows() > MAX_ROWS {
         return Err(Error::invalid(format!(
-            "a chart takes at most {MOST_ROWS} rows; sum them up with GROUP BY"
+            "a chart takes at most {MAX_ROWS} rows; sum them up with GROUP BY"
         )));
     }
     render::svg(&Figure::new(batch, &chosen)?)

@@ -7,11 +7,11 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Chart;
 use super::axis::Axis;
-use super::figure::{Domain, Figure, MOST_SERIES, Panel, Point};
+use super::figure::{Domain, Figure, MAX_SERIES, Panel, Point};
 use crate::{Error, Result};
 
 /// Okabe and Ito's colours, which colour-blind readers can tell apart.
-const COLOURS: [RGBColor; MOST_SERIES / 2] = [
+const COLOURS: [RGBColor; MAX_SERIES / 2] = [
     RGBColor(0x00, 0x72, 0xb2),
     RGBColor(0xe6, 0x9f, 0x00),
     RGBColor(0x00, 0x9e, 0x73),
@@ -28,7 +28,7 @@ const TEXT_SIZE: u32 = 15;
 const HEADING_SIZE: u32 = 18;
 const TITLE_SIZE: u32 = 24;
 /// Longer names are cut short.
-const MOST_CHARACTERS: usize = 48;
+const MAX_CHARACTERS: usize = 48;
 
 // Lengths are in pixels.
 const LINE: u32 = 20;
@@ -41,9 +41,9 @@ const ROW_WIDTH: u32 = 2000;
 /// The share of a category's width that its bars fill.
 const BARS_SHARE: f64 = 0.8;
 /// A line with more points than this shows no dots.
-const MOST_DOTS: usize = 60;
+const MAX_DOTS: usize = 60;
 /// A scattered series with more points than this has smaller dots.
-const MOST_LARGE_DOTS: usize = 500;
+const MAX_LARGE_DOTS: usize = 500;
 const DOT_OPACITY: f64 = 0.7;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -229,7 +229,7 @@ fn draw_bars(plot: &mut Plot, points: &[Point], series: usize, all_series: usize
 }
 
 fn draw_line(plot: &mut Plot, points: &[Point], series: usize) -> Drawn {
-    let radius = if points.len() <= MOST_DOTS { 3 } else { 0 };
+    let radius = if points.len() <= MAX_DOTS { 3 } else { 0 };
     let style = colour(series).filled().stroke_width(2);
     let line = LineSeries::new(points.iter().copied(), style).point_size(radius);
     plot.draw_series(line).map(drop)
@@ -241,11 +241,7 @@ fn draw_dots(plot: &mut Plot, points: &[Point], series: usize) -> Drawn {
     let visible = points
         .iter()
         .filter(|point| pixels.insert(plot.backend_coord(point)));
-    let radius = if points.len() <= MOST_LARGE_DOTS {
-        3
-    } else {
-        2
-    };
+    let radius = if points.len() <= MAX_LARGE_DOTS { 3 } else { 2 };
     let style = colour(series).mix(DOT_OPACITY).filled();
     let dots = Vec::from_iter(visible.map(|point| Circle::new(*point, radius, style)));
     plot.draw_series(dots).map(drop)
@@ -275,12 +271,8 @@ fn plain(name: &str) -> String {
 
 fn short(name: &str) -> String {
     let name = plain(name);
-    match name.chars().count() > MOST_CHARACTERS {
-        true => name
-            .chars()
-            .take(MOST_CHARACTERS - 1)
-            .chain(['…'])
-            .collect(),
+    match name.chars().count() > MAX_CHARACTERS {
+        true => name.chars().take(MAX_CHARACTERS - 1).chain(['…']).collect(),
         false => name,
     }
 }

@@ -173,7 +173,7 @@ impl Function {
 /// The kinds of model that this build can train, in lower case.
 pub fn model_kinds() -> Vec<&'static str> {
     #[cfg(feature = "models")]
-    return tidegraph_models::kinds();
+    return tidegraph_learning::kinds();
     #[cfg(not(feature = "models"))]
     Vec::new()
 }

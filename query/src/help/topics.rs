@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tidegraph_options::suggestion;
+use tidegraph_core::suggestion;
 
 use super::complete::is_keyword;
 use super::forms::{Form, forms};
@@ -276,7 +276,7 @@ fn term(topic: &str) -> Option<String> {
 }
 
 fn is_sampler(word: &&str) -> bool {
-    word.parse::<tidegraph_sampling::Mix>().is_ok()
+    word.parse::<tidegraph_sampling::Strategy>().is_ok()
 }
 
 fn headed(topic: &str) -> Option<String> {

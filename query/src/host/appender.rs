@@ -8,8 +8,8 @@ use arrow::array::{
     RecordBatch, StringViewArray, StringViewBuilder, TimestampMicrosecondArray,
 };
 use arrow::datatypes::Float32Type;
-use tidegraph_options::Options;
-use tidegraph_storage::{GraphSchema, IdType, Monitor, PropertyType, Timestamp, plain_integer};
+use tidegraph_core::{Monitor, Options, Timestamp};
+use tidegraph_storage::{GraphSchema, IdType, PropertyType, plain_integer};
 
 use crate::{Error, Result, Rows, Session, Value};
 
@@ -102,7 +102,7 @@ impl Appender<'_> {
         let is_integer = self.schema.ids == Some(IdType::BigInt);
         let properties = &self.schema.properties;
         let is_bad = |id: &&String| {
-            !(1..=tidegraph_sources::MOST_ID_BYTES).contains(&id.len())
+            !(1..=tidegraph_io::MAX_ID_BYTES).contains(&id.len())
                 || (is_integer && plain_integer(id).is_none())
         };
         let mut pairs = properties.iter().zip(values);
@@ -115,7 +115,7 @@ impl Appender<'_> {
                     ),
                     false => format!(
                         "an id has 1 to {} bytes, not {}",
-                        tidegraph_sources::MOST_ID_BYTES,
+                        tidegraph_io::MAX_ID_BYTES,
                         id.len()
                     ),
                 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use tidegraph_batches::{Batch, Edges, Features, Loader, Syllabus, Training};
-use tidegraph_options::Options;
-use tidegraph_sampling::Mix;
-use tidegraph_storage::{Snapshot, TimeRange, Timestamp};
+use tidegraph_core::{Options, TimeRange, Timestamp};
+use tidegraph_sampling::Strategy;
+use tidegraph_storage::Snapshot;
 
 use crate::error::guarded;
 use crate::{Error, Result};
@@ -33,9 +33,9 @@ impl Bounds {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Strategy {
+struct Negatives {
     /// The strategy, or several joined by `+`.
-    negatives: Mix,
+    negatives: Strategy,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +62,7 @@ impl Batches {
     pub fn training(graph: &Snapshot, mut options: Options) -> Result<Self> {
         guarded(|| {
             let range = Bounds::take(&mut options)?;
-            let Strategy { negatives } = options.take()?;
+            let Negatives { negatives } = options.take()?;
             let (sampler, loader) = (options.take()?, options.take()?);
             options.finish()?;
             let syllabus = Arc::new(Training::new(graph, range, &negatives, sampler)?);

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use tidegraph_batches::{Links, Loader, Syllabus};
-use tidegraph_models::link_model::Link;
-use tidegraph_models::{Exam, Marking};
-use tidegraph_options::Options;
-use tidegraph_storage::{Batch, Monitor, Snapshot};
+use tidegraph_core::{Monitor, Options};
+use tidegraph_learning::link_model::Link;
+use tidegraph_learning::{ExternalEvalSet, ExternalEvaluator};
+use tidegraph_storage::{Batch, Snapshot};
 
 use super::batches::{Batches, Bounds};
 use crate::error::guarded;
 use crate::{Error, Result};
 
-pub struct Test(Exam);
+pub struct Test(ExternalEvalSet);
 
 impl Syllabus for Test {
     fn kinds(&self) -> Vec<(String, bool)> {
@@ -43,7 +43,7 @@ impl Batches {
     pub fn evaluation(graph: &Snapshot, mut options: Options) -> Result<Self> {
         guarded(|| {
             let (range, loader) = (Bounds::take(&mut options)?, options.take()?);
-            let test = Arc::new(Test(Exam::new(graph, range, options)?));
+            let test = Arc::new(Test(ExternalEvalSet::new(graph, range, options)?));
             Ok(Self {
                 loader: Arc::new(Loader::new(graph, test.clone(), loader)?),
                 test: Some(test),
@@ -60,7 +60,7 @@ impl Batches {
         let (syllabus, lead) = (self.loader.syllabus(), self.loader.options().lead);
         let mut marking = match &self.test {
             Some(test) => test.0.marking(),
-            None => Marking::by_kind(&syllabus.kinds()),
+            None => ExternalEvaluator::by_kind(&syllabus.kinds()),
         };
         guarded(|| {
             let (mut unread, mut total) = (scores.iter(), 0);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
-use tidegraph_options::Options;
-use tidegraph_sources::Input;
-use tidegraph_storage::{Monitor, Snapshot};
+use tidegraph_core::{Monitor, Options};
+use tidegraph_io::Input;
+use tidegraph_storage::Snapshot;
 
 use crate::error::guarded;
 use crate::parse::{Creation, Object};
@@ -54,7 +54,7 @@ impl Session {
         guarded(|| {
             Runner { scope }.claim(&target, Object::Graph)?;
             let (store, name) = (self.store(), &target.name);
-            let edges = tidegraph_sources::create_graph(store, name, input(rows), options, monitor);
+            let edges = tidegraph_io::create_graph(store, name, input(rows), options, monitor);
             Ok(edges?)
         })
     }
@@ -69,7 +69,7 @@ impl Session {
     ) -> Result<u64> {
         guarded(|| {
             let (store, graph) = (self.store(), self.stored_name(graph)?);
-            let edges = tidegraph_sources::append(store, &graph, input(rows), options, monitor);
+            let edges = tidegraph_io::append(store, &graph, input(rows), options, monitor);
             Ok(edges?)
         })
     }

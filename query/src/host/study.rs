@@ -1,8 +1,8 @@
 //! A `CROSS VALIDATE` taken apart, so that its runs can be made in different processes.
 
 use arrow::array::RecordBatch;
-use tidegraph_models::CrossValidation;
-use tidegraph_storage::Monitor;
+use tidegraph_core::Monitor;
+use tidegraph_learning::CrossValidation;
 
 use crate::error::guarded;
 use crate::parse::{Embedded, Statement};

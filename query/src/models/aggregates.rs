@@ -130,9 +130,9 @@ impl Accumulator for Scored {
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
         Ok(ScalarValue::Float64(match self.metric {
-            Metric::Auc => tidegraph_models::auc(&self.labels, &self.scores),
+            Metric::Auc => tidegraph_learning::auc(&self.labels, &self.scores),
             Metric::AveragePrecision => {
-                tidegraph_models::average_precision(&self.labels, &self.scores)
+                tidegraph_learning::average_precision(&self.labels, &self.scores)
             }
         }))
     }

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock, mpsc};
 
-use tidegraph_models::{CrossValidation, Evaluation, Periods};
-use tidegraph_storage::Monitor;
+use tidegraph_core::Monitor;
+use tidegraph_learning::{CrossValidation, Evaluation, Periods};
 
 use super::Loaded;
 use crate::Result;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, FixedSizeListArray, Float32Array, Float64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
-use tidegraph_models::Model;
-use tidegraph_options::Options;
-use tidegraph_storage::{Monitor, NodeId, Side, Snapshot, Span, Timestamp};
+use tidegraph_core::{Monitor, Options, Span, Timestamp};
+use tidegraph_learning::Model;
+use tidegraph_storage::{NodeId, Side, Snapshot};
 
 use super::labels;
 use crate::Result;

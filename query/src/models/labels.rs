@@ -7,9 +7,9 @@ use arrow::array::{
 };
 use arrow::datatypes::DataType;
 use serde::Deserialize;
-use tidegraph_models::Prediction;
-use tidegraph_options::Options;
-use tidegraph_storage::{Side, Snapshot, Timestamp};
+use tidegraph_core::{Options, Timestamp};
+use tidegraph_learning::Prediction;
+use tidegraph_storage::{Side, Snapshot};
 
 use super::functions::{model_of, now, subjects};
 use crate::Result;

@@ -10,8 +10,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tidegraph_models::Model;
-use tidegraph_models::link_model::Shelf;
+use tidegraph_learning::Model;
+use tidegraph_learning::link_model::StateCache;
 use tidegraph_storage::{Snapshot, StoredModel};
 
 use crate::scope::{Scope, Shared, name_in_string};
@@ -34,7 +34,7 @@ struct Loaded {
 /// The file that a store keeps beside a model. The store holds the model, so the way back is weak.
 struct Beside(Weak<Shared>, Arc<StoredModel>);
 
-impl Shelf for Beside {
+impl StateCache for Beside {
     fn fetch(&self) -> Option<Vec<u8>> {
         self.0.upgrade()?.store.model_cache(&self.1)
     }
@@ -67,7 +67,7 @@ impl Scope {
         }
         let weights = self.still_stored(store.weights_at(self.commit()?, name)?, name)?;
         let model = Arc::new(Model::load(&stored.description, &weights)?);
-        model.use_shelf(Beside(Arc::downgrade(&self.shared), stored.clone()));
+        model.set_state_cache(Beside(Arc::downgrade(&self.shared), stored.clone()));
         let loaded = Loaded { stored, model };
         let mut cache = cache.lock();
         cache.retain(|name, _| store.model(name).is_ok());
@@ -93,12 +93,12 @@ impl Scope {
     }
 }
 
-impl From<tidegraph_models::Error> for Error {
-    fn from(error: tidegraph_models::Error) -> Self {
+impl From<tidegraph_learning::Error> for Error {
+    fn from(error: tidegraph_learning::Error) -> Self {
         match error {
-            tidegraph_models::Error::Storage(error) => error.into(),
-            tidegraph_models::Error::Options(error) => error.into(),
-            tidegraph_models::Error::Sampling(error) => error.into(),
+            tidegraph_learning::Error::Storage(error) => error.into(),
+            tidegraph_learning::Error::Options(error) => error.into(),
+            tidegraph_learning::Error::Sampling(error) => error.into(),
             other => Self::invalid(other),
         }
     }

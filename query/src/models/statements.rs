@@ -6,8 +6,8 @@ use std::path::Path;
 use arrow::array::RecordBatch;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
-use tidegraph_models::{Model, facts};
-use tidegraph_sources::write_file;
+use tidegraph_io::write_file;
+use tidegraph_learning::{Model, facts};
 use tidegraph_storage::{Error as StorageError, StoredModel};
 
 use crate::parse::{Creation, Object, Selection, Statement};
@@ -56,7 +56,7 @@ fn train(binder: &Binder, target: &Creation, kind: &str, edges: Selection) -> Re
         scope.graph(&edges.graph)?,
         binder.range(edges.bounds.as_deref())?,
     );
-    let trained = tidegraph_models::train(kind, &graph, range, edges.options, &scope.monitor)?;
+    let trained = tidegraph_learning::train(kind, &graph, range, edges.options, &scope.monitor)?;
     keep(scope, target, &edges.graph, &trained.model)?;
     Ok(trained.epochs.into())
 }

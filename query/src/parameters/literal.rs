@@ -7,7 +7,7 @@ use super::Value;
 use crate::{Error, Result};
 
 /// How many lists may lie inside each other.
-const MOST_NESTING: usize = 16;
+const MAX_NESTING: usize = 16;
 
 /// What stands around a placeholder, which decides its brackets.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,8 +74,8 @@ fn choices(items: &[Value], out: &mut Vec<Token>) -> Result<()> {
 }
 
 fn separated(items: &[Value], depth: usize, out: &mut Vec<Token>) -> Result<()> {
-    if depth > MOST_NESTING {
-        let message = format!("a parameter has at most {MOST_NESTING} levels of lists");
+    if depth > MAX_NESTING {
+        let message = format!("a parameter has at most {MAX_NESTING} levels of lists");
         return Err(Error::invalid(message));
     }
     for (place, item) in items.iter().enumerate() {

@@ -9,7 +9,7 @@ mod value;
 use std::collections::HashMap;
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
-use tidegraph_options::{Options, suggestion};
+use tidegraph_core::{Options, suggestion};
 
 use crate::{Error, Result};
 use literal::Surroundings;

@@ -1,6 +1,6 @@
 //! One value from a program.
 
-use tidegraph_storage::{Span, Timestamp};
+use tidegraph_core::{Span, Timestamp};
 
 /// A value for a parameter or a property. Numbers, text, times, options and vectors convert to it.
 #[derive(Debug, Clone, PartialEq)]

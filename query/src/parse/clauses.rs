@@ -4,8 +4,8 @@ use sqlparser::ast::{self, ArrayElemTypeDef, DataType, Expr, Ident, UnaryOperato
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
-use tidegraph_options::{Options, suggestion};
-use tidegraph_sources::MOST_VECTOR_WIDTH;
+use tidegraph_core::{Options, suggestion};
+use tidegraph_io::MAX_VECTOR_WIDTH;
 use tidegraph_storage::{Property, PropertyType};
 
 use super::Selection;
@@ -224,12 +224,12 @@ fn property_type(declared: &DataType) -> Result<PropertyType> {
         text.split(['(', ' ']).next().unwrap_or_default().to_owned()
     };
     if let DataType::Array(ArrayElemTypeDef::SquareBracket(item, width)) = declared {
-        let width = width.filter(|width| (1..=MOST_VECTOR_WIDTH as u64).contains(width));
+        let width = width.filter(|width| (1..=MAX_VECTOR_WIDTH as u64).contains(width));
         return match (spelling(item).as_str(), width) {
             ("FLOAT" | "REAL" | "DOUBLE", Some(width)) => Ok(PropertyType::Vector(width as u32)),
             ("HALF", Some(width)) => Ok(PropertyType::HalfVector(width as u32)),
             _ => Err(Error::invalid(format!(
-                "a vector column is FLOAT[n] or HALF[n], with n from 1 to {MOST_VECTOR_WIDTH}"
+                "a vector column is FLOAT[n] or HALF[n], with n from 1 to {MAX_VECTOR_WIDTH}"
             ))),
         };
     }

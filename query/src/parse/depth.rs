@@ -9,7 +9,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use crate::{Error, Result};
 
 /// The most tokens in one expression, with those of the deepest brackets inside it.
-const MOST_DEPTH: usize = 8000;
+const MAX_DEPTH: usize = 8000;
 /// A UNION, or another link in a chain of relations, counts as this many tokens.
 const LINK: usize = 8;
 
@@ -84,11 +84,11 @@ pub fn depth(tokens: &[TokenWithSpan]) -> Result<usize> {
             other => level.add(other, previous),
         }
         previous = keyword(&token.token);
-        if outer.len() + level.depth() > MOST_DEPTH {
+        if outer.len() + level.depth() > MAX_DEPTH {
             let message = format!(
-                "the statement is too deep: an expression has at most {MOST_DEPTH} tokens, and a query {} UNIONs \
+                "the statement is too deep: an expression has at most {MAX_DEPTH} tokens, and a query {} UNIONs \
                  or relations; use IN (...), VALUES or a join",
-                MOST_DEPTH / LINK
+                MAX_DEPTH / LINK
             );
             return Err(Error::syntax(message, token.span.start));
         }
@@ -97,5 +97,5 @@ pub fn depth(tokens: &[TokenWithSpan]) -> Result<usize> {
     let whole = outer
         .into_iter()
         .rfold(level, |inside, level| level.around(&inside));
-    Ok(whole.depth().min(MOST_DEPTH))
+    Ok(whole.depth().min(MAX_DEPTH))
 }

@@ -1,7 +1,7 @@
 //! The form of each statement.
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
-use tidegraph_options::suggestion;
+use tidegraph_core::suggestion;
 
 use super::clauses::{Words, is_word};
 use super::delete::delete;

@@ -1,7 +1,7 @@
 //! The statements, as parsed. Names are folded to lower case unless they were quoted.
 
 use sqlparser::ast::{self, Expr};
-use tidegraph_options::Options;
+use tidegraph_core::Options;
 use tidegraph_storage::Property;
 
 #[derive(Debug)]

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Spanned, Value};
-use tidegraph_options::{Options, suggestion};
+use tidegraph_core::{Options, suggestion};
 
-use tidegraph_sources::id_texts;
+use tidegraph_io::id_texts;
 
 use super::walk::{Node, walk};
 use super::{Binder, ScalarFunction, TableFunction};

@@ -1,7 +1,7 @@
 //! The WHERE of SAMPLE, TRAIN, EVALUATE and CROSS VALIDATE, as a range of time.
 
 use sqlparser::ast::{BinaryOperator, DataType, Expr, Spanned, TimezoneInfo};
-use tidegraph_storage::{TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Binder;
 use super::arguments::check_constant;

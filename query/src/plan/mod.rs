@@ -50,7 +50,7 @@ pub use syntax::OperatorPlanner;
 use walk::{Node, walk};
 
 /// How many views may lie inside each other. It also stops a view that refers to itself.
-const MOST_VIEW_DEPTH: usize = 32;
+const MAX_VIEW_DEPTH: usize = 32;
 /// The stack that planning one query may need. Each view inside it needs that again.
 const PLANNER_STACK: usize = 1 << 20;
 
@@ -162,9 +162,9 @@ impl Binder {
     }
 
     fn view(&self, name: &str, query: &Query) -> Result<Arc<dyn TableSource>> {
-        if self.view_depth == MOST_VIEW_DEPTH {
+        if self.view_depth == MAX_VIEW_DEPTH {
             let message =
-                format!("the view {name} refers to itself, or lies {MOST_VIEW_DEPTH} views deep");
+                format!("the view {name} refers to itself, or lies {MAX_VIEW_DEPTH} views deep");
             return Err(Error::invalid(message));
         }
         let plan = || Self::plan_nested(&self.scope, query.clone(), self.view_depth + 1);

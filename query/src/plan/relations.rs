@@ -7,7 +7,7 @@ use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use sqlparser::ast::{FunctionArg, Ident, Spanned, TableFactor};
-use tidegraph_options::{Options, suggestion};
+use tidegraph_core::{Options, suggestion};
 
 use super::{Binder, ctes};
 use crate::parse::{Embedded, PLACEHOLDER, folded};

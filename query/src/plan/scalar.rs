@@ -16,8 +16,7 @@ use datafusion::logical_expr::{
     Volatility,
 };
 use sqlparser::ast::FunctionArguments;
-use tidegraph_options::Options;
-use tidegraph_storage::Timestamp;
+use tidegraph_core::{Options, Timestamp};
 
 use super::arguments::option_text;
 use crate::parse::folded;
@@ -97,11 +96,11 @@ impl Call {
     }
 
     pub fn ids(&self, name: &str) -> Result<StringViewArray> {
-        Ok(tidegraph_sources::id_texts(self.column(name))?)
+        Ok(tidegraph_io::id_texts(self.column(name))?)
     }
 
     pub fn times(&self, name: &str) -> Result<TimestampMicrosecondArray> {
-        Ok(tidegraph_sources::timestamps(self.column(name))?)
+        Ok(tidegraph_io::timestamps(self.column(name))?)
     }
 
     /// As [`times`](Self::times), or `default` in every row if the argument was left out.

@@ -8,10 +8,8 @@ use serde::Deserialize;
 use sqlparser::ast::Ident;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
-use tidegraph_options::Options;
-use tidegraph_sources::{
-    Amendment, Chat, ChatGraph, ChatGraphOptions, Continued, Input, SimulatedChat,
-};
+use tidegraph_core::Options;
+use tidegraph_io::{Amendment, Chat, ChatGraph, ChatGraphOptions, Continued, Input, SimulatedChat};
 
 use super::encoder;
 use crate::parse::Query;
@@ -20,7 +18,7 @@ use crate::tables::{Source, Stream};
 use crate::{Error, ErrorKind, Result};
 
 /// How many chats may be read from each other's views. It also stops a view that reads itself.
-const MOST_DEPTH: usize = 8;
+const MAX_DEPTH: usize = 8;
 
 #[derive(Deserialize)]
 struct Inputs {
@@ -135,9 +133,9 @@ thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
 
 impl Depth {
     fn enter(name: &str) -> Result<Self> {
-        if DEPTH.get() == MOST_DEPTH {
+        if DEPTH.get() == MAX_DEPTH {
             let message =
-                format!("the view {name} refers to itself, or lies {MOST_DEPTH} chats deep");
+                format!("the view {name} refers to itself, or lies {MAX_DEPTH} chats deep");
             return Err(Error::invalid(message));
         }
         DEPTH.set(DEPTH.get() + 1);

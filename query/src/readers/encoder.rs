@@ -5,10 +5,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Float32Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
-use tidegraph_models::encoder::{Encoder, EncoderOptions};
-use tidegraph_options::Options;
-use tidegraph_sources::Embedder;
-use tidegraph_storage::Monitor;
+use tidegraph_core::{Monitor, Options};
+use tidegraph_io::Embedder;
+use tidegraph_learning::encoder::{Encoder, EncoderOptions};
 
 use crate::plan::{Call, ScalarFunction};
 use crate::scope::Scope;
@@ -47,16 +46,16 @@ pub fn embedder(options: &mut Options, monitor: &Monitor) -> Result<Arc<dyn Embe
 
 struct OnDemand(EncoderOptions, Monitor);
 
-fn external(error: tidegraph_models::Error) -> tidegraph_sources::Error {
-    tidegraph_sources::Error::External(Box::new(Error::from(error)))
+fn external(error: tidegraph_learning::Error) -> tidegraph_io::Error {
+    tidegraph_io::Error::External(Box::new(Error::from(error)))
 }
 
 impl Embedder for OnDemand {
-    fn width(&self) -> tidegraph_sources::Result<usize> {
+    fn width(&self) -> tidegraph_io::Result<usize> {
         Ok(Encoder::shared(&self.0, &self.1).map_err(external)?.width())
     }
 
-    fn embed(&self, texts: &[&str]) -> tidegraph_sources::Result<Vec<f32>> {
+    fn embed(&self, texts: &[&str]) -> tidegraph_io::Result<Vec<f32>> {
         let encoder = Encoder::shared(&self.0, &self.1).map_err(external)?;
         encoder.embed(texts, &self.1).map_err(external)
     }

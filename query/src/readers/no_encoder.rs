@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use tidegraph_options::Options;
-use tidegraph_sources::{Embedder, Error, Result};
-use tidegraph_storage::Monitor;
+use tidegraph_core::{Monitor, Options};
+use tidegraph_io::{Embedder, Error, Result};
 
 use crate::plan::ScalarFunction;
 

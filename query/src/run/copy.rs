@@ -6,8 +6,8 @@ use std::sync::{Arc, mpsc};
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use parking_lot::Mutex;
-use tidegraph_options::Options;
-use tidegraph_sources::{counted, is_stream, write_file};
+use tidegraph_core::Options;
+use tidegraph_io::{counted, is_stream, write_file};
 
 use super::Runner;
 use crate::parse::{Embedded, Query};
@@ -29,7 +29,7 @@ impl Runner<'_> {
         }
         let export = |rows: Rows| {
             let (schema, monitor) = (rows.schema(), &self.scope.monitor);
-            Ok(tidegraph_sources::export(
+            Ok(tidegraph_io::export(
                 path,
                 schema,
                 rows.into_sink_input(),
@@ -72,7 +72,7 @@ fn rows_to_draw(rows: Rows) -> Result<RecordBatch> {
     let (schema, mut batches, mut count) = (rows.schema(), Vec::new(), 0);
     for batch in rows {
         count += batches.push_mut(batch?).num_rows();
-        if count > chart::MOST_ROWS {
+        if count > chart::MAX_ROWS {
             break;
         }
     }

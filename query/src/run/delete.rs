@@ -2,7 +2,7 @@
 
 use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
-use tidegraph_sources::counted;
+use tidegraph_io::counted;
 
 use super::Runner;
 use crate::parse::{Query, ROW_NUMBER};

@@ -1,7 +1,7 @@
 //! CREATE GRAPH, and adding edges to a graph.
 
-use tidegraph_options::Options;
-use tidegraph_sources::{GraphOptions, Input, counted};
+use tidegraph_core::Options;
+use tidegraph_io::{GraphOptions, Input, counted};
 use tidegraph_storage::{GraphSchema, IdType, Property, PropertyType};
 
 use super::Runner;
@@ -20,7 +20,7 @@ impl Runner<'_> {
         }
         let (store, name) = (self.scope.store(), &target.name);
         let import = |input, options| {
-            tidegraph_sources::create_graph(store, name, input, options, &self.scope.monitor)
+            tidegraph_io::create_graph(store, name, input, options, &self.scope.monitor)
         };
         let edges = match contents {
             GraphContents::Files(path) => import(Input::Files(path), options)?,
@@ -41,7 +41,7 @@ impl Runner<'_> {
 
     pub(super) fn append(&self, graph: &str, input: Input, options: Options) -> Result<Output> {
         let amendments = std::mem::take(&mut *self.scope.amendments.lock());
-        let edges = tidegraph_sources::append_amending(
+        let edges = tidegraph_io::append_amending(
             self.scope.store(),
             graph,
             input,

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::{Field, Schema};
 use datafusion::common::ScalarValue;
 use sqlparser::ast::{self, Expr, SetExpr, Spanned};
-use tidegraph_options::{Options, suggestion};
+use tidegraph_core::{Options, suggestion};
 
 use super::Runner;
 use crate::parse::{Query, literal_text};

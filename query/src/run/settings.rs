@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use bytesize::ByteSize;
-use tidegraph_options::suggestion;
+use tidegraph_core::suggestion;
 
 use super::Runner;
 use super::show::texts;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Schema};
-use tidegraph_storage::{Summary, Timestamp};
+use tidegraph_core::Timestamp;
+use tidegraph_storage::Summary;
 
 use super::Runner;
 use crate::parse::{Object, Query};
@@ -110,7 +111,7 @@ fn columns(schema: &Schema, note: impl Fn(&str) -> Option<String>) -> Result<Rec
 
 /// The SQL name of a type that a graph can store, and Arrow's name for any other.
 fn type_name(data_type: &DataType) -> String {
-    let stored = tidegraph_sources::property_type(data_type);
+    let stored = tidegraph_io::property_type(data_type);
     let is_same = |stored: &DataType| stored == data_type || data_type.is_string();
     match stored.filter(|stored| is_same(&stored.data_type())) {
         Some(stored) => stored.to_string(),

@@ -7,8 +7,8 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use datafusion::execution::memory_pool::MemoryReservation;
-use tidegraph_options::suggestion;
-use tidegraph_sources::counted;
+use tidegraph_core::suggestion;
+use tidegraph_io::counted;
 use tidegraph_storage::{Property, TIMESTAMP};
 
 use super::Runner;
@@ -190,7 +190,7 @@ fn fitted(
 
 fn convert(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     if *field.data_type() == TIMESTAMP && *values.data_type() != TIMESTAMP {
-        return Ok(Arc::new(tidegraph_sources::timestamps(values)?));
+        return Ok(Arc::new(tidegraph_io::timestamps(values)?));
     }
     let strict = CastOptions {
         safe: false,

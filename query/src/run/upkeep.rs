@@ -1,7 +1,7 @@
 //! COMPACT, CHECK DATABASE and BACKUP.
 
-use tidegraph_sources::counted;
-use tidegraph_storage::Contents;
+use tidegraph_io::counted;
+use tidegraph_storage::DatabaseStats;
 
 use super::Runner;
 use crate::{Output, Result};
@@ -32,7 +32,7 @@ impl Runner<'_> {
     }
 }
 
-fn listed(contents: Contents) -> String {
+fn listed(contents: DatabaseStats) -> String {
     format!(
         "{} with {}, and {}",
         counted(contents.graphs, "graph"),

@@ -17,7 +17,7 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
 use futures::StreamExt;
-use tidegraph_storage::Monitor;
+use tidegraph_core::Monitor;
 
 use super::{Part, Source};
 

@@ -2,7 +2,8 @@
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
-use tidegraph_storage::{NodeId, Side, Snapshot, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::{NodeId, Side, Snapshot};
 
 pub enum Restriction {
     Time(TimeRange),

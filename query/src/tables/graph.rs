@@ -5,9 +5,8 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef};
 use bytemuck::cast_slice;
-use tidegraph_storage::{
-    Edge, EdgeColumns, NodeId, Selector, Side, Snapshot, TimeRange, Timestamp,
-};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::{Edge, EdgeColumns, NodeId, Selector, Side, Snapshot};
 
 use super::filters::{Ends, Restriction};
 use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
@@ -20,7 +19,7 @@ const TS: usize = 2;
 /// How many edges are located at a time.
 const WINDOW: usize = 1 << 16;
 /// The most (src, dst) combinations that are looked up one by one.
-const MOST_PAIRS: usize = 4096;
+const MAX_PAIRS: usize = 4096;
 
 pub struct GraphScan {
     graph: Snapshot,
@@ -65,7 +64,7 @@ impl GraphScan {
         let senders = self.ends.iter().find(|ends| ends.dst.is_empty());
         let receivers = self.ends.iter().find(|ends| ends.src.is_empty());
         if let (Some(Ends { src, .. }), Some(Ends { dst, .. })) = (senders, receivers)
-            && src.len() * dst.len() <= MOST_PAIRS
+            && src.len() * dst.len() <= MAX_PAIRS
         {
             let from = |src: NodeId| dst.iter().map(move |dst| Selector::Pair(src, *dst));
             let pairs = src.iter().copied().flat_map(from).collect();
@@ -233,7 +232,7 @@ impl Source for GraphScan {
         let (graph, scan) = (self.graph.clone(), self.clone());
         let count = move || {
             let mut counts = vec![0; nodes];
-            for stretch in scan.graph.stretches(scan.range) {
+            for stretch in scan.graph.chunks(scan.range) {
                 let ends = stretch.ends(if column == SRC { Side::Src } else { Side::Dst });
                 ends.iter().for_each(|node| counts[node.index()] += 1);
             }

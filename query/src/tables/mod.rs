@@ -17,7 +17,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use rayon::prelude::*;
-use tidegraph_storage::Monitor;
+use tidegraph_core::Monitor;
 
 use crate::Result;
 use crate::plan::TableFunction;

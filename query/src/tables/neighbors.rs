@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
-use tidegraph_options::Options;
+use tidegraph_core::{Options, Timestamp};
 use tidegraph_storage::{
-    Direction, Edge, NodeId, Property, PropertyType, Side, Snapshot, TIMESTAMP, Timestamp,
+    Direction, Edge, NodeId, Property, PropertyType, Side, Snapshot, TIMESTAMP,
 };
 
 use super::{Source, Stream};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
-use tidegraph_options::Options;
-use tidegraph_storage::{Degrees, Side, Snapshot, TIMESTAMP, TimeRange, Timestamp};
+use tidegraph_core::{Options, TimeRange, Timestamp};
+use tidegraph_storage::{Degrees, Side, Snapshot, TIMESTAMP};
 
 use super::{Batches, Part, Source, batch_of, in_order};
 use crate::Result;

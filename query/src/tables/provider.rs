@@ -12,7 +12,8 @@ use datafusion::logical_expr::{
     TableType,
 };
 use datafusion::physical_plan::ExecutionPlan;
-use tidegraph_storage::{Monitor, Side, Snapshot};
+use tidegraph_core::Monitor;
+use tidegraph_storage::{Side, Snapshot};
 
 use super::Source;
 use super::exec::SourceExec;

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
-use tidegraph_options::Options;
-use tidegraph_storage::{
-    Monitor, NodeId, Reached, Side, Snapshot, TIMESTAMP, TimeRange, Timestamp,
-};
+use tidegraph_core::{Monitor, Options, TimeRange, Timestamp};
+use tidegraph_storage::{NodeId, Reached, Side, Snapshot, TIMESTAMP};
 
 use super::{Batches, Part, Source, batch_of};
 use crate::Result;
@@ -33,7 +31,7 @@ pub struct Reachable {
     graph: Snapshot,
     start: NodeId,
     range: TimeRange,
-    most_hops: u32,
+    max_hops: u32,
     monitor: Monitor,
 }
 
@@ -45,7 +43,7 @@ impl Reachable {
         options.finish()?;
         let graph = scope.graph_in_string(&arguments.graph)?;
         let start = graph.node(arguments.side, &arguments.node);
-        let most_hops = arguments.hops.and_then(|hops| hops.try_into().ok());
+        let max_hops = arguments.hops.and_then(|hops| hops.try_into().ok());
         Ok(Arc::new(Self {
             graph,
             start: start.unwrap_or(NodeId::UNSEEN),
@@ -53,7 +51,7 @@ impl Reachable {
                 arguments.since.unwrap_or(Timestamp::MIN),
                 arguments.until.unwrap_or(Timestamp::MAX),
             ),
-            most_hops: most_hops.unwrap_or(u32::MAX),
+            max_hops: max_hops.unwrap_or(u32::MAX),
             monitor: scope.monitor.clone(),
         }))
     }
@@ -61,7 +59,7 @@ impl Reachable {
     /// Soonest first. Ids break ties, as node numbers depend on how the graph was written.
     fn search(&self) -> Result<Vec<Reached>> {
         let graph = &self.graph;
-        let mut reached = graph.reachable(self.start, self.range, self.most_hops, &self.monitor)?;
+        let mut reached = graph.reachable(self.start, self.range, self.max_hops, &self.monitor)?;
         let rank = |one: &Reached| (one.ts, one.hops);
         reached.sort_unstable_by_key(rank);
         for tied in reached.chunk_by_mut(|left, right| rank(left) == rank(right)) {

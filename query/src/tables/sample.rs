@@ -10,9 +10,9 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use rayon::prelude::*;
-use tidegraph_options::Options;
-use tidegraph_sampling::{Mix, NO_ANCHOR, SampleKind, SamplerOptions, Samples, Sampling};
-use tidegraph_storage::{Monitor, Snapshot, TIMESTAMP, TimeRange};
+use tidegraph_core::{Monitor, Options, TimeRange};
+use tidegraph_sampling::{NO_ANCHOR, SampleKind, SamplerOptions, Samples, Sampling, Strategy};
+use tidegraph_storage::{Snapshot, TIMESTAMP};
 
 use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
 use crate::Result;
@@ -39,7 +39,7 @@ impl SampleSource {
     pub fn new(
         graph: Snapshot,
         range: TimeRange,
-        mix: &Mix,
+        mix: &Strategy,
         mut options: Options,
         limit: Option<usize>,
         scope: &Scope,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::compute::{max, min};
 use arrow::datatypes::{DataType, SchemaRef};
-use tidegraph_storage::Timestamp;
+use tidegraph_core::Timestamp;
 
 use super::{Batches, Part, Source};
 use crate::Result;
@@ -58,7 +58,7 @@ impl Stream {
     pub fn from_files(
         description: impl ToString,
         schema: SchemaRef,
-        start: impl Fn() -> tidegraph_sources::Batches + Send + Sync + 'static,
+        start: impl Fn() -> tidegraph_io::Batches + Send + Sync + 'static,
     ) -> Self {
         Self::new(description, schema, move || {
             Box::new(start().map(|batch| Ok(batch?)))
@@ -87,7 +87,7 @@ impl Source for Stream {
         let columns = self.ready.as_ref()?.iter().flat_map(RecordBatch::columns);
         let times = columns.filter(|it| matches!(it.data_type(), DataType::Timestamp(..)));
         covering(times.filter_map(|times| {
-            let times = tidegraph_sources::timestamps(times).ok()?;
+            let times = tidegraph_io::timestamps(times).ok()?;
             Some((Timestamp(min(&times)?), Timestamp(max(&times)?)))
         }))
     }

@@ -13,7 +13,7 @@ use arrow::datatypes::{
 };
 use arrow::error::ArrowError;
 use datafusion::logical_expr::Expr;
-use tidegraph_storage::Span;
+use tidegraph_core::Span;
 
 use crate::kernel::{Kernel, KernelResult};
 

@@ -3,7 +3,8 @@
 use arrow::datatypes::DataType;
 use chrono::{Months, NaiveDate, NaiveDateTime, TimeDelta};
 use datafusion::common::ScalarValue;
-use tidegraph_storage::{TIMESTAMP, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::TIMESTAMP;
 
 use crate::{Error, Result};
 

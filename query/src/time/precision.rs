@@ -17,7 +17,8 @@ use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{
     BinaryExpr, Cast, Expr, ExprSchemable, Operator, TryCast, cast, lit, when,
 };
-use tidegraph_storage::{Span, TIMESTAMP};
+use tidegraph_core::Span;
+use tidegraph_storage::TIMESTAMP;
 
 use super::lengths::{self, is_interval, strict_cast, too_long};
 use super::truncate;

@@ -13,7 +13,7 @@ use datafusion::logical_expr::sort_properties::{ExprProperties, SortProperties};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
 };
-use tidegraph_storage::Span;
+use tidegraph_core::Span;
 
 /// The calendar, with its weekdays, repeats every 400 years.
 const CYCLE: i64 = 146_097 * Span::DAY.0;

@@ -32,7 +32,7 @@ impl Column {
         self.widest_cell.max(self.name_width)
     }
 
-    fn least_width(&self) -> usize {
+    fn min_width(&self) -> usize {
         match self.sort.may_shrink() {
             true => self.full_width().min(NARROWEST_TEXT),
             false => self.widest_cell.max(self.name_width.min(NARROWEST_TEXT)),
@@ -78,13 +78,13 @@ fn choose(columns: &[Column], width: usize) -> Vec<Slot> {
         _ if Some(place) == first_auc => (1, 0),
         Sort::Text | Sort::Auc => (2, 0),
         // The other metrics are narrow, and the sizes and times are wide.
-        _ => (3, columns[place].least_width()),
+        _ => (3, columns[place].min_width()),
     });
     let mut slots = Vec::new();
     for place in order {
         slots.push(Slot {
             column: place,
-            width: columns[place].least_width(),
+            width: columns[place].min_width(),
             bar: usize::from(Some(place) == first_auc) * NARROWEST_BAR,
         });
         if slots.len() > 1 && taken_by(&slots) > width {

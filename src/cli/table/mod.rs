@@ -18,7 +18,7 @@ use layout::{Column, Slot, lay_out};
 pub use layout::{GAP, share_out};
 
 /// Rows are held back, to find the columns' widths, up to this many or for this long.
-const MOST_HELD: usize = 1000;
+const MAX_HELD: usize = 1000;
 const LONGEST_HOLD: Duration = Duration::from_secs(1);
 /// A lone row has the screen to itself, so its text wraps to this many lines before it is cut.
 const LONE_ROW_LINES: usize = 20;
@@ -79,7 +79,7 @@ impl Table {
         }
         self.rows += count;
         self.left_out += count - fitting;
-        let is_full = self.limits.rows.is_none() && self.held.len() >= MOST_HELD;
+        let is_full = self.limits.rows.is_none() && self.held.len() >= MAX_HELD;
         let is_slow = count > 0 && self.printed_at.elapsed() > LONGEST_HOLD;
         if self.left_out == 0 && (is_full || is_slow) {
             self.print_held(out);
@@ -156,7 +156,7 @@ impl Table {
 
     fn print_row(&self, slots: &[Slot], row: &[Cell], out: &mut String) {
         let lines_of = |slot: &Slot| {
-            let most_lines = match self.columns[slot.column].sort {
+            let max_lines = match self.columns[slot.column].sort {
                 Sort::Plan => usize::MAX,
                 _ if self.rows == 1 => LONE_ROW_LINES,
                 _ => 1,
@@ -164,7 +164,7 @@ impl Table {
             let lines = row[slot.column].text.lines();
             match self.limits.width {
                 Some(_) => {
-                    Vec::from_iter(lines.flat_map(|line| wrapped(line, slot.width, most_lines)))
+                    Vec::from_iter(lines.flat_map(|line| wrapped(line, slot.width, max_lines)))
                 }
                 None => lines.map(str::to_owned).collect(),
             }

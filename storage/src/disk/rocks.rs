@@ -25,9 +25,9 @@ use crate::{Error, Result};
 
 const BULK: &str = "bulk";
 /// Each open flushes the log to a file, and a short process ends before a background compaction.
-const MOST_FLUSHED_FILES: u64 = 8;
+const MAX_FLUSHED_FILES: u64 = 8;
 /// Well under the usual limit of a process, however many graphs and models there are.
-const MOST_OPEN_FILES: i32 = 128;
+const MAX_OPEN_FILES: i32 = 128;
 
 /// How many databases this process has [abandoned](Rocks::abandon).
 static ABANDONED: AtomicUsize = AtomicUsize::new(0);
@@ -52,7 +52,7 @@ impl Rocks {
         let mut options = options();
         options.set_max_open_files(match mode {
             Mode::Read => -1,
-            Mode::Write { .. } | Mode::Inspect => MOST_OPEN_FILES,
+            Mode::Write { .. } | Mode::Inspect => MAX_OPEN_FILES,
         });
         let Mode::Write { create } = mode else {
             return Self::open_view(path, &options);
@@ -63,7 +63,7 @@ impl Rocks {
         let mut path = path.as_os_str().to_owned();
         path.push("/".repeat(ABANDONED.load(Ordering::Relaxed)));
         let db = DB::open_cf_descriptors(&options, path, families())?;
-        if db.property_int_value("rocksdb.num-files-at-level0")? >= Some(MOST_FLUSHED_FILES) {
+        if db.property_int_value("rocksdb.num-files-at-level0")? >= Some(MAX_FLUSHED_FILES) {
             db.compact_range::<&[u8], &[u8]>(None, None);
         }
         Ok(Self { db })

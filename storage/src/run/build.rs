@@ -6,10 +6,11 @@ use arrow::buffer::{Buffer, ScalarBuffer};
 use bytemuck::{Pod, cast_slice};
 use rayon::prelude::*;
 use roaring::RoaringBitmap;
+use tidegraph_core::{Span, Timestamp};
 
 use super::{FENCE_STRIDE, Facts, NO_POSITION, Parts, names, properties, ranks};
 use crate::rows::Rows;
-use crate::{NodeId, Result, Span, Timestamp};
+use crate::{NodeId, Result};
 
 /// Under this many edges, handing work to another thread costs more than it saves.
 const PARALLEL_EDGES: usize = 1 << 14;

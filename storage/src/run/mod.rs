@@ -17,9 +17,10 @@ use std::sync::{Arc, OnceLock};
 use arrow::buffer::Buffer;
 use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
+use tidegraph_core::{Span, TimeRange, Timestamp};
 
 use crate::segment::Segment;
-use crate::{NodeId, Result, Selector, Span, TimeRange, Timestamp};
+use crate::{NodeId, Result, Selector};
 use column::{Column, Repair, Sections};
 pub(crate) use file::{RunFile, map};
 pub(crate) use names::NameIndex;

@@ -2,11 +2,13 @@
 
 use std::hint::select_unpredictable;
 
+use tidegraph_core::Timestamp;
+
 use super::{NO_POSITION, Run};
-use crate::{NodeId, Selector, Timestamp};
+use crate::{NodeId, Selector};
 
 /// How far a pair's chain is followed before its list is searched instead.
-const MOST_STEPS: usize = 8;
+const MAX_STEPS: usize = 8;
 
 /// A binary search for a pair's receiver among those of its sender.
 #[derive(Clone, Copy)]
@@ -66,7 +68,7 @@ impl Run {
     fn skip_before(&self, since: Timestamp, pairs: &[[NodeId; 2]], firsts: &mut [u32]) {
         let bound = self.rank(since);
         let mut early = Vec::from_iter(0..pairs.len());
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             keep_where(&mut early, |pair| firsts[pair] < bound);
             for pair in &early {
                 firsts[*pair] = self.next.get(firsts[*pair] as usize);

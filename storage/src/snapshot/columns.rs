@@ -7,12 +7,13 @@ use arrow::array::{
 };
 use arrow::compute::interleave;
 use hashbrown::HashMap;
+use tidegraph_core::TimeRange;
 
 use super::Snapshot;
 use super::cursor::WORTH_SHARING;
 use crate::run::CHUNK_ROWS;
 use crate::vectors::padded;
-use crate::{Edge, EdgeId, Result, TimeRange};
+use crate::{Edge, EdgeId, Result};
 
 /// Some edges of a snapshot, whose columns are made only when asked for.
 #[derive(Clone)]
@@ -119,7 +120,7 @@ impl Snapshot {
     /// The edges of `range` in the graph's order, some thousands at a time.
     pub fn scan(&self, range: TimeRange) -> Vec<EdgeColumns> {
         let (mut pieces, mut gathered) = (Vec::new(), Vec::new());
-        for stretch in self.stretches(range) {
+        for stretch in self.chunks(range) {
             let is_short = stretch.adjacent.positions.len() < WORTH_SHARING;
             if gathered.len() >= CHUNK_ROWS || !(is_short || gathered.is_empty()) {
                 pieces.push(self.columns(std::mem::take(&mut gathered)));

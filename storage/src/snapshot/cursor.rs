@@ -4,23 +4,24 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use bytemuck::cast_slice;
+use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
 use crate::run::Run;
-use crate::{Edge, EdgeId, NodeId, Side, TimeRange, Timestamp};
+use crate::{Edge, EdgeId, NodeId, Side};
 
 /// Fewer edges than this, side by side in one run, are merged with those that follow.
 pub(super) const WORTH_SHARING: usize = 512;
 
 /// Consecutive edges.
-pub struct Stretch<'a> {
+pub struct EdgeChunk<'a> {
     /// The first of them.
     pub(super) adjacent: Slice<'a>,
     /// The rest, which lie in several runs. Mostly there is none.
     pub(super) merged: Vec<Edge>,
 }
 
-impl<'a> Stretch<'a> {
+impl<'a> EdgeChunk<'a> {
     /// The nodes at one end.
     pub fn ends(&self, side: Side) -> Cow<'a, [NodeId]> {
         let mut ends = Cow::from(self.adjacent.ends(side));
@@ -202,7 +203,7 @@ pub(super) fn gallop(length: usize, holds: impl Fn(usize) -> bool) -> usize {
 
 impl Snapshot {
     /// The edges of `range` in the graph's order, a stretch at a time.
-    pub fn stretches(&self, range: TimeRange) -> impl Iterator<Item = Stretch<'_>> {
+    pub fn chunks(&self, range: TimeRange) -> impl Iterator<Item = EdgeChunk<'_>> {
         /// Short enough that reading a stretch checks few pages which the caller may not need.
         const MOST: usize = 1 << 16;
         let mut cursor = Cursor::new(self, range);
@@ -212,13 +213,13 @@ impl Snapshot {
                 true => cursor.merge(2 * WORTH_SHARING),
                 false => Vec::new(),
             };
-            Some(Stretch { adjacent, merged })
+            Some(EdgeChunk { adjacent, merged })
         })
     }
 
     /// The edges of `range` in the graph's order.
     pub fn edges(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
-        self.stretches(range).flat_map(Stretch::edges)
+        self.chunks(range).flat_map(EdgeChunk::edges)
     }
 
     /// Cuts `range` into batches of `size` edges, each extended so that no timestamp is split.

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use tidegraph_core::{TimeRange, Timestamp};
+
 use super::Snapshot;
-use crate::{NodeId, TimeRange, Timestamp};
+use crate::NodeId;
 
 /// One node's edges within a range.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

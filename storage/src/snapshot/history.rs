@@ -3,10 +3,11 @@
 use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
+use tidegraph_core::{TimeRange, Timestamp};
 
 use super::{Cutoff, Snapshot, edge_at};
 use crate::run::Run;
-use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
+use crate::{Edge, EdgeId, NodeId};
 
 /// Which of a node's edges make its history. A loop belongs to all three, once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,18 +1,20 @@
 //! The later times of an edge's pair, found along the pair's chain in each run.
 
+use tidegraph_core::{TimeRange, Timestamp};
+
 use super::Snapshot;
+use crate::Edge;
 use crate::run::{NO_POSITION, Run};
-use crate::{Edge, TimeRange, Timestamp};
 
 /// Some edges, and where their pairs go on in other runs than their own.
-pub struct Sequels<'a> {
+pub struct PairSuccessors<'a> {
     graph: &'a Snapshot,
     edges: &'a [Edge],
     /// For each run, the first position of each edge's pair. Empty where none is needed.
     heads: Vec<Vec<u32>>,
 }
 
-impl Sequels<'_> {
+impl PairSuccessors<'_> {
     /// [`Snapshot::visit_later_times`] for the edge at `place`, up to no later an `end` than these
     /// were found for.
     #[inline]
@@ -46,7 +48,7 @@ impl Snapshot {
     }
 
     /// Prepares the same for many `edges`, which are in order, so that their searches overlap.
-    pub fn sequels<'a>(&'a self, edges: &'a [Edge], end: Timestamp) -> Sequels<'a> {
+    pub fn pair_successors<'a>(&'a self, edges: &'a [Edge], end: Timestamp) -> PairSuccessors<'a> {
         let range = TimeRange::new(edges.first().map_or(end, |first| first.ts.next()), end);
         let heads = self.numbered_runs().map(|(number, run)| {
             let is_foreign = |edge: &&Edge| edge.id.run != number;
@@ -60,7 +62,7 @@ impl Snapshot {
             Vec::from_iter(edges.iter().map(head).map(|it| it.unwrap_or(NO_POSITION)))
         });
         let (graph, heads) = (self, heads.collect());
-        Sequels {
+        PairSuccessors {
             graph,
             edges,
             heads,

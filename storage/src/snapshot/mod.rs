@@ -2,8 +2,8 @@
 
 mod columns;
 mod cursor;
-mod debuts;
 mod degrees;
+mod first_occurrences;
 mod history;
 mod later;
 mod moment;
@@ -16,18 +16,19 @@ mod summary;
 use std::sync::{Arc, OnceLock};
 
 use roaring::RoaringBitmap;
+use tidegraph_core::{TimeRange, Timestamp};
 
 use crate::catalog::Graph;
 use crate::disk::Disk;
 use crate::run::Run;
 use crate::version::Deletions;
-use crate::{Edge, EdgeId, GraphSchema, NodeId, TimeRange, Timestamp, Version};
+use crate::{Edge, EdgeId, GraphSchema, NodeId, Version};
 pub use columns::EdgeColumns;
-pub use cursor::{Batch, Stretch};
+pub use cursor::{Batch, EdgeChunk};
 pub use degrees::Degrees;
 pub use history::{Direction, Selector, Timeline};
-pub use later::Sequels;
-pub use moment::{Cutoff, Moment};
+pub use later::PairSuccessors;
+pub use moment::{Cutoff, ResolvedTime};
 pub use reach::Reached;
 pub use summary::Summary;
 

@@ -1,18 +1,20 @@
 //! A time whose place in the indexes is found once, for the many look-ups that share it.
 
+use tidegraph_core::Timestamp;
+
 use super::Snapshot;
+use crate::Edge;
 use crate::run::{Lists, Run};
-use crate::{Edge, Timestamp};
 
 /// A time in one snapshot. Look-ups that are given it in place of a [`Timestamp`] search less.
 #[derive(Debug, Clone)]
-pub struct Moment {
+pub struct ResolvedTime {
     ts: Timestamp,
     /// For each run, how many of its edges are strictly before `ts`.
     ranks: Vec<u32>,
 }
 
-impl Moment {
+impl ResolvedTime {
     /// The time `ts` of `graph`, for use with that snapshot alone.
     pub fn new(graph: &Snapshot, ts: Timestamp) -> Self {
         let ranks = graph.runs().iter().map(|run| run.rank(ts)).collect();
@@ -30,7 +32,7 @@ impl Moment {
     }
 }
 
-/// Where a look-up starts or stops: a [`Timestamp`] or a [`&Moment`](Moment).
+/// Where a look-up starts or stops: a [`Timestamp`] or a [`&ResolvedTime`](ResolvedTime).
 #[derive(Debug, Clone, Copy)]
 pub struct Cutoff<'a> {
     pub(super) ts: Timestamp,
@@ -45,9 +47,9 @@ impl From<Timestamp> for Cutoff<'_> {
     }
 }
 
-impl<'a> From<&'a Moment> for Cutoff<'a> {
+impl<'a> From<&'a ResolvedTime> for Cutoff<'a> {
     #[inline]
-    fn from(Moment { ts, ranks }: &'a Moment) -> Self {
+    fn from(ResolvedTime { ts, ranks }: &'a ResolvedTime) -> Self {
         Self { ts: *ts, ranks }
     }
 }

@@ -75,12 +75,12 @@ impl Snapshot {
     #[allow(unsafe_code)]
     fn text_names(&self, nodes: &[NodeId]) -> StringViewArray {
         /// Offsets into a buffer of views are 32 bits wide.
-        const MOST_BUFFER_BYTES: usize = 1 << 30;
+        const MAX_BUFFER_BYTES: usize = 1 << 30;
         let mut views = self.gather(nodes, NameIndex::view);
         let (mut buffers, mut text) = (Vec::<Buffer>::new(), Vec::<u8>::new());
         for (view, node) in views.iter_mut().zip(nodes) {
             if *view as u32 > MAX_INLINE_VIEW_LEN {
-                if text.len() > MOST_BUFFER_BYTES {
+                if text.len() > MAX_BUFFER_BYTES {
                     buffers.push(std::mem::take(&mut text).into());
                 }
                 let name = self.name_index(*node).bytes(*node);

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use roaring::RoaringBitmap;
+use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
 use crate::run::{NO_POSITION, Run, keep_from};
-use crate::{Edge, EdgeId, NodeId, TimeRange, Timestamp};
+use crate::{Edge, EdgeId, NodeId};
 
 impl Snapshot {
     /// The earliest edges after `batch` and before `end` whose directed pair occurs in `batch`: at

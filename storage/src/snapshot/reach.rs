@@ -3,8 +3,10 @@
 //! While they are few, the index of senders leads from one to the next. Once they have many of the
 //! range's edges, one sweep over all of those is faster.
 
+use tidegraph_core::{Monitor, TimeRange, Timestamp};
+
 use super::{Selector, Snapshot};
-use crate::{Edge, Monitor, NodeId, Result, TimeRange, Timestamp};
+use crate::{Edge, NodeId, Result};
 
 /// Following an edge through the index takes as long as sweeping past some tens.
 const SWEPT_FOR_ONE_FOLLOWED: u64 = 128;
@@ -21,18 +23,18 @@ pub struct Reached {
 }
 
 impl Snapshot {
-    /// The nodes, other than `start`, at the end of a path from it: at most `most_hops` edges inside
+    /// The nodes, other than `start`, at the end of a path from it: at most `max_hops` edges inside
     /// `range`, each strictly later than the one before. They come in no particular order.
     pub fn reachable(
         &self,
         start: NodeId,
         range: TimeRange,
-        most_hops: u32,
+        max_hops: u32,
         monitor: &Monitor,
     ) -> Result<Vec<Reached>> {
-        match self.follow(start, range, most_hops, monitor)? {
+        match self.follow(start, range, max_hops, monitor)? {
             Some(reached) => Ok(reached),
-            None => self.sweep(start, range, most_hops, monitor),
+            None => self.sweep(start, range, max_hops, monitor),
         }
     }
 
@@ -42,7 +44,7 @@ impl Snapshot {
         &self,
         start: NodeId,
         range: TimeRange,
-        most_hops: u32,
+        max_hops: u32,
         monitor: &Monitor,
     ) -> Result<Option<Vec<Reached>>> {
         let mut budget = self.count(range) / SWEPT_FOR_ONE_FOLLOWED;
@@ -53,7 +55,7 @@ impl Snapshot {
         let mut frontier = vec![(start, range)];
         // The places that a round has improved, each with the end of its edges to follow.
         let mut improved: Vec<(usize, Timestamp)> = Vec::new();
-        for hops in 1..=most_hops {
+        for hops in 1..=max_hops {
             for (sender, times) in frontier.drain(..) {
                 monitor.check()?;
                 let sent = self.timeline(Selector::Sent(sender));
@@ -97,12 +99,12 @@ impl Snapshot {
         &self,
         start: NodeId,
         range: TimeRange,
-        most_hops: u32,
+        max_hops: u32,
         monitor: &Monitor,
     ) -> Result<Vec<Reached>> {
         // For each node, one more than the hops that are left to it, or zero if it is not reached.
         let mut reach = vec![0u32; self.node_bound() as usize];
-        let full = most_hops.saturating_add(1);
+        let full = max_hops.saturating_add(1);
         reach[start.index()] = full;
         let mut reached = Vec::new();
         // A path cannot go on at the time of its arrival, so those of one time take effect together.
@@ -115,7 +117,7 @@ impl Snapshot {
             }
         };
         let (mut edges, mut arrivals, mut now) = (Vec::new(), Vec::new(), Timestamp::MIN);
-        for stretch in self.stretches(range) {
+        for stretch in self.chunks(range) {
             monitor.check()?;
             edges.extend(stretch.edges());
             for Edge { ts, src, dst, .. } in edges.drain(..) {

@@ -2,8 +2,10 @@
 //!
 //! No answer depends on a later edge. The whole graph's node sets only narrow the search.
 
+use tidegraph_core::{Span, TimeRange, Timestamp};
+
 use super::Snapshot;
-use crate::{NodeId, Selector, Span, TimeRange, Timestamp};
+use crate::{NodeId, Selector};
 
 impl Snapshot {
     /// The grid of the times before `end`: the graph's resolution, or else the greatest common

@@ -1,10 +1,10 @@
 //! Counts and node sets of a whole graph.
 
 use roaring::{MultiOps, RoaringBitmap};
+use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
 use crate::run::Role;
-use crate::{TimeRange, Timestamp};
 
 /// The size of a graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ impl Snapshot {
     }
 
     /// The nodes with a loop.
-    pub fn loopers(&self) -> &RoaringBitmap {
+    pub fn self_loop_nodes(&self) -> &RoaringBitmap {
         self.nodes_in(Role::Looper)
     }
 

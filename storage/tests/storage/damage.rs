@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
-use tidegraph_storage::{Access, Error, GraphSchema, Monitor, Sizes, Store};
+use tidegraph_core::Monitor;
+use tidegraph_storage::{Access, Error, GraphSchema, SegmentConfig, Store};
 
 use crate::fixtures::{Database, Input, TINY, create, insert, scattered, with_properties};
 use crate::oracle::check;
@@ -11,9 +12,9 @@ use crate::oracle::check;
 /// A graph in one run, whose index file is returned too.
 fn indexed(edges: &[Input]) -> (Database, PathBuf) {
     let database = Database::new();
-    let store = database.writer().with_sizes(Sizes {
+    let store = database.writer().with_segment_config(SegmentConfig {
         bulk_bytes: 1,
-        ..Sizes::default()
+        ..SegmentConfig::default()
     });
     create(&store, "g", &with_properties(), edges);
     let [index] = database.files_ending("run").try_into().unwrap();
@@ -104,7 +105,7 @@ fn a_check_finds_what_no_query_has_touched() {
     let notices = |store: Store| {
         let (send, notices) = std::sync::mpsc::channel();
         let monitor = Monitor::new(move |event| {
-            if let tidegraph_storage::Event::Notice(text) = event {
+            if let tidegraph_core::Event::Notice(text) = event {
                 send.send(text.to_owned()).unwrap();
             }
         });
@@ -195,7 +196,7 @@ fn a_lost_commit_is_an_error_and_not_an_older_graph() {
     ];
     for damage in damages {
         let database = Database::new();
-        let store = database.writer().with_sizes(TINY);
+        let store = database.writer().with_segment_config(TINY);
         create(&store, "g", &GraphSchema::default(), &scattered(50, 9));
         insert(&store, "g", &scattered(50, 9)).unwrap();
         drop(store);

@@ -6,9 +6,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
+use tidegraph_core::{Event, Monitor, TimeRange, Timestamp};
 use tidegraph_storage::{
-    Access, Append, Error, Event, GraphSchema, Monitor, NodeId, Side, Sizes, Snapshot, Store,
-    TimeRange, Timestamp,
+    Access, Append, Error, GraphSchema, NodeId, SegmentConfig, Side, Snapshot, Store,
 };
 
 use crate::fixtures::{
@@ -152,19 +152,19 @@ proptest! {
     #[test]
     fn any_history_matches_a_list(
         steps in vec(step(), 4..16),
-        sizes in select(vec![Sizes::default(), TINY, TINY]),
+        sizes in select(vec![SegmentConfig::default(), TINY, TINY]),
         bipartite in prop::bool::weighted(0.25),
         schema in select(vec![GraphSchema::default(), with_properties()]),
     ) {
         let database = Database::new();
-        let mut store = database.writer().with_sizes(sizes);
+        let mut store = database.writer().with_segment_config(sizes);
         create(&store, "g", &GraphSchema { bipartite, ..schema }, &[]);
         let (reader, mut list) = (database.reader(), List::default());
         let mut history = vec![(store.snapshot("g").unwrap(), list.clone())];
         for step in &steps {
             if let Step::Reopen = step {
                 drop(store);
-                store = database.writer().with_sizes(sizes);
+                store = database.writer().with_segment_config(sizes);
             }
             list.apply(&store, step);
             let graph = store.snapshot("g").unwrap();
@@ -223,7 +223,7 @@ fn rows_are_not_replaced_once_their_numbers_may_have_moved() {
 #[test]
 fn a_cancelled_deletion_or_backup_leaves_no_trace() {
     let (database, edges) = (Database::new(), scattered(200, 20));
-    let store = database.writer().with_sizes(TINY);
+    let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &with_properties(), &edges);
     let cancelled_at = |step: u64| {
         let outer = std::sync::Arc::new(std::sync::OnceLock::<Monitor>::new());
@@ -259,11 +259,11 @@ fn reachable_by_list(
     graph: &Snapshot,
     start: NodeId,
     range: TimeRange,
-    most_hops: u32,
+    max_hops: u32,
 ) -> HashMap<NodeId, (Timestamp, u32)> {
     let mut best = HashMap::new();
     let mut ends = HashMap::from([(start, Timestamp::MIN)]);
-    for hops in 1..=most_hops {
+    for hops in 1..=max_hops {
         let mut next = HashMap::new();
         for edge in graph.edges(range) {
             if ends.get(&edge.src).is_some_and(|ts| *ts < edge.ts) {
@@ -288,7 +288,7 @@ fn reachable_matches_a_walk_over_every_path() {
     let mut longest = 0;
     for (edges, nodes) in [(30, 6), (300, 40), (900, 300)] {
         let database = Database::new();
-        let store = database.writer().with_sizes(TINY);
+        let store = database.writer().with_segment_config(TINY);
         create(
             &store,
             "g",

@@ -3,7 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use tidegraph_storage::{Access, Error, GraphSchema, Monitor, Sizes, Store, Timestamp};
+use tidegraph_core::{Monitor, Timestamp};
+use tidegraph_storage::{Access, Error, GraphSchema, SegmentConfig, Store};
 
 use crate::fixtures::{Database, TINY, create, insert, scattered};
 use crate::oracle::check;
@@ -110,14 +111,14 @@ fn a_restored_backup_is_not_taken_for_the_graph_that_it_replaces() {
 #[test]
 fn a_writer_whose_database_is_gone_writes_nowhere() {
     let (database, edges) = (Database::new(), scattered(90, 9));
-    let stale = database.writer().with_sizes(TINY);
+    let stale = database.writer().with_segment_config(TINY);
     create(&stale, "g", &GraphSchema::default(), &edges[..30]);
     insert(&stale, "g", &edges).unwrap();
     stale.drop_graph("g", &Monitor::default()).unwrap();
     create(&stale, "g", &GraphSchema::default(), &[]);
     let other = Database::new();
     create(
-        &other.writer().with_sizes(TINY),
+        &other.writer().with_segment_config(TINY),
         "h",
         &GraphSchema::default(),
         &edges,
@@ -176,16 +177,16 @@ fn a_wait_for_another_writer_can_be_cancelled() {
 
 #[test]
 fn many_short_sessions_leave_few_files() {
-    let every_merge_in_a_file = Sizes {
-        most_edges: 1 << 20,
-        most_bytes: 1 << 30,
+    let every_merge_in_a_file = SegmentConfig {
+        max_edges: 1 << 20,
+        max_bytes: 1 << 30,
         ..TINY
     };
-    for sizes in [Sizes::default(), every_merge_in_a_file] {
+    for sizes in [SegmentConfig::default(), every_merge_in_a_file] {
         let (database, edges) = (Database::new(), scattered(1000, 30));
         create(&database.writer(), "g", &GraphSchema::default(), &[]);
         for edges in edges.chunks(5) {
-            insert(&database.writer().with_sizes(sizes), "g", edges).unwrap();
+            insert(&database.writer().with_segment_config(sizes), "g", edges).unwrap();
         }
         for _ in 0..50 {
             database.writer();

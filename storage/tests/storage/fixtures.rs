@@ -8,9 +8,9 @@ use arrow::array::{ArrayRef, BooleanArray, FixedSizeListArray, Float64Array, Int
 use arrow::array::{StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::Float32Type;
 use tempfile::TempDir;
+use tidegraph_core::{Monitor, Timestamp};
 use tidegraph_storage::{
-    Access, EdgeBatch, GraphSchema, Monitor, Property, PropertyType, Result, Sizes, Store,
-    Timestamp,
+    Access, EdgeBatch, GraphSchema, Property, PropertyType, Result, SegmentConfig, Store,
 };
 
 /// An edge as a user gives it.
@@ -22,11 +22,11 @@ pub struct Input {
 }
 
 /// Many runs that overlap in time, some in memory and some in files.
-pub const TINY: Sizes = Sizes {
+pub const TINY: SegmentConfig = SegmentConfig {
     tiny_bytes: 40,
     bulk_bytes: 300,
-    most_edges: 23,
-    most_bytes: 3000,
+    max_edges: 23,
+    max_bytes: 3000,
 };
 
 pub struct Database(TempDir);

@@ -4,7 +4,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
-use tidegraph_storage::{GraphSchema, IdType, Sizes, Span, Store, Timestamp};
+use tidegraph_core::{Span, Timestamp};
+use tidegraph_storage::{GraphSchema, IdType, SegmentConfig, Store};
 
 use crate::fixtures::{Database, Input, TINY, create, insert, scattered, with_properties};
 use crate::oracle::check;
@@ -101,17 +102,17 @@ proptest! {
     #[test]
     fn look_ups_match_a_list(
         (schema, inserts) in graph(),
-        sizes in select(vec![Sizes::default(), TINY, TINY]),
+        sizes in select(vec![SegmentConfig::default(), TINY, TINY]),
     ) {
         let database = Database::new();
         let (before, after) = inserts.split_at(inserts.len() / 2);
-        let store = database.writer().with_sizes(sizes);
+        let store = database.writer().with_segment_config(sizes);
         create(&store, "g", &schema, &[]);
         insert_all(&store, before);
         check(&store.snapshot("g").unwrap(), &before.concat(), 4);
         drop(store);
 
-        let store = database.writer().with_sizes(sizes);
+        let store = database.writer().with_segment_config(sizes);
         insert_all(&store, after);
         check(&store.snapshot("g").unwrap(), &inserts.concat(), 20);
         drop(store);

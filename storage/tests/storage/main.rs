@@ -6,5 +6,4 @@ mod directory;
 mod fixtures;
 mod lookups;
 mod oracle;
-mod time;
 mod transactions;

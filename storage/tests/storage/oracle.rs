@@ -6,9 +6,10 @@ use arrow::array::AsArray;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use roaring::RoaringBitmap;
+use tidegraph_core::{Span, TimeRange, Timestamp};
 use tidegraph_storage::{
-    Batch, Degrees, Direction, Edge, EdgeColumns, Moment, NodeId, Selector, Side, Snapshot, Span,
-    Summary, TimeRange, Timestamp,
+    Batch, Degrees, Direction, Edge, EdgeColumns, NodeId, ResolvedTime, Selector, Side, Snapshot,
+    Summary,
 };
 
 use crate::fixtures::{Input, properties};
@@ -51,7 +52,7 @@ pub fn check_survivors(graph: &Snapshot, inputs: &[Input], rows: &[usize], probe
         }
         let earlier = edges.partition_point(|other| other.ts < edge.ts) as u64;
         assert_eq!(graph.count_before(edge), earlier);
-        assert_eq!(Moment::new(graph, edge.ts).edges_before(), earlier);
+        assert_eq!(ResolvedTime::new(graph, edge.ts).edges_before(), earlier);
         for (dst, ts) in [
             (edge.dst, edge.ts),
             (other.dst, edge.ts),
@@ -133,8 +134,8 @@ impl Oracle<'_> {
         let senders = RoaringBitmap::from_iter(edges.iter().map(|edge| edge.src.0));
         let receivers = RoaringBitmap::from_iter(edges.iter().map(|edge| edge.dst.0));
         assert_eq!((graph.senders(), graph.receivers()), (&senders, &receivers));
-        let loopers = RoaringBitmap::from_iter(loops.iter().map(|edge| edge.src.0));
-        assert_eq!(*graph.loopers(), loopers);
+        let self_loop_nodes = RoaringBitmap::from_iter(loops.iter().map(|edge| edge.src.0));
+        assert_eq!(*graph.self_loop_nodes(), self_loop_nodes);
         let pairs = BTreeSet::from_iter(edges.iter().filter(|edge| !is_loop(edge)).map(pair));
         let summary = Summary {
             nodes: (senders | receivers).len(),
@@ -182,9 +183,13 @@ impl Oracle<'_> {
         assert_eq!(graph.first_and_last(range), ends(&inside));
         assert_eq!(sorted(graph.loops(range)), self.select(range, is_loop));
         let mut seen = HashSet::new();
-        let debuts = self.edges.iter().filter(|edge| seen.insert(pair(edge)));
-        let debuts = debuts.filter(|edge| range.contains(edge.ts));
-        assert!(graph.debuts(range).eq(debuts.copied()));
+        let first_occurrences = self.edges.iter().filter(|edge| seen.insert(pair(edge)));
+        let first_occurrences = first_occurrences.filter(|edge| range.contains(edge.ts));
+        assert!(
+            graph
+                .first_occurrences(range)
+                .eq(first_occurrences.copied())
+        );
         self.check_degrees(range, &inside);
         self.check_structure(range.end);
         let mut rest = &inside[..];
@@ -252,7 +257,7 @@ impl Oracle<'_> {
             check_recent(&history, |k, newest| {
                 self.graph.recent(node, direction, range.end, k, newest);
             });
-            let end = Moment::new(self.graph, range.end);
+            let end = ResolvedTime::new(self.graph, range.end);
             check_recent(&history, |k, newest| {
                 self.graph.recent(node, direction, &end, k, newest);
             });
@@ -273,7 +278,7 @@ impl Oracle<'_> {
         assert_eq!(found, ends(&inside).unzip());
         let history = self.select(TimeRange::before(range.end), is_picked);
         check_recent(&history, |k, newest| timeline.recent(range.end, k, newest));
-        let [start, end] = [range.start, range.end].map(|ts| Moment::new(self.graph, ts));
+        let [start, end] = [range.start, range.end].map(|ts| ResolvedTime::new(self.graph, ts));
         check_recent(&history, |k, newest| timeline.recent(&end, k, newest));
         assert_eq!(timeline.count_between(&start, &end), inside.len() as u64);
         assert_eq!(
@@ -298,13 +303,13 @@ impl Oracle<'_> {
 
     fn check_sequels(&self, batch: TimeRange) {
         let (edges, end) = (self.select(batch, |_| true), batch.end + Span(30));
-        let sequels = self.graph.sequels(&edges, end);
+        let pair_successors = self.graph.pair_successors(&edges, end);
         for (place, edge) in edges.iter().enumerate().step_by(edges.len() / 8 + 1) {
             let later = self.select(TimeRange::new(edge.ts.next(), end), |it| {
                 pair(it) == pair(edge)
             });
             let mut found = Vec::new();
-            assert!(sequels.visit(place, end, usize::MAX, |ts| found.push(ts)));
+            assert!(pair_successors.visit(place, end, usize::MAX, |ts| found.push(ts)));
             found.sort();
             assert_eq!(found, Vec::from_iter(later.iter().map(|edge| edge.ts)));
         }

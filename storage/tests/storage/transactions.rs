@@ -2,7 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use tidegraph_storage::{Access, EdgeBatch, Error, GraphSchema, Store, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::{Access, EdgeBatch, Error, GraphSchema, Store};
 
 use crate::fixtures::{Database, TINY, batch, create, insert, scattered, with_properties};
 use crate::oracle::check;
@@ -11,7 +12,7 @@ use crate::oracle::check;
 fn a_dropped_append_leaves_no_trace() {
     let (database, schema) = (Database::new(), with_properties());
     let (kept, lost) = (scattered(60, 9), scattered(200, 50));
-    let store = database.writer().with_sizes(TINY);
+    let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &schema, &kept);
     let data_files = || [database.files_ending("run"), database.files_ending("sst")];
     let before = data_files();
@@ -37,7 +38,7 @@ fn a_dropped_append_leaves_no_trace() {
 fn the_files_of_an_append_that_never_ended_go_at_the_next_open() {
     let (database, crashed) = (Database::new(), Database::new());
     let (schema, kept) = (GraphSchema::default(), scattered(5, 9));
-    let store = database.writer().with_sizes(TINY);
+    let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &schema, &kept);
     let mut append = store.append("g", &Default::default()).unwrap();
     append
@@ -51,7 +52,7 @@ fn the_files_of_an_append_that_never_ended_go_at_the_next_open() {
     assert!(crashed.files_ending("run").len() > 5);
     check(&crashed.reader().snapshot("g").unwrap(), &kept, 5);
 
-    let recovered = crashed.writer().with_sizes(TINY);
+    let recovered = crashed.writer().with_segment_config(TINY);
     assert!(crashed.files_ending("run").is_empty() && crashed.files_ending("sst").len() <= 1);
     let later = scattered(150, 20);
     insert(&recovered, "g", &later).unwrap();
@@ -91,7 +92,7 @@ fn a_bad_batch_ends_its_append() {
 #[test]
 fn a_snapshot_outlives_merges_a_drop_and_its_store() {
     let (database, edges) = (Database::new(), scattered(300, 20));
-    let store = database.writer().with_sizes(TINY);
+    let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &with_properties(), &[]);
     let snapshots = Vec::from_iter(edges.chunks(10).map(|edges| {
         insert(&store, "g", edges).unwrap();
@@ -112,7 +113,7 @@ fn a_snapshot_outlives_merges_a_drop_and_its_store() {
 #[test]
 fn a_reader_sees_each_commit_and_changes_nothing() {
     let (database, edges) = (Database::new(), scattered(200, 20));
-    let writer = database.writer().with_sizes(TINY);
+    let writer = database.writer().with_segment_config(TINY);
     let reader = database.reader();
     assert!(reader.graph_names().unwrap().is_empty());
     create(&writer, "g", &with_properties(), &[]);
@@ -140,7 +141,7 @@ fn a_reader_sees_each_commit_and_changes_nothing() {
 #[test]
 fn readers_beside_a_busy_writer_see_whole_commits() {
     let (database, edges) = (Database::new(), scattered(1500, 30));
-    let writer = database.writer().with_sizes(TINY);
+    let writer = database.writer().with_segment_config(TINY);
     create(&writer, "g", &GraphSchema::default(), &[]);
     let (reader, is_done) = (database.reader(), AtomicBool::new(false));
     let watch = |store: &Store| {
@@ -182,7 +183,12 @@ fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
         };
         // Many table files keep a reader busy between its look at the manifest and at the log.
         let (schema, edges) = (GraphSchema::default(), scattered(4000, 9));
-        create(&database.writer().with_sizes(TINY), "g", &schema, &edges);
+        create(
+            &database.writer().with_segment_config(TINY),
+            "g",
+            &schema,
+            &edges,
+        );
         std::thread::scope(|scope| {
             for _ in 0..3 {
                 scope.spawn(watch);
@@ -211,7 +217,7 @@ fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
 #[test]
 fn writers_on_several_threads_take_turns() {
     let (database, edges) = (Database::new(), scattered(400, 30));
-    let store = database.writer().with_sizes(TINY);
+    let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &GraphSchema::default(), &[]);
     std::thread::scope(|scope| {
         for _ in 0..4 {

@@ -1,7 +1,8 @@
 //! Negatives that replace one end of an edge: DINS's sender and receiver, and RANDOM.
 
 use foldhash::HashMap;
-use tidegraph_storage::{NodeId, Side, Timestamp};
+use tidegraph_core::Timestamp;
+use tidegraph_storage::{NodeId, Side};
 
 use super::{Recipe, Sampler};
 use crate::anchors::{Anchors, EdgeSet};

@@ -1,7 +1,8 @@
 //! Negative loops: for each time of a batch, a loop on a node that has had none yet.
 
 use rayon::prelude::*;
-use tidegraph_storage::{NodeId, Selector, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::{NodeId, Selector};
 
 use super::{Recipe, Sampler};
 use crate::anchors::Anchors;
@@ -34,7 +35,7 @@ impl Loops {
             return Self::default();
         }
         let mut has_loop = vec![false; graph.node_bound() as usize];
-        (graph.loopers().iter()).for_each(|node| has_loop[node as usize] = true);
+        (graph.self_loop_nodes().iter()).for_each(|node| has_loop[node as usize] = true);
         let pool = pools.everyone();
         let candidates = pool.par_iter().with_min_len(1 << 12);
         let mut looped: Vec<_> = candidates

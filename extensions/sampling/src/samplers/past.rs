@@ -1,7 +1,8 @@
 //! Historical and inductive negatives: pairs from before a batch that do not occur in it.
 
 use foldhash::HashSet;
-use tidegraph_storage::{NodeId, TimeRange, Timestamp};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::NodeId;
 
 use super::ends::OtherEnd;
 use super::{Recipe, Sampler};
@@ -49,11 +50,13 @@ impl PastPairs {
     fn new(kind: SampleKind, since: Timestamp, frame: &Frame, pools: &Pools) -> Self {
         let starts = frame.batches.iter().map(|batch| batch.range.start);
         let until = starts.clone().next_back().unwrap_or(since);
-        let debuts = frame.graph.debuts(TimeRange::new(since, until));
-        let mut debuts = debuts.filter(|edge| frame.scope.has_ends(edge)).peekable();
+        let first_occurrences = frame.graph.first_occurrences(TimeRange::new(since, until));
+        let mut first_occurrences = first_occurrences
+            .filter(|edge| frame.scope.has_ends(edge))
+            .peekable();
         let (mut pairs, mut known) = (Vec::new(), Vec::new());
         for start in starts {
-            while let Some(edge) = debuts.next_if(|edge| edge.ts < start) {
+            while let Some(edge) = first_occurrences.next_if(|edge| edge.ts < start) {
                 pairs.push((edge.src, edge.dst));
             }
             known.push(pairs.len());

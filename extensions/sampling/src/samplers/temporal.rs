@@ -6,7 +6,8 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
-use tidegraph_storage::{Edge, NodeId, Selector, Sequels, Span, Timestamp};
+use tidegraph_core::{Span, Timestamp};
+use tidegraph_storage::{Edge, NodeId, PairSuccessors, Selector};
 
 use super::{Recipe, Sampler};
 use crate::anchors::Anchors;
@@ -15,9 +16,9 @@ use crate::frame::Frame;
 use crate::{Cap, SampleKind, Samples};
 
 /// Up to this many times for an edge are drawn blind, and compared with each other one by one.
-const MOST_BLIND: usize = 24;
+const MAX_BLIND: usize = 24;
 /// A pair with more edges than this within one horizon is busy.
-const MOST_VISITED: usize = 32;
+const MAX_VISITED: usize = 32;
 /// Stands for a sample that has no valid time.
 const NO_TIME: Timestamp = Timestamp::MIN;
 
@@ -118,7 +119,7 @@ impl Temporal {
     fn are_free(
         &self,
         anchors: &Anchors,
-        (sequels, place): (&Sequels, usize),
+        (pair_successors, place): (&PairSuccessors, usize),
         window: Window,
         times: &[Timestamp],
     ) -> bool {
@@ -127,7 +128,7 @@ impl Temporal {
             clash |= holds(&times[..place], *ts);
         }
         let visit = |ts| clash |= holds(times, ts);
-        if sequels.visit(place, window.end(), MOST_VISITED, visit) || clash {
+        if pair_successors.visit(place, window.end(), MAX_VISITED, visit) || clash {
             return !clash;
         }
         self.with_busy_times(anchors.frame, &anchors.edges[place], window, |taken| {
@@ -146,7 +147,7 @@ impl Temporal {
     ) {
         let mut draw = |taken: &[Timestamp]| window.draw_free(times, taken, draws);
         let mut taken = Vec::new();
-        match (frame.graph).visit_later_times(edge, window.end(), MOST_VISITED, |ts| taken.push(ts))
+        match (frame.graph).visit_later_times(edge, window.end(), MAX_VISITED, |ts| taken.push(ts))
         {
             true => draw(&distinct(taken)),
             false => self.with_busy_times(frame, edge, window, draw),
@@ -197,7 +198,7 @@ impl Sampler for Temporal {
         let start = out.len();
         out.repeat(SampleKind::Temporal, anchors.samples(), count);
         let all_times = &mut out.ts[start..];
-        let is_blind = count <= MOST_BLIND;
+        let is_blind = count <= MAX_BLIND;
         if is_blind {
             let mut blind = draws.fork();
             for (edge, times) in anchors.edges.iter().zip(all_times.chunks_exact_mut(count)) {
@@ -210,11 +211,11 @@ impl Sampler for Temporal {
         let mut is_complete = true;
         let ends = anchors.edges.iter().map(|edge| window_of(edge).end());
         let end = ends.max().unwrap_or(Timestamp::MIN);
-        let sequels = frame.graph.sequels(&anchors.edges, end);
+        let pair_successors = frame.graph.pair_successors(&anchors.edges, end);
         let rows = anchors.edges.iter().zip(all_times.chunks_exact_mut(count));
         for (place, (edge, times)) in rows.enumerate() {
             let window = window_of(edge);
-            if !(is_blind && self.are_free(anchors, (&sequels, place), window, times)) {
+            if !(is_blind && self.are_free(anchors, (&pair_successors, place), window, times)) {
                 self.redraw(frame, edge, window, times, &mut draws);
                 is_complete &= times[count - 1] != NO_TIME;
             }

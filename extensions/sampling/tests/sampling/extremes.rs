@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use tidegraph_core::{Span, Timestamp};
 use tidegraph_sampling::{SampleKind, SamplerOptions};
-use tidegraph_storage::{Span, Timestamp};
 
 use crate::graphs::{Graphs, Row, only, sample_all};
 

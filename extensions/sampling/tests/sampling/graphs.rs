@@ -3,9 +3,10 @@
 use std::cell::Cell;
 
 use tempfile::TempDir;
-use tidegraph_sampling::{Mix, SampleKind, SamplerOptions, Samples, Sampling};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_sampling::{SampleKind, SamplerOptions, Samples, Sampling, Strategy};
 use tidegraph_storage::{
-    Access, EdgeBatch, GraphSchema, NodeId, Side, Sizes, Snapshot, Store, TimeRange, Timestamp,
+    Access, EdgeBatch, GraphSchema, NodeId, SegmentConfig, Side, Snapshot, Store,
 };
 
 /// Added to the receivers of a bipartite graph, which differ from the senders of the same id.
@@ -30,23 +31,23 @@ pub struct Graphs {
 
 impl Graphs {
     pub fn new() -> Self {
-        Self::with_sizes(Sizes::default())
+        Self::with_segment_config(SegmentConfig::default())
     }
 
     /// Every few edges make a run, so that runs overlap in time.
     pub fn fragmented() -> Self {
-        Self::with_sizes(Sizes {
+        Self::with_segment_config(SegmentConfig {
             tiny_bytes: 0,
-            most_edges: 13,
-            ..Sizes::default()
+            max_edges: 13,
+            ..SegmentConfig::default()
         })
     }
 
-    fn with_sizes(sizes: Sizes) -> Self {
+    fn with_segment_config(sizes: SegmentConfig) -> Self {
         let directory = TempDir::new().unwrap();
         let store = Store::open(directory.path(), Access::ReadWrite).unwrap();
         Self {
-            store: store.with_sizes(sizes),
+            store: store.with_segment_config(sizes),
             made: Cell::new(0),
             _directory: directory,
         }
@@ -101,7 +102,7 @@ pub fn rows(graph: &Snapshot, samples: &Samples) -> Vec<Row> {
 
 /// Every sample of the whole graph, and how many were left out.
 pub fn sample_all(graph: &Snapshot, mix: &str, options: &SamplerOptions) -> (Vec<Row>, u64) {
-    let mix: Mix = mix.parse().unwrap();
+    let mix: Strategy = mix.parse().unwrap();
     let sampling = Sampling::new(graph, TimeRange::ALL, &mix, options).unwrap();
     let (mut all, mut left_out) = (Vec::new(), 0);
     for samples in sampling.stream() {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use tidegraph_core::Span;
 use tidegraph_sampling::{Cap, NO_ANCHOR, SampleKind, SamplerOptions};
-use tidegraph_storage::Span;
 
 use crate::graphs::{Row, Triple};
 

@@ -1,12 +1,11 @@
 //! Names, options and ranges, good and bad.
 
-use tidegraph_options::Options;
-use tidegraph_sampling::{Cap, Mix, SampleKind, SamplerOptions, Sampling, check_range};
-use tidegraph_storage::{Span, TimeRange, Timestamp};
+use tidegraph_core::{Options, Span, TimeRange, Timestamp};
+use tidegraph_sampling::{Cap, SampleKind, SamplerOptions, Sampling, Strategy, check_range};
 
 use crate::graphs::Graphs;
 
-fn mix(text: &str) -> Mix {
+fn mix(text: &str) -> Strategy {
     text.parse().unwrap()
 }
 
@@ -16,18 +15,18 @@ fn options(pairs: &[(&str, &str)]) -> SamplerOptions {
 
 #[test]
 fn a_mix_has_one_spelling() {
-    assert_eq!(Mix::default(), mix("DINS"));
+    assert_eq!(Strategy::default(), mix("DINS"));
     let both = mix(" Historical+random");
     assert_eq!(both.to_string(), "random + historical");
     let json = serde_json::to_string(&both).unwrap();
     assert_eq!(json, r#""random + historical""#);
-    assert_eq!(serde_json::from_str::<Mix>(&json).unwrap(), both);
+    assert_eq!(serde_json::from_str::<Strategy>(&json).unwrap(), both);
     assert!(mix("dins-loop").is_ablation() && !mix("dins + random").is_ablation());
 }
 
 #[test]
 fn a_bad_mix_is_explained() {
-    let error = |text: &str| text.parse::<Mix>().unwrap_err().to_string();
+    let error = |text: &str| text.parse::<Strategy>().unwrap_err().to_string();
     assert!(error("random + histroical").ends_with("did you mean historical?"));
     assert!(error("random +").contains("choose from dins, "));
     assert!(error("random + random").contains("twice"));

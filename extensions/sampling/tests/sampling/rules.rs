@@ -7,8 +7,9 @@ use proptest::option;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
+use tidegraph_core::{Span, TimeRange, Timestamp};
 use tidegraph_sampling::{Cap, Error, SampleKind, SamplerOptions, Samples, Sampling, Scope};
-use tidegraph_storage::{GraphSchema, NodeId, Snapshot, Span, TimeRange, Timestamp};
+use tidegraph_storage::{GraphSchema, NodeId, Snapshot};
 
 use crate::graphs::{Graphs, ITEM, Row, Triple, id, rows, sample_all};
 use crate::oracle::Oracle;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
+use tidegraph_core::{Span, TimeRange};
 use tidegraph_sampling::{SampleKind, SamplerOptions, Sampling};
-use tidegraph_storage::{Snapshot, Span, TimeRange};
+use tidegraph_storage::Snapshot;
 
 use crate::graphs::{Graphs, Row, only, rows, sample_all};
 

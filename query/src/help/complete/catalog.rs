@@ -7,7 +7,7 @@ use crate::help::manual::Section;
 use crate::scope::{Shared, Temporary};
 
 /// How far into views of views columns are looked for. It also stops a view that names itself.
-const MOST_VIEW_DEPTH: usize = 3;
+const MAX_VIEW_DEPTH: usize = 3;
 
 #[derive(Clone, Copy)]
 pub struct Catalog<'a>(pub &'a Shared);
@@ -31,11 +31,11 @@ impl Catalog<'_> {
 
     /// The columns of whatever `statement` reads, and the names that it gives with AS.
     pub fn columns(self, statement: &[Lexeme]) -> Vec<String> {
-        self.columns_within(statement, MOST_VIEW_DEPTH)
+        self.columns_within(statement, MAX_VIEW_DEPTH)
     }
 
     pub fn columns_of(self, table: &str) -> Vec<String> {
-        self.table_columns(table, MOST_VIEW_DEPTH)
+        self.table_columns(table, MAX_VIEW_DEPTH)
     }
 
     fn columns_within(self, statement: &[Lexeme], depth: usize) -> Vec<String> {

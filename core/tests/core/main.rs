@@ -1,0 +1,4 @@
+//! Options and time.
+
+mod options;
+mod time;

@@ -1,0 +1,194 @@
+//! Rows that cannot be read: how they are described, and whether they stop the work.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use tidegraph_core::Monitor;
+
+use crate::value::Why;
+use crate::{Error, Result};
+
+/// The bad rows that a notice shows.
+const SHOWN: usize = 5;
+/// The characters of a value that a message shows.
+const SHOWN_CHARACTERS: usize = 60;
+
+/// What a bad row does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnError {
+    /// It is an error, and nothing is stored.
+    #[default]
+    Stop,
+    /// It is left out, and a notice counts it.
+    Skip,
+}
+
+/// Where a row is.
+#[derive(Debug, Clone)]
+pub(crate) struct Place {
+    path: Option<Arc<Path>>,
+    unit: &'static str,
+    number: u64,
+}
+
+impl Place {
+    pub fn line(path: Option<Arc<Path>>, number: u64) -> Self {
+        let unit = "line";
+        Self { path, unit, number }
+    }
+
+    pub fn row(path: Option<Arc<Path>>, number: u64) -> Self {
+        let unit = "row";
+        Self { path, unit, number }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.path {
+            write!(f, "{}, ", path.display())?;
+        }
+        write!(f, "{} {}", self.unit, self.number)
+    }
+}
+
+/// `text` in quotes, short and safe for a terminal.
+pub(crate) fn quoted(text: &str) -> String {
+    let mut shown = String::from("'");
+    let mut characters = text.chars();
+    for character in characters.by_ref().take(SHOWN_CHARACTERS) {
+        match character.is_control() {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown + characters.next().map_or("'", |_| "...'")
+}
+
+#[derive(Debug)]
+pub(crate) struct BadRow {
+    place: Place,
+    /// The rest of the sentence that starts with the place.
+    fault: String,
+    /// The column at fault, unless the row is wrong as a whole.
+    pub column: Option<String>,
+    /// Whether the row is sound and only an option is missing, so that skipping it would be a loss.
+    needs_option: bool,
+}
+
+impl BadRow {
+    /// A row that is wrong as a whole.
+    pub fn new(place: Place, text: &[u8], fault: impl fmt::Display) -> Self {
+        let text = quoted(String::from_utf8_lossy(text).trim_end());
+        Self {
+            place,
+            fault: format!(": {text} {fault}"),
+            column: None,
+            needs_option: false,
+        }
+    }
+
+    pub fn of_value(place: Place, column: &str, value: &str, why: Why) -> Self {
+        Self {
+            place,
+            fault: format!(", column {column}: {}", why.about(value)),
+            column: Some(column.to_owned()),
+            needs_option: why.is_ambiguity(),
+        }
+    }
+}
+
+impl fmt::Display for BadRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.place, self.fault)
+    }
+}
+
+/// What one piece leaves out.
+#[derive(Debug, Default)]
+pub(crate) struct Rejects {
+    bad: Vec<BadRow>,
+    /// The comment lines among its rows.
+    pub comments: Vec<Place>,
+}
+
+impl Rejects {
+    pub fn push(&mut self, row: BadRow) {
+        self.bad.push(row);
+    }
+
+    pub fn first(&self) -> Option<&BadRow> {
+        self.bad.iter().min_by_key(|row| row.place.number)
+    }
+}
+
+/// Applies [`OnError`] to the pieces of an input, in order.
+pub(crate) struct Tally {
+    on_error: OnError,
+    skipped: u64,
+    first_skipped: Vec<BadRow>,
+    comments: u64,
+    first_comment: Option<Place>,
+}
+
+impl Tally {
+    pub fn new(on_error: OnError) -> Self {
+        Self {
+            on_error,
+            skipped: 0,
+            first_skipped: Vec::new(),
+            comments: 0,
+            first_comment: None,
+        }
+    }
+
+    pub fn add(&mut self, mut rejects: Rejects) -> Result<()> {
+        rejects.bad.sort_by_key(|row| row.place.number);
+        let stops = |row: &&BadRow| self.on_error == OnError::Stop || row.needs_option;
+        if let Some(row) = rejects.bad.iter().find(stops) {
+            return Err(Error::BadRow(row.to_string()));
+        }
+        self.skipped += rejects.bad.len() as u64;
+        let room = SHOWN - self.first_skipped.len();
+        self.first_skipped
+            .extend(rejects.bad.into_iter().take(room));
+        self.comments += rejects.comments.len() as u64;
+        if self.first_comment.is_none() {
+            self.first_comment = rejects.comments.into_iter().next();
+        }
+        Ok(())
+    }
+
+    /// Reports what was left out beside `kept` rows. Input with only bad rows was misunderstood.
+    pub fn finish(&self, kept: u64, monitor: &Monitor) -> Result<()> {
+        if let Some(first) = &self.first_comment {
+            let comments = counted(self.comments, "comment line");
+            monitor.notice(format!(
+                "passed over {comments} among the rows, starting at {first}"
+            ));
+        }
+        let Some(first) = self.first_skipped.first() else {
+            return Ok(());
+        };
+        if kept == 0 {
+            return Err(Error::BadRow(format!("every row is bad; {first}")));
+        }
+        let rows = self.first_skipped.iter().map(|row| format!("\n  {row}"));
+        let skipped = counted(self.skipped, "bad row");
+        let which = match self.skipped > SHOWN as u64 {
+            true => format!("; the first {SHOWN}"),
+            false => String::new(),
+        };
+        let rows = String::from_iter(rows);
+        monitor.notice(format!("skipped {skipped}{which}:{rows}"));
+        Ok(())
+    }
+}
+
+/// "1 row" or "2 rows".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,60 @@
+//! What can go wrong in reading and writing files.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use tidegraph_core::Cancelled;
+
+/// An error of a source or an export. Its message says what to do next.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The input cannot be used as it stands.
+    #[error("{0}")]
+    Invalid(String),
+    /// A row cannot be read. The message names its place, and the column and value at fault.
+    #[error("{0}")]
+    BadRow(String),
+    /// The database or the file system refused.
+    #[error(transparent)]
+    Storage(#[from] tidegraph_storage::Error),
+    /// An option is unknown or has a bad value.
+    #[error(transparent)]
+    Options(#[from] tidegraph_core::OptionError),
+    /// A stream that the caller gave could not be written.
+    #[error(transparent)]
+    Output(#[from] std::io::Error),
+    /// The caller's own batches failed.
+    #[error(transparent)]
+    External(Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// The result of reading or writing.
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    /// An error about one file as a whole.
+    pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {
+        Self::Invalid(format!("{}: {cause}", path.display()))
+    }
+
+    /// Names the path in an I/O error: `.map_err(Error::at(path))`.
+    pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| tidegraph_storage::Error::at(path)(source).into()
+    }
+
+    pub(crate) fn option(name: &str, why: impl Display) -> Self {
+        tidegraph_core::OptionError::invalid(name, why).into()
+    }
+}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::Invalid(error.to_string())
+    }
+}
+
+impl From<Cancelled> for Error {
+    fn from(_: Cancelled) -> Self {
+        Self::Storage(tidegraph_storage::Error::Cancelled)
+    }
+}

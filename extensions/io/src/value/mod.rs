@@ -1,0 +1,199 @@
+//! Turns columns of any Arrow type into ids, times and properties.
+//!
+//! Whatever is not already of the right type goes through its text, so a value means the same in a
+//! file as in a query.
+
+mod date;
+pub(crate) mod guess;
+pub(crate) mod id;
+pub(crate) mod number;
+pub(crate) mod property;
+pub(crate) mod time;
+pub(crate) mod vector;
+
+use arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, NullBufferBuilder, PrimitiveArray,
+    StringViewArray,
+};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use arrow::util::display::array_value_to_string;
+
+use crate::bad_rows::quoted;
+use crate::limits::MAX_ID_BYTES;
+use crate::{Error, Result};
+
+/// The rows of a column whose values would not convert. Each is left with an arbitrary value.
+pub(crate) type Flaws = Vec<(usize, Why)>;
+
+/// What is wrong with a value, as the rest of a sentence that starts with it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Why {
+    #[error("is missing")]
+    Missing,
+    #[error("is not UTF-8 text")]
+    NotText,
+    #[error("is longer than the {MAX_ID_BYTES} bytes that an id may have")]
+    LongId,
+    #[error("is a float too large to be an exact id; give it as an integer or as text")]
+    InexactId,
+    #[error("is not a plainly written integer, and the ids of this graph are BIGINT")]
+    NotIntegerId,
+    #[error(
+        "is not a time; write it as 2021-01-31 09:30:00 or seconds since 1970, or set time_format"
+    )]
+    NotTime,
+    #[error("does not match time_format")]
+    NotInFormat,
+    #[error(
+        "is outside the years 1 to 2200 when read as {0}; set time_unit to 's', 'ms', 'us' or 'ns'"
+    )]
+    WrongUnit(&'static str),
+    #[error("is outside the years 1 to 2200")]
+    OutOfYears,
+    #[error(
+        "may have the day or the month first; set time_format, as in '%d/%m/%Y' or '%m/%d/%Y %H:%M'"
+    )]
+    DayOrMonth,
+    #[error(
+        "comes twice in this time_zone, as clocks go back; give the time an offset, or set time_zone to one such as '+01:00'"
+    )]
+    RepeatedHour,
+    #[error("does not exist in this time_zone, as clocks go forward")]
+    SkippedHour,
+    #[error("may have a decimal comma or a thousands comma; set decimal to ',' or '.'")]
+    DecimalOrThousands,
+    #[error("is not a number")]
+    NotNumber,
+    #[error("is not a whole number that fits BIGINT")]
+    NotInteger,
+    #[error("is not true or false")]
+    NotBoolean,
+    #[error("is not a list of {0} finite numbers")]
+    NotVector(u32),
+}
+
+impl Why {
+    /// Whether the value has two readings, between which an option must choose.
+    pub fn is_ambiguity(self) -> bool {
+        matches!(
+            self,
+            Self::DayOrMonth | Self::RepeatedHour | Self::DecimalOrThousands
+        )
+    }
+
+    /// The whole sentence.
+    pub fn about(self, value: &str) -> String {
+        match self {
+            Self::Missing => format!("the value {self}"),
+            _ => format!("{} {self}", quoted(value)),
+        }
+    }
+}
+
+/// The result of `convert`, or an error for the first value that it finds fault with.
+pub(crate) fn strictly<T>(
+    values: &ArrayRef,
+    convert: impl FnOnce(&ArrayRef, &mut Flaws) -> Result<T>,
+) -> Result<T> {
+    let mut flaws = Flaws::new();
+    let converted = convert(values, &mut flaws)?;
+    match flaws.first() {
+        Some((row, why)) => Err(Error::Invalid(
+            why.about(&array_value_to_string(values, *row)?),
+        )),
+        None => Ok(converted),
+    }
+}
+
+/// The values without dictionary or run-end encoding.
+pub(crate) fn decoded(values: &ArrayRef) -> Result<ArrayRef> {
+    match values.data_type() {
+        DataType::Dictionary(_, item) => decoded(&cast(values, item)?),
+        DataType::RunEndEncoded(_, item) => decoded(&cast(values, item.data_type())?),
+        _ => Ok(values.clone()),
+    }
+}
+
+/// The values as a file would spell them.
+pub(crate) fn texts(values: &ArrayRef, flaws: &mut Flaws) -> Result<StringViewArray> {
+    match values.data_type() {
+        DataType::Utf8View => Ok(values.as_string_view().clone()),
+        DataType::Null => Ok(StringViewArray::new_null(values.len())),
+        DataType::Binary | DataType::LargeBinary | DataType::BinaryView => {
+            let texts = cast(&cast(values, &DataType::LargeUtf8)?, &DataType::Utf8View)?;
+            blame_new_nulls(values, &texts, Why::NotText, flaws);
+            Ok(texts.as_string_view().clone())
+        }
+        DataType::FixedSizeBinary(_) => {
+            let hex = |row| array_value_to_string(values, row).ok();
+            let rows = 0..values.len();
+            Ok(rows
+                .map(|row| hex(row).filter(|_| values.is_valid(row)))
+                .collect())
+        }
+        _ => Ok(cast(values, &DataType::Utf8View)?.as_string_view().clone()),
+    }
+}
+
+/// A cast makes NULL of what it cannot convert.
+fn blame_new_nulls(before: &dyn Array, after: &dyn Array, why: Why, flaws: &mut Flaws) {
+    if after.null_count() > before.null_count() {
+        let lost = (0..after.len()).filter(|row| after.is_null(*row) && before.is_valid(*row));
+        flaws.extend(lost.map(|row| (row, why)));
+    }
+}
+
+/// Each value after `read`, for which [`Why::Missing`] is NULL and no flaw.
+pub(crate) fn read_each<V, T: ArrowPrimitiveType>(
+    values: impl ExactSizeIterator<Item = Option<V>>,
+    flaws: &mut Flaws,
+    read: impl Fn(V) -> std::result::Result<T::Native, Why>,
+) -> PrimitiveArray<T> {
+    let mut nulls = NullBufferBuilder::new(values.len());
+    let results = values.enumerate().map(|(row, value)| {
+        let result = value.map_or(Err(Why::Missing), &read);
+        nulls.append(result.is_ok());
+        result.unwrap_or_else(|why| {
+            flaws.extend((why != Why::Missing).then_some((row, why)));
+            T::Native::default()
+        })
+    });
+    let results = Vec::from_iter(results);
+    PrimitiveArray::new(results.into(), nulls.finish())
+}
+
+/// Makes a flaw of every NULL.
+pub(crate) fn require(values: &dyn Array, flaws: &mut Flaws) {
+    if values.null_count() > 0 {
+        let nulls = (0..values.len()).filter(|row| values.is_null(*row));
+        flaws.extend(nulls.map(|row| (row, Why::Missing)));
+    }
+}
+
+/// Whether `text` stands for no value, where a number, a time or a truth value is expected.
+#[inline]
+pub(crate) fn is_absent(text: &str) -> bool {
+    let marks = ["", "na", "n/a", "#n/a", "null", "none", "nat", "\\n"];
+    let is_number = matches!(text.as_bytes(), [b'-' | b'0'..=b'9', ..]);
+    !is_number && marks.iter().any(|mark| text.eq_ignore_ascii_case(mark))
+}
+
+/// As [`is_absent`], where NaN is no value either.
+pub(crate) fn is_absent_or_nan(text: &str) -> bool {
+    is_absent(text) || text.eq_ignore_ascii_case("nan")
+}
+
+/// The text in a row, unless that is NULL.
+#[inline]
+pub(crate) fn text_at(column: &StringViewArray, row: usize) -> Option<&str> {
+    column.is_valid(row).then(|| column.value(row))
+}
+
+/// Whether `text` is a number or a date, as no column name is.
+pub(crate) fn is_value(text: &str) -> bool {
+    let digits = text.bytes().filter(u8::is_ascii_digit).count();
+    let is_timelike = digits >= 4 && text.as_bytes()[0].is_ascii_digit();
+    let is_number = || number::plain(text, None) != Err(Why::NotNumber);
+    is_timelike || digits > 0 && (is_number() || date::read(text) != Err(Why::NotTime))
+}

@@ -1,0 +1,135 @@
+//! Properties: which Arrow types can be one, and values of any type as one of a given type.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, new_null_array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type, Int8Type, Int64Type};
+use tidegraph_storage::PropertyType;
+
+use super::number::{self, Decimal};
+use super::time::Clock;
+use super::{Flaws, Why, blame_new_nulls, decoded, is_absent, read_each, texts, vector};
+use crate::limits::MAX_VECTOR_WIDTH;
+use crate::{Error, Result};
+
+/// The type in which a graph keeps a column of `data_type`, if it can keep one.
+///
+/// A list whose type does not state its length has none: its values must tell.
+pub fn property_type(data_type: &DataType) -> Option<PropertyType> {
+    use DataType::*;
+    Some(match data_type {
+        Boolean => PropertyType::Boolean,
+        Decimal32(_, ..=0) | Decimal64(_, ..=0) | Decimal128(_, ..=0) => PropertyType::BigInt,
+        integer if integer.is_integer() => PropertyType::BigInt,
+        number if number.is_numeric() => PropertyType::Double,
+        Timestamp(..) | Date32 | Date64 => PropertyType::Timestamp,
+        Dictionary(_, item) => property_type(item)?,
+        RunEndEncoded(_, item) => property_type(item.data_type())?,
+        FixedSizeList(item, width) => vector_type(item.data_type(), *width as usize)?,
+        nested if nested.is_nested() => return None,
+        _ => PropertyType::Text,
+    })
+}
+
+/// Whether `data_type` is a list of numbers whose length only its values tell.
+pub(crate) fn is_open_list(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::List(item) | DataType::LargeList(item) if item.data_type().is_numeric())
+}
+
+/// The vector type of the first list among `values`, which are of an open list type.
+pub(crate) fn first_list_type(values: &ArrayRef) -> Option<PropertyType> {
+    let (DataType::List(item) | DataType::LargeList(item)) = values.data_type() else {
+        return None;
+    };
+    vector_type(item.data_type(), vector::first_width(values).ok()??)
+}
+
+fn vector_type(item: &DataType, width: usize) -> Option<PropertyType> {
+    let fits = item.is_numeric() && (1..=MAX_VECTOR_WIDTH).contains(&width);
+    fits.then_some(match item {
+        DataType::Float16 => PropertyType::HalfVector(width as u32),
+        _ => PropertyType::Vector(width as u32),
+    })
+}
+
+/// How to read one column as a property.
+#[derive(Debug, Clone)]
+pub(crate) struct Conversion {
+    pub name: String,
+    pub kind: PropertyType,
+    pub decimal: Option<Decimal>,
+}
+
+impl Conversion {
+    pub fn column(&self, values: &ArrayRef, clock: &Clock, flaws: &mut Flaws) -> Result<ArrayRef> {
+        let values = decoded(values)?;
+        let (from, to) = (values.data_type(), &self.kind.data_type());
+        match self.kind {
+            _ if values.logical_null_count() == values.len() => {
+                Ok(new_null_array(to, values.len()))
+            }
+            PropertyType::Vector(width) => {
+                vector::column(&values, width, &DataType::Float32, flaws)
+            }
+            PropertyType::HalfVector(width) => {
+                vector::column(&values, width, &DataType::Float16, flaws)
+            }
+            PropertyType::Timestamp => Ok(Arc::new(clock.column(&values, flaws)?)),
+            _ if from == to => Ok(values),
+            kind if from.is_nested() => {
+                Err(Error::Invalid(format!("{from} cannot be stored as {kind}")))
+            }
+            PropertyType::BigInt if from.is_integer() => {
+                let integers = cast(&values, to)?;
+                blame_new_nulls(&values, &integers, Why::NotInteger, flaws);
+                Ok(integers)
+            }
+            PropertyType::Double if from.is_integer() || from.is_floating() => {
+                Ok(cast(&values, to)?)
+            }
+            _ => self.through_text(&values, flaws),
+        }
+    }
+
+    fn through_text(&self, values: &ArrayRef, flaws: &mut Flaws) -> Result<ArrayRef> {
+        let texts = texts(values, flaws)?;
+        let present = texts.iter();
+        let present = present.map(|text| text.map(str::trim).filter(|text| !is_absent(text)));
+        // The text of a typed number has a point whatever the option says.
+        let mark = self.decimal.filter(|_| !values.data_type().is_numeric());
+        Ok(match self.kind {
+            PropertyType::BigInt => {
+                let read = |text| number::integer(text, mark);
+                Arc::new(read_each::<_, Int64Type>(present, flaws, read))
+            }
+            PropertyType::Double => {
+                let read = |text| number::float(text, mark);
+                Arc::new(read_each::<_, Float64Type>(present, flaws, read))
+            }
+            PropertyType::Boolean => {
+                let bits = read_each::<_, Int8Type>(present, flaws, bit);
+                cast(&bits, &DataType::Boolean)?
+            }
+            _ => cast(&texts, &DataType::Utf8)?,
+        })
+    }
+}
+
+fn bit(text: &str) -> std::result::Result<i8, Why> {
+    let words = [["false", "f", "no", "0"], ["true", "t", "yes", "1"]];
+    let says = |words: &[&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let bit = words.iter().position(says).ok_or(Why::NotBoolean)?;
+    Ok(bit as i8)
+}
+
+/// A truth value, or a number, which is true unless it is zero.
+pub(crate) fn flag(text: &str, mark: Option<Decimal>) -> std::result::Result<bool, Why> {
+    bit(text).map(|bit| bit == 1).or_else(|why| {
+        let number = number::float(text, mark).map_err(|_| why)?;
+        match number.is_nan() {
+            true => Err(Why::Missing),
+            false => Ok(number != 0.0),
+        }
+    })
+}

@@ -1,0 +1,302 @@
+//! Times, from numbers since the epoch, from text and from Arrow's own types.
+
+use arrow::array::timezone::Tz;
+use arrow::array::{ArrayRef, AsArray, TimestampMicrosecondArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use chrono::format::{Item, StrftimeItems};
+use chrono::{DateTime, MappedLocalTime, TimeZone};
+use serde::Deserialize;
+use tidegraph_core::{Span, Timestamp};
+
+use super::date::{self, Written};
+use super::number::{self, Decimal};
+use super::{Flaws, Why, decoded, is_absent_or_nan, read_each, require, strictly, texts};
+use crate::{Error, Result};
+
+/// Microseconds since the epoch, or why a value has none.
+type Reading = std::result::Result<i64, Why>;
+
+/// How times are written.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct TimeOptions {
+    /// What a numeric time counts since 1970. Seconds by default.
+    pub time_unit: Option<EpochUnit>,
+    /// A strftime format, or `'spreadsheet'` for day numbers. By default, ISO 8601 and the like.
+    pub time_format: Option<String>,
+    /// The zone of times that have no offset, by name or as an offset. UTC by default.
+    pub time_zone: Option<String>,
+}
+
+impl TimeOptions {
+    pub(crate) fn assumes_seconds(&self) -> bool {
+        self.time_unit.is_none() && self.time_format.is_none()
+    }
+}
+
+/// What a numeric time counts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+pub enum EpochUnit {
+    /// Seconds.
+    #[default]
+    #[serde(rename = "s")]
+    Seconds,
+    /// Milliseconds.
+    #[serde(rename = "ms")]
+    Milliseconds,
+    /// Microseconds.
+    #[serde(rename = "us")]
+    Microseconds,
+    /// Nanoseconds, which are floored to microseconds.
+    #[serde(rename = "ns")]
+    Nanoseconds,
+}
+
+impl EpochUnit {
+    /// The decimal places that reach down to a microsecond, and the unit's name.
+    fn places_and_name(self) -> (i8, &'static str) {
+        match self {
+            Self::Seconds => (6, "seconds"),
+            Self::Milliseconds => (3, "milliseconds"),
+            Self::Microseconds => (0, "microseconds"),
+            Self::Nanoseconds => (0, "nanoseconds"),
+        }
+    }
+
+    #[inline]
+    fn micros(self, count: i64) -> i64 {
+        match self {
+            Self::Seconds => count.saturating_mul(1_000_000),
+            Self::Milliseconds => count.saturating_mul(1000),
+            Self::Microseconds => count,
+            Self::Nanoseconds => count.div_euclid(1000),
+        }
+    }
+}
+
+/// Times of any Arrow type, by the rules of an import with no options. NULL stays NULL.
+pub fn timestamps(times: &ArrayRef) -> Result<TimestampMicrosecondArray> {
+    strictly(times, |times, flaws| Clock::default().column(times, flaws))
+}
+
+#[derive(Debug, Clone)]
+enum TimeFormat {
+    Strftime(Vec<Item<'static>>),
+    /// Days since 30 December 1899, with the time of day as their fraction.
+    Spreadsheet,
+}
+
+impl TimeFormat {
+    fn new(format: &str) -> Result<Self> {
+        // chrono passes over a zone's name, so only an offset beside it says what the time is.
+        let specifiers = format.replace("%%", "");
+        let offsets = ["%z", "%:z", "%::z", "%#z"];
+        if specifiers.contains("%Z") && !offsets.iter().any(|offset| specifiers.contains(offset)) {
+            let why = "%Z cannot be read, as a name such as CST means several zones; use %z for an \
+                       offset, or write the name itself and set time_zone";
+            return Err(Error::option("time_format", why));
+        }
+        match StrftimeItems::new(format).parse_to_owned() {
+            Ok(items) if format.contains('%') => Ok(Self::Strftime(items)),
+            _ if format.eq_ignore_ascii_case("spreadsheet") => Ok(Self::Spreadsheet),
+            _ => {
+                let why =
+                    format!("'{format}' is not a strftime format such as '%d/%m/%Y %H:%M:%S'");
+                Err(Error::option("time_format", why))
+            }
+        }
+    }
+
+    fn read(&self, text: &str, decimal: Option<Decimal>) -> Option<Written> {
+        /// The day number of 1 January 1970.
+        const EPOCH_DAY: f64 = 25_569.0;
+        match self {
+            Self::Strftime(items) => date::in_format(text, items.iter()),
+            Self::Spreadsheet => {
+                // Spreadsheets keep milliseconds; the digits beyond are a float's noise.
+                let days = number::float(text, decimal)
+                    .ok()
+                    .filter(|days| days.is_finite())?;
+                let millis = ((days - EPOCH_DAY) * 86_400_000.0).round();
+                Some((
+                    DateTime::from_timestamp_millis(millis as i64)?.naive_utc(),
+                    None,
+                ))
+            }
+        }
+    }
+}
+
+/// Reads times by the [`TimeOptions`].
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Clock {
+    unit: EpochUnit,
+    format: Option<TimeFormat>,
+    /// Whether ISO 8601 will do beside the format.
+    also_iso: bool,
+    zone: Option<Tz>,
+    decimal: Option<Decimal>,
+}
+
+impl Clock {
+    pub fn new(options: &TimeOptions, decimal: Option<Decimal>) -> Result<Self> {
+        let zone = |zone: &String| {
+            let why = format!("'{zone}' is not a zone such as 'Europe/Paris', 'UTC' or '+05:30'");
+            let parsed = zone.parse().or_else(|_| zone.to_uppercase().parse());
+            parsed.map_err(|_| Error::option("time_zone", why))
+        };
+        Ok(Self {
+            unit: options.time_unit.unwrap_or_default(),
+            format: options
+                .time_format
+                .as_deref()
+                .map(TimeFormat::new)
+                .transpose()?,
+            zone: options.time_zone.as_ref().map(zone).transpose()?,
+            also_iso: false,
+            decimal,
+        })
+    }
+
+    /// The clock for times beside `ts`, which need not share its format.
+    pub fn for_properties(&self) -> Self {
+        let also_iso = true;
+        Self {
+            also_iso,
+            ..self.clone()
+        }
+    }
+
+    /// Times that edges can have: none is missing, and none is outside the years of a graph.
+    pub fn storable(
+        &self,
+        times: &ArrayRef,
+        flaws: &mut Flaws,
+    ) -> Result<TimestampMicrosecondArray> {
+        let times = self.column(times, flaws)?;
+        require(&times, flaws);
+        let rows = times.values().iter().enumerate();
+        let outside = rows.filter(|(_, ts)| !Timestamp::STORABLE.contains(Timestamp(**ts)));
+        flaws.extend(outside.map(|(row, _)| (row, Why::OutOfYears)));
+        Ok(times)
+    }
+
+    pub fn column(&self, times: &ArrayRef, flaws: &mut Flaws) -> Result<TimestampMicrosecondArray> {
+        let times = decoded(times)?;
+        let mut counts = |read: &dyn Fn(i64) -> Reading| -> Result<_> {
+            let counts = cast(&times, &DataType::Int64)?;
+            Ok(read_each(
+                counts.as_primitive::<Int64Type>().iter(),
+                flaws,
+                read,
+            ))
+        };
+        match times.data_type() {
+            DataType::Timestamp(unit, zone) => {
+                let unit = match unit {
+                    TimeUnit::Second => EpochUnit::Seconds,
+                    TimeUnit::Millisecond => EpochUnit::Milliseconds,
+                    TimeUnit::Microsecond => EpochUnit::Microseconds,
+                    TimeUnit::Nanosecond => EpochUnit::Nanoseconds,
+                };
+                match zone {
+                    Some(_) => counts(&|count| Ok(unit.micros(count))),
+                    None => counts(&|count| self.of_local(unit.micros(count))),
+                }
+            }
+            DataType::Date32 => counts(&|days| self.of_local((Span::DAY * days).0)),
+            DataType::Date64 => counts(&|millis| self.of_local(millis.saturating_mul(1000))),
+            DataType::Int64 | DataType::Int32 if self.format.is_none() => {
+                counts(&|count| self.checked(self.unit.micros(count)))
+            }
+            nested if nested.is_nested() => Err(Error::Invalid(format!(
+                "a time is a number, text or a timestamp, not {nested}"
+            ))),
+            _ => {
+                // The text of a typed number has a point whatever the option says.
+                let decimal = self.decimal.filter(|_| !times.data_type().is_numeric());
+                let (clock, texts) = (
+                    Self {
+                        decimal,
+                        ..self.clone()
+                    },
+                    texts(&times, flaws)?,
+                );
+                Ok(read_each(texts.iter(), flaws, |text| clock.read(text)))
+            }
+        }
+    }
+
+    #[inline]
+    fn read(&self, text: &str) -> Reading {
+        match text.parse() {
+            Ok(count) if self.format.is_none() => self.checked(self.unit.micros(count)),
+            _ => self.read_spelled(text.trim()),
+        }
+    }
+
+    fn read_spelled(&self, text: &str) -> Reading {
+        if is_absent_or_nan(text) {
+            return Err(Why::Missing);
+        }
+        if let Some(format) = &self.format {
+            let written = format.read(text, self.decimal);
+            let written = written.or_else(|| iso(text).filter(|_| self.also_iso));
+            return self.of_written(written.ok_or(Why::NotInFormat)?);
+        }
+        if let Some(written) = iso(text) {
+            return self.of_written(written);
+        }
+        match number::plain(text, self.decimal) {
+            Ok(number) => self.of_number(&number),
+            Err(Why::NotNumber) => self.of_written(date::read(text)?),
+            Err(why) => Err(why),
+        }
+    }
+
+    fn of_number(&self, number: &str) -> Reading {
+        let scaled = number::scaled(number, self.unit.places_and_name().0).ok_or(Why::NotTime)?;
+        let micros = match self.unit {
+            EpochUnit::Nanoseconds => scaled.div_euclid(1000),
+            _ => scaled,
+        };
+        self.checked(micros.try_into().unwrap_or(i64::MAX))
+    }
+
+    /// A count that leaves the years of a graph was meant in another unit.
+    #[inline]
+    fn checked(&self, micros: i64) -> Reading {
+        match Timestamp::STORABLE.contains(Timestamp(micros)) {
+            true => Ok(micros),
+            false => Err(Why::WrongUnit(self.unit.places_and_name().1)),
+        }
+    }
+
+    fn of_local(&self, micros: i64) -> Reading {
+        if self.zone.is_none() {
+            return Ok(micros);
+        }
+        let local = DateTime::from_timestamp_micros(micros).ok_or(Why::OutOfYears)?;
+        self.of_written((local.naive_utc(), None))
+    }
+
+    fn of_written(&self, (local, offset): Written) -> Reading {
+        let as_utc = local.and_utc().timestamp_micros();
+        match (offset, &self.zone) {
+            (Some(offset), _) => Ok(as_utc - i64::from(offset.local_minus_utc()) * 1_000_000),
+            (None, None) => Ok(as_utc),
+            (None, Some(zone)) => match zone.from_local_datetime(&local) {
+                MappedLocalTime::Single(time) => Ok(time.timestamp_micros()),
+                MappedLocalTime::Ambiguous(..) => Err(Why::RepeatedHour),
+                MappedLocalTime::None => Err(Why::SkippedHour),
+            },
+        }
+    }
+}
+
+/// The time of a text that starts like `2021-01-31`.
+pub(super) fn iso(text: &str) -> Option<Written> {
+    let starts_so = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]);
+    starts_so.then(|| date::read(text).ok())?
+}

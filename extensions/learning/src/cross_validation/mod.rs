@@ -1,0 +1,275 @@
+//! `CROSS VALIDATE`: trains and tests every model with every strategy, period by period.
+
+mod folds;
+mod runs;
+
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use serde::Deserialize;
+use tidegraph_core::{Monitor, Options, Span, TimeRange, Timestamp};
+use tidegraph_sampling::Strategy;
+use tidegraph_storage::Snapshot;
+
+pub use folds::Periods;
+use folds::{Fold, Folds};
+
+use crate::evaluation::{
+    EvaluateOptions, Negatives, Outcome, Protocol, Scored, Trial, UnseenNodes,
+};
+use crate::label::refuse_link_options;
+use crate::registry::Entry;
+use crate::table::Table;
+use crate::train::{Plan, Stage};
+use crate::{Error, Model, Result};
+
+/// The options that say nothing about a label.
+const FOR_LINKS: &[&str] = &[
+    "negatives",
+    "test_negatives",
+    "offsets",
+    "unseen_nodes",
+    "protocol",
+];
+const MAX_REPEATS: u64 = 10_000;
+/// The units of progress in the training and testing of one model.
+const RUN_UNITS: u64 = 100;
+
+#[derive(Deserialize)]
+#[serde(default)]
+struct StudyOptions {
+    /// The training strategies to compare.
+    negatives: Vec<Strategy>,
+    /// How many seeds to try, counting up from `seed`.
+    repeats: u64,
+    /// The numbers of the folds to run.
+    folds: Option<Vec<usize>>,
+    /// A fold is skipped unless it has this many edges to train on, to validate and to test.
+    min_edges: u64,
+    /// `EVALUATE`'s `negatives`.
+    test_negatives: Option<Negatives>,
+    /// As in `EVALUATE`.
+    offsets: Option<Vec<Span>>,
+    /// As in `EVALUATE`.
+    unseen_nodes: UnseenNodes,
+    /// As in `EVALUATE`.
+    protocol: Protocol,
+}
+
+impl Default for StudyOptions {
+    fn default() -> Self {
+        Self {
+            negatives: vec![Strategy::default()],
+            repeats: 1,
+            folds: None,
+            min_edges: 20,
+            test_negatives: None,
+            offsets: None,
+            unseen_nodes: UnseenNodes::default(),
+            protocol: Protocol::default(),
+        }
+    }
+}
+
+impl StudyOptions {
+    fn validate(&self) -> Result<()> {
+        let (option, reason) = if self.negatives.is_empty() {
+            ("negatives", "name at least one strategy".into())
+        } else if let Some(twice) = repeated(&self.negatives) {
+            ("negatives", format!("names {twice} twice"))
+        } else if !(1..=MAX_REPEATS).contains(&self.repeats) {
+            ("repeats", format!("must be from 1 to {MAX_REPEATS}"))
+        } else if self.min_edges == 0 {
+            ("min_edges", "must be at least 1".into())
+        } else if self.test_negatives == Some(Negatives::Ranking) {
+            (
+                "test_negatives",
+                "'ranking' has no AUC to compare; use EVALUATE".into(),
+            )
+        } else {
+            return self.evaluation(0).validate();
+        };
+        Err(Error::option(option, reason))
+    }
+
+    fn evaluation(&self, seed: u64) -> EvaluateOptions {
+        EvaluateOptions {
+            negatives: self.test_negatives,
+            seed,
+            offsets: self.offsets.clone(),
+            unseen_nodes: self.unseen_nodes,
+            protocol: self.protocol,
+            ..EvaluateOptions::default()
+        }
+    }
+}
+
+fn repeated<T: PartialEq>(items: &[T]) -> Option<&T> {
+    let again = |(place, item): &(usize, &T)| items[..*place].contains(item);
+    items.iter().enumerate().find(again).map(|(_, item)| item)
+}
+
+/// A cross-validation whose options and folds have been checked.
+pub struct CrossValidation {
+    graph: Snapshot,
+    /// The end of the whole range. Offset negatives may lie past their fold, but not past this.
+    end: Timestamp,
+    folds: Folds,
+    options: StudyOptions,
+    /// For each model, a plan for each strategy.
+    plans: Vec<Vec<Plan>>,
+}
+
+/// One row of the result.
+struct Row {
+    fold: Fold,
+    model: &'static str,
+    /// The strategy, or for a label how many negatives were kept.
+    trained_with: String,
+    test_edges: u64,
+    seed: u64,
+    outcome: Outcome,
+    seconds: f64,
+}
+
+impl CrossValidation {
+    /// Checks the request, and trains nothing. A model's own option goes to the models that have it.
+    pub fn new(
+        kinds: &[String],
+        graph: Snapshot,
+        range: TimeRange,
+        by: Periods,
+        mut options: Options,
+    ) -> Result<Self> {
+        let entries: Vec<_> = kinds
+            .iter()
+            .map(|kind| Entry::find(kind))
+            .collect::<Result<_>>()?;
+        let names = Vec::from_iter(entries.iter().map(|entry| entry.kind.name));
+        if names.is_empty() || repeated(&names).is_some() {
+            return Err(Error::Invalid(
+                "name at least one model, and each only once".into(),
+            ));
+        }
+        let has_label = options.contains("label");
+        if has_label {
+            refuse_link_options(&options, FOR_LINKS)?;
+        }
+        let own: StudyOptions = options.take()?;
+        own.validate()?;
+        let plans = entries.iter().map(|entry| {
+            let with_strategy = |mix: &Strategy| {
+                let mut options = options.clone();
+                if !has_label {
+                    options.set_default("negatives", mix);
+                }
+                Plan::take(entry, &mut options)
+            };
+            own.negatives.iter().map(with_strategy).collect()
+        });
+        let plans = plans.collect::<Result<_>>()?;
+        for entry in entries {
+            // Each model has judged all of its options above. Here they are only ticked off.
+            let _ = Plan::take(entry, &mut options);
+        }
+        options.finish()?;
+        let folds = Folds::cut(&graph, range, &by, own.folds.as_deref(), own.min_edges)?;
+        Ok(Self {
+            graph,
+            end: range.end,
+            folds,
+            options: own,
+            plans,
+        })
+    }
+
+    /// The columns of the result.
+    pub fn schema(&self) -> SchemaRef {
+        table(&[]).schema()
+    }
+
+    fn train_and_test(
+        &self,
+        fold: Fold,
+        plan: &Plan,
+        gives_notices: bool,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<Vec<Row>> {
+        let start = Instant::now();
+        let report = |at: Stage| {
+            let epochs = (at.epoch - 1) as f64 + at.done as f64 / at.total as f64;
+            progress((epochs / at.epochs as f64 * (RUN_UNITS - 1) as f64) as u64);
+        };
+        let (model, has_weights) = plan.start(&self.graph, fold.ranges())?;
+        let run = plan.run(&self.graph, model, has_weights, monitor, &report)?;
+        if gives_notices {
+            plan.report_left_out(
+                &run,
+                &self.graph,
+                monitor,
+                &format!("fold {}: ", fold.number),
+            );
+        }
+        // A model whose training was cut short must not pass for a finished one.
+        monitor.check()?;
+        let (seconds, seed) = (start.elapsed().as_secs_f64(), plan.sampler.seed);
+        let (outcomes, trained_with) = self.test(&run.model, fold, plan, monitor)?;
+        let row = |outcome: Outcome| Row {
+            fold,
+            model: plan.entry.kind.name,
+            trained_with: trained_with.clone(),
+            test_edges: outcome.positives + plan.label.as_ref().map_or(0, |_| outcome.negatives),
+            seed,
+            outcome,
+            seconds,
+        };
+        Ok(outcomes.into_iter().map(row).collect())
+    }
+
+    /// How `model` does on the fold's test range, and what it was trained with.
+    fn test(
+        &self,
+        model: &Model,
+        fold: Fold,
+        plan: &Plan,
+        monitor: &Monitor,
+    ) -> Result<(Vec<Outcome>, String)> {
+        if let Some(label) = &plan.label {
+            let scored = Scored::new(model, &self.graph, fold.test, monitor, &|_, _| ())?;
+            let trained_with = format!("undersample {}", label.undersample);
+            return Ok((vec![scored.outcome()], trained_with));
+        }
+        let options = self.options.evaluation(plan.sampler.seed);
+        let trial = Trial::test(&self.graph, fold.test, self.end, &fold.ranges(), &options)?;
+        let tally = model.measure(&trial, &options, monitor, &|_| ())?;
+        Ok((tally.outcomes(), plan.options.negatives.to_string()))
+    }
+}
+
+/// The rows of one run, not yet ranked.
+fn table(rows: &[Row]) -> RecordBatch {
+    Table::over(rows)
+        .count("fold", |row| row.fold.number as u64)
+        .time("train_from", |row| row.fold.train.start)
+        .count("train_edges", |row| row.fold.edges[0])
+        .count("val_edges", |row| row.fold.edges[1])
+        .count("test_edges", |row| row.test_edges)
+        .text("model", |row| row.model)
+        .text("trained_with", |row| &row.trained_with)
+        .count("seed", |row| row.seed)
+        .text("kind", |row| &row.outcome.kind)
+        .metric("auc", |row| row.outcome.auc)
+        .metric("floor_auc", |row| row.outcome.floor_auc)
+        .metric("ap", |row| row.outcome.ap)
+        .place("rank", |_| None)
+        .metric("seconds", |row| Some(row.seconds))
+        .finish()
+}
+
+impl std::fmt::Debug for CrossValidation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "CrossValidation({} folds)", self.folds.usable.len())
+    }
+}

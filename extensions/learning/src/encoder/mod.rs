@@ -1,0 +1,151 @@
+//! Sentence encoders: sentence-transformers models of the BERT and XLM-R families.
+//!
+//! Each distinct text is computed once. Texts are sorted by length and laid end to end, so no work
+//! is spent on padding.
+
+mod config;
+mod files;
+mod head;
+mod parameters;
+mod text;
+mod transformer;
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use rayon::prelude::*;
+use serde::Deserialize;
+use tch::Device;
+use tidegraph_core::Monitor;
+
+use crate::Result;
+use crate::error::guarded;
+use crate::nn::{DeviceChoice, Lanes, Precision, download, on_tensor_thread, piece_size};
+use config::Config;
+use files::Files;
+use head::Head;
+use text::Splitter;
+use transformer::{Piece, Transformer};
+
+/// How many tokens a core takes at once. Fewer would read the weights more often.
+const TOKENS_A_PIECE: usize = 512;
+
+/// Which encoder to use, and how.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub struct EncoderOptions {
+    /// A folder, or the name of a model on Hugging Face.
+    pub encoder: String,
+    /// Where it runs.
+    pub device: DeviceChoice,
+    /// The type of its matrix products.
+    pub precision: Precision,
+}
+
+impl Default for EncoderOptions {
+    fn default() -> Self {
+        Self {
+            encoder: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2".into(),
+            device: DeviceChoice::default(),
+            precision: Precision::default(),
+        }
+    }
+}
+
+/// Turns texts into vectors. Threads may share it.
+pub struct Encoder {
+    splitter: Splitter,
+    transformer: Transformer,
+    head: Head,
+    device: Device,
+}
+
+impl Encoder {
+    /// The encoder that `options` name. It is downloaded if need be, and loaded once a process.
+    pub fn shared(options: &EncoderOptions, monitor: &Monitor) -> Result<Arc<Self>> {
+        static LOADED: LazyLock<Mutex<HashMap<EncoderOptions, Arc<Encoder>>>> =
+            LazyLock::new(Mutex::default);
+        // A relative folder is another one after the process changes its directory.
+        let mut key = options.clone();
+        if let Ok(folder) = std::fs::canonicalize(&options.encoder) {
+            key.encoder = folder.to_string_lossy().into_owned();
+        }
+        if let Some(loaded) = LOADED.lock().get(&key) {
+            return Ok(loaded.clone());
+        }
+        let encoder = Arc::new(guarded(|| Self::load(options, monitor))?);
+        Ok(LOADED.lock().entry(key).or_insert(encoder).clone())
+    }
+
+    fn load(options: &EncoderOptions, monitor: &Monitor) -> Result<Self> {
+        let device = options.device.resolve()?;
+        let kind = options.precision.kind(device);
+        let files = Files::locate(&options.encoder, monitor)?;
+        let config = Config::read(&files)?;
+        let tokenizer = files.required(&config.in_transformer("tokenizer.json"))?;
+        let weights = files.weights(&config.in_transformer("model.safetensors"))?;
+        let (splitter, transformer) = on_tensor_thread(|| {
+            rayon::join(
+                || Splitter::new(&tokenizer, &config),
+                || Transformer::new(weights, &config.network, kind, device),
+            )
+        });
+        Ok(Self {
+            splitter: splitter?,
+            transformer: transformer?,
+            head: Head::new(&files, &config, device)?,
+            device,
+        })
+    }
+
+    /// How many numbers a text becomes.
+    pub fn width(&self) -> usize {
+        self.head.width()
+    }
+
+    /// The vector of each text, row after row.
+    pub fn embed(&self, texts: &[&str], monitor: &Monitor) -> Result<Vec<f32>> {
+        guarded(|| {
+            let sequences = self.splitter.split(texts)?;
+            let mut distinct = Vec::from_iter(sequences.iter().map(Vec::as_slice));
+            distinct.par_sort_unstable_by_key(|tokens| (tokens.len(), *tokens));
+            distinct.dedup();
+            let vectors = self.embed_sorted(&distinct, monitor)?;
+            let rows = vectors.iter().flat_map(|piece| piece.chunks(self.width()));
+            let by_tokens = HashMap::from_iter(distinct.into_iter().zip(rows));
+            let in_order = sequences.iter().map(|tokens| by_tokens[tokens.as_slice()]);
+            Ok(Vec::from_iter(in_order).concat())
+        })
+    }
+
+    /// The vectors of `sequences`, piece by piece.
+    fn embed_sorted(&self, sequences: &[&[u32]], monitor: &Monitor) -> Result<Vec<Vec<f32>>> {
+        let total = sequences.iter().map(|tokens| tokens.len()).sum::<usize>();
+        let size = piece_size(self.device, TOKENS_A_PIECE)
+            .min(total.div_ceil(Lanes::count(self.device)))
+            .max(TOKENS_A_PIECE / 8);
+        let pieces = Piece::cut(sequences, size);
+        let done = AtomicU64::new(0);
+        let embed = |piece: &Piece| {
+            monitor.check()?;
+            let states = self.transformer.forward(piece)?;
+            let vectors = download(&self.head.forward(piece.by_length(&states)));
+            if total > 16 * TOKENS_A_PIECE {
+                let count = piece.tokens() as u64;
+                let done = done.fetch_add(count, Ordering::Relaxed) + count;
+                monitor.progress("embedding", done, Some(total as u64));
+            }
+            Ok(vectors)
+        };
+        // A GPU has one queue, and each piece in flight takes its memory.
+        let together = if self.device.is_cuda() {
+            pieces.len().div_ceil(2)
+        } else {
+            1
+        };
+        let pieces = pieces.par_iter().with_min_len(together.max(1));
+        on_tensor_thread(|| pieces.map(embed).collect())
+    }
+}

@@ -1,0 +1,152 @@
+//! Activity inputs: how long a message is, and how much and how lately its author has written.
+
+use arrow::array::AsArray;
+use serde::{Deserialize, Serialize};
+use tidegraph_core::{Span, TimeRange, Timestamp};
+use tidegraph_storage::{Direction, Selector, Snapshot};
+
+use super::task::find_text;
+use super::{Reach, Task};
+use crate::link_model::Link;
+use crate::{Error, Result};
+
+/// How many rows back the longer gap reaches.
+const LOOKBACK: usize = 4;
+
+/// One input. Stored models refer to these by name: add freely, but never change what one means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    /// The characters of the row's text.
+    Length,
+    /// The node's rows before this one.
+    Rows,
+    IsFirst,
+    SinceLast,
+    SinceFourthLast,
+    SinceFirst,
+    /// The node's true rows, this one included.
+    Truths,
+    HasTruth,
+    /// 1 if the last of those is now, a half after one horizon, and 0 without any.
+    TruthRecency,
+}
+
+impl Activity {
+    const OF_ROWS: [Self; 5] = [
+        Self::Rows,
+        Self::IsFirst,
+        Self::SinceLast,
+        Self::SinceFourthLast,
+        Self::SinceFirst,
+    ];
+    const OF_TRUTHS: [Self; 3] = [Self::Truths, Self::HasTruth, Self::TruthRecency];
+
+    /// All that `task` allows and `graph` offers.
+    pub fn all(task: &Task, graph: &Snapshot) -> Vec<Self> {
+        let mut all = Vec::from_iter(find_text(graph, "text").map(|_| Self::Length));
+        all.extend(Self::OF_ROWS);
+        if let Reach::Horizon(_) = task.reach {
+            all.extend(Self::OF_TRUTHS);
+        }
+        all
+    }
+
+    /// Refuses a graph that lacks the column which this reads.
+    pub fn check_graph(self, task: &Task, graph: &Snapshot) -> Result<()> {
+        match self {
+            Self::Length => text_column(graph).map(drop),
+            _ if Self::OF_TRUTHS.contains(&self) => task.property(graph).map(drop),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn text_column(graph: &Snapshot) -> Result<usize> {
+    find_text(graph, "text").ok_or_else(|| {
+        Error::Invalid(
+            "the model reads the length of text, a property that this graph lacks".into(),
+        )
+    })
+}
+
+/// What is known of a node at one of its rows.
+struct Past {
+    length: usize,
+    rows: u64,
+    /// The times of its last rows, newest first.
+    latest: [Option<Timestamp>; LOOKBACK],
+    first: Option<Timestamp>,
+    truths: usize,
+    last_truth: Option<Timestamp>,
+}
+
+impl Past {
+    /// There is no value for a gap to a row that does not exist.
+    fn value(&self, input: Activity, ts: Timestamp, horizon: Span) -> Option<f64> {
+        let since = |then: Option<Timestamp>| then.map(|then| (ts - then).seconds());
+        match input {
+            Activity::Length => Some((self.length as f64).ln_1p()),
+            Activity::Rows => Some((self.rows as f64).ln_1p()),
+            Activity::IsFirst => Some(f64::from(self.rows == 0)),
+            Activity::SinceLast => since(self.latest[0]).map(f64::ln_1p),
+            Activity::SinceFourthLast => since(self.latest[LOOKBACK - 1]).map(f64::ln_1p),
+            Activity::SinceFirst => since(self.first).map(f64::ln_1p),
+            Activity::Truths => Some((self.truths as f64).ln_1p()),
+            Activity::HasTruth => Some(f64::from(self.truths > 0)),
+            Activity::TruthRecency => {
+                let recency = |gap: f64| (1.0 + gap / horizon.seconds()).recip();
+                Some(since(self.last_truth).map_or(0.0, recency))
+            }
+        }
+    }
+}
+
+/// The value of each of `inputs` for each of `samples`, row after row.
+pub fn read(
+    inputs: &[Activity],
+    task: &Task,
+    graph: &Snapshot,
+    samples: &[Link],
+) -> Result<Vec<Option<f64>>> {
+    if inputs.is_empty() {
+        return Ok(Vec::new());
+    }
+    let rows = samples.iter().map(|sample| sample.own_row().edge);
+    let texts = (inputs.contains(&Activity::Length))
+        .then(|| Result::Ok(graph.property(text_column(graph)?, rows)?))
+        .transpose()?;
+    let mut texts = texts.iter().flat_map(|texts| texts.as_string::<i32>());
+    let last = samples.iter().map(|sample| sample.ts).max();
+    let end = last.map_or(Timestamp::MIN, Timestamp::next);
+    // This is the one way by which the label column reaches a model that does not list it.
+    let (truths, horizon) = match task.reach {
+        Reach::Horizon(span) => (Some(task.truths(graph, end)?), span),
+        _ => (None, Span::SECOND),
+    };
+    let (mut values, mut newest) = (Vec::new(), Vec::new());
+    for sample in samples {
+        let (node, ts, ties) = (sample.src, sample.ts, sample.own_row().tie as usize);
+        match task.is_chat {
+            true => (graph.timeline(Selector::Loops(node))).recent(ts, LOOKBACK, &mut newest),
+            false => graph.recent(node, Direction::Out, ts, LOOKBACK, &mut newest),
+        }
+        let mut latest = std::iter::repeat_n(ts, ties).chain(newest.iter().map(|edge| edge.ts));
+        let known = truths.as_ref().map_or(&[][..], |all| all.up_to(sample));
+        let mut past = Past {
+            length: texts.next().flatten().map_or(0, |it| it.chars().count()),
+            rows: ties as u64,
+            latest: std::array::from_fn(|_| latest.next()),
+            first: (ties > 0).then_some(ts),
+            truths: known.len(),
+            last_truth: known.last().map(|(ts, _)| *ts),
+        };
+        for list in task.timelines(graph, node) {
+            past.rows += list.count(TimeRange::before(ts));
+            let first = list.first(TimeRange::before(ts));
+            past.first = past.first.into_iter().chain(first).min();
+        }
+        values.extend(inputs.iter().map(|input| past.value(*input, ts, horizon)));
+    }
+    Ok(values)
+}

@@ -1,0 +1,197 @@
+//! Finds the samples of a graph, and the company that each keeps.
+//!
+//! A node's own rows are its loops in a chat graph, and the edges that it sent in any other.
+
+use arrow::array::{Array, AsArray, Float64Array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Float64Type};
+use foldhash::HashMap;
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::{Edge, EdgeColumns, NodeId, PropertyType, Selector, Snapshot, Timeline};
+
+use super::Task;
+use super::task::find_text;
+use crate::link_model::{Link, Row};
+use crate::{Error, Result};
+
+/// The `kind` of the rows of a chat graph that are samples.
+const MESSAGE: &str = "message";
+
+/// A row to classify.
+#[derive(Clone)]
+pub struct Sample {
+    /// From the row's node to its partner: the edge's receiver or, for a message, the viewer whom
+    /// it echoes most closely, and failing that the author.
+    pub link: Link,
+    /// The other end and the weight of each of a message's in-edges, the heaviest first.
+    pub company: Vec<(NodeId, f32)>,
+}
+
+/// Whether `range` holds messages as `chat_graph()` gives them: each a loop on its author.
+pub(super) fn is_chat(graph: &Snapshot, range: TimeRange) -> Result<bool> {
+    let Some(kind) = find_text(graph, "kind") else {
+        return Ok(false);
+    };
+    let (mut edges, mut has_messages) = (graph.edges(range), false);
+    for piece in graph.scan(range) {
+        let kinds = piece.property(kind)?;
+        let rows = kinds.as_string::<i32>().iter().zip(&mut edges);
+        for (_, edge) in rows.filter(|(kind, _)| *kind == Some(MESSAGE)) {
+            if edge.src != edge.dst {
+                return Ok(false);
+            }
+            has_messages = true;
+        }
+    }
+    Ok(has_messages)
+}
+
+/// The `features` of a model that names none: the embedding, in a chat graph that has one.
+pub fn default_features(graph: &Snapshot, range: TimeRange) -> Result<Vec<String>> {
+    let embedding = graph
+        .schema()
+        .property("embedding")
+        .map(|at| &graph.schema().properties[at]);
+    Ok(match embedding.map(|column| (&column.name, column.kind)) {
+        Some((name, PropertyType::Vector(_) | PropertyType::HalfVector(_)))
+            if is_chat(graph, range)? =>
+        {
+            vec![name.clone()]
+        }
+        _ => Vec::new(),
+    })
+}
+
+pub(super) fn kind_column(graph: &Snapshot) -> Result<usize> {
+    find_text(graph, "kind").ok_or_else(|| {
+        Error::Invalid(
+            "the model was trained on a chat graph, but this graph has no text property kind; make it with chat_graph()".into(),
+        )
+    })
+}
+
+/// The `weight` of each row, if the graph has such numbers.
+fn weights(graph: &Snapshot, rows: &EdgeColumns) -> Result<Option<Float64Array>> {
+    let weights = graph
+        .schema()
+        .property("weight")
+        .map(|place| rows.property(place));
+    match weights.transpose()? {
+        Some(weights) if weights.data_type().is_numeric() => {
+            let weights = cast(&weights, &DataType::Float64)?;
+            Ok(Some(weights.as_primitive::<Float64Type>().clone()))
+        }
+        _ => Ok(None),
+    }
+}
+
+impl Task {
+    /// The lists that hold the own rows of `node`.
+    pub fn timelines<'a>(
+        &self,
+        graph: &'a Snapshot,
+        node: NodeId,
+    ) -> impl Iterator<Item = Timeline<'a>> + use<'a> {
+        let sent = (!self.is_chat).then_some(Selector::Sent(node));
+        let lists = sent.into_iter().chain([Selector::Loops(node)]);
+        lists.map(|list| graph.timeline(list))
+    }
+
+    /// The time of the last own row of `node` in `range`.
+    pub fn last_row(&self, graph: &Snapshot, node: NodeId, range: TimeRange) -> Option<Timestamp> {
+        let lists = self.timelines(graph, node);
+        lists.filter_map(|list| list.last(range)).max()
+    }
+
+    /// Every edge of `range`, with its [`Row`] if it is one of its sender's own.
+    pub(super) fn rows<'a>(
+        &self,
+        graph: &'a Snapshot,
+        range: TimeRange,
+    ) -> impl Iterator<Item = (Edge, Option<Row>)> + use<'a> {
+        let (is_chat, mut latest) = (self.is_chat, HashMap::default());
+        graph.edges(range).map(move |edge| {
+            if is_chat && edge.src != edge.dst {
+                return (edge, None);
+            }
+            let (ts, next) = latest.entry(edge.src).or_insert((edge.ts, 0));
+            let tie = if *ts == edge.ts { *next } else { 0 };
+            (*ts, *next) = (edge.ts, tie + 1);
+            (edge, Some(Row { edge: edge.id, tie }))
+        })
+    }
+
+    /// The samples of `range`, in the graph's order.
+    pub fn samples(&self, graph: &Snapshot, range: TimeRange) -> Result<Vec<Sample>> {
+        let sample = |edge: Edge, row| Sample {
+            link: Link {
+                row,
+                ..Link::new(edge.src, edge.dst, edge.ts)
+            },
+            company: Vec::new(),
+        };
+        let mut rows = self.rows(graph, range);
+        if !self.is_chat {
+            return Ok(rows.map(|(edge, row)| sample(edge, row)).collect());
+        }
+        let (kind, mut samples) = (kind_column(graph)?, Vec::<Sample>::new());
+        // An in-edge belongs to a message of its receiver at its time: the one that it follows or,
+        // in rows that were sorted or inserted in another order, the first.
+        let (mut latest, mut early) = (
+            HashMap::<_, usize>::default(),
+            HashMap::<_, Vec<_>>::default(),
+        );
+        for piece in graph.scan(range) {
+            let (kinds, weights) = (piece.property(kind)?, weights(graph, &piece)?);
+            let kinds = kinds.as_string::<i32>().iter().enumerate();
+            for ((place, kind), (edge, row)) in kinds.zip(&mut rows) {
+                let message = (edge.dst, edge.ts);
+                if row.is_none() {
+                    let member = (edge.src, weight_at(weights.as_ref(), place)?);
+                    match latest.get(&message) {
+                        Some(at) => samples[*at].join(member),
+                        None => early.entry(message).or_default().push(member),
+                    }
+                } else if kind == Some(MESSAGE) {
+                    let mut sample = sample(edge, row);
+                    let company = early.remove(&message).into_iter().flatten();
+                    company.for_each(|member| sample.join(member));
+                    latest.insert(message, samples.len());
+                    samples.push(sample);
+                }
+            }
+        }
+        Ok(samples)
+    }
+
+    /// The same without their company, which would be most of their memory.
+    pub fn links(&self, graph: &Snapshot, range: TimeRange) -> Result<Vec<Link>> {
+        const ROWS_AT_ONCE: usize = 1 << 16;
+        let mut links = Vec::new();
+        for batch in graph.batches(range, ROWS_AT_ONCE) {
+            let samples = self.samples(graph, batch.range)?;
+            links.extend(samples.iter().map(|sample| sample.link));
+        }
+        Ok(links)
+    }
+}
+
+/// An in-edge without a weight counts in full.
+fn weight_at(weights: Option<&Float64Array>, place: usize) -> Result<f32> {
+    let known = weights.filter(|weights| weights.is_valid(place));
+    let weight = known.map_or(1.0, |weights| weights.value(place) as f32);
+    weight.is_finite().then_some(weight).ok_or_else(|| {
+        Error::Invalid(
+            "weight holds NaN, infinity or a number too large to use; replace such values with NULL"
+                .into(),
+        )
+    })
+}
+
+impl Sample {
+    fn join(&mut self, (viewer, weight): (NodeId, f32)) {
+        let place = (self.company).partition_point(|(_, heavier)| *heavier >= weight);
+        self.company.insert(place, (viewer, weight));
+        self.link.dst = self.company[0].0;
+    }
+}

@@ -1,0 +1,192 @@
+//! An epoch of TGN: a step for each state of the memory.
+//!
+//! An example is learned with the memory that a score at its own time would see. One that is dated
+//! after its batch waits for that memory, or else a stale one would give it away.
+
+use std::collections::BTreeMap;
+use std::iter::Peekable;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use tch::{Device, Kind, Tensor};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::Snapshot;
+
+use super::memory::{Memories, Slots, Update};
+use super::{Piece, Tgn};
+use crate::Result;
+use crate::link_model::{Batches, Example, Step};
+use crate::networks::features::FeatureTable;
+use crate::networks::head::OwnInputs;
+use crate::networks::pieces;
+use crate::nn::{Host, Lanes, Pass, Target};
+
+pub struct Epoch<'a> {
+    model: &'a Tgn,
+    graph: &'a Snapshot,
+    device: Device,
+    batches: Peekable<Batches<'a>>,
+    blocks: Peekable<Box<dyn Iterator<Item = TimeRange> + Send + 'a>>,
+    /// By the time at which their history stops.
+    waiting: BTreeMap<Timestamp, Vec<Example>>,
+    slots: Slots,
+    memories: Arc<Memories>,
+}
+
+/// The input of one step.
+struct Work {
+    /// The blocks since the step before. They are applied in this one, or the GRU would get no
+    /// gradient. Only the last passes one on.
+    updates: Vec<Update>,
+    lessons: Vec<Lesson>,
+    features: FeatureTable,
+}
+
+struct Lesson {
+    piece: Piece,
+    inputs: OwnInputs,
+    targets: Vec<Target>,
+    /// The places among the piece's slots of those that the last update wrote.
+    fresh: Vec<i64>,
+    /// The message that wrote each of those.
+    messages: Vec<i64>,
+}
+
+impl<'a> Epoch<'a> {
+    pub fn new(model: &'a Tgn, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Self {
+        let start = model.fitted.origin.start;
+        let blocks: Box<dyn Iterator<Item = _> + Send> = Box::new(model.blocks(graph, start));
+        Self {
+            model,
+            graph,
+            device,
+            batches: batches.peekable(),
+            blocks: blocks.peekable(),
+            waiting: BTreeMap::new(),
+            slots: Slots::new(start),
+            memories: Arc::default(),
+        }
+    }
+
+    /// Removes examples that see the memory as it stands: all of them, unless it has stopped
+    /// changing, when a batch at a time will do.
+    fn take_due(&mut self) -> Vec<Example> {
+        let cutoff = |ts| self.model.setup.cutoff(self.graph, ts);
+        let change = self.blocks.peek().map(|block| block.end);
+        let end = change.unwrap_or(Timestamp::MAX);
+        while let Some(batch) = self.batches.next_if(|batch| cutoff(batch.since) < end) {
+            for example in batch.examples {
+                let waiting = self.waiting.entry(cutoff(example.link.ts));
+                waiting.or_default().push(example);
+            }
+            if change.is_none() {
+                break;
+            }
+        }
+        let later = change.map(|end| self.waiting.split_off(&end));
+        let due = std::mem::replace(&mut self.waiting, later.unwrap_or_default());
+        due.into_values().flatten().collect()
+    }
+
+    fn assemble(&self, updates: Vec<Update>, examples: Vec<Example>) -> Result<Work> {
+        let model = self.model;
+        let last = updates.last().map_or(&[][..], |update| &update.messages);
+        let written: HashMap<i64, i64> = last.iter().map(|message| message.own).zip(0..).collect();
+        let cut = pieces::of_examples(examples, model.piece_size(self.device), self.device);
+        let lessons = cut.into_iter().map(|(links, targets)| {
+            let inputs = model.heads.read(self.graph, links.iter().copied())?;
+            let piece = model.assemble(self.graph, links.into_iter(), &self.slots);
+            let slots = (0_i64..).zip(&piece.slots);
+            let fresh = slots.filter_map(|(place, slot)| Some((place, *written.get(slot)?)));
+            let (fresh, messages) = fresh.unzip();
+            Ok(Lesson {
+                piece,
+                inputs,
+                targets,
+                fresh,
+                messages,
+            })
+        });
+        let lessons = lessons.collect::<Result<Vec<_>>>()?;
+        let messages = updates.iter().flat_map(|update| &update.messages);
+        let histories = lessons.iter().flat_map(|lesson| lesson.piece.edges());
+        let edges = messages.map(|message| message.edge).chain(histories);
+        Ok(Work {
+            features: model.fitted.features.read(self.graph, edges)?,
+            updates,
+            lessons,
+        })
+    }
+}
+
+impl<'a> Iterator for Epoch<'a> {
+    type Item = Result<Step<'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut updates = Vec::new();
+        let examples = loop {
+            let due = self.take_due();
+            if !due.is_empty() {
+                break due;
+            }
+            if self.waiting.is_empty() && self.batches.peek().is_none() {
+                return None;
+            }
+            updates.extend(
+                self.blocks
+                    .next()
+                    .map(|block| self.slots.advance(self.graph, block)),
+            );
+        };
+        let (model, memories) = (self.model, self.memories.clone());
+        Some(self.assemble(updates, examples).map(|work| {
+            Box::new(move |lanes: &mut Lanes| model.step(lanes, &memories, &work)) as Step
+        }))
+    }
+}
+
+impl Tgn {
+    /// The pieces read the new memories as plain numbers. Their gradients are summed, and then go
+    /// through the GRU once.
+    fn step(&self, lanes: &mut Lanes, memories: &Memories, work: &Work) {
+        let mut fresh = Vec::new();
+        for update in &work.updates {
+            fresh = self.remember(lanes, memories, update, &work.features);
+        }
+        let gradients = lanes.map(&work.lessons, |pass, lesson| {
+            self.learn(pass, lesson, memories, &work.features)
+        });
+        if fresh.is_empty() {
+            return;
+        }
+        let rows = Vec::from_iter(fresh.iter().map(|piece| piece.size()[0]));
+        let shape = [rows.iter().sum(), self.options.dim as i64];
+        let mut sum = Tensor::zeros(shape, (Kind::Float, lanes.device()));
+        for (messages, gradient) in gradients.into_iter().flatten() {
+            let _ = sum.index_add_(0, &messages, &gradient);
+        }
+        let pieces = fresh.into_iter().zip(sum.split_with_sizes(rows, 0));
+        lanes.map(pieces, |pass, (new, gradient)| {
+            pass.backward(&new, &gradient)
+        });
+    }
+
+    /// Returns the messages whose memories the lesson read, and the gradient of each.
+    fn learn(
+        &self,
+        pass: &Pass,
+        lesson: &Lesson,
+        memories: &Memories,
+        features: &FeatureTable,
+    ) -> Option<(Tensor, Tensor)> {
+        let read = memories.read(pass, &lesson.piece.slots, self.options.dim);
+        let read = read.set_requires_grad(!lesson.fresh.is_empty());
+        let pairs = self.forward(pass, &lesson.piece, &read, features);
+        (self.heads).learn(pass, &pairs, &lesson.inputs, &lesson.targets);
+        read.requires_grad().then(|| {
+            let [fresh, messages] =
+                pass.upload([Host::vector(&lesson.fresh), Host::vector(&lesson.messages)]);
+            (messages, read.grad().index_select(0, &fresh))
+        })
+    }
+}

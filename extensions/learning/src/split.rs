@@ -1,0 +1,235 @@
+//! Cuts a range of edges into the parts to train, validate and test on.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_storage::Snapshot;
+
+use crate::{Error, Result};
+
+/// The options that place the cuts.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct SplitOptions {
+    /// Training ends and validation starts at this time.
+    validate_from: Option<Timestamp>,
+    /// Validation ends and the test range starts at this time.
+    test_from: Option<Timestamp>,
+    /// The percentages of the edges to train, validate and test on, where no time is given.
+    split: Option<Shares>,
+}
+
+/// Three percentages that add up to 100.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+struct Shares([f64; 3]);
+
+/// Consecutive ranges, each with at least one edge when they were cut.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ranges {
+    pub train: TimeRange,
+    pub validation: Option<TimeRange>,
+    pub test: Option<TimeRange>,
+}
+
+/// The times of what is being split: a graph's edges, or a label's samples.
+pub(crate) trait Times {
+    fn count(&self, range: TimeRange) -> u64;
+
+    fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)>;
+
+    /// The first time in `range` that is later than the first `count`, or than the very first.
+    fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp>;
+}
+
+impl Times for Snapshot {
+    fn count(&self, range: TimeRange) -> u64 {
+        self.count(range)
+    }
+
+    fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
+        self.first_and_last(range)
+    }
+
+    fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp> {
+        let head = self.batches(range, count).next()?;
+        Some(
+            self.first_and_last(TimeRange::new(head.range.end, range.end))?
+                .0,
+        )
+    }
+}
+
+/// They are in order.
+impl Times for Vec<Timestamp> {
+    fn count(&self, range: TimeRange) -> u64 {
+        within(self, range).len() as u64
+    }
+
+    fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
+        let times = within(self, range);
+        Some((*times.first()?, *times.last()?))
+    }
+
+    fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp> {
+        let last = within(self, range).get(count.saturating_sub(1))?;
+        within(self, TimeRange::new(last.next(), range.end))
+            .first()
+            .copied()
+    }
+}
+
+fn within(times: &[Timestamp], range: TimeRange) -> &[Timestamp] {
+    let rest = &times[times.partition_point(|ts| *ts < range.start)..];
+    &rest[..rest.partition_point(|ts| *ts < range.end)]
+}
+
+impl Ranges {
+    /// The first time that had no bearing on the weights.
+    pub fn seen_until(&self) -> Timestamp {
+        self.validation.unwrap_or(self.train).end
+    }
+}
+
+impl SplitOptions {
+    /// Cuts `range`, which holds at least one of the times of `graph`.
+    pub fn cut(&self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
+        match (self.split, self.validate_from.or(self.test_from)) {
+            (Some(_), Some(_)) => Err(Error::option(
+                "split",
+                "give either split or the times validate_from and test_from",
+            )),
+            (None, Some(_)) => self.cut_at_times(graph, range),
+            (shares, None) => shares.unwrap_or_default().cut(graph, range),
+        }
+    }
+
+    /// With one time given, the other cut keeps the default proportions on its side.
+    fn cut_at_times(&self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
+        let [train, validation, test] = Shares::default().0;
+        let (validate_from, test_from) = match (self.validate_from, self.test_from) {
+            (Some(validate_from), Some(test_from)) => (validate_from, test_from),
+            (Some(from), None) => {
+                let rest = range.intersect(TimeRange::since(from));
+                (
+                    from,
+                    boundary(graph, rest, validation / (validation + test)),
+                )
+            }
+            (None, until) => {
+                let until = until.unwrap_or(range.end);
+                let start = range.intersect(TimeRange::before(until));
+                (boundary(graph, start, train / (train + validation)), until)
+            }
+        };
+        let ranges = between(graph, range, validate_from, test_from);
+        let edges = format!(
+            "the edges lie from {} to {}",
+            range.start,
+            Timestamp(range.end.0 - 1)
+        );
+        let (option, reason) = if graph.count(ranges.train) == 0 {
+            let option = self.validate_from.map_or("test_from", |_| "validate_from");
+            (option, format!("leaves no edge to train on; {edges}"))
+        } else if self.validate_from.is_some() && validate_from >= range.end {
+            (
+                "validate_from",
+                format!("leaves no edge to validate on; {edges}"),
+            )
+        } else if test_from < validate_from {
+            ("test_from", "must not be before validate_from".to_owned())
+        } else if self.test_from.is_some() && ranges.test.is_none() {
+            ("test_from", format!("leaves no edge to test on; {edges}"))
+        } else if self.validate_from.is_some()
+            && validate_from < test_from
+            && ranges.validation.is_none()
+        {
+            (
+                "validate_from",
+                format!("leaves no edge to validate on before {test_from}"),
+            )
+        } else {
+            return Ok(ranges);
+        };
+        Err(Error::option(option, reason))
+    }
+}
+
+impl Shares {
+    fn cut(self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
+        let [train, validation, test] = self.0;
+        let validate_from = boundary(graph, range, train / 100.0);
+        let test_from = boundary(graph, range, 1.0 - test / 100.0);
+        // Cuts round up to whole timestamps, so each is moved back if that would empty its part.
+        let leaving_room = |cut: Timestamp, share: f64, end: Timestamp| {
+            let times = graph.first_and_last(TimeRange::new(range.start, end));
+            match times.filter(|(first, last)| share > 0.0 && first < last) {
+                Some((_, last)) => cut.min(last),
+                None => end,
+            }
+        };
+        let test_from = leaving_room(test_from, test, range.end);
+        let validate_from = leaving_room(validate_from, validation, test_from);
+        let ranges = between(graph, range, validate_from, test_from);
+        let lacks = |share: f64, part: Option<TimeRange>| share > 0.0 && part.is_none();
+        if lacks(validation, ranges.validation) || lacks(test, ranges.test) {
+            return Err(Error::Invalid(format!(
+                "the {} edges {range} have too few different times to be split {self}; choose \
+                 a longer range, or train on all of it with split = '100/0/0'",
+                graph.count(range)
+            )));
+        }
+        Ok(ranges)
+    }
+}
+
+fn between(
+    graph: &impl Times,
+    range: TimeRange,
+    validate_from: Timestamp,
+    test_from: Timestamp,
+) -> Ranges {
+    let part = |start, end| Some(TimeRange::new(start, end)).filter(|part| graph.count(*part) > 0);
+    Ranges {
+        train: TimeRange::new(range.start, validate_from),
+        validation: part(validate_from, test_from),
+        test: part(test_from, range.end),
+    }
+}
+
+/// The time of the first edge after `share` of the edges of `range` and all that are tied with
+/// them, or else the end of the range.
+pub(crate) fn boundary(graph: &impl Times, range: TimeRange, share: f64) -> Timestamp {
+    let edges = (graph.count(range) as f64 * share).round() as usize;
+    graph.first_after(range, edges).unwrap_or(range.end)
+}
+
+impl Default for Shares {
+    fn default() -> Self {
+        Self([70.0, 15.0, 15.0])
+    }
+}
+
+impl TryFrom<String> for Shares {
+    type Error = String;
+
+    fn try_from(text: String) -> std::result::Result<Self, String> {
+        let numbers = text.split('/').map(|part| f64::from_str(part.trim()).ok());
+        let numbers: Option<Vec<f64>> = numbers.collect();
+        let shares = numbers.and_then(|numbers| <[f64; 3]>::try_from(numbers).ok());
+        let adds_up = |shares: &[f64; 3]| (shares.iter().sum::<f64>() - 100.0).abs() < 1e-6;
+        let has_signs = |shares: &[f64; 3]| shares[0] > 0.0 && shares[1] >= 0.0 && shares[2] >= 0.0;
+        shares.filter(adds_up).filter(has_signs).map(Self).ok_or_else(|| {
+            format!("expected three percentages that add up to 100, the first above 0, such as '70/15/15', not '{text}'")
+        })
+    }
+}
+
+impl fmt::Display for Shares {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [train, validation, test] = self.0;
+        write!(f, "{train}/{validation}/{test}")
+    }
+}
