@@ -27,7 +27,7 @@ pub use tidegraph_query::{
 };
 use tidegraph_storage::{Access, Store};
 pub use tidegraph_storage::{
-    Direction, Edge, EdgeId, GraphSchema, NodeId, Reached, Selector, Side, Snapshot,
+    AdjacencyKey, Direction, Edge, EdgeId, GraphSchema, NodeId, Reached, Side, Snapshot,
 };
 
 /// An open database. Threads may share it.

@@ -7,7 +7,7 @@ use datafusion::error::DataFusionError;
 use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::Location;
 use tidegraph_core::Cancelled;
-use tidegraph_storage::{CaughtPanic, Error as StorageError, catch};
+use tidegraph_storage::{CaughtPanic, Error as StorageError, catch_panic};
 
 /// What kind of thing went wrong, for programs that react to it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,7 +97,7 @@ impl Error {
 
 /// Runs `work`, and turns unwinding into an error so that one statement cannot end its host.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch(work).map_err(|cause| match cause {
+    catch_panic(work).map_err(|cause| match cause {
         CaughtPanic::Storage(error) => error.into(),
         CaughtPanic::Panic(text) => {
             let cause = text.as_deref().unwrap_or("panic");

@@ -129,7 +129,7 @@ impl<'a> Append<'a> {
     }
 
     /// The same, and in that commit removes the edges that had these
-    /// [arrival numbers](crate::Snapshot::arrival) in the state `read`.
+    /// [arrival numbers](crate::Snapshot::row_id) in the state `read`.
     pub fn commit_replacing(
         mut self,
         read: Version,
@@ -183,7 +183,7 @@ impl<'a> Append<'a> {
         if schema.properties.is_empty() && batch.properties.is_empty() {
             return Ok(());
         }
-        let all = RecordBatch::try_new(schema.property_table(), batch.properties.clone())?;
+        let all = RecordBatch::try_new(schema.property_schema(), batch.properties.clone())?;
         pending.properties.push(all.slice(rows.start, rows.len()))
     }
 

@@ -175,7 +175,7 @@ impl Catalog {
         matching.map(|(name, _)| name.clone()).collect()
     }
 
-    pub fn check_free(&self, name: &str) -> Result<()> {
+    pub fn check_name_available(&self, name: &str) -> Result<()> {
         match self.entries.get(name) {
             None => Ok(()),
             Some(entry) => Err(Error::Exists {

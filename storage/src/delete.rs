@@ -36,7 +36,7 @@ impl<'a> Deletion<'a> {
         &self.draft.before
     }
 
-    /// Marks the edges with these [arrival numbers](Snapshot::arrival), in any order and any number
+    /// Marks the edges with these [arrival numbers](Snapshot::row_id), in any order and any number
     /// of times.
     pub fn remove(&mut self, arrivals: &[u64]) -> Result<()> {
         self.marks.add(self.draft.before.runs(), arrivals)

@@ -84,7 +84,7 @@ pub enum CaughtPanic {
 }
 
 /// Runs `work`, which may read a [`Snapshot`](crate::Snapshot), and catches its unwinding.
-pub fn catch<T>(work: impl FnOnce() -> T) -> std::result::Result<T, CaughtPanic> {
+pub fn catch_panic<T>(work: impl FnOnce() -> T) -> std::result::Result<T, CaughtPanic> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<Error>() {
         Ok(error) => CaughtPanic::Storage(*error),
         Err(payload) => {

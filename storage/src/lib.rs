@@ -38,12 +38,12 @@ pub use check::DatabaseStats;
 pub use delete::Deletion;
 pub use disk::Access;
 pub use edge::{Edge, EdgeId, NodeId, Side};
-pub use error::{CaughtPanic, Error, Result, catch};
-pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, plain_integer};
+pub use error::{CaughtPanic, Error, Result, catch_panic};
+pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, canonical_integer};
 pub use segment::SegmentConfig;
 pub use snapshot::{
-    Batch, Cutoff, Degrees, Direction, EdgeChunk, EdgeColumns, PairSuccessors, Reached,
-    ResolvedTime, Selector, Snapshot, Summary, Timeline,
+    AdjacencyKey, BatchRange, Cutoff, Degrees, Direction, EdgeChunk, EdgeColumns, GraphSummary,
+    PairSuccessors, Reached, ResolvedTime, Snapshot, Timeline,
 };
 pub use store::{Commit, Store};
 pub use version::Version;

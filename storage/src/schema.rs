@@ -14,7 +14,7 @@ pub const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None)
 /// How node ids are shown. They are stored as text either way.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum IdType {
-    /// Every id is a [`plain_integer`].
+    /// Every id is a [`canonical_integer`].
     BigInt,
     /// Any text.
     Text,
@@ -62,7 +62,7 @@ pub struct GraphSchema {
 }
 
 /// The value of `text` if printing that value gives `text` again: `7`, but not `007` or `+7`.
-pub fn plain_integer(text: &str) -> Option<i64> {
+pub fn canonical_integer(text: &str) -> Option<i64> {
     match text.as_bytes() {
         [b'0'] | [b'1'..=b'9', ..] | [b'-', b'1'..=b'9', ..] => text.parse().ok(),
         _ => None,
@@ -109,7 +109,7 @@ impl GraphSchema {
     }
 
     /// The graph as a table: `src`, `dst`, `ts`, then the properties.
-    pub fn table(&self) -> SchemaRef {
+    pub fn arrow_schema(&self) -> SchemaRef {
         let ends = ["src", "dst"].map(|name| Field::new(name, self.id_data_type(), false));
         let fields = ends.into_iter().chain([Field::new("ts", TIMESTAMP, false)]);
         Arc::new(Schema::new(Vec::from_iter(
@@ -118,7 +118,7 @@ impl GraphSchema {
     }
 
     /// The properties alone, as a table.
-    pub fn property_table(&self) -> SchemaRef {
+    pub fn property_schema(&self) -> SchemaRef {
         Arc::new(Schema::new(Vec::from_iter(self.property_fields())))
     }
 
@@ -171,7 +171,7 @@ impl GraphSchema {
             return Err(Error::Invalid("a resolution must be positive".into()));
         }
         let mut seen = std::collections::HashSet::new();
-        for field in self.table().fields() {
+        for field in self.arrow_schema().fields() {
             if !seen.insert(field.name().to_lowercase()) {
                 let name = field.name();
                 return Err(Error::Invalid(format!(

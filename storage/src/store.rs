@@ -133,8 +133,8 @@ impl Store {
     }
 
     /// Fails if a graph or a model has this name.
-    pub fn check_free(&self, name: &str) -> Result<()> {
-        self.current()?.catalog.check_free(name)
+    pub fn check_name_available(&self, name: &str) -> Result<()> {
+        self.current()?.catalog.check_name_available(name)
     }
 
     /// The names of the graphs, in order.
@@ -180,7 +180,7 @@ impl Store {
     ) -> Result<Append<'_>> {
         schema.validate()?;
         let transaction = Transaction::begin(self, monitor)?;
-        transaction.catalog.check_free(name)?;
+        transaction.catalog.check_name_available(name)?;
         Ok(Append::new(Draft::create(
             transaction,
             name,
@@ -236,7 +236,7 @@ impl Store {
     ) -> Result<()> {
         let mut transaction = Transaction::begin(self, monitor)?;
         if !(replace && transaction.catalog.model(name).is_ok()) {
-            transaction.catalog.check_free(name)?;
+            transaction.catalog.check_name_available(name)?;
         }
         let mut blob = transaction.new_blob(weights.len() as u64)?;
         let blocks = weights.chunks(WEIGHTS_BLOCK_BYTES);

@@ -28,7 +28,7 @@ impl Edges {
             src: column(&|edge| edge.src.0.into()),
             dst: column(&|edge| edge.dst.0.into()),
             ts: column(&|edge| edge.ts.0),
-            row: column(&|edge| graph.arrival(edge.id) as i64),
+            row: column(&|edge| graph.row_id(edge.id) as i64),
             features: features.table(graph, edges.len(), &ids)?,
         })
     }

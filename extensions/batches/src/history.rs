@@ -108,7 +108,7 @@ impl Reader {
         refill(&mut self.node, edges, |edge| edge.other_end(node).0.into());
         refill(&mut self.ts, edges, |edge| edge.ts.0);
         refill(&mut self.sent, edges, |edge| edge.src == node);
-        refill(&mut self.row, edges, |edge| graph.arrival(edge.id) as i64);
+        refill(&mut self.row, edges, |edge| graph.row_id(edge.id) as i64);
     }
 }
 

@@ -164,7 +164,7 @@ impl Loader {
     }
 
     /// The edges that are the first of `links`. A syllabus may leave out those of some nodes.
-    fn edges_of(&self, span: tidegraph_storage::Batch, links: &Links) -> Vec<Edge> {
+    fn edges_of(&self, span: tidegraph_storage::BatchRange, links: &Links) -> Vec<Edge> {
         let mut wanted = (0..span.len as usize).peekable();
         let is_next = |edge: &Edge| {
             let is_edge = |at: &usize| {

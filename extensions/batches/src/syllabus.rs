@@ -2,7 +2,7 @@
 
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_sampling::{SampleKind, SamplerOptions, Sampling, Strategy};
-use tidegraph_storage::{Batch, NodeId, Snapshot};
+use tidegraph_storage::{BatchRange, NodeId, Snapshot};
 
 /// The links of one batch, as columns. The batch's own edges come first, in the graph's order.
 #[derive(Debug, Clone, Default)]
@@ -26,7 +26,7 @@ pub trait Syllabus: Send + Sync {
     fn kinds(&self) -> Vec<(String, bool)>;
 
     /// The edges of each batch.
-    fn batches(&self) -> &[Batch];
+    fn batches(&self) -> &[BatchRange];
 
     /// The links of one batch: the same in any order and on any thread.
     fn links(&self, batch: usize) -> Links;
@@ -64,7 +64,7 @@ impl Syllabus for Training {
         self.kinds.iter().map(describe).collect()
     }
 
-    fn batches(&self) -> &[Batch] {
+    fn batches(&self) -> &[BatchRange] {
         self.sampling.batches()
     }
 

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tch::Device;
 use tidegraph_core::{Monitor, TimeRange, Timestamp};
-use tidegraph_storage::{Selector, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Snapshot};
 
 use crate::Result;
 use crate::link_model::{Batches, Defaults, Head, Link, LinkModel, ModelKind, Setup, Steps};
@@ -26,7 +26,7 @@ struct NoOptions {}
 
 /// Whether the directed pair of `link` occurs before `cutoff`.
 pub fn is_repeat(graph: &Snapshot, link: Link, cutoff: Timestamp) -> bool {
-    let pair = graph.timeline(Selector::Pair(link.src, link.dst));
+    let pair = graph.timeline(AdjacencyKey::Pair(link.src, link.dst));
     pair.first(TimeRange::before(cutoff)).is_some()
 }
 

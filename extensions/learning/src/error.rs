@@ -1,7 +1,7 @@
 //! What can go wrong in training, scoring and evaluation.
 
 use tidegraph_core::Cancelled;
-use tidegraph_storage::{CaughtPanic, catch};
+use tidegraph_storage::{CaughtPanic, catch_panic};
 
 /// A model error. Its message says what to do next.
 #[derive(Debug, thiserror::Error)]
@@ -48,7 +48,7 @@ impl From<arrow::error::ArrowError> for Error {
 
 /// Runs `work`, and returns as an error what libtorch and a damaged graph report by unwinding.
 pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch(work).map_err(|cause| match cause {
+    catch_panic(work).map_err(|cause| match cause {
         CaughtPanic::Storage(error) => Error::Storage(error),
         CaughtPanic::Panic(text) => {
             Error::Torch(explain(text.as_deref().unwrap_or("no cause was given")))

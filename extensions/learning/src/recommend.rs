@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rayon::prelude::*;
 use tidegraph_core::{Monitor, Timestamp};
-use tidegraph_storage::{Direction, NodeId, Selector, Side, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Direction, NodeId, Side, Snapshot};
 
 use crate::link_model::{Head, Link};
 use crate::metrics::keep_first;
@@ -82,7 +82,9 @@ fn by_activity(graph: &Snapshot, left: &Candidate, right: &Candidate) -> std::cm
 /// cannot send.
 fn candidates(graph: &Snapshot, node: NodeId, is_item: bool, cutoff: Timestamp) -> Vec<Candidate> {
     let (senders, receivers) = (graph.senders(), graph.receivers());
-    let last_received = graph.timeline(Selector::Received(node)).last_before(cutoff);
+    let last_received = graph
+        .timeline(AdjacencyKey::Received(node))
+        .last_before(cutoff);
     // These sets hold the nodes of later edges too. The look-up in `direction` leaves those out.
     let (possible, direction) = match graph.is_two_sided_before(cutoff) {
         true if is_item => (Vec::from_iter(senders), Direction::Out),

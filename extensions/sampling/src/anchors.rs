@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use tidegraph_core::Timestamp;
-use tidegraph_storage::{Batch, Edge, NodeId, Snapshot};
+use tidegraph_storage::{BatchRange, Edge, NodeId, Snapshot};
 
 use crate::frame::Frame;
 use crate::samples::Sample;
@@ -11,13 +11,13 @@ use crate::samples::Sample;
 /// The edges of one batch, in the graph's order.
 pub(crate) struct Anchors<'a> {
     pub frame: &'a Frame,
-    pub batch: Batch,
+    pub batch: BatchRange,
     pub edges: Vec<Edge>,
     sieve: OnceCell<Vec<u64>>,
 }
 
 impl<'a> Anchors<'a> {
-    pub fn new(frame: &'a Frame, batch: Batch) -> Self {
+    pub fn new(frame: &'a Frame, batch: BatchRange) -> Self {
         let mut edges = Vec::with_capacity(batch.len as usize);
         for stretch in frame.graph.chunks(batch.range) {
             match frame.scope.nodes {

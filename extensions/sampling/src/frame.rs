@@ -2,13 +2,13 @@
 
 use roaring::RoaringBitmap;
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{Batch, Edge, NodeId, Snapshot};
+use tidegraph_storage::{BatchRange, Edge, NodeId, Snapshot};
 
 use crate::{Error, Result, SamplerOptions};
 
 /// The part of a graph to sample. Earlier edges still count as history; later ones are ignored.
 #[derive(Debug, Clone)]
-pub struct Scope {
+pub struct SampleRange {
     /// The times of the edges to make samples from.
     pub range: TimeRange,
     /// If given, no sample has a node outside this set. Batches and anchors count only the edges
@@ -18,7 +18,7 @@ pub struct Scope {
     pub inductive_since: Option<Timestamp>,
 }
 
-impl From<TimeRange> for Scope {
+impl From<TimeRange> for SampleRange {
     fn from(range: TimeRange) -> Self {
         Self {
             range,
@@ -28,7 +28,7 @@ impl From<TimeRange> for Scope {
     }
 }
 
-impl Scope {
+impl SampleRange {
     #[inline]
     pub(crate) fn has_node(&self, node: NodeId) -> bool {
         let nodes = self.nodes.as_ref();
@@ -63,15 +63,15 @@ fn last_time(graph: &Snapshot, range: TimeRange) -> Result<Timestamp> {
 /// What every sampler reads.
 pub(crate) struct Frame {
     pub graph: Snapshot,
-    pub scope: Scope,
+    pub scope: SampleRange,
     pub options: SamplerOptions,
     /// The time of the range's last edge.
     pub last_ts: Timestamp,
-    pub batches: Vec<Batch>,
+    pub batches: Vec<BatchRange>,
 }
 
 impl Frame {
-    pub fn new(graph: &Snapshot, scope: Scope, options: &SamplerOptions) -> Result<Self> {
+    pub fn new(graph: &Snapshot, scope: SampleRange, options: &SamplerOptions) -> Result<Self> {
         let last_ts = last_time(graph, scope.range)?;
         let batches = match scope.nodes {
             None => graph.batches(scope.range, options.batch_size).collect(),
@@ -91,15 +91,15 @@ impl Frame {
 }
 
 /// The batches of edges with these ascending times.
-fn cut(times: impl Iterator<Item = Timestamp>, size: usize) -> Vec<Batch> {
-    let mut batches: Vec<Batch> = Vec::new();
+fn cut(times: impl Iterator<Item = Timestamp>, size: usize) -> Vec<BatchRange> {
+    let mut batches: Vec<BatchRange> = Vec::new();
     for (offset, ts) in (0..).zip(times) {
         match batches.last_mut() {
             Some(open) if open.len < size as u64 || ts < open.range.end => {
                 open.len += 1;
                 open.range.end = ts.next();
             }
-            _ => batches.push(Batch {
+            _ => batches.push(BatchRange {
                 number: batches.len() as u64,
                 range: TimeRange::at(ts),
                 offset,

@@ -18,7 +18,7 @@ mod samples;
 mod sampling;
 
 pub use error::{Error, Result};
-pub use frame::{Scope, check_range};
+pub use frame::{SampleRange, check_range};
 pub use kind::SampleKind;
 pub use mix::Strategy;
 pub use options::{Cap, SamplerOptions};

@@ -64,7 +64,7 @@ impl<'a> Pools<'a> {
         let mut seen = vec![false; graph.node_bound() as usize];
         let (mut pool, mut fresh) = (Vec::new(), Vec::new());
         for stretch in graph.chunks(scope.range) {
-            let [src, dst] = [Side::Src, Side::Dst].map(|side| stretch.ends(side));
+            let [src, dst] = [Side::Src, Side::Dst].map(|side| stretch.endpoints(side));
             fresh.resize(N * src.len(), NodeId::UNSEEN);
             let mut count = 0;
             for (src, dst) in src.iter().zip(&*dst) {

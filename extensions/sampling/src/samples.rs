@@ -1,7 +1,7 @@
 //! The samples of one batch, as columns.
 
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{Batch, NodeId};
+use tidegraph_storage::{BatchRange, NodeId};
 
 use crate::SampleKind;
 
@@ -12,7 +12,7 @@ pub const NO_ANCHOR: u64 = u64::MAX;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Samples {
     /// The edges that they were made from.
-    pub batch: Batch,
+    pub batch: BatchRange,
     /// The senders.
     pub src: Vec<NodeId>,
     /// The receivers.
@@ -54,7 +54,7 @@ impl Samples {
         self.kind.chunks(128).map(count).map(usize::from).sum()
     }
 
-    pub(crate) fn reset(&mut self, batch: Batch) {
+    pub(crate) fn reset(&mut self, batch: BatchRange) {
         self.batch = batch;
         self.truncate(0);
         self.left_out = 0;
@@ -132,7 +132,7 @@ fn repeat_each<T: Copy>(column: &mut Vec<T>, values: impl Iterator<Item = T>, ti
 impl Default for Samples {
     fn default() -> Self {
         Self {
-            batch: Batch {
+            batch: BatchRange {
                 number: 0,
                 range: TimeRange::before(Timestamp::MIN),
                 offset: 0,

@@ -1,14 +1,14 @@
 //! A mix of samplers, set up over a range.
 
 use rayon::prelude::*;
-use tidegraph_storage::{Batch, Snapshot};
+use tidegraph_storage::{BatchRange, Snapshot};
 
 use crate::anchors::Anchors;
 use crate::draws::Draws;
 use crate::frame::Frame;
 use crate::pool::Pools;
 use crate::samplers::Sampler;
-use crate::{Error, Result, SamplerOptions, Samples, Scope, Strategy};
+use crate::{Error, Result, SampleRange, SamplerOptions, Samples, Strategy};
 
 /// The most samples in one batch, which is held in memory whole at 25 bytes a sample.
 const MAX_SAMPLES: u64 = 250_000_000;
@@ -28,7 +28,7 @@ impl Sampling {
     /// Checks the options, cuts the batches and finds the nodes and pairs to draw from.
     pub fn new(
         graph: &Snapshot,
-        scope: impl Into<Scope>,
+        scope: impl Into<SampleRange>,
         mix: &Strategy,
         options: &SamplerOptions,
     ) -> Result<Self> {
@@ -55,7 +55,7 @@ impl Sampling {
     }
 
     /// The batches of the range, in order.
-    pub fn batches(&self) -> &[Batch] {
+    pub fn batches(&self) -> &[BatchRange] {
         &self.frame.batches
     }
 
@@ -102,11 +102,11 @@ impl std::fmt::Debug for Sampling {
     }
 }
 
-fn check_size(batches: &[Batch], per_edge: u64) -> Result<()> {
-    let too_large = |batch: &&Batch| batch.len.saturating_mul(per_edge) > MAX_SAMPLES;
+fn check_size(batches: &[BatchRange], per_edge: u64) -> Result<()> {
+    let too_large = |batch: &&BatchRange| batch.len.saturating_mul(per_edge) > MAX_SAMPLES;
     match batches.iter().find(too_large) {
         None => Ok(()),
-        Some(Batch { len, .. }) => Err(Error::Invalid(format!(
+        Some(BatchRange { len, .. }) => Err(Error::Invalid(format!(
             "a batch of {len} edges with {per_edge} samples each is over the limit of {MAX_SAMPLES} \
              samples a batch; lower batch_size, per_edge or temporal_samples"
         ))),

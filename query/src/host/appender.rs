@@ -9,7 +9,7 @@ use arrow::array::{
 };
 use arrow::datatypes::Float32Type;
 use tidegraph_core::{Monitor, Options, Timestamp};
-use tidegraph_storage::{GraphSchema, IdType, PropertyType, plain_integer};
+use tidegraph_storage::{GraphSchema, IdType, PropertyType, canonical_integer};
 
 use crate::{Error, Result, Rows, Session, Value};
 
@@ -103,7 +103,7 @@ impl Appender<'_> {
         let properties = &self.schema.properties;
         let is_bad = |id: &&String| {
             !(1..=tidegraph_io::MAX_ID_BYTES).contains(&id.len())
-                || (is_integer && plain_integer(id).is_none())
+                || (is_integer && canonical_integer(id).is_none())
         };
         let mut pairs = properties.iter().zip(values);
         Err(Error::invalid(

@@ -7,7 +7,7 @@ use tidegraph_batches::{Links, Loader, Syllabus};
 use tidegraph_core::{Monitor, Options};
 use tidegraph_learning::link_model::Link;
 use tidegraph_learning::{ExternalEvalSet, ExternalEvaluator};
-use tidegraph_storage::{Batch, Snapshot};
+use tidegraph_storage::{BatchRange, Snapshot};
 
 use super::batches::{Batches, Bounds};
 use crate::error::guarded;
@@ -20,7 +20,7 @@ impl Syllabus for Test {
         self.0.kinds()
     }
 
-    fn batches(&self) -> &[Batch] {
+    fn batches(&self) -> &[BatchRange] {
         self.0.batches()
     }
 

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
     Case, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Subquery, cast, lit,
 };
 use sqlparser::ast;
-use tidegraph_storage::{TIMESTAMP, plain_integer};
+use tidegraph_storage::{TIMESTAMP, canonical_integer};
 
 use super::analyzer::map_outputs;
 use crate::Error;
@@ -197,7 +197,7 @@ impl Coercion<'_> {
             _ if own.is_string() && is_length(wanted) => to_duration(cast(value(), INTERVAL)),
             _ if is_equality && own.is_integer() && wanted.is_string() => {
                 let text = other.as_literal().and_then(|value| value.try_as_str()?);
-                if text.and_then(plain_integer).is_some() {
+                if text.and_then(canonical_integer).is_some() {
                     return Ok(false);
                 }
                 cast(value(), wanted.clone())

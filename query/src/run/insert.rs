@@ -18,7 +18,7 @@ impl Runner<'_> {
     pub(super) fn insert(&self, table: &str, columns: Vec<String>, query: Query) -> Result<Output> {
         match self.scope.temporary(table) {
             None => {
-                let schema = self.scope.store().graph_schema(table)?.table();
+                let schema = self.scope.store().graph_schema(table)?.arrow_schema();
                 self.scope.target.get_or_init(|| table.to_owned());
                 let rows = self.rows_for(&schema, columns, query)?;
                 self.append(table, rows.into_input(), Options::default())

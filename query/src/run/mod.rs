@@ -121,7 +121,7 @@ impl Runner<'_> {
             );
             return Err(Error::invalid(message).about(name));
         }
-        store.check_free(name)?;
+        store.check_name_available(name)?;
         Ok(None)
     }
 

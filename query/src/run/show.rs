@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Schema};
 use tidegraph_core::Timestamp;
-use tidegraph_storage::Summary;
+use tidegraph_storage::GraphSummary;
 
 use super::Runner;
 use crate::parse::{Object, Query};
@@ -31,7 +31,7 @@ impl Runner<'_> {
         let names = self.scope.commit()?.graph_names();
         let summary = |name: &String| Ok(self.scope.graph(name)?.summary());
         let summaries = names.iter().map(summary).collect::<Result<Vec<_>>>()?;
-        let counts = |count: fn(&Summary) -> u64| -> ArrayRef {
+        let counts = |count: fn(&GraphSummary) -> u64| -> ArrayRef {
             Arc::new(Int64Array::from_iter_values(
                 summaries.iter().map(|graph| count(graph) as i64),
             ))
@@ -79,7 +79,7 @@ impl Runner<'_> {
         }
         let graph = self.scope.graph(name)?;
         let schema = graph.schema();
-        columns(&schema.table(), |column| match column {
+        columns(&schema.arrow_schema(), |column| match column {
             "src" | "dst" => schema.bipartite.then(|| "bipartite".into()),
             "ts" => schema.resolution.map(|step| format!("resolution {step}")),
             _ => None,

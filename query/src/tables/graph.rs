@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, SchemaRef};
 use bytemuck::cast_slice;
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{Edge, EdgeColumns, NodeId, Selector, Side, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Edge, EdgeColumns, NodeId, Side, Snapshot};
 
 use super::filters::{Ends, Restriction};
 use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
@@ -60,13 +60,13 @@ impl GraphScan {
     }
 
     /// The lists that hold every wanted edge, and whether they hold nothing else, each edge once.
-    fn lists(&self) -> Option<(Vec<Selector>, bool)> {
+    fn lists(&self) -> Option<(Vec<AdjacencyKey>, bool)> {
         let senders = self.ends.iter().find(|ends| ends.dst.is_empty());
         let receivers = self.ends.iter().find(|ends| ends.src.is_empty());
         if let (Some(Ends { src, .. }), Some(Ends { dst, .. })) = (senders, receivers)
             && src.len() * dst.len() <= MAX_PAIRS
         {
-            let from = |src: NodeId| dst.iter().map(move |dst| Selector::Pair(src, *dst));
+            let from = |src: NodeId| dst.iter().map(move |dst| AdjacencyKey::Pair(src, *dst));
             let pairs = src.iter().copied().flat_map(from).collect();
             return Some((pairs, self.ends.len() == 2 && !self.loops_only));
         }
@@ -74,10 +74,10 @@ impl GraphScan {
             .ends
             .iter()
             .min_by_key(|ends| ends.src.len() + ends.dst.len())?;
-        let mut lists = Vec::from_iter(src.iter().chain(dst).copied().map(Selector::Loops));
+        let mut lists = Vec::from_iter(src.iter().chain(dst).copied().map(AdjacencyKey::SelfLoops));
         if !self.loops_only {
-            lists.extend(src.iter().copied().map(Selector::Sent));
-            lists.extend(dst.iter().copied().map(Selector::Received));
+            lists.extend(src.iter().copied().map(AdjacencyKey::Sent));
+            lists.extend(dst.iter().copied().map(AdjacencyKey::Received));
         }
         Some((
             lists,
@@ -93,7 +93,7 @@ impl GraphScan {
 
     fn look_up(&self) -> Vec<Edge> {
         let mut edges: Vec<Edge> = match self.lists() {
-            None => self.graph.loops(self.range).collect(),
+            None => self.graph.self_loops(self.range).collect(),
             Some((lists, _)) => {
                 let found = lists
                     .into_iter()
@@ -163,7 +163,7 @@ impl GraphScan {
             SRC => self.graph.names(cast_slice(edges.src().values())),
             DST => self.graph.names(cast_slice(edges.dst().values())),
             TS => Arc::new(edges.ts()),
-            _ if column > TS + self.graph.schema().properties.len() => Arc::new(edges.arrivals()),
+            _ if column > TS + self.graph.schema().properties.len() => Arc::new(edges.row_ids()),
             _ => edges.property(column - TS - 1)?,
         })
     }
@@ -176,7 +176,7 @@ impl Source for GraphScan {
 
     fn describe(&self) -> String {
         let index = match self.lists().as_ref().map(|(lists, _)| lists.first()) {
-            Some(Some(Selector::Pair(..))) => "pair",
+            Some(Some(AdjacencyKey::Pair(..))) => "pair",
             Some(_) => "node",
             None if self.loops_only => "loop",
             None => "time",
@@ -233,7 +233,7 @@ impl Source for GraphScan {
         let count = move || {
             let mut counts = vec![0; nodes];
             for stretch in scan.graph.chunks(scan.range) {
-                let ends = stretch.ends(if column == SRC { Side::Src } else { Side::Dst });
+                let ends = stretch.endpoints(if column == SRC { Side::Src } else { Side::Dst });
                 ends.iter().for_each(|node| counts[node.index()] += 1);
             }
             Ok(counts)

@@ -60,13 +60,13 @@ impl Table {
     }
 
     pub fn graph(snapshot: Snapshot, monitor: &Monitor) -> Self {
-        let schema = snapshot.schema().table();
+        let schema = snapshot.schema().arrow_schema();
         Self::with_contents(Contents::Graph(snapshot, schema), monitor)
     }
 
     /// A graph with a last column of arrival numbers.
     pub fn numbered(snapshot: Snapshot, monitor: &Monitor) -> Self {
-        let mut schema = SchemaBuilder::from(snapshot.schema().table().as_ref());
+        let mut schema = SchemaBuilder::from(snapshot.schema().arrow_schema().as_ref());
         schema.push(Field::new(ROW_NUMBER, DataType::UInt64, false));
         Self::with_contents(
             Contents::Graph(snapshot, Arc::new(schema.finish())),

@@ -8,7 +8,7 @@ use arrow::array::StringViewArray;
 
 use self::known::{Key, KnownNames};
 use crate::rows::Names;
-use crate::{Error, IdType, NodeId, Result, Side, Snapshot, plain_integer};
+use crate::{Error, IdType, NodeId, Result, Side, Snapshot, canonical_integer};
 
 /// The edges whose names are looked up together. Their slots stay in cache until all are settled.
 const BLOCK_EDGES: usize = 256;
@@ -86,7 +86,7 @@ impl Interner {
         if let Some(node) = self.existing.number(side, name) {
             return Ok(node);
         }
-        if self.all_integers && plain_integer(name).is_none() {
+        if self.all_integers && canonical_integer(name).is_none() {
             if self.needs_integers {
                 return Err(Error::Invalid(format!(
                     "the ids of this graph are BIGINT, and '{name}' is not a plainly written integer"

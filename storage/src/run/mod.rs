@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use tidegraph_core::{Span, TimeRange, Timestamp};
 
 use crate::segment::Segment;
-use crate::{NodeId, Result, Selector};
+use crate::{AdjacencyKey, NodeId, Result};
 use column::{Column, Repair, Sections};
 pub(crate) use file::{RunFile, map};
 pub(crate) use names::NameIndex;
@@ -269,18 +269,18 @@ impl Run {
 
     /// The positions of the edges that `selector` picks.
     #[inline(always)]
-    pub fn select(&self, selector: Selector) -> &[u32] {
-        let (Selector::Sent(node)
-        | Selector::Received(node)
-        | Selector::Loops(node)
-        | Selector::Pair(node, _)) = selector;
+    pub fn select(&self, selector: AdjacencyKey) -> &[u32] {
+        let (AdjacencyKey::Sent(node)
+        | AdjacencyKey::Received(node)
+        | AdjacencyKey::SelfLoops(node)
+        | AdjacencyKey::Pair(node, _)) = selector;
         let Some([sent, received, looped]) = self.extents(node) else {
             return &[];
         };
         match selector {
-            Selector::Sent(_) => self.sent.slice(sent),
-            Selector::Received(_) => self.received.slice(received),
-            Selector::Pair(src, dst) if src != dst => {
+            AdjacencyKey::Sent(_) => self.sent.slice(sent),
+            AdjacencyKey::Received(_) => self.received.slice(received),
+            AdjacencyKey::Pair(src, dst) if src != dst => {
                 let receivers = self.pair_dst.slice(sent.clone());
                 let start = receivers.partition_point(|other| *other < dst.0);
                 if receivers.get(start) != Some(&dst.0) {
@@ -290,7 +290,7 @@ impl Run {
                 let start = sent.start + start;
                 self.pair_position.slice(start..start + length)
             }
-            Selector::Loops(_) | Selector::Pair(..) => self.looped.slice(looped),
+            AdjacencyKey::SelfLoops(_) | AdjacencyKey::Pair(..) => self.looped.slice(looped),
         }
     }
 

@@ -5,7 +5,7 @@ use arrow::buffer::Buffer;
 
 use super::column::{Column, Sections};
 use crate::rows::Names;
-use crate::{NodeId, Side, plain_integer};
+use crate::{NodeId, Side, canonical_integer};
 
 const EMPTY_SLOT: u32 = u32::MAX;
 
@@ -33,7 +33,10 @@ pub(super) fn build(names: &Names) -> [Buffer; 5] {
         let free = probes(name, slots.len()).find(|slot| slots[*slot] == EMPTY_SLOT);
         slots[free.expect("the table is at most half full")] = place;
     }
-    let integers: Option<Vec<i64>> = names.iter().map(|(_, name)| plain_integer(name)).collect();
+    let integers: Option<Vec<i64>> = names
+        .iter()
+        .map(|(_, name)| canonical_integer(name))
+        .collect();
     let integers = integers.unwrap_or_default();
     [
         views.into(),

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use tidegraph_core::Timestamp;
 
 use super::{NO_POSITION, Run};
-use crate::{NodeId, Selector};
+use crate::{AdjacencyKey, NodeId};
 
 /// How far a pair's chain is followed before its list is searched instead.
 const MAX_STEPS: usize = 8;
@@ -24,7 +24,7 @@ struct Search {
 impl Run {
     /// The position of the first edge from `src` to `dst` at or after `since`, or [`NO_POSITION`].
     pub fn first_of_pair(&self, [src, dst]: [NodeId; 2], since: Timestamp) -> u32 {
-        let list = self.select(Selector::Pair(src, dst));
+        let list = self.select(AdjacencyKey::Pair(src, dst));
         let first = list.get(self.count_before(list, since));
         first.copied().unwrap_or(NO_POSITION)
     }

@@ -80,8 +80,8 @@ impl EdgeColumns {
         TimestampMicrosecondArray::new(values, None)
     }
 
-    /// The [arrival numbers](Snapshot::arrival).
-    pub fn arrivals(&self) -> UInt64Array {
+    /// The [arrival numbers](Snapshot::row_id).
+    pub fn row_ids(&self) -> UInt64Array {
         match &self.rows {
             Rows::Adjacent(run, at) => {
                 let run = &self.snapshot.runs()[*run];
@@ -91,7 +91,7 @@ impl EdgeColumns {
                 )
             }
             Rows::Scattered(edges) => UInt64Array::from_iter_values(
-                edges.iter().map(|edge| self.snapshot.arrival(edge.id)),
+                edges.iter().map(|edge| self.snapshot.row_id(edge.id)),
             ),
         }
     }

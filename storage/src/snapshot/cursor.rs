@@ -23,8 +23,8 @@ pub struct EdgeChunk<'a> {
 
 impl<'a> EdgeChunk<'a> {
     /// The nodes at one end.
-    pub fn ends(&self, side: Side) -> Cow<'a, [NodeId]> {
-        let mut ends = Cow::from(self.adjacent.ends(side));
+    pub fn endpoints(&self, side: Side) -> Cow<'a, [NodeId]> {
+        let mut ends = Cow::from(self.adjacent.endpoints(side));
         if !self.merged.is_empty() {
             let end = |edge: &Edge| {
                 if side == Side::Src {
@@ -54,7 +54,7 @@ pub(super) struct Slice<'a> {
 }
 
 impl<'a> Slice<'a> {
-    fn ends(&self, side: Side) -> &'a [NodeId] {
+    fn endpoints(&self, side: Side) -> &'a [NodeId] {
         let column = if side == Side::Src {
             &self.run.src
         } else {
@@ -68,8 +68,8 @@ impl<'a> Slice<'a> {
         let (run, times) = (self.number, self.run.ts.slice(self.positions.clone()));
         let columns = times
             .iter()
-            .zip(self.ends(Side::Src))
-            .zip(self.ends(Side::Dst));
+            .zip(self.endpoints(Side::Src))
+            .zip(self.endpoints(Side::Dst));
         let rows = columns.zip(self.positions.start as u32..self.positions.end as u32);
         rows.map(move |(((&ts, &src), &dst), position)| {
             let (ts, id) = (Timestamp(ts), EdgeId { run, position });
@@ -86,7 +86,7 @@ impl<'a> Slice<'a> {
 
 /// A number of edges, extended to the end of their last timestamp.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Batch {
+pub struct BatchRange {
     /// Its place among the batches of the range, from 0.
     pub number: u64,
     /// From its first edge's time to just after its last edge's. It holds every edge in between.
@@ -223,7 +223,7 @@ impl Snapshot {
     }
 
     /// Cuts `range` into batches of `size` edges, each extended so that no timestamp is split.
-    pub fn batches(&self, range: TimeRange, size: usize) -> impl Iterator<Item = Batch> {
+    pub fn batches(&self, range: TimeRange, size: usize) -> impl Iterator<Item = BatchRange> {
         let mut cursor = Cursor::new(self, range);
         let (size, mut offset) = (size.max(1), 0);
         (0..).map_while(move |number| {
@@ -233,7 +233,7 @@ impl Snapshot {
             let end = latest.max(first.time(adjacent - 1)).next();
             let len = (adjacent + more + cursor.skip_to(end)) as u64;
             offset += len;
-            Some(Batch {
+            Some(BatchRange {
                 number,
                 range: TimeRange::new(first_ts, end),
                 offset: offset - len,

@@ -12,7 +12,7 @@ use tidegraph_core::TimeRange;
 use super::cursor::Slice;
 use super::{Snapshot, edge_at};
 use crate::run::{Role, Run};
-use crate::{Edge, EdgeId, NodeId, Selector};
+use crate::{AdjacencyKey, Edge, EdgeId, NodeId};
 
 /// Fewer senders than this are not worth another thread.
 const SENDERS_A_TASK: usize = 1 << 12;
@@ -105,7 +105,7 @@ impl Snapshot {
                 }));
             });
             keep_earliest(&mut runs.iter().filter_map(|&(run, lists)| {
-                let position = *lists.select(Selector::Loops(sender)).first()?;
+                let position = *lists.select(AdjacencyKey::SelfLoops(sender)).first()?;
                 Some(EdgeId { run, position })
             }));
         }

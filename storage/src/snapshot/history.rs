@@ -24,13 +24,13 @@ pub enum Direction {
 
 /// A list of edges that the indexes keep in time order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Selector {
+pub enum AdjacencyKey {
     /// From the node to others.
     Sent(NodeId),
     /// From others to the node.
     Received(NodeId),
     /// From the node to itself.
-    Loops(NodeId),
+    SelfLoops(NodeId),
     /// From the first node to the second, which may be the same.
     Pair(NodeId, NodeId),
 }
@@ -38,11 +38,11 @@ pub enum Selector {
 /// A run with its number.
 type Numbered<'a> = (u32, &'a Run);
 
-/// The edges that a [`Selector`] picks.
+/// The edges that a [`AdjacencyKey`] picks.
 #[derive(Clone, Copy)]
 pub struct Timeline<'a> {
     snapshot: &'a Snapshot,
-    selector: Selector,
+    selector: AdjacencyKey,
 }
 
 impl<'a> Timeline<'a> {
@@ -119,8 +119,10 @@ impl<'a> Timeline<'a> {
     pub fn recent<'b>(self, end: impl Into<Cutoff<'b>>, k: usize, newest: &mut Vec<Edge>) {
         let end = end.into();
         let (node, is_sender) = match self.selector {
-            Selector::Received(node) => (node, false),
-            Selector::Sent(node) | Selector::Loops(node) | Selector::Pair(node, _) => (node, true),
+            AdjacencyKey::Received(node) => (node, false),
+            AdjacencyKey::Sent(node)
+            | AdjacencyKey::SelfLoops(node)
+            | AdjacencyKey::Pair(node, _) => (node, true),
         };
         newest.clear();
         for run in self.runs(TimeRange::before(end.ts)).rev() {
@@ -146,7 +148,7 @@ impl<'a> Timeline<'a> {
 impl Snapshot {
     /// The edges that `selector` picks.
     #[inline]
-    pub fn timeline(&self, selector: Selector) -> Timeline<'_> {
+    pub fn timeline(&self, selector: AdjacencyKey) -> Timeline<'_> {
         Timeline {
             snapshot: self,
             selector,
@@ -155,7 +157,7 @@ impl Snapshot {
 
     /// Whether (`src`, `dst`, `ts`) is an edge.
     pub fn contains(&self, src: NodeId, dst: NodeId, ts: Timestamp) -> bool {
-        let pair = self.timeline(Selector::Pair(src, dst));
+        let pair = self.timeline(AdjacencyKey::Pair(src, dst));
         pair.first(TimeRange::at(ts)).is_some()
     }
 
@@ -202,7 +204,7 @@ impl Snapshot {
     }
 
     /// Every loop in `range`, in no particular order.
-    pub fn loops(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
+    pub fn self_loops(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
         let runs = self
             .numbered_runs()
             .filter(move |(_, run)| run.overlaps(range));

@@ -24,18 +24,18 @@ use crate::run::Run;
 use crate::version::Deletions;
 use crate::{Edge, EdgeId, GraphSchema, NodeId, Version};
 pub use columns::EdgeColumns;
-pub use cursor::{Batch, EdgeChunk};
+pub use cursor::{BatchRange, EdgeChunk};
 pub use degrees::Degrees;
-pub use history::{Direction, Selector, Timeline};
+pub use history::{AdjacencyKey, Direction, Timeline};
 pub use later::PairSuccessors;
 pub use moment::{Cutoff, ResolvedTime};
 pub use reach::Reached;
-pub use summary::Summary;
+pub use summary::GraphSummary;
 
 /// A graph at one commit: cheap to clone, never changed, and never in a writer's way.
 ///
 /// Look-ups cannot fail. A damaged index page is rebuilt from the stored edges on the spot; only if
-/// those are damaged too does the call unwind, which [`catch`](crate::catch) makes an error.
+/// those are damaged too does the call unwind, which [`catch_panic`](crate::catch_panic) makes an error.
 #[derive(Clone)]
 pub struct Snapshot(Arc<Inner>);
 
@@ -127,7 +127,7 @@ impl Snapshot {
 
     /// How many of the graph's edges entered it before this one.
     #[inline]
-    pub fn arrival(&self, id: EdgeId) -> u64 {
+    pub fn row_id(&self, id: EdgeId) -> u64 {
         self.runs()[id.run as usize].row(id.position)
     }
 

@@ -5,7 +5,7 @@
 
 use tidegraph_core::{Monitor, TimeRange, Timestamp};
 
-use super::{Selector, Snapshot};
+use super::{AdjacencyKey, Snapshot};
 use crate::{Edge, NodeId, Result};
 
 /// Following an edge through the index takes as long as sweeping past some tens.
@@ -58,7 +58,7 @@ impl Snapshot {
         for hops in 1..=max_hops {
             for (sender, times) in frontier.drain(..) {
                 monitor.check()?;
-                let sent = self.timeline(Selector::Sent(sender));
+                let sent = self.timeline(AdjacencyKey::Sent(sender));
                 let Some(left) = budget.checked_sub(sent.count(times)) else {
                     return Ok(None);
                 };

@@ -5,7 +5,7 @@
 use tidegraph_core::{Span, TimeRange, Timestamp};
 
 use super::Snapshot;
-use crate::{NodeId, Selector};
+use crate::{AdjacencyKey, NodeId};
 
 impl Snapshot {
     /// The grid of the times before `end`: the graph's resolution, or else the greatest common
@@ -20,8 +20,8 @@ impl Snapshot {
     }
 
     /// Whether some edge before `end` is a loop.
-    pub fn has_loop_before(&self, end: Timestamp) -> bool {
-        self.loops(TimeRange::before(end)).next().is_some()
+    pub fn has_self_loop_before(&self, end: Timestamp) -> bool {
+        self.self_loops(TimeRange::before(end)).next().is_some()
     }
 
     /// Whether no node both sends and receives before `end`, as in a graph of users and items.
@@ -29,8 +29,8 @@ impl Snapshot {
         let (range, candidates) = (TimeRange::before(end), self.senders() & self.receivers());
         let occurs = |selector| self.timeline(selector).first(range).is_some();
         let does_both = |node: NodeId| {
-            occurs(Selector::Loops(node))
-                || (occurs(Selector::Sent(node)) && occurs(Selector::Received(node)))
+            occurs(AdjacencyKey::SelfLoops(node))
+                || (occurs(AdjacencyKey::Sent(node)) && occurs(AdjacencyKey::Received(node)))
         };
         // Such a node is a candidate and the receiver of an edge, so the shorter list is searched.
         if candidates.len() <= self.count(range) {

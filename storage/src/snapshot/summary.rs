@@ -8,7 +8,7 @@ use crate::run::Role;
 
 /// The size of a graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Summary {
+pub struct GraphSummary {
     /// Nodes with an edge.
     pub nodes: u64,
     /// Edges, loops included.
@@ -38,12 +38,12 @@ impl Snapshot {
     }
 
     /// The graph's size.
-    pub fn summary(&self) -> Summary {
+    pub fn summary(&self) -> GraphSummary {
         if self.0.pairs.get().is_none() {
             // Counted outside the cell: a thread of the pool must not wait on it.
             let _ = self.0.pairs.set(self.count_pairs());
         }
-        Summary {
+        GraphSummary {
             nodes: self.nodes_with_edges(),
             edges: self.len(),
             pairs: *self.0.pairs.wait(),

@@ -8,8 +8,8 @@ use arrow::datatypes::DataType;
 use roaring::RoaringBitmap;
 use tidegraph_core::{Span, TimeRange, Timestamp};
 use tidegraph_storage::{
-    Batch, Degrees, Direction, Edge, EdgeColumns, NodeId, ResolvedTime, Selector, Side, Snapshot,
-    Summary,
+    AdjacencyKey, BatchRange, Degrees, Direction, Edge, EdgeColumns, GraphSummary, NodeId,
+    ResolvedTime, Side, Snapshot,
 };
 
 use crate::fixtures::{Input, properties};
@@ -46,8 +46,8 @@ pub fn check_survivors(graph: &Snapshot, inputs: &[Input], rows: &[usize], probe
         for range in ranges {
             oracle.check_node(edge.src, range);
             oracle.check_node(edge.dst, range);
-            oracle.check_timeline(Selector::Pair(edge.src, edge.dst), range);
-            oracle.check_timeline(Selector::Pair(edge.src, other.dst), range);
+            oracle.check_timeline(AdjacencyKey::Pair(edge.src, edge.dst), range);
+            oracle.check_timeline(AdjacencyKey::Pair(edge.src, other.dst), range);
             oracle.check_later_times(edge, range.end);
         }
         let earlier = edges.partition_point(|other| other.ts < edge.ts) as u64;
@@ -80,7 +80,7 @@ fn check_edges(graph: &Snapshot, inputs: &[Input]) -> Vec<Edge> {
     let mut numbers = HashMap::new();
     for (edge, (arrival, input)) in edges.iter().zip(expected) {
         assert_eq!(edge.ts, floor(input.ts));
-        assert_eq!(graph.arrival(edge.id), arrival);
+        assert_eq!(graph.row_id(edge.id), arrival);
         assert_eq!(graph.edge(edge.id), *edge);
         let ends = [
             (Side::Src, &input.src, edge.src),
@@ -137,7 +137,7 @@ impl Oracle<'_> {
         let self_loop_nodes = RoaringBitmap::from_iter(loops.iter().map(|edge| edge.src.0));
         assert_eq!(*graph.self_loop_nodes(), self_loop_nodes);
         let pairs = BTreeSet::from_iter(edges.iter().filter(|edge| !is_loop(edge)).map(pair));
-        let summary = Summary {
+        let summary = GraphSummary {
             nodes: (senders | receivers).len(),
             edges: edges.len() as u64,
             pairs: pairs.len() as u64,
@@ -158,7 +158,7 @@ impl Oracle<'_> {
         let gaps = edges.windows(2).map(|two| two[1].ts - two[0].ts);
         let step = Some(gaps.fold(Span(0), Span::gcd)).filter(|step| step.0 > 0);
         assert_eq!(graph.step_before(end), graph.schema().resolution.or(step));
-        assert_eq!(graph.has_loop_before(end), edges.iter().any(is_loop));
+        assert_eq!(graph.has_self_loop_before(end), edges.iter().any(is_loop));
         let senders: HashSet<_> = edges.iter().map(|edge| edge.src).collect();
         let is_two_sided = edges.iter().all(|edge| !senders.contains(&edge.dst));
         assert_eq!(graph.is_two_sided_before(end), is_two_sided);
@@ -181,7 +181,7 @@ impl Oracle<'_> {
         assert!(graph.edges(range).eq(inside.iter().copied()));
         assert_eq!(graph.count(range), inside.len() as u64);
         assert_eq!(graph.first_and_last(range), ends(&inside));
-        assert_eq!(sorted(graph.loops(range)), self.select(range, is_loop));
+        assert_eq!(sorted(graph.self_loops(range)), self.select(range, is_loop));
         let mut seen = HashSet::new();
         let first_occurrences = self.edges.iter().filter(|edge| seen.insert(pair(edge)));
         let first_occurrences = first_occurrences.filter(|edge| range.contains(edge.ts));
@@ -235,8 +235,8 @@ impl Oracle<'_> {
         assert_eq!(*columns.src().values(), src);
         assert_eq!(*columns.dst().values(), dst);
         assert_eq!(*columns.ts().values(), ts);
-        let arrivals = Vec::from_iter(edges.iter().map(|e| self.graph.arrival(e.id)));
-        assert_eq!(*columns.arrivals().values(), arrivals);
+        let arrivals = Vec::from_iter(edges.iter().map(|e| self.graph.row_id(e.id)));
+        assert_eq!(*columns.row_ids().values(), arrivals);
         let rows = arrivals.iter().map(|arrival| self.rows[*arrival as usize]);
         let stored = 0..self.graph.schema().properties.len();
         for (place, expected) in stored.zip(properties(rows)) {
@@ -245,7 +245,11 @@ impl Oracle<'_> {
     }
 
     fn check_node(&self, node: NodeId, range: TimeRange) {
-        for selector in [Selector::Sent, Selector::Received, Selector::Loops] {
+        for selector in [
+            AdjacencyKey::Sent,
+            AdjacencyKey::Received,
+            AdjacencyKey::SelfLoops,
+        ] {
             self.check_timeline(selector(node), range);
         }
         for direction in [Direction::Out, Direction::In, Direction::Both] {
@@ -264,12 +268,12 @@ impl Oracle<'_> {
         }
     }
 
-    fn check_timeline(&self, selector: Selector, range: TimeRange) {
+    fn check_timeline(&self, selector: AdjacencyKey, range: TimeRange) {
         let is_picked = |edge: &Edge| match selector {
-            Selector::Sent(node) => edge.src == node && !is_loop(edge),
-            Selector::Received(node) => edge.dst == node && !is_loop(edge),
-            Selector::Loops(node) => pair(edge) == (node, node),
-            Selector::Pair(src, dst) => pair(edge) == (src, dst),
+            AdjacencyKey::Sent(node) => edge.src == node && !is_loop(edge),
+            AdjacencyKey::Received(node) => edge.dst == node && !is_loop(edge),
+            AdjacencyKey::SelfLoops(node) => pair(edge) == (node, node),
+            AdjacencyKey::Pair(src, dst) => pair(edge) == (src, dst),
         };
         let (timeline, inside) = (self.graph.timeline(selector), self.select(range, is_picked));
         assert_eq!(sorted(timeline.edges(range)), inside);
@@ -343,12 +347,12 @@ fn check_recent(history: &[Edge], recent: impl Fn(usize, &mut Vec<Edge>)) {
     }
 }
 
-fn batches(mut edges: &[Edge], size: usize) -> Vec<Batch> {
+fn batches(mut edges: &[Edge], size: usize) -> Vec<BatchRange> {
     let (mut batches, mut offset) = (Vec::new(), 0);
     while let Some(first) = edges.first() {
         let last = edges[size.min(edges.len()) - 1].ts;
         let len = edges.iter().take_while(|edge| edge.ts <= last).count();
-        batches.push(Batch {
+        batches.push(BatchRange {
             number: batches.len() as u64,
             range: TimeRange::new(first.ts, last.next()),
             offset,

@@ -151,7 +151,7 @@ fn readers_beside_a_busy_writer_see_whole_commits() {
             let len = graph.len() as usize;
             assert!(len >= seen && len.is_multiple_of(5));
             for edge in graph.edges(TimeRange::ALL) {
-                let input = &edges[graph.arrival(edge.id) as usize];
+                let input = &edges[graph.row_id(edge.id) as usize];
                 assert_eq!((graph.name(edge.src), edge.ts), (&*input.src, input.ts));
             }
             seen = len;

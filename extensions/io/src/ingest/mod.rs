@@ -104,7 +104,7 @@ pub fn create_graph(
     let settings = Settings::finish(options, &input)?;
     graph.bipartite |= !says_sides && settings.reading.file.format == Some(Format::Jodie);
     store.check_writable()?;
-    store.check_free(name)?;
+    store.check_name_available(name)?;
     let mut feed = Feed::open(input, &settings, &[], monitor)?;
     let mut needs_survey = feed.first_stranger(&[]).is_some();
     loop {

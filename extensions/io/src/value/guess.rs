@@ -1,6 +1,6 @@
 //! The type of a column of text: the narrowest one that every cell spells without loss.
 
-use tidegraph_storage::{PropertyType, plain_integer};
+use tidegraph_storage::{PropertyType, canonical_integer};
 
 use super::number::{self, Decimal};
 use super::{is_absent, time, vector};
@@ -95,7 +95,7 @@ impl Guess {
 
     /// A cell of node ids, which only a plain integer keeps from being text.
     pub fn of_id(text: &str) -> Self {
-        plain_integer(text).map_or(Self::TEXT, |_| Self::of_type(PropertyType::BigInt))
+        canonical_integer(text).map_or(Self::TEXT, |_| Self::of_type(PropertyType::BigInt))
     }
 
     pub fn of_cell(text: &str, typing: Typing, decimal: Option<Decimal>) -> Self {
@@ -105,7 +105,7 @@ impl Guess {
         {
             return fraction;
         }
-        if let Some(integer) = plain_integer(text).filter(|_| is_open) {
+        if let Some(integer) = canonical_integer(text).filter(|_| is_open) {
             return Self::unmarked(Fit::of_integer(integer));
         }
         let text = text.trim();

@@ -3,7 +3,7 @@
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
-use tidegraph_storage::{IdType, plain_integer};
+use tidegraph_storage::{IdType, canonical_integer};
 
 use super::{Flaws, Why, decoded, require, strictly, texts};
 use crate::limits::MAX_ID_BYTES;
@@ -30,7 +30,7 @@ pub(crate) fn ends(
         }
     }
     if kind == Some(IdType::BigInt) && !ids.data_type().is_signed_integer() {
-        let misfits = (0..texts.len()).filter(|row| plain_integer(texts.value(*row)).is_none());
+        let misfits = (0..texts.len()).filter(|row| canonical_integer(texts.value(*row)).is_none());
         flaws.extend(misfits.map(|row| (row, Why::NotIntegerId)));
     }
     Ok(texts)

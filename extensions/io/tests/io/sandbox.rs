@@ -176,7 +176,7 @@ pub fn input(batch: &RecordBatch) -> Input {
 
 /// A graph as one table, in time order.
 pub fn edges(graph: &Snapshot) -> RecordBatch {
-    let schema = graph.schema().table();
+    let schema = graph.schema().arrow_schema();
     let names = |nodes: UInt32Array| {
         graph.names(&Vec::from_iter(nodes.values().iter().copied().map(NodeId)))
     };

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use tidegraph_core::{Options, Span, TimeRange};
-use tidegraph_storage::{Batch, Snapshot};
+use tidegraph_storage::{BatchRange, Snapshot};
 
 use super::options::{EvaluateOptions, UnseenNodes};
 use super::summary;
@@ -51,7 +51,7 @@ impl ExternalEvalSet {
     }
 
     /// The edges of each batch.
-    pub fn batches(&self) -> &[Batch] {
+    pub fn batches(&self) -> &[BatchRange] {
         self.trial.spans()
     }
 

@@ -3,8 +3,8 @@
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{Span, TimeRange, Timestamp};
-use tidegraph_sampling::{SampleKind, SamplerOptions, Samples, Sampling, Scope, Strategy};
-use tidegraph_storage::{Batch, NodeId, Snapshot};
+use tidegraph_sampling::{SampleKind, SampleRange, SamplerOptions, Samples, Sampling, Strategy};
+use tidegraph_storage::{BatchRange, NodeId, Snapshot};
 
 use super::options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
 use crate::Result;
@@ -70,7 +70,7 @@ impl Trial {
                 .edges(ranges.train)
                 .flat_map(|edge| [edge.src.0, edge.dst.0])
         };
-        let scope = Scope {
+        let scope = SampleRange {
             range,
             nodes: (options.unseen_nodes == UnseenNodes::Drop).then(|| trained_on().collect()),
             inductive_since: Some(ranges.seen_until()),
@@ -126,7 +126,7 @@ impl Trial {
     /// All negatives start in the first group after the edges.
     fn new(
         graph: &Snapshot,
-        scope: Scope,
+        scope: SampleRange,
         mix: &Strategy,
         options: &SamplerOptions,
     ) -> Result<Self> {
@@ -172,7 +172,7 @@ impl Trial {
     }
 
     /// The edges of each batch.
-    pub fn spans(&self) -> &[Batch] {
+    pub fn spans(&self) -> &[BatchRange] {
         self.sampling.batches()
     }
 
@@ -240,7 +240,7 @@ fn unchecked(samples: &Samples, receivers: &[NodeId], seed: u64) -> Rows {
 }
 
 /// The receivers up to the end of the range, in order of first edge, which no order of inserts changes.
-fn receivers(graph: &Snapshot, scope: &Scope) -> Vec<NodeId> {
+fn receivers(graph: &Snapshot, scope: &SampleRange) -> Vec<NodeId> {
     let mut seen = vec![false; graph.node_bound() as usize];
     let all = graph
         .edges(TimeRange::before(scope.range.end))

@@ -3,7 +3,7 @@
 use arrow::array::AsArray;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::{Span, TimeRange, Timestamp};
-use tidegraph_storage::{Direction, Selector, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Direction, Snapshot};
 
 use super::task::find_text;
 use super::{Reach, Task};
@@ -128,7 +128,9 @@ pub fn read(
     for sample in samples {
         let (node, ts, ties) = (sample.src, sample.ts, sample.own_row().tie as usize);
         match task.is_chat {
-            true => (graph.timeline(Selector::Loops(node))).recent(ts, LOOKBACK, &mut newest),
+            true => {
+                (graph.timeline(AdjacencyKey::SelfLoops(node))).recent(ts, LOOKBACK, &mut newest)
+            }
             false => graph.recent(node, Direction::Out, ts, LOOKBACK, &mut newest),
         }
         let mut latest = std::iter::repeat_n(ts, ties).chain(newest.iter().map(|edge| edge.ts));

@@ -7,7 +7,9 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use foldhash::HashMap;
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{Edge, EdgeColumns, NodeId, PropertyType, Selector, Snapshot, Timeline};
+use tidegraph_storage::{
+    AdjacencyKey, Edge, EdgeColumns, NodeId, PropertyType, Snapshot, Timeline,
+};
 
 use super::Task;
 use super::task::find_text;
@@ -92,8 +94,8 @@ impl Task {
         graph: &'a Snapshot,
         node: NodeId,
     ) -> impl Iterator<Item = Timeline<'a>> + use<'a> {
-        let sent = (!self.is_chat).then_some(Selector::Sent(node));
-        let lists = sent.into_iter().chain([Selector::Loops(node)]);
+        let sent = (!self.is_chat).then_some(AdjacencyKey::Sent(node));
+        let lists = sent.into_iter().chain([AdjacencyKey::SelfLoops(node)]);
         lists.map(|list| graph.timeline(list))
     }
 

@@ -1,7 +1,7 @@
 //! Gathers what the indexes say about one possible edge.
 
 use tidegraph_core::Timestamp;
-use tidegraph_storage::{Edge, EdgeId, NodeId, ResolvedTime, Selector, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Edge, EdgeId, NodeId, ResolvedTime, Snapshot};
 
 use super::clock::{Clock, SCALES};
 use super::features;
@@ -46,13 +46,13 @@ impl End {
             let Some(partner) = list.edges.first().map(|edge| edge.other_end(node)) else {
                 return Surroundings::default();
             };
-            let timeline = |list: fn(NodeId) -> Selector| view.graph.timeline(list(partner));
-            let (received, lately) = (timeline(Selector::Received), &view.back[1]);
+            let timeline = |list: fn(NodeId) -> AdjacencyKey| view.graph.timeline(list(partner));
+            let (received, lately) = (timeline(AdjacencyKey::Received), &view.back[1]);
             let last_received = received.last_before(view.now);
             Surroundings {
-                last_sent: timeline(Selector::Sent).last_before(view.now),
+                last_sent: timeline(AdjacencyKey::Sent).last_before(view.now),
                 last_received,
-                last_loop: timeline(Selector::Loops).last_before(view.now),
+                last_loop: timeline(AdjacencyKey::SelfLoops).last_before(view.now),
                 received_lately: match last_received >= Some(lately.ts()) {
                     true => received.count_between(lately, view.now),
                     false => 0,
@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
         if previous.is_none_or(|previous| previous.1 != dst) {
             evidence.dst.read(view, dst);
         }
-        let (forward, backward) = (Selector::Pair(src, dst), Selector::Pair(dst, src));
+        let (forward, backward) = (AdjacencyKey::Pair(src, dst), AdjacencyKey::Pair(dst, src));
         evidence
             .forward
             .read_distinct(view, forward, SHALLOW_DEPTH, &mut self.scratch);

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{Direction, Edge, NodeId, ResolvedTime, Selector, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Direction, Edge, NodeId, ResolvedTime, Snapshot};
 
 use super::clock::{Clock, Decayed, SCALES, add};
 
@@ -38,7 +38,7 @@ pub struct Recent {
 }
 
 impl Recent {
-    pub fn read(&mut self, view: View, selector: Selector, depth: usize) {
+    pub fn read(&mut self, view: View, selector: AdjacencyKey, depth: usize) {
         let timeline = view.graph.timeline(selector);
         timeline.recent(view.now, depth, &mut self.edges);
         (self.count, self.first) = match self.edges.len() < depth {
@@ -65,7 +65,7 @@ impl Recent {
     pub fn read_distinct(
         &mut self,
         view: View,
-        selector: Selector,
+        selector: AdjacencyKey,
         depth: usize,
         scratch: &mut Vec<Edge>,
     ) {
@@ -155,9 +155,11 @@ pub struct WalkEnd {
 impl Profile {
     pub fn read(&mut self, view: View, node: NodeId) {
         self.node = node;
-        self.sent.read(view, Selector::Sent(node), DEPTH);
-        self.received.read(view, Selector::Received(node), DEPTH);
-        self.loops.read(view, Selector::Loops(node), SHALLOW_DEPTH);
+        self.sent.read(view, AdjacencyKey::Sent(node), DEPTH);
+        self.received
+            .read(view, AdjacencyKey::Received(node), DEPTH);
+        self.loops
+            .read(view, AdjacencyKey::SelfLoops(node), SHALLOW_DEPTH);
         self.partners.clear();
         self.places.clear();
         self.distinct = [0; 2];

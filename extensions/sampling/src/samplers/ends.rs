@@ -64,7 +64,7 @@ impl OtherEnd {
         Self {
             side: Side::Dst,
             pool: pools.at(Side::Dst),
-            may_loop: frame.graph.has_loop_before(frame.scope.range.end),
+            may_loop: frame.graph.has_self_loop_before(frame.scope.range.end),
             per_edge: frame.options.per_edge,
         }
     }

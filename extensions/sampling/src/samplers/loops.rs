@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{NodeId, Selector};
+use tidegraph_storage::{AdjacencyKey, NodeId};
 
 use super::{Recipe, Sampler};
 use crate::anchors::Anchors;
@@ -31,7 +31,7 @@ struct Loops {
 impl Loops {
     fn new(frame: &Frame, pools: &Pools) -> Self {
         let (graph, known) = (&frame.graph, TimeRange::before(frame.scope.range.end));
-        if !graph.has_loop_before(known.end) {
+        if !graph.has_self_loop_before(known.end) {
             return Self::default();
         }
         let mut has_loop = vec![false; graph.node_bound() as usize];
@@ -40,7 +40,14 @@ impl Loops {
         let candidates = pool.par_iter().with_min_len(1 << 12);
         let mut looped: Vec<_> = candidates
             .filter(|node| has_loop[node.index()])
-            .filter_map(|node| Some((graph.timeline(Selector::Loops(*node)).first(known)?, *node)))
+            .filter_map(|node| {
+                Some((
+                    graph
+                        .timeline(AdjacencyKey::SelfLoops(*node))
+                        .first(known)?,
+                    *node,
+                ))
+            })
             .collect();
         looped.par_sort_by_key(|(ts, _)| *ts);
         let (first_loops, mut nodes): (_, Vec<_>) = looped.into_iter().unzip();

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use foldhash::HashMap;
 use tidegraph_core::{Span, Timestamp};
-use tidegraph_storage::{Edge, NodeId, PairSuccessors, Selector};
+use tidegraph_storage::{AdjacencyKey, Edge, NodeId, PairSuccessors};
 
 use super::{Recipe, Sampler};
 use crate::anchors::Anchors;
@@ -170,7 +170,7 @@ impl Temporal {
         let shared = busy.entry((edge.src, edge.dst)).or_default().clone();
         drop(busy);
         let all = shared.get_or_init(|| {
-            let pair = frame.graph.timeline(Selector::Pair(edge.src, edge.dst));
+            let pair = frame.graph.timeline(AdjacencyKey::Pair(edge.src, edge.dst));
             let mut all = distinct(pair.edges(frame.scope.range).map(|edge| edge.ts).collect());
             all.shrink_to_fit();
             all

@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use tidegraph_core::{Span, TimeRange, Timestamp};
-use tidegraph_sampling::{Cap, Error, SampleKind, SamplerOptions, Samples, Sampling, Scope};
+use tidegraph_sampling::{Cap, Error, SampleKind, SampleRange, SamplerOptions, Samples, Sampling};
 use tidegraph_storage::{GraphSchema, NodeId, Snapshot};
 
 use crate::graphs::{Graphs, ITEM, Row, Triple, id, rows, sample_all};
@@ -115,7 +115,7 @@ impl Case {
             all.filter(|node| nodes.contains(&id(graph, NodeId(*node))))
                 .collect()
         };
-        let scope = Scope {
+        let scope = SampleRange {
             range: TimeRange::new(Timestamp(self.range.start), Timestamp(self.range.end)),
             nodes: self.nodes.as_ref().map(numbers),
             inductive_since: self.inductive_since.map(Timestamp),

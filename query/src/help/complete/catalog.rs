@@ -74,7 +74,7 @@ impl Catalog<'_> {
             }
             Some(Temporary::Table(table)) => table.schema.clone(),
             _ => match self.0.store.graph_schema(table) {
-                Ok(graph) => graph.table(),
+                Ok(graph) => graph.arrow_schema(),
                 Err(_) => return Vec::new(),
             },
         };

@@ -86,7 +86,7 @@ impl Continuation {
             refiltered: refiltered_loops(stored, order, &statuses)?,
             outdated: outdated
                 .iter()
-                .map(|edge| stored.graph.arrival(edge.id))
+                .map(|edge| stored.graph.row_id(edge.id))
                 .collect(),
             ..Revision::default()
         };
@@ -153,7 +153,7 @@ fn refiltered_loops(
         .iter()
         .zip(stored.are_kept(&loops)?)
         .map(|(edge, is_kept)| {
-            let arrival = stored.graph.arrival(edge.id);
+            let arrival = stored.graph.row_id(edge.id);
             StoredLoop { arrival, is_kept }
         });
     Ok(positions.into_iter().zip(loops).collect())

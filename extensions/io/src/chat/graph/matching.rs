@@ -8,7 +8,7 @@ use arrow::datatypes::DataType;
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 use tidegraph_core::{Monitor, TimeRange, Timestamp};
-use tidegraph_storage::{Edge, Selector, Side};
+use tidegraph_storage::{AdjacencyKey, Edge, Side};
 
 use super::stored::Stored;
 use crate::Result;
@@ -65,7 +65,7 @@ fn find_among(
         if let Some(node) = node.filter(|node| seen.insert((*node, ts))) {
             loops.extend(
                 graph
-                    .timeline(Selector::Loops(node))
+                    .timeline(AdjacencyKey::SelfLoops(node))
                     .edges(TimeRange::at(ts)),
             );
         }

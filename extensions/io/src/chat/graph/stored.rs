@@ -7,7 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use half::f16;
 use tidegraph_core::TimeRange;
-use tidegraph_storage::{Edge, PropertyType, Selector, Side, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Edge, PropertyType, Side, Snapshot};
 
 use super::changes::Key;
 use super::rows::{MESSAGE, SIMILAR};
@@ -106,7 +106,7 @@ impl Stored {
         let Some(node) = self.graph.node(Side::Dst, author) else {
             return Ok(Vec::new());
         };
-        let received = self.graph.timeline(Selector::Received(node));
+        let received = self.graph.timeline(AdjacencyKey::Received(node));
         let edges = Vec::from_iter(received.edges(TimeRange::at(ts)));
         if edges.is_empty() {
             return Ok(Vec::new());
@@ -120,7 +120,7 @@ impl Stored {
         let links = links.map(|(_, (edge, weight))| StoredLink {
             sender: self.graph.name(edge.src).to_owned(),
             weight,
-            arrival: self.graph.arrival(edge.id),
+            arrival: self.graph.row_id(edge.id),
         });
         Ok(links.collect())
     }

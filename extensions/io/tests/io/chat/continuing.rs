@@ -97,9 +97,9 @@ fn deleted_loops_come_back_with_each_edge_once() {
         Rules::random(random).with_options(|given| {
             let whole = create(&sandbox, table(&all), given);
             let loops = whole
-                .loops(TimeRange::ALL)
+                .self_loops(TimeRange::ALL)
                 .filter(|_| random.random_bool(0.1));
-            let stored = sandbox.delete(&Vec::from_iter(loops.map(|edge| whole.arrival(edge.id))));
+            let stored = sandbox.delete(&Vec::from_iter(loops.map(|edge| whole.row_id(edge.id))));
             assert!(stored.len() < whole.len());
             let stored = extend(&sandbox, stored, table(&all), given);
             assert!(sorted_rows(&stored) == sorted_rows(&whole), "seed {seed}");

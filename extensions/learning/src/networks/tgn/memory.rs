@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tch::{Device, Kind, Tensor};
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{Batch, EdgeId, NodeId, Snapshot};
+use tidegraph_storage::{BatchRange, EdgeId, NodeId, Snapshot};
 
 use super::{Options, Tgn};
 use crate::networks::features::FeatureTable;
@@ -147,7 +147,7 @@ impl Tgn {
         start: Timestamp,
     ) -> impl Iterator<Item = TimeRange> + use<'a> {
         let (size, has_memory) = (self.setup.batch_size, self.gru.is_some());
-        let is_block = move |batch: &Batch| has_memory && batch.len >= size as u64;
+        let is_block = move |batch: &BatchRange| has_memory && batch.len >= size as u64;
         let batches = graph.batches(TimeRange::since(start), size);
         batches.take_while(is_block).map(|batch| batch.range)
     }
