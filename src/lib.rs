@@ -17,6 +17,7 @@ use std::path::Path;
 
 pub use arrow;
 use arrow::array::{RecordBatch, RecordBatchReader};
+pub use tidegraph_algorithms as algorithms;
 pub use tidegraph_core::{Event, Monitor, Progress, Span, TimeRange, Timestamp};
 use tidegraph_query::Session;
 #[cfg(feature = "models")]
@@ -27,7 +28,7 @@ pub use tidegraph_query::{
 };
 use tidegraph_storage::{Access, Store};
 pub use tidegraph_storage::{
-    AdjacencyKey, Direction, Edge, EdgeId, GraphSchema, NodeId, Reached, Side, Snapshot,
+    AdjacencyKey, Direction, Edge, EdgeId, GraphSchema, NodeId, Side, Snapshot,
 };
 
 /// An open database. Threads may share it.

@@ -43,7 +43,7 @@ pub use schema::{GraphSchema, IdType, Property, PropertyType, TIMESTAMP, canonic
 pub use segment::SegmentConfig;
 pub use snapshot::{
     AdjacencyKey, BatchRange, Cutoff, Degrees, Direction, EdgeChunk, EdgeColumns, GraphSummary,
-    PairSuccessors, Reached, ResolvedTime, Snapshot, Timeline,
+    PairSuccessors, ResolvedTime, Snapshot, Timeline,
 };
 pub use store::{Commit, Store};
 pub use version::Version;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
+use tidegraph_algorithms::{Reached, reachable};
 use tidegraph_core::{Monitor, Options, TimeRange, Timestamp};
-use tidegraph_storage::{NodeId, Reached, Side, Snapshot, TIMESTAMP};
+use tidegraph_storage::{NodeId, Side, Snapshot, TIMESTAMP};
 
 use super::{Batches, Part, Source, batch_of};
 use crate::Result;
@@ -59,7 +60,7 @@ impl Reachable {
     /// Soonest first. Ids break ties, as node numbers depend on how the graph was written.
     fn search(&self) -> Result<Vec<Reached>> {
         let graph = &self.graph;
-        let mut reached = graph.reachable(self.start, self.range, self.max_hops, &self.monitor)?;
+        let mut reached = reachable(graph, self.start, self.range, self.max_hops, &self.monitor)?;
         let rank = |one: &Reached| (one.ts, one.hops);
         reached.sort_unstable_by_key(rank);
         for tied in reached.chunk_by_mut(|left, right| rank(left) == rank(right)) {

@@ -9,7 +9,6 @@ mod later;
 mod moment;
 mod names;
 mod pairs;
-mod reach;
 mod structure;
 mod summary;
 
@@ -29,7 +28,6 @@ pub use degrees::Degrees;
 pub use history::{AdjacencyKey, Direction, Timeline};
 pub use later::PairSuccessors;
 pub use moment::{Cutoff, ResolvedTime};
-pub use reach::Reached;
 pub use summary::GraphSummary;
 
 /// A graph at one commit: cheap to clone, never changed, and never in a writer's way.

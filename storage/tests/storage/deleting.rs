@@ -1,19 +1,13 @@
 //! Random inserts, deletions, compactions, backups and reopenings, against the oracle.
 
-use std::collections::HashMap;
-
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use tidegraph_core::{Event, Monitor, TimeRange, Timestamp};
-use tidegraph_storage::{
-    Access, Append, Error, GraphSchema, NodeId, SegmentConfig, Side, Snapshot, Store,
-};
+use tidegraph_storage::{Access, Append, Error, GraphSchema, SegmentConfig, Side, Snapshot, Store};
 
-use crate::fixtures::{
-    Database, Input, TINY, batch, create, delete, insert, scattered, with_properties,
-};
+use crate::fixtures::{Database, Input, TINY, batch, create, delete, scattered, with_properties};
 use crate::oracle::{check, check_survivors};
 
 #[derive(Debug, Clone)]
@@ -252,99 +246,4 @@ fn a_cancelled_deletion_or_backup_leaves_no_trace() {
     store.backup(&copy, &Monitor::default()).unwrap();
     let copy = Store::open(copy, Access::ReadOnly).unwrap();
     check(&copy.snapshot("g").unwrap(), &edges, 3);
-}
-
-/// Finds the earliest arrivals by exactly one hop, two hops and so on, each from all the edges.
-fn reachable_by_list(
-    graph: &Snapshot,
-    start: NodeId,
-    range: TimeRange,
-    max_hops: u32,
-) -> HashMap<NodeId, (Timestamp, u32)> {
-    let mut best = HashMap::new();
-    let mut ends = HashMap::from([(start, Timestamp::MIN)]);
-    for hops in 1..=max_hops {
-        let mut next = HashMap::new();
-        for edge in graph.edges(range) {
-            if ends.get(&edge.src).is_some_and(|ts| *ts < edge.ts) {
-                next.entry(edge.dst).or_insert(edge.ts);
-            }
-        }
-        for (node, ts) in &next {
-            let known = best.entry(*node).or_insert((*ts, hops));
-            *known = (*ts, hops).min(*known);
-        }
-        ends = next;
-        if ends.is_empty() {
-            break;
-        }
-    }
-    best.remove(&start);
-    best
-}
-
-#[test]
-fn reachable_matches_a_walk_over_every_path() {
-    let mut longest = 0;
-    for (edges, nodes) in [(30, 6), (300, 40), (900, 300)] {
-        let database = Database::new();
-        let store = database.writer().with_segment_config(TINY);
-        create(
-            &store,
-            "g",
-            &GraphSchema::default(),
-            &scattered(edges, nodes),
-        );
-        let graph = store.snapshot("g").unwrap();
-        let middle = TimeRange::new(Timestamp(-300), Timestamp(200));
-        for start in (0..graph.node_bound()).step_by(5).map(NodeId) {
-            for (range, hops) in [TimeRange::ALL, middle]
-                .into_iter()
-                .flat_map(|range| [0, 1, 2, 3, u32::MAX].map(|hops| (range, hops)))
-            {
-                let found = graph.reachable(start, range, hops, &Monitor::default());
-                let found = found.unwrap();
-                let expected = reachable_by_list(&graph, start, range, hops);
-                assert_eq!(found.len(), expected.len());
-                for one in found {
-                    assert_eq!((one.ts, one.hops), expected[&one.node]);
-                    longest = longest.max(one.hops);
-                }
-            }
-        }
-    }
-    assert!(longest > 4);
-}
-
-/// Among many edges that lead nowhere, few are followed, so the index is used and not a sweep.
-#[test]
-fn reachable_matches_a_walk_where_little_is_reached() {
-    let database = Database::new();
-    let store = database.writer();
-    let elsewhere = (0..60_000).map(|tick| Input {
-        src: "far".into(),
-        dst: "away".into(),
-        ts: Timestamp(tick % 500 - 300),
-    });
-    create(
-        &store,
-        "g",
-        &GraphSchema::default(),
-        &Vec::from_iter(elsewhere),
-    );
-    insert(&store, "g", &scattered(300, 40)).unwrap();
-    let (graph, mut longest) = (store.snapshot("g").unwrap(), 0);
-    for start in (2..graph.node_bound()).step_by(5).map(NodeId) {
-        for hops in [2, u32::MAX] {
-            let found = graph.reachable(start, TimeRange::ALL, hops, &Monitor::default());
-            let found = found.unwrap();
-            let expected = reachable_by_list(&graph, start, TimeRange::ALL, hops);
-            assert_eq!(found.len(), expected.len());
-            for one in found {
-                assert_eq!((one.ts, one.hops), expected[&one.node]);
-                longest = longest.max(one.hops);
-            }
-        }
-    }
-    assert!(longest > 3);
 }

@@ -1,0 +1,5 @@
+//! Graph algorithms over a snapshot.
+
+mod reachable;
+
+pub use reachable::{Reached, reachable};

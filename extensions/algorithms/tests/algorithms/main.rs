@@ -1,0 +1,3 @@
+//! Compares each algorithm with a naive version.
+
+mod reachable;
