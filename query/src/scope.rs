@@ -10,7 +10,7 @@ use datafusion::execution::SessionState;
 use datafusion::execution::memory_pool::MemoryReservation;
 use parking_lot::{Mutex, RwLock};
 use tidegraph_core::{Monitor, TimeRange};
-use tidegraph_io::Amendment;
+use tidegraph_io::RowReplacement;
 use tidegraph_storage::{Commit, Snapshot, Store};
 
 use crate::engine::Engine;
@@ -74,7 +74,7 @@ pub struct Scope {
     pub models: ModelCache,
     /// The graph that the statement inserts into, and the stored rows that its new ones replace.
     pub target: OnceLock<String>,
-    pub amendments: Mutex<Vec<Amendment>>,
+    pub replacements: Mutex<Vec<RowReplacement>>,
 }
 
 impl Scope {
@@ -90,7 +90,7 @@ impl Scope {
             temporaries: Mutex::default(),
             models: ModelCache::default(),
             target: OnceLock::new(),
-            amendments: Mutex::default(),
+            replacements: Mutex::default(),
         })
     }
 

@@ -45,6 +45,35 @@ fn graphs_have_their_published_counts() {
     assert_eq!(counts("pairs")[2], 165_634);
 }
 
+/// `reddit()` of a subreddit's two tables: as they are, and as compressed JSON Lines.
+fn reddit_calls(sandbox: &Sandbox, subreddit: &str) -> [String; 2] {
+    let [posts, comments] =
+        ["submissions", "comments"].map(|table| file(&format!("{subreddit}/{table}.csv.gz")));
+    sandbox.csv(&format!(
+        "COPY (SELECT * FROM {posts}) TO 'RS.jsonl.zst';
+         COPY (SELECT * FROM {comments}) TO 'RC.jsonl.zst'"
+    ));
+    let json = "reddit('RS.jsonl.zst', 'RC.jsonl.zst')";
+    [format!("reddit({posts}, {comments})"), json.into()]
+}
+
+fn reddit_dumps_give_their_published_edges() {
+    let sandbox = Sandbox::new();
+    let edges = file("forum/edges.csv.gz");
+    let expected = sandbox.csv(&format!("SELECT * FROM {edges}"));
+    for call in reddit_calls(&sandbox, "forum") {
+        let sql = format!("SELECT src, dst, to_unixtime(ts) AS ts FROM {call}");
+        assert!(sandbox.csv(&sql) == expected, "{call}");
+    }
+    for call in reddit_calls(&sandbox, "wsb") {
+        let graphs = sandbox.json(&format!(
+            "DROP GRAPH IF EXISTS g; CREATE GRAPH g AS SELECT * FROM {call}; SHOW GRAPHS"
+        ));
+        let counts = ["edges", "nodes", "loops"].map(|column| graphs[0][column].as_u64().unwrap());
+        assert_eq!(counts, [36_030, 17_934, 14_569]);
+    }
+}
+
 fn pulse_gains_from_dins_on_the_forum() {
     let sandbox = Sandbox::new();
     let forum = file("forum/edges.csv.gz");
@@ -91,6 +120,7 @@ fn the_stream_has_its_published_counts_however_it_is_read() {
 pub fn trials() -> Vec<Trial> {
     let trials: Vec<Trial> = crate::trials![
         graphs_have_their_published_counts,
+        reddit_dumps_give_their_published_edges,
         pulse_gains_from_dins_on_the_forum,
         the_stream_has_its_published_counts_however_it_is_read,
     ];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use tidegraph_core::Monitor;
 
-use crate::value::Why;
+use crate::value::ParseError;
 use crate::{Error, Result};
 
 /// The bad rows that a notice shows.
@@ -28,25 +28,25 @@ pub enum OnError {
 
 /// Where a row is.
 #[derive(Debug, Clone)]
-pub(crate) struct Place {
+pub struct RowLocation {
     path: Option<Arc<Path>>,
     unit: &'static str,
     number: u64,
 }
 
-impl Place {
-    pub fn line(path: Option<Arc<Path>>, number: u64) -> Self {
+impl RowLocation {
+    pub(crate) fn line(path: Option<Arc<Path>>, number: u64) -> Self {
         let unit = "line";
         Self { path, unit, number }
     }
 
-    pub fn row(path: Option<Arc<Path>>, number: u64) -> Self {
+    pub(crate) fn row(path: Option<Arc<Path>>, number: u64) -> Self {
         let unit = "row";
         Self { path, unit, number }
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for RowLocation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(path) = &self.path {
             write!(f, "{}, ", path.display())?;
@@ -56,7 +56,7 @@ impl fmt::Display for Place {
 }
 
 /// `text` in quotes, short and safe for a terminal.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     let mut shown = String::from("'");
     let mut characters = text.chars();
     for character in characters.by_ref().take(SHOWN_CHARACTERS) {
@@ -68,9 +68,10 @@ pub(crate) fn quoted(text: &str) -> String {
     shown + characters.next().map_or("'", |_| "...'")
 }
 
+/// A row that cannot be read, with its location and the cause.
 #[derive(Debug)]
-pub(crate) struct BadRow {
-    place: Place,
+pub struct BadRow {
+    place: RowLocation,
     /// The rest of the sentence that starts with the place.
     fault: String,
     /// The column at fault, unless the row is wrong as a whole.
@@ -81,7 +82,7 @@ pub(crate) struct BadRow {
 
 impl BadRow {
     /// A row that is wrong as a whole.
-    pub fn new(place: Place, text: &[u8], fault: impl fmt::Display) -> Self {
+    pub fn new(place: RowLocation, text: &[u8], fault: impl fmt::Display) -> Self {
         let text = quoted(String::from_utf8_lossy(text).trim_end());
         Self {
             place,
@@ -91,7 +92,7 @@ impl BadRow {
         }
     }
 
-    pub fn of_value(place: Place, column: &str, value: &str, why: Why) -> Self {
+    pub(crate) fn of_value(place: RowLocation, column: &str, value: &str, why: ParseError) -> Self {
         Self {
             place,
             fault: format!(", column {column}: {}", why.about(value)),
@@ -109,32 +110,35 @@ impl fmt::Display for BadRow {
 
 /// What one piece leaves out.
 #[derive(Debug, Default)]
-pub(crate) struct Rejects {
+pub struct RejectedRows {
     bad: Vec<BadRow>,
     /// The comment lines among its rows.
-    pub comments: Vec<Place>,
+    pub comments: Vec<RowLocation>,
 }
 
-impl Rejects {
+impl RejectedRows {
+    /// Adds a bad row.
     pub fn push(&mut self, row: BadRow) {
         self.bad.push(row);
     }
 
+    /// The bad row that comes first in the input.
     pub fn first(&self) -> Option<&BadRow> {
         self.bad.iter().min_by_key(|row| row.place.number)
     }
 }
 
 /// Applies [`OnError`] to the pieces of an input, in order.
-pub(crate) struct Tally {
+pub struct BadRowPolicy {
     on_error: OnError,
     skipped: u64,
     first_skipped: Vec<BadRow>,
     comments: u64,
-    first_comment: Option<Place>,
+    first_comment: Option<RowLocation>,
 }
 
-impl Tally {
+impl BadRowPolicy {
+    /// A policy that has seen no rows.
     pub fn new(on_error: OnError) -> Self {
         Self {
             on_error,
@@ -145,19 +149,20 @@ impl Tally {
         }
     }
 
-    pub fn add(&mut self, mut rejects: Rejects) -> Result<()> {
-        rejects.bad.sort_by_key(|row| row.place.number);
+    /// Fails at the first row that must stop the statement, and counts the others.
+    pub fn add(&mut self, mut rejected: RejectedRows) -> Result<()> {
+        rejected.bad.sort_by_key(|row| row.place.number);
         let stops = |row: &&BadRow| self.on_error == OnError::Stop || row.needs_option;
-        if let Some(row) = rejects.bad.iter().find(stops) {
+        if let Some(row) = rejected.bad.iter().find(stops) {
             return Err(Error::BadRow(row.to_string()));
         }
-        self.skipped += rejects.bad.len() as u64;
+        self.skipped += rejected.bad.len() as u64;
         let room = SHOWN - self.first_skipped.len();
         self.first_skipped
-            .extend(rejects.bad.into_iter().take(room));
-        self.comments += rejects.comments.len() as u64;
+            .extend(rejected.bad.into_iter().take(room));
+        self.comments += rejected.comments.len() as u64;
         if self.first_comment.is_none() {
-            self.first_comment = rejects.comments.into_iter().next();
+            self.first_comment = rejected.comments.into_iter().next();
         }
         Ok(())
     }

@@ -33,16 +33,17 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     /// An error about one file as a whole.
-    pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {
+    pub fn in_file(path: &Path, cause: impl Display) -> Self {
         Self::Invalid(format!("{}: {cause}", path.display()))
     }
 
     /// Names the path in an I/O error: `.map_err(Error::at(path))`.
-    pub(crate) fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+    pub fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |source| tidegraph_storage::Error::at(path)(source).into()
     }
 
-    pub(crate) fn option(name: &str, why: impl Display) -> Self {
+    /// An error about the value of the option `name`.
+    pub fn option(name: &str, why: impl Display) -> Self {
         tidegraph_core::OptionError::invalid(name, why).into()
     }
 }

@@ -24,13 +24,13 @@ pub enum Format {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Compression {
+pub enum Compression {
     Gzip,
     Zstd,
 }
 
 /// What a name such as `edges.csv.gz` says.
-pub(crate) fn by_name(path: &Path) -> (Option<Format>, Option<Compression>) {
+pub fn by_name(path: &Path) -> (Option<Format>, Option<Compression>) {
     let name = path.file_name().unwrap_or_default();
     let name = name.to_string_lossy().to_lowercase();
     let mut extensions = Vec::from_iter(name.split('.').skip(1));
@@ -53,13 +53,13 @@ pub(crate) fn by_name(path: &Path) -> (Option<Format>, Option<Compression>) {
 /// What separates cells: one ASCII character, `'tab'` or `'space'`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Delimiter(pub(crate) u8);
+pub struct Delimiter(pub u8);
 
 impl Delimiter {
-    pub(crate) const COMMA: Self = Self(b',');
-    pub(crate) const TAB: Self = Self(b'\t');
+    pub const COMMA: Self = Self(b',');
+    pub const TAB: Self = Self(b'\t');
     /// Stands for any run of spaces and tabs.
-    pub(crate) const SPACES: Self = Self(b' ');
+    pub const SPACES: Self = Self(b' ');
 }
 
 impl TryFrom<String> for Delimiter {
@@ -107,7 +107,7 @@ impl Default for FileOptions {
 /// Whether an export puts an apostrophe before `text`, and an import takes it away again.
 ///
 /// Text that has apostrophes there already gets one more, so that the two never meet.
-pub(crate) fn is_formula(text: &[u8]) -> bool {
+pub fn is_formula(text: &[u8]) -> bool {
     let apostrophes = text.iter().take_while(|byte| **byte == b'\'').count();
     let text = &text[apostrophes..];
     matches!(text, [b'\t' | b'\r', ..])

@@ -1,43 +1,37 @@
-//! Where edges come from, and where rows go: files, queries, Reddit dumps and chat logs.
+//! Files in and out, and the one path by which rows enter a graph.
 //!
-//! Every input becomes pieces of Arrow columns. [`create_graph`] and [`append`] give the columns
-//! their roles and turn their values into edges, by the same rules whatever the input was.
-//! [`Table`] offers the same pieces to a query, and [`export`] writes files that they read back.
+//! Every input becomes [`RawBatch`](raw_batch::RawBatch)es of Arrow columns. [`create_graph`] and
+//! [`append`] find the source, destination and time among them and convert the values, by the same
+//! rules for every input. [`FileTable`] gives the same rows to a query, and [`export`] writes files.
+//!
+//! The public modules are the parts from which a connector builds a reader of its own.
 
-mod bad_rows;
-mod chat;
+pub mod bad_rows;
+mod batches;
+pub mod edge_columns;
 mod error;
 mod export;
-mod file;
+pub mod file;
 mod format;
 mod ingest;
 mod limits;
-mod ordered;
-mod piece;
-mod reddit;
-mod roles;
-mod simulate;
-mod survey;
+mod parallel;
+pub mod raw_batch;
+pub mod schema_inference;
 mod table;
-mod value;
+pub mod value;
 
 pub use bad_rows::counted;
-pub use chat::{Chat, ChatGraph, ChatGraphOptions, Continued, Embedder};
+pub use batches::{Batches, until_error};
 pub use error::{Error, Result};
 pub use export::{export, is_stream, write_csv, write_file, write_json_lines};
-pub use ingest::{Amendment, GraphOptions, Input, append, append_amending, create_graph};
+pub use ingest::{
+    GraphOptions, Input, RowOptions, RowReplacement, TimeWarnings, append, append_replacing,
+    create_graph,
+};
 pub use limits::{MAX_COLUMNS, MAX_ID_BYTES, MAX_ROW_BYTES, MAX_VECTOR_WIDTH};
-pub use reddit::Reddit;
-pub use simulate::{SimulatedChat, simulate_forum};
-pub use table::Table;
+pub use parallel::par_map_ordered;
+pub use table::FileTable;
 pub use value::id::id_texts;
 pub use value::property::property_type;
 pub use value::time::timestamps;
-
-use bad_rows::OnError;
-use format::Format;
-use ingest::RowOptions;
-use value::time::TimeOptions;
-
-/// Rows, a batch at a time. The first error is the last item.
-pub type Batches = Box<dyn Iterator<Item = Result<arrow::array::RecordBatch>> + Send>;

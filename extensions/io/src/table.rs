@@ -6,46 +6,50 @@ use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use tidegraph_core::{Monitor, Options};
 
-use crate::bad_rows::{Rejects, Tally};
-use crate::file::{Files, Reading, Source, until_error};
-use crate::piece::{Piece, Sieve};
-use crate::roles::ColumnOptions;
-use crate::survey::{Interest, Survey};
-use crate::value::property::Conversion;
-use crate::value::time::Clock;
+use crate::bad_rows::{BadRowPolicy, RejectedRows};
+use crate::edge_columns::ColumnOptions;
+use crate::file::{InputFile, InputFiles, ReadOptions};
+use crate::raw_batch::{RawBatch, RowFilter};
+use crate::schema_inference::{InferenceMode, SchemaInference};
+use crate::until_error;
+use crate::value::property::PropertyConverter;
+use crate::value::time::TimeParser;
 use crate::{Batches, Result, RowOptions};
 
 /// The rows of a file, or of the files of a glob with their columns matched by name.
 #[derive(Clone)]
-pub struct Table {
-    files: Files,
+pub struct FileTable {
+    files: InputFiles,
     schema: SchemaRef,
     /// For each column; `None` where the files state its type.
-    conversions: Arc<[Option<Conversion>]>,
+    conversions: Arc<[Option<PropertyConverter>]>,
     options: RowOptions,
 }
 
-impl Table {
+impl FileTable {
     /// Finds the columns and their types, for which text files are read through once.
     pub fn open(path_or_glob: &str, mut options: Options, monitor: &Monitor) -> Result<Self> {
-        let (reading, rows) = (Reading::take(&mut options)?, options.take::<RowOptions>()?);
+        let (read_options, rows) = (
+            ReadOptions::take(&mut options)?,
+            options.take::<RowOptions>()?,
+        );
         options.finish()?;
-        let files = Files::open(path_or_glob, &reading)?;
+        let files = InputFiles::open(path_or_glob, &read_options)?;
         // `NA` is no missing number in a column of ids.
-        let usual = |source: &Source| source.roles(&ColumnOptions::default(), &[]).ok();
+        let usual = |source: &InputFile| source.roles(&ColumnOptions::default(), &[]).ok();
         let roles = files.sources.iter().map(usual);
         let roles: Arc<[_]> = roles.collect();
-        let look = move |file: usize, piece: Piece| {
+        let look = move |file: usize, piece: RawBatch| {
             let interest = |name: &str| match &roles[file] {
-                Some(roles) if roles.src == name || roles.dst == name => Interest::Ids,
-                _ => Interest::Values,
+                Some(roles) if roles.src == name || roles.dst == name => InferenceMode::Ids,
+                _ => InferenceMode::Values,
             };
-            Ok(Survey::of_piece(&piece, interest, rows.decimal))
+            Ok(SchemaInference::of_piece(&piece, interest, rows.decimal))
         };
-        let survey = Survey::of_files(&files, look, monitor)?;
-        let decimal = rows.decimal.or(survey.decimal());
+        let inference = SchemaInference::of_files(&files, look, monitor)?;
+        let decimal = rows.decimal.or(inference.decimal());
         let (mut fields, mut conversions) = (Vec::new(), Vec::new());
-        for column in &survey.columns {
+        for column in &inference.columns {
             let (data_type, conversion) = match &column.declared {
                 Some(declared) => (declared.clone(), None),
                 None => {
@@ -73,25 +77,25 @@ impl Table {
     pub fn batches(&self, monitor: &Monitor) -> Batches {
         let (table, monitor) = (self.clone(), monitor.clone());
         let mut pieces = self.files.map(move |_, piece| table.batch(piece));
-        let (mut tally, mut kept) = (Tally::new(self.options.on_error), 0);
+        let (mut bad_rows, mut kept) = (BadRowPolicy::new(self.options.on_error), 0);
         let mut next = move || {
             monitor.check()?;
-            let Some(((batch, rejects), _)) = pieces.next().transpose()? else {
-                return tally.finish(kept, &monitor).map(|()| None);
+            let Some(((batch, rejected), _)) = pieces.next().transpose()? else {
+                return bad_rows.finish(kept, &monitor).map(|()| None);
             };
-            tally.add(rejects)?;
+            bad_rows.add(rejected)?;
             kept += batch.num_rows() as u64;
             Ok(Some(batch))
         };
         Box::new(until_error(std::iter::from_fn(move || next().transpose())).fuse())
     }
 
-    fn batch(&self, piece: Piece) -> Result<(RecordBatch, Rejects)> {
-        let (mut sieve, clock) = (Sieve::new(piece), Clock::default());
+    fn batch(&self, piece: RawBatch) -> Result<(RecordBatch, RejectedRows)> {
+        let (mut row_filter, time_parser) = (RowFilter::new(piece), TimeParser::default());
         let columns = self.schema.fields().iter().zip(self.conversions.iter());
         let columns = columns.map(|(field, conversion)| {
-            sieve.convert(field.name(), |values, flaws| match conversion {
-                Some(conversion) => conversion.column(values, &clock, flaws),
+            row_filter.convert(field.name(), |values, errors| match conversion {
+                Some(conversion) => conversion.column(values, &time_parser, errors),
                 None if values.data_type().is_null() => {
                     Ok(new_null_array(field.data_type(), values.len()))
                 }
@@ -99,15 +103,15 @@ impl Table {
             })
         });
         let columns = columns.collect::<Result<_>>()?;
-        let (columns, rejects) = sieve.finish(columns)?;
+        let (columns, rejected) = row_filter.finish(columns)?;
         let rows = columns.first().map_or(0, |column| column.len());
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = RecordBatch::try_new_with_options(self.schema(), columns, &options)?;
-        Ok((batch, rejects))
+        Ok((batch, rejected))
     }
 }
 
-impl std::fmt::Debug for Table {
+impl std::fmt::Debug for FileTable {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Table")
             .field("schema", &self.schema)

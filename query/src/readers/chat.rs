@@ -8,8 +8,9 @@ use serde::Deserialize;
 use sqlparser::ast::Ident;
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
+use tidegraph_connectors::{Chat, ChatGraph, ChatGraphOptions, Continued, SimulatedChat};
 use tidegraph_core::Options;
-use tidegraph_io::{Amendment, Chat, ChatGraph, ChatGraphOptions, Continued, Input, SimulatedChat};
+use tidegraph_io::{Input, RowReplacement};
 
 use super::encoder;
 use crate::parse::Query;
@@ -53,7 +54,9 @@ pub fn graph(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>
     let continued = given.r#continue.map(|name| continued(scope, &name));
     let continued = continued.transpose()?;
     // Only an INSERT can later replace a row that turns out to have been half written.
-    let only_adds = continued.as_ref().is_some_and(|it| it.amendment.is_none());
+    let only_adds = continued
+        .as_ref()
+        .is_some_and(|it| it.replacement.is_none());
     options.set_default("growing", only_adds || rules.hold.is_some());
     let chat = read(scope, options)?;
     if names_encoder && chat.has_embeddings() {
@@ -73,9 +76,9 @@ fn continued(scope: &Scope, name: &str) -> Result<Continued> {
     let graph = scope.graph_in_string(name)?;
     let target = scope.target.get().map(|name| scope.graph(name));
     let is_target = (target.transpose()?).is_some_and(|it| it.version() == graph.version());
-    let amendment = is_target.then(|| Amendment::of(&graph));
-    scope.amendments.lock().extend(amendment.clone());
-    Ok(Continued { graph, amendment })
+    let replacement = is_target.then(|| RowReplacement::of(&graph));
+    scope.replacements.lock().extend(replacement.clone());
+    Ok(Continued { graph, replacement })
 }
 
 pub fn simulated(_scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListArray, Float32Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
+use tidegraph_connectors::Embedder;
 use tidegraph_core::{Monitor, Options};
-use tidegraph_io::Embedder;
 use tidegraph_learning::encoder::{Encoder, EncoderOptions};
 
 use crate::plan::{Call, ScalarFunction};

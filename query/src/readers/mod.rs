@@ -55,7 +55,7 @@ pub fn read(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>>
     }
     let Arguments { path } = options.take()?;
     let (table, monitor) = (
-        tidegraph_io::Table::open(&path, options, &scope.monitor)?,
+        tidegraph_io::FileTable::open(&path, options, &scope.monitor)?,
         scope.monitor.clone(),
     );
     let description = format!("the rows of {path}");
@@ -67,7 +67,10 @@ pub fn read(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>>
 }
 
 fn reddit(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
-    let (dumps, monitor) = (tidegraph_io::Reddit::open(options)?, scope.monitor.clone());
+    let (dumps, monitor) = (
+        tidegraph_connectors::Reddit::open(options)?,
+        scope.monitor.clone(),
+    );
     Ok(Arc::new(Stream::from_files(
         "Reddit dumps",
         dumps.schema(),
@@ -76,7 +79,7 @@ fn reddit(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
 }
 
 fn simulated_forum(scope: &Arc<Scope>, options: Options) -> Result<Arc<dyn Source>> {
-    let edges = tidegraph_io::simulate_forum(options, &scope.monitor)?;
+    let edges = tidegraph_connectors::simulate_forum(options, &scope.monitor)?;
     Ok(Arc::new(Stream::ready(
         "a simulated forum",
         edges.schema(),

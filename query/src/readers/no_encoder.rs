@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use tidegraph_connectors::Embedder;
 use tidegraph_core::{Monitor, Options};
-use tidegraph_io::{Embedder, Error, Result};
+use tidegraph_io::{Error, Result};
 
 use crate::plan::ScalarFunction;
 

@@ -40,13 +40,13 @@ impl Runner<'_> {
     }
 
     pub(super) fn append(&self, graph: &str, input: Input, options: Options) -> Result<Output> {
-        let amendments = std::mem::take(&mut *self.scope.amendments.lock());
-        let edges = tidegraph_io::append_amending(
+        let replacements = std::mem::take(&mut *self.scope.replacements.lock());
+        let edges = tidegraph_io::append_replacing(
             self.scope.store(),
             graph,
             input,
             options,
-            &amendments,
+            &replacements,
             &self.scope.monitor,
         )?;
         Ok(Output::Done(format!(

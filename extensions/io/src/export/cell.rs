@@ -19,7 +19,7 @@ use crate::value::decoded;
 
 /// What a value's text is to the format around it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum CellKind {
     /// A user's own characters.
     Text,
     /// A number or a truth value.
@@ -30,7 +30,7 @@ pub(super) enum Kind {
     Spelled,
 }
 
-/// The columns of a batch, in the form that [`Cells`] borrows.
+/// The columns of a batch, in the form that [`ColumnFormatter`] borrows.
 pub(super) fn columns(batch: &RecordBatch) -> Result<Vec<(FieldRef, ArrayRef)>> {
     let column = |values| {
         let values = decoded(values)?;
@@ -43,15 +43,15 @@ pub(super) fn columns(batch: &RecordBatch) -> Result<Vec<(FieldRef, ArrayRef)>> 
 }
 
 /// One column.
-pub(super) struct Cells<'a> {
-    pub kind: Kind,
+pub(super) struct ColumnFormatter<'a> {
+    pub kind: CellKind,
     nulls: Option<NullBuffer>,
-    values: Values<'a>,
+    values: TypedValues<'a>,
     scratch: String,
     bytes: Vec<u8>,
 }
 
-enum Values<'a> {
+enum TypedValues<'a> {
     Strings(&'a StringArray),
     Views(&'a StringViewArray),
     Integers(&'a [i64]),
@@ -61,34 +61,37 @@ enum Values<'a> {
     Other(ArrayFormatter<'a>),
 }
 
-impl<'a> Cells<'a> {
+impl<'a> ColumnFormatter<'a> {
     pub fn new((field, array): &'a (FieldRef, ArrayRef)) -> Result<Self> {
         static JSON: LazyLock<EncoderOptions> =
             LazyLock::new(|| EncoderOptions::default().with_explicit_nulls(true));
         let formatter = || ArrayFormatter::try_new(array, &FormatOptions::new());
-        let other = || formatter().map(Values::Other);
+        let other = || formatter().map(TypedValues::Other);
         let (kind, values) = match array.data_type() {
-            DataType::Utf8 => (Kind::Text, Values::Strings(array.as_string())),
-            DataType::Utf8View => (Kind::Text, Values::Views(array.as_string_view())),
-            DataType::LargeUtf8 => (Kind::Text, other()?),
+            DataType::Utf8 => (CellKind::Text, TypedValues::Strings(array.as_string())),
+            DataType::Utf8View => (CellKind::Text, TypedValues::Views(array.as_string_view())),
+            DataType::LargeUtf8 => (CellKind::Text, other()?),
             DataType::Int64 => (
-                Kind::Bare,
-                Values::Integers(array.as_primitive::<Int64Type>().values()),
+                CellKind::Bare,
+                TypedValues::Integers(array.as_primitive::<Int64Type>().values()),
             ),
             DataType::Float64 => {
                 let floats = array.as_primitive::<Float64Type>().values();
-                (Kind::Bare, Values::Floats(floats, formatter()?))
+                (CellKind::Bare, TypedValues::Floats(floats, formatter()?))
             }
             time if *time == TIMESTAMP => {
                 let times = array.as_primitive::<TimestampMicrosecondType>();
-                (Kind::Spelled, Values::Times(times.values(), Day::default()))
+                (
+                    CellKind::Spelled,
+                    TypedValues::Times(times.values(), Day::default()),
+                )
             }
             nested if nested.is_nested() => (
-                Kind::Json,
-                Values::Nested(make_encoder(field, array, &JSON)?),
+                CellKind::Json,
+                TypedValues::Nested(make_encoder(field, array, &JSON)?),
             ),
-            bare if bare.is_numeric() || *bare == DataType::Boolean => (Kind::Bare, other()?),
-            _ => (Kind::Spelled, other()?),
+            bare if bare.is_numeric() || *bare == DataType::Boolean => (CellKind::Bare, other()?),
+            _ => (CellKind::Spelled, other()?),
         };
         let nulls = array.logical_nulls();
         Ok(Self {
@@ -112,7 +115,7 @@ impl<'a> Cells<'a> {
     #[inline]
     pub fn view(&self, row: usize) -> Option<u128> {
         match self.values {
-            Values::Views(texts) if texts.is_valid(row) => Some(texts.views()[row]),
+            TypedValues::Views(texts) if texts.is_valid(row) => Some(texts.views()[row]),
             _ => None,
         }
     }
@@ -129,21 +132,21 @@ impl<'a> Cells<'a> {
             return Ok(Some(bytes));
         }
         match &mut self.values {
-            Values::Strings(texts) => return Ok(Some(texts.value(row).as_bytes())),
-            Values::Views(texts) => return Ok(Some(texts.value(row).as_bytes())),
-            Values::Other(formatter) | Values::Floats(_, formatter) => {
+            TypedValues::Strings(texts) => return Ok(Some(texts.value(row).as_bytes())),
+            TypedValues::Views(texts) => return Ok(Some(texts.value(row).as_bytes())),
+            TypedValues::Other(formatter) | TypedValues::Floats(_, formatter) => {
                 self.scratch.clear();
                 formatter.value(row).write(&mut self.scratch)?;
                 return Ok(Some(self.scratch.as_bytes()));
             }
-            Values::Nested(encoder) => encoder.encode(row, bytes),
-            Values::Integers(_) | Values::Times(..) => {}
+            TypedValues::Nested(encoder) => encoder.encode(row, bytes),
+            TypedValues::Integers(_) | TypedValues::Times(..) => {}
         }
         Ok(Some(bytes))
     }
 }
 
-impl Values<'_> {
+impl TypedValues<'_> {
     #[inline(always)]
     fn write_plain(&mut self, row: usize, out: &mut Vec<u8>) -> std::io::Result<bool> {
         match self {

@@ -5,14 +5,14 @@ use std::io::Write;
 use arrow::array::{MAX_INLINE_VIEW_LEN, RecordBatch};
 use arrow::datatypes::Schema;
 
-use super::cell::{self, Cells, Kind};
+use super::cell::{self, CellKind, ColumnFormatter};
 use crate::Result;
 use crate::format::{Delimiter, is_formula};
 
 /// Writes `batch` as CSV, with every value exactly as it is. NULL is an empty cell, and empty text
 /// is `""`.
 pub fn write_csv(out: &mut dyn Write, batch: &RecordBatch, header: bool) -> Result<()> {
-    let dialect = Dialect {
+    let dialect = CsvWriter {
         delimiter: Delimiter::COMMA,
         marks_text: false,
         escapes_formulas: false,
@@ -26,14 +26,14 @@ pub fn write_csv(out: &mut dyn Write, batch: &RecordBatch, header: bool) -> Resu
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Dialect {
+pub(super) struct CsvWriter {
     pub delimiter: Delimiter,
     /// Whether to quote text that a reader might take for a number, a comment or several cells.
     pub marks_text: bool,
     pub escapes_formulas: bool,
 }
 
-impl Dialect {
+impl CsvWriter {
     /// Returns the number of formulas escaped, as does [`rows`](Self::rows).
     pub fn header(self, out: &mut Vec<u8>, schema: &Schema) -> u64 {
         let (special, mut escaped) = (self.special_bytes(), 0);
@@ -47,7 +47,10 @@ impl Dialect {
 
     pub fn rows(self, out: &mut Vec<u8>, batch: &RecordBatch) -> Result<u64> {
         let columns = cell::columns(batch)?;
-        let mut columns: Vec<_> = columns.iter().map(Cells::new).collect::<Result<_>>()?;
+        let mut columns: Vec<_> = columns
+            .iter()
+            .map(ColumnFormatter::new)
+            .collect::<Result<_>>()?;
         let (special, mut escaped) = (self.special_bytes(), 0);
         // Runs of spaces are one delimiter and a blank line is no row, so an empty cell would vanish.
         let quotes_nulls =
@@ -65,7 +68,7 @@ impl Dialect {
                 match (cells.kind, cells.text(row)?) {
                     (_, None) if quotes_nulls => quote(out, b"", b""),
                     (_, None) => {}
-                    (Kind::Text, Some(text)) => {
+                    (CellKind::Text, Some(text)) => {
                         escaped += u64::from(self.text(out, text, &special))
                     }
                     (_, Some(text))

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
 
-use super::cell::{self, Cells, Kind};
+use super::cell::{self, CellKind, ColumnFormatter};
 use crate::Result;
 
 /// Writes each row of `batch` as a JSON object on a line of its own, with every column.
@@ -18,7 +18,10 @@ pub fn write_json_lines(out: &mut dyn Write, batch: &RecordBatch) -> Result<()> 
 
 pub(super) fn rows(out: &mut Vec<u8>, batch: &RecordBatch) -> Result<()> {
     let columns = cell::columns(batch)?;
-    let mut columns: Vec<_> = columns.iter().map(Cells::new).collect::<Result<_>>()?;
+    let mut columns: Vec<_> = columns
+        .iter()
+        .map(ColumnFormatter::new)
+        .collect::<Result<_>>()?;
     let mut keys = Vec::new();
     for field in batch.schema_ref().fields() {
         let mut key = Vec::from_iter((!keys.is_empty()).then_some(b','));
@@ -32,11 +35,11 @@ pub(super) fn rows(out: &mut Vec<u8>, batch: &RecordBatch) -> Result<()> {
             out.extend_from_slice(key);
             match (cells.kind, cells.text(row)?) {
                 (_, None) => out.extend_from_slice(b"null"),
-                (Kind::Bare, Some(b"NaN")) => string(out, b"NaN")?,
-                (Kind::Bare, Some(b"inf")) => string(out, b"Infinity")?,
-                (Kind::Bare, Some(b"-inf")) => string(out, b"-Infinity")?,
-                (Kind::Bare | Kind::Json, Some(json)) => out.extend_from_slice(json),
-                (Kind::Text | Kind::Spelled, Some(text)) => string(out, text)?,
+                (CellKind::Bare, Some(b"NaN")) => string(out, b"NaN")?,
+                (CellKind::Bare, Some(b"inf")) => string(out, b"Infinity")?,
+                (CellKind::Bare, Some(b"-inf")) => string(out, b"-Infinity")?,
+                (CellKind::Bare | CellKind::Json, Some(json)) => out.extend_from_slice(json),
+                (CellKind::Text | CellKind::Spelled, Some(text)) => string(out, text)?,
             }
         }
         out.extend_from_slice(b"}\n");

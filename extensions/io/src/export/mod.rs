@@ -1,10 +1,10 @@
 //! Writes rows to a file, for `COPY TO`.
 
+mod atomic_file;
 mod cell;
 mod csv;
 mod json;
 mod parquet;
-mod target;
 
 use std::path::Path;
 
@@ -12,14 +12,14 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use tidegraph_core::{Monitor, Options};
 
-use self::csv::Dialect;
+use self::atomic_file::{AtomicFile, pack};
+pub use self::atomic_file::{is_stream, write_file};
+use self::csv::CsvWriter;
 pub use self::csv::write_csv;
 pub use self::json::write_json_lines;
-use self::target::{Target, pack};
-pub use self::target::{is_stream, write_file};
-use crate::file::until_error;
 use crate::format::{self, Compression, Delimiter, FileOptions, Format};
-use crate::{Batches, Error, Result, ordered};
+use crate::until_error;
+use crate::{Batches, Error, Result, par_map_ordered};
 
 /// About how many cells are formatted and compressed as one.
 const PART_CELLS: usize = 1 << 16;
@@ -45,7 +45,7 @@ pub fn export(
         Error::in_file(path, why)
     })?;
     let dialect = dialect(format, &file)?;
-    let mut target = Target::create(path)?;
+    let mut target = AtomicFile::create(path)?;
     let rows = match format {
         Format::Parquet => parquet::write(&mut target, &schema, batches, compression, monitor)?,
         _ => {
@@ -62,7 +62,7 @@ pub fn export(
 }
 
 /// `None` for a format that is not delimited.
-fn dialect(format: Format, options: &FileOptions) -> Result<Option<Dialect>> {
+fn dialect(format: Format, options: &FileOptions) -> Result<Option<CsvWriter>> {
     let usual = match format {
         Format::Csv => Delimiter::COMMA,
         Format::Tsv => Delimiter::TAB,
@@ -78,7 +78,7 @@ fn dialect(format: Format, options: &FileOptions) -> Result<Option<Dialect>> {
             });
         }
     };
-    Ok(Some(Dialect {
+    Ok(Some(CsvWriter {
         delimiter: options.delimiter.unwrap_or(usual),
         marks_text: true,
         escapes_formulas: options.escape_formulas,
@@ -87,14 +87,14 @@ fn dialect(format: Format, options: &FileOptions) -> Result<Option<Dialect>> {
 
 /// Writes JSON Lines where there is no `dialect`. `escaped` cells have been written already.
 fn write_text(
-    target: &mut Target,
+    target: &mut AtomicFile,
     batches: Batches,
-    dialect: Option<Dialect>,
+    dialect: Option<CsvWriter>,
     compression: Option<Compression>,
     mut escaped: u64,
     monitor: &Monitor,
 ) -> Result<u64> {
-    let parts = ordered::map(
+    let parts = par_map_ordered(
         until_error(parts(batches, PART_CELLS)),
         move |part| -> Result<_> {
             let (mut text, mut rows, mut escaped) = (Vec::new(), 0, 0);

@@ -11,11 +11,11 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use tidegraph_core::Monitor;
 
+use super::atomic_file::{AtomicFile, pack};
 use super::parts;
-use super::target::{Target, pack};
-use crate::file::until_error;
 use crate::format::Compression;
-use crate::{Batches, Error, Result, ordered};
+use crate::until_error;
+use crate::{Batches, Error, Result, par_map_ordered};
 
 /// About how many cells make a row group. Each group is encoded on one thread.
 const GROUP_CELLS: usize = 1 << 19;
@@ -24,7 +24,7 @@ const GROUP_CELLS: usize = 1 << 19;
 const DICTIONARY_BYTES: usize = 128 << 10;
 
 pub(super) fn write(
-    target: &mut Target,
+    target: &mut AtomicFile,
     schema: &Schema,
     batches: Batches,
     compression: Option<Compression>,
@@ -42,7 +42,7 @@ pub(super) fn write(
     let writer = writer.and_then(ArrowWriter::into_serialized_writer);
     let ((mut file, factory), mut done) = (writer.map_err(unwritable)?, 0);
     let groups = until_error(parts(batches, GROUP_CELLS)).enumerate();
-    let groups = ordered::map(groups, move |(number, batches)| -> Result<_> {
+    let groups = par_map_ordered(groups, move |(number, batches)| -> Result<_> {
         let (batches, writers) = (batches?, factory.create_column_writers(number));
         let chunks = writers.and_then(|writers| encode(writers, &schema, &batches));
         let rows: usize = batches.iter().map(RecordBatch::num_rows).sum();

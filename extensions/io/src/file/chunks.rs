@@ -4,9 +4,9 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::records::{count_lines, is_comment_mark, last_line_end, last_record_end, lines};
-use super::stream::{Gauge, Reader, Stream};
-use crate::bad_rows::Place;
+use super::byte_source::{ByteSource, ReadPosition, Reader};
+use super::csv::tokenizer::{count_lines, is_comment_mark, last_line_end, last_record_end, lines};
+use crate::bad_rows::RowLocation;
 use crate::format::Delimiter;
 use crate::limits::MAX_ROW_BYTES;
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ const HEAD_LINES: usize = 100;
 /// The most lines that look like comments among them. In a graph of hashtags, every line does.
 const HEAD_COMMENTS: usize = 2000;
 
-pub(super) struct Chunk {
+pub(super) struct TextChunk {
     pub text: Vec<u8>,
     /// The number of its first line.
     pub line: u64,
@@ -27,7 +27,7 @@ pub(super) struct Chunk {
 }
 
 /// The first lines of a file, whole.
-pub(super) fn head(stream: &Stream) -> Result<Vec<u8>> {
+pub(super) fn head(stream: &ByteSource) -> Result<Vec<u8>> {
     let read = || {
         let (mut reader, mut head) = (stream.text()?.0, Vec::new());
         loop {
@@ -57,9 +57,9 @@ fn extend(text: &mut Vec<u8>, reader: &mut Reader, more: usize) -> io::Result<bo
 }
 
 /// The chunks of a file, each with how many of the file's bytes had been read by then.
-pub(super) struct Chunks {
+pub(super) struct TextChunks {
     reader: Reader,
-    gauge: Gauge,
+    gauge: ReadPosition,
     path: Arc<Path>,
     /// `None` where every line is a record.
     delimiter: Option<Delimiter>,
@@ -71,10 +71,10 @@ pub(super) struct Chunks {
     has_ended: bool,
 }
 
-impl Chunks {
+impl TextChunks {
     /// Starts at the byte `start` of the text, which is on `line`.
     pub fn new(
-        stream: &Stream,
+        stream: &ByteSource,
         delimiter: Option<Delimiter>,
         start: usize,
         line: u64,
@@ -117,7 +117,7 @@ impl Chunks {
                 return Ok((text, true));
             }
             if text.len() > MAX_ROW_BYTES {
-                let place = Place::line(Some(self.path.clone()), self.line);
+                let place = RowLocation::line(Some(self.path.clone()), self.line);
                 return Err(Error::BadRow(format!(
                     "{place}: the row is longer than {} MiB, or opens a quote that never closes",
                     MAX_ROW_BYTES >> 20
@@ -128,8 +128,8 @@ impl Chunks {
     }
 }
 
-impl Iterator for Chunks {
-    type Item = Result<(Chunk, u64)>;
+impl Iterator for TextChunks {
+    type Item = Result<(TextChunk, u64)>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let (text, is_ended) = match self.next_text() {
@@ -140,7 +140,7 @@ impl Iterator for Chunks {
         let line = self.line;
         self.line += count_lines(&text);
         let is_unended = self.may_grow && !is_ended;
-        let chunk = Chunk {
+        let chunk = TextChunk {
             text,
             line,
             is_unended,

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Float32Array, StringViewBuilder};
 use memchr::memchr_iter;
 
-use super::records::{Cell, Records, is_comment, lines};
-use crate::bad_rows::{BadRow, Place, Rejects, counted, quoted};
+use super::csv::tokenizer::{Cell, Records, is_comment, lines};
+use crate::bad_rows::{BadRow, RejectedRows, RowLocation, counted, quoted};
+use crate::edge_columns::{TIMES, key};
 use crate::format::Delimiter;
 use crate::limits::MAX_VECTOR_WIDTH;
-use crate::piece::{Column, Piece, Typing};
-use crate::roles::{TIMES, key};
-use crate::value::{Why, is_value, property, vector};
+use crate::raw_batch::{RawBatch, RawColumn, TypeSource};
+use crate::value::{ParseError, is_value, property, vector};
 
 const NAMES: [&str; 5] = ["src", "dst", "ts", "state_label", "features"];
 /// The cells before the features.
@@ -80,24 +80,28 @@ impl Jodie {
         }
     }
 
-    pub fn parse(&self, text: &[u8], first_line: u64, path: &Arc<Path>) -> Piece {
-        let (mut rows, mut lines, mut rejects) = (Rows::default(), Vec::new(), Rejects::default());
+    pub fn parse(&self, text: &[u8], first_line: u64, path: &Arc<Path>) -> RawBatch {
+        let (mut rows, mut lines, mut rejected) = (
+            JodieBatchBuilder::default(),
+            Vec::new(),
+            RejectedRows::default(),
+        );
         let mut records = Records::new(text, self.delimiter, false, first_line);
         let mut cells = Vec::new();
         let width = LEADING + self.features;
         while let Some(record) = records.next(&mut cells) {
-            let place = Place::line(Some(path.clone()), record.line);
+            let place = RowLocation::line(Some(path.clone()), record.line);
             let whole = &text[record.bytes.clone()];
             let filled = cells.iter().rposition(|cell| !cell.is_empty());
             let length = filled.map_or(0, |last| last + 1);
             if is_comment(text, &cells, width, self.delimiter) {
-                rejects.comments.push(place);
+                rejected.comments.push(place);
             } else if let (Ok(row), true) = (str::from_utf8(whole), length == width) {
                 let offset = record.bytes.start;
                 let cell = |at: usize| &row[cells[at].start - offset..cells[at].end - offset];
                 match rows.push(cell, width) {
                     Ok(()) => lines.push(record.line),
-                    Err((at, why)) => rejects.push(BadRow::of_value(
+                    Err((at, why)) => rejected.push(BadRow::of_value(
                         place,
                         NAMES[at.min(LEADING)],
                         cell(at),
@@ -105,33 +109,33 @@ impl Jodie {
                     )),
                 }
             } else if length == width {
-                rejects.push(BadRow::new(place, whole, Why::NotText));
+                rejected.push(BadRow::new(place, whole, ParseError::NotText));
             } else if length > 0 || record.is_broken {
                 let cells = counted(length as u64, "cell");
                 let why = format!("has {cells}, but the first row has {width}");
-                rejects.push(BadRow::new(place, whole, why));
+                rejected.push(BadRow::new(place, whole, why));
             }
         }
-        Piece::of_lines(rows.finish(self.features), path, lines, rejects)
+        RawBatch::of_lines(rows.finish(self.features), path, lines, rejected)
     }
 }
 
 #[derive(Default)]
-struct Rows {
+struct JodieBatchBuilder {
     ends_and_times: [StringViewBuilder; 3],
     labels: Vec<bool>,
     features: Vec<f32>,
 }
 
-impl Rows {
+impl JodieBatchBuilder {
     /// Adds a whole row, or names the cell at fault.
     fn push<'a>(
         &mut self,
         cell: impl Fn(usize) -> &'a str,
         width: usize,
-    ) -> Result<(), (usize, Why)> {
+    ) -> Result<(), (usize, ParseError)> {
         let label = match cell(3).parse::<f64>() {
-            Ok(number) if number != 0.0 && number != 1.0 => Err(Why::NotBoolean),
+            Ok(number) if number != 0.0 && number != 1.0 => Err(ParseError::NotBoolean),
             _ => property::flag(cell(3), None),
         };
         let label = label.map_err(|why| (3, why))?;
@@ -139,7 +143,7 @@ impl Rows {
         for at in LEADING..width {
             let Some(feature) = cell(at).parse().ok().filter(|it: &f32| it.is_finite()) else {
                 self.features.truncate(before);
-                return Err((at, Why::NotNumber));
+                return Err((at, ParseError::NotNumber));
             };
             self.features.push(feature);
         }
@@ -150,24 +154,30 @@ impl Rows {
         Ok(())
     }
 
-    fn finish(self, features: usize) -> impl Iterator<Item = Column> {
+    fn finish(self, features: usize) -> impl Iterator<Item = RawColumn> {
         let open = |mut texts: StringViewBuilder| {
             (
                 Arc::new(texts.finish()) as ArrayRef,
-                Typing::OpenBetweenCommas,
+                TypeSource::TextBetweenCommas,
             )
         };
         let mut columns = Vec::from(self.ends_and_times.map(open));
-        columns.push((Arc::new(BooleanArray::from(self.labels)), Typing::Declared));
+        columns.push((
+            Arc::new(BooleanArray::from(self.labels)),
+            TypeSource::Declared,
+        ));
         if features > 0 {
             let items = Arc::new(Float32Array::from(self.features));
-            columns.push((vector::of_items(items, features, None), Typing::Declared));
+            columns.push((
+                vector::of_items(items, features, None),
+                TypeSource::Declared,
+            ));
         }
         let named = NAMES.into_iter().zip(columns);
-        named.map(|(name, (values, typing))| Column {
+        named.map(|(name, (values, type_source))| RawColumn {
             name: name.into(),
             values,
-            typing,
+            type_source,
         })
     }
 }

@@ -1,16 +1,12 @@
 //! Reads the files of a path or a glob as pieces, in order.
 
-mod array;
+mod byte_source;
 mod chunks;
-mod delimited;
+mod csv;
+mod input_file;
 mod jodie;
 mod json;
-mod layout;
 mod parquet;
-mod records;
-mod sample;
-mod source;
-mod stream;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,11 +14,11 @@ use std::sync::Arc;
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
 
-use self::source::Stretches;
-pub(crate) use self::source::{Source, check_distinct};
+use self::input_file::UnparsedChunks;
+pub use self::input_file::{InputFile, check_distinct};
 use crate::format::FileOptions;
-use crate::piece::{Piece, column_name};
-use crate::{Error, Result, ordered};
+use crate::raw_batch::{RawBatch, column_name};
+use crate::{Error, Result, par_map_ordered, until_error};
 
 /// What a delimited file cannot show itself.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -36,9 +32,12 @@ pub struct TextOptions {
 
 /// All that says how files are read.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Reading {
+pub struct ReadOptions {
+    /// The format, the delimiter and the header.
     pub file: FileOptions,
+    /// The names that the option `columns` gives.
     pub columns: Option<Vec<String>>,
+    /// Whether double quotes are ordinary characters.
     pub ignores_quotes: bool,
     /// Names that other options refer to. A first row that has them all is a header.
     pub mentioned: Vec<String>,
@@ -48,7 +47,8 @@ pub(crate) struct Reading {
     pub may_grow: bool,
 }
 
-impl Reading {
+impl ReadOptions {
+    /// Takes these options out of `options`.
     pub fn take(options: &mut Options) -> Result<Self> {
         let TextOptions { columns, quotes } = options.take()?;
         Ok(Self {
@@ -62,27 +62,29 @@ impl Reading {
 
 /// The files of one input, in order of their names. Empty ones are left out.
 #[derive(Clone)]
-pub(crate) struct Files {
-    pub sources: Arc<[Source]>,
+pub struct InputFiles {
+    /// The files.
+    pub sources: Arc<[InputFile]>,
 }
 
-impl Files {
-    pub fn open(pattern: &str, reading: &Reading) -> Result<Self> {
+impl InputFiles {
+    /// Finds the files of a path or a glob, and reads the start of each.
+    pub fn open(pattern: &str, read_options: &ReadOptions) -> Result<Self> {
         let paths = paths(pattern)?;
-        let sources = paths.iter().map(|path| Source::open(path, reading));
+        let sources = paths.iter().map(|path| InputFile::open(path, read_options));
         let sources: Arc<[_]> = sources
             .filter_map(Result::transpose)
             .collect::<Result<_>>()?;
-        match sources.is_empty() && !reading.may_grow {
+        match sources.is_empty() && !read_options.may_grow {
             true => Err(Error::in_file(&paths[0], "the file is empty")),
             false => Ok(Self { sources }),
         }
     }
 
     /// Tells of the first file whose first lines may have been meant otherwise.
-    pub fn report_remark(&self, monitor: &Monitor) {
-        if let Some(remark) = self.sources.iter().find_map(Source::remark) {
-            monitor.notice(remark);
+    pub fn report_warning(&self, monitor: &Monitor) {
+        if let Some(warning) = self.sources.iter().find_map(InputFile::warning) {
+            monitor.notice(warning);
         }
     }
 
@@ -97,38 +99,26 @@ impl Files {
         work: F,
     ) -> impl Iterator<Item = Result<(U, u64)>> + Send + use<U, F>
     where
-        F: Fn(usize, Piece) -> Result<U> + Send + Sync + 'static,
+        F: Fn(usize, RawBatch) -> Result<U> + Send + Sync + 'static,
     {
         let (sources, mut before) = (self.sources.clone(), 0);
         let stretches = (0..sources.len()).flat_map(move |number| {
             let (source, offset) = (&sources[number], before);
             before += source.bytes();
-            let failed = |error| Box::new(std::iter::once(Err(error))) as Stretches;
+            let failed = |error| Box::new(std::iter::once(Err(error))) as UnparsedChunks;
             let stretches = source.chunks().unwrap_or_else(failed);
             stretches.map(move |rows| rows.map(|(rows, done)| (number, rows, offset + done)))
         });
         let sources = self.sources.clone();
-        ordered::map(until_error(stretches), move |stretch| {
+        par_map_ordered(until_error(stretches), move |stretch| {
             let (number, rows, done) = stretch?;
             Ok((work(number, sources[number].parse(rows)?)?, done))
         })
     }
 }
 
-/// The items up to and with the first error. A reader that has failed may fail for ever.
-pub(crate) fn until_error<T>(
-    mut items: impl Iterator<Item = Result<T>>,
-) -> impl Iterator<Item = Result<T>> {
-    let mut has_failed = false;
-    std::iter::from_fn(move || {
-        let item = (!has_failed).then(|| items.next())??;
-        has_failed = item.is_err();
-        Some(item)
-    })
-}
-
 /// A name that exists is never a glob, whatever it holds.
-pub(crate) fn is_glob(pattern: &str) -> bool {
+pub fn is_glob(pattern: &str) -> bool {
     !Path::new(pattern).exists() && pattern.contains(['*', '?', '['])
 }
 

@@ -7,13 +7,13 @@ use std::path::Path;
 use arrow::datatypes::{Schema, SchemaRef};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::source::{Stretches, Unparsed};
-use super::stream::Stream;
+use super::byte_source::ByteSource;
+use super::input_file::{Unparsed, UnparsedChunks};
 use crate::{Error, Result};
 
 const BATCH_ROWS: usize = 8192;
 
-pub(super) fn schema(stream: &Stream) -> Result<SchemaRef> {
+pub(super) fn schema(stream: &ByteSource) -> Result<SchemaRef> {
     Ok(open(stream)?.schema().clone())
 }
 
@@ -24,7 +24,7 @@ pub(super) fn index_column(schema: &Schema) -> Option<&'static str> {
     field.data_type().is_integer().then_some(NAME)
 }
 
-pub(super) fn batches(stream: &Stream) -> Result<Stretches> {
+pub(super) fn batches(stream: &ByteSource) -> Result<UnparsedChunks> {
     let builder = open(stream)?.with_batch_size(BATCH_ROWS);
     let rows = builder.metadata().file_metadata().num_rows().max(1);
     let (path, bytes_a_row) = (stream.path.clone(), stream.bytes as f64 / rows as f64);
@@ -41,7 +41,7 @@ pub(super) fn batches(stream: &Stream) -> Result<Stretches> {
     })))
 }
 
-fn open(stream: &Stream) -> Result<ParquetRecordBatchReaderBuilder<File>> {
+fn open(stream: &ByteSource) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let file = stream.file().map_err(Error::at(&stream.path))?;
     ParquetRecordBatchReaderBuilder::try_new(file).map_err(|why| unreadable(&stream.path, why))
 }

@@ -8,25 +8,25 @@ use hashbrown::HashSet;
 use tidegraph_core::Timestamp;
 use tidegraph_storage::{EdgeBatch, IdType};
 
-use crate::bad_rows::Rejects;
-use crate::piece::{Piece, Sieve};
-use crate::roles::Roles;
+use crate::bad_rows::RejectedRows;
+use crate::edge_columns::EdgeColumns;
+use crate::raw_batch::{RawBatch, RowFilter};
 use crate::value::id;
-use crate::value::property::Conversion;
-use crate::value::time::Clock;
+use crate::value::property::PropertyConverter;
+use crate::value::time::TimeParser;
 use crate::{Error, Result};
 
 /// What each column of one input is to the graph.
-pub(super) struct Mapping {
-    roles: Roles,
+pub(super) struct ColumnMapping {
+    roles: EdgeColumns,
     /// The column of row numbers, which is left out.
     index: Option<String>,
     /// The other columns that the input shows at its start.
     pub properties: Vec<String>,
 }
 
-impl Mapping {
-    pub fn new(roles: Roles, index: Option<&str>, names: &[String]) -> Result<Self> {
+impl ColumnMapping {
+    pub fn new(roles: EdgeColumns, index: Option<&str>, names: &[String]) -> Result<Self> {
         let index = index.map(str::to_owned);
         let mut mapping = Self {
             roles,
@@ -54,49 +54,54 @@ impl Mapping {
     clippy::large_enum_variant,
     reason = "the large variant is the usual one"
 )]
-pub(super) enum Outcome {
-    Edges(EdgeBatch, Rejects),
+pub(super) enum Converted {
+    Edges(EdgeBatch, RejectedRows),
     /// The piece has a column that the graph lacks.
-    Stranger(String),
+    UnknownColumn(String),
 }
 
 /// Reads pieces for one graph.
-pub(super) struct Converter {
+pub(super) struct EdgeConverter {
     ids: Option<IdType>,
-    properties: Vec<Conversion>,
+    properties: Vec<PropertyConverter>,
     /// Their names.
     known: HashSet<String>,
-    clock: Clock,
-    property_clock: Clock,
+    time_parser: TimeParser,
+    property_time_parser: TimeParser,
 }
 
-impl Converter {
-    pub fn new(ids: Option<IdType>, properties: Vec<Conversion>, clock: &Clock) -> Self {
-        let (clock, property_clock) = (clock.clone(), clock.for_properties());
+impl EdgeConverter {
+    pub fn new(
+        ids: Option<IdType>,
+        properties: Vec<PropertyConverter>,
+        time_parser: &TimeParser,
+    ) -> Self {
+        let (time_parser, property_time_parser) =
+            (time_parser.clone(), time_parser.for_properties());
         Self {
             ids,
             known: properties.iter().map(|it| it.name.clone()).collect(),
             properties,
-            clock,
-            property_clock,
+            time_parser,
+            property_time_parser,
         }
     }
 
-    pub fn convert(&self, piece: Piece, mapping: &Mapping) -> Result<Outcome> {
+    pub fn convert(&self, piece: RawBatch, mapping: &ColumnMapping) -> Result<Converted> {
         let mut names = piece.columns.iter().map(|column| &column.name);
         if let Some(name) =
             names.find(|name| mapping.is_property(name) && !self.known.contains(*name))
         {
-            return Ok(Outcome::Stranger(name.clone()));
+            return Ok(Converted::UnknownColumn(name.clone()));
         }
-        let mut sieve = Sieve::new(piece);
-        let mut columns = self.ends_and_times(&mut sieve, &mapping.roles)?;
+        let mut row_filter = RowFilter::new(piece);
+        let mut columns = self.ends_and_times(&mut row_filter, &mapping.roles)?;
         for property in &self.properties {
-            columns.push(sieve.convert(&property.name, |values, flaws| {
-                property.column(values, &self.property_clock, flaws)
+            columns.push(row_filter.convert(&property.name, |values, errors| {
+                property.column(values, &self.property_time_parser, errors)
             })?);
         }
-        let (mut columns, rejects) = sieve.finish(columns)?;
+        let (mut columns, rejected) = row_filter.finish(columns)?;
         let properties = columns.split_off(3);
         let times = columns[2].as_primitive::<TimestampMicrosecondType>();
         let edges = EdgeBatch {
@@ -105,20 +110,26 @@ impl Converter {
             ts: times.values().iter().copied().map(Timestamp).collect(),
             properties,
         };
-        Ok(Outcome::Edges(edges, rejects))
+        Ok(Converted::Edges(edges, rejected))
     }
 
     /// `piece` without the values of those rows that can be no edge.
-    pub fn screen(&self, piece: Piece, mapping: &Mapping) -> Result<Piece> {
-        let mut sieve = Sieve::new(piece);
-        self.ends_and_times(&mut sieve, &mapping.roles)?;
-        sieve.without_bad_values()
+    pub fn drop_invalid_rows(&self, piece: RawBatch, mapping: &ColumnMapping) -> Result<RawBatch> {
+        let mut row_filter = RowFilter::new(piece);
+        self.ends_and_times(&mut row_filter, &mapping.roles)?;
+        row_filter.without_bad_values()
     }
 
-    fn ends_and_times(&self, sieve: &mut Sieve, roles: &Roles) -> Result<Vec<ArrayRef>> {
-        let mut ids = |end| sieve.convert(end, |ids, flaws| id::ends(ids, self.ids, flaws));
+    fn ends_and_times(
+        &self,
+        row_filter: &mut RowFilter,
+        roles: &EdgeColumns,
+    ) -> Result<Vec<ArrayRef>> {
+        let mut ids = |end| row_filter.convert(end, |ids, errors| id::ends(ids, self.ids, errors));
         let (src, dst) = (ids(&roles.src)?, ids(&roles.dst)?);
-        let times = sieve.convert(&roles.ts, |times, flaws| self.clock.storable(times, flaws))?;
+        let times = row_filter.convert(&roles.ts, |times, errors| {
+            self.time_parser.storable(times, errors)
+        })?;
         Ok(vec![Arc::new(src), Arc::new(dst), Arc::new(times)])
     }
 }

@@ -1,28 +1,29 @@
 //! The one way from files and from rows of any origin into a graph.
 
-mod amendment;
-mod doubts;
 mod edges;
-mod feed;
+mod input;
+mod replacement;
+mod time_warnings;
 
 use arrow::datatypes::SchemaRef;
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options, Span};
 use tidegraph_storage::{Append, GraphSchema, Property, Store};
 
-pub use self::amendment::Amendment;
-pub(crate) use self::doubts::Doubts;
-use self::edges::{Converter, Outcome};
-use self::feed::Feed;
-use crate::bad_rows::{OnError, Tally};
-use crate::file::Reading;
-use crate::piece::column_name;
-use crate::roles::ColumnOptions;
-use crate::survey::Finding;
-use crate::value::number::Decimal;
-use crate::value::property::Conversion;
-use crate::value::time::{Clock, TimeOptions};
-use crate::{Batches, Error, Format, Result};
+use self::edges::{Converted, EdgeConverter};
+use self::input::OpenInput;
+pub use self::replacement::RowReplacement;
+pub use self::time_warnings::TimeWarnings;
+use crate::bad_rows::{BadRowPolicy, OnError};
+use crate::edge_columns::ColumnOptions;
+use crate::file::ReadOptions;
+use crate::format::Format;
+use crate::raw_batch::column_name;
+use crate::schema_inference::ColumnStats;
+use crate::value::number::DecimalSeparator;
+use crate::value::property::PropertyConverter;
+use crate::value::time::{TimeOptions, TimeParser};
+use crate::{Batches, Error, Result};
 
 /// Where edges come from.
 pub enum Input {
@@ -54,36 +55,36 @@ pub struct RowOptions {
     /// What a bad row does: `'stop'` or `'skip'`.
     pub on_error: OnError,
     /// The decimal mark, `'.'` or `','`. By default, the file's numbers tell.
-    pub decimal: Option<Decimal>,
+    pub decimal: Option<DecimalSeparator>,
 }
 
 /// The options that every import takes.
-struct Settings {
-    reading: Reading,
+struct ImportOptions {
+    read_options: ReadOptions,
     columns: ColumnOptions,
     rows: RowOptions,
-    clock: Clock,
+    time_parser: TimeParser,
     times: TimeOptions,
 }
 
-impl Settings {
+impl ImportOptions {
     fn finish(mut options: Options, input: &Input) -> Result<Self> {
-        let mut reading = match input {
-            Input::Files(_) => Reading::take(&mut options)?,
-            Input::Rows { .. } => Reading::default(),
+        let mut read_options = match input {
+            Input::Files(_) => ReadOptions::take(&mut options)?,
+            Input::Rows { .. } => ReadOptions::default(),
         };
         let (columns, rows): (ColumnOptions, RowOptions) = (options.take()?, options.take()?);
         let mentioned = [&columns.src, &columns.dst, &columns.ts]
             .into_iter()
             .flatten();
-        reading.mentioned = mentioned.map(|name| column_name(name)).collect();
+        read_options.mentioned = mentioned.map(|name| column_name(name)).collect();
         let times: TimeOptions = options.take()?;
         options.finish()?;
         Ok(Self {
-            reading,
+            read_options,
             columns,
             rows,
-            clock: Clock::new(&times, rows.decimal)?,
+            time_parser: TimeParser::new(&times, rows.decimal)?,
             times,
         })
     }
@@ -101,18 +102,18 @@ pub fn create_graph(
 ) -> Result<u64> {
     let says_sides = options.contains("bipartite");
     let mut graph: GraphOptions = options.take()?;
-    let settings = Settings::finish(options, &input)?;
-    graph.bipartite |= !says_sides && settings.reading.file.format == Some(Format::Jodie);
+    let settings = ImportOptions::finish(options, &input)?;
+    graph.bipartite |= !says_sides && settings.read_options.file.format == Some(Format::Jodie);
     store.check_writable()?;
     store.check_name_available(name)?;
-    let mut feed = Feed::open(input, &settings, &[], monitor)?;
-    let mut needs_survey = feed.first_stranger(&[]).is_some();
+    let mut input = OpenInput::open(input, &settings, &[], monitor)?;
+    let mut needs_inference = input.first_unknown_column(&[]).is_some();
     loop {
-        let conversions = match needs_survey {
-            true => properties(&mut feed, &settings, monitor)?,
+        let conversions = match needs_inference {
+            true => properties(&mut input, &settings, monitor)?,
             false => Vec::new(),
         };
-        let property = |conversion: &Conversion| Property {
+        let property = |conversion: &PropertyConverter| Property {
             name: conversion.name.clone(),
             kind: conversion.kind,
         };
@@ -123,10 +124,12 @@ pub fn create_graph(
             properties: conversions.iter().map(property).collect(),
         };
         let append = store.create_graph(name, schema, monitor)?;
-        match load(append, &mut feed, conversions, &settings, &[], monitor)? {
+        match load(append, &mut input, conversions, &settings, &[], monitor)? {
             Ok(edges) => return Ok(edges),
             // A late line of JSON has brought the first property.
-            Err(_) if !needs_survey && matches!(feed, Feed::Files { .. }) => needs_survey = true,
+            Err(_) if !needs_inference && matches!(input, OpenInput::Files { .. }) => {
+                needs_inference = true
+            }
             Err(column) => {
                 return Err(Error::Invalid(format!(
                     "column {column} appeared while the input was being read"
@@ -137,13 +140,21 @@ pub fn create_graph(
 }
 
 /// How to read each column that is neither an id nor the time.
-fn properties(feed: &mut Feed, settings: &Settings, monitor: &Monitor) -> Result<Vec<Conversion>> {
-    let survey = feed.survey(settings, monitor)?;
-    let decimal = settings.rows.decimal.or(survey.decimal());
-    for surprise in survey.columns.iter().filter_map(Finding::surprise) {
-        monitor.notice(surprise);
+fn properties(
+    input: &mut OpenInput,
+    settings: &ImportOptions,
+    monitor: &Monitor,
+) -> Result<Vec<PropertyConverter>> {
+    let inference = input.inference(settings, monitor)?;
+    let decimal = settings.rows.decimal.or(inference.decimal());
+    for type_warning in inference
+        .columns
+        .iter()
+        .filter_map(ColumnStats::type_warning)
+    {
+        monitor.notice(type_warning);
     }
-    survey
+    inference
         .columns
         .iter()
         .map(|column| column.conversion(decimal))
@@ -160,22 +171,22 @@ pub fn append(
     options: Options,
     monitor: &Monitor,
 ) -> Result<u64> {
-    append_amending(store, name, input, options, &[], monitor)
+    append_replacing(store, name, input, options, &[], monitor)
 }
 
-/// The same for rows that continue a chat graph. Its `amendments` are part of the commit, and
+/// The same for rows that continue a chat graph. Its `replacements` are part of the commit, and
 /// BIGINT ids become TEXT if a new author needs that.
-pub fn append_amending(
+pub fn append_replacing(
     store: &Store,
     name: &str,
     input: Input,
     options: Options,
-    amendments: &[Amendment],
+    replacements: &[RowReplacement],
     monitor: &Monitor,
 ) -> Result<u64> {
-    let settings = Settings::finish(options, &input)?;
+    let settings = ImportOptions::finish(options, &input)?;
     let mut append = store.append(name, monitor)?;
-    if !amendments.is_empty() {
+    if !replacements.is_empty() {
         append.allow_text_ids();
     }
     let properties = &append.schema().properties;
@@ -191,19 +202,19 @@ pub fn append_amending(
         let hint = tidegraph_core::suggestion(column, names);
         Error::Invalid(format!("the graph {name} has no column {column}{hint}"))
     };
-    let mut feed = Feed::open(input, &settings, &known, monitor)?;
-    if let Some(column) = feed.first_stranger(&known) {
+    let mut input = OpenInput::open(input, &settings, &known, monitor)?;
+    if let Some(column) = input.first_unknown_column(&known) {
         return Err(unknown(column));
     }
     let mut decimal = settings.rows.decimal;
     let is_number = |property: &Property| property.kind.data_type().is_numeric();
-    if decimal.is_none() && feed.may_have_decimal_commas() && properties.iter().any(is_number) {
-        decimal = feed.survey(&settings, monitor)?.decimal();
+    if decimal.is_none() && input.may_have_decimal_commas() && properties.iter().any(is_number) {
+        decimal = input.inference(&settings, monitor)?.decimal();
     }
     let conversions = known
         .iter()
         .zip(properties)
-        .map(|(name, property)| Conversion {
+        .map(|(name, property)| PropertyConverter {
             name: name.clone(),
             kind: property.kind,
             decimal,
@@ -211,10 +222,10 @@ pub fn append_amending(
     let conversions = conversions.collect();
     load(
         append,
-        &mut feed,
+        &mut input,
         conversions,
         &settings,
-        amendments,
+        replacements,
         monitor,
     )?
     .map_err(|column| unknown(&column))
@@ -223,30 +234,30 @@ pub fn append_amending(
 /// Pushes all edges and commits; or commits nothing, and names a column that the graph lacks.
 fn load(
     mut append: Append<'_>,
-    feed: &mut Feed,
-    conversions: Vec<Conversion>,
-    settings: &Settings,
-    amendments: &[Amendment],
+    input: &mut OpenInput,
+    conversions: Vec<PropertyConverter>,
+    settings: &ImportOptions,
+    replacements: &[RowReplacement],
     monitor: &Monitor,
 ) -> Result<std::result::Result<u64, String>> {
-    let converter = Converter::new(append.schema().ids, conversions, &settings.clock);
-    let (mut tally, mut kept) = (Tally::new(settings.rows.on_error), 0);
-    let mut doubts = Doubts::new(feed, settings);
-    for outcome in feed.outcomes(converter, monitor) {
+    let converter = EdgeConverter::new(append.schema().ids, conversions, &settings.time_parser);
+    let (mut bad_rows, mut kept) = (BadRowPolicy::new(settings.rows.on_error), 0);
+    let mut time_warnings = TimeWarnings::new(input, settings);
+    for converted in input.convert(converter, monitor) {
         monitor.check()?;
-        let (edges, rejects) = match outcome? {
-            Outcome::Edges(edges, rejects) => (edges, rejects),
-            Outcome::Stranger(column) => return Ok(Err(column)),
+        let (edges, rejected) = match converted? {
+            Converted::Edges(edges, rejected) => (edges, rejected),
+            Converted::UnknownColumn(column) => return Ok(Err(column)),
         };
-        tally.add(rejects)?;
+        bad_rows.add(rejected)?;
         append.push(&edges)?;
         kept += edges.ts.len() as u64;
-        doubts.see(edges.ts.iter().copied());
+        time_warnings.see(edges.ts.iter().copied());
     }
     monitor.check()?;
-    tally.finish(kept, monitor)?;
+    bad_rows.finish(kept, monitor)?;
     if kept > 0 {
-        doubts.report(monitor);
+        time_warnings.report(monitor);
     }
-    Ok(Ok(amendment::commit(append, amendments, monitor)?))
+    Ok(Ok(replacement::commit(append, replacements, monitor)?))
 }

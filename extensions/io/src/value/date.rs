@@ -3,10 +3,10 @@
 use chrono::format::{Item, Parsed};
 use chrono::{FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 
-use super::Why;
+use super::ParseError;
 
 /// A reading of a clock, with the offset from UTC where the text gave one.
-pub(super) type Written = (NaiveDateTime, Option<FixedOffset>);
+pub(super) type ParsedDateTime = (NaiveDateTime, Option<FixedOffset>);
 
 /// Dates that a time of day may follow. `%B` also reads `Jan`.
 const NAMED_MONTHS: [&str; 6] = [
@@ -25,31 +25,31 @@ const WHOLE_FORMS: [&str; 4] = [
     "%Y%m%dT%H%M%S%.f",
 ];
 
-pub(super) fn read(text: &str) -> Result<Written, Why> {
-    let mut rest = Rest(text);
+pub(super) fn read(text: &str) -> Result<ParsedDateTime, ParseError> {
+    let mut rest = Cursor(text);
     if let Some(date) = rest.numeric_date() {
-        let (time, offset) = rest.time_and_offset().ok_or(Why::NotTime)?;
+        let (time, offset) = rest.time_and_offset().ok_or(ParseError::NotTime)?;
         return Ok((date?.and_time(time), offset));
     }
     let named = |form: &&str| {
         let (date, rest) = NaiveDate::parse_and_remainder(text, form).ok()?;
         // `%Y` would take the 21 of `3 Jan 21` for a year of the first century.
         let year = text[..text.len() - rest.len()].bytes().rev();
-        let (time, offset) = Rest(rest).time_and_offset()?;
+        let (time, offset) = Cursor(rest).time_and_offset()?;
         (year.take_while(u8::is_ascii_digit).count() == 4).then(|| (date.and_time(time), offset))
     };
     let whole = |form: &&str| in_format(text, chrono::format::StrftimeItems::new(form));
     let written = NAMED_MONTHS.iter().find_map(named);
     written
         .or_else(|| WHOLE_FORMS.iter().find_map(whole))
-        .ok_or(Why::NotTime)
+        .ok_or(ParseError::NotTime)
 }
 
 /// `text` by a strftime format. What the format leaves out after the year is at its start.
 pub(super) fn in_format<'a>(
     text: &str,
     format: impl Iterator<Item = impl std::borrow::Borrow<Item<'a>>>,
-) -> Option<Written> {
+) -> Option<ParsedDateTime> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, text, format).ok()?;
     let mut offset = parsed.to_fixed_offset().ok();
@@ -70,9 +70,9 @@ pub(super) fn in_format<'a>(
 }
 
 /// The text that is still to be read.
-struct Rest<'a>(&'a str);
+struct Cursor<'a>(&'a str);
 
-impl<'a> Rest<'a> {
+impl<'a> Cursor<'a> {
     fn digits(&mut self) -> &'a str {
         let count = self.0.bytes().take_while(u8::is_ascii_digit).count();
         let digits;
@@ -97,7 +97,7 @@ impl<'a> Rest<'a> {
     }
 
     /// Three numbers, with a four-digit year first or last.
-    fn numeric_date(&mut self) -> Option<Result<NaiveDate, Why>> {
+    fn numeric_date(&mut self) -> Option<Result<NaiveDate, ParseError>> {
         let first = self.digits();
         let separator = ["-", "/", "."].into_iter().find(|mark| self.skip(mark))?;
         let middle = self.small()?;
@@ -110,12 +110,14 @@ impl<'a> Rest<'a> {
             // Only countries that put the day first write dates with points.
             (1..=2, 4) if separator == "." => date(last, middle, first),
             (1..=2, 4) => match (date(last, middle, first), date(last, first, middle)) {
-                (Some(one), Some(other)) if one != other => return Some(Err(Why::DayOrMonth)),
+                (Some(one), Some(other)) if one != other => {
+                    return Some(Err(ParseError::DayOrMonth));
+                }
                 (day_first, month_first) => day_first.or(month_first),
             },
             _ => None,
         };
-        Some(date.ok_or(Why::NotTime))
+        Some(date.ok_or(ParseError::NotTime))
     }
 
     /// All that follows a date.

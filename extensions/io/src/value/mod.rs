@@ -4,12 +4,12 @@
 //! file as in a query.
 
 mod date;
-pub(crate) mod guess;
-pub(crate) mod id;
-pub(crate) mod number;
-pub(crate) mod property;
-pub(crate) mod time;
-pub(crate) mod vector;
+pub mod id;
+pub(crate) mod infer;
+pub mod number;
+pub mod property;
+pub mod time;
+pub mod vector;
 
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, NullBufferBuilder, PrimitiveArray,
@@ -24,11 +24,12 @@ use crate::limits::MAX_ID_BYTES;
 use crate::{Error, Result};
 
 /// The rows of a column whose values would not convert. Each is left with an arbitrary value.
-pub(crate) type Flaws = Vec<(usize, Why)>;
+pub type ParseErrors = Vec<(usize, ParseError)>;
 
 /// What is wrong with a value, as the rest of a sentence that starts with it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Why {
+#[expect(missing_docs, reason = "the messages describe the variants")]
+pub enum ParseError {
     #[error("is missing")]
     Missing,
     #[error("is not UTF-8 text")]
@@ -73,7 +74,7 @@ pub(crate) enum Why {
     NotVector(u32),
 }
 
-impl Why {
+impl ParseError {
     /// Whether the value has two readings, between which an option must choose.
     pub fn is_ambiguity(self) -> bool {
         matches!(
@@ -92,13 +93,13 @@ impl Why {
 }
 
 /// The result of `convert`, or an error for the first value that it finds fault with.
-pub(crate) fn strictly<T>(
+pub fn strictly<T>(
     values: &ArrayRef,
-    convert: impl FnOnce(&ArrayRef, &mut Flaws) -> Result<T>,
+    convert: impl FnOnce(&ArrayRef, &mut ParseErrors) -> Result<T>,
 ) -> Result<T> {
-    let mut flaws = Flaws::new();
-    let converted = convert(values, &mut flaws)?;
-    match flaws.first() {
+    let mut errors = ParseErrors::new();
+    let converted = convert(values, &mut errors)?;
+    match errors.first() {
         Some((row, why)) => Err(Error::Invalid(
             why.about(&array_value_to_string(values, *row)?),
         )),
@@ -107,7 +108,7 @@ pub(crate) fn strictly<T>(
 }
 
 /// The values without dictionary or run-end encoding.
-pub(crate) fn decoded(values: &ArrayRef) -> Result<ArrayRef> {
+pub fn decoded(values: &ArrayRef) -> Result<ArrayRef> {
     match values.data_type() {
         DataType::Dictionary(_, item) => decoded(&cast(values, item)?),
         DataType::RunEndEncoded(_, item) => decoded(&cast(values, item.data_type())?),
@@ -116,13 +117,13 @@ pub(crate) fn decoded(values: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// The values as a file would spell them.
-pub(crate) fn texts(values: &ArrayRef, flaws: &mut Flaws) -> Result<StringViewArray> {
+pub fn texts(values: &ArrayRef, errors: &mut ParseErrors) -> Result<StringViewArray> {
     match values.data_type() {
         DataType::Utf8View => Ok(values.as_string_view().clone()),
         DataType::Null => Ok(StringViewArray::new_null(values.len())),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => {
             let texts = cast(&cast(values, &DataType::LargeUtf8)?, &DataType::Utf8View)?;
-            blame_new_nulls(values, &texts, Why::NotText, flaws);
+            blame_new_nulls(values, &texts, ParseError::NotText, errors);
             Ok(texts.as_string_view().clone())
         }
         DataType::FixedSizeBinary(_) => {
@@ -137,25 +138,30 @@ pub(crate) fn texts(values: &ArrayRef, flaws: &mut Flaws) -> Result<StringViewAr
 }
 
 /// A cast makes NULL of what it cannot convert.
-fn blame_new_nulls(before: &dyn Array, after: &dyn Array, why: Why, flaws: &mut Flaws) {
+fn blame_new_nulls(
+    before: &dyn Array,
+    after: &dyn Array,
+    why: ParseError,
+    errors: &mut ParseErrors,
+) {
     if after.null_count() > before.null_count() {
         let lost = (0..after.len()).filter(|row| after.is_null(*row) && before.is_valid(*row));
-        flaws.extend(lost.map(|row| (row, why)));
+        errors.extend(lost.map(|row| (row, why)));
     }
 }
 
-/// Each value after `read`, for which [`Why::Missing`] is NULL and no flaw.
-pub(crate) fn read_each<V, T: ArrowPrimitiveType>(
+/// Each value after `read`, for which [`ParseError::Missing`] is NULL and no flaw.
+pub fn read_each<V, T: ArrowPrimitiveType>(
     values: impl ExactSizeIterator<Item = Option<V>>,
-    flaws: &mut Flaws,
-    read: impl Fn(V) -> std::result::Result<T::Native, Why>,
+    errors: &mut ParseErrors,
+    read: impl Fn(V) -> std::result::Result<T::Native, ParseError>,
 ) -> PrimitiveArray<T> {
     let mut nulls = NullBufferBuilder::new(values.len());
     let results = values.enumerate().map(|(row, value)| {
-        let result = value.map_or(Err(Why::Missing), &read);
+        let result = value.map_or(Err(ParseError::Missing), &read);
         nulls.append(result.is_ok());
         result.unwrap_or_else(|why| {
-            flaws.extend((why != Why::Missing).then_some((row, why)));
+            errors.extend((why != ParseError::Missing).then_some((row, why)));
             T::Native::default()
         })
     });
@@ -164,36 +170,36 @@ pub(crate) fn read_each<V, T: ArrowPrimitiveType>(
 }
 
 /// Makes a flaw of every NULL.
-pub(crate) fn require(values: &dyn Array, flaws: &mut Flaws) {
+pub fn require(values: &dyn Array, errors: &mut ParseErrors) {
     if values.null_count() > 0 {
         let nulls = (0..values.len()).filter(|row| values.is_null(*row));
-        flaws.extend(nulls.map(|row| (row, Why::Missing)));
+        errors.extend(nulls.map(|row| (row, ParseError::Missing)));
     }
 }
 
 /// Whether `text` stands for no value, where a number, a time or a truth value is expected.
 #[inline]
-pub(crate) fn is_absent(text: &str) -> bool {
+pub fn is_absent(text: &str) -> bool {
     let marks = ["", "na", "n/a", "#n/a", "null", "none", "nat", "\\n"];
     let is_number = matches!(text.as_bytes(), [b'-' | b'0'..=b'9', ..]);
     !is_number && marks.iter().any(|mark| text.eq_ignore_ascii_case(mark))
 }
 
 /// As [`is_absent`], where NaN is no value either.
-pub(crate) fn is_absent_or_nan(text: &str) -> bool {
+pub fn is_absent_or_nan(text: &str) -> bool {
     is_absent(text) || text.eq_ignore_ascii_case("nan")
 }
 
 /// The text in a row, unless that is NULL.
 #[inline]
-pub(crate) fn text_at(column: &StringViewArray, row: usize) -> Option<&str> {
+pub fn text_at(column: &StringViewArray, row: usize) -> Option<&str> {
     column.is_valid(row).then(|| column.value(row))
 }
 
 /// Whether `text` is a number or a date, as no column name is.
-pub(crate) fn is_value(text: &str) -> bool {
+pub fn is_value(text: &str) -> bool {
     let digits = text.bytes().filter(u8::is_ascii_digit).count();
     let is_timelike = digits >= 4 && text.as_bytes()[0].is_ascii_digit();
-    let is_number = || number::plain(text, None) != Err(Why::NotNumber);
-    is_timelike || digits > 0 && (is_number() || date::read(text) != Err(Why::NotTime))
+    let is_number = || number::plain(text, None) != Err(ParseError::NotNumber);
+    is_timelike || digits > 0 && (is_number() || date::read(text) != Err(ParseError::NotTime))
 }

@@ -6,11 +6,11 @@ use arrow::compute::kernels::cast_utils::parse_decimal;
 use arrow::datatypes::Decimal128Type;
 use serde::Deserialize;
 
-use super::Why;
+use super::ParseError;
 
 /// The mark before the fraction of a number. The other one may separate thousands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
-pub enum Decimal {
+pub enum DecimalSeparator {
     /// `1,234.5`
     #[serde(rename = ".")]
     Point,
@@ -20,22 +20,22 @@ pub enum Decimal {
 }
 
 /// `text` in the form that programs write. With no `mark`, only `1,234` is in doubt.
-pub(crate) fn plain(text: &str, mark: Option<Decimal>) -> Result<Cow<'_, str>, Why> {
-    if mark != Some(Decimal::Comma) && text.parse::<f64>().is_ok() {
+pub fn plain(text: &str, mark: Option<DecimalSeparator>) -> Result<Cow<'_, str>, ParseError> {
+    if mark != Some(DecimalSeparator::Comma) && text.parse::<f64>().is_ok() {
         return Ok(text.into());
     }
     let read = |by| ungrouped(text, by).filter(|_| mark.is_none_or(|mark| mark == by));
-    match (read(Decimal::Point), read(Decimal::Comma)) {
-        (Some(point), Some(comma)) if point != comma => Err(Why::DecimalOrThousands),
+    match (read(DecimalSeparator::Point), read(DecimalSeparator::Comma)) {
+        (Some(point), Some(comma)) if point != comma => Err(ParseError::DecimalOrThousands),
         (Some(number), _) | (_, Some(number)) => Ok(number.into()),
-        (None, None) => Err(Why::NotNumber),
+        (None, None) => Err(ParseError::NotNumber),
     }
 }
 
-fn ungrouped(text: &str, mark: Decimal) -> Option<String> {
+fn ungrouped(text: &str, mark: DecimalSeparator) -> Option<String> {
     let (decimal, thousands) = match mark {
-        Decimal::Point => ('.', ','),
-        Decimal::Comma => (',', '.'),
+        DecimalSeparator::Point => ('.', ','),
+        DecimalSeparator::Comma => (',', '.'),
     };
     let digits = text.strip_prefix(['-', '\u{2212}', '+']).unwrap_or(text);
     let (whole, fraction) = digits.split_once(decimal).unzip();
@@ -62,19 +62,22 @@ fn ungrouped(text: &str, mark: Decimal) -> Option<String> {
 }
 
 /// A [`plain`] number times ten to the power of `scale`, rounded, without passing through a float.
-pub(crate) fn scaled(number: &str, scale: i8) -> Option<i128> {
+pub fn scaled(number: &str, scale: i8) -> Option<i128> {
     parse_decimal::<Decimal128Type>(number, 38, scale).ok()
 }
 
-pub(crate) fn float(text: &str, mark: Option<Decimal>) -> Result<f64, Why> {
+/// A number in any of these spellings.
+pub fn float(text: &str, mark: Option<DecimalSeparator>) -> Result<f64, ParseError> {
     match text.parse() {
-        Ok(float) if mark != Some(Decimal::Comma) => Ok(float),
-        _ => plain(text, mark)?.parse().map_err(|_| Why::NotNumber),
+        Ok(float) if mark != Some(DecimalSeparator::Comma) => Ok(float),
+        _ => plain(text, mark)?
+            .parse()
+            .map_err(|_| ParseError::NotNumber),
     }
 }
 
 /// A whole number, which may be written as `12.0` or `1.2e1`.
-pub(crate) fn integer(text: &str, mark: Option<Decimal>) -> Result<i64, Why> {
+pub fn integer(text: &str, mark: Option<DecimalSeparator>) -> Result<i64, ParseError> {
     const FRACTION_DIGITS: i8 = 18;
     const ONE: i128 = 10i128.pow(FRACTION_DIGITS as u32);
     if let Ok(integer) = text.parse() {
@@ -83,5 +86,5 @@ pub(crate) fn integer(text: &str, mark: Option<Decimal>) -> Result<i64, Why> {
     let whole = scaled(&plain(text, mark)?, FRACTION_DIGITS).filter(|number| number % ONE == 0);
     whole
         .and_then(|number| (number / ONE).try_into().ok())
-        .ok_or(Why::NotInteger)
+        .ok_or(ParseError::NotInteger)
 }

@@ -7,9 +7,11 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int8Type, Int64Type};
 use tidegraph_storage::PropertyType;
 
-use super::number::{self, Decimal};
-use super::time::Clock;
-use super::{Flaws, Why, blame_new_nulls, decoded, is_absent, read_each, texts, vector};
+use super::number::{self, DecimalSeparator};
+use super::time::TimeParser;
+use super::{
+    ParseError, ParseErrors, blame_new_nulls, decoded, is_absent, read_each, texts, vector,
+};
 use crate::limits::MAX_VECTOR_WIDTH;
 use crate::{Error, Result};
 
@@ -33,12 +35,12 @@ pub fn property_type(data_type: &DataType) -> Option<PropertyType> {
 }
 
 /// Whether `data_type` is a list of numbers whose length only its values tell.
-pub(crate) fn is_open_list(data_type: &DataType) -> bool {
+pub fn is_open_list(data_type: &DataType) -> bool {
     matches!(data_type, DataType::List(item) | DataType::LargeList(item) if item.data_type().is_numeric())
 }
 
 /// The vector type of the first list among `values`, which are of an open list type.
-pub(crate) fn first_list_type(values: &ArrayRef) -> Option<PropertyType> {
+pub fn first_list_type(values: &ArrayRef) -> Option<PropertyType> {
     let (DataType::List(item) | DataType::LargeList(item)) = values.data_type() else {
         return None;
     };
@@ -55,14 +57,23 @@ fn vector_type(item: &DataType, width: usize) -> Option<PropertyType> {
 
 /// How to read one column as a property.
 #[derive(Debug, Clone)]
-pub(crate) struct Conversion {
+pub struct PropertyConverter {
+    /// The name of the column.
     pub name: String,
+    /// The type of the property.
     pub kind: PropertyType,
-    pub decimal: Option<Decimal>,
+    /// The decimal separator, if it is known.
+    pub decimal: Option<DecimalSeparator>,
 }
 
-impl Conversion {
-    pub fn column(&self, values: &ArrayRef, clock: &Clock, flaws: &mut Flaws) -> Result<ArrayRef> {
+impl PropertyConverter {
+    /// Converts `values` to the type of the property.
+    pub fn column(
+        &self,
+        values: &ArrayRef,
+        time_parser: &TimeParser,
+        errors: &mut ParseErrors,
+    ) -> Result<ArrayRef> {
         let values = decoded(values)?;
         let (from, to) = (values.data_type(), &self.kind.data_type());
         match self.kind {
@@ -70,30 +81,30 @@ impl Conversion {
                 Ok(new_null_array(to, values.len()))
             }
             PropertyType::Vector(width) => {
-                vector::column(&values, width, &DataType::Float32, flaws)
+                vector::column(&values, width, &DataType::Float32, errors)
             }
             PropertyType::HalfVector(width) => {
-                vector::column(&values, width, &DataType::Float16, flaws)
+                vector::column(&values, width, &DataType::Float16, errors)
             }
-            PropertyType::Timestamp => Ok(Arc::new(clock.column(&values, flaws)?)),
+            PropertyType::Timestamp => Ok(Arc::new(time_parser.column(&values, errors)?)),
             _ if from == to => Ok(values),
             kind if from.is_nested() => {
                 Err(Error::Invalid(format!("{from} cannot be stored as {kind}")))
             }
             PropertyType::BigInt if from.is_integer() => {
                 let integers = cast(&values, to)?;
-                blame_new_nulls(&values, &integers, Why::NotInteger, flaws);
+                blame_new_nulls(&values, &integers, ParseError::NotInteger, errors);
                 Ok(integers)
             }
             PropertyType::Double if from.is_integer() || from.is_floating() => {
                 Ok(cast(&values, to)?)
             }
-            _ => self.through_text(&values, flaws),
+            _ => self.through_text(&values, errors),
         }
     }
 
-    fn through_text(&self, values: &ArrayRef, flaws: &mut Flaws) -> Result<ArrayRef> {
-        let texts = texts(values, flaws)?;
+    fn through_text(&self, values: &ArrayRef, errors: &mut ParseErrors) -> Result<ArrayRef> {
+        let texts = texts(values, errors)?;
         let present = texts.iter();
         let present = present.map(|text| text.map(str::trim).filter(|text| !is_absent(text)));
         // The text of a typed number has a point whatever the option says.
@@ -101,14 +112,14 @@ impl Conversion {
         Ok(match self.kind {
             PropertyType::BigInt => {
                 let read = |text| number::integer(text, mark);
-                Arc::new(read_each::<_, Int64Type>(present, flaws, read))
+                Arc::new(read_each::<_, Int64Type>(present, errors, read))
             }
             PropertyType::Double => {
                 let read = |text| number::float(text, mark);
-                Arc::new(read_each::<_, Float64Type>(present, flaws, read))
+                Arc::new(read_each::<_, Float64Type>(present, errors, read))
             }
             PropertyType::Boolean => {
-                let bits = read_each::<_, Int8Type>(present, flaws, bit);
+                let bits = read_each::<_, Int8Type>(present, errors, bit);
                 cast(&bits, &DataType::Boolean)?
             }
             _ => cast(&texts, &DataType::Utf8)?,
@@ -116,19 +127,19 @@ impl Conversion {
     }
 }
 
-fn bit(text: &str) -> std::result::Result<i8, Why> {
+fn bit(text: &str) -> std::result::Result<i8, ParseError> {
     let words = [["false", "f", "no", "0"], ["true", "t", "yes", "1"]];
     let says = |words: &[&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
-    let bit = words.iter().position(says).ok_or(Why::NotBoolean)?;
+    let bit = words.iter().position(says).ok_or(ParseError::NotBoolean)?;
     Ok(bit as i8)
 }
 
 /// A truth value, or a number, which is true unless it is zero.
-pub(crate) fn flag(text: &str, mark: Option<Decimal>) -> std::result::Result<bool, Why> {
+pub fn flag(text: &str, mark: Option<DecimalSeparator>) -> std::result::Result<bool, ParseError> {
     bit(text).map(|bit| bit == 1).or_else(|why| {
         let number = number::float(text, mark).map_err(|_| why)?;
         match number.is_nan() {
-            true => Err(Why::Missing),
+            true => Err(ParseError::Missing),
             false => Ok(number != 0.0),
         }
     })

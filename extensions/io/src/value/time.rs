@@ -9,13 +9,15 @@ use chrono::{DateTime, MappedLocalTime, TimeZone};
 use serde::Deserialize;
 use tidegraph_core::{Span, Timestamp};
 
-use super::date::{self, Written};
-use super::number::{self, Decimal};
-use super::{Flaws, Why, decoded, is_absent_or_nan, read_each, require, strictly, texts};
+use super::date::{self, ParsedDateTime};
+use super::number::{self, DecimalSeparator};
+use super::{
+    ParseError, ParseErrors, decoded, is_absent_or_nan, read_each, require, strictly, texts,
+};
 use crate::{Error, Result};
 
 /// Microseconds since the epoch, or why a value has none.
-type Reading = std::result::Result<i64, Why>;
+type Parsed = std::result::Result<i64, ParseError>;
 
 /// How times are written.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -30,7 +32,8 @@ pub struct TimeOptions {
 }
 
 impl TimeOptions {
-    pub(crate) fn assumes_seconds(&self) -> bool {
+    /// Whether no option says what a numeric time counts.
+    pub fn assumes_seconds(&self) -> bool {
         self.time_unit.is_none() && self.time_format.is_none()
     }
 }
@@ -77,7 +80,9 @@ impl EpochUnit {
 
 /// Times of any Arrow type, by the rules of an import with no options. NULL stays NULL.
 pub fn timestamps(times: &ArrayRef) -> Result<TimestampMicrosecondArray> {
-    strictly(times, |times, flaws| Clock::default().column(times, flaws))
+    strictly(times, |times, errors| {
+        TimeParser::default().column(times, errors)
+    })
 }
 
 #[derive(Debug, Clone)]
@@ -108,7 +113,7 @@ impl TimeFormat {
         }
     }
 
-    fn read(&self, text: &str, decimal: Option<Decimal>) -> Option<Written> {
+    fn read(&self, text: &str, decimal: Option<DecimalSeparator>) -> Option<ParsedDateTime> {
         /// The day number of 1 January 1970.
         const EPOCH_DAY: f64 = 25_569.0;
         match self {
@@ -130,17 +135,18 @@ impl TimeFormat {
 
 /// Reads times by the [`TimeOptions`].
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Clock {
+pub struct TimeParser {
     unit: EpochUnit,
     format: Option<TimeFormat>,
     /// Whether ISO 8601 will do beside the format.
     also_iso: bool,
     zone: Option<Tz>,
-    decimal: Option<Decimal>,
+    decimal: Option<DecimalSeparator>,
 }
 
-impl Clock {
-    pub fn new(options: &TimeOptions, decimal: Option<Decimal>) -> Result<Self> {
+impl TimeParser {
+    /// Checks the options.
+    pub fn new(options: &TimeOptions, decimal: Option<DecimalSeparator>) -> Result<Self> {
         let zone = |zone: &String| {
             let why = format!("'{zone}' is not a zone such as 'Europe/Paris', 'UTC' or '+05:30'");
             let parsed = zone.parse().or_else(|_| zone.to_uppercase().parse());
@@ -172,23 +178,28 @@ impl Clock {
     pub fn storable(
         &self,
         times: &ArrayRef,
-        flaws: &mut Flaws,
+        errors: &mut ParseErrors,
     ) -> Result<TimestampMicrosecondArray> {
-        let times = self.column(times, flaws)?;
-        require(&times, flaws);
+        let times = self.column(times, errors)?;
+        require(&times, errors);
         let rows = times.values().iter().enumerate();
         let outside = rows.filter(|(_, ts)| !Timestamp::STORABLE.contains(Timestamp(**ts)));
-        flaws.extend(outside.map(|(row, _)| (row, Why::OutOfYears)));
+        errors.extend(outside.map(|(row, _)| (row, ParseError::OutOfYears)));
         Ok(times)
     }
 
-    pub fn column(&self, times: &ArrayRef, flaws: &mut Flaws) -> Result<TimestampMicrosecondArray> {
+    /// Converts a column of any type. NULL stays NULL.
+    pub fn column(
+        &self,
+        times: &ArrayRef,
+        errors: &mut ParseErrors,
+    ) -> Result<TimestampMicrosecondArray> {
         let times = decoded(times)?;
-        let mut counts = |read: &dyn Fn(i64) -> Reading| -> Result<_> {
+        let mut counts = |read: &dyn Fn(i64) -> Parsed| -> Result<_> {
             let counts = cast(&times, &DataType::Int64)?;
             Ok(read_each(
                 counts.as_primitive::<Int64Type>().iter(),
-                flaws,
+                errors,
                 read,
             ))
         };
@@ -216,47 +227,50 @@ impl Clock {
             _ => {
                 // The text of a typed number has a point whatever the option says.
                 let decimal = self.decimal.filter(|_| !times.data_type().is_numeric());
-                let (clock, texts) = (
+                let (time_parser, texts) = (
                     Self {
                         decimal,
                         ..self.clone()
                     },
-                    texts(&times, flaws)?,
+                    texts(&times, errors)?,
                 );
-                Ok(read_each(texts.iter(), flaws, |text| clock.read(text)))
+                Ok(read_each(texts.iter(), errors, |text| {
+                    time_parser.read(text)
+                }))
             }
         }
     }
 
     #[inline]
-    fn read(&self, text: &str) -> Reading {
+    fn read(&self, text: &str) -> Parsed {
         match text.parse() {
             Ok(count) if self.format.is_none() => self.checked(self.unit.micros(count)),
             _ => self.read_spelled(text.trim()),
         }
     }
 
-    fn read_spelled(&self, text: &str) -> Reading {
+    fn read_spelled(&self, text: &str) -> Parsed {
         if is_absent_or_nan(text) {
-            return Err(Why::Missing);
+            return Err(ParseError::Missing);
         }
         if let Some(format) = &self.format {
             let written = format.read(text, self.decimal);
             let written = written.or_else(|| iso(text).filter(|_| self.also_iso));
-            return self.of_written(written.ok_or(Why::NotInFormat)?);
+            return self.of_written(written.ok_or(ParseError::NotInFormat)?);
         }
         if let Some(written) = iso(text) {
             return self.of_written(written);
         }
         match number::plain(text, self.decimal) {
             Ok(number) => self.of_number(&number),
-            Err(Why::NotNumber) => self.of_written(date::read(text)?),
+            Err(ParseError::NotNumber) => self.of_written(date::read(text)?),
             Err(why) => Err(why),
         }
     }
 
-    fn of_number(&self, number: &str) -> Reading {
-        let scaled = number::scaled(number, self.unit.places_and_name().0).ok_or(Why::NotTime)?;
+    fn of_number(&self, number: &str) -> Parsed {
+        let scaled =
+            number::scaled(number, self.unit.places_and_name().0).ok_or(ParseError::NotTime)?;
         let micros = match self.unit {
             EpochUnit::Nanoseconds => scaled.div_euclid(1000),
             _ => scaled,
@@ -266,37 +280,37 @@ impl Clock {
 
     /// A count that leaves the years of a graph was meant in another unit.
     #[inline]
-    fn checked(&self, micros: i64) -> Reading {
+    fn checked(&self, micros: i64) -> Parsed {
         match Timestamp::STORABLE.contains(Timestamp(micros)) {
             true => Ok(micros),
-            false => Err(Why::WrongUnit(self.unit.places_and_name().1)),
+            false => Err(ParseError::WrongUnit(self.unit.places_and_name().1)),
         }
     }
 
-    fn of_local(&self, micros: i64) -> Reading {
+    fn of_local(&self, micros: i64) -> Parsed {
         if self.zone.is_none() {
             return Ok(micros);
         }
-        let local = DateTime::from_timestamp_micros(micros).ok_or(Why::OutOfYears)?;
+        let local = DateTime::from_timestamp_micros(micros).ok_or(ParseError::OutOfYears)?;
         self.of_written((local.naive_utc(), None))
     }
 
-    fn of_written(&self, (local, offset): Written) -> Reading {
+    fn of_written(&self, (local, offset): ParsedDateTime) -> Parsed {
         let as_utc = local.and_utc().timestamp_micros();
         match (offset, &self.zone) {
             (Some(offset), _) => Ok(as_utc - i64::from(offset.local_minus_utc()) * 1_000_000),
             (None, None) => Ok(as_utc),
             (None, Some(zone)) => match zone.from_local_datetime(&local) {
                 MappedLocalTime::Single(time) => Ok(time.timestamp_micros()),
-                MappedLocalTime::Ambiguous(..) => Err(Why::RepeatedHour),
-                MappedLocalTime::None => Err(Why::SkippedHour),
+                MappedLocalTime::Ambiguous(..) => Err(ParseError::RepeatedHour),
+                MappedLocalTime::None => Err(ParseError::SkippedHour),
             },
         }
     }
 }
 
 /// The time of a text that starts like `2021-01-31`.
-pub(super) fn iso(text: &str) -> Option<Written> {
+pub(super) fn iso(text: &str) -> Option<ParsedDateTime> {
     let starts_so = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]);
     starts_so.then(|| date::read(text).ok())?
 }

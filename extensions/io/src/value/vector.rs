@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Field, Float16Type, Float32Type};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
-use super::{Flaws, Why, is_absent, texts};
+use super::{ParseError, ParseErrors, is_absent, texts};
 use crate::Result;
 
 /// The least magnitude that a 16-bit float rounds to infinity.
@@ -27,14 +27,14 @@ pub(super) fn items(text: &str) -> Option<impl Iterator<Item = &str>> {
 }
 
 /// The length of the first list among `values`, or 0 if their first value is no list.
-pub(crate) fn first_width(values: &ArrayRef) -> Result<Option<usize>> {
+pub fn first_width(values: &ArrayRef) -> Result<Option<usize>> {
     let length = |list: ArrayRef| list.len();
     Ok(match values.data_type() {
         DataType::FixedSizeList(_, width) => Some(*width as usize),
         DataType::List(_) => values.as_list::<i32>().iter().flatten().next().map(length),
         DataType::LargeList(_) => values.as_list::<i64>().iter().flatten().next().map(length),
         _ => {
-            let texts = texts(values, &mut Flaws::new())?;
+            let texts = texts(values, &mut ParseErrors::new())?;
             let mut present = texts.iter().flatten().map(str::trim);
             let first = present.find(|text| !is_absent(text));
             first.map(|text| items(text).map_or(0, Iterator::count))
@@ -43,24 +43,24 @@ pub(crate) fn first_width(values: &ArrayRef) -> Result<Option<usize>> {
 }
 
 /// `floats`, rounded to 16 bits.
-pub(crate) fn halves(floats: &[f32]) -> Vec<f16> {
+pub fn halves(floats: &[f32]) -> Vec<f16> {
     let mut halves = vec![f16::ZERO; floats.len()];
     halves.convert_from_f32_slice(floats);
     halves
 }
 
 /// `items`, whose number is a multiple of `width`, as a column of vectors.
-pub(crate) fn of_items(items: ArrayRef, width: usize, nulls: Option<NullBuffer>) -> ArrayRef {
+pub fn of_items(items: ArrayRef, width: usize, nulls: Option<NullBuffer>) -> ArrayRef {
     let field = Arc::new(Field::new_list_field(items.data_type().clone(), true));
     Arc::new(FixedSizeListArray::new(field, width as i32, items, nulls))
 }
 
 /// `values` as vectors of `width` floats of type `item`.
-pub(crate) fn column(
+pub fn column(
     values: &ArrayRef,
     width: u32,
     item: &DataType,
-    flaws: &mut Flaws,
+    errors: &mut ParseErrors,
 ) -> Result<ArrayRef> {
     let bound = match item {
         DataType::Float16 => HALF_OVERFLOW,
@@ -75,7 +75,7 @@ pub(crate) fn column(
                 floats: Vec::new(),
                 nulls: NullBufferBuilder::new(values.len()),
             };
-            vectors.extend(values, flaws)?;
+            vectors.extend(values, errors)?;
             let floats = Arc::new(Float32Array::from(vectors.floats));
             (floats as ArrayRef, vectors.nulls.finish())
         }
@@ -118,15 +118,15 @@ struct Vectors {
 }
 
 impl Vectors {
-    fn extend(&mut self, values: &ArrayRef, flaws: &mut Flaws) -> Result<()> {
+    fn extend(&mut self, values: &ArrayRef, errors: &mut ParseErrors) -> Result<()> {
         if !values.data_type().is_nested() {
-            for text in &texts(values, flaws)? {
+            for text in &texts(values, errors)? {
                 let text = text.map(str::trim).filter(|text| !is_absent(text));
                 let floats = |text| {
                     let items = items(text).into_iter().flatten();
                     items.map(|item| item.parse().unwrap_or(f32::NAN))
                 };
-                self.push(text.map(floats), flaws);
+                self.push(text.map(floats), errors);
             }
             return Ok(());
         }
@@ -139,12 +139,12 @@ impl Vectors {
         };
         for (row, ends) in lists.offsets().windows(2).enumerate() {
             let items = floats[ends[0] as usize..ends[1] as usize].iter().copied();
-            self.push(lists.is_valid(row).then_some(items), flaws);
+            self.push(lists.is_valid(row).then_some(items), errors);
         }
         Ok(())
     }
 
-    fn push(&mut self, items: Option<impl Iterator<Item = f32>>, flaws: &mut Flaws) {
+    fn push(&mut self, items: Option<impl Iterator<Item = f32>>, errors: &mut ParseErrors) {
         let (start, row) = (self.floats.len(), self.nulls.len());
         let end = start + self.width as usize;
         self.nulls.append(items.is_some());
@@ -152,7 +152,7 @@ impl Vectors {
             self.floats.extend(items);
             let fits = every(&self.floats[start..], |item| item.abs() < self.bound);
             if !fits || self.floats.len() != end {
-                flaws.push((row, Why::NotVector(self.width)));
+                errors.push((row, ParseError::NotVector(self.width)));
             }
         }
         self.floats.resize(end, 0.0);

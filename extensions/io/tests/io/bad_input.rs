@@ -4,16 +4,7 @@ use tidegraph_io::{Input, MAX_COLUMNS, MAX_ID_BYTES, MAX_ROW_BYTES};
 
 use crate::sandbox::{Sandbox, assert_refused, assert_says, gzip, zstd_long};
 
-tests![
-    errors_name_the_place_and_the_cause,
-    skipping_reports_the_first_rows,
-    missing_and_foreign_files,
-    damaged_archives,
-    bad_options,
-    limits,
-    cancelling_stores_nothing,
-];
-
+#[test]
 fn errors_name_the_place_and_the_cause() {
     let cases: [(&[u8], &[_]); 8] = [
         (
@@ -49,6 +40,7 @@ fn errors_name_the_place_and_the_cause() {
     }
 }
 
+#[test]
 fn skipping_reports_the_first_rows() {
     let (sandbox, skip) = (Sandbox::new(), [("on_error", "skip")]);
     let content = format!(
@@ -66,6 +58,7 @@ fn skipping_reports_the_first_rows() {
     assert_refused(all_bad, &["every row is bad", "time_unit"]);
 }
 
+#[test]
 fn missing_and_foreign_files() {
     let sandbox = Sandbox::new();
     let open = |name| sandbox.create(Input::Files(sandbox.path(name)), &[]);
@@ -93,6 +86,7 @@ fn missing_and_foreign_files() {
     );
 }
 
+#[test]
 fn damaged_archives() {
     let content = String::from_iter((0..100_000).map(|ts| format!("a,b,{ts}\n")));
     let sandbox = Sandbox::new();
@@ -105,6 +99,7 @@ fn damaged_archives() {
     }
 }
 
+#[test]
 fn bad_options() {
     let cases = [
         ("on_eror", "skip", "did you mean on_error?"),
@@ -123,6 +118,7 @@ fn bad_options() {
     }
 }
 
+#[test]
 fn limits() {
     let sandbox = Sandbox::new();
     let with_id = |bytes| sandbox.import("a.csv", format!("{},b,1\n", "x".repeat(bytes)), &[]);
@@ -140,6 +136,7 @@ fn limits() {
     );
 }
 
+#[test]
 fn cancelling_stores_nothing() {
     let sandbox = Sandbox::new();
     sandbox.monitor.cancel();

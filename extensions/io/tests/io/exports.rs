@@ -17,19 +17,6 @@ use crate::sandbox::{
     Given, Sandbox, assert_refused, assert_says, batch, edges, lines, options, slices,
 };
 
-tests![
-    a_graph_survives_every_format,
-    other_readers_see_the_stored_values,
-    formulas_stay_text,
-    streams_are_exact,
-    floats_are_spelt_as_arrow_spells_them,
-    row_groups_keep_their_order,
-    options_choose_the_layout,
-    a_failure_leaves_the_old_file,
-    links_and_permissions_are_kept,
-    an_open_file_is_not_replaced,
-];
-
 fn write(sandbox: &Sandbox, name: &str, rows: &RecordBatch, given: Given) -> Result<String> {
     sandbox.export(name, rows, 1000, given)
 }
@@ -122,6 +109,7 @@ pub fn hard_edges(count: usize) -> RecordBatch {
     ])
 }
 
+#[test]
 fn a_graph_survives_every_format() {
     let (sandbox, rows) = (Sandbox::new(), hard_edges(20_000));
     let input = Input::Rows {
@@ -160,6 +148,7 @@ fn a_graph_survives_every_format() {
     }
 }
 
+#[test]
 fn other_readers_see_the_stored_values() {
     let (sandbox, rows) = (
         Sandbox::new(),
@@ -204,6 +193,7 @@ fn formulas() -> RecordBatch {
     ])
 }
 
+#[test]
 fn formulas_stay_text() {
     let sandbox = Sandbox::new();
     let path = write(&sandbox, "a.csv", &formulas(), &[]).unwrap();
@@ -221,6 +211,7 @@ fn formulas_stay_text() {
     assert_eq!(lines(&literal)[0], "'=1+1|-1");
 }
 
+#[test]
 fn row_groups_keep_their_order() {
     let numbers = arrow::array::Int64Array::from_iter_values(0..600_000);
     let texts = arrow::compute::cast(&numbers, &arrow::datatypes::DataType::Utf8).unwrap();
@@ -232,6 +223,7 @@ fn row_groups_keep_their_order() {
     }
 }
 
+#[test]
 fn streams_are_exact() {
     let mut out = Vec::new();
     write_csv(&mut out, &formulas(), true).unwrap();
@@ -257,6 +249,7 @@ fn streams_are_exact() {
     assert_eq!(String::from_utf8(out).unwrap(), expected);
 }
 
+#[test]
 fn options_choose_the_layout() {
     let sandbox = Sandbox::new();
     let rows = batch(vec![
@@ -299,6 +292,7 @@ fn options_choose_the_layout() {
     );
 }
 
+#[test]
 fn a_failure_leaves_the_old_file() {
     let (sandbox, rows) = (Sandbox::new(), hard_edges(30_000));
     for name in ["a.csv", "a.parquet"] {
@@ -320,6 +314,7 @@ fn a_failure_leaves_the_old_file() {
     assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 3);
 }
 
+#[test]
 fn links_and_permissions_are_kept() {
     use std::os::unix::fs::{PermissionsExt, symlink};
     let sandbox = Sandbox::new();
@@ -343,6 +338,7 @@ fn links_and_permissions_are_kept() {
     assert_eq!(mode("private.csv"), 0o600);
 }
 
+#[test]
 fn an_open_file_is_not_replaced() {
     use std::os::fd::AsRawFd;
     let (sandbox, rows) = (Sandbox::new(), formulas().project(&[1]).unwrap());
@@ -361,6 +357,7 @@ fn an_open_file_is_not_replaced() {
     );
 }
 
+#[test]
 fn floats_are_spelt_as_arrow_spells_them() {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
     let floats = (0..20_000).map(|number| {

@@ -6,68 +6,11 @@ use arrow::array::{ArrayRef, StringArray};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_io::{Input, Reddit, timestamps};
+use tidegraph_io::{Input, timestamps};
 
-use crate::chat::{self, logs};
 use crate::exports::hard_edges;
-use crate::sandbox::{Given, Sandbox, edges, options};
-
-tests![text_files, binary_files, reddit_dumps, chat_logs, times];
-
-const TOKENS: [&[u8]; 30] = [
-    b"\"",
-    b"\"\"",
-    b",",
-    b";",
-    b"\t",
-    b" ",
-    b"\n",
-    b"\r",
-    b"#",
-    b"%",
-    b"\0",
-    b"\xff",
-    b"\xc3",
-    b"\xef\xbb\xbf",
-    b"[",
-    b"]",
-    b"{",
-    b"}",
-    b"\\",
-    b":",
-    b"-",
-    b".",
-    b"e9999999999",
-    b"99999999999999999999",
-    b"NaN",
-    b"'=",
-    b"src,dst,ts\n",
-    b"\xe2\x88\x92",
-    b"T",
-    b"/",
-];
-
-/// The number of cases, which `TIDEGRAPH_FUZZ` multiplies.
-fn cases(usual: usize) -> usize {
-    usual * std::env::var("TIDEGRAPH_FUZZ").map_or(1, |factor| factor.parse().unwrap())
-}
-
-fn mutated(seed: &[u8], random: &mut Xoshiro256PlusPlus) -> Vec<u8> {
-    let mut bytes = seed.to_vec();
-    for _ in 0..random.random_range(1..6) {
-        let start = random.random_range(0..=bytes.len());
-        let end = bytes.len().min(start + random.random_range(0..20));
-        let token = TOKENS.choose(random).unwrap().iter().copied();
-        match random.random_range(0..8) {
-            0 => bytes.truncate(start),
-            1 => drop(bytes.drain(start..end)),
-            2 => bytes.extend_from_within(start..end),
-            3 => drop(bytes.splice(start..end, token)),
-            _ => drop(bytes.splice(start..start, token)),
-        }
-    }
-    bytes
-}
+use crate::mutation::{cases, mutated};
+use crate::sandbox::{Given, Sandbox, edges};
 
 /// Reads a file in both ways, and tells whether it made a graph.
 fn read(sandbox: &Sandbox, name: &str, content: &[u8], given: Given) -> bool {
@@ -87,6 +30,7 @@ fn exported(sandbox: &Sandbox, name: &str) -> Vec<u8> {
     std::fs::read(path).unwrap()
 }
 
+#[test]
 fn text_files() {
     let (mut sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(4));
     let mut seeds = Vec::from(["a.csv", "a.tsv", "a.jsonl"].map(|name| exported(&sandbox, name)));
@@ -132,6 +76,7 @@ fn text_files() {
     );
 }
 
+#[test]
 fn binary_files() {
     let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(5));
     for (name, count) in [("a.parquet", 2000), ("a.csv.gz", 100), ("a.csv.zst", 100)] {
@@ -150,58 +95,7 @@ fn binary_files() {
     }
 }
 
-fn reddit_dumps() {
-    let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(6));
-    let posts =
-        b"{\"id\":\"p\",\"author\":\"a\",\"created_utc\":1,\"title\":\"GME \\ud83d\"}\n".repeat(3);
-    let comments = b"id,author,created_utc,parent_id,link_id\nc,b,2,t3_p,t3_p\nd,a,3,t1_c,t3_p\n";
-    let mut edges = 0;
-    for _ in 0..cases(1000) {
-        let posts = sandbox.write("posts.txt", mutated(&posts, random));
-        let comments = sandbox.write("comments.txt", mutated(comments, random));
-        let given = [
-            ("submissions", &*posts),
-            ("comments", &comments),
-            ("on_error", "skip"),
-            ("mentions", "gme"),
-        ];
-        if let Ok(reddit) = Reddit::open(options(&given[..random.random_range(2..=4)])) {
-            edges += reddit
-                .batches(&sandbox.monitor)
-                .flatten()
-                .map(|batch| batch.num_rows())
-                .sum::<usize>();
-        }
-    }
-    assert!(edges > 0);
-}
-
-fn chat_logs() {
-    let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(8));
-    let table = "ts,author,text,paid,amount,embedding\n1,a,hello there,no,,\"[1,2]\"\n\
-                 2,b,こんにちは 👍🏽,yes,\"2,49 €\",\"[1,2]\"\n";
-    let seeds = [
-        logs::yt_dlp(),
-        logs::downloader_json(),
-        logs::DOWNLOADER_CSV.into(),
-        table.into(),
-    ];
-    let mut rows = 0;
-    for _ in 0..cases(3000) {
-        let content = mutated(seeds.choose(random).unwrap().as_bytes(), random);
-        let input = Input::Files(sandbox.write("chat.txt", content));
-        let given = &[("on_error", "skip")][..random.random_range(0..=1)];
-        if let Ok(graph) = chat::graph(&sandbox, input, given, None) {
-            graph
-                .columns()
-                .iter()
-                .for_each(|it| it.to_data().validate_full().unwrap());
-            rows += graph.num_rows();
-        }
-    }
-    assert!(rows > cases(3000));
-}
-
+#[test]
 fn times() {
     let seeds = [
         "2021-01-31T09:30:60.5+05:30",

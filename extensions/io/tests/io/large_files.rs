@@ -11,15 +11,6 @@ use tidegraph_io::Input;
 
 use crate::sandbox::{Sandbox, assert_refused, rows};
 
-tests![
-    chunks_never_split_a_record,
-    line_numbers_survive_chunks,
-    a_pool_of_one_thread_suffices,
-    a_table_can_be_left_unfinished,
-    every_id_is_one_node,
-    a_pipe_is_read_like_a_file,
-];
-
 /// Text that is hard to delimit. It starts and ends with a letter, as a bare cell is trimmed.
 pub fn awkward(random: &mut Xoshiro256PlusPlus) -> String {
     let parts = [
@@ -33,6 +24,7 @@ pub fn awkward(random: &mut Xoshiro256PlusPlus) -> String {
     )
 }
 
+#[test]
 fn chunks_never_split_a_record() {
     let dialects = [
         (b',', csv::Terminator::CRLF, csv::QuoteStyle::Necessary),
@@ -68,6 +60,7 @@ fn chunks_never_split_a_record() {
     }
 }
 
+#[test]
 fn line_numbers_survive_chunks() {
     let sandbox = Sandbox::new();
     for end in ["\n", "\r\n", "\r"] {
@@ -80,6 +73,7 @@ fn line_numbers_survive_chunks() {
     }
 }
 
+#[test]
 fn a_pool_of_one_thread_suffices() {
     let content =
         String::from_iter((0..200_000).map(|ts| format!("{},{},{ts}\n", ts % 9973, ts % 101)));
@@ -94,13 +88,16 @@ fn a_pool_of_one_thread_suffices() {
     assert!(import(1) == expected && import(5) == expected);
 }
 
+#[test]
 fn a_table_can_be_left_unfinished() {
     let sandbox = Sandbox::new();
     let path = sandbox.write("a.csv", "a,b,1\n".repeat(2_000_000));
-    let table = tidegraph_io::Table::open(&path, Default::default(), &Default::default()).unwrap();
+    let table =
+        tidegraph_io::FileTable::open(&path, Default::default(), &Default::default()).unwrap();
     assert_eq!(table.batches(&sandbox.monitor).take(3).flatten().count(), 3);
 }
 
+#[test]
 fn every_id_is_one_node() {
     let random = &mut Xoshiro256PlusPlus::seed_from_u64(9);
     let mut id = || {
@@ -130,6 +127,7 @@ fn every_id_is_one_node() {
     }
 }
 
+#[test]
 fn a_pipe_is_read_like_a_file() {
     let (reader, mut writer) = std::io::pipe().unwrap();
     let content = format!("src,dst,ts,w\n{}", "a,b,1,2\n".repeat(100_000));

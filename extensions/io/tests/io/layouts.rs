@@ -5,26 +5,10 @@ use tidegraph_storage::IdType;
 
 use crate::sandbox::{Sandbox, assert_refused, assert_says, gzip, lines, rows, types, zstd_long};
 
-tests![
-    every_form_gives_the_same_graph,
-    compression_and_byte_order_marks,
-    ids_come_back_as_written,
-    hashtags_are_no_comments,
-    a_first_row_is_never_dropped,
-    files_without_a_header,
-    a_data_frame_numbers_its_columns,
-    one_json_array,
-    jodie_files,
-    columns_by_option,
-    unnamed_columns,
-    quotes_can_be_plain_text,
-    globs_match_columns_by_name,
-    a_table_keeps_ids_and_types,
-];
-
 const CLEAN: &str = "src,dst,ts\nann,bob,100\nbob,cy,200\n";
 const EDGES: [&str; 2] = ["ann|bob|100", "bob|cy|200"];
 
+#[test]
 fn every_form_gives_the_same_graph() {
     let forms = [
         CLEAN,
@@ -70,6 +54,7 @@ fn every_form_gives_the_same_graph() {
     );
 }
 
+#[test]
 fn compression_and_byte_order_marks() {
     let marked = format!("\u{feff}{CLEAN}");
     let forms = [
@@ -99,6 +84,7 @@ fn compression_and_byte_order_marks() {
     }
 }
 
+#[test]
 fn ids_come_back_as_written() {
     let ids = [
         "0",
@@ -143,6 +129,7 @@ fn ids_come_back_as_written() {
     );
 }
 
+#[test]
 fn hashtags_are_no_comments() {
     let sandbox = Sandbox::new();
     for form in [
@@ -162,6 +149,7 @@ fn hashtags_are_no_comments() {
     assert_refused(sandbox.import("a.csv", unfinished, &[]), &["line 3"]);
 }
 
+#[test]
 fn a_first_row_is_never_dropped() {
     let sandbox = Sandbox::new();
     assert_eq!(
@@ -192,6 +180,7 @@ fn a_first_row_is_never_dropped() {
     );
 }
 
+#[test]
 fn files_without_a_header() {
     let (sandbox, four) = (Sandbox::new(), "1,2,5,100\n2,3,-1,200\n");
     assert_refused(
@@ -218,6 +207,7 @@ fn files_without_a_header() {
     assert_eq!(sandbox.rows("a.csv", "a,1:b,2:5\n", &colons), ["a,1|b,2|5"]);
 }
 
+#[test]
 fn a_data_frame_numbers_its_columns() {
     let sandbox = Sandbox::new();
     for form in [
@@ -248,6 +238,7 @@ fn a_data_frame_numbers_its_columns() {
     assert_says(&sandbox.notices(), &["line 1 for a row", "header = true"]);
 }
 
+#[test]
 fn one_json_array() {
     let sandbox = Sandbox::new();
     let edge = |ts| serde_json::json!({"src": "a\\", "dst": "\"],{", "ts": ts, "v": [ts, 0.5]});
@@ -270,6 +261,7 @@ fn one_json_array() {
     assert_refused(sandbox.import("a.json", bad, &[]), &["row 2, column ts"]);
 }
 
+#[test]
 fn jodie_files() {
     let header = "user_id,item_id,timestamp,state_label,comma_separated_list_of_features\n";
     let (sandbox, jodie) = (Sandbox::new(), [("format", "jodie")]);
@@ -308,6 +300,7 @@ fn jodie_files() {
     assert_refused(with("2,0,soon,0,1,1"), &["line 5, column ts"]);
 }
 
+#[test]
 fn columns_by_option() {
     let sandbox = Sandbox::new();
     let file = "My edges\nWho,Whom,Sent At\nann,bob,100\nbob,cy,200\n";
@@ -336,6 +329,7 @@ fn columns_by_option() {
     assert_refused(twice, &["two columns are named w"]);
 }
 
+#[test]
 fn unnamed_columns() {
     let sandbox = Sandbox::new();
     let graph = sandbox
@@ -348,6 +342,7 @@ fn unnamed_columns() {
     );
 }
 
+#[test]
 fn globs_match_columns_by_name() {
     let sandbox = Sandbox::new();
     sandbox.write("part-2.csv", "Time;Note;Target;Source;W\n1;x;d;c;2,5\n");
@@ -367,6 +362,7 @@ fn globs_match_columns_by_name() {
     );
 }
 
+#[test]
 fn a_table_keeps_ids_and_types() {
     let sandbox = Sandbox::new();
     let path = sandbox.write(
@@ -390,6 +386,7 @@ fn a_table_keeps_ids_and_types() {
     );
 }
 
+#[test]
 fn quotes_can_be_plain_text() {
     let (sandbox, content) = (Sandbox::new(), "a\tb\t1\n\"c\td\t2\n\"e\"\tf\t3\n");
     assert_refused(

@@ -4,16 +4,6 @@ use tidegraph_io::Input;
 
 use crate::sandbox::{Sandbox, assert_refused, assert_says, rows, types};
 
-tests![
-    the_narrowest_type_without_loss,
-    decimal_marks,
-    quotes_tell_text,
-    json_types,
-    the_last_row_decides,
-    skipped_rows_decide_nothing,
-    copying_into_a_graph,
-];
-
 /// A file whose column `p` has these cells.
 fn file(delimiter: char, cells: &[&str]) -> String {
     let rows = cells
@@ -33,6 +23,7 @@ fn assert_read(sandbox: &Sandbox, content: String, kind: &str, values: &str) {
     );
 }
 
+#[test]
 fn the_narrowest_type_without_loss() {
     let cases: [(&[_], _, _); 18] = [
         (&["1", "-2", "+3", "", "NA"], "BIGINT", "1 -2 3 NULL NULL"),
@@ -72,6 +63,7 @@ fn the_narrowest_type_without_loss() {
     }
 }
 
+#[test]
 fn decimal_marks() {
     let sandbox = Sandbox::new();
     assert_read(
@@ -120,6 +112,7 @@ fn decimal_marks() {
     assert_says(&sandbox.notices(), &["column p is TEXT", "set decimal"]);
 }
 
+#[test]
 fn quotes_tell_text() {
     let sandbox = Sandbox::new();
     assert_read(
@@ -132,6 +125,7 @@ fn quotes_tell_text() {
     assert_read(&sandbox, all_quoted.into(), "BIGINT", "12 NULL");
 }
 
+#[test]
 fn json_types() {
     let cases: [(&[_], _, _); 6] = [
         (
@@ -152,6 +146,7 @@ fn json_types() {
     }
 }
 
+#[test]
 fn the_last_row_decides() {
     let sandbox = Sandbox::new();
     for (last, kind) in [("8", "BIGINT"), ("0.5", "DOUBLE"), ("007", "TEXT")] {
@@ -171,6 +166,7 @@ fn the_last_row_decides() {
     assert_eq!(edges[49_999..], ["1|2|3|NULL", "1|2|4|5"]);
 }
 
+#[test]
 fn skipped_rows_decide_nothing() {
     let joined = file(',', &["1"]).repeat(2);
     let graph = Sandbox::new()
@@ -179,6 +175,7 @@ fn skipped_rows_decide_nothing() {
     assert_eq!((graph.len(), types(&graph)), (2, "p BIGINT".into()));
 }
 
+#[test]
 fn copying_into_a_graph() {
     let sandbox = Sandbox::new();
     sandbox

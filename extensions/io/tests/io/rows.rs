@@ -9,15 +9,6 @@ use tidegraph_io::{Error, Input, id_texts, timestamps};
 
 use crate::sandbox::{Sandbox, assert_refused, batch, input, lines, rows, types};
 
-tests![
-    ids_of_any_type,
-    times_of_any_type,
-    properties_of_any_type,
-    lists_become_vectors,
-    inserts_follow_the_rules_of_files,
-    an_error_of_the_source_stores_nothing,
-];
-
 fn texts(values: &[&str]) -> ArrayRef {
     Arc::new(StringArray::from(values.to_vec()))
 }
@@ -49,6 +40,7 @@ fn with_property(values: ArrayRef) -> Input {
     input(&batch([ends.to_vec(), vec![("P", values)]].concat()))
 }
 
+#[test]
 fn ids_of_any_type() {
     let cases: [(ArrayRef, _); 7] = [
         (integers(&[9007199254740993, -1]), "9007199254740993 -1"),
@@ -76,6 +68,7 @@ fn ids_of_any_type() {
     assert_refused(id_texts(&not_text), &["UTF-8"]);
 }
 
+#[test]
 fn times_of_any_type() {
     let cases: [(ArrayRef, _); 9] = [
         (integers(&[1612085400]), "1612085400"),
@@ -109,6 +102,7 @@ fn times_of_any_type() {
     );
 }
 
+#[test]
 fn properties_of_any_type() {
     let cases: [(ArrayRef, _, _); 7] = [
         (Arc::new(UInt16Array::from(vec![7])), "BIGINT", "7"),
@@ -140,6 +134,7 @@ fn properties_of_any_type() {
     );
 }
 
+#[test]
 fn lists_become_vectors() {
     let lists = |lists: &[Option<&[f64]>]| -> ArrayRef {
         let lists = lists
@@ -177,6 +172,7 @@ fn lists_become_vectors() {
     );
 }
 
+#[test]
 fn inserts_follow_the_rules_of_files() {
     let sandbox = Sandbox::new();
     sandbox
@@ -212,6 +208,7 @@ fn inserts_follow_the_rules_of_files() {
     assert_refused(insert(timeless.to_vec()), &["no column is named ts"]);
 }
 
+#[test]
 fn an_error_of_the_source_stores_nothing() {
     let Input::Rows { schema, batches } = with_property(integers(&[1, 2, 3])) else {
         unreachable!("the input is made of rows");

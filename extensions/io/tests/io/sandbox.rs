@@ -1,5 +1,7 @@
 //! A folder with a database, in which tests write files and read graphs back as lines of text.
 
+#![allow(dead_code, reason = "the tests of the connectors share this file")]
+
 use std::cell::Cell;
 use std::io::Write;
 use std::sync::{Arc, Mutex};
@@ -10,7 +12,8 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use tempfile::TempDir;
 use tidegraph_core::{Event, Monitor, Options, TimeRange};
 use tidegraph_io::{
-    Amendment, Batches, Input, Result, Table, append, append_amending, create_graph, export,
+    Batches, FileTable, Input, Result, RowReplacement, append, append_replacing, create_graph,
+    export,
 };
 use tidegraph_storage::{Access, NodeId, Snapshot, Store};
 
@@ -102,14 +105,14 @@ impl Sandbox {
     }
 
     /// Adds rows that continue the chat graph that was created last.
-    pub fn amend(&self, input: Input, amendment: Amendment) -> Result<Snapshot> {
+    pub fn amend(&self, input: Input, replacement: RowReplacement) -> Result<Snapshot> {
         let (name, options) = (self.latest(), Options::default());
-        append_amending(
+        append_replacing(
             &self.store,
             &name,
             input,
             options,
-            &[amendment],
+            &[replacement],
             &self.monitor,
         )?;
         Ok(self.store.snapshot(&name)?)
@@ -142,7 +145,7 @@ impl Sandbox {
 
     /// The result of `SELECT * FROM 'path'`.
     pub fn table(&self, path: &str, given: Given) -> Result<RecordBatch> {
-        let table = Table::open(path, options(given), &Default::default())?;
+        let table = FileTable::open(path, options(given), &Default::default())?;
         let batches: Vec<_> = table.batches(&self.monitor).collect::<Result<_>>()?;
         Ok(concat_batches(&table.schema(), &batches)?)
     }

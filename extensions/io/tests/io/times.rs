@@ -11,16 +11,6 @@ use tidegraph_io::{Result, timestamps};
 
 use crate::sandbox::{Given, Sandbox, assert_refused, assert_says};
 
-tests![
-    spellings,
-    options,
-    refusals,
-    ambiguity_is_never_skipped,
-    agrees_with_chrono,
-    dates_read_as_seconds_get_a_notice,
-    a_zones_name_is_not_passed_over,
-];
-
 /// 2021-01-31 09:30:00 UTC.
 const MORNING: i64 = 1_612_085_400_000_000;
 const MIDNIGHT: i64 = MORNING - 34_200_000_000;
@@ -30,6 +20,7 @@ fn micros(sandbox: &Sandbox, text: &str, given: Given) -> Result<i64> {
     Ok(graph.first_and_last(TimeRange::ALL).unwrap().0.0)
 }
 
+#[test]
 fn spellings() {
     let cases = [
         ("1612085400", MORNING),
@@ -64,6 +55,7 @@ fn spellings() {
     }
 }
 
+#[test]
 fn options() {
     let cases: [(_, Given, _); 13] = [
         ("1612085400000.25", &[("time_unit", "ms")], MORNING + 250),
@@ -102,6 +94,7 @@ fn options() {
     }
 }
 
+#[test]
 fn refusals() {
     let paris: Given = &[("time_zone", "Europe/Paris")];
     let cases: [(_, Given, _); 14] = [
@@ -130,12 +123,14 @@ fn refusals() {
     }
 }
 
+#[test]
 fn ambiguity_is_never_skipped() {
     let file = "src,dst,ts\na,b,31/03/2021\na,b,03/04/2021\n";
     let result = Sandbox::new().import("a.csv", file, &[("on_error", "skip")]);
     assert_refused(result, &["line 3", "time_format"]);
 }
 
+#[test]
 fn agrees_with_chrono() {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     let years = Timestamp::STORABLE.start.0 + 86_400_000_000..Timestamp::STORABLE.end.0;
@@ -160,6 +155,7 @@ fn agrees_with_chrono() {
     }
 }
 
+#[test]
 fn dates_read_as_seconds_get_a_notice() {
     let sandbox = Sandbox::new();
     micros(&sandbox, "1612085400", &[]).unwrap();
@@ -168,6 +164,7 @@ fn dates_read_as_seconds_get_a_notice() {
     assert_says(&sandbox.notices(), &["1970", "time_format"]);
 }
 
+#[test]
 fn a_zones_name_is_not_passed_over() {
     let sandbox = Sandbox::new();
     let named = [("time_format", "%Y-%m-%d %H:%M %Z")];

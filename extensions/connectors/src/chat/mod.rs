@@ -1,0 +1,193 @@
+//! Live chat: logs and tables as messages in time order, and messages as a graph.
+//!
+//! No log is quite in time order, and payments may come in a table of their own, so an input is
+//! read whole and sorted. A log that grows meanwhile is then also the same for the whole statement.
+
+mod chat_downloader;
+pub mod cheermotes;
+mod items;
+mod log;
+pub mod messages;
+mod money;
+pub mod origin;
+mod reader;
+mod table;
+mod yt_dlp;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use serde::Deserialize;
+use tidegraph_core::{Monitor, Options};
+use tidegraph_storage::PropertyType;
+
+use self::log::ChatBuilder;
+use self::messages::{Messages, Position, message_schema, rows_at_once};
+use self::origin::Origin;
+use self::reader::ChatReader;
+use tidegraph_io::TimeWarnings;
+use tidegraph_io::counted;
+use tidegraph_io::file::ReadOptions;
+use tidegraph_io::value::time::{TimeOptions, TimeParser};
+use tidegraph_io::{Batches, Error, Input, Result, RowOptions};
+
+/// The columns of a table of messages, where they do not have the usual names.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ChatOptions {
+    /// When the message was sent.
+    pub ts: Option<String>,
+    /// Who sent it.
+    pub author: Option<String>,
+    /// What it says.
+    pub text: Option<String>,
+    /// Whether it came with a payment. By default, a positive amount says so too.
+    pub paid: Option<String>,
+    /// How much was paid.
+    pub amount: Option<String>,
+    /// In what currency.
+    pub currency: Option<String>,
+    /// The stream in which it was sent.
+    pub stream: Option<String>,
+    /// The channel of that stream.
+    pub channel: Option<String>,
+    /// The message as a vector.
+    pub embedding: Option<String>,
+}
+
+impl ChatOptions {
+    /// The first option that is set.
+    fn first_given(&self) -> Option<&'static str> {
+        let options = [
+            ("ts", &self.ts),
+            ("author", &self.author),
+            ("text", &self.text),
+            ("paid", &self.paid),
+            ("amount", &self.amount),
+            ("currency", &self.currency),
+            ("stream", &self.stream),
+            ("channel", &self.channel),
+            ("embedding", &self.embedding),
+        ];
+        options
+            .iter()
+            .find(|(_, given)| given.is_some())
+            .map(|(name, _)| *name)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Growth {
+    /// Whether a last row of CSV is left out until a line break ends it.
+    growing: bool,
+}
+
+/// The messages of a chat, by time and then in the order of the input.
+#[derive(Clone)]
+pub struct Chat {
+    /// Each has an embedding of `width` if any has.
+    pub(crate) pieces: Arc<[Messages]>,
+    /// Of each piece.
+    pub(crate) origins: Arc<[Origin]>,
+    pub(crate) order: Arc<[Position]>,
+    pub(crate) width: Option<usize>,
+    pub(crate) has_text: bool,
+    /// Whether there is a column for them. It may have no vector to show a width.
+    pub(crate) has_embeddings: bool,
+    /// The messages that came with both cheermotes and an embedding.
+    embedded_cheers: u64,
+}
+
+impl Chat {
+    /// Reads a log or a table, and perhaps a second one in which every message is paid.
+    pub fn read(
+        messages: Input,
+        superchats: Option<Input>,
+        mut options: Options,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let mut read_options = ReadOptions::take(&mut options)?;
+        let (names, rows): (ChatOptions, RowOptions) = (options.take()?, options.take()?);
+        let times: TimeOptions = options.take()?;
+        let Growth { growing } = options.take()?;
+        options.finish()?;
+        read_options.may_grow = true;
+        read_options.file.header = read_options
+            .file
+            .header
+            .or(read_options.columns.is_none().then_some(true));
+        let reader = ChatReader {
+            time_parser: TimeParser::new(&times, rows.decimal)?,
+            read_options,
+            names,
+            rows,
+            all_paid: false,
+            is_growing: growing,
+            sets_times: !times.assumes_seconds() || times.time_zone.is_some(),
+        };
+        let (mut log, is_file) = (ChatBuilder::default(), matches!(messages, Input::Files(_)));
+        log.add(messages, reader.clone(), monitor)?;
+        if let Some(superchats) = superchats {
+            let all_paid = true;
+            log.add(superchats, ChatReader { all_paid, ..reader }, monitor)?;
+        }
+        let chat = log.sorted();
+        if is_file && !chat.order.is_empty() {
+            let mut time_warnings = TimeWarnings::of_named(&times);
+            time_warnings.see(chat.order.iter().map(|position| position.ts));
+            time_warnings.report(monitor);
+        }
+        Ok(chat)
+    }
+
+    /// `ts`, `author`, `text`, `paid`, `amount`, `currency`, `stream`, `channel`, and `embedding` if
+    /// the input has one.
+    pub fn schema(&self) -> SchemaRef {
+        message_schema(
+            self.width
+                .map(|width| PropertyType::HalfVector(width as u32)),
+        )
+    }
+
+    /// Whether the input has a column of text.
+    pub fn has_text(&self) -> bool {
+        self.has_text
+    }
+
+    /// Whether the input has embeddings of its own.
+    pub fn has_embeddings(&self) -> bool {
+        self.has_embeddings
+    }
+
+    /// Fails if the input's embeddings were presumably made of texts that state their payments.
+    pub fn check_embeddings(&self) -> Result<()> {
+        match self.embedded_cheers {
+            0 => Ok(()),
+            cheers => Err(Error::Invalid(format!(
+                "{} had words such as Cheer100 beside an embedding, which gives the payment away \
+                 if it was made with them; embed the text that chat() gives, or if the embeddings \
+                 were made without those words, give chat_graph() a view of chat()",
+                counted(cheers, "paid message")
+            ))),
+        }
+    }
+
+    /// The messages.
+    pub fn batches(&self) -> Batches {
+        let (chat, schema) = (self.clone(), self.schema());
+        let (total, step) = (self.order.len(), rows_at_once(self.width.unwrap_or(0)));
+        Box::new((0..total).step_by(step).map(move |start| {
+            let positions = &chat.order[start..total.min(start + step)];
+            let messages = Messages::gather(&chat.pieces, positions, chat.width.is_some())?;
+            Ok(RecordBatch::try_new(schema.clone(), messages.columns())?)
+        }))
+    }
+}
+
+impl std::fmt::Debug for Chat {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Chat({} messages)", self.order.len())
+    }
+}

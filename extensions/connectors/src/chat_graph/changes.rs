@@ -1,0 +1,95 @@
+//! The messages that enter or leave a stored graph, and the stored ones near them.
+
+use hashbrown::{HashMap, HashSet};
+use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
+use tidegraph_storage::Edge;
+
+use super::stored::Stored;
+use crate::chat::messages::{Messages, or_empty, rows_at_once};
+use tidegraph_io::Result;
+
+/// The stream, the author and the time of a message, which is all that an edge to it tells of it.
+pub(super) type Key<'a> = (&'a str, &'a str, Timestamp);
+
+pub(super) fn key((messages, row): (&Messages, usize)) -> Key<'_> {
+    (
+        messages.stream(row),
+        messages.author.value(row),
+        messages.time(row),
+    )
+}
+
+pub(super) struct Changes<'a> {
+    pub keys: HashSet<Key<'a>>,
+    /// By stream, in order.
+    times: HashMap<&'a str, Vec<Timestamp>>,
+    window: Span,
+}
+
+impl<'a> Changes<'a> {
+    pub fn new(keys: impl Iterator<Item = Key<'a>>, window: Span) -> Self {
+        let (keys, mut times) = (HashSet::from_iter(keys), HashMap::<_, Vec<_>>::new());
+        for (stream, _, ts) in &keys {
+            times.entry(*stream).or_default().push(*ts);
+        }
+        times.values_mut().for_each(|times| times.sort_unstable());
+        Self {
+            keys,
+            times,
+            window,
+        }
+    }
+
+    /// The loops of the kept messages that lie within the window of a change and in the stream of
+    /// one, some at a time.
+    pub fn kept_loops(
+        &self,
+        stored: &Stored,
+        excepted: &HashSet<Edge>,
+        monitor: &Monitor,
+    ) -> Result<Vec<Vec<Edge>>> {
+        let loops = self
+            .ranges()
+            .into_iter()
+            .flat_map(|range| stored.loops(range));
+        let (mut loops, mut found) = (loops.filter(|edge| !excepted.contains(edge)), Vec::new());
+        loop {
+            monitor.check()?;
+            let some = Vec::from_iter(loops.by_ref().take(rows_at_once(stored.width)));
+            if some.is_empty() {
+                return Ok(found);
+            }
+            let (are_kept, streams) = (stored.are_kept(&some)?, stored.texts("stream", &some)?);
+            let is_wanted =
+                |at: &usize| are_kept[*at] && self.times.contains_key(or_empty(&streams, *at));
+            found.push(
+                (0..some.len())
+                    .filter(is_wanted)
+                    .map(|at| some[at])
+                    .collect(),
+            );
+        }
+    }
+
+    /// Whether a change lies in the window of a message, or receives edges that look like its own.
+    pub fn bear_on(&self, (stream, author, ts): Key) -> bool {
+        let times = self.times.get(stream).map_or(&[][..], Vec::as_slice);
+        let before = times[..times.partition_point(|it| *it < ts)].last();
+        before.is_some_and(|it| ts - *it <= self.window)
+            || self.keys.contains(&(stream, author, ts))
+    }
+
+    fn ranges(&self) -> Vec<TimeRange> {
+        let mut times = Vec::from_iter(self.times.values().flatten().copied());
+        times.sort_unstable();
+        let mut ranges = Vec::<TimeRange>::new();
+        for ts in times {
+            let range = TimeRange::new(ts - self.window, (ts + self.window).next());
+            match ranges.last_mut() {
+                Some(last) if last.end >= range.start => last.end = range.end,
+                _ => ranges.push(range),
+            }
+        }
+        ranges
+    }
+}

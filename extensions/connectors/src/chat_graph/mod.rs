@@ -1,0 +1,234 @@
+//! Messages as a graph: a loop for each, and edges from the viewers who have just said the like.
+//!
+//! This is Algorithm 1 of the TDGNN paper, except that nothing in it looks at `paid`.
+
+mod builder;
+mod changes;
+mod continuation;
+mod cosine_prefilter;
+mod filter;
+mod matching;
+mod revision;
+mod rows;
+mod stored;
+mod truncation;
+mod window;
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use half::f16;
+use serde::Deserialize;
+use tidegraph_core::{Monitor, Span};
+use tidegraph_storage::Snapshot;
+
+use self::builder::Builder;
+use self::continuation::Continuation;
+pub(crate) use self::cosine_prefilter::dot;
+use self::revision::Revision;
+use self::stored::Stored;
+use crate::chat::Chat;
+use crate::chat::messages::{Messages, Position, rows_at_once};
+use tidegraph_io::until_error;
+use tidegraph_io::{Batches, Error, Result, RowReplacement};
+
+/// Turns texts into vectors.
+pub trait Embedder: Send + Sync {
+    /// The numbers in each vector.
+    fn width(&self) -> Result<usize>;
+
+    /// The vectors of `texts`, one after another.
+    fn embed(&self, texts: &[&str]) -> Result<Vec<f32>>;
+}
+
+/// Which messages are kept, and which are joined by edges.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default)]
+pub struct ChatGraphOptions {
+    /// How long a message can be repeated or echoed.
+    pub window: Span,
+    /// The cosine above which two messages are similar.
+    pub similarity: f64,
+    /// The most edges to one message. The most recent are kept.
+    pub max_edges: usize,
+    /// A shorter message is set aside.
+    pub min_length: usize,
+    /// A message that is more like one of its author's in the window is set aside.
+    pub duplicate: f64,
+    /// Messages this close to the newest are left for the next read, as earlier ones may yet arrive.
+    pub hold: Option<Span>,
+}
+
+impl Default for ChatGraphOptions {
+    fn default() -> Self {
+        Self {
+            window: Span::SECOND * 30,
+            similarity: 15f64.to_radians().cos(),
+            max_edges: 10,
+            min_length: 5,
+            duplicate: 0.8,
+            hold: None,
+        }
+    }
+}
+
+impl ChatGraphOptions {
+    /// Fails if a value is out of its range.
+    pub fn check(&self) -> Result<()> {
+        if !(-1.0..=1.0).contains(&self.similarity) {
+            let why = "is a cosine, from -1 to 1; for an angle, write cos(radians(30))";
+            return Err(Error::option("similarity", why));
+        }
+        match (0.0..=1.0).contains(&self.duplicate) {
+            true => Ok(()),
+            false => Err(Error::option("duplicate", "must be from 0 to 1")),
+        }
+    }
+}
+
+/// A stored graph that messages are added to.
+#[derive(Debug, Clone)]
+pub struct Continued {
+    /// Its state before them.
+    pub graph: Snapshot,
+    /// Gets the stored rows that the new ones replace. With none, rows can only be added.
+    pub replacement: Option<RowReplacement>,
+}
+
+/// The rows of a chat's graph.
+#[derive(Clone)]
+pub struct ChatGraph {
+    /// First the chat's messages, and then those of the continued graph that fill the windows.
+    pieces: Arc<[Messages]>,
+    chat_pieces: u32,
+    order: Arc<[Position]>,
+    width: usize,
+    options: ChatGraphOptions,
+    has_text: bool,
+    /// `None` where the messages bring their embeddings.
+    embedder: Option<Arc<dyn Embedder>>,
+    /// A text of the continued graph, with the vector that the embedder must give it.
+    probe: Option<(String, Vec<f16>)>,
+    revision: Arc<Revision>,
+    replacement: Option<RowReplacement>,
+}
+
+impl ChatGraph {
+    /// The graph of `chat`; or, of the graph that is `continued`, the rows that it lacks.
+    pub fn new(
+        chat: Chat,
+        options: ChatGraphOptions,
+        embedder: Arc<dyn Embedder>,
+        continued: Option<Continued>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        options.check()?;
+        chat.check_embeddings()?;
+        if !chat.has_text && !chat.has_embeddings() && options.min_length > 0 {
+            return Err(Error::Invalid(
+                "no column is named text; choose one with text => 'name', or for a log without \
+                 words, set min_length => 0"
+                    .into(),
+            ));
+        }
+        let replacement = continued.as_ref().and_then(|it| it.replacement.clone());
+        let stored = continued.map(|it| Stored::new(it.graph)).transpose()?;
+        let (ready, rules) = (
+            unheld(&chat, options.hold),
+            (options, replacement.is_some()),
+        );
+        let Continuation {
+            stored_pieces,
+            order,
+            revision,
+        } = match &stored {
+            Some(stored) => Continuation::new(stored, &chat, ready, rules, monitor)?,
+            None => Continuation {
+                order: ready.to_vec(),
+                ..Continuation::default()
+            },
+        };
+        let width = match (&stored, chat.width) {
+            (Some(stored), _) if order.is_empty() => stored.width,
+            (_, Some(width)) => width,
+            (_, None) if !chat.has_embeddings => embedder.width()?,
+            (Some(stored), None) => stored.width,
+            (None, None) => {
+                let why = "the column embedding holds no vector; fill it, or leave it out";
+                return Err(Error::Invalid(why.into()));
+            }
+        };
+        let embedder = (!chat.has_embeddings()).then_some(embedder);
+        let mut probe = None;
+        if let Some(stored) = &stored {
+            stored.check_width(width)?;
+            if embedder.is_some() {
+                probe = stored.probe()?;
+            }
+        }
+        Ok(Self {
+            pieces: chat.pieces.iter().cloned().chain(stored_pieces).collect(),
+            chat_pieces: chat.pieces.len() as u32,
+            order: order.into(),
+            width,
+            options,
+            has_text: chat.has_text,
+            embedder,
+            probe,
+            revision: Arc::new(revision),
+            replacement,
+        })
+    }
+
+    /// `src`, `dst`, `ts`, `kind`, `text`, `embedding`, `paid`, `amount`, `currency`, `weight`,
+    /// `stream` and `channel`.
+    pub fn schema(&self) -> SchemaRef {
+        rows::schema(self.width)
+    }
+
+    /// Builds the rows. Each message's loop is followed by the edges to it, newest sender first.
+    pub fn batches(&self, monitor: &Monitor) -> Batches {
+        let (mut builder, monitor) = (Builder::new(self.clone()), monitor.clone());
+        let (total, step) = (self.order.len(), rows_at_once(self.width));
+        let blocks = (0..total).step_by(step).flat_map(move |start| {
+            if start > 0 {
+                monitor.progress("building the chat graph", start as u64, Some(total as u64));
+            }
+            match builder.block(start..total.min(start + step), &monitor) {
+                Ok(block) => block.batches(),
+                Err(error) => Box::new(std::iter::once(Err(error))),
+            }
+        });
+        Box::new(until_error(blocks))
+    }
+
+    fn is_stored(&self, position: Position) -> bool {
+        position.piece >= self.chat_pieces
+    }
+
+    /// Whether the edges to a message are sought, or it only fills a window.
+    fn needs_links(&self, position: Position) -> bool {
+        !self.is_stored(position) || self.revision.relinked.contains(&position)
+    }
+
+    fn locate(&self, position: Position) -> (&Messages, usize) {
+        position.among(&self.pieces)
+    }
+}
+
+/// The messages of `chat` that are at least `hold` older than the newest.
+fn unheld(chat: &Chat, hold: Option<Span>) -> &[Position] {
+    let order = &chat.order[..];
+    match (hold, order.last()) {
+        (Some(hold), Some(newest)) => {
+            &order[..order.partition_point(|position| newest.ts - position.ts >= hold)]
+        }
+        _ => order,
+    }
+}
+
+impl std::fmt::Debug for ChatGraph {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ChatGraph").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,171 @@
+//! The rows of a chat graph, as Arrow batches.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, Float16Array, Float64Array, RecordBatch, StringViewArray, UInt32Array,
+};
+use arrow::buffer::NullBuffer;
+use arrow::compute::take;
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use half::f16;
+use tidegraph_storage::{PropertyType, TIMESTAMP};
+
+use super::ChatGraph;
+use super::window::Link;
+use crate::chat::messages::{Messages, Position, rows_at_once};
+use tidegraph_io::value::vector;
+use tidegraph_io::{Batches, Result};
+
+/// The values of the column `kind`.
+pub(super) const MESSAGE: &str = "message";
+const FILTERED: &str = "filtered";
+pub(super) const SIMILAR: &str = "similar";
+
+pub(super) fn schema(width: usize) -> SchemaRef {
+    let text = |name, is_nullable| Field::new(name, DataType::Utf8View, is_nullable);
+    let embedding = PropertyType::HalfVector(width as u32).data_type();
+    Arc::new(Schema::new(vec![
+        text("src", false),
+        text("dst", false),
+        Field::new("ts", TIMESTAMP, false),
+        text("kind", false),
+        text("text", true),
+        Field::new("embedding", embedding, true),
+        Field::new("paid", DataType::Boolean, true),
+        Field::new("amount", DataType::Float64, true),
+        text("currency", true),
+        Field::new("weight", DataType::Float64, true),
+        text("stream", true),
+        text("channel", true),
+    ]))
+}
+
+pub(super) enum Outcome {
+    Filtered,
+    /// With the edges to it.
+    Kept(Vec<Link>),
+    /// It has its loop already, and lacks these edges.
+    Stored(Vec<Link>),
+}
+
+/// Messages whose outcome is known.
+pub(super) struct Block {
+    graph: ChatGraph,
+    messages: Vec<(Position, Outcome)>,
+    /// The vectors of the kept ones.
+    vectors: Vec<f16>,
+}
+
+/// A row, of the message with this place in its block.
+#[derive(Clone, Copy)]
+enum GraphRow {
+    Filtered(usize),
+    /// With its place among the kept ones.
+    Message(usize, usize),
+    /// With its place among the message's edges.
+    Similar(usize, usize),
+}
+
+impl GraphRow {
+    fn message(self) -> usize {
+        let (Self::Filtered(at) | Self::Message(at, _) | Self::Similar(at, _)) = self;
+        at
+    }
+
+    fn kind(self) -> &'static str {
+        match self {
+            Self::Filtered(_) => FILTERED,
+            Self::Message(..) => MESSAGE,
+            Self::Similar(..) => SIMILAR,
+        }
+    }
+}
+
+impl Block {
+    pub fn new(graph: ChatGraph, messages: Vec<(Position, Outcome)>, vectors: Vec<f16>) -> Self {
+        Self {
+            graph,
+            messages,
+            vectors,
+        }
+    }
+
+    pub fn batches(self) -> Batches {
+        let (mut rows, mut kept) = (Vec::new(), 0);
+        for (at, (_, outcome)) in self.messages.iter().enumerate() {
+            match outcome {
+                Outcome::Filtered => rows.push(GraphRow::Filtered(at)),
+                Outcome::Kept(links) => {
+                    rows.push(GraphRow::Message(at, kept));
+                    rows.extend((0..links.len()).map(|link| GraphRow::Similar(at, link)));
+                    kept += 1;
+                }
+                Outcome::Stored(links) => {
+                    rows.extend((0..links.len()).map(|link| GraphRow::Similar(at, link)));
+                }
+            }
+        }
+        let step = rows_at_once(self.graph.width);
+        let starts = (0..rows.len()).step_by(step);
+        Box::new(starts.map(move |start| self.batch(&rows[start..rows.len().min(start + step)])))
+    }
+
+    fn link(&self, row: GraphRow) -> Option<&Link> {
+        match (row, &self.messages[row.message()].1) {
+            (GraphRow::Similar(_, link), Outcome::Kept(links) | Outcome::Stored(links)) => {
+                Some(&links[link])
+            }
+            _ => None,
+        }
+    }
+
+    fn batch(&self, rows: &[GraphRow]) -> Result<RecordBatch> {
+        let (first, last) = (rows[0].message(), rows[rows.len() - 1].message());
+        let positions = Vec::from_iter(self.messages[first..=last].iter().map(|it| it.0));
+        let messages = Messages::gather(&self.graph.pieces, &positions, false)?;
+        let places = rows.iter().map(|row| (row.message() - first) as u32);
+        let all = UInt32Array::from_iter_values(places);
+        let is_loop = rows.iter().map(|row| !matches!(row, GraphRow::Similar(..)));
+        let loops = UInt32Array::new(all.values().clone(), Some(is_loop.collect()));
+        let at = |places: &UInt32Array, values: &dyn Array| take(values, places, None);
+        let senders = rows.iter().map(|row| match self.link(*row) {
+            Some(link) => &link.sender,
+            None => messages.author.value(row.message() - first),
+        });
+        let weights = rows.iter().map(|row| Some(self.link(*row)?.cosine));
+        let columns: Vec<ArrayRef> = vec![
+            Arc::new(StringViewArray::from_iter_values(senders)),
+            at(&all, &messages.author)?,
+            at(&all, &messages.ts)?,
+            Arc::new(StringViewArray::from_iter_values(
+                rows.iter().map(|row| row.kind()),
+            )),
+            at(&loops, &messages.text)?,
+            self.embeddings(rows),
+            at(&loops, &messages.paid)?,
+            at(&loops, &messages.amount)?,
+            at(&loops, &messages.currency)?,
+            Arc::new(Float64Array::from_iter(weights)),
+            at(&all, &messages.stream)?,
+            at(&all, &messages.channel)?,
+        ];
+        Ok(RecordBatch::try_new(self.graph.schema(), columns)?)
+    }
+
+    fn embeddings(&self, rows: &[GraphRow]) -> ArrayRef {
+        let width = self.graph.width;
+        let mut numbers = Vec::with_capacity(rows.len() * width);
+        let present = rows.iter().map(|row| {
+            match row {
+                GraphRow::Message(_, kept) => {
+                    numbers.extend_from_slice(&self.vectors[kept * width..][..width])
+                }
+                _ => numbers.resize(numbers.len() + width, f16::ZERO),
+            }
+            matches!(row, GraphRow::Message(..))
+        });
+        let present = NullBuffer::from_iter(present);
+        vector::of_items(Arc::new(Float16Array::from(numbers)), width, Some(present))
+    }
+}

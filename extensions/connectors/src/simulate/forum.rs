@@ -1,0 +1,253 @@
+//! A simulated forum, for trying Tidegraph without a download.
+//!
+//! Members join, stay for a while and leave, and a few write far more than the rest. A post is a
+//! loop on its author, and a comment is an edge to the author of what it answers. Activity follows
+//! the hour of the day and jumps after news, which also brings newcomers.
+
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow::datatypes::{DataType, Field, Schema};
+use rayon::prelude::*;
+use serde::Deserialize;
+use tidegraph_core::{Monitor, Options, Timestamp};
+use tidegraph_storage::TIMESTAMP;
+
+use super::chance::Chance;
+use tidegraph_io::{Error, Result};
+
+const MAX_EDGES: usize = 20_000_000;
+
+/// 1 January 2021, in seconds since the epoch. Other times here are seconds since then.
+const START: i64 = 1_609_459_200;
+const MINUTE: f64 = 60.0;
+const HOUR: f64 = 60.0 * MINUTE;
+const DAY: f64 = 24.0 * HOUR;
+/// January to March.
+const LENGTH: f64 = 90.0 * DAY;
+
+const EDGES_PER_MEMBER: usize = 8;
+/// The share of members who are there on the first day.
+const FOUNDERS: f64 = 0.2;
+/// Each stretch of this length has one piece of news, at a random time.
+const NEWS_PERIOD: f64 = 15.0 * DAY;
+/// The share of posts, and of newcomers, that news brings.
+const NEWS_SHARE: f64 = 0.3;
+/// The hour, in UTC, at which the forum is busiest.
+const PEAK: f64 = 19.0 * HOUR;
+const MAX_COMMENTS: usize = 400;
+/// The share of comments that answer the post, and not another comment.
+const TOP_LEVEL: f64 = 0.55;
+/// The chance that whoever is answered writes back.
+const WRITES_BACK: f64 = 0.3;
+
+#[derive(Deserialize)]
+#[serde(default)]
+struct ForumOptions {
+    /// The number of posts and comments.
+    edges: usize,
+    /// The same seed gives the same forum.
+    seed: u64,
+}
+
+impl Default for ForumOptions {
+    fn default() -> Self {
+        Self {
+            edges: 40_000,
+            seed: 0,
+        }
+    }
+}
+
+/// The `src`, `dst` and `ts` of a simulated forum from January to March 2021, in time order.
+///
+/// The options are `edges` and `seed`. Ids are `user0`, `user1`, ... in order of first appearance.
+pub fn simulate_forum(mut options: Options, monitor: &Monitor) -> Result<RecordBatch> {
+    let ForumOptions { edges, seed } = options.take()?;
+    options.finish()?;
+    if !(1..=MAX_EDGES).contains(&edges) {
+        let reason = format!("must be from 1 to {MAX_EDGES}");
+        return Err(Error::option("edges", reason));
+    }
+    let mut chance = Chance::new(seed);
+    let forum = Forum::new(edges.div_ceil(EDGES_PER_MEMBER).max(20), &mut chance);
+    let mut messages = Vec::new();
+    while messages.len() < edges {
+        monitor.check()?;
+        messages.extend(forum.thread(&mut chance));
+    }
+    // A thread lists each message after the one that it answers, so no answer is left dangling.
+    messages.truncate(edges);
+    messages.par_sort_by(|left, right| left.time.total_cmp(&right.time));
+    Ok(table(&messages, forum.members.len()))
+}
+
+impl Chance {
+    /// Repeats `propose` until it gives a time at which somebody happens to be awake.
+    fn waking_time(&mut self, propose: impl Fn(&mut Self) -> f64) -> f64 {
+        loop {
+            let time = propose(self);
+            if self.happens(0.6 + 0.4 * (TAU * (time - PEAK) / DAY).cos()) {
+                return time;
+            }
+        }
+    }
+}
+
+/// When news breaks, and the running totals of how much each piece stirs.
+struct News {
+    times: Vec<f64>,
+    totals: Vec<f64>,
+}
+
+impl News {
+    fn new(chance: &mut Chance) -> Self {
+        let periods = 0..(LENGTH / NEWS_PERIOD) as u32;
+        let times = periods.map(|period| (f64::from(period) + chance.unit()) * NEWS_PERIOD);
+        let times = Vec::from_iter(times);
+        let totals = running_totals(times.iter().map(|_| chance.log_normal(1.0, 0.7)));
+        Self { times, totals }
+    }
+
+    /// A time at which somebody turns up, perhaps after the end.
+    fn visit(&self, chance: &mut Chance) -> f64 {
+        chance.waking_time(|chance| match chance.happens(NEWS_SHARE) {
+            true => self.times[chance.weighted(&self.totals)] + chance.exponential(1.5 * DAY),
+            false => chance.unit() * LENGTH,
+        })
+    }
+}
+
+struct Member {
+    joins: f64,
+    leaves: f64,
+    /// How much they write while they stay. Regulars stay longer and draw more comments too.
+    activity: f64,
+}
+
+#[derive(Clone, Copy)]
+struct ForumMessage {
+    author: usize,
+    /// The author of what it answers; for a post, its own.
+    addressee: usize,
+    time: f64,
+}
+
+struct Forum {
+    news: News,
+    /// In order of joining. The first never leaves.
+    members: Vec<Member>,
+    activity_totals: Vec<f64>,
+}
+
+impl Forum {
+    fn new(size: usize, chance: &mut Chance) -> Self {
+        let news = News::new(chance);
+        let mut members = Vec::from_iter((0..size).map(|number| {
+            let is_founder = (number as f64) < FOUNDERS * size as f64;
+            let joins = if is_founder { 0.0 } else { news.visit(chance) };
+            let activity = chance.log_normal(1.0, 1.2);
+            let leaves = joins + chance.log_normal(12.0 * DAY * activity.sqrt(), 1.2);
+            Member {
+                joins,
+                leaves,
+                activity,
+            }
+        }));
+        members[0].leaves = f64::INFINITY;
+        members.sort_by(|left, right| left.joins.total_cmp(&right.joins));
+        let activity_totals = running_totals(members.iter().map(|member| member.activity));
+        Self {
+            news,
+            members,
+            activity_totals,
+        }
+    }
+
+    /// One of the members at `time`, in proportion to their activity.
+    fn writer(&self, time: f64, chance: &mut Chance) -> usize {
+        let joined = self.members.partition_point(|member| member.joins <= time);
+        loop {
+            let member = chance.weighted(&self.activity_totals[..joined]);
+            if time < self.members[member].leaves {
+                return member;
+            }
+        }
+    }
+
+    /// A post and its comments, as far as they come before the end.
+    fn thread(&self, chance: &mut Chance) -> Vec<ForumMessage> {
+        let time = self.news.visit(chance);
+        if time >= LENGTH {
+            return Vec::new();
+        }
+        let author = self.writer(time, chance);
+        let mut thread = vec![ForumMessage {
+            author,
+            addressee: author,
+            time,
+        }];
+        let appeal = chance.log_normal(2.0 * self.members[author].activity.powf(0.3), 1.3);
+        for _ in 0..MAX_COMMENTS.min(appeal as usize) {
+            let parent = match chance.happens(TOP_LEVEL) {
+                true => thread[0],
+                false => thread[(chance.unit() * thread.len() as f64) as usize],
+            };
+            let time = chance.waking_time(|chance| parent.time + chance.log_normal(HOUR, 1.5));
+            let mut message = ForumMessage {
+                author: self.writer(time, chance),
+                addressee: parent.author,
+                time,
+            };
+            while message.time < LENGTH {
+                thread.push(message);
+                if message.author == message.addressee || !chance.happens(WRITES_BACK) {
+                    break;
+                }
+                message = write_back(message, chance);
+            }
+        }
+        thread
+    }
+}
+
+fn write_back(to: ForumMessage, chance: &mut Chance) -> ForumMessage {
+    ForumMessage {
+        author: to.addressee,
+        addressee: to.author,
+        time: chance.waking_time(|chance| to.time + chance.log_normal(20.0 * MINUTE, 1.5)),
+    }
+}
+
+fn running_totals(weights: impl Iterator<Item = f64>) -> Vec<f64> {
+    Vec::from_iter(weights.scan(0.0, |total, weight| {
+        *total += weight;
+        Some(*total)
+    }))
+}
+
+fn table(messages: &[ForumMessage], members: usize) -> RecordBatch {
+    let (mut names, mut named) = (vec![String::new(); members], 0);
+    for message in messages {
+        // Whoever is addressed has written before.
+        if names[message.author].is_empty() {
+            names[message.author] = format!("user{named}");
+            named += 1;
+        }
+    }
+    let ids = |end: fn(&ForumMessage) -> usize| -> ArrayRef {
+        let ids = messages.iter().map(|message| &names[end(message)]);
+        Arc::new(StringArray::from_iter_values(ids))
+    };
+    let micros = |message: &ForumMessage| Timestamp::from_seconds(START + message.time as i64).0;
+    let times = TimestampMicrosecondArray::from_iter_values(messages.iter().map(micros));
+    let schema = Schema::new(vec![
+        Field::new("src", DataType::Utf8, false),
+        Field::new("dst", DataType::Utf8, false),
+        Field::new("ts", TIMESTAMP, false),
+    ]);
+    let (src, dst) = (ids(|each| each.author), ids(|each| each.addressee));
+    RecordBatch::try_new(Arc::new(schema), vec![src, dst, Arc::new(times)])
+        .expect("the columns fit the schema")
+}

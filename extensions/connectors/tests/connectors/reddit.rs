@@ -1,0 +1,197 @@
+//! `reddit()`, held to a naive join.
+
+use std::collections::HashMap;
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use serde_json::{Value, json};
+use tidegraph_connectors::Reddit;
+use tidegraph_io::Result;
+
+use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, lines, options, zstd_long};
+
+pub fn read(sandbox: &Sandbox, posts: &str, comments: &str, given: Given) -> Result<RecordBatch> {
+    let given = [&[("submissions", posts), ("comments", comments)], given].concat();
+    let reddit = Reddit::open(options(&given))?;
+    let edges = |reddit: &Reddit| -> Result<_> {
+        let batches: Vec<_> = reddit.batches(&sandbox.monitor).collect::<Result<_>>()?;
+        Ok(concat_batches(&reddit.schema(), &batches)?)
+    };
+    let earlier = sandbox.notices();
+    let (read_twice, notices) = (edges(&reddit.clone().holding(0))?, sandbox.notices());
+    let held = edges(&reddit)?;
+    assert_eq!((&held, &notices), (&read_twice, &sandbox.notices()));
+    sandbox.monitor.notice(earlier + &notices);
+    Ok(held)
+}
+
+const POSTS: &str = r#"{"id":"p","author":"ann","created_utc":10,"title":"Buy $gme!","selftext":"now","score":5,"subreddit":"wsb","media":{"id":1}}
+{"id":"q","author":"[deleted]","created_utc":"11","title":"GMEX and my_gme","selftext":"GameStop \ud83d"}
+{"id":"r","author":"cy","created_utc":12.5,"title":"GMEX and my_gme","selftext":""}
+"#;
+const COMMENTS: &str = "id,author,created_utc,parent_id,link_id,body
+b,ann,9,t1_p,t3_p,early
+p,bob,10,t3_p,t3_p,\"yes,\nno\"
+p,bob,10,t3_p,t3_p,again
+c,bob,13,t3_q,t3_q,
+d,dan,14,t1_c,t3_q,
+e,[removed],15,t3_r,t3_r,
+f,,16,t3_r,t3_r,
+g,dan,17,t1_gone,t3_r,
+h,cy,18,r,r,
+";
+
+fn small(sandbox: &Sandbox, given: Given) -> Vec<String> {
+    let (posts, comments) = (
+        sandbox.write("RS.zst", zstd_long(POSTS)),
+        sandbox.write("c.csv", COMMENTS),
+    );
+    lines(&read(sandbox, &posts, &comments, given).unwrap())
+}
+
+#[test]
+fn a_small_forum() {
+    let sandbox = Sandbox::new();
+    let expected = [
+        "ann|bob|9|comment|b|NULL|NULL|early",
+        "ann|ann|10|post|p|wsb|5|Buy $gme!\n\nnow",
+        "bob|ann|10|comment|p|NULL|NULL|yes,\nno",
+        "cy|cy|12.500|post|r|NULL|NULL|GMEX and my_gme",
+        "dan|bob|14|comment|d|NULL|NULL|NULL",
+        "cy|cy|18|comment|h|NULL|NULL|NULL",
+    ];
+    assert_eq!(small(&sandbox, &[]), expected);
+    let counts = [
+        "dropped 6 rows",
+        "3 whose author",
+        "1 whose parent's author",
+        "1 whose parent is not",
+        "1 whose id",
+    ];
+    assert_says(&sandbox.notices(), &counts);
+}
+
+#[test]
+fn mentions_keep_whole_threads() {
+    let sandbox = Sandbox::new();
+    let ids = |words| {
+        let rows = small(&sandbox, &[("mentions", words)]);
+        String::from_iter(rows.iter().map(|row| row.split('|').nth(4).unwrap()))
+    };
+    assert_eq!(ids("GME"), "bpp");
+    assert_says(
+        &sandbox.notices(),
+        &["kept 1 thread,", "8 rows of other threads"],
+    );
+    assert_eq!(ids("gme, GAMESTOP"), "bppd");
+    assert_eq!(ids("game"), "");
+}
+
+#[test]
+fn agrees_with_a_naive_join() {
+    let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(8));
+    let id = |number: u32| match number % 50 {
+        0 => format!("Long-Id-{number:012}"),
+        _ => format!("{number:x}"),
+    };
+    let mut row = |number, is_post: bool| {
+        let author = [
+            "[deleted]".into(),
+            format!("u{}", random.random_range(0..900)),
+        ];
+        let parent = ["t3_", "t1_"].choose(random).unwrap().to_string()
+            + &id(random.random_range(0..22_000));
+        json!({
+            "id": id(number),
+            "author": author[usize::from(random.random_bool(0.9))],
+            "created_utc": random.random_range(0..5000),
+            if is_post { "title" } else { "parent_id" }: parent,
+        })
+    };
+    let mut posts = Vec::from_iter((0..15_000).map(|number| row(number, true)));
+    let mut comments = Vec::from_iter((0..20_000).map(|number| row(number, false)));
+    let run = |posts: &[Value], comments: &[Value]| {
+        let text = |rows: &[Value]| String::from_iter(rows.iter().map(|row| format!("{row}\n")));
+        sandbox.write("RC_1", text(&comments[..9000]));
+        sandbox.write("RC_2", text(&comments[9000..]));
+        let edges = read(
+            &sandbox,
+            &sandbox.write("RS", text(posts)),
+            &sandbox.path("RC_*"),
+            &[],
+        );
+        lines(&edges.unwrap().project(&[0, 1, 2]).unwrap())
+    };
+    for rows in [&mut posts, &mut comments] {
+        rows.sort_by_key(|row| row["created_utc"].as_i64());
+    }
+    let mut expected = naive(&posts, &comments);
+    assert!(run(&posts, &comments) == expected);
+    comments.shuffle(random);
+    let mut found = run(&posts, &comments);
+    found.sort();
+    expected.sort();
+    assert!(found == expected);
+}
+
+/// The edges by time, with posts first among ties.
+fn naive(posts: &[Value], comments: &[Value]) -> Vec<String> {
+    let text = |row: &Value, key: &str| row[key].as_str().unwrap().to_owned();
+    let named = posts
+        .iter()
+        .map(|row| ("t3_", row))
+        .chain(comments.iter().map(|row| ("t1_", row)));
+    let named = named.filter(|(_, row)| row["author"] != "[deleted]");
+    let mut rows =
+        Vec::from_iter(named.map(|(prefix, row)| (prefix.to_owned() + &text(row, "id"), row)));
+    let authors: HashMap<_, _> = rows
+        .iter()
+        .map(|(name, row)| (name.clone(), text(row, "author")))
+        .collect();
+    rows.sort_by_key(|(_, row)| row["created_utc"].as_i64());
+    let edge = |(name, row): &(String, &Value)| {
+        let receiver = authors.get(row["parent_id"].as_str().unwrap_or(name))?;
+        Some(format!(
+            "{}|{receiver}|{}",
+            authors[name], row["created_utc"]
+        ))
+    };
+    rows.iter().filter_map(edge).collect()
+}
+
+#[test]
+fn refusals() {
+    let sandbox = Sandbox::new();
+    let (posts, comments) = (
+        sandbox.write("p.jsonl", POSTS),
+        sandbox.write("c.csv", COMMENTS),
+    );
+    assert_refused(
+        read(&sandbox, &comments, &posts, &[]),
+        &["c.csv", "these are comments"],
+    );
+    assert_refused(
+        read(&sandbox, &posts, &posts, &[]),
+        &["p.jsonl", "no column parent_id"],
+    );
+    assert_refused(
+        read(&sandbox, &posts, &comments, &[("mentions", " ")]),
+        &["option mentions"],
+    );
+    assert_refused(Reddit::open(options(&[])), &["submissions"]);
+    let damaged = sandbox.write("d.csv", format!("{COMMENTS}i,ann,soon,t3_p,t3_p,\n"));
+    assert_refused(
+        read(&sandbox, &posts, &damaged, &[]),
+        &["d.csv, line 12, column created_utc: 'soon'"],
+    );
+    assert_eq!(
+        read(&sandbox, &posts, &damaged, &[("on_error", "skip")])
+            .unwrap()
+            .num_rows(),
+        6
+    );
+    assert_eq!(sandbox.notices().matches("skipped 1 bad row").count(), 1);
+}

@@ -1,0 +1,181 @@
+//! Which columns are the source, the destination and the time.
+
+use serde::Deserialize;
+use tidegraph_core::suggestion;
+
+use crate::bad_rows::{counted, quoted};
+use crate::raw_batch::column_name;
+use crate::{Error, Result};
+
+/// The usual names of an edge's ends, without spaces, underscores or a closing "id".
+const ENDS: [(&str, &str); 16] = [
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("source", "target"),
+    ("source", "destination"),
+    ("from", "to"),
+    ("u", "v"),
+    ("u", "i"),
+    ("i", "j"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("user", "item"),
+    ("fromnode", "tonode"),
+    ("sourcenode", "targetnode"),
+    ("node1", "node2"),
+    ("head", "tail"),
+];
+/// The usual names of its time. A name gives way to one of an earlier group.
+pub const TIMES: [&[&str]; 4] = [
+    &["ts"],
+    &["timestamp", "datetime", "unixts", "unixtime", "epoch"],
+    &["time", "t", "createdat", "createdutc"],
+    &["date"],
+];
+
+/// The columns that make an edge, where they do not have the usual names.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct ColumnOptions {
+    /// The column of sources.
+    pub src: Option<String>,
+    /// The column of destinations.
+    pub dst: Option<String>,
+    /// The column of times.
+    pub ts: Option<String>,
+}
+
+/// The names of the three columns in one input.
+#[derive(Debug, Clone)]
+pub(crate) struct EdgeColumns {
+    pub src: String,
+    pub dst: String,
+    pub ts: String,
+}
+
+impl EdgeColumns {
+    pub fn contains(&self, name: &str) -> bool {
+        self.src == name || self.dst == name || self.ts == name
+    }
+}
+
+/// A name without what separates its words.
+pub fn key(name: &str) -> String {
+    column_name(name).replace([' ', '_', '-', '\u{a0}'], "")
+}
+
+/// Whether `names` hold the usual ones of all three roles.
+pub fn are_usual(names: &[String]) -> bool {
+    let times = TIMES.concat();
+    let is_time = |name: &String| times.contains(&key(name).as_str());
+    names.iter().any(is_time) && ColumnOptions::default().roles(names, &[]).is_ok()
+}
+
+fn is_end(name: &str, usual: &str) -> bool {
+    matches!(key(name).strip_prefix(usual), Some("" | "id"))
+}
+
+impl ColumnOptions {
+    /// Finds the roles among `names`. Those in `properties` get one only by an option.
+    pub(crate) fn roles(&self, names: &[String], properties: &[String]) -> Result<EdgeColumns> {
+        let src = chosen("src", &self.src, names)?;
+        let dst = chosen("dst", &self.dst, names)?;
+        let ts = chosen("ts", &self.ts, names)?;
+        let is_free =
+            |name: &&String| !properties.contains(name) && ![src, dst, ts].contains(&Some(name));
+        let free = Vec::from_iter(names.iter().filter(is_free));
+        let has = |usual| free.iter().any(|name| is_end(name, usual));
+        // Beside `from` and `to`, a column named `source` is a property.
+        let mut pairs = Vec::from_iter(ENDS.into_iter().filter(|(a, b)| has(a) && has(b)));
+        if pairs.is_empty() || src.is_some() || dst.is_some() {
+            pairs = ENDS.to_vec();
+        }
+        let end = |role: &str, side: fn(&(&'static str, &'static str)) -> &'static str| {
+            let is_usual = |name: &&String| pairs.iter().any(|pair| is_end(name, side(pair)));
+            let usual = Vec::from_iter(free.iter().copied().filter(is_usual));
+            only(role, &usual, names)
+        };
+        let time = || {
+            let among = |group: &[&str]| {
+                let names = free.iter().copied();
+                Vec::from_iter(names.filter(|name| group.contains(&key(name).as_str())))
+            };
+            let usual = TIMES.into_iter().map(among).find(|found| !found.is_empty());
+            only("ts", &usual.unwrap_or_default(), names)
+        };
+        let roles = EdgeColumns {
+            src: src.cloned().map_or_else(|| end("src", |pair| pair.0), Ok)?,
+            dst: dst.cloned().map_or_else(|| end("dst", |pair| pair.1), Ok)?,
+            ts: ts.cloned().map_or_else(time, Ok)?,
+        };
+        if dst.is_none() && roles.src == roles.dst {
+            return Err(absent("dst", names));
+        }
+        Ok(roles)
+    }
+
+    /// The roles in a file with no header, whose columns are `column1`, `column2` and so on.
+    pub(crate) fn roles_by_position(&self, names: &[String]) -> Result<EdgeColumns> {
+        let given = [("src", &self.src), ("dst", &self.dst), ("ts", &self.ts)];
+        let [src, dst, ts] = given.map(|(role, given)| chosen(role, given, names));
+        let given = [src?, dst?, ts?];
+        let mut free = names.iter().filter(|name| !given.contains(&Some(name)));
+        match given.map(|name| name.or_else(|| free.next()).cloned()) {
+            [Some(src), Some(dst), Some(ts)] if names.len() == 3 || self.ts.is_some() => {
+                Ok(EdgeColumns { src, dst, ts })
+            }
+            [.., None] => Err(Error::Invalid(format!(
+                "an edge needs a source, a destination and a time, but the rows have only {}; \
+                 if they have more, set delimiter",
+                counted(names.len() as u64, "column")
+            ))),
+            _ => Err(Error::Invalid(format!(
+                "there are {} columns and no header to tell which is the time; name them in \
+                 order, as in columns = 'src, dst, weight, ts', or set header = true",
+                names.len()
+            ))),
+        }
+    }
+}
+
+/// The column that the option `role` names, if it was given.
+pub fn chosen<'a>(
+    role: &str,
+    given: &Option<String>,
+    names: &'a [String],
+) -> Result<Option<&'a String>> {
+    let Some(given) = given else {
+        return Ok(None);
+    };
+    let exact = names.iter().find(|name| **name == column_name(given));
+    match exact.or_else(|| names.iter().find(|name| key(name) == key(given))) {
+        Some(name) => Ok(Some(name)),
+        None => {
+            let why = format!("there is no column {given}{}", suggestion(given, names));
+            Err(Error::option(role, why))
+        }
+    }
+}
+
+/// The one column among `usual` that has the role.
+fn only(role: &str, usual: &[&String], names: &[String]) -> Result<String> {
+    match (usual.iter().find(|name| key(name) == role), usual) {
+        (Some(name), _) | (None, [name]) => Ok((*name).clone()),
+        (None, []) => Err(absent(role, names)),
+        (None, [one, other, ..]) => Err(Error::Invalid(format!(
+            "both {one} and {other} could be {role}; choose with the option {role} = '{one}'"
+        ))),
+    }
+}
+
+/// The error for a role that none of the columns `names` has.
+pub fn absent(role: &str, names: &[String]) -> Error {
+    const SHOWN: usize = 20;
+    let shown = names.iter().take(SHOWN).map(|name| quoted(name));
+    let more = if names.len() > SHOWN { ", ..." } else { "" };
+    Error::Invalid(format!(
+        "no column is named {role}; the columns are {}{more}: choose one with the option {role} = 'name'",
+        Vec::from_iter(shown).join(", ")
+    ))
+}

@@ -1,0 +1,166 @@
+//! Judges from its first lines how a delimited file is laid out.
+
+use std::cmp::Reverse;
+
+use super::sniff::{SniffedRow, SniffedRows};
+use crate::bad_rows::counted;
+use crate::file::ReadOptions;
+use crate::format::{Delimiter, Format, is_formula};
+use crate::limits::MAX_COLUMNS;
+
+/// In order of preference: a tab is least likely to be there by chance.
+const DELIMITERS: [Delimiter; 5] = [
+    Delimiter::TAB,
+    Delimiter(b';'),
+    Delimiter::COMMA,
+    Delimiter(b'|'),
+    Delimiter::SPACES,
+];
+
+pub struct CsvDialect {
+    pub delimiter: Delimiter,
+    pub ignores_quotes: bool,
+    /// The byte at which the rows start, and its line.
+    pub start: usize,
+    pub line: u64,
+    pub has_names: bool,
+    /// Whether the first column has no name and holds row numbers.
+    pub has_index: bool,
+    /// What was judged of the first lines that their writer may not have meant.
+    pub warning: Option<String>,
+    pub unescapes_formulas: bool,
+}
+
+impl CsvDialect {
+    /// The layout of a file that starts with `head`, and the names of its columns.
+    pub fn find(
+        head: &[u8],
+        format: Option<Format>,
+        read_options: &ReadOptions,
+    ) -> Result<(Self, Vec<String>), String> {
+        let sniffed = sniff_best_delimiter(head, format, read_options);
+        let named = sniffed.header(read_options);
+        let is_open = named.is_none() && read_options.file.header.is_none();
+        let numbered = sniffed.numbered_header().filter(|_| is_open);
+        let header = named.or(numbered.and_then(|(row, is_header)| is_header.then_some(row)));
+        let data = || {
+            sniffed
+                .uncommented()
+                .filter(|row| header.is_none_or(|header| row.line > header.line))
+        };
+        let written = written_names(&sniffed, named, data(), read_options);
+        if written.len() > MAX_COLUMNS {
+            return Err(format!("there are more than {MAX_COLUMNS} columns"));
+        }
+        let is_numbered = data().all(|row| row.cells[0].parse::<u64>().is_ok());
+        let is_unnamed =
+            header.is_some_and(|row| matches!(row.names()[0].as_str(), "" | "unnamed: 0"));
+        let preamble = sniffed.rows.iter().take_while(|row| row.is_comment).last();
+        let (start, line) = header.or(preamble).map_or((0, 1), |row| row.after);
+        let layout = Self {
+            delimiter: sniffed.delimiter,
+            ignores_quotes: read_options.ignores_quotes,
+            start,
+            line,
+            has_names: named.is_some() || read_options.columns.is_some(),
+            has_index: is_unnamed && is_numbered && read_options.columns.is_none(),
+            warning: warning(&sniffed, named, numbered),
+            unescapes_formulas: read_options.file.escape_formulas,
+        };
+        let names = match &read_options.columns {
+            Some(names) if names.len() != written.len() && data().next().is_some() => {
+                let (given, found) = (counted(names.len() as u64, "name"), written.len());
+                return Err(format!(
+                    "the option columns gives {given}, but the rows have {found}"
+                ));
+            }
+            Some(names) => names.clone(),
+            None => (1..)
+                .zip(written)
+                .map(|column| layout.name(column))
+                .collect(),
+        };
+        Ok((layout, names))
+    }
+
+    fn name(&self, (number, written): (usize, String)) -> String {
+        match written.strip_prefix('\'') {
+            Some(name) if self.unescapes_formulas && is_formula(name.as_bytes()) => name.to_owned(),
+            _ if written.is_empty() => format!("column{number}"),
+            _ => written,
+        }
+    }
+}
+
+/// The header's cells, or as many empty ones. A delimiter at the end of every line makes no column.
+fn written_names<'a>(
+    sniffed: &SniffedRows,
+    named: Option<&SniffedRow>,
+    data: impl Iterator<Item = &'a SniffedRow>,
+    read_options: &ReadOptions,
+) -> Vec<String> {
+    let whole = data.filter(|row| row.cells.len() == sniffed.width);
+    let reach = whole.map(SniffedRow::reach).max().unwrap_or(0);
+    let least = reach.max(read_options.columns.as_ref().map_or(1, Vec::len));
+    let mut written = named.map_or_else(|| vec![String::new(); sniffed.width], SniffedRow::names);
+    while written.len() > least && written.last().is_some_and(String::is_empty) {
+        written.pop();
+    }
+    written
+}
+
+fn warning(
+    sniffed: &SniffedRows,
+    named: Option<&SniffedRow>,
+    numbered: Option<(&SniffedRow, bool)>,
+) -> Option<String> {
+    let is_titled = |header: &&SniffedRow| sniffed.uncommented().any(|row| row.line < header.line);
+    Some(match numbered {
+        Some((SniffedRow { line, .. }, true)) => format!(
+            "took line {line} for a data frame's column numbers; if it is a row, set header = false"
+        ),
+        Some((SniffedRow { line, .. }, false)) => format!(
+            "took line {line} for a row; if it holds a data frame's column numbers, set \
+             header = true and name the columns, as in columns = 'src, dst, ts'"
+        ),
+        None => {
+            let line = named.filter(is_titled)?.line;
+            format!("passed over the title above the header on line {line}")
+        }
+    })
+}
+
+fn sniff_best_delimiter(
+    head: &[u8],
+    format: Option<Format>,
+    read_options: &ReadOptions,
+) -> SniffedRows {
+    let given = read_options
+        .file
+        .delimiter
+        .or(match read_options.file.format {
+            Some(Format::Tsv) => Some(Delimiter::TAB),
+            Some(Format::Edges) => Some(Delimiter::SPACES),
+            _ => None,
+        });
+    let sniffed = |delimiter| SniffedRows::new(head, delimiter, read_options.ignores_quotes);
+    if let Some(delimiter) = given {
+        return sniffed(delimiter);
+    }
+    let occurring = DELIMITERS
+        .into_iter()
+        .filter(|delimiter| head.contains(&delimiter.0));
+    let candidates = occurring.map(sniffed);
+    // In a file that calls itself CSV, lines of two words are one column.
+    let min_width = |sniffed: &SniffedRows| match (sniffed.delimiter, format) {
+        (Delimiter::SPACES, Some(_)) => 3,
+        _ => 2,
+    };
+    let fitting = candidates
+        .filter(|sniffed| sniffed.width >= min_width(sniffed) || sniffed.usual_header().is_some());
+    let best = fitting.min_by_key(|sniffed| Reverse(sniffed.score()));
+    best.unwrap_or_else(|| match format {
+        Some(Format::Tsv) => sniffed(Delimiter::TAB),
+        _ => sniffed(Delimiter::COMMA),
+    })
+}

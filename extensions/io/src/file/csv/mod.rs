@@ -1,0 +1,222 @@
+//! Parses a chunk of delimited text into columns of text that point into it.
+
+mod dialect;
+mod sniff;
+pub mod tokenizer;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, make_view};
+use arrow::buffer::Buffer;
+
+pub use self::dialect::CsvDialect;
+use self::tokenizer::{Cell, Record, Records, count_lines, is_comment, is_comment_mark};
+use super::chunks::TextChunk;
+use crate::bad_rows::{BadRow, RejectedRows, RowLocation, counted};
+use crate::format::{Delimiter, is_formula};
+use crate::raw_batch::{RawBatch, RawColumn, TypeSource};
+
+/// The buffers of every column: the chunk itself, and cells that had to be rewritten.
+const CHUNK: u32 = 0;
+const UNESCAPED: u32 = 1;
+
+pub fn parse(
+    chunk: TextChunk,
+    layout: &CsvDialect,
+    names: &[String],
+    path: &Arc<Path>,
+) -> RawBatch {
+    let text = chunk.text.as_slice();
+    let rows = (count_lines(text) as usize).min(text.len() / names.len().max(1)) + 1;
+    let mut builder = CsvBatchBuilder {
+        text,
+        layout,
+        is_utf8: str::from_utf8(text).is_ok(),
+        columns: Vec::from_iter(names.iter().map(|_| CsvColumnBuilder::with_capacity(rows))),
+        unescaped: Vec::new(),
+    };
+    let (mut lines, mut rejected) = (Vec::with_capacity(rows), RejectedRows::default());
+    let mut records = Records::new(text, layout.delimiter, layout.ignores_quotes, chunk.line);
+    let mut cells = Vec::new();
+    while let Some(record) = records.next(&mut cells) {
+        let place = || RowLocation::line(Some(path.clone()), record.line);
+        match builder.classify(&record, &cells) {
+            RecordKind::Row => {
+                builder.push(&cells);
+                lines.push(record.line);
+            }
+            RecordKind::Blank => {}
+            RecordKind::Comment => rejected.comments.push(place()),
+            RecordKind::Bad(why) => {
+                rejected.push(BadRow::new(place(), &text[record.bytes.clone()], why))
+            }
+        }
+    }
+    let CsvBatchBuilder {
+        columns, unescaped, ..
+    } = builder;
+    let buffers: Arc<[Buffer]> = [chunk.text.into(), unescaped.into()].into();
+    let open = match layout.delimiter {
+        Delimiter::COMMA => TypeSource::TextBetweenCommas,
+        _ => TypeSource::Text,
+    };
+    let columns = names.iter().zip(columns).map(|(name, cells)| RawColumn {
+        name: name.clone(),
+        type_source: if cells.is_quoted_as_text {
+            TypeSource::Declared
+        } else {
+            open
+        },
+        values: Arc::new(cells.finish(buffers.clone())),
+    });
+    RawBatch::of_lines(columns, path, lines, rejected)
+}
+
+enum RecordKind {
+    Row,
+    Blank,
+    Comment,
+    Bad(String),
+}
+
+struct CsvBatchBuilder<'a> {
+    text: &'a [u8],
+    layout: &'a CsvDialect,
+    is_utf8: bool,
+    columns: Vec<CsvColumnBuilder>,
+    unescaped: Vec<u8>,
+}
+
+impl CsvBatchBuilder<'_> {
+    #[inline(always)]
+    fn classify(&self, record: &Record, cells: &[Cell]) -> RecordKind {
+        let starts_plainly =
+            |first: &Cell| !first.is_empty() && !is_comment_mark(self.text[first.start]);
+        let is_whole = self.is_utf8 && !record.is_broken && cells.len() == self.columns.len();
+        match is_whole && cells.first().is_some_and(starts_plainly) {
+            true => RecordKind::Row,
+            false => self.classify_unusual(record, cells),
+        }
+    }
+
+    #[cold]
+    fn classify_unusual(&self, record: &Record, cells: &[Cell]) -> RecordKind {
+        let width = self.columns.len();
+        // A row of one cell is told from a blank line by its quotes.
+        let is_lone_null = width == 1
+            && matches!(
+                cells,
+                [Cell {
+                    is_quoted: true,
+                    ..
+                }]
+            );
+        if is_comment(self.text, cells, width, self.layout.delimiter) {
+            RecordKind::Comment
+        } else if record.is_broken {
+            RecordKind::Bad("opens a quote that never closes; if quotes are plain text here, set quotes = false".into())
+        } else if cells.iter().all(Cell::is_empty) && !is_lone_null {
+            RecordKind::Blank
+        } else if str::from_utf8(&self.text[record.bytes.clone()]).is_err() {
+            RecordKind::Bad("is not UTF-8 text; save the file as UTF-8".into())
+        } else if cells
+            .get(width..)
+            .is_some_and(|more| more.iter().all(Cell::is_empty))
+        {
+            RecordKind::Row
+        } else {
+            let cells = counted(cells.len() as u64, "cell");
+            let columns = counted(width as u64, "column");
+            RecordKind::Bad(format!("has {cells}, but the table has {columns}"))
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, cells: &[Cell]) {
+        for (number, cell) in cells[..self.columns.len()].iter().enumerate() {
+            let view = match cell.is_quoted {
+                true => self.quoted_view(number, cells),
+                false => (!cell.is_empty()).then(|| view(self.text, cell)),
+            };
+            let column = &mut self.columns[number];
+            if view.is_none() {
+                column.nulls.push(column.views.len());
+            }
+            column.views.push(view.unwrap_or_default());
+        }
+    }
+
+    fn quoted_view(&mut self, number: usize, cells: &[Cell]) -> Option<u128> {
+        let mut cell = cells[number];
+        let content = &self.text[cell.start..cell.end];
+        let column = &mut self.columns[number];
+        // In a row that has bare cells too, quotes that nothing needs are the writer's way to tell
+        // the text "12" from the number, and empty text from NULL.
+        let tell = || {
+            cells
+                .iter()
+                .any(|other| !other.is_quoted && !other.is_empty())
+        };
+        if content.is_empty() {
+            let has_null = self.layout.delimiter != Delimiter::SPACES;
+            return (has_null && tell()).then_some(0);
+        }
+        column.is_quoted_as_text =
+            column.is_quoted_as_text || !content.contains(&self.layout.delimiter.0) && tell();
+        if self.layout.unescapes_formulas && content.starts_with(b"'") && is_formula(content) {
+            cell.start += 1;
+        }
+        if !content.contains(&b'"') {
+            return Some(view(self.text, &cell));
+        }
+        let (start, mut is_second) = (self.unescaped.len(), true);
+        let undoubled = self.text[cell.start..cell.end].iter().filter(|byte| {
+            is_second ^= **byte == b'"';
+            **byte != b'"' || is_second
+        });
+        self.unescaped.extend(undoubled);
+        Some(make_view(&self.unescaped[start..], UNESCAPED, start as u32))
+    }
+}
+
+/// A short cell is masked out of one wide load, which spares a branch on its length.
+#[inline(always)]
+fn view(text: &[u8], cell: &Cell) -> u128 {
+    let length = cell.end - cell.start;
+    match text[cell.start..].first_chunk() {
+        Some(wide) if length <= MAX_INLINE_VIEW_LEN as usize => {
+            let content = u128::from_le_bytes(*wide) & ((1 << (8 * length)) - 1);
+            content << 32 | length as u128
+        }
+        _ => make_view(&text[cell.start..cell.end], CHUNK, cell.start as u32),
+    }
+}
+
+/// A column under way.
+struct CsvColumnBuilder {
+    views: Vec<u128>,
+    /// The rows that are NULL.
+    nulls: Vec<usize>,
+    is_quoted_as_text: bool,
+}
+
+impl CsvColumnBuilder {
+    fn with_capacity(rows: usize) -> Self {
+        Self {
+            views: Vec::with_capacity(rows),
+            nulls: Vec::new(),
+            is_quoted_as_text: false,
+        }
+    }
+
+    #[allow(unsafe_code)]
+    fn finish(self, buffers: Arc<[Buffer]>) -> StringViewArray {
+        let mut nulls = NullBufferBuilder::new(self.views.len());
+        nulls.append_n_non_nulls(self.views.len());
+        self.nulls.iter().for_each(|row| nulls.set_bit(*row, false));
+        // SAFETY: each view holds, or points into the buffer that it names at, a part of a record
+        // that `classify` found to be UTF-8. Parts are cut, and quotes dropped, only at ASCII bytes.
+        unsafe { StringViewArray::new_unchecked(self.views.into(), buffers, nulls.finish()) }
+    }
+}

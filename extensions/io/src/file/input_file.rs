@@ -1,0 +1,254 @@
+//! One file: what kind it is, what its columns are, and how its rows become pieces.
+
+use std::path::Path;
+
+use arrow::array::{RecordBatch, new_empty_array};
+use arrow::datatypes::{DataType, SchemaRef};
+use memchr::memrchr2;
+
+use super::byte_source::ByteSource;
+use super::chunks::{self, TextChunk, TextChunks};
+use super::csv::CsvDialect;
+use super::jodie::Jodie;
+use super::{ReadOptions, csv, json, parquet};
+use crate::bad_rows::RejectedRows;
+use crate::edge_columns::{ColumnOptions, EdgeColumns};
+use crate::format::{self, Delimiter, Format};
+use crate::raw_batch::{RawBatch, RawColumn, TypeSource, column_names};
+use crate::{Error, Result};
+
+/// A file that holds something, and what its start shows.
+pub struct InputFile {
+    stream: ByteSource,
+    kind: FileKind,
+    /// Its columns. Later lines of JSON may bring more.
+    pub names: Vec<String>,
+    wanted: Option<&'static [&'static str]>,
+}
+
+enum FileKind {
+    Delimited(CsvDialect),
+    Jodie(Jodie),
+    Json,
+    Parquet(SchemaRef),
+}
+
+/// Rows that have been read, but not yet parsed.
+pub(super) enum Unparsed {
+    Text(TextChunk),
+    /// With the number of rows before it.
+    Batch(RecordBatch, u64),
+}
+
+/// Unparsed rows, each with how many bytes of the file had been read by then.
+pub(super) type UnparsedChunks = Box<dyn Iterator<Item = Result<(Unparsed, u64)>> + Send>;
+
+impl InputFile {
+    pub(super) fn open(path: &Path, read_options: &ReadOptions) -> Result<Option<Self>> {
+        let mut stream = ByteSource::new(path)?;
+        let format = read_options.file.format.or(format::by_name(path).0);
+        let (kind, names) = if format == Some(Format::Parquet) || stream.is_parquet()? {
+            stream = stream.decompressed()?;
+            let schema = parquet::schema(&stream)?;
+            (FileKind::Parquet(schema.clone()), column_names(&schema))
+        } else {
+            stream.may_grow = read_options.may_grow;
+            match text_kind(&mut stream, format, read_options)? {
+                Some(found) => found,
+                None => return Ok(None),
+            }
+        };
+        if read_options.columns.is_some() && !matches!(kind, FileKind::Delimited(_)) {
+            let why = format!("{} names its own columns", path.display());
+            return Err(Error::option("columns", why));
+        }
+        check_distinct(&names).map_err(|why| Error::in_file(path, why))?;
+        let wanted = read_options.wanted;
+        Ok(Some(Self {
+            stream,
+            kind,
+            names,
+            wanted,
+        }))
+    }
+
+    /// The path, as the user gave it.
+    pub fn path(&self) -> &Path {
+        &self.stream.path
+    }
+
+    pub(super) fn bytes(&self) -> u64 {
+        self.stream.bytes
+    }
+
+    /// Whether the names come from the file or an option, and not from the columns' positions.
+    pub fn has_names(&self) -> bool {
+        !matches!(&self.kind, FileKind::Delimited(layout) if !layout.has_names)
+    }
+
+    /// The column of row numbers that a data frame left, if there is one.
+    pub fn index_column(&self) -> Option<&str> {
+        match &self.kind {
+            FileKind::Delimited(layout) => layout.has_index.then(|| self.names[0].as_str()),
+            FileKind::Jodie(_) | FileKind::Json => None,
+            FileKind::Parquet(schema) => parquet::index_column(schema),
+        }
+    }
+
+    /// Which columns make an edge: by their names, or else by their positions.
+    pub(crate) fn roles(
+        &self,
+        given: &ColumnOptions,
+        properties: &[String],
+    ) -> Result<EdgeColumns> {
+        match &self.kind {
+            FileKind::Delimited(layout) if !layout.has_names => {
+                given.roles_by_position(&self.names[usize::from(layout.has_index)..])
+            }
+            _ => given.roles(&self.names, properties),
+        }
+    }
+
+    /// Names this file in an error about what it holds.
+    pub fn with_path(&self, error: Error) -> Error {
+        match error {
+            Error::Invalid(why) => Error::in_file(self.path(), why),
+            other => other,
+        }
+    }
+
+    /// A notice of how its first lines were judged, if their writer may have meant otherwise.
+    pub(super) fn warning(&self) -> Option<String> {
+        let FileKind::Delimited(layout) = &self.kind else {
+            return None;
+        };
+        Some(format!(
+            "{}: {}",
+            self.path().display(),
+            layout.warning.as_ref()?
+        ))
+    }
+
+    /// Whether the file states the types of its columns.
+    pub fn declares_types(&self) -> bool {
+        matches!(self.kind, FileKind::Parquet(_))
+    }
+
+    /// Whether each row names its own columns, and shows where it ends.
+    pub fn is_json(&self) -> bool {
+        matches!(self.kind, FileKind::Json)
+    }
+
+    /// The last column of a delimited file, in which a row that is cut short may look whole.
+    pub fn last_column(&self) -> Option<&str> {
+        let last = self.names.last().map(String::as_str);
+        last.filter(|_| matches!(self.kind, FileKind::Delimited(_)))
+    }
+
+    /// Whether a bare cell may hold a comma, as those of a spreadsheet in much of Europe do.
+    pub fn may_have_decimal_commas(&self) -> bool {
+        matches!(&self.kind, FileKind::Delimited(layout) if layout.delimiter != Delimiter::COMMA)
+    }
+
+    /// The columns that the start of the file shows.
+    pub fn no_rows(&self) -> RawBatch {
+        match &self.kind {
+            FileKind::Parquet(schema) => {
+                return RawBatch::of_batch(&RecordBatch::new_empty(schema.clone()), None, 0);
+            }
+            FileKind::Jodie(jodie) => return jodie.parse(&[], 0, &self.stream.path),
+            FileKind::Delimited(_) | FileKind::Json => {}
+        }
+        let column = |name: &String| RawColumn {
+            name: name.clone(),
+            values: new_empty_array(&DataType::Utf8View),
+            type_source: TypeSource::Text,
+        };
+        RawBatch::of_lines(
+            self.names.iter().map(column),
+            &self.stream.path,
+            Vec::new(),
+            RejectedRows::default(),
+        )
+    }
+
+    pub(super) fn chunks(&self) -> Result<UnparsedChunks> {
+        let chunks = match &self.kind {
+            FileKind::Parquet(_) => return parquet::batches(&self.stream),
+            FileKind::Jodie(jodie) => TextChunks::new(&self.stream, None, jodie.start, jodie.line)?,
+            FileKind::Json => TextChunks::new(&self.stream, None, 0, 1)?,
+            FileKind::Delimited(layout) => TextChunks::new(
+                &self.stream,
+                Some(layout.delimiter).filter(|_| !layout.ignores_quotes),
+                layout.start,
+                layout.line,
+            )?,
+        };
+        let unparsed = |(chunk, done)| (Unparsed::Text(chunk), done);
+        Ok(Box::new(chunks.map(move |chunk| chunk.map(unparsed))))
+    }
+
+    pub(super) fn parse(&self, rows: Unparsed) -> Result<RawBatch> {
+        let path = &self.stream.path;
+        let chunk = match rows {
+            Unparsed::Batch(batch, before) => {
+                return Ok(RawBatch::of_batch(&batch, Some(path.clone()), before));
+            }
+            Unparsed::Text(chunk) => chunk,
+        };
+        let is_unended = chunk.is_unended;
+        let mut piece = match &self.kind {
+            FileKind::Delimited(layout) => csv::parse(chunk, layout, &self.names, path),
+            FileKind::Jodie(jodie) => jodie.parse(&chunk.text, chunk.line, path),
+            _ => json::parse(&chunk.text, chunk.line, self.wanted, &self.stream)?,
+        };
+        piece.is_unended = is_unended;
+        Ok(piece)
+    }
+}
+
+/// The kind of a text file and its columns, unless it is empty.
+fn text_kind(
+    stream: &mut ByteSource,
+    format: Option<Format>,
+    read_options: &ReadOptions,
+) -> Result<Option<(FileKind, Vec<String>)>> {
+    let mut head = chunks::head(stream)?;
+    let is_json = format == Some(Format::Jsonl) || format.is_none() && json::starts(&head);
+    if is_json && head.trim_ascii_start().starts_with(b"[") {
+        stream.is_array = true;
+        head = chunks::head(stream)?;
+    }
+    if head.trim_ascii().is_empty() {
+        return Ok(None);
+    }
+    if is_json {
+        return Ok(Some((FileKind::Json, json::names(&head, stream)?)));
+    }
+    // A line that may be half written tells neither the columns nor the delimiter.
+    if stream.may_grow && read_options.file.header == Some(true) {
+        let Some(end) = memrchr2(b'\n', b'\r', &head) else {
+            return Ok(None);
+        };
+        head.truncate(end + 1);
+    }
+    let found = match format {
+        Some(Format::Jodie) => Jodie::find(&head, read_options.file.delimiter)
+            .map(|(jodie, names)| (FileKind::Jodie(jodie), names)),
+        _ => Jodie::check_absent(&head)
+            .and_then(|()| CsvDialect::find(&head, format, read_options))
+            .map(|(layout, names)| (FileKind::Delimited(layout), names)),
+    };
+    found
+        .map(Some)
+        .map_err(|why| Error::in_file(&stream.path, why))
+}
+
+/// Fails if two columns would be one to SQL.
+pub fn check_distinct(names: &[String]) -> std::result::Result<(), String> {
+    let mut seen = hashbrown::HashSet::new();
+    match names.iter().find(|name| !seen.insert(*name)) {
+        Some(name) => Err(format!("two columns are named {name}; rename one")),
+        None => Ok(()),
+    }
+}

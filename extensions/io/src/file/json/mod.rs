@@ -1,0 +1,281 @@
+//! Parses JSON Lines into columns of text, which keeps every number as it is written.
+
+mod array_to_lines;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::{ArrayBuilder, StringViewBuilder};
+use hashbrown::HashMap;
+use memchr::{memchr, memmem};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+pub use self::array_to_lines::ArrayToLines;
+use super::csv::tokenizer::{count_lines, is_comment_mark, lines};
+use crate::bad_rows::{BadRow, BadRowPolicy, OnError, RejectedRows, RowLocation};
+use crate::file::byte_source::ByteSource;
+use crate::limits::MAX_COLUMNS;
+use crate::raw_batch::{RawBatch, RawColumn, TypeSource, column_name};
+use crate::{Error, Result};
+
+/// The keys of what people wrote. Elsewhere, mending a broken character could make two ids one.
+const LOSSY_KEYS: [&str; 5] = ["title", "selftext", "body", "text", "message"];
+
+/// Whether `head` starts as JSON objects do, one on a line or in an array.
+pub fn starts(head: &[u8]) -> bool {
+    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    let marks = [marks.next(), marks.next()];
+    matches!(marks, [Some(b'{'), Some(b'"')] | [Some(b'['), Some(b'{')])
+}
+
+/// The keys in the first lines of a file.
+pub fn names(head: &[u8], stream: &ByteSource) -> Result<Vec<String>> {
+    let piece = parse(head, 1, None, stream)?;
+    if piece.rows == 0 && !(stream.may_grow && count_lines(head) == 0) {
+        BadRowPolicy::new(OnError::Stop).add(piece.rejected)?;
+    }
+    Ok(piece
+        .columns
+        .into_iter()
+        .map(|column| column.name)
+        .collect())
+}
+
+pub fn parse(
+    text: &[u8],
+    first_line: u64,
+    wanted: Option<&[&str]>,
+    stream: &ByteSource,
+) -> Result<RawBatch> {
+    let path = &stream.path;
+    let locate = if stream.is_array {
+        RowLocation::row
+    } else {
+        RowLocation::line
+    };
+    let text = with_quoted_floats(text);
+    let mut builder = JsonBatchBuilder {
+        wanted,
+        ..JsonBatchBuilder::default()
+    };
+    let (mut numbers, mut rejected) = (Vec::new(), RejectedRows::default());
+    for (number, line) in (first_line..).zip(lines(&text)) {
+        let place = || locate(Some(path.clone()), number);
+        match line.trim_ascii() {
+            [] => {}
+            [b'/', b'/', ..] => rejected.comments.push(place()),
+            [mark, ..] if is_comment_mark(*mark) => rejected.comments.push(place()),
+            _ => match builder.push(line, numbers.len()) {
+                Ok(()) => numbers.push(number),
+                Err(why) => rejected.push(BadRow::new(place(), line, why)),
+            },
+        }
+        if builder.columns.len() > MAX_COLUMNS {
+            return Err(Error::in_file(
+                path,
+                format!("there are more than {MAX_COLUMNS} keys"),
+            ));
+        }
+    }
+    // A key that only a bad line had is no column.
+    let columns = builder
+        .columns
+        .into_iter()
+        .filter(|cells| !cells.texts.is_empty());
+    let rows = numbers.len();
+    let columns = columns.map(|cells| cells.finish(rows));
+    Ok(RawBatch::of_lines(columns, path, numbers, rejected).located_by(locate))
+}
+
+/// Python writes `NaN` and `Infinity` bare, which JSON does not allow. This puts them in quotes.
+fn with_quoted_floats(text: &[u8]) -> Cow<'_, [u8]> {
+    const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
+    if WORDS[..2]
+        .iter()
+        .all(|word| memmem::find(text, word).is_none())
+    {
+        return text.into();
+    }
+    let (mut mended, mut rest, mut in_string) = (Vec::with_capacity(text.len()), text, false);
+    while let [next, after @ ..] = rest {
+        if !in_string && let Some(word) = WORDS.iter().find(|word| rest.starts_with(word)) {
+            mended.extend([b"\"", *word, b"\""].concat());
+            rest = &rest[word.len()..];
+            continue;
+        }
+        let is_escape = *next == b'\\' && matches!(after, [b'"' | b'\\', ..]);
+        in_string = (in_string != (*next == b'"')) && !matches!(next, b'\n' | b'\r');
+        let taken;
+        (taken, rest) = rest.split_at(1 + usize::from(is_escape));
+        mended.extend_from_slice(taken);
+    }
+    mended.into()
+}
+
+#[derive(Default)]
+struct JsonBatchBuilder<'a> {
+    wanted: Option<&'a [&'a str]>,
+    columns: Vec<JsonColumnBuilder>,
+    /// The column of each name.
+    named: HashMap<String, usize>,
+    /// The column of each key as it is written; `None` if it is not wanted.
+    places: HashMap<Cow<'a, str>, Option<usize>>,
+    /// The keys of the last line, in order, with their places. The next line mostly has the same.
+    expected: Vec<(Cow<'a, str>, Option<usize>)>,
+    /// The values of the line under way, by column, and their texts.
+    line: Vec<(usize, &'a RawValue)>,
+    texts: Vec<Option<Cow<'a, str>>>,
+}
+
+struct JsonColumnBuilder {
+    name: String,
+    texts: StringViewBuilder,
+    has_strings: bool,
+}
+
+#[derive(Deserialize)]
+struct JsonText<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'a> JsonBatchBuilder<'a> {
+    /// Adds all of a line as the row `row`, or none of it.
+    fn push(&mut self, line: &'a [u8], row: usize) -> std::result::Result<(), String> {
+        let line = str::from_utf8(line).map_err(|_| "is not UTF-8 text; save the file as UTF-8")?;
+        let mut json = serde_json::Deserializer::from_str(line);
+        self.line.clear();
+        let parsed = json.deserialize_map(&mut *self).and_then(|()| json.end());
+        parsed.map_err(not_json)?;
+        self.line.sort_unstable_by_key(|(column, _)| *column);
+        if let Some(pair) = self.line.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(format!(
+                "has the key {} twice",
+                self.columns[pair[0].0].name
+            ));
+        }
+        self.texts.clear();
+        for (column, value) in &self.line {
+            let text = text(value.get()).or_else(|error| {
+                match LOSSY_KEYS.contains(&self.columns[*column].name.as_str()) {
+                    true => serde_json::Deserializer::from_str(value.get())
+                        .deserialize_bytes(LossyString),
+                    false => Err(error),
+                }
+            });
+            self.texts.push(text.map_err(not_json)?);
+        }
+        for ((column, value), text) in self.line.iter().zip(self.texts.drain(..)) {
+            let cells = &mut self.columns[*column];
+            cells.pad(row);
+            cells.texts.append_option(text);
+            // JSON has no such numbers, so they are written as strings.
+            let is_float = matches!(value.get(), "\"NaN\"" | "\"Infinity\"" | "\"-Infinity\"");
+            cells.has_strings |= value.get().starts_with('"') && !is_float;
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, key: Cow<'a, str>) -> Option<usize> {
+        if let Some(place) = self.places.get(&key) {
+            return *place;
+        }
+        let name = column_name(&key);
+        let is_wanted = self
+            .wanted
+            .is_none_or(|wanted| wanted.contains(&name.as_str()));
+        let place = (is_wanted && self.columns.len() <= MAX_COLUMNS).then(|| {
+            *self.named.entry(name.clone()).or_insert_with(|| {
+                let texts = StringViewBuilder::with_capacity(0);
+                self.columns.push(JsonColumnBuilder {
+                    name,
+                    texts,
+                    has_strings: false,
+                });
+                self.columns.len() - 1
+            })
+        });
+        self.places.insert(key, place);
+        place
+    }
+}
+
+impl<'a> Visitor<'a> for &mut JsonBatchBuilder<'a> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'a>>(self, mut object: M) -> std::result::Result<(), M::Error> {
+        let mut number = 0;
+        while let Some((JsonText(key), value)) = object.next_entry()? {
+            if self
+                .expected
+                .get(number)
+                .is_none_or(|expected| expected.0 != key)
+            {
+                let found = (key.clone(), self.place(key));
+                match self.expected.get_mut(number) {
+                    Some(expected) => *expected = found,
+                    None => self.expected.push(found),
+                }
+            }
+            let place = self.expected[number].1;
+            number += 1;
+            self.line.extend(place.map(|column| (column, value)));
+        }
+        Ok(())
+    }
+}
+
+/// What a string says, and any other value as it is written.
+fn text(json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
+    Ok(match json.as_bytes() {
+        b"null" => None,
+        [b'"', inside @ .., b'"'] if memchr(b'\\', inside).is_none() => {
+            Some(json[1..json.len() - 1].into())
+        }
+        [b'"', ..] => Some(serde_json::from_str::<JsonText>(json)?.0),
+        _ => Some(json.into()),
+    })
+}
+
+/// Reads a string in which half of an emoji may be left, as when a post was cut to length.
+struct LossyString;
+
+impl<'a> Visitor<'a> for LossyString {
+    type Value = Option<Cow<'a, str>>;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_bytes<E>(self, bytes: &[u8]) -> std::result::Result<Self::Value, E> {
+        Ok(Some(String::from_utf8_lossy(bytes).into_owned().into()))
+    }
+}
+
+fn not_json(error: serde_json::Error) -> String {
+    // serde_json sees one line at a time, so its line number is always 1.
+    let cause = error.to_string().replace("line 1 column", "byte");
+    format!("is not a JSON object on one line: {cause}")
+}
+
+impl JsonColumnBuilder {
+    fn pad(&mut self, rows: usize) {
+        (self.texts.len()..rows).for_each(|_| self.texts.append_null());
+    }
+
+    fn finish(mut self, rows: usize) -> RawColumn {
+        self.pad(rows);
+        RawColumn {
+            name: self.name,
+            values: Arc::new(self.texts.finish()),
+            type_source: if self.has_strings {
+                TypeSource::JsonString
+            } else {
+                TypeSource::TextBetweenCommas
+            },
+        }
+    }
+}

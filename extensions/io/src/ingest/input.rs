@@ -1,0 +1,183 @@
+//! An opened input, whose columns have been given their roles.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tidegraph_core::Monitor;
+
+use super::edges::{ColumnMapping, Converted, EdgeConverter};
+use super::{ImportOptions, Input};
+use crate::bad_rows::OnError;
+use crate::file::{InputFile, InputFiles, check_distinct};
+use crate::raw_batch::{RawBatch, column_names};
+use crate::schema_inference::{InferenceMode, SchemaInference};
+use crate::{Batches, Error, Result};
+
+pub(super) enum OpenInput {
+    Files {
+        files: InputFiles,
+        /// One for each file.
+        mappings: Arc<[ColumnMapping]>,
+    },
+    Rows {
+        schema: SchemaRef,
+        mapping: ColumnMapping,
+        /// The first batches, if a survey had to look at them.
+        seen: Vec<RecordBatch>,
+        batches: Batches,
+    },
+}
+
+impl OpenInput {
+    /// `properties` are those of the graph, if it exists.
+    pub fn open(
+        input: Input,
+        settings: &ImportOptions,
+        properties: &[String],
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        match input {
+            Input::Files(pattern) => {
+                let files = InputFiles::open(&pattern, &settings.read_options)?;
+                let mapping = |source: &InputFile| {
+                    let mapping = file_mapping(source, settings, properties);
+                    mapping.map_err(|error| source.with_path(error))
+                };
+                let mappings = files.sources.iter().map(mapping).collect::<Result<_>>()?;
+                files.report_warning(monitor);
+                Ok(Self::Files { files, mappings })
+            }
+            Input::Rows { schema, batches } => {
+                let names = column_names(&schema);
+                check_distinct(&names).map_err(Error::Invalid)?;
+                let mapping =
+                    ColumnMapping::new(settings.columns.roles(&names, properties)?, None, &names)?;
+                Ok(Self::Rows {
+                    schema,
+                    mapping,
+                    seen: Vec::new(),
+                    batches,
+                })
+            }
+        }
+    }
+
+    /// The first column known so far that would be a property, and is not among `properties`.
+    pub fn first_unknown_column(&self, properties: &[String]) -> Option<&str> {
+        let mappings = match self {
+            Self::Files { mappings, .. } => mappings,
+            Self::Rows { mapping, .. } => std::slice::from_ref(mapping),
+        };
+        let mut names = mappings.iter().flat_map(|mapping| &mapping.properties);
+        names
+            .find(|name| !properties.contains(name))
+            .map(String::as_str)
+    }
+
+    /// Whether some file has no names, so that its third column was taken for the time.
+    pub fn has_nameless_files(&self) -> bool {
+        matches!(self, Self::Files { files, .. } if !files.sources.iter().all(InputFile::has_names))
+    }
+
+    /// Whether only a survey can tell what `1.200` means.
+    pub fn may_have_decimal_commas(&self) -> bool {
+        matches!(self, Self::Files { files, .. } if files.sources.iter().any(InputFile::may_have_decimal_commas))
+    }
+
+    /// Finds the properties and their types.
+    pub fn inference(
+        &mut self,
+        settings: &ImportOptions,
+        monitor: &Monitor,
+    ) -> Result<SchemaInference> {
+        let decimal = settings.rows.decimal;
+        let look = move |piece: &RawBatch, mapping: &ColumnMapping| {
+            let interest = |name: &str| match mapping.is_property(name) {
+                true => InferenceMode::Values,
+                false => InferenceMode::None,
+            };
+            SchemaInference::of_piece(piece, interest, decimal)
+        };
+        match self {
+            Self::Files { files, mappings } => {
+                // A row that will be skipped, such as a second header, must not make a column text.
+                let skips = settings.rows.on_error == OnError::Skip;
+                let edges = EdgeConverter::new(None, Vec::new(), &settings.time_parser);
+                let mappings = mappings.clone();
+                let look = move |file: usize, piece| {
+                    let mapping = &mappings[file];
+                    let piece = if skips {
+                        edges.drop_invalid_rows(piece, mapping)?
+                    } else {
+                        piece
+                    };
+                    Ok(look(&piece, mapping))
+                };
+                SchemaInference::of_files(files, look, monitor)
+            }
+            Self::Rows {
+                schema,
+                mapping,
+                seen,
+                batches,
+            } => {
+                let look = |batch: &RecordBatch| look(&RawBatch::of_batch(batch, None, 0), mapping);
+                let mut inference = look(&RecordBatch::new_empty(schema.clone()));
+                while inference.awaits_lists()
+                    && let Some(batch) = batches.next().transpose()?
+                {
+                    monitor.check()?;
+                    inference.merge(look(&batch))?;
+                    seen.push(batch);
+                }
+                Ok(inference)
+            }
+        }
+    }
+
+    /// Every piece after `converter`, in order. Only files can be read a second time.
+    pub fn convert<'a>(
+        &'a mut self,
+        converter: EdgeConverter,
+        monitor: &'a Monitor,
+    ) -> Box<dyn Iterator<Item = Result<Converted>> + 'a> {
+        match self {
+            Self::Files { files, mappings } => {
+                let (mappings, total) = (mappings.clone(), files.bytes());
+                let convert =
+                    files.map(move |file, piece| converter.convert(piece, &mappings[file]));
+                Box::new(convert.map(move |converted| {
+                    let (converted, done) = converted?;
+                    monitor.progress("importing", done, Some(total));
+                    Ok(converted)
+                }))
+            }
+            Self::Rows {
+                mapping,
+                seen,
+                batches,
+                ..
+            } => {
+                let mut done = 0;
+                Box::new(seen.drain(..).map(Ok).chain(batches).map(move |batch| {
+                    let piece = RawBatch::of_batch(&batch?, None, done);
+                    if done > 0 {
+                        monitor.progress("importing rows", done, None);
+                    }
+                    done += piece.rows as u64;
+                    converter.convert(piece, mapping)
+                }))
+            }
+        }
+    }
+}
+
+fn file_mapping(
+    source: &InputFile,
+    settings: &ImportOptions,
+    properties: &[String],
+) -> Result<ColumnMapping> {
+    let roles = source.roles(&settings.columns, properties)?;
+    ColumnMapping::new(roles, source.index_column(), &source.names)
+}
