@@ -8,7 +8,7 @@ use tidegraph_storage::{EdgeId, Error as StorageError, Snapshot};
 use crate::Result;
 
 /// How many edges' properties are gathered at once, so that the copy in between stays in cache.
-const GATHERED_AT_ONCE: usize = 2048;
+const GATHER_CHUNK_SIZE: usize = 2048;
 
 /// Some properties of a graph, side by side.
 #[derive(Debug, Clone, Default)]
@@ -45,7 +45,7 @@ impl Features {
     ) -> Result<Vec<f32>> {
         let width = self.width();
         let mut table = vec![0.0; rows * width];
-        for edges in edges.chunks(GATHERED_AT_ONCE) {
+        for edges in edges.chunks(GATHER_CHUNK_SIZE) {
             let mut offset = 0;
             for column in &self.0 {
                 let starts = edges.iter().map(|(row, _)| row * width + offset);

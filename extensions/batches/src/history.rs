@@ -32,26 +32,25 @@ impl History {
         features: &Features,
     ) -> Result<Self> {
         let (length, lead) = (options.neighbors, options.lead.unwrap_or_default());
-        let places = nodes.len() * length;
+        let slots = nodes.len() * length;
         let mut history = Self {
-            mask: vec![false; places],
-            node: vec![NONE; places],
-            ts: vec![0; places],
-            sent: vec![false; places],
-            row: vec![NONE; places],
+            mask: vec![false; slots],
+            node: vec![NONE; slots],
+            ts: vec![0; slots],
+            sent: vec![false; slots],
+            row: vec![NONE; slots],
             features: Vec::new(),
         };
         let (mut filled, has_features) = (Vec::new(), features.width() > 0);
-        let mut reader = Reader::default();
+        let mut reader = HistoryReader::default();
         // With no neighbours asked for, there is no place to fill and nothing is looked up.
-        let mut order =
-            Vec::from_iter((0..nodes.len().min(places)).map(|link| (nodes[link], link)));
+        let mut order = Vec::from_iter((0..nodes.len().min(slots)).map(|link| (nodes[link], link)));
         // A batch names each node many times, mostly with the same past.
         order.sort_unstable();
         for (node, link) in order {
             // An edge stored at a floored time may have happened up to a step later.
-            let horizon = graph.schema().stored_time(times[link] - lead);
-            reader.read(graph, node, horizon, options);
+            let cutoff = graph.schema().stored_time(times[link] - lead);
+            reader.read(graph, node, cutoff, options);
             let own = link * length..link * length + reader.edges.len();
             history.mask[own.clone()].fill(true);
             history.node[own.clone()].copy_from_slice(&reader.node);
@@ -62,14 +61,14 @@ impl History {
                 filled.extend(own.zip(reader.edges.iter().map(|edge| edge.id)));
             }
         }
-        history.features = features.table(graph, places, &filled)?;
+        history.features = features.table(graph, slots, &filled)?;
         Ok(history)
     }
 }
 
 /// The history that was read last, as edges and as the columns of a [`History`].
 #[derive(Default)]
-struct Reader {
+struct HistoryReader {
     asked: Option<(NodeId, Timestamp)>,
     edges: Vec<Edge>,
     last: Vec<Edge>,
@@ -79,20 +78,14 @@ struct Reader {
     row: Vec<i64>,
 }
 
-impl Reader {
-    fn read(
-        &mut self,
-        graph: &Snapshot,
-        node: NodeId,
-        horizon: Timestamp,
-        options: &LoaderOptions,
-    ) {
-        let before = self.asked.replace((node, horizon));
+impl HistoryReader {
+    fn read(&mut self, graph: &Snapshot, node: NodeId, cutoff: Timestamp, options: &LoaderOptions) {
+        let before = self.asked.replace((node, cutoff));
         if let Some((_, earlier)) = before.filter(|(other, _)| *other == node) {
-            if earlier == horizon {
+            if earlier == cutoff {
                 return;
             }
-            graph.recent(node, options.direction, horizon, 1, &mut self.last);
+            graph.recent(node, options.direction, cutoff, 1, &mut self.last);
             if self.last.first() == self.edges.first() {
                 return;
             }
@@ -100,7 +93,7 @@ impl Reader {
         graph.recent(
             node,
             options.direction,
-            horizon,
+            cutoff,
             options.neighbors,
             &mut self.edges,
         );

@@ -10,12 +10,12 @@ use tidegraph_core::Span;
 use tidegraph_sampling::NO_ANCHOR;
 use tidegraph_storage::{Direction, Edge, NodeId, Snapshot};
 
-use crate::{Edges, Features, History, Links, NONE, Result, Syllabus};
+use crate::{Edges, Features, History, LinkSource, Links, NONE, Result};
 
 /// The most bytes in the histories of one batch.
 const MAX_BYTES: usize = 4 << 30;
 /// The bytes of one place in a [`History`], features aside.
-const PLACE_BYTES: usize = 26;
+const SLOT_BYTES: usize = 26;
 /// The most batches that are made ahead of their reader.
 const MAX_AHEAD: usize = 8;
 
@@ -57,7 +57,7 @@ pub struct Batch {
     pub ts: Vec<i64>,
     /// 1 for an edge of the graph, and otherwise 0.
     pub label: Vec<f32>,
-    /// Places in [`Syllabus::kinds`].
+    /// Places in [`LinkSource::kinds`].
     pub kind: Vec<i64>,
     /// The place in `edges` of the edge that each link was made from, or [`NONE`].
     pub anchor: Vec<i64>,
@@ -69,34 +69,34 @@ pub struct Batch {
     pub dst_history: History,
 }
 
-/// Makes the batches of a [`Syllabus`].
+/// Makes the batches of a [`LinkSource`].
 pub struct Loader {
     graph: Snapshot,
-    syllabus: Arc<dyn Syllabus>,
+    link_source: Arc<dyn LinkSource>,
     labels: Vec<f32>,
     options: LoaderOptions,
     features: Features,
 }
 
 impl Loader {
-    /// Checks the options. `syllabus` must have been made from `graph`.
+    /// Checks the options. `link_source` must have been made from `graph`.
     pub fn new(
         graph: &Snapshot,
-        syllabus: Arc<dyn Syllabus>,
+        link_source: Arc<dyn LinkSource>,
         options: LoaderOptions,
     ) -> Result<Self> {
-        let labels = syllabus
+        let labels = link_source
             .kinds()
             .into_iter()
             .map(|(_, label)| f32::from(label));
         let loader = Self {
             graph: graph.clone(),
             labels: labels.collect(),
-            syllabus,
+            link_source,
             features: Features::new(graph, &options.features)?,
             options,
         };
-        let sizes = loader.syllabus.batches().iter().map(|batch| batch.len);
+        let sizes = loader.link_source.batches().iter().map(|batch| batch.len);
         loader.check_size(sizes.max().unwrap_or(0) as usize)?;
         Ok(loader)
     }
@@ -112,8 +112,8 @@ impl Loader {
     }
 
     /// The links that it loads.
-    pub fn syllabus(&self) -> &dyn Syllabus {
-        &*self.syllabus
+    pub fn link_source(&self) -> &dyn LinkSource {
+        &*self.link_source
     }
 
     /// The length of each history, and how many numbers each edge's features have.
@@ -123,14 +123,17 @@ impl Loader {
 
     /// One batch, made on the calling thread alone. Its number must be one of the syllabus's.
     pub fn batch(&self, number: usize) -> Result<Batch> {
-        let (span, links) = (self.syllabus.batches()[number], self.syllabus.links(number));
+        let (span, links) = (
+            self.link_source.batches()[number],
+            self.link_source.links(number),
+        );
         self.check_size(links.ts.len())?;
         let edges = Edges::new(&self.graph, &self.edges_of(span, &links), &self.features)?;
-        let place = |anchor: &u64| match *anchor {
+        let index = |anchor: &u64| match *anchor {
             NO_ANCHOR => NONE,
             anchor => (anchor - span.offset) as i64,
         };
-        let anchor = Vec::from_iter(links.anchor.iter().map(place));
+        let anchor = Vec::from_iter(links.anchor.iter().map(index));
         let row = |anchor: &i64| usize::try_from(*anchor).map_or(NONE, |at| edges.row[at]);
         let numbers = |nodes: &[NodeId]| nodes.iter().map(|node| node.0.into()).collect();
         let history =
@@ -157,7 +160,7 @@ impl Loader {
     /// Every batch in order. The next few are made on rayon's threads while the reader works.
     pub fn prefetch(self: Arc<Self>) -> Prefetch {
         Prefetch {
-            unstarted: 0..self.syllabus.batches().len(),
+            unstarted: 0..self.link_source.batches().len(),
             started: VecDeque::new(),
             loader: self,
         }
@@ -177,8 +180,8 @@ impl Loader {
 
     fn check_size(&self, links: usize) -> Result<()> {
         let (neighbors, width) = self.shape();
-        let places = (2 * links).saturating_mul(neighbors);
-        if places.saturating_mul(PLACE_BYTES + width * size_of::<f32>()) <= MAX_BYTES {
+        let slots = (2 * links).saturating_mul(neighbors);
+        if slots.saturating_mul(SLOT_BYTES + width * size_of::<f32>()) <= MAX_BYTES {
             return Ok(());
         }
         let reason = format!(

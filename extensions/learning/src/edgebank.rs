@@ -7,8 +7,10 @@ use tidegraph_core::{Monitor, TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Snapshot};
 
 use crate::Result;
-use crate::link_model::{Batches, Defaults, Head, Link, LinkModel, ModelKind, Setup, Steps};
-use crate::nn::{Layout, Weights};
+use crate::architecture::{
+    Architecture, Batches, Defaults, Link, ModelContext, ModelKind, Output, Steps,
+};
+use crate::nn::{ParamSpec, Weights};
 
 pub const EDGEBANK: ModelKind = ModelKind::of::<EdgeBank>(
     "edgebank",
@@ -19,7 +21,7 @@ pub const EDGEBANK: ModelKind = ModelKind::of::<EdgeBank>(
     },
 );
 
-struct EdgeBank(Setup);
+struct EdgeBank(ModelContext);
 
 #[derive(Serialize, Deserialize)]
 struct NoOptions {}
@@ -30,28 +32,28 @@ pub fn is_repeat(graph: &Snapshot, link: Link, cutoff: Timestamp) -> bool {
     pair.first(TimeRange::before(cutoff)).is_some()
 }
 
-impl LinkModel for EdgeBank {
+impl Architecture for EdgeBank {
     type Options = NoOptions;
     type Fitted = ();
 
-    fn fit(_: &NoOptions, _: &Setup, _: &Snapshot) -> Result<()> {
+    fn fit(_: &NoOptions, _: &ModelContext, _: &Snapshot) -> Result<()> {
         Ok(())
     }
 
-    fn new(_: NoOptions, _: (), setup: Setup, _: &mut Layout) -> Result<Self> {
-        Ok(Self(setup))
+    fn new(_: NoOptions, _: (), context: ModelContext, _: &mut ParamSpec) -> Result<Self> {
+        Ok(Self(context))
     }
 
     fn epoch<'a>(&'a self, _: &'a Snapshot, _: Batches<'a>, _: Device) -> Steps<'a> {
         Box::new(std::iter::empty())
     }
 
-    fn outputs(
+    fn predict(
         &self,
         _: &Weights,
         graph: &Snapshot,
         links: &[Link],
-        _: Head,
+        _: Output,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
         let logit = |link: &Link| match is_repeat(graph, *link, self.0.cutoff(graph, link.ts)) {

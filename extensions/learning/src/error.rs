@@ -47,7 +47,7 @@ impl From<arrow::error::ArrowError> for Error {
 }
 
 /// Runs `work`, and returns as an error what libtorch and a damaged graph report by unwinding.
-pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub(crate) fn catch_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_panic(work).map_err(|cause| match cause {
         CaughtPanic::Storage(error) => Error::Storage(error),
         CaughtPanic::Panic(text) => {

@@ -40,6 +40,6 @@ impl Fingerprint {
 
 /// A checksum of the ids of an edge's ends. Models store it, so it must never vary.
 pub(crate) fn checksum(graph: &Snapshot, edge: &Edge) -> u32 {
-    let ends = [graph.name(edge.src), graph.name(edge.dst)];
-    crc32fast::hash(ends.join("\0").as_bytes())
+    let endpoints = [graph.name(edge.src), graph.name(edge.dst)];
+    crc32fast::hash(endpoints.join("\0").as_bytes())
 }

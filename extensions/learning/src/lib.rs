@@ -5,33 +5,33 @@
 //! the time and the edges strictly before that time, and on nothing else. A label model also sees
 //! the row that it classifies.
 
+pub mod architecture;
+mod batch_builder;
+mod cpu_linear;
 mod cross_validation;
-mod dense;
-mod description;
 mod edgebank;
 pub mod encoder;
 mod error;
 mod evaluation;
 mod fingerprint;
 mod label;
-pub mod link_model;
+mod metadata;
 mod metrics;
 mod model;
-mod moments;
 pub mod networks;
 pub mod nn;
 mod pulse;
 mod recommend;
 mod registry;
+mod running_stats;
 mod split;
-mod table;
 mod train;
 
 pub use cross_validation::{CrossValidation, Periods};
-pub use description::facts;
 pub use error::{Error, Result};
 pub use evaluation::{Evaluation, ExternalEvalSet, ExternalEvaluator};
 pub use label::{LabelConfig, Prediction};
+pub use metadata::metadata_rows;
 pub use metrics::{auc, average_precision};
 pub use model::Model;
 pub use registry::kinds;

@@ -8,34 +8,34 @@ use tidegraph_storage::NodeId;
 /// The area under the ROC curve. There is none without both labels, or if a score is NaN.
 pub fn auc(labels: &[bool], scores: &[f64]) -> Option<f64> {
     let (positives, negatives) = by_label(labels, scores)?;
-    Some(Separation::of(&positives, &negatives)?.auc)
+    Some(AucAp::of(&positives, &negatives)?.auc)
 }
 
 /// The mean precision at each positive. There is none without a positive, or if a score is NaN.
 pub fn average_precision(labels: &[bool], scores: &[f64]) -> Option<f64> {
     let (positives, negatives) = by_label(labels, scores)?;
-    match Separation::of(&positives, &negatives) {
-        Some(separation) => Some(separation.ap),
+    match AucAp::of(&positives, &negatives) {
+        Some(both) => Some(both.ap),
         None => (!positives.0.is_empty()).then_some(1.0),
     }
 }
 
-fn by_label(labels: &[bool], scores: &[f64]) -> Option<(Descending, Descending)> {
+fn by_label(labels: &[bool], scores: &[f64]) -> Option<(SortedScores, SortedScores)> {
     if labels.len() != scores.len() || scores.iter().any(|score| score.is_nan()) {
         return None;
     }
     let with_label = |wanted: bool| {
         let rows = labels.iter().zip(scores);
         let rows = rows.filter(|(label, _)| **label == wanted);
-        Descending::new(rows.map(|(_, score)| *score).collect())
+        SortedScores::new(rows.map(|(_, score)| *score).collect())
     };
     Some((with_label(true), with_label(false)))
 }
 
 /// Scores from the highest to the lowest. None is NaN.
-pub(crate) struct Descending(Vec<f64>);
+pub(crate) struct SortedScores(Vec<f64>);
 
-impl Descending {
+impl SortedScores {
     pub fn new(mut scores: Vec<f64>) -> Self {
         scores.par_sort_unstable_by(|left, right| right.total_cmp(left));
         Self(scores)
@@ -44,14 +44,14 @@ impl Descending {
 
 /// How well scores tell positives from negatives.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Separation {
+pub(crate) struct AucAp {
     pub auc: f64,
     pub ap: f64,
 }
 
-impl Separation {
+impl AucAp {
     /// There is none unless there are both positives and negatives.
-    pub fn of(positives: &Descending, negatives: &Descending) -> Option<Self> {
+    pub fn of(positives: &SortedScores, negatives: &SortedScores) -> Option<Self> {
         let (positives, negatives) = (&positives.0, &negatives.0);
         if positives.is_empty() || negatives.is_empty() {
             return None;
@@ -75,36 +75,38 @@ impl Separation {
     }
 }
 
-/// The place of `score` among itself and `rivals`, from 1 for the highest. Ties take their mean.
-pub(crate) fn mean_rank(score: f64, rivals: impl IntoIterator<Item = f64>) -> f64 {
-    let ahead = rivals.into_iter().map(|rival| match rival == score {
-        true => 0.5,
-        false => f64::from(u8::from(rival > score)),
-    });
+/// The place of `score` among itself and `candidates`, from 1 for the highest. Ties take their mean.
+pub(crate) fn mean_rank(score: f64, candidates: impl IntoIterator<Item = f64>) -> f64 {
+    let ahead = candidates
+        .into_iter()
+        .map(|candidate| match candidate == score {
+            true => 0.5,
+            false => f64::from(u8::from(candidate > score)),
+        });
     1.0 + ahead.sum::<f64>()
 }
 
 /// What comes of calling some samples positive.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Hits {
-    called: usize,
+pub(crate) struct ConfusionCounts {
+    predicted_positives: usize,
     right: usize,
     positives: usize,
 }
 
-impl Hits {
+impl ConfusionCounts {
     /// Calls those positive that score at least `threshold`.
     pub fn at(threshold: f64, labels: &[bool], scores: &[f64]) -> Self {
-        let called = || labels.iter().zip(scores).filter(|row| *row.1 >= threshold);
+        let predicted_positives = || labels.iter().zip(scores).filter(|row| *row.1 >= threshold);
         Self {
-            called: called().count(),
-            right: called().filter(|row| *row.0).count(),
+            predicted_positives: predicted_positives().count(),
+            right: predicted_positives().filter(|row| *row.0).count(),
             positives: labels.iter().filter(|label| **label).count(),
         }
     }
 
     pub fn precision(self) -> f64 {
-        self.right as f64 / self.called.max(1) as f64
+        self.right as f64 / self.predicted_positives.max(1) as f64
     }
 
     pub fn recall(self) -> f64 {
@@ -112,19 +114,19 @@ impl Hits {
     }
 
     pub fn f1(self) -> f64 {
-        2.0 * self.right as f64 / (self.called + self.positives).max(1) as f64
+        2.0 * self.right as f64 / (self.predicted_positives + self.positives).max(1) as f64
     }
 }
 
 /// The threshold with the best F1, and the highest of equals. It lies halfway to the next lower
 /// score, so that rounding moves no sample across it.
 pub(crate) fn best_threshold(labels: &[bool], scores: &[f64]) -> Option<f64> {
-    let (Descending(positives), Descending(negatives)) = by_label(labels, scores)?;
+    let (SortedScores(positives), SortedScores(negatives)) = by_label(labels, scores)?;
     let reach = |scores: &[f64], from: f64| scores.partition_point(|score| *score >= from);
     let f1 = |from: f64| {
         let right = reach(&positives, from);
-        let hits = Hits {
-            called: right + reach(&negatives, from),
+        let hits = ConfusionCounts {
+            predicted_positives: right + reach(&negatives, from),
             right,
             positives: positives.len(),
         };
@@ -145,19 +147,19 @@ pub(crate) fn auc_interval(
 ) -> Option<[f64; 2]> {
     const RESAMPLES: usize = 1000;
     // Node numbers depend on how the edges were inserted, so nodes are numbered as they appear.
-    let mut numbers = foldhash::HashMap::default();
+    let mut node_indices = foldhash::HashMap::default();
     let mut rows = Vec::from_iter(scores.iter().zip(labels).zip(nodes).map(|(row, node)| {
-        let next = numbers.len() as u32;
-        (*row.0, *row.1, *numbers.entry(*node).or_insert(next))
+        let next = node_indices.len() as u32;
+        (*row.0, *row.1, *node_indices.entry(*node).or_insert(next))
     }));
     rows.par_sort_unstable_by(|left, right| left.0.total_cmp(&right.0));
     let resample = |seed: u64| {
         let (mut random, mut copies) = (
             Xoshiro256PlusPlus::seed_from_u64(seed),
-            vec![0_u32; numbers.len()],
+            vec![0_u32; node_indices.len()],
         );
         for _ in 0..copies.len() {
-            copies[random.random_range(0..numbers.len())] += 1;
+            copies[random.random_range(0..node_indices.len())] += 1;
         }
         let (mut twice_wins, mut positives, mut below) = (0_u64, 0, 0);
         for tied in rows.chunk_by(|left, right| left.0 == right.0) {
@@ -172,13 +174,14 @@ pub(crate) fn auc_interval(
     };
     let seeds = Xoshiro256PlusPlus::seed_from_u64(seed).random_iter();
     let seeds = Vec::from_iter(seeds.take(RESAMPLES));
-    let Descending(aucs) = Descending::new(seeds.into_par_iter().filter_map(resample).collect());
+    let SortedScores(aucs) =
+        SortedScores::new(seeds.into_par_iter().filter_map(resample).collect());
     let tail = aucs.len() / 40;
     Some([*aucs.iter().nth_back(tail)?, aucs[tail]])
 }
 
 /// Leaves the first `count` of `items` by `order`, sorted.
-pub(crate) fn keep_first<T>(
+pub(crate) fn top_k_by<T>(
     items: &mut Vec<T>,
     count: usize,
     order: impl Fn(&T, &T) -> std::cmp::Ordering,

@@ -7,11 +7,11 @@ use safetensors::SafeTensors;
 use tidegraph_core::{Monitor, Timestamp};
 use tidegraph_storage::{NodeId, Snapshot};
 
-use crate::description::Description;
-use crate::error::guarded;
-use crate::link_model::{Head, Link, LinkModel, StateCache};
+use crate::architecture::{Architecture, Link, Output, StateCache};
+use crate::error::catch_panics;
+use crate::metadata::ModelMetadata;
 use crate::nn::{DeviceChoice, Weights};
-use crate::registry::Entry;
+use crate::registry::ModelSpec;
 use crate::{Error, Result};
 
 /// The key of the description in an exported file's metadata.
@@ -22,9 +22,9 @@ const METADATA_KEY: &str = "tidegraph";
 /// Any [`NodeId`] at or above a snapshot's `node_bound` is a node that was never seen.
 #[derive(Clone)]
 pub struct Model {
-    pub(crate) description: Description,
-    pub(crate) entry: &'static Entry,
-    pub(crate) architecture: Arc<dyn LinkModel>,
+    pub(crate) description: ModelMetadata,
+    pub(crate) spec: &'static ModelSpec,
+    pub(crate) architecture: Arc<dyn Architecture>,
     pub(crate) weights: Weights,
 }
 
@@ -36,48 +36,48 @@ impl Model {
 
     /// Its weights, as safetensors.
     pub fn weights(&self) -> Result<Vec<u8>> {
-        guarded(|| self.weights.to_safetensors(None))
+        catch_panics(|| self.weights.to_safetensors(None))
     }
 
     /// The model with this description and these weights. It goes to the `device` that it was
     /// trained with, or if this machine lacks that, wherever `'auto'` goes.
     pub fn load(description: &str, weights: &[u8]) -> Result<Self> {
-        let chosen = Description::parse(description)?.device;
+        let chosen = ModelMetadata::parse(description)?.device;
         let device = chosen.resolve().map_or(DeviceChoice::Auto, |_| chosen);
         Self::load_on(description, weights, device)
     }
 
     /// As [`load`](Self::load), on the given device.
     pub fn load_on(description: &str, weights: &[u8], device: DeviceChoice) -> Result<Self> {
-        let description = Description::parse(description)?;
-        let entry = Entry::find(&description.kind)?;
-        guarded(|| {
-            let Description {
+        let description = ModelMetadata::parse(description)?;
+        let spec = ModelSpec::find(&description.kind)?;
+        catch_panics(|| {
+            let ModelMetadata {
                 options,
                 fitted,
-                setup,
+                context,
                 ..
             } = &description;
-            let (architecture, layout) = (entry.kind.build)(options, fitted, setup.clone())?;
+            let (architecture, params) = (spec.kind.build)(options, fitted, context.clone())?;
             Ok(Self {
-                weights: Weights::from_safetensors(&layout, weights, device.resolve()?)?,
+                weights: Weights::from_safetensors(&params, weights, device.resolve()?)?,
                 architecture: architecture.into(),
                 description,
-                entry,
+                spec,
             })
         })
     }
 
-    /// Lets the model leave what it has computed on `shelf`, and start from what lies there. That
+    /// Lets the model leave what it has computed on `cache`, and start from what lies there. That
     /// changes no score.
-    pub fn set_state_cache(&self, shelf: impl StateCache + 'static) {
-        self.architecture.set_state_cache(Box::new(shelf));
+    pub fn set_state_cache(&self, cache: impl StateCache + 'static) {
+        self.architecture.set_state_cache(Box::new(cache));
     }
 
     /// One safetensors file, with the description in its metadata.
     pub fn export(&self) -> Result<Vec<u8>> {
         let metadata = HashMap::from([(METADATA_KEY.to_owned(), self.description())]);
-        guarded(|| self.weights.to_safetensors(Some(metadata)))
+        catch_panics(|| self.weights.to_safetensors(Some(metadata)))
     }
 
     /// Reads what [`export`](Self::export) wrote, and checks that `graph` has what the model reads.
@@ -99,14 +99,14 @@ impl Model {
 
     /// Refuses a graph that lacks what the model reads.
     pub(crate) fn check_graph(&self, graph: &Snapshot) -> Result<()> {
-        let label = self.description.setup.label.as_ref();
+        let label = self.description.context.label.as_ref();
         label.map_or(Ok(()), |label| label.check_graph(graph))?;
         self.architecture.check_graph(graph)
     }
 
     /// Refuses a graph whose links this model cannot score, and a model of labels.
     pub fn check_links(&self, graph: &Snapshot) -> Result<()> {
-        match &self.description.setup.label {
+        match &self.description.context.label {
             None => self.check_graph(graph),
             Some(label) => Err(Error::Invalid(format!(
                 "this model predicts the label {} of nodes, so use score(model, node, ts) or predict()",
@@ -132,22 +132,22 @@ impl Model {
         }
         let rows = src.iter().zip(dst).zip(ts);
         let links = Vec::from_iter(rows.map(|((&src, &dst), &ts)| Link::new(src, dst, ts)));
-        self.scores(graph, &links, Head::Main, monitor)
+        self.scores(graph, &links, Output::Score, monitor)
     }
 
-    /// The row of `head` for each link.
-    pub(crate) fn outputs(
+    /// The row of `output` for each link.
+    pub(crate) fn raw_outputs(
         &self,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
         self.check_graph(graph)?;
         if links.is_empty() {
             return Ok(Vec::new());
         }
-        guarded(|| (self.architecture).outputs(&self.weights, graph, links, head, monitor))
+        catch_panics(|| (self.architecture).predict(&self.weights, graph, links, output, monitor))
     }
 
     /// The one place where logits become scores.
@@ -155,16 +155,16 @@ impl Model {
         &self,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f64>> {
-        let logits = self.outputs(graph, links, head, monitor)?;
+        let logits = self.raw_outputs(graph, links, output, monitor)?;
         if logits.iter().any(|logit| logit.is_nan()) {
             return Err(Error::Invalid(
                 "the model's output is not a number; train it with a lower learning_rate, and check its features for extreme values".into(),
             ));
         }
-        let label = self.description.setup.label.as_ref();
+        let label = self.description.context.label.as_ref();
         let offset = label.map_or(0.0, |label| f64::from(label.offset));
         let sigmoid = |logit: f32| 1.0 / (1.0 + (-f64::from(logit) - offset).exp());
         Ok(logits.into_iter().map(sigmoid).collect())
@@ -172,19 +172,19 @@ impl Model {
 
     /// The same for `links` in time order, in parts between which it can be cancelled. `progress`
     /// hears how many are done.
-    pub(crate) fn scores_in_parts(
+    pub(crate) fn scores_in_chunks(
         &self,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<Vec<f64>> {
-        const SCORED_AT_ONCE: usize = 1 << 14;
+        const SCORING_CHUNK_SIZE: usize = 1 << 14;
         let mut scores = Vec::with_capacity(links.len());
-        for links in links.chunks(SCORED_AT_ONCE) {
+        for links in links.chunks(SCORING_CHUNK_SIZE) {
             monitor.check()?;
-            scores.extend(self.scores(graph, links, head, monitor)?);
+            scores.extend(self.scores(graph, links, output, monitor)?);
             progress(scores.len() as u64);
         }
         Ok(scores)
@@ -215,7 +215,7 @@ impl Model {
         }
         // The receiver of a loop costs nothing more.
         let loops = Vec::from_iter(nodes.iter().map(|&(node, ts)| Link::new(node, node, ts)));
-        let values = self.outputs(graph, &loops, Head::Sender, monitor)?;
+        let values = self.raw_outputs(graph, &loops, Output::NodeEmbedding, monitor)?;
         Ok((values, vec![true; nodes.len()]))
     }
 }

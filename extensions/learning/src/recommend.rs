@@ -6,14 +6,14 @@ use rayon::prelude::*;
 use tidegraph_core::{Monitor, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Direction, NodeId, Side, Snapshot};
 
-use crate::link_model::{Head, Link};
-use crate::metrics::keep_first;
+use crate::architecture::{Link, Output};
+use crate::metrics::top_k_by;
 use crate::{Model, Result};
 
 /// How many candidates are scored in one call, which bounds memory.
-const CANDIDATES_AT_ONCE: usize = 1 << 18;
+const CANDIDATE_CHUNK_SIZE: usize = 1 << 18;
 /// How many of a node's latest partners lead to a shortlist, and how many of each partner's.
-const SHORTLIST_FAN: [usize; 2] = [256, 8];
+const SHORTLIST_FANOUT: [usize; 2] = [256, 8];
 
 /// A node that could be at the other end, and the time of its last edge.
 type Candidate = (NodeId, Timestamp);
@@ -38,15 +38,19 @@ impl Model {
             false => node == NodeId::unseen(Side::Dst),
         };
         let is_item = graph.schema().bipartite && is_receiver;
-        let cutoff = self.description.setup.cutoff(graph, at);
+        let cutoff = self.description.context.cutoff(graph, at);
         let mut candidates = candidates(graph, node, is_item, cutoff);
-        if let Some(length) = self.entry.shortlist {
-            shorten(graph, node, cutoff, length.max(k), &mut candidates);
-        } else if !self.entry.is_batch_invariant {
+        if let Some(length) = self.spec.shortlist {
+            keep_shortlist(graph, node, cutoff, length.max(k), &mut candidates);
+        } else if !self.spec.is_batch_invariant {
             // In the order of their numbers, rounding would depend on how the edges arrived.
             candidates.par_sort_unstable_by(|left, right| by_activity(graph, left, right));
         }
-        let head = if is_item { Head::Main } else { Head::Second };
+        let output = if is_item {
+            Output::Score
+        } else {
+            Output::RankScore
+        };
         let link = |(other, _): &Candidate| {
             let (src, dst) = if is_item {
                 (*other, node)
@@ -56,11 +60,11 @@ impl Model {
             Link::new(src, dst, at)
         };
         let mut best = Vec::new();
-        for part in candidates.chunks(CANDIDATES_AT_ONCE) {
+        for part in candidates.chunks(CANDIDATE_CHUNK_SIZE) {
             let links = Vec::from_iter(part.iter().map(link));
-            let scores = self.scores_in_parts(graph, &links, head, monitor, &|_| ())?;
+            let scores = self.scores_in_chunks(graph, &links, output, monitor, &|_| ())?;
             best.extend(part.iter().copied().zip(scores));
-            keep_first(&mut best, k, |left, right| {
+            top_k_by(&mut best, k, |left, right| {
                 let by_score = right.1.total_cmp(&left.1);
                 by_score.then_with(|| by_activity(graph, &left.0, &right.0))
             });
@@ -106,28 +110,28 @@ fn candidates(graph: &Snapshot, node: NodeId, is_item: bool, cutoff: Timestamp) 
 
 /// Keeps `length` candidates: the node's latest partners, then for up to half of the list their
 /// partners, then whoever was active last.
-fn shorten(
+fn keep_shortlist(
     graph: &Snapshot,
     node: NodeId,
     cutoff: Timestamp,
     length: usize,
     candidates: &mut Vec<Candidate>,
 ) {
-    let partners = |of: NodeId, count: usize| {
+    let neighbors = |of: NodeId, count: usize| {
         let mut edges = Vec::new();
         graph.recent(of, Direction::Both, cutoff, count, &mut edges);
         edges.into_iter().map(move |edge| edge.other_end(of))
     };
-    let own = || partners(node, SHORTLIST_FAN[0]);
+    let own = || neighbors(node, SHORTLIST_FANOUT[0]);
     let mut near = foldhash::HashSet::default();
-    for other in own().chain(own().flat_map(|via| partners(via, SHORTLIST_FAN[1]))) {
+    for other in own().chain(own().flat_map(|via| neighbors(via, SHORTLIST_FANOUT[1]))) {
         if near.len() >= length / 2 {
             break;
         }
         near.insert(other);
     }
-    keep_first(candidates, length, |left, right| {
-        let by_nearness = near.contains(&right.0).cmp(&near.contains(&left.0));
-        by_nearness.then_with(|| by_activity(graph, left, right))
+    top_k_by(candidates, length, |left, right| {
+        let near_first = near.contains(&right.0).cmp(&near.contains(&left.0));
+        near_first.then_with(|| by_activity(graph, left, right))
     });
 }

@@ -2,37 +2,38 @@
 
 use tidegraph_core::suggestion;
 
-use crate::link_model::ModelKind;
-use crate::train::Regimen;
+use crate::architecture::ModelKind;
+use crate::train::TrainingStyle;
 use crate::{Error, Result, edgebank, networks, pulse};
 
-static MODELS: &[Entry] = &[
-    Entry::of(pulse::PULSE)
-        .with_regimen(pulse::REGIMEN)
+static MODELS: &[ModelSpec] = &[
+    ModelSpec::of(pulse::PULSE)
+        .with_regimen(pulse::STYLE)
         .batch_invariant(),
-    Entry::of(edgebank::EDGEBANK)
-        .predicting(Predicts::Links)
+    ModelSpec::of(edgebank::EDGEBANK)
+        .predicting(SupportedTasks::Links)
         .batch_invariant(),
-    Entry::of(networks::TGN),
-    Entry::of(networks::TGAT).with_presets(&[("memory", "false"), ("layers", "2")]),
-    Entry::of(networks::DYGFORMER).with_shortlist(1000),
-    Entry::of(networks::GRAPHMIXER),
-    (Entry::of(networks::TDGNN).predicting(Predicts::Labels)).with_regimen(networks::TDGNN_REGIMEN),
+    ModelSpec::of(networks::TGN),
+    ModelSpec::of(networks::TGAT).with_presets(&[("memory", "false"), ("layers", "2")]),
+    ModelSpec::of(networks::DYGFORMER).with_shortlist(1000),
+    ModelSpec::of(networks::GRAPHMIXER),
+    (ModelSpec::of(networks::TDGNN).predicting(SupportedTasks::Labels))
+        .with_regimen(networks::TDGNN_STYLE),
 ];
 
 /// What a kind of model can be trained for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Predicts {
+pub(crate) enum SupportedTasks {
     Links,
     Labels,
     Both,
 }
 
 /// A kind of model, and how it is trained and asked.
-pub(crate) struct Entry {
+pub(crate) struct ModelSpec {
     pub kind: ModelKind,
-    pub regimen: Regimen,
-    pub predicts: Predicts,
+    pub style: TrainingStyle,
+    pub tasks: SupportedTasks,
     /// Defaults that replace those of the model's own options.
     pub presets: &'static [(&'static str, &'static str)],
     /// How many receivers `recommend` ranks, where a score costs too much to rank them all.
@@ -41,24 +42,24 @@ pub(crate) struct Entry {
     pub is_batch_invariant: bool,
 }
 
-impl Entry {
+impl ModelSpec {
     const fn of(kind: ModelKind) -> Self {
         Self {
             kind,
-            regimen: Regimen::IN_ORDER,
-            predicts: Predicts::Both,
+            style: TrainingStyle::IN_ORDER,
+            tasks: SupportedTasks::Both,
             presets: &[],
             shortlist: None,
             is_batch_invariant: false,
         }
     }
 
-    const fn with_regimen(self, regimen: Regimen) -> Self {
-        Self { regimen, ..self }
+    const fn with_regimen(self, style: TrainingStyle) -> Self {
+        Self { style, ..self }
     }
 
-    const fn predicting(self, predicts: Predicts) -> Self {
-        Self { predicts, ..self }
+    const fn predicting(self, tasks: SupportedTasks) -> Self {
+        Self { tasks, ..self }
     }
 
     const fn with_presets(self, presets: &'static [(&'static str, &'static str)]) -> Self {
@@ -78,7 +79,7 @@ impl Entry {
     }
 
     pub fn find(name: &str) -> Result<&'static Self> {
-        let is_named = |entry: &&Self| entry.kind.name.eq_ignore_ascii_case(name);
+        let is_named = |spec: &&Self| spec.kind.name.eq_ignore_ascii_case(name);
         MODELS.iter().find(is_named).ok_or_else(|| {
             let hint = suggestion(name, kinds());
             Error::Invalid(format!("unknown kind of model {name}{hint}"))
@@ -88,5 +89,5 @@ impl Entry {
 
 /// The names of the kinds of model, in lower case.
 pub fn kinds() -> Vec<&'static str> {
-    MODELS.iter().map(|entry| entry.kind.name).collect()
+    MODELS.iter().map(|spec| spec.kind.name).collect()
 }

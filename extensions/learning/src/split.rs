@@ -18,13 +18,13 @@ pub(crate) struct SplitOptions {
     /// Validation ends and the test range starts at this time.
     test_from: Option<Timestamp>,
     /// The percentages of the edges to train, validate and test on, where no time is given.
-    split: Option<Shares>,
+    split: Option<Percentages>,
 }
 
 /// Three percentages that add up to 100.
 #[derive(Debug, Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
-struct Shares([f64; 3]);
+struct Percentages([f64; 3]);
 
 /// Consecutive ranges, each with at least one edge when they were cut.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -35,7 +35,7 @@ pub(crate) struct Ranges {
 }
 
 /// The times of what is being split: a graph's edges, or a label's samples.
-pub(crate) trait Times {
+pub(crate) trait TimeSource {
     fn count(&self, range: TimeRange) -> u64;
 
     fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)>;
@@ -44,7 +44,7 @@ pub(crate) trait Times {
     fn first_after(&self, range: TimeRange, count: usize) -> Option<Timestamp>;
 }
 
-impl Times for Snapshot {
+impl TimeSource for Snapshot {
     fn count(&self, range: TimeRange) -> u64 {
         self.count(range)
     }
@@ -63,7 +63,7 @@ impl Times for Snapshot {
 }
 
 /// They are in order.
-impl Times for Vec<Timestamp> {
+impl TimeSource for Vec<Timestamp> {
     fn count(&self, range: TimeRange) -> u64 {
         within(self, range).len() as u64
     }
@@ -95,20 +95,20 @@ impl Ranges {
 
 impl SplitOptions {
     /// Cuts `range`, which holds at least one of the times of `graph`.
-    pub fn cut(&self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
+    pub fn split(&self, graph: &impl TimeSource, range: TimeRange) -> Result<Ranges> {
         match (self.split, self.validate_from.or(self.test_from)) {
             (Some(_), Some(_)) => Err(Error::option(
                 "split",
                 "give either split or the times validate_from and test_from",
             )),
-            (None, Some(_)) => self.cut_at_times(graph, range),
-            (shares, None) => shares.unwrap_or_default().cut(graph, range),
+            (None, Some(_)) => self.split_at_times(graph, range),
+            (percentages, None) => percentages.unwrap_or_default().split(graph, range),
         }
     }
 
     /// With one time given, the other cut keeps the default proportions on its side.
-    fn cut_at_times(&self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
-        let [train, validation, test] = Shares::default().0;
+    fn split_at_times(&self, graph: &impl TimeSource, range: TimeRange) -> Result<Ranges> {
+        let [train, validation, test] = Percentages::default().0;
         let (validate_from, test_from) = match (self.validate_from, self.test_from) {
             (Some(validate_from), Some(test_from)) => (validate_from, test_from),
             (Some(from), None) => {
@@ -157,21 +157,21 @@ impl SplitOptions {
     }
 }
 
-impl Shares {
-    fn cut(self, graph: &impl Times, range: TimeRange) -> Result<Ranges> {
+impl Percentages {
+    fn split(self, graph: &impl TimeSource, range: TimeRange) -> Result<Ranges> {
         let [train, validation, test] = self.0;
         let validate_from = boundary(graph, range, train / 100.0);
         let test_from = boundary(graph, range, 1.0 - test / 100.0);
         // Cuts round up to whole timestamps, so each is moved back if that would empty its part.
-        let leaving_room = |cut: Timestamp, share: f64, end: Timestamp| {
+        let keeping_nonempty = |cut: Timestamp, share: f64, end: Timestamp| {
             let times = graph.first_and_last(TimeRange::new(range.start, end));
             match times.filter(|(first, last)| share > 0.0 && first < last) {
                 Some((_, last)) => cut.min(last),
                 None => end,
             }
         };
-        let test_from = leaving_room(test_from, test, range.end);
-        let validate_from = leaving_room(validate_from, validation, test_from);
+        let test_from = keeping_nonempty(test_from, test, range.end);
+        let validate_from = keeping_nonempty(validate_from, validation, test_from);
         let ranges = between(graph, range, validate_from, test_from);
         let lacks = |share: f64, part: Option<TimeRange>| share > 0.0 && part.is_none();
         if lacks(validation, ranges.validation) || lacks(test, ranges.test) {
@@ -186,7 +186,7 @@ impl Shares {
 }
 
 fn between(
-    graph: &impl Times,
+    graph: &impl TimeSource,
     range: TimeRange,
     validate_from: Timestamp,
     test_from: Timestamp,
@@ -201,33 +201,36 @@ fn between(
 
 /// The time of the first edge after `share` of the edges of `range` and all that are tied with
 /// them, or else the end of the range.
-pub(crate) fn boundary(graph: &impl Times, range: TimeRange, share: f64) -> Timestamp {
+pub(crate) fn boundary(graph: &impl TimeSource, range: TimeRange, share: f64) -> Timestamp {
     let edges = (graph.count(range) as f64 * share).round() as usize;
     graph.first_after(range, edges).unwrap_or(range.end)
 }
 
-impl Default for Shares {
+impl Default for Percentages {
     fn default() -> Self {
         Self([70.0, 15.0, 15.0])
     }
 }
 
-impl TryFrom<String> for Shares {
+impl TryFrom<String> for Percentages {
     type Error = String;
 
     fn try_from(text: String) -> std::result::Result<Self, String> {
         let numbers = text.split('/').map(|part| f64::from_str(part.trim()).ok());
         let numbers: Option<Vec<f64>> = numbers.collect();
-        let shares = numbers.and_then(|numbers| <[f64; 3]>::try_from(numbers).ok());
-        let adds_up = |shares: &[f64; 3]| (shares.iter().sum::<f64>() - 100.0).abs() < 1e-6;
-        let has_signs = |shares: &[f64; 3]| shares[0] > 0.0 && shares[1] >= 0.0 && shares[2] >= 0.0;
-        shares.filter(adds_up).filter(has_signs).map(Self).ok_or_else(|| {
+        let percentages = numbers.and_then(|numbers| <[f64; 3]>::try_from(numbers).ok());
+        let adds_up =
+            |percentages: &[f64; 3]| (percentages.iter().sum::<f64>() - 100.0).abs() < 1e-6;
+        let has_signs = |percentages: &[f64; 3]| {
+            percentages[0] > 0.0 && percentages[1] >= 0.0 && percentages[2] >= 0.0
+        };
+        percentages.filter(adds_up).filter(has_signs).map(Self).ok_or_else(|| {
             format!("expected three percentages that add up to 100, the first above 0, such as '70/15/15', not '{text}'")
         })
     }
 }
 
-impl fmt::Display for Shares {
+impl fmt::Display for Percentages {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [train, validation, test] = self.0;
         write!(f, "{train}/{validation}/{test}")

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::Deserialize;
-use tidegraph_batches::{Batch, Edges, Features, Loader, Syllabus, Training};
+use tidegraph_batches::{Batch, Edges, Features, LinkSource, Loader, TrainingLinks};
 use tidegraph_core::{Options, TimeRange, Timestamp};
 use tidegraph_sampling::Strategy;
 use tidegraph_storage::Snapshot;
@@ -65,9 +65,9 @@ impl Batches {
             let Negatives { negatives } = options.take()?;
             let (sampler, loader) = (options.take()?, options.take()?);
             options.finish()?;
-            let syllabus = Arc::new(Training::new(graph, range, &negatives, sampler)?);
+            let link_source = Arc::new(TrainingLinks::new(graph, range, &negatives, sampler)?);
             Ok(Self {
-                loader: Arc::new(Loader::new(graph, syllabus, loader)?),
+                loader: Arc::new(Loader::new(graph, link_source, loader)?),
                 #[cfg(feature = "models")]
                 test: None,
             })
@@ -88,7 +88,7 @@ impl Batches {
 
     /// The number of batches.
     pub fn len(&self) -> usize {
-        self.syllabus().batches().len()
+        self.link_source().batches().len()
     }
 
     /// Whether there is no batch.
@@ -98,7 +98,7 @@ impl Batches {
 
     /// The name of each kind of link, at the place of its number.
     pub fn kinds(&self) -> Vec<String> {
-        let kinds = self.syllabus().kinds().into_iter();
+        let kinds = self.link_source().kinds().into_iter();
         kinds.map(|(name, _)| name).collect()
     }
 
@@ -122,7 +122,7 @@ impl Batches {
         std::iter::from_fn(move || guarded(|| Ok(batches.next().transpose()?)).transpose())
     }
 
-    fn syllabus(&self) -> &dyn Syllabus {
-        self.loader.syllabus()
+    fn link_source(&self) -> &dyn LinkSource {
+        self.loader.link_source()
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use tidegraph_batches::{Links, Loader, Syllabus};
+use tidegraph_batches::{LinkSource, Links, Loader};
 use tidegraph_core::{Monitor, Options};
-use tidegraph_learning::link_model::Link;
+use tidegraph_learning::architecture::Link;
 use tidegraph_learning::{ExternalEvalSet, ExternalEvaluator};
 use tidegraph_storage::{BatchRange, Snapshot};
 
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 pub struct Test(ExternalEvalSet);
 
-impl Syllabus for Test {
+impl LinkSource for Test {
     fn kinds(&self) -> Vec<(String, bool)> {
         self.0.kinds()
     }
@@ -57,16 +57,16 @@ impl Batches {
         if let Some(place) = scores.iter().position(|score| score.is_nan()) {
             return Err(Error::invalid(format!("score {place} is NaN")));
         }
-        let (syllabus, lead) = (self.loader.syllabus(), self.loader.options().lead);
-        let mut marking = match &self.test {
-            Some(test) => test.0.marking(),
-            None => ExternalEvaluator::by_kind(&syllabus.kinds()),
+        let (link_source, lead) = (self.loader.link_source(), self.loader.options().lead);
+        let mut evaluator = match &self.test {
+            Some(test) => test.0.evaluator(),
+            None => ExternalEvaluator::by_kind(&link_source.kinds()),
         };
         guarded(|| {
             let (mut unread, mut total) = (scores.iter(), 0);
             for batch in 0..self.len() {
                 monitor.check()?;
-                let links = syllabus.links(batch);
+                let links = link_source.links(batch);
                 total += links.ts.len();
                 let samples = (0..links.ts.len()).zip(&mut unread).map(|(at, score)| {
                     let (src, dst, ts) = (links.src[at], links.dst[at], links.ts[at]);
@@ -77,10 +77,10 @@ impl Batches {
                         *score,
                     )
                 });
-                marking.add(self.loader.graph(), lead.unwrap_or_default(), samples);
+                evaluator.add(self.loader.graph(), lead.unwrap_or_default(), samples);
             }
             match scores.len() {
-                given if given == total => Ok(marking.table()),
+                given if given == total => Ok(evaluator.table()),
                 given => Err(Error::invalid(format!(
                     "the batches hold {total} links, but there are {given} scores; score every link of every batch, in order"
                 ))),

@@ -16,7 +16,10 @@ use datafusion::logical_expr::{
 pub fn aggregates() -> [Arc<AggregateUDF>; 2] {
     [Metric::Auc, Metric::AveragePrecision].map(|metric| {
         let signature = Signature::any(2, Volatility::Immutable);
-        Arc::new(AggregateUDF::new_from_impl(Ranking { metric, signature }))
+        Arc::new(AggregateUDF::new_from_impl(RankingMetric {
+            metric,
+            signature,
+        }))
     })
 }
 
@@ -27,12 +30,12 @@ enum Metric {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Ranking {
+struct RankingMetric {
     metric: Metric,
     signature: Signature,
 }
 
-impl AggregateUDFImpl for Ranking {
+impl AggregateUDFImpl for RankingMetric {
     fn name(&self) -> &str {
         match self.metric {
             Metric::Auc => "auc",
@@ -57,7 +60,7 @@ impl AggregateUDFImpl for Ranking {
         if args.is_distinct {
             return plan_err!("{}() does not take DISTINCT", self.name());
         }
-        Ok(Box::new(Scored {
+        Ok(Box::new(ScoreAccumulator {
             metric: self.metric,
             labels: Vec::new(),
             scores: Vec::new(),
@@ -81,13 +84,13 @@ impl AggregateUDFImpl for Ranking {
 
 /// Both metrics need every row, since they depend on ranks.
 #[derive(Debug)]
-struct Scored {
+struct ScoreAccumulator {
     metric: Metric,
     labels: Vec<bool>,
     scores: Vec<f64>,
 }
 
-impl Accumulator for Scored {
+impl Accumulator for ScoreAccumulator {
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
         let (labels, scores) = (
             cast(&values[0], &DataType::Float64)?,

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use tidegraph_core::Monitor;
 use tidegraph_learning::{CrossValidation, Evaluation, Periods};
 
-use super::Loaded;
+use super::LoadedModel;
 use crate::Result;
 use crate::error::guarded;
 use crate::parse::{self, Embedded, Selection};
@@ -21,10 +21,10 @@ pub fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>>
             bounds,
             options,
         } => {
-            let Loaded { stored, model } = scope.model(&name)?;
+            let LoadedModel { stored, model } = scope.model(&name)?;
             let graph = match graph {
                 Some(graph) => scope.graph(&graph)?,
-                None => scope.home_graph(&name, &stored)?,
+                None => scope.training_graph(&name, &stored)?,
             };
             let range = bounds
                 .map(|bounds| binder.range(Some(&bounds)))
@@ -40,7 +40,7 @@ pub fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>>
             let (schema, study) = (study.schema(), Arc::new(study));
             let description = format!("cross validation of {}", kinds.join(", "));
             Stream::new(description, schema, move || {
-                as_they_finish(study.clone(), monitor.clone())
+                stream_runs(study.clone(), monitor.clone())
             })
         }
         Embedded::Sample { .. } => unreachable!("sampling needs no model"),
@@ -80,7 +80,7 @@ fn periods(binder: &Binder, by: parse::Periods) -> Result<Periods> {
 }
 
 /// Runs the study on its own thread, which goes on only while its reader is waiting for rows.
-fn as_they_finish(study: Arc<CrossValidation>, monitor: Monitor) -> Batches {
+fn stream_runs(study: Arc<CrossValidation>, monitor: Monitor) -> Batches {
     let (rows, finished) = mpsc::channel();
     let (ask, asked) = mpsc::channel();
     std::thread::spawn(move || {

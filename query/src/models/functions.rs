@@ -58,23 +58,23 @@ pub const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
 ];
 
 #[derive(Deserialize)]
-struct Named {
+struct ModelArgument {
     model: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Sided {
+struct SideArgument {
     side: Side,
 }
 
 pub fn model_of(scope: &Scope, constants: &mut Options) -> Result<(Arc<Model>, Snapshot)> {
-    scope.model_in_string(&constants.take::<Named>()?.model)
+    scope.model_in_string(&constants.take::<ModelArgument>()?.model)
 }
 
 /// A time is floored as an edge's is. Otherwise an edge at 10:03, stored at 10:00, would be part of
 /// its own history.
-fn on_grid(graph: &Snapshot, micros: i64) -> Timestamp {
+fn floor_to_resolution(graph: &Snapshot, micros: i64) -> Timestamp {
     graph.schema().stored_time(Timestamp(micros))
 }
 
@@ -84,18 +84,18 @@ pub fn now(graph: &Snapshot) -> Timestamp {
 }
 
 /// A node at a time.
-type Subject = (NodeId, Timestamp);
+type NodeAt = (NodeId, Timestamp);
 
 /// The `node` and the `ts` of the rows that have both, and which rows those are.
-pub fn subjects(call: &Call, graph: &Snapshot, side: Side) -> Result<(Vec<Subject>, Vec<bool>)> {
+pub fn nodes_at(call: &Call, graph: &Snapshot, side: Side) -> Result<(Vec<NodeAt>, Vec<bool>)> {
     let (names, times) = (call.ids("node")?, call.times("ts")?);
-    let subject = |(name, ts): (Option<&str>, Option<i64>)| {
+    let node_at = |(name, ts): (Option<&str>, Option<i64>)| {
         let node = graph.node(side, name?).unwrap_or(NodeId::UNSEEN);
         Some((node, Timestamp(ts?)))
     };
-    let subjects = Vec::from_iter(names.iter().zip(&times).map(subject));
-    let present = subjects.iter().map(Option::is_some).collect();
-    Ok((subjects.into_iter().flatten().collect(), present))
+    let nodes_at = Vec::from_iter(names.iter().zip(&times).map(node_at));
+    let present = nodes_at.iter().map(Option::is_some).collect();
+    Ok((nodes_at.into_iter().flatten().collect(), present))
 }
 
 fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
@@ -110,7 +110,7 @@ fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
         } else {
             NodeId::unseen(Side::Dst)
         });
-        Some((src, dst, on_grid(&graph, ts?)))
+        Some((src, dst, floor_to_resolution(&graph, ts?)))
     };
     let edges = Vec::from_iter(senders.iter().zip(&receivers).zip(&times).map(edge));
     let present = Vec::from_iter(edges.iter().map(Option::is_some));
@@ -121,10 +121,10 @@ fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
 
 fn embedding(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(scope, &mut call.constants)?;
-    let (Sided { side }, width) = (call.constants.take()?, model.embedding_width()?);
-    let (mut nodes, present) = subjects(&call, &graph, side)?;
+    let (SideArgument { side }, width) = (call.constants.take()?, model.embedding_width()?);
+    let (mut nodes, present) = nodes_at(&call, &graph, side)?;
     if !model.predicts_labels() {
-        (nodes.iter_mut()).for_each(|(_, ts)| *ts = on_grid(&graph, ts.0));
+        (nodes.iter_mut()).for_each(|(_, ts)| *ts = floor_to_resolution(&graph, ts.0));
     }
     let (values, embedded) = model.embed(&graph, &nodes, &scope.monitor)?;
     let item = Arc::new(Field::new_list_field(DataType::Float32, true));
@@ -155,7 +155,7 @@ impl Recommender {
         let (model, graph) = model_of(scope, constants)?;
         model.check_links(&graph)?;
         let k = constants.take::<Arguments>()?.k.unwrap_or(10);
-        let Sided { side } = constants.take()?;
+        let SideArgument { side } = constants.take()?;
         Ok(Self {
             model,
             graph,
@@ -173,7 +173,7 @@ impl Recommender {
         Ok(self.model.recommend(
             &self.graph,
             node,
-            on_grid(&self.graph, at.0),
+            floor_to_resolution(&self.graph, at.0),
             self.k,
             &self.monitor,
         )?)
@@ -199,12 +199,12 @@ impl Recommender {
 
 fn recommend(scope: &Arc<Scope>, mut options: Options) -> Result<Arc<dyn Source>> {
     #[derive(Deserialize)]
-    struct Subject {
+    struct NodeAt {
         node: String,
         at: Option<Timestamp>,
     }
     let recommender = Recommender::new(scope, &mut options)?;
-    let Subject { node, at } = options.take()?;
+    let NodeAt { node, at } = options.take()?;
     options.finish()?;
     let (schema, at) = (recommender.schema(), at.unwrap_or(now(&recommender.graph)));
     let compute = move || Ok(vec![recommender.rows(recommender.best(&node, at)?)?]);

@@ -11,7 +11,7 @@ use tidegraph_core::{Options, Timestamp};
 use tidegraph_learning::Prediction;
 use tidegraph_storage::{Side, Snapshot};
 
-use super::functions::{model_of, now, subjects};
+use super::functions::{model_of, nodes_at, now};
 use crate::Result;
 use crate::plan::{Call, spread};
 use crate::scope::Scope;
@@ -20,7 +20,7 @@ use crate::tables::{Source, Stream};
 pub fn score(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(scope, &mut call.constants)?;
     model.check_labels(&graph)?;
-    let (nodes, present) = subjects(&call, &graph, Side::Src)?;
+    let (nodes, present) = nodes_at(&call, &graph, Side::Src)?;
     let scores = model.probabilities(&graph, &nodes, &scope.monitor)?;
     spread(Arc::new(Float64Array::from(scores)), &present)
 }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use tidegraph_learning::Model;
-use tidegraph_learning::link_model::StateCache;
+use tidegraph_learning::architecture::StateCache;
 use tidegraph_storage::{Snapshot, StoredModel};
 
 use crate::scope::{Scope, Shared, name_in_string};
@@ -23,18 +23,18 @@ pub use statements::{describe, show, statement};
 
 /// Loaded models by name, so that weights are read once and what a model has computed is kept.
 #[derive(Default)]
-pub struct ModelCache(Mutex<HashMap<String, Loaded>>);
+pub struct ModelCache(Mutex<HashMap<String, LoadedModel>>);
 
 #[derive(Clone)]
-struct Loaded {
+struct LoadedModel {
     stored: Arc<StoredModel>,
     model: Arc<Model>,
 }
 
 /// The file that a store keeps beside a model. The store holds the model, so the way back is weak.
-struct Beside(Weak<Shared>, Arc<StoredModel>);
+struct StoredStateCache(Weak<Shared>, Arc<StoredModel>);
 
-impl StateCache for Beside {
+impl StateCache for StoredStateCache {
     fn fetch(&self) -> Option<Vec<u8>> {
         self.0.upgrade()?.store.model_cache(&self.1)
     }
@@ -47,7 +47,7 @@ impl StateCache for Beside {
 }
 
 impl Scope {
-    fn model(&self, name: &str) -> Result<Loaded> {
+    fn model(&self, name: &str) -> Result<LoadedModel> {
         if let Some(loaded) = self.models.0.lock().get(name) {
             return Ok(loaded.clone());
         }
@@ -55,7 +55,7 @@ impl Scope {
         Ok(pinned.entry(name.to_owned()).or_insert(loaded).clone())
     }
 
-    fn load_model(&self, name: &str) -> Result<Loaded> {
+    fn load_model(&self, name: &str) -> Result<LoadedModel> {
         let (store, cache) = (self.store(), &self.shared.models.0);
         let stored = self.commit()?.model(name)?;
         if let Some(loaded) = cache
@@ -67,8 +67,11 @@ impl Scope {
         }
         let weights = self.still_stored(store.weights_at(self.commit()?, name)?, name)?;
         let model = Arc::new(Model::load(&stored.description, &weights)?);
-        model.set_state_cache(Beside(Arc::downgrade(&self.shared), stored.clone()));
-        let loaded = Loaded { stored, model };
+        model.set_state_cache(StoredStateCache(
+            Arc::downgrade(&self.shared),
+            stored.clone(),
+        ));
+        let loaded = LoadedModel { stored, model };
         let mut cache = cache.lock();
         cache.retain(|name, _| store.model(name).is_ok());
         cache.insert(name.to_owned(), loaded.clone());
@@ -77,11 +80,11 @@ impl Scope {
 
     /// The model named in a string, and the graph that it was trained on.
     fn model_in_string(&self, name: &str) -> Result<(Arc<Model>, Snapshot)> {
-        let Loaded { stored, model } = name_in_string(name, |name| self.model(name))?;
-        Ok((model, self.home_graph(name, &stored)?))
+        let LoadedModel { stored, model } = name_in_string(name, |name| self.model(name))?;
+        Ok((model, self.training_graph(name, &stored)?))
     }
 
-    fn home_graph(&self, model: &str, stored: &StoredModel) -> Result<Snapshot> {
+    fn training_graph(&self, model: &str, stored: &StoredModel) -> Result<Snapshot> {
         self.graph(&stored.graph).map_err(|error| {
             let message = format!(
                 "the model {model} was trained on {}, but {}",

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use tidegraph_io::write_file;
-use tidegraph_learning::{Model, facts};
+use tidegraph_learning::{Model, metadata_rows};
 use tidegraph_storage::{Error as StorageError, StoredModel};
 
 use crate::parse::{Creation, Object, Selection, Statement};
@@ -36,7 +36,7 @@ pub fn statement(runner: &Runner, statement: Statement) -> Result<Output> {
         } => {
             let snapshot = scope.graph(&graph)?;
             let file = std::fs::read(&path).map_err(StorageError::at(Path::new(&path)))?;
-            keep(scope, &target, &graph, &Model::import(&file, &snapshot)?)?;
+            store_model(scope, &target, &graph, &Model::import(&file, &snapshot)?)?;
             Ok(Output::Done(format!(
                 "imported model {} on {graph}",
                 target.name
@@ -57,11 +57,11 @@ fn train(binder: &Binder, target: &Creation, kind: &str, edges: Selection) -> Re
         binder.range(edges.bounds.as_deref())?,
     );
     let trained = tidegraph_learning::train(kind, &graph, range, edges.options, &scope.monitor)?;
-    keep(scope, target, &edges.graph, &trained.model)?;
+    store_model(scope, target, &edges.graph, &trained.model)?;
     Ok(trained.epochs.into())
 }
 
-fn keep(scope: &Scope, target: &Creation, graph: &str, model: &Model) -> Result<()> {
+fn store_model(scope: &Scope, target: &Creation, graph: &str, model: &Model) -> Result<()> {
     let (description, weights) = (model.description(), model.weights()?);
     // The best epoch of an interrupted training is stored, even if that means waiting for a writer.
     let monitor = match scope.monitor.check() {
@@ -78,8 +78,8 @@ fn keep(scope: &Scope, target: &Creation, graph: &str, model: &Model) -> Result<
     )?)
 }
 
-fn all_facts(model: &StoredModel) -> Result<Vec<(String, String)>> {
-    let mut facts = facts(&model.description)?;
+fn stored_metadata(model: &StoredModel) -> Result<Vec<(String, String)>> {
+    let mut facts = metadata_rows(&model.description)?;
     facts.insert(0, ("graph".into(), model.graph.clone()));
     Ok(facts)
 }
@@ -87,27 +87,28 @@ fn all_facts(model: &StoredModel) -> Result<Vec<(String, String)>> {
 pub fn show(scope: &Scope) -> Result<RecordBatch> {
     let commit = scope.commit()?;
     let names = commit.model_names();
-    let facts_of = |name: &String| Ok(HashMap::from_iter(all_facts(&*commit.model(name)?)?));
+    let metadata_of =
+        |name: &String| Ok(HashMap::from_iter(stored_metadata(&*commit.model(name)?)?));
     let models = names
         .iter()
-        .map(facts_of)
+        .map(metadata_of)
         .collect::<Result<Vec<HashMap<_, _>>>>()?;
     let mut columns = vec![("name", texts(names.iter().map(Some)))];
-    for (fact, data_type) in [
+    for (key, data_type) in [
         ("kind", DataType::Utf8),
         ("graph", DataType::Utf8),
         ("negatives", DataType::Utf8),
         ("val_auc", DataType::Float64),
         ("val_ap", DataType::Float64),
     ] {
-        let values = texts(models.iter().map(|model| model.get(fact)));
-        columns.push((fact, cast(&values, &data_type)?));
+        let values = texts(models.iter().map(|model| model.get(key)));
+        columns.push((key, cast(&values, &data_type)?));
     }
     Ok(RecordBatch::try_from_iter(columns)?)
 }
 
 pub fn describe(model: &StoredModel) -> Result<RecordBatch> {
-    let facts = all_facts(model)?;
+    let facts = stored_metadata(model)?;
     Ok(RecordBatch::try_from_iter([
         ("name", texts(facts.iter().map(|(name, _)| Some(name)))),
         ("value", texts(facts.iter().map(|(_, value)| Some(value)))),

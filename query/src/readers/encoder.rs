@@ -41,16 +41,16 @@ fn embed(scope: &Scope, mut call: Call) -> Result<ArrayRef> {
 
 /// Takes the encoder's options. The encoder is loaded only if it is used.
 pub fn embedder(options: &mut Options, monitor: &Monitor) -> Result<Arc<dyn Embedder>> {
-    Ok(Arc::new(OnDemand(options.take()?, monitor.clone())))
+    Ok(Arc::new(LazyEncoder(options.take()?, monitor.clone())))
 }
 
-struct OnDemand(EncoderOptions, Monitor);
+struct LazyEncoder(EncoderOptions, Monitor);
 
 fn external(error: tidegraph_learning::Error) -> tidegraph_io::Error {
     tidegraph_io::Error::External(Box::new(Error::from(error)))
 }
 
-impl Embedder for OnDemand {
+impl Embedder for LazyEncoder {
     fn width(&self) -> tidegraph_io::Result<usize> {
         Ok(Encoder::shared(&self.0, &self.1).map_err(external)?.width())
     }

@@ -15,17 +15,17 @@ use tidegraph_storage::Snapshot;
 pub use folds::Periods;
 use folds::{Fold, Folds};
 
+use crate::batch_builder::RecordBatchBuilder;
 use crate::evaluation::{
-    EvaluateOptions, Negatives, Outcome, Protocol, Scored, Trial, UnseenNodes,
+    EvalSet, EvaluateOptions, MetricRow, Negatives, Protocol, ScoredSamples, UnseenNodes,
 };
 use crate::label::refuse_link_options;
-use crate::registry::Entry;
-use crate::table::Table;
-use crate::train::{Plan, Stage};
+use crate::registry::ModelSpec;
+use crate::train::{TrainConfig, TrainProgress};
 use crate::{Error, Model, Result};
 
 /// The options that say nothing about a label.
-const FOR_LINKS: &[&str] = &[
+const LINK_ONLY_OPTIONS: &[&str] = &[
     "negatives",
     "test_negatives",
     "offsets",
@@ -38,7 +38,7 @@ const RUN_UNITS: u64 = 100;
 
 #[derive(Deserialize)]
 #[serde(default)]
-struct StudyOptions {
+struct CrossValidationOptions {
     /// The training strategies to compare.
     negatives: Vec<Strategy>,
     /// How many seeds to try, counting up from `seed`.
@@ -57,7 +57,7 @@ struct StudyOptions {
     protocol: Protocol,
 }
 
-impl Default for StudyOptions {
+impl Default for CrossValidationOptions {
     fn default() -> Self {
         Self {
             negatives: vec![Strategy::default()],
@@ -72,7 +72,7 @@ impl Default for StudyOptions {
     }
 }
 
-impl StudyOptions {
+impl CrossValidationOptions {
     fn validate(&self) -> Result<()> {
         let (option, reason) = if self.negatives.is_empty() {
             ("negatives", "name at least one strategy".into())
@@ -106,7 +106,7 @@ impl StudyOptions {
 }
 
 fn repeated<T: PartialEq>(items: &[T]) -> Option<&T> {
-    let again = |(place, item): &(usize, &T)| items[..*place].contains(item);
+    let again = |(index, item): &(usize, &T)| items[..*index].contains(item);
     items.iter().enumerate().find(again).map(|(_, item)| item)
 }
 
@@ -116,20 +116,20 @@ pub struct CrossValidation {
     /// The end of the whole range. Offset negatives may lie past their fold, but not past this.
     end: Timestamp,
     folds: Folds,
-    options: StudyOptions,
+    options: CrossValidationOptions,
     /// For each model, a plan for each strategy.
-    plans: Vec<Vec<Plan>>,
+    configs: Vec<Vec<TrainConfig>>,
 }
 
 /// One row of the result.
-struct Row {
+struct ResultRow {
     fold: Fold,
     model: &'static str,
     /// The strategy, or for a label how many negatives were kept.
     trained_with: String,
     test_edges: u64,
     seed: u64,
-    outcome: Outcome,
+    outcome: MetricRow,
     seconds: f64,
 }
 
@@ -142,11 +142,11 @@ impl CrossValidation {
         by: Periods,
         mut options: Options,
     ) -> Result<Self> {
-        let entries: Vec<_> = kinds
+        let specs: Vec<_> = kinds
             .iter()
-            .map(|kind| Entry::find(kind))
+            .map(|kind| ModelSpec::find(kind))
             .collect::<Result<_>>()?;
-        let names = Vec::from_iter(entries.iter().map(|entry| entry.kind.name));
+        let names = Vec::from_iter(specs.iter().map(|spec| spec.kind.name));
         if names.is_empty() || repeated(&names).is_some() {
             return Err(Error::Invalid(
                 "name at least one model, and each only once".into(),
@@ -154,24 +154,24 @@ impl CrossValidation {
         }
         let has_label = options.contains("label");
         if has_label {
-            refuse_link_options(&options, FOR_LINKS)?;
+            refuse_link_options(&options, LINK_ONLY_OPTIONS)?;
         }
-        let own: StudyOptions = options.take()?;
+        let own: CrossValidationOptions = options.take()?;
         own.validate()?;
-        let plans = entries.iter().map(|entry| {
-            let with_strategy = |mix: &Strategy| {
+        let configs = specs.iter().map(|spec| {
+            let with_strategy = |strategy: &Strategy| {
                 let mut options = options.clone();
                 if !has_label {
-                    options.set_default("negatives", mix);
+                    options.set_default("negatives", strategy);
                 }
-                Plan::take(entry, &mut options)
+                TrainConfig::take(spec, &mut options)
             };
             own.negatives.iter().map(with_strategy).collect()
         });
-        let plans = plans.collect::<Result<_>>()?;
-        for entry in entries {
+        let configs = configs.collect::<Result<_>>()?;
+        for spec in specs {
             // Each model has judged all of its options above. Here they are only ticked off.
-            let _ = Plan::take(entry, &mut options);
+            let _ = TrainConfig::take(spec, &mut options);
         }
         options.finish()?;
         let folds = Folds::cut(&graph, range, &by, own.folds.as_deref(), own.min_edges)?;
@@ -180,7 +180,7 @@ impl CrossValidation {
             end: range.end,
             folds,
             options: own,
-            plans,
+            configs,
         })
     }
 
@@ -192,20 +192,20 @@ impl CrossValidation {
     fn train_and_test(
         &self,
         fold: Fold,
-        plan: &Plan,
+        config: &TrainConfig,
         gives_notices: bool,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
-    ) -> Result<Vec<Row>> {
+    ) -> Result<Vec<ResultRow>> {
         let start = Instant::now();
-        let report = |at: Stage| {
+        let report = |at: TrainProgress| {
             let epochs = (at.epoch - 1) as f64 + at.done as f64 / at.total as f64;
             progress((epochs / at.epochs as f64 * (RUN_UNITS - 1) as f64) as u64);
         };
-        let (model, has_weights) = plan.start(&self.graph, fold.ranges())?;
-        let run = plan.run(&self.graph, model, has_weights, monitor, &report)?;
+        let (model, has_weights) = config.init_model(&self.graph, fold.ranges())?;
+        let run = config.run(&self.graph, model, has_weights, monitor, &report)?;
         if gives_notices {
-            plan.report_left_out(
+            config.report_left_out(
                 &run,
                 &self.graph,
                 monitor,
@@ -214,18 +214,18 @@ impl CrossValidation {
         }
         // A model whose training was cut short must not pass for a finished one.
         monitor.check()?;
-        let (seconds, seed) = (start.elapsed().as_secs_f64(), plan.sampler.seed);
-        let (outcomes, trained_with) = self.test(&run.model, fold, plan, monitor)?;
-        let row = |outcome: Outcome| Row {
+        let (seconds, seed) = (start.elapsed().as_secs_f64(), config.sampler.seed);
+        let (metric_rows, trained_with) = self.test(&run.model, fold, config, monitor)?;
+        let row = |outcome: MetricRow| ResultRow {
             fold,
-            model: plan.entry.kind.name,
+            model: config.spec.kind.name,
             trained_with: trained_with.clone(),
-            test_edges: outcome.positives + plan.label.as_ref().map_or(0, |_| outcome.negatives),
+            test_edges: outcome.positives + config.label.as_ref().map_or(0, |_| outcome.negatives),
             seed,
             outcome,
             seconds,
         };
-        Ok(outcomes.into_iter().map(row).collect())
+        Ok(metric_rows.into_iter().map(row).collect())
     }
 
     /// How `model` does on the fold's test range, and what it was trained with.
@@ -233,24 +233,27 @@ impl CrossValidation {
         &self,
         model: &Model,
         fold: Fold,
-        plan: &Plan,
+        config: &TrainConfig,
         monitor: &Monitor,
-    ) -> Result<(Vec<Outcome>, String)> {
-        if let Some(label) = &plan.label {
-            let scored = Scored::new(model, &self.graph, fold.test, monitor, &|_, _| ())?;
+    ) -> Result<(Vec<MetricRow>, String)> {
+        if let Some(label) = &config.label {
+            let scored = ScoredSamples::new(model, &self.graph, fold.test, monitor, &|_, _| ())?;
             let trained_with = format!("undersample {}", label.undersample);
-            return Ok((vec![scored.outcome()], trained_with));
+            return Ok((vec![scored.metric_row()], trained_with));
         }
-        let options = self.options.evaluation(plan.sampler.seed);
-        let trial = Trial::test(&self.graph, fold.test, self.end, &fold.ranges(), &options)?;
-        let tally = model.measure(&trial, &options, monitor, &|_| ())?;
-        Ok((tally.outcomes(), plan.options.negatives.to_string()))
+        let options = self.options.evaluation(config.sampler.seed);
+        let eval_set = EvalSet::test(&self.graph, fold.test, self.end, &fold.ranges(), &options)?;
+        let accumulator = model.evaluate(&eval_set, &options, monitor, &|_| ())?;
+        Ok((
+            accumulator.metric_rows(),
+            config.options.negatives.to_string(),
+        ))
     }
 }
 
 /// The rows of one run, not yet ranked.
-fn table(rows: &[Row]) -> RecordBatch {
-    Table::over(rows)
+fn table(rows: &[ResultRow]) -> RecordBatch {
+    RecordBatchBuilder::new(rows)
         .count("fold", |row| row.fold.number as u64)
         .time("train_from", |row| row.fold.train.start)
         .count("train_edges", |row| row.fold.edges[0])
@@ -263,7 +266,7 @@ fn table(rows: &[Row]) -> RecordBatch {
         .metric("auc", |row| row.outcome.auc)
         .metric("floor_auc", |row| row.outcome.floor_auc)
         .metric("ap", |row| row.outcome.ap)
-        .place("rank", |_| None)
+        .optional_int("rank", |_| None)
         .metric("seconds", |row| Some(row.seconds))
         .finish()
 }

@@ -18,16 +18,16 @@ use crate::{Error, Result};
 impl CrossValidation {
     /// Passes the rows of each fold, model and seed to `emit` as they finish, until it returns false.
     pub fn run(&self, monitor: &Monitor, emit: &mut dyn FnMut(RecordBatch) -> bool) -> Result<()> {
-        self.introduce(monitor);
+        self.report_start(monitor);
         let (total, strategies) = (self.runs() as u64 * RUN_UNITS, self.options.negatives.len());
         for first in (0..self.runs()).step_by(strategies) {
-            let rivals = (first..first + strategies).map(|run| {
+            let runs = (first..first + strategies).map(|run| {
                 let done = run as u64 * RUN_UNITS;
                 let progress =
                     |units| monitor.progress("cross-validating", done + units, Some(total));
                 self.rows_of(run, monitor, &progress)
             });
-            if !emit(self.merge(&rivals.collect::<Result<Vec<_>>>()?)?) {
+            if !emit(self.merge(&runs.collect::<Result<Vec<_>>>()?)?) {
                 break;
             }
         }
@@ -37,13 +37,13 @@ impl CrossValidation {
     /// The number of runs: one for each fold, model, repeat and strategy, in the order of the rows.
     pub fn runs(&self) -> usize {
         let repeats = self.options.repeats as usize;
-        self.folds.usable.len() * self.plans.len() * repeats * self.options.negatives.len()
+        self.folds.usable.len() * self.configs.len() * repeats * self.options.negatives.len()
     }
 
     /// The rows of one of [`runs`](Self::runs), without ranks. The first run gives the notices.
     pub fn run_one(&self, run: usize, monitor: &Monitor) -> Result<RecordBatch> {
         if run == 0 {
-            self.introduce(monitor);
+            self.report_start(monitor);
         }
         let progress = |units| monitor.progress("cross-validating", units, Some(RUN_UNITS));
         self.rows_of(run, monitor, &progress)
@@ -54,9 +54,9 @@ impl CrossValidation {
         Ok(concat_batches(&self.schema(), runs).and_then(ranked)?)
     }
 
-    fn introduce(&self, monitor: &Monitor) {
+    fn report_start(&self, monitor: &Monitor) {
         self.folds.report_skipped(monitor);
-        monitor.notice(self.plans[0][0].device_notice());
+        monitor.notice(self.configs[0][0].device_notice());
     }
 
     fn rows_of(
@@ -68,13 +68,13 @@ impl CrossValidation {
         let (strategies, repeats) = (self.options.negatives.len(), self.options.repeats as usize);
         let (strategy, rest) = (run % strategies, run / strategies);
         let (repeat, rest) = (rest % repeats, rest / repeats);
-        let (model, fold) = (rest % self.plans.len(), rest / self.plans.len());
-        let mut plan = self.plans[model][strategy].clone();
-        plan.sampler.seed = plan.sampler.seed.wrapping_add(repeat as u64);
+        let (model, fold) = (rest % self.configs.len(), rest / self.configs.len());
+        let mut config = self.configs[model][strategy].clone();
+        config.sampler.seed = config.sampler.seed.wrapping_add(repeat as u64);
         let fold = self.folds.usable[fold];
         // Every other model and seed would say the same again.
         let is_first = model == 0 && repeat == 0;
-        let rows = match self.train_and_test(fold, &plan, is_first, monitor, progress) {
+        let rows = match self.train_and_test(fold, &config, is_first, monitor, progress) {
             Err(Error::OneClass(why)) => {
                 if is_first {
                     monitor.notice(format!("skipped fold {}: {why}", fold.number));
@@ -105,25 +105,22 @@ fn ranked(rows: RecordBatch) -> std::result::Result<RecordBatch, ArrowError> {
     let aucs = column("auc")?.as_primitive::<Float64Type>();
     let entry = |row: usize| {
         let is_ablation =
-            (strategies.value(row).parse()).is_ok_and(|mix: Strategy| mix.is_ablation());
-        let contest = (
+            (strategies.value(row).parse()).is_ok_and(|strategy: Strategy| strategy.is_ablation());
+        let group = (
             folds.value(row),
             models.value(row),
             seeds.value(row),
             kinds.value(row),
         );
-        (aucs.is_valid(row) && !is_ablation).then(|| (contest, aucs.value(row)))
+        (aucs.is_valid(row) && !is_ablation).then(|| (group, aucs.value(row)))
     };
     let entries = Vec::from_iter((0..rows.num_rows()).map(entry));
-    let mut contests: HashMap<_, Vec<f64>> = HashMap::new();
-    for (contest, auc) in entries.iter().flatten() {
-        contests.entry(contest).or_default().push(*auc);
+    let mut groups: HashMap<_, Vec<f64>> = HashMap::new();
+    for (group, auc) in entries.iter().flatten() {
+        groups.entry(group).or_default().push(*auc);
     }
-    let rank = |(contest, auc): &(_, f64)| {
-        1 + contests[contest]
-            .iter()
-            .filter(|rival| *rival > auc)
-            .count() as i64
+    let rank = |(group, auc): &(_, f64)| {
+        1 + groups[group].iter().filter(|other| *other > auc).count() as i64
     };
     let ranks = Int64Array::from_iter(entries.iter().map(|entry| entry.as_ref().map(rank)));
     let mut columns = rows.columns().to_vec();

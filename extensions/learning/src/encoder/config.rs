@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::files::Files;
+use super::files::EncoderFiles;
 use crate::Result;
 
-pub struct Config {
+pub struct EncoderConfig {
     transformer_folder: String,
-    pub network: Network,
+    pub bert: BertConfig,
     /// The steps after the transformer, in order.
     pub modules: Vec<Module>,
     /// The most tokens of a text that are read.
@@ -52,7 +52,7 @@ fn within(folder: &str, name: &str) -> String {
 
 /// The transformer's `config.json`.
 #[derive(Deserialize)]
-pub struct Network {
+pub struct BertConfig {
     pub model_type: String,
     pub hidden_size: usize,
     pub intermediate_size: usize,
@@ -65,13 +65,13 @@ pub struct Network {
     pad_token_id: Option<u32>,
 }
 
-impl Network {
+impl BertConfig {
     /// The RoBERTa family numbers positions from after its padding token's id.
     pub fn padding_position(&self) -> Option<u32> {
         (self.model_type != "bert").then(|| self.pad_token_id.unwrap_or(1))
     }
 
-    fn read(files: &Files, file: &str) -> Result<Self> {
+    fn read(files: &EncoderFiles, file: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Family {
             model_type: String,
@@ -83,22 +83,22 @@ impl Network {
                  choose one of those, or bring its vectors as an embedding column"
             )));
         }
-        let network: Self = files.required_json(file)?;
-        let positions = network.position_embedding_type.as_deref();
-        if network.hidden_act != "gelu" || positions.is_some_and(|kind| kind != "absolute") {
+        let bert: Self = files.required_json(file)?;
+        let positions = bert.position_embedding_type.as_deref();
+        if bert.hidden_act != "gelu" || positions.is_some_and(|kind| kind != "absolute") {
             return Err(files.unusable("does not use gelu and absolute positions, as BERT does"));
         }
-        if network.hidden_size.checked_rem(network.num_attention_heads) != Some(0) {
+        if bert.hidden_size.checked_rem(bert.num_attention_heads) != Some(0) {
             return Err(files.unusable("has heads that do not divide its hidden_size"));
         }
-        Ok(network)
+        Ok(bert)
     }
 }
 
 /// `sentence_bert_config.json`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Reading {
+struct SentenceBertConfig {
     max_seq_length: Option<usize>,
     do_lower_case: bool,
 }
@@ -118,24 +118,24 @@ struct Prompts {
     default_prompt_name: Option<String>,
 }
 
-impl Config {
-    pub fn read(files: &Files) -> Result<Self> {
+impl EncoderConfig {
+    pub fn read(files: &EncoderFiles) -> Result<Self> {
         let mut modules: Vec<Module> = files.json("modules.json")?.unwrap_or_default();
         let folder = match modules.first().map(Module::class) {
             None => String::new(),
             Some("Transformer") => modules.remove(0).path,
             Some(other) => return Err(files.unusable(format!("is a {other}, not a transformer"))),
         };
-        let network = Network::read(files, &within(&folder, "config.json"))?;
-        let reading = files.json(&within(&folder, "sentence_bert_config.json"))?;
-        let reading: Reading = reading.unwrap_or_default();
-        let stated = match reading.max_seq_length {
+        let bert = BertConfig::read(files, &within(&folder, "config.json"))?;
+        let sentence_config = files.json(&within(&folder, "sentence_bert_config.json"))?;
+        let sentence_config: SentenceBertConfig = sentence_config.unwrap_or_default();
+        let stated = match sentence_config.max_seq_length {
             Some(length) => Some(length),
             None => (files.json::<TokenizerLimit>(&within(&folder, "tokenizer_config.json"))?)
                 .and_then(|limit| Some(limit.model_max_length? as usize)),
         };
-        let reserved = network.padding_position().map_or(0, |id| id as usize + 1);
-        let positions = network.max_position_embeddings.saturating_sub(reserved);
+        let reserved = bert.padding_position().map_or(0, |id| id as usize + 1);
+        let positions = bert.max_position_embeddings.saturating_sub(reserved);
         let prompts = files.json("config_sentence_transformers.json")?;
         let Prompts {
             mut prompts,
@@ -144,10 +144,10 @@ impl Config {
         let prompt = default_prompt_name.and_then(|name| prompts.remove(&name)?);
         Ok(Self {
             transformer_folder: folder,
-            network,
+            bert,
             modules,
             max_length: stated.map_or(positions, |stated| stated.min(positions)),
-            is_lower_case: reading.do_lower_case,
+            is_lower_case: sentence_config.do_lower_case,
             prompt: prompt.unwrap_or_default(),
         })
     }

@@ -15,18 +15,18 @@ use crate::{Error, Result};
 /// How long a cancelled download may be waited for.
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
-pub struct Files {
+pub struct EncoderFiles {
     name: String,
-    place: Place,
+    location: Location,
     monitor: Monitor,
 }
 
-enum Place {
+enum Location {
     Folder(PathBuf),
     Hub(HFRepositorySync<RepoTypeModel>),
 }
 
-impl Files {
+impl EncoderFiles {
     /// A name with no owner is one of sentence-transformers' own models, as in that package.
     pub fn locate(name: &str, monitor: &Monitor) -> Result<Self> {
         let (owner, model) = name
@@ -36,18 +36,18 @@ impl Files {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && (part.chars()).all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         };
-        let place = if Path::new(name).is_dir() {
-            Place::Folder(name.into())
+        let location = if Path::new(name).is_dir() {
+            Location::Folder(name.into())
         } else if is_name(owner) && is_name(model) {
             let client = HFClientSync::new().map_err(|error| unreachable_hub(name, &error))?;
-            Place::Hub(client.model(owner, model))
+            Location::Hub(client.model(owner, model))
         } else {
             let why = format!("'{name}' is neither a folder nor a name such as 'owner/model'");
             return Err(Error::option("encoder", why));
         };
         Ok(Self {
             name: name.to_owned(),
-            place,
+            location,
             monitor: monitor.clone(),
         })
     }
@@ -66,18 +66,18 @@ impl Files {
     }
 
     pub fn required_json<T: DeserializeOwned>(&self, file: &str) -> Result<T> {
-        self.json(file)?.ok_or_else(|| self.lacks(file))
+        self.json(file)?.ok_or_else(|| self.missing(file))
     }
 
     pub fn required(&self, file: &str) -> Result<PathBuf> {
-        self.find(file)?.ok_or_else(|| self.lacks(file))
+        self.find(file)?.ok_or_else(|| self.missing(file))
     }
 
     pub fn weights(&self, file: &str) -> Result<WeightFile> {
         WeightFile::open(self.required(file)?)
     }
 
-    fn lacks(&self, file: &str) -> Error {
+    fn missing(&self, file: &str) -> Error {
         self.unusable(format!(
             "has no {file}; load it with the sentence-transformers package, save() it, and give that folder"
         ))
@@ -89,9 +89,9 @@ impl Files {
         if !Path::new(file).components().all(is_inside) {
             return Err(self.unusable(format!("names {file}, which is outside its folder")));
         }
-        let repository = match &self.place {
-            Place::Folder(folder) => return Ok(Some(folder.join(file)).filter(|it| it.exists())),
-            Place::Hub(repository) => repository,
+        let repository = match &self.location {
+            Location::Folder(folder) => return Ok(Some(folder.join(file)).filter(|it| it.exists())),
+            Location::Hub(repository) => repository,
         };
         let cached = repository.download_file().filename(file);
         let found = match cached.local_files_only(true).send() {
@@ -120,14 +120,16 @@ impl Files {
         let (task, file) = (format!("downloading {file}"), file.to_owned());
         std::thread::spawn(move || {
             let request = repository.download_file().filename(file);
-            let outcome = request.progress(Reporter(sender.clone())).send();
-            let _ = sender.send(Report::Finished(outcome));
+            let outcome = request.progress(ProgressSender(sender.clone())).send();
+            let _ = sender.send(DownloadMessage::Finished(outcome));
         });
         loop {
             self.monitor.check()?;
             match receiver.recv_timeout(CANCEL_POLL) {
-                Ok(Report::Bytes(done, total)) => self.monitor.progress(&task, done, Some(total)),
-                Ok(Report::Finished(outcome)) => return Ok(outcome),
+                Ok(DownloadMessage::Bytes(done, total)) => {
+                    self.monitor.progress(&task, done, Some(total))
+                }
+                Ok(DownloadMessage::Finished(outcome)) => return Ok(outcome),
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => {
                     return Ok(Err(HFError::Other("the download stopped".into())));
@@ -145,25 +147,25 @@ fn unreachable_hub(name: &str, error: &HFError) -> Error {
     Error::option("encoder", why)
 }
 
-enum Report {
+enum DownloadMessage {
     /// How many have arrived, and of how many.
     Bytes(u64, u64),
     Finished(std::result::Result<PathBuf, HFError>),
 }
 
-struct Reporter(mpsc::Sender<Report>);
+struct ProgressSender(mpsc::Sender<DownloadMessage>);
 
-impl ProgressHandler for Reporter {
+impl ProgressHandler for ProgressSender {
     fn on_progress(&self, event: &ProgressEvent) {
         let report = match event {
             ProgressEvent::Download(DownloadEvent::Progress { files }) => files
                 .first()
-                .map(|file| Report::Bytes(file.bytes_completed, file.total_bytes)),
+                .map(|file| DownloadMessage::Bytes(file.bytes_completed, file.total_bytes)),
             ProgressEvent::Download(DownloadEvent::AggregateProgress {
                 bytes_completed,
                 total_bytes,
                 ..
-            }) => Some(Report::Bytes(*bytes_completed, *total_bytes)),
+            }) => Some(DownloadMessage::Bytes(*bytes_completed, *total_bytes)),
             _ => None,
         };
         // Nobody listens after a cancel.

@@ -5,9 +5,9 @@
 
 mod config;
 mod files;
-mod head;
 mod parameters;
-mod text;
+mod pooling;
+mod tokenizer;
 mod transformer;
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,16 +21,16 @@ use tch::Device;
 use tidegraph_core::Monitor;
 
 use crate::Result;
-use crate::error::guarded;
-use crate::nn::{DeviceChoice, Lanes, Precision, download, on_tensor_thread, piece_size};
-use config::Config;
-use files::Files;
-use head::Head;
-use text::Splitter;
-use transformer::{Piece, Transformer};
+use crate::error::catch_panics;
+use crate::nn::{DeviceChoice, Precision, Workers, download, micro_batch_size, on_tensor_thread};
+use config::EncoderConfig;
+use files::EncoderFiles;
+use pooling::Pooler;
+use tokenizer::Tokenizer;
+use transformer::{MicroBatch, Transformer};
 
 /// How many tokens a core takes at once. Fewer would read the weights more often.
-const TOKENS_A_PIECE: usize = 512;
+const TOKENS_PER_MICRO_BATCH: usize = 512;
 
 /// Which encoder to use, and how.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
@@ -56,9 +56,9 @@ impl Default for EncoderOptions {
 
 /// Turns texts into vectors. Threads may share it.
 pub struct Encoder {
-    splitter: Splitter,
+    tokenizer: Tokenizer,
     transformer: Transformer,
-    head: Head,
+    pooler: Pooler,
     device: Device,
 }
 
@@ -75,45 +75,47 @@ impl Encoder {
         if let Some(loaded) = LOADED.lock().get(&key) {
             return Ok(loaded.clone());
         }
-        let encoder = Arc::new(guarded(|| Self::load(options, monitor))?);
+        let encoder = Arc::new(catch_panics(|| Self::load(options, monitor))?);
         Ok(LOADED.lock().entry(key).or_insert(encoder).clone())
     }
 
     fn load(options: &EncoderOptions, monitor: &Monitor) -> Result<Self> {
         let device = options.device.resolve()?;
         let kind = options.precision.kind(device);
-        let files = Files::locate(&options.encoder, monitor)?;
-        let config = Config::read(&files)?;
-        let tokenizer = files.required(&config.in_transformer("tokenizer.json"))?;
+        let files = EncoderFiles::locate(&options.encoder, monitor)?;
+        let config = EncoderConfig::read(&files)?;
+        let tokenizer_file = files.required(&config.in_transformer("tokenizer.json"))?;
         let weights = files.weights(&config.in_transformer("model.safetensors"))?;
-        let (splitter, transformer) = on_tensor_thread(|| {
+        let (tokenizer, transformer) = on_tensor_thread(|| {
             rayon::join(
-                || Splitter::new(&tokenizer, &config),
-                || Transformer::new(weights, &config.network, kind, device),
+                || Tokenizer::new(&tokenizer_file, &config),
+                || Transformer::new(weights, &config.bert, kind, device),
             )
         });
         Ok(Self {
-            splitter: splitter?,
+            tokenizer: tokenizer?,
             transformer: transformer?,
-            head: Head::new(&files, &config, device)?,
+            pooler: Pooler::new(&files, &config, device)?,
             device,
         })
     }
 
     /// How many numbers a text becomes.
     pub fn width(&self) -> usize {
-        self.head.width()
+        self.pooler.width()
     }
 
     /// The vector of each text, row after row.
     pub fn embed(&self, texts: &[&str], monitor: &Monitor) -> Result<Vec<f32>> {
-        guarded(|| {
-            let sequences = self.splitter.split(texts)?;
+        catch_panics(|| {
+            let sequences = self.tokenizer.tokenize(texts)?;
             let mut distinct = Vec::from_iter(sequences.iter().map(Vec::as_slice));
             distinct.par_sort_unstable_by_key(|tokens| (tokens.len(), *tokens));
             distinct.dedup();
             let vectors = self.embed_sorted(&distinct, monitor)?;
-            let rows = vectors.iter().flat_map(|piece| piece.chunks(self.width()));
+            let rows = vectors
+                .iter()
+                .flat_map(|micro_batch| micro_batch.chunks(self.width()));
             let by_tokens = HashMap::from_iter(distinct.into_iter().zip(rows));
             let in_order = sequences.iter().map(|tokens| by_tokens[tokens.as_slice()]);
             Ok(Vec::from_iter(in_order).concat())
@@ -123,17 +125,17 @@ impl Encoder {
     /// The vectors of `sequences`, piece by piece.
     fn embed_sorted(&self, sequences: &[&[u32]], monitor: &Monitor) -> Result<Vec<Vec<f32>>> {
         let total = sequences.iter().map(|tokens| tokens.len()).sum::<usize>();
-        let size = piece_size(self.device, TOKENS_A_PIECE)
-            .min(total.div_ceil(Lanes::count(self.device)))
-            .max(TOKENS_A_PIECE / 8);
-        let pieces = Piece::cut(sequences, size);
+        let size = micro_batch_size(self.device, TOKENS_PER_MICRO_BATCH)
+            .min(total.div_ceil(Workers::count(self.device)))
+            .max(TOKENS_PER_MICRO_BATCH / 8);
+        let micro_batches = MicroBatch::cut(sequences, size);
         let done = AtomicU64::new(0);
-        let embed = |piece: &Piece| {
+        let embed = |micro_batch: &MicroBatch| {
             monitor.check()?;
-            let states = self.transformer.forward(piece)?;
-            let vectors = download(&self.head.forward(piece.by_length(&states)));
-            if total > 16 * TOKENS_A_PIECE {
-                let count = piece.tokens() as u64;
+            let states = self.transformer.forward(micro_batch)?;
+            let vectors = download(&self.pooler.forward(micro_batch.by_length(&states)));
+            if total > 16 * TOKENS_PER_MICRO_BATCH {
+                let count = micro_batch.tokens() as u64;
                 let done = done.fetch_add(count, Ordering::Relaxed) + count;
                 monitor.progress("embedding", done, Some(total as u64));
             }
@@ -141,11 +143,11 @@ impl Encoder {
         };
         // A GPU has one queue, and each piece in flight takes its memory.
         let together = if self.device.is_cuda() {
-            pieces.len().div_ceil(2)
+            micro_batches.len().div_ceil(2)
         } else {
             1
         };
-        let pieces = pieces.par_iter().with_min_len(together.max(1));
-        on_tensor_thread(|| pieces.map(embed).collect())
+        let micro_batches = micro_batches.par_iter().with_min_len(together.max(1));
+        on_tensor_thread(|| micro_batches.map(embed).collect())
     }
 }

@@ -10,13 +10,13 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 use tch::{Device, Kind, Tensor};
 
-use crate::nn::product;
+use crate::nn::matmul;
 use crate::{Error, Result};
 
 /// A tensor that never changes, which threads share.
-pub struct Constant(Mutex<Tensor>);
+pub struct SharedTensor(Mutex<Tensor>);
 
-impl Constant {
+impl SharedTensor {
     pub fn new(tensor: &Tensor, kind: Kind, device: Device) -> Self {
         Self(Mutex::new(tensor.to_device_(device, kind, false, false)))
     }
@@ -27,21 +27,21 @@ impl Constant {
 }
 
 /// The weight and the bias of a linear layer or a layer norm.
-pub struct Affine([Constant; 2]);
+pub struct Affine([SharedTensor; 2]);
 
 impl Affine {
     pub fn new(weight_and_bias: [Tensor; 2], kind: Kind, device: Device) -> Self {
-        Self(weight_and_bias.map(|tensor| Constant::new(&tensor, kind, device)))
+        Self(weight_and_bias.map(|tensor| SharedTensor::new(&tensor, kind, device)))
     }
 
     /// The result is of the weights' kind.
     pub fn linear(&self, x: &Tensor) -> Tensor {
-        let [weight, bias] = self.0.each_ref().map(Constant::get);
-        product(&x.to_kind(weight.kind()), &weight, Some(&bias))
+        let [weight, bias] = self.0.each_ref().map(SharedTensor::get);
+        matmul(&x.to_kind(weight.kind()), &weight, Some(&bias))
     }
 
     pub fn layer_norm(&self, x: &Tensor, epsilon: f64) -> Tensor {
-        let [weight, bias] = self.0.each_ref().map(Constant::get);
+        let [weight, bias] = self.0.each_ref().map(SharedTensor::get);
         x.layer_norm(weight.size(), Some(weight), Some(bias), epsilon, false)
     }
 }
@@ -56,7 +56,7 @@ pub struct WeightFile {
 
 /// Where a tensor lies in its file.
 #[derive(Clone, Copy)]
-pub struct Stored {
+pub struct TensorLocation {
     start: usize,
     kind: Kind,
     pub rows: usize,
@@ -93,7 +93,7 @@ impl WeightFile {
     }
 
     /// Finds the tensor `name`, whose rows must have the shape `row`.
-    pub fn find(&self, name: &str, row: &[usize]) -> Result<Stored> {
+    pub fn find(&self, name: &str, row: &[usize]) -> Result<TensorLocation> {
         let refuse = |why: &str| unreadable(&self.path, format!("{name} {why}"));
         let info = self.header.info(name).ok_or_else(|| refuse("is missing"))?;
         let kind = match info.dtype {
@@ -103,7 +103,7 @@ impl WeightFile {
             _ => return Err(refuse("is not F32, F16 or BF16")),
         };
         match info.shape.split_first() {
-            Some((&rows, rest)) if rest == row => Ok(Stored {
+            Some((&rows, rest)) if rest == row => Ok(TensorLocation {
                 start: self.start + info.data_offsets.0,
                 kind,
                 rows,
@@ -128,7 +128,7 @@ impl WeightFile {
     }
 
     /// Some rows of a matrix.
-    pub fn rows(&self, matrix: Stored, rows: &[u32]) -> Result<Tensor> {
+    pub fn rows(&self, matrix: TensorLocation, rows: &[u32]) -> Result<Tensor> {
         let mut bytes = vec![0; rows.len() * matrix.row_bytes];
         for (&row, into) in rows.iter().zip(bytes.chunks_mut(matrix.row_bytes)) {
             if row as usize >= matrix.rows {

@@ -1,10 +1,10 @@
 //! `EVALUATE`: a model's scores on the edges of a range and on negatives, and their metrics.
 
-mod exam;
+mod accumulator;
+mod eval_set;
+mod external;
 mod labels;
 mod options;
-mod tally;
-mod trial;
 
 use std::sync::Arc;
 
@@ -14,18 +14,18 @@ use tidegraph_core::{Monitor, Options, TimeRange};
 use tidegraph_sampling::check_range;
 use tidegraph_storage::Snapshot;
 
-pub use exam::{ExternalEvalSet, ExternalEvaluator};
-pub(crate) use labels::Scored;
+use accumulator::MetricAccumulator;
+pub(crate) use accumulator::MetricRow;
+pub(crate) use eval_set::EvalSet;
+use eval_set::{EDGES, EvalBatch};
+pub use external::{ExternalEvalSet, ExternalEvaluator};
+pub(crate) use labels::ScoredSamples;
 pub(crate) use options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
-pub(crate) use tally::Outcome;
-use tally::Tally;
-pub(crate) use trial::Trial;
-use trial::{EDGES, Rows};
 
+use crate::architecture::{Link, Output};
+use crate::batch_builder::RecordBatchBuilder;
 use crate::edgebank::is_repeat;
 use crate::label::refuse_link_options;
-use crate::link_model::{Head, Link};
-use crate::table::Table;
 use crate::{Error, Model, Result};
 
 /// An evaluation whose options have been checked.
@@ -46,7 +46,7 @@ impl Evaluation {
         mut options: Options,
     ) -> Result<Self> {
         if model.predicts_labels() {
-            refuse_link_options(&options, EvaluateOptions::FOR_LINKS)?;
+            refuse_link_options(&options, EvaluateOptions::LINK_ONLY_OPTIONS)?;
         }
         let own: EvaluateOptions = options.take()?;
         options.finish()?;
@@ -70,9 +70,9 @@ impl Evaluation {
     /// The columns of the result.
     pub fn schema(&self) -> SchemaRef {
         match (self.options.detail, self.model.predicts_labels()) {
-            (true, _) => self.detail(&[], &Rows::default(), &[]).schema(),
-            (false, true) => labels::summary(&[]).schema(),
-            (false, false) => summary(&[]).schema(),
+            (true, _) => self.detail(&[], &EvalBatch::default(), &[]).schema(),
+            (false, true) => labels::metrics_table(&[]).schema(),
+            (false, false) => metrics_table(&[]).schema(),
         }
     }
 
@@ -84,10 +84,12 @@ impl Evaluation {
         }
         let (model, graph, range) = (&self.model, &self.graph, self.range);
         let progress = |done, total| monitor.progress("evaluating", done, Some(total));
-        let scored = Scored::new(model, graph, range, monitor, &progress)?;
+        let scored = ScoredSamples::new(model, graph, range, monitor, &progress)?;
         Ok(vec![match self.options.detail {
             true => scored.detail(graph),
-            false => labels::summary(&[scored.report(model, graph, range, self.options.seed)?]),
+            false => {
+                labels::metrics_table(&[scored.report(model, graph, range, self.options.seed)?])
+            }
         }])
     }
 
@@ -121,14 +123,14 @@ impl Evaluation {
 
     fn run_links(&self, monitor: &Monitor) -> Result<Vec<RecordBatch>> {
         let ranges = &self.model.description.ranges;
-        let trial = Trial::test(
+        let eval_set = EvalSet::test(
             &self.graph,
             self.range,
             self.range.end,
             ranges,
             &self.options,
         )?;
-        let total = trial.edges();
+        let total = eval_set.edges();
         if total == 0 {
             let reason = format!(
                 "'drop' leaves no edge: none has both of its nodes in the training range, {}",
@@ -137,16 +139,19 @@ impl Evaluation {
             return Err(Error::option("unseen_nodes", reason));
         }
         let progress = |done| monitor.progress("evaluating", done, Some(total));
-        let (mut tally, mut details) = (Tally::new(&trial.groups, &self.options), Vec::new());
+        let (mut accumulator, mut details) = (
+            MetricAccumulator::new(&eval_set.groups, &self.options),
+            Vec::new(),
+        );
         let (mut left_out, mut filled_in) = (0, 0);
-        let head = self.options.head();
+        let output = self.options.output();
         self.model
-            .sit(&trial, head, monitor, &progress, |rows, scores| {
+            .score_batches(&eval_set, output, monitor, &progress, |rows, scores| {
                 left_out += rows.left_out;
                 filled_in += rows.filled_in;
                 match self.options.detail {
-                    true => details.push(self.detail(&trial.groups, rows, scores)),
-                    false => self.model.count(&trial, rows, scores, &mut tally),
+                    true => details.push(self.detail(&eval_set.groups, rows, scores)),
+                    false => self.model.count(&eval_set, rows, scores, &mut accumulator),
                 }
             })?;
         if left_out > 0 {
@@ -155,7 +160,7 @@ impl Evaluation {
             ));
         }
         if filled_in > 0 {
-            let kind = &trial.groups[1];
+            let kind = &eval_set.groups[1];
             monitor.notice(format!(
                 "there are too few {kind} pairs, so {filled_in} negatives are random"
             ));
@@ -163,11 +168,11 @@ impl Evaluation {
         Ok(if self.options.detail {
             details
         } else {
-            vec![summary(&tally.outcomes())]
+            vec![metrics_table(&accumulator.metric_rows())]
         })
     }
 
-    fn detail(&self, groups: &[String], rows: &Rows, scores: &[f64]) -> RecordBatch {
+    fn detail(&self, groups: &[String], rows: &EvalBatch, scores: &[f64]) -> RecordBatch {
         details(&self.graph, &rows.links, scores, |row| {
             let group = rows.group[row];
             (group == EDGES, &groups[usize::from(group)])
@@ -175,27 +180,27 @@ impl Evaluation {
     }
 }
 
-/// A row for each of `links`. `truth` gives the label and the kind of a row.
+/// A row for each of `links`. `label_and_kind` gives the label and the kind of a row.
 fn details<'a>(
     graph: &Snapshot,
     links: &[Link],
     scores: &[f64],
-    truth: impl Fn(usize) -> (bool, &'a str),
+    label_and_kind: impl Fn(usize) -> (bool, &'a str),
 ) -> RecordBatch {
     let src = Vec::from_iter(links.iter().map(|link| link.src));
     let dst = Vec::from_iter(links.iter().map(|link| link.dst));
-    Table::over(&Vec::from_iter(0..scores.len()))
+    RecordBatchBuilder::new(&Vec::from_iter(0..scores.len()))
         .array("src", graph.names(&src), false)
         .array("dst", graph.names(&dst), false)
         .time("ts", |row| links[*row].ts)
-        .count("label", |row| u64::from(truth(*row).0))
-        .text("kind", |row| truth(*row).1)
+        .count("label", |row| u64::from(label_and_kind(*row).0))
+        .text("kind", |row| label_and_kind(*row).1)
         .metric("score", |row| Some(scores[*row]))
         .finish()
 }
 
-fn summary(outcomes: &[Outcome]) -> RecordBatch {
-    Table::over(outcomes)
+fn metrics_table(metric_rows: &[MetricRow]) -> RecordBatch {
+    RecordBatchBuilder::new(metric_rows)
         .text("kind", |row| &row.kind)
         .count("positives", |row| row.positives)
         .count("negatives", |row| row.negatives)
@@ -208,43 +213,56 @@ fn summary(outcomes: &[Outcome]) -> RecordBatch {
 }
 
 impl Model {
-    /// Scores `trial` and counts it up. `progress` hears how many of its edges are done.
-    pub(crate) fn measure(
+    /// Scores `eval_set` and counts it up. `progress` hears how many of its edges are done.
+    pub(crate) fn evaluate(
         &self,
-        trial: &Trial,
+        eval_set: &EvalSet,
         options: &EvaluateOptions,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
-    ) -> Result<Tally> {
-        let mut tally = Tally::new(&trial.groups, options);
-        self.sit(trial, options.head(), monitor, progress, |rows, scores| {
-            self.count(trial, rows, scores, &mut tally);
-        })?;
-        Ok(tally)
+    ) -> Result<MetricAccumulator> {
+        let mut accumulator = MetricAccumulator::new(&eval_set.groups, options);
+        self.score_batches(
+            eval_set,
+            options.output(),
+            monitor,
+            progress,
+            |rows, scores| {
+                self.count(eval_set, rows, scores, &mut accumulator);
+            },
+        )?;
+        Ok(accumulator)
     }
 
-    /// Passes each batch of `trial` to `visit` with its scores.
-    fn sit(
+    /// Passes each batch of `eval_set` to `visit` with its scores.
+    fn score_batches(
         &self,
-        trial: &Trial,
-        head: Head,
+        eval_set: &EvalSet,
+        output: Output,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
-        mut visit: impl FnMut(&Rows, &[f64]),
+        mut visit: impl FnMut(&EvalBatch, &[f64]),
     ) -> Result<()> {
-        for (rows, done) in trial.batches() {
-            let scores = self.scores_in_parts(&trial.graph, &rows.links, head, monitor, &|_| ())?;
+        for (rows, done) in eval_set.batches() {
+            let scores =
+                self.scores_in_chunks(&eval_set.graph, &rows.links, output, monitor, &|_| ())?;
             visit(&rows, &scores);
             progress(done);
         }
         Ok(())
     }
 
-    fn count(&self, trial: &Trial, rows: &Rows, scores: &[f64], tally: &mut Tally) {
-        let setup = &self.description.setup;
-        tally.add(rows, scores, |row| {
-            let (graph, link) = (&trial.graph, rows.links[row]);
-            is_repeat(graph, link, setup.cutoff(graph, link.ts))
+    fn count(
+        &self,
+        eval_set: &EvalSet,
+        rows: &EvalBatch,
+        scores: &[f64],
+        accumulator: &mut MetricAccumulator,
+    ) {
+        let context = &self.description.context;
+        accumulator.add(rows, scores, |row| {
+            let (graph, link) = (&eval_set.graph, rows.links[row]);
+            is_repeat(graph, link, context.cutoff(graph, link.ts))
         });
     }
 }

@@ -4,13 +4,13 @@ use serde::Deserialize;
 use tidegraph_core::Span;
 use tidegraph_sampling::{SampleKind, SamplerOptions};
 
-use crate::link_model::Head;
+use crate::architecture::Output;
 use crate::{Error, Result};
 
 /// The most offsets in one evaluation.
 const MAX_OFFSETS: usize = 200;
 /// The edges in each batch of DyGLib's evaluation.
-pub const DYGLIB_BATCH: usize = 200;
+pub const DYGLIB_BATCH_SIZE: usize = 200;
 /// Inductive pairs come from earlier batches, so by default a range has at least this many.
 const MIN_INDUCTIVE_BATCHES: u64 = 16;
 
@@ -66,7 +66,7 @@ pub struct EvaluateOptions {
 
 impl EvaluateOptions {
     /// The options that say nothing about a label.
-    pub const FOR_LINKS: &[&str] = &[
+    pub const LINK_ONLY_OPTIONS: &[&str] = &[
         "negatives",
         "per_edge",
         "offsets",
@@ -82,35 +82,35 @@ impl EvaluateOptions {
         })
     }
 
-    pub fn head(&self) -> Head {
+    pub fn output(&self) -> Output {
         match self.negatives() {
-            Negatives::Ranking => Head::Second,
-            _ => Head::Main,
+            Negatives::Ranking => Output::RankScore,
+            _ => Output::Score,
         }
     }
 
     /// The offsets on a grid of this `step`. By default they are those of the DINS paper, rounded up
     /// to the grid if none of them lies on it.
     pub fn offsets(&self, step: Option<Span>) -> Vec<Span> {
-        let mut usual = [6, 12, 24].map(|hours| Span::HOUR * hours).to_vec();
-        if let Some(step) = step.filter(|step| usual.iter().all(|it| it.0 % step.0 != 0)) {
-            (usual.iter_mut()).for_each(|offset| *offset = step * (offset.0 / step.0 + 1));
-            usual.dedup();
+        let mut defaults = [6, 12, 24].map(|hours| Span::HOUR * hours).to_vec();
+        if let Some(step) = step.filter(|step| defaults.iter().all(|it| it.0 % step.0 != 0)) {
+            (defaults.iter_mut()).for_each(|offset| *offset = step * (offset.0 / step.0 + 1));
+            defaults.dedup();
         }
-        self.offsets.clone().unwrap_or(usual)
+        self.offsets.clone().unwrap_or(defaults)
     }
 
     /// The sampler's options for a range of this many edges.
     pub fn sampler(&self, edges: u64) -> SamplerOptions {
-        let (usual, negatives) = (SamplerOptions::default(), self.negatives());
+        let (defaults, negatives) = (SamplerOptions::default(), self.negatives());
         let is_ranking = negatives == Negatives::Ranking;
         let batch_size = match (self.protocol, self.batch_size) {
-            (Protocol::Dyglib, _) => DYGLIB_BATCH,
+            (Protocol::Dyglib, _) => DYGLIB_BATCH_SIZE,
             (_, Some(size)) => size,
             _ if negatives == Negatives::Inductive => {
-                (edges.div_ceil(MIN_INDUCTIVE_BATCHES) as usize).clamp(1, usual.batch_size)
+                (edges.div_ceil(MIN_INDUCTIVE_BATCHES) as usize).clamp(1, defaults.batch_size)
             }
-            _ => usual.batch_size,
+            _ => defaults.batch_size,
         };
         // Random receivers in place of missing pairs would make these kinds look easier than they are.
         let draws_pairs = matches!(negatives, Negatives::Historical | Negatives::Inductive);
@@ -121,7 +121,7 @@ impl EvaluateOptions {
             per_edge: self.per_edge.unwrap_or(if is_ranking { 100 } else { 1 }),
             batch_size,
             without: Vec::from_iter(omits_receivers.then_some(SampleKind::Receiver)),
-            ..usual
+            ..defaults
         }
     }
 
@@ -145,10 +145,14 @@ impl EvaluateOptions {
                 "protocol",
                 "'dyglib' takes random, historical or inductive negatives".into(),
             )
-        } else if is_dyglib && self.batch_size.is_some_and(|size| size != DYGLIB_BATCH) {
+        } else if is_dyglib
+            && self
+                .batch_size
+                .is_some_and(|size| size != DYGLIB_BATCH_SIZE)
+        {
             (
                 "batch_size",
-                format!("is always {DYGLIB_BATCH} under protocol = 'dyglib'"),
+                format!("is always {DYGLIB_BATCH_SIZE} under protocol = 'dyglib'"),
             )
         } else {
             return Ok(());

@@ -6,8 +6,8 @@ use tidegraph_core::{Span, TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Direction, Snapshot};
 
 use super::task::find_text;
-use super::{Reach, Task};
-use crate::link_model::Link;
+use super::{LabelTask, LabelWindow};
+use crate::architecture::Link;
 use crate::{Error, Result};
 
 /// How many rows back the longer gap reaches.
@@ -26,10 +26,13 @@ pub enum Activity {
     SinceFourthLast,
     SinceFirst,
     /// The node's true rows, this one included.
-    Truths,
-    HasTruth,
+    #[serde(rename = "truths")]
+    Positives,
+    #[serde(rename = "has_truth")]
+    HasPositive,
     /// 1 if the last of those is now, a half after one horizon, and 0 without any.
-    TruthRecency,
+    #[serde(rename = "truth_recency")]
+    PositiveRecency,
 }
 
 impl Activity {
@@ -40,23 +43,23 @@ impl Activity {
         Self::SinceFourthLast,
         Self::SinceFirst,
     ];
-    const OF_TRUTHS: [Self; 3] = [Self::Truths, Self::HasTruth, Self::TruthRecency];
+    const OF_POSITIVES: [Self; 3] = [Self::Positives, Self::HasPositive, Self::PositiveRecency];
 
     /// All that `task` allows and `graph` offers.
-    pub fn all(task: &Task, graph: &Snapshot) -> Vec<Self> {
+    pub fn all(task: &LabelTask, graph: &Snapshot) -> Vec<Self> {
         let mut all = Vec::from_iter(find_text(graph, "text").map(|_| Self::Length));
         all.extend(Self::OF_ROWS);
-        if let Reach::Horizon(_) = task.reach {
-            all.extend(Self::OF_TRUTHS);
+        if let LabelWindow::Horizon(_) = task.reach {
+            all.extend(Self::OF_POSITIVES);
         }
         all
     }
 
     /// Refuses a graph that lacks the column which this reads.
-    pub fn check_graph(self, task: &Task, graph: &Snapshot) -> Result<()> {
+    pub fn check_graph(self, task: &LabelTask, graph: &Snapshot) -> Result<()> {
         match self {
             Self::Length => text_column(graph).map(drop),
-            _ if Self::OF_TRUTHS.contains(&self) => task.property(graph).map(drop),
+            _ if Self::OF_POSITIVES.contains(&self) => task.property(graph).map(drop),
             _ => Ok(()),
         }
     }
@@ -71,17 +74,17 @@ fn text_column(graph: &Snapshot) -> Result<usize> {
 }
 
 /// What is known of a node at one of its rows.
-struct Past {
+struct NodeActivity {
     length: usize,
     rows: u64,
     /// The times of its last rows, newest first.
     latest: [Option<Timestamp>; LOOKBACK],
     first: Option<Timestamp>,
-    truths: usize,
-    last_truth: Option<Timestamp>,
+    positive_events: usize,
+    last_positive: Option<Timestamp>,
 }
 
-impl Past {
+impl NodeActivity {
     /// There is no value for a gap to a row that does not exist.
     fn value(&self, input: Activity, ts: Timestamp, horizon: Span) -> Option<f64> {
         let since = |then: Option<Timestamp>| then.map(|then| (ts - then).seconds());
@@ -92,11 +95,11 @@ impl Past {
             Activity::SinceLast => since(self.latest[0]).map(f64::ln_1p),
             Activity::SinceFourthLast => since(self.latest[LOOKBACK - 1]).map(f64::ln_1p),
             Activity::SinceFirst => since(self.first).map(f64::ln_1p),
-            Activity::Truths => Some((self.truths as f64).ln_1p()),
-            Activity::HasTruth => Some(f64::from(self.truths > 0)),
-            Activity::TruthRecency => {
-                let recency = |gap: f64| (1.0 + gap / horizon.seconds()).recip();
-                Some(since(self.last_truth).map_or(0.0, recency))
+            Activity::Positives => Some((self.positive_events as f64).ln_1p()),
+            Activity::HasPositive => Some(f64::from(self.positive_events > 0)),
+            Activity::PositiveRecency => {
+                let recency = |delta: f64| (1.0 + delta / horizon.seconds()).recip();
+                Some(since(self.last_positive).map_or(0.0, recency))
             }
         }
     }
@@ -105,14 +108,14 @@ impl Past {
 /// The value of each of `inputs` for each of `samples`, row after row.
 pub fn read(
     inputs: &[Activity],
-    task: &Task,
+    task: &LabelTask,
     graph: &Snapshot,
     samples: &[Link],
 ) -> Result<Vec<Option<f64>>> {
     if inputs.is_empty() {
         return Ok(Vec::new());
     }
-    let rows = samples.iter().map(|sample| sample.own_row().edge);
+    let rows = samples.iter().map(|sample| sample.sample_row().edge);
     let texts = (inputs.contains(&Activity::Length))
         .then(|| Result::Ok(graph.property(text_column(graph)?, rows)?))
         .transpose()?;
@@ -120,13 +123,13 @@ pub fn read(
     let last = samples.iter().map(|sample| sample.ts).max();
     let end = last.map_or(Timestamp::MIN, Timestamp::next);
     // This is the one way by which the label column reaches a model that does not list it.
-    let (truths, horizon) = match task.reach {
-        Reach::Horizon(span) => (Some(task.truths(graph, end)?), span),
+    let (positive_events, horizon) = match task.reach {
+        LabelWindow::Horizon(span) => (Some(task.positive_events(graph, end)?), span),
         _ => (None, Span::SECOND),
     };
     let (mut values, mut newest) = (Vec::new(), Vec::new());
     for sample in samples {
-        let (node, ts, ties) = (sample.src, sample.ts, sample.own_row().tie as usize);
+        let (node, ts, ties) = (sample.src, sample.ts, sample.sample_row().tie as usize);
         match task.is_chat {
             true => {
                 (graph.timeline(AdjacencyKey::SelfLoops(node))).recent(ts, LOOKBACK, &mut newest)
@@ -134,21 +137,27 @@ pub fn read(
             false => graph.recent(node, Direction::Out, ts, LOOKBACK, &mut newest),
         }
         let mut latest = std::iter::repeat_n(ts, ties).chain(newest.iter().map(|edge| edge.ts));
-        let known = truths.as_ref().map_or(&[][..], |all| all.up_to(sample));
-        let mut past = Past {
+        let known = positive_events
+            .as_ref()
+            .map_or(&[][..], |all| all.up_to(sample));
+        let mut activity = NodeActivity {
             length: texts.next().flatten().map_or(0, |it| it.chars().count()),
             rows: ties as u64,
             latest: std::array::from_fn(|_| latest.next()),
             first: (ties > 0).then_some(ts),
-            truths: known.len(),
-            last_truth: known.last().map(|(ts, _)| *ts),
+            positive_events: known.len(),
+            last_positive: known.last().map(|(ts, _)| *ts),
         };
         for list in task.timelines(graph, node) {
-            past.rows += list.count(TimeRange::before(ts));
+            activity.rows += list.count(TimeRange::before(ts));
             let first = list.first(TimeRange::before(ts));
-            past.first = past.first.into_iter().chain(first).min();
+            activity.first = activity.first.into_iter().chain(first).min();
         }
-        values.extend(inputs.iter().map(|input| past.value(*input, ts, horizon)));
+        values.extend(
+            inputs
+                .iter()
+                .map(|input| activity.value(*input, ts, horizon)),
+        );
     }
     Ok(values)
 }

@@ -5,12 +5,12 @@ use tidegraph_core::TimeRange;
 use tidegraph_storage::Snapshot;
 
 use super::activity::{self, Activity};
-use super::damping::damp;
-use super::{Labelled, Task};
+use super::feature_shrinkage::shrink_vectors;
+use super::{LabelTask, LabelledSamples};
 use crate::Result;
-use crate::link_model::Link;
-use crate::moments::Moments;
+use crate::architecture::Link;
 use crate::networks::Features;
+use crate::running_stats::RunningStats;
 
 /// How many samples of the training range give the means and deviations of activity.
 const MAX_MEASURED: usize = 1 << 16;
@@ -18,23 +18,23 @@ const MAX_MEASURED: usize = 1 << 16;
 const MIN_DEVIATION: f64 = 0.1;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Inputs {
+pub struct LabelInputs {
     pub features: Features,
     /// Each with its mean and deviation.
     activity: Vec<(Activity, f64, f64)>,
 }
 
-impl Inputs {
+impl LabelInputs {
     /// Measures the columns `features` and the activity over `range`, whose samples are `train`.
     pub fn fit(
-        task: &Task,
+        task: &LabelTask,
         graph: &Snapshot,
-        (range, train): (TimeRange, &Labelled),
+        (range, train): (TimeRange, &LabelledSamples),
         features: &[String],
         has_activity: bool,
     ) -> Result<Self> {
         let mut features = Features::fit(features, graph, range)?;
-        damp(&mut features, graph, train)?;
+        shrink_vectors(&mut features, graph, train)?;
         let stride = train.samples.len().div_ceil(MAX_MEASURED).max(1);
         let samples = Vec::from_iter(train.samples.iter().copied().step_by(stride));
         let inputs = match has_activity {
@@ -42,11 +42,11 @@ impl Inputs {
             false => Vec::new(),
         };
         let values = activity::read(&inputs, task, graph, &samples)?;
-        let measured = inputs.iter().enumerate().map(|(place, input)| {
-            let mut moments = Moments::default();
-            let column = values.iter().skip(place).step_by(inputs.len());
-            column.flatten().for_each(|value| moments.add(*value));
-            let (mean, deviation) = moments.scale();
+        let measured = inputs.iter().enumerate().map(|(index, input)| {
+            let mut stats = RunningStats::default();
+            let column = values.iter().skip(index).step_by(inputs.len());
+            column.flatten().for_each(|value| stats.add(*value));
+            let (mean, deviation) = stats.scale();
             (*input, mean, deviation.max(MIN_DEVIATION))
         });
         let activity = measured.collect();
@@ -63,13 +63,18 @@ impl Inputs {
         self.features.columns() + self.activity.len()
     }
 
-    pub(super) fn check_graph(&self, task: &Task, graph: &Snapshot) -> Result<()> {
+    pub(super) fn check_graph(&self, task: &LabelTask, graph: &Snapshot) -> Result<()> {
         self.features.check(graph)?;
         (self.activity.iter()).try_for_each(|(input, ..)| input.check_graph(task, graph))
     }
 
-    pub(super) fn read(&self, task: &Task, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
-        let edges = || samples.iter().map(|sample| sample.own_row().edge);
+    pub(super) fn read(
+        &self,
+        task: &LabelTask,
+        graph: &Snapshot,
+        samples: &[Link],
+    ) -> Result<Vec<f32>> {
+        let edges = || samples.iter().map(|sample| sample.sample_row().edge);
         let features = self.features.read(graph, edges())?;
         let inputs = Vec::from_iter(self.activity.iter().map(|(input, ..)| *input));
         let mut values = activity::read(&inputs, task, graph, samples)?.into_iter();

@@ -1,33 +1,33 @@
 //! Node labels: which rows are samples, what their labels are, and what a model may read of them.
 //!
-//! A sample goes through the trainer and the models as a [`Link`](crate::link_model::Link) that
+//! A sample goes through the trainer and the models as a [`Link`](crate::architecture::Link) that
 //! names its own row. So a label model is a link model with another head.
 
 mod activity;
-mod answers;
-mod damping;
+mod feature_shrinkage;
 mod inputs;
+mod positive_events;
+mod predict;
 mod samples;
 mod task;
-mod truths;
 
 use serde::{Deserialize, Serialize};
 use tidegraph_storage::Snapshot;
 
-pub use answers::Prediction;
-pub(crate) use inputs::Inputs;
+pub(crate) use inputs::LabelInputs;
+pub(crate) use positive_events::LabelledSamples;
+pub use predict::Prediction;
 pub(crate) use samples::{Sample, default_features};
-pub(crate) use task::{LabelOptions, Reach, Task, refuse_link_options};
-pub(crate) use truths::Labelled;
+pub(crate) use task::{LabelOptions, LabelTask, LabelWindow, refuse_link_options};
 
 use crate::Result;
-use crate::link_model::Link;
+use crate::architecture::Link;
 
 /// All that sets a label model apart from a link model. It is stored with the model.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LabelConfig {
-    pub(crate) task: Task,
-    pub(crate) inputs: Inputs,
+    pub(crate) task: LabelTask,
+    pub(crate) inputs: LabelInputs,
     /// Added to a logit, it undoes undersampling and the weight of positives.
     pub(crate) offset: f32,
 }

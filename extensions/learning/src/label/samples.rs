@@ -11,9 +11,9 @@ use tidegraph_storage::{
     AdjacencyKey, Edge, EdgeColumns, NodeId, PropertyType, Snapshot, Timeline,
 };
 
-use super::Task;
+use super::LabelTask;
 use super::task::find_text;
-use crate::link_model::{Link, Row};
+use crate::architecture::{Link, SampleRow};
 use crate::{Error, Result};
 
 /// The `kind` of the rows of a chat graph that are samples.
@@ -26,7 +26,7 @@ pub struct Sample {
     /// it echoes most closely, and failing that the author.
     pub link: Link,
     /// The other end and the weight of each of a message's in-edges, the heaviest first.
-    pub company: Vec<(NodeId, f32)>,
+    pub neighbors: Vec<(NodeId, f32)>,
 }
 
 /// Whether `range` holds messages as `chat_graph()` gives them: each a loop on its author.
@@ -35,8 +35,8 @@ pub(super) fn is_chat(graph: &Snapshot, range: TimeRange) -> Result<bool> {
         return Ok(false);
     };
     let (mut edges, mut has_messages) = (graph.edges(range), false);
-    for piece in graph.scan(range) {
-        let kinds = piece.property(kind)?;
+    for chunk in graph.scan(range) {
+        let kinds = chunk.property(kind)?;
         let rows = kinds.as_string::<i32>().iter().zip(&mut edges);
         for (_, edge) in rows.filter(|(kind, _)| *kind == Some(MESSAGE)) {
             if edge.src != edge.dst {
@@ -77,7 +77,7 @@ fn weights(graph: &Snapshot, rows: &EdgeColumns) -> Result<Option<Float64Array>>
     let weights = graph
         .schema()
         .property("weight")
-        .map(|place| rows.property(place));
+        .map(|index| rows.property(index));
     match weights.transpose()? {
         Some(weights) if weights.data_type().is_numeric() => {
             let weights = cast(&weights, &DataType::Float64)?;
@@ -87,7 +87,7 @@ fn weights(graph: &Snapshot, rows: &EdgeColumns) -> Result<Option<Float64Array>>
     }
 }
 
-impl Task {
+impl LabelTask {
     /// The lists that hold the own rows of `node`.
     pub fn timelines<'a>(
         &self,
@@ -100,17 +100,22 @@ impl Task {
     }
 
     /// The time of the last own row of `node` in `range`.
-    pub fn last_row(&self, graph: &Snapshot, node: NodeId, range: TimeRange) -> Option<Timestamp> {
+    pub fn last_row_time(
+        &self,
+        graph: &Snapshot,
+        node: NodeId,
+        range: TimeRange,
+    ) -> Option<Timestamp> {
         let lists = self.timelines(graph, node);
         lists.filter_map(|list| list.last(range)).max()
     }
 
-    /// Every edge of `range`, with its [`Row`] if it is one of its sender's own.
+    /// Every edge of `range`, with its [`SampleRow`] if it is one of its sender's own.
     pub(super) fn rows<'a>(
         &self,
         graph: &'a Snapshot,
         range: TimeRange,
-    ) -> impl Iterator<Item = (Edge, Option<Row>)> + use<'a> {
+    ) -> impl Iterator<Item = (Edge, Option<SampleRow>)> + use<'a> {
         let (is_chat, mut latest) = (self.is_chat, HashMap::default());
         graph.edges(range).map(move |edge| {
             if is_chat && edge.src != edge.dst {
@@ -119,7 +124,7 @@ impl Task {
             let (ts, next) = latest.entry(edge.src).or_insert((edge.ts, 0));
             let tie = if *ts == edge.ts { *next } else { 0 };
             (*ts, *next) = (edge.ts, tie + 1);
-            (edge, Some(Row { edge: edge.id, tie }))
+            (edge, Some(SampleRow { edge: edge.id, tie }))
         })
     }
 
@@ -130,7 +135,7 @@ impl Task {
                 row,
                 ..Link::new(edge.src, edge.dst, edge.ts)
             },
-            company: Vec::new(),
+            neighbors: Vec::new(),
         };
         let mut rows = self.rows(graph, range);
         if !self.is_chat {
@@ -143,21 +148,21 @@ impl Task {
             HashMap::<_, usize>::default(),
             HashMap::<_, Vec<_>>::default(),
         );
-        for piece in graph.scan(range) {
-            let (kinds, weights) = (piece.property(kind)?, weights(graph, &piece)?);
+        for chunk in graph.scan(range) {
+            let (kinds, weights) = (chunk.property(kind)?, weights(graph, &chunk)?);
             let kinds = kinds.as_string::<i32>().iter().enumerate();
-            for ((place, kind), (edge, row)) in kinds.zip(&mut rows) {
+            for ((index, kind), (edge, row)) in kinds.zip(&mut rows) {
                 let message = (edge.dst, edge.ts);
                 if row.is_none() {
-                    let member = (edge.src, weight_at(weights.as_ref(), place)?);
+                    let neighbor = (edge.src, weight_at(weights.as_ref(), index)?);
                     match latest.get(&message) {
-                        Some(at) => samples[*at].join(member),
-                        None => early.entry(message).or_default().push(member),
+                        Some(at) => samples[*at].add_neighbor(neighbor),
+                        None => early.entry(message).or_default().push(neighbor),
                     }
                 } else if kind == Some(MESSAGE) {
                     let mut sample = sample(edge, row);
-                    let company = early.remove(&message).into_iter().flatten();
-                    company.for_each(|member| sample.join(member));
+                    let neighbors = early.remove(&message).into_iter().flatten();
+                    neighbors.for_each(|neighbor| sample.add_neighbor(neighbor));
                     latest.insert(message, samples.len());
                     samples.push(sample);
                 }
@@ -168,9 +173,9 @@ impl Task {
 
     /// The same without their company, which would be most of their memory.
     pub fn links(&self, graph: &Snapshot, range: TimeRange) -> Result<Vec<Link>> {
-        const ROWS_AT_ONCE: usize = 1 << 16;
+        const ROW_CHUNK_SIZE: usize = 1 << 16;
         let mut links = Vec::new();
-        for batch in graph.batches(range, ROWS_AT_ONCE) {
+        for batch in graph.batches(range, ROW_CHUNK_SIZE) {
             let samples = self.samples(graph, batch.range)?;
             links.extend(samples.iter().map(|sample| sample.link));
         }
@@ -179,9 +184,9 @@ impl Task {
 }
 
 /// An in-edge without a weight counts in full.
-fn weight_at(weights: Option<&Float64Array>, place: usize) -> Result<f32> {
-    let known = weights.filter(|weights| weights.is_valid(place));
-    let weight = known.map_or(1.0, |weights| weights.value(place) as f32);
+fn weight_at(weights: Option<&Float64Array>, index: usize) -> Result<f32> {
+    let known = weights.filter(|weights| weights.is_valid(index));
+    let weight = known.map_or(1.0, |weights| weights.value(index) as f32);
     weight.is_finite().then_some(weight).ok_or_else(|| {
         Error::Invalid(
             "weight holds NaN, infinity or a number too large to use; replace such values with NULL"
@@ -191,9 +196,9 @@ fn weight_at(weights: Option<&Float64Array>, place: usize) -> Result<f32> {
 }
 
 impl Sample {
-    fn join(&mut self, (viewer, weight): (NodeId, f32)) {
-        let place = (self.company).partition_point(|(_, heavier)| *heavier >= weight);
-        self.company.insert(place, (viewer, weight));
-        self.link.dst = self.company[0].0;
+    fn add_neighbor(&mut self, (node, weight): (NodeId, f32)) {
+        let index = (self.neighbors).partition_point(|(_, heavier)| *heavier >= weight);
+        self.neighbors.insert(index, (node, weight));
+        self.link.dst = self.neighbors[0].0;
     }
 }

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tidegraph_core::{Options, Span, TimeRange, suggestion};
 use tidegraph_storage::{PropertyType, Snapshot};
 
+use super::positive_events::PositiveEventCache;
 use super::samples::{is_chat, kind_column};
-use super::truths::TruthCache;
 use crate::{Error, Result};
 
 /// The column of a chat graph that says whether a message was paid, and those that give it away.
@@ -42,7 +42,7 @@ impl Default for LabelOptions {
 }
 
 impl LabelOptions {
-    const NEEDING_LABEL: [&str; 5] = [
+    const LABEL_ONLY_OPTIONS: [&str; 5] = [
         "window",
         "horizon",
         "activity",
@@ -52,7 +52,7 @@ impl LabelOptions {
 
     /// Takes and checks the options. There are none unless `label` is given.
     pub fn take(given: &mut Options) -> Result<Option<Self>> {
-        let stray = (Self::NEEDING_LABEL.into_iter()).find(|name| given.contains(name));
+        let stray = (Self::LABEL_ONLY_OPTIONS.into_iter()).find(|name| given.contains(name));
         let options: Self = given.take()?;
         let (option, reason) = match (&options.label, stray) {
             (None, None) => return Ok(None),
@@ -80,7 +80,7 @@ pub fn refuse_link_options(given: &Options, names: &[&str]) -> Result<()> {
 /// Which rows decide the label of a sample at t.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Reach {
+pub enum LabelWindow {
     /// Its own.
     Own,
     /// Its node's in (t - span, t].
@@ -89,7 +89,7 @@ pub enum Reach {
     Horizon(Span),
 }
 
-impl Reach {
+impl LabelWindow {
     /// How long a sample speaks for its node.
     pub fn span(self) -> Option<Span> {
         match self {
@@ -100,28 +100,28 @@ impl Reach {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Task {
+pub struct LabelTask {
     pub column: String,
-    pub reach: Reach,
+    pub reach: LabelWindow,
     /// Whether the samples are a chat graph's messages, and not all edges.
     pub is_chat: bool,
     #[serde(skip)]
-    pub(super) truths: TruthCache,
+    pub(super) positive_events: PositiveEventCache,
 }
 
-impl Task {
+impl LabelTask {
     /// The task that `options` pose on `range` of `graph`.
     pub fn new(options: &LabelOptions, graph: &Snapshot, range: TimeRange) -> Result<Self> {
         let reach = match (options.window, options.horizon) {
-            (Some(span), _) => Reach::Window(span),
-            (_, Some(span)) => Reach::Horizon(span),
-            _ => Reach::Own,
+            (Some(span), _) => LabelWindow::Window(span),
+            (_, Some(span)) => LabelWindow::Horizon(span),
+            _ => LabelWindow::Own,
         };
         let mut task = Self {
             column: options.label.clone().unwrap_or_default(),
             reach,
             is_chat: is_chat(graph, range)?,
-            truths: TruthCache::default(),
+            positive_events: PositiveEventCache::default(),
         };
         task.column = graph.schema().properties[task.property(graph)?]
             .name
@@ -133,13 +133,13 @@ impl Task {
     /// The label column's place among the graph's properties.
     pub(super) fn property(&self, graph: &Snapshot) -> Result<usize> {
         let (name, properties) = (&self.column, &graph.schema().properties);
-        let Some(place) = graph.schema().property(name) else {
+        let Some(index) = graph.schema().property(name) else {
             let hint = suggestion(name, properties.iter().map(|known| known.name.as_str()));
             let reason = format!("the graph has no property {name}{hint}");
             return Err(Error::option("label", reason));
         };
-        match properties[place].kind {
-            PropertyType::Boolean | PropertyType::BigInt | PropertyType::Double => Ok(place),
+        match properties[index].kind {
+            PropertyType::Boolean | PropertyType::BigInt | PropertyType::Double => Ok(index),
             kind => Err(Error::option(
                 "label",
                 format!("{name} is {kind}; a label is a boolean, or a number that is 0 or 1"),
@@ -153,9 +153,9 @@ impl Task {
             kind_column(graph)?;
         }
         let (option, span) = match self.reach {
-            Reach::Own => return Ok(()),
-            Reach::Window(span) => ("window", span),
-            Reach::Horizon(span) => ("horizon", span),
+            LabelWindow::Own => return Ok(()),
+            LabelWindow::Window(span) => ("window", span),
+            LabelWindow::Horizon(span) => ("horizon", span),
         };
         match graph.schema().resolution {
             Some(step) if span.0 % step.0 != 0 => Err(Error::option(
@@ -169,12 +169,12 @@ impl Task {
     /// Refuses `features` that hold the answer. With a horizon none does, as the answer lies ahead.
     pub fn check_features(&self, features: &[String]) -> Result<()> {
         let label = self.column.to_lowercase();
-        let tells = |name: &&String| {
+        let leaks = |name: &&String| {
             let name = name.to_lowercase();
             name == label || (PAYMENT.contains(&&*label) && PAYMENT.contains(&&*name))
         };
-        match (self.reach, features.iter().find(tells)) {
-            (Reach::Horizon(_), _) | (_, None) => Ok(()),
+        match (self.reach, features.iter().find(leaks)) {
+            (LabelWindow::Horizon(_), _) | (_, None) => Ok(()),
             (_, Some(name)) => Err(Error::option(
                 "features",
                 format!("{name} gives the label away; only a model with a horizon may read it"),
@@ -185,6 +185,6 @@ impl Task {
 
 /// The place of the property called `name`, if it holds text.
 pub(super) fn find_text(graph: &Snapshot, name: &str) -> Option<usize> {
-    let is_text = |place: &usize| graph.schema().properties[*place].kind == PropertyType::Text;
+    let is_text = |index: &usize| graph.schema().properties[*index].kind == PropertyType::Text;
     graph.schema().property(name).filter(is_text)
 }

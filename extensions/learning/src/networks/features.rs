@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use tidegraph_core::TimeRange;
 use tidegraph_storage::{EdgeId, Snapshot};
 
-use crate::link_model::Setup;
-use crate::moments::Moments;
+use crate::architecture::ModelContext;
+use crate::running_stats::RunningStats;
 use crate::{Error, Result};
 
 /// The columns that a model reads, with their statistics in the training range.
@@ -43,13 +43,13 @@ impl Features {
             if columns.iter().any(|column| column.name == name) {
                 return Err(Error::option("features", format!("{name} is listed twice")));
             }
-            let mut moments = vec![Moments::default(); width];
+            let mut stats = vec![RunningStats::default(); width];
             for edges in graph.scan(range) {
-                for_each_number(&edges.property(property)?, |_, place, value| {
-                    moments[place].add(value);
+                for_each_number(&edges.property(property)?, |_, index, value| {
+                    stats[index].add(value);
                 })?;
             }
-            let scales = Vec::from_iter(moments.iter().map(Moments::scale));
+            let scales = Vec::from_iter(stats.iter().map(RunningStats::scale));
             if !scales.iter().all(|scale| (scale.0 + scale.1).is_finite()) {
                 return Err(not_finite(&name));
             }
@@ -59,10 +59,10 @@ impl Features {
     }
 
     /// The same over the training range. A label model has measured its features already.
-    pub fn of(names: &[String], setup: &Setup, graph: &Snapshot) -> Result<Self> {
-        match &setup.label {
+    pub fn of(names: &[String], context: &ModelContext, graph: &Snapshot) -> Result<Self> {
+        match &context.label {
             Some(label) => Ok(label.inputs.features.clone()),
-            None => Self::fit(names, graph, setup.train),
+            None => Self::fit(names, graph, context.train),
         }
     }
 
@@ -112,11 +112,11 @@ impl Features {
         for column in &self.0 {
             let array = graph.property(column.property(graph)?, distinct.iter().copied())?;
             let mut is_finite = true;
-            for_each_number(&array, |row, place, value| {
-                let (mean, deviation) = column.scales[place];
+            for_each_number(&array, |row, index, value| {
+                let (mean, deviation) = column.scales[index];
                 let standard = ((value - mean) / deviation) as f32;
                 is_finite &= standard.is_finite();
-                values[row * width + offset + place] = standard;
+                values[row * width + offset + index] = standard;
             })?;
             if !is_finite {
                 return Err(not_finite(&column.name));
@@ -182,8 +182,8 @@ fn for_each_number(column: &dyn Array, mut visit: impl FnMut(usize, usize, f64))
     let numbers = cast(numbers, &DataType::Float64)?;
     let numbers = numbers.as_primitive::<Float64Type>();
     for row in (0..column.len()).filter(|row| column.is_valid(*row)) {
-        for place in (0..width).filter(|place| numbers.is_valid(row * width + place)) {
-            visit(row, place, numbers.value(row * width + place));
+        for index in (0..width).filter(|index| numbers.is_valid(row * width + index)) {
+            visit(row, index, numbers.value(row * width + index));
         }
     }
     Ok(())

@@ -9,23 +9,23 @@ use tidegraph_core::Monitor;
 use tidegraph_storage::Snapshot;
 
 use super::features::{FeatureTable, Features};
-use super::head::{LinkHeads, pair_up};
+use super::head::{LinkHeads, endpoint_pairs};
 use super::history::Histories;
-use super::limits::{COUNT, LENGTH, WIDTH, check_dropout, check_size};
-use super::pieces;
-use super::time_code::TimeCode;
+use super::micro_batches;
+use super::time_encoder::TimeEncoder;
 use super::tokens::Tokens;
+use super::validate::{COUNT, LENGTH, WIDTH, check_dropout, check_size};
 use crate::Result;
-use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Step, Steps};
+use crate::architecture::{Architecture, Batches, Link, ModelContext, Output, Step, Steps};
 use crate::nn::{
-    FeedForward, Host, Lanes, LayerNorm, Layout, Linear, Pass, Weights, download, piece_size,
-    round_rows,
+    FeedForward, ForwardPass, HostArray, LayerNorm, Linear, ParamSpec, Weights, Workers, download,
+    micro_batch_size, round_rows,
 };
 
 /// The options of GRAPHMIXER.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Options {
+pub struct GraphMixerOptions {
     /// The width of tokens, embeddings and the link head.
     dim: usize,
     /// The width of the time code.
@@ -40,7 +40,7 @@ pub struct Options {
     features: Vec<String>,
 }
 
-impl Default for Options {
+impl Default for GraphMixerOptions {
     fn default() -> Self {
         Self {
             dim: 172,
@@ -54,17 +54,17 @@ impl Default for Options {
 }
 
 pub struct GraphMixer {
-    options: Options,
-    setup: Setup,
+    options: GraphMixerOptions,
+    context: ModelContext,
     features: Features,
-    time: TimeCode,
+    time: TimeEncoder,
     project: Linear,
-    blocks: Vec<Block>,
+    blocks: Vec<MixerBlock>,
     out: Linear,
     heads: LinkHeads,
 }
 
-struct Block {
+struct MixerBlock {
     token_norm: LayerNorm,
     token_up: Linear,
     token_down: Linear,
@@ -73,26 +73,26 @@ struct Block {
 }
 
 /// What the network reads for some links.
-struct Piece {
+struct MicroBatch {
     tokens: Tokens,
     /// The sequence of each link's sender and receiver.
-    ends: Vec<i64>,
+    endpoints: Vec<i64>,
 }
 
-impl Block {
-    fn new(layout: &mut Layout, number: usize, options: &Options) -> Self {
+impl MixerBlock {
+    fn new(params: &mut ParamSpec, number: usize, options: &GraphMixerOptions) -> Self {
         let name = |part: &str| format!("block{number}.{part}");
         let (tokens, dim) = (options.neighbors, options.dim);
         Self {
-            token_norm: LayerNorm::new(layout, &name("token_norm"), tokens),
-            token_up: Linear::new(layout, &name("token_up"), tokens, tokens / 2),
-            token_down: Linear::new(layout, &name("token_down"), tokens / 2, tokens),
-            channels: FeedForward::new(layout, &name("channel"), dim, options.dropout),
+            token_norm: LayerNorm::new(params, &name("token_norm"), tokens),
+            token_up: Linear::new(params, &name("token_up"), tokens, tokens / 2),
+            token_down: Linear::new(params, &name("token_down"), tokens / 2, tokens),
+            channels: FeedForward::new(params, &name("channel"), dim, options.dropout),
             dropout: options.dropout,
         }
     }
 
-    fn mix_tokens(&self, pass: &Pass, x: Tensor) -> Tensor {
+    fn mix_tokens(&self, pass: &ForwardPass, x: Tensor) -> Tensor {
         let from_left = |weight: &Tensor, bias: &Tensor, x: &Tensor| {
             let bias = bias.to_kind(x.kind()).unsqueeze(1);
             bias.addmm(&weight.to_kind(x.kind()), x)
@@ -119,19 +119,19 @@ impl Block {
 }
 
 impl GraphMixer {
-    fn piece_size(&self, device: Device) -> usize {
+    fn micro_batch_size(&self, device: Device) -> usize {
         /// About how many activations of one layer suit a core, for each end of a link.
-        const IN_CACHE: usize = 200_000;
-        piece_size(
+        const CACHE_BUDGET: usize = 200_000;
+        micro_batch_size(
             device,
-            IN_CACHE / (self.options.neighbors * self.options.dim),
+            CACHE_BUDGET / (self.options.neighbors * self.options.dim),
         )
     }
 
-    fn assemble(&self, graph: &Snapshot, links: impl Iterator<Item = Link>) -> Piece {
+    fn assemble(&self, graph: &Snapshot, links: impl Iterator<Item = Link>) -> MicroBatch {
         let length = self.options.neighbors;
         let mut histories = Histories::new(graph, length);
-        let ends = histories.add_ends(links, &self.setup);
+        let endpoints = histories.add_endpoints(links, &self.context);
         histories.pad_to(round_rows(histories.len()));
         let mut tokens = Tokens::default();
         for from_end in (1..=length).rev() {
@@ -142,13 +142,18 @@ impl GraphMixer {
                 }
             }
         }
-        Piece { tokens, ends }
+        MicroBatch { tokens, endpoints }
     }
 
     /// `[z_u, z_v]` for each link.
-    fn forward(&self, pass: &Pass, piece: &Piece, table: &FeatureTable) -> Tensor {
+    fn forward(
+        &self,
+        pass: &ForwardPass,
+        micro_batch: &MicroBatch,
+        table: &FeatureTable,
+    ) -> Tensor {
         let length = self.options.neighbors as i64;
-        let tokens = piece.tokens.encode(pass, &self.time, table);
+        let tokens = micro_batch.tokens.encode(pass, &self.time, table);
         let tokens = match tokens.features {
             Some(features) => Tensor::cat(&[features, tokens.time], 1),
             None => tokens.time,
@@ -165,16 +170,16 @@ impl GraphMixer {
                 .channels
                 .forward(pass, block.mix_tokens(pass, x), pool);
         }
-        let [ends] = pass.upload([Host::vector(&piece.ends)]);
-        pair_up(&self.out.forward(pass, &x), &ends)
+        let [endpoints] = pass.upload([HostArray::vector(&micro_batch.endpoints)]);
+        endpoint_pairs(&self.out.forward(pass, &x), &endpoints)
     }
 }
 
-impl LinkModel for GraphMixer {
-    type Options = Options;
+impl Architecture for GraphMixer {
+    type Options = GraphMixerOptions;
     type Fitted = Features;
 
-    fn check(options: &Options) -> Result<()> {
+    fn check(options: &GraphMixerOptions) -> Result<()> {
         check_size("dim", options.dim, WIDTH)?;
         check_size("time_dim", options.time_dim, WIDTH)?;
         check_size("neighbors", options.neighbors, 2..=*LENGTH.end())?;
@@ -182,25 +187,31 @@ impl LinkModel for GraphMixer {
         check_dropout(options.dropout)
     }
 
-    fn fit(options: &Options, setup: &Setup, graph: &Snapshot) -> Result<Features> {
-        Features::of(&options.features, setup, graph)
+    fn fit(
+        options: &GraphMixerOptions,
+        context: &ModelContext,
+        graph: &Snapshot,
+    ) -> Result<Features> {
+        Features::of(&options.features, context, graph)
     }
 
     fn new(
-        options: Options,
+        options: GraphMixerOptions,
         features: Features,
-        setup: Setup,
-        layout: &mut Layout,
+        context: ModelContext,
+        params: &mut ParamSpec,
     ) -> Result<Self> {
         let (dim, token_width) = (options.dim, features.width() + options.time_dim);
         Ok(Self {
-            time: TimeCode::frozen(layout, options.time_dim),
-            project: Linear::new(layout, "project", token_width, dim),
-            blocks: Vec::from_iter((0..options.layers).map(|i| Block::new(layout, i, &options))),
-            out: Linear::new(layout, "out", dim, dim),
-            heads: LinkHeads::new(layout, dim, options.dropout, &setup),
+            time: TimeEncoder::frozen(params, options.time_dim),
+            project: Linear::new(params, "project", token_width, dim),
+            blocks: Vec::from_iter(
+                (0..options.layers).map(|i| MixerBlock::new(params, i, &options)),
+            ),
+            out: Linear::new(params, "out", dim, dim),
+            heads: LinkHeads::new(params, dim, options.dropout, &context),
             options,
-            setup,
+            context,
             features,
         })
     }
@@ -210,47 +221,57 @@ impl LinkModel for GraphMixer {
     }
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a> {
-        pieces::assemble(batches, device, move |batch| {
-            let cut = pieces::of_examples(batch.examples, self.piece_size(device), device);
-            let lessons = cut.into_iter().map(|(links, targets)| {
+        micro_batches::assemble(batches, device, move |batch| {
+            let cut = micro_batches::split_examples(
+                batch.examples,
+                self.micro_batch_size(device),
+                device,
+            );
+            let labelled = cut.into_iter().map(|(links, targets)| {
                 let inputs = self.heads.read(graph, links.iter().copied())?;
                 Ok((self.assemble(graph, links.into_iter()), inputs, targets))
             });
-            let lessons = lessons.collect::<Result<Vec<_>>>()?;
-            let edges = lessons.iter().flat_map(|(piece, ..)| piece.tokens.edges());
+            let labelled = labelled.collect::<Result<Vec<_>>>()?;
+            let edges = labelled
+                .iter()
+                .flat_map(|(micro_batch, ..)| micro_batch.tokens.edges());
             let table = self.features.read(graph, edges)?;
-            Ok(Box::new(move |lanes: &mut Lanes| {
-                lanes.map(lessons, |pass, (piece, inputs, targets)| {
-                    let pairs = self.forward(pass, &piece, &table);
-                    self.heads.learn(pass, &pairs, &inputs, &targets);
+            Ok(Box::new(move |workers: &mut Workers| {
+                workers.map(labelled, |pass, (micro_batch, inputs, targets)| {
+                    let pairs = self.forward(pass, &micro_batch, &table);
+                    self.heads.bce_backward(pass, &pairs, &inputs, &targets);
                 });
             }) as Step)
         })
     }
 
-    fn outputs(
+    fn predict(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
-        let queries = pieces::queries(links.iter().copied());
-        let answers = weights.infer(|lanes| {
-            let pieces = pieces::cut(&queries, self.piece_size(lanes.device()), lanes.width());
-            lanes.map(pieces, |pass, queries| {
+        let queries = micro_batches::queries(links.iter().copied());
+        let results = weights.infer(|workers| {
+            let micro_batches = micro_batches::cut(
+                &queries,
+                self.micro_batch_size(workers.device()),
+                workers.width(),
+            );
+            workers.map(micro_batches, |pass, queries| {
                 let links = || queries.iter().map(|query| query.0);
-                let (piece, inputs) = (
+                let (micro_batch, inputs) = (
                     self.assemble(graph, links()),
                     self.heads.read(graph, links())?,
                 );
-                let table = self.features.read(graph, piece.tokens.edges())?;
-                let pairs = self.forward(pass, &piece, &table);
-                Ok(download(&self.heads.outputs(pass, &pairs, &inputs, head)))
+                let table = self.features.read(graph, micro_batch.tokens.edges())?;
+                let pairs = self.forward(pass, &micro_batch, &table);
+                Ok(download(&self.heads.predict(pass, &pairs, &inputs, output)))
             })
         });
-        pieces::in_order(&queries, answers)
+        micro_batches::restore_order(&queries, results)
     }
 
     fn embedding_width(&self) -> Option<usize> {

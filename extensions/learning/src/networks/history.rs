@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use tidegraph_core::Timestamp;
 use tidegraph_storage::{Direction, Edge, NodeId, Snapshot};
 
-use crate::link_model::{Link, Setup};
+use crate::architecture::{Link, ModelContext};
 
 /// A node at a time, with its last edges strictly before that time, oldest first.
 #[derive(Clone, Copy)]
@@ -51,11 +51,15 @@ impl<'a> Histories<'a> {
 
     /// The numbers of the sender's and the receiver's history for each link, for a model that sees
     /// nothing of a node without a past. All such nodes share one number.
-    pub fn add_ends(&mut self, links: impl Iterator<Item = Link>, setup: &Setup) -> Vec<i64> {
+    pub fn add_endpoints(
+        &mut self,
+        links: impl Iterator<Item = Link>,
+        context: &ModelContext,
+    ) -> Vec<i64> {
         let blank = self.add(NodeId::UNSEEN, Timestamp::MIN);
-        let ends = links.flat_map(|link| [link.src, link.dst].map(|node| (node, link.ts)));
-        Vec::from_iter(ends.map(|(node, ts)| {
-            let ts = setup.cutoff(self.graph, ts);
+        let endpoints = links.flat_map(|link| [link.src, link.dst].map(|node| (node, link.ts)));
+        Vec::from_iter(endpoints.map(|(node, ts)| {
+            let ts = context.cutoff(self.graph, ts);
             let number = self.add(node, ts);
             if number == blank || !self.get(number).edges.is_empty() {
                 return number as i64;
@@ -78,8 +82,8 @@ impl<'a> Histories<'a> {
 
     /// The one with this number.
     pub fn get(&self, number: usize) -> History<'_> {
-        let (node, ts, place) = self.entries[number].clone();
-        let edges = &self.edges[place];
+        let (node, ts, index) = self.entries[number].clone();
+        let edges = &self.edges[index];
         History { node, ts, edges }
     }
 

@@ -3,26 +3,26 @@
 //! Each has a module that follows its paper. The others hold what they share: histories, features,
 //! the time code, the link head, and the cutting of work into pieces.
 
-mod checkpoints;
 mod dygformer;
 mod features;
 mod graphmixer;
 mod head;
 mod history;
-mod limits;
-mod origin;
-mod pieces;
+mod memory_cache;
+mod micro_batches;
 mod projections;
+mod replay_start;
 mod tdgnn;
 mod tgn;
-mod time_code;
+mod time_encoder;
 mod tokens;
+mod validate;
 
 pub(crate) use features::Features;
-pub(crate) use limits::{check_dropout, check_size};
+pub(crate) use validate::{check_dropout, check_size};
 
-use crate::link_model::{Defaults, ModelKind};
-use crate::train::Regimen;
+use crate::architecture::{Defaults, ModelKind};
+use crate::train::TrainingStyle;
 
 const DEFAULTS: Defaults = Defaults {
     epochs: 50,
@@ -47,10 +47,10 @@ pub const TDGNN: ModelKind = ModelKind::of::<tdgnn::Tdgnn>(
 );
 
 /// Its scores do not depend on the size of a batch, so that can be large.
-pub(crate) const TDGNN_REGIMEN: Regimen = Regimen {
+pub(crate) const TDGNN_STYLE: TrainingStyle = TrainingStyle {
     averages: true,
     label_batch_size: 5000,
-    ..Regimen::IN_ORDER
+    ..TrainingStyle::IN_ORDER
 };
 
 /// Yu et al., "Towards Better Dynamic Graph Learning", 2023.

@@ -5,32 +5,32 @@
 
 use tch::Tensor;
 
-use crate::nn::{Init, Layout, Lists, Parameter, Pass};
+use crate::nn::{ForwardPass, Init, NeighborLists, ParamId, ParamSpec};
 
-pub struct Projections {
-    query: Parameter,
-    key: Parameter,
-    pub value: Parameter,
+pub struct QkvProjection {
+    query: ParamId,
+    key: ParamId,
+    pub value: ParamId,
     pub heads: usize,
     /// The factor on the product of a query and a key.
     pub scale: f64,
 }
 
-impl Projections {
+impl QkvProjection {
     /// Declares `NAME.query.weight` and its two siblings, which project to `width`.
     pub fn new(
-        layout: &mut Layout,
+        params: &mut ParamSpec,
         name: &str,
-        [asking, item]: [usize; 2],
+        [queries, item]: [usize; 2],
         width: usize,
         heads: usize,
     ) -> Self {
         let mut matrix = |part: &str, inputs| {
             let name = format!("{name}.{part}.weight");
-            layout.add(name, &[width, inputs], Init::FanIn(inputs))
+            params.add(name, &[width, inputs], Init::FanIn(inputs))
         };
         Self {
-            query: matrix("query", asking),
+            query: matrix("query", queries),
             key: matrix("key", item),
             value: matrix("value", item),
             heads,
@@ -38,21 +38,33 @@ impl Projections {
         }
     }
 
-    /// For each row of `asking` and each head, the vector whose product with an item is its score.
-    pub fn probes(&self, pass: &Pass, asking: &Tensor) -> Tensor {
+    /// For each row of `queries` and each head, the vector whose product with an item is its score.
+    pub fn project_queries(&self, pass: &ForwardPass, queries: &Tensor) -> Tensor {
         let heads = self.heads as i64;
-        let queries = (pass.product(asking, pass.get(self.query), None)).chunk(heads, 1);
-        let probes = queries.into_iter().zip(pass.get(self.key).chunk(heads, 0));
-        let probes = probes.map(|(query, key)| pass.product(&query, &key.tr(), None));
-        Tensor::stack(&Vec::from_iter(probes), 1)
+        let queries = (pass.matmul(queries, pass.get(self.query), None)).chunk(heads, 1);
+        let projected_queries = queries.into_iter().zip(pass.get(self.key).chunk(heads, 0));
+        let projected_queries =
+            projected_queries.map(|(query, key)| pass.matmul(&query, &key.tr(), None));
+        Tensor::stack(&Vec::from_iter(projected_queries), 1)
     }
 
-    /// What each row of `asking` draws from its list, the heads side by side.
-    pub fn attend(&self, pass: &Pass, asking: &Tensor, lists: Lists, dropout: f64) -> Tensor {
-        let sums = lists.attend(pass, &self.probes(pass, asking), self.scale, dropout);
+    /// What each row of `queries` draws from its list, the heads side by side.
+    pub fn attend(
+        &self,
+        pass: &ForwardPass,
+        queries: &Tensor,
+        lists: NeighborLists,
+        dropout: f64,
+    ) -> Tensor {
+        let sums = lists.attend(
+            pass,
+            &self.project_queries(pass, queries),
+            self.scale,
+            dropout,
+        );
         let by_head = pass.get(self.value).chunk(self.heads as i64, 0);
         let sums = sums.unbind(1).into_iter().zip(by_head);
-        let values = sums.map(|(sum, value)| pass.product(&sum, &value, None));
+        let values = sums.map(|(sum, value)| pass.matmul(&sum, &value, None));
         Tensor::cat(&Vec::from_iter(values), 1)
     }
 }

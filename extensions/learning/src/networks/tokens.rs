@@ -6,17 +6,17 @@ use tidegraph_core::Span;
 use tidegraph_storage::EdgeId;
 
 use super::features::FeatureTable;
-use super::time_code::TimeCode;
-use crate::nn::{Host, Pass, gather};
+use super::time_encoder::TimeEncoder;
+use crate::nn::{ForwardPass, HostArray, gather};
 
 /// A list of tokens. Each distinct gap is coded once.
 #[derive(Default)]
 pub struct Tokens {
     /// In seconds.
-    gaps: Vec<f64>,
+    deltas: Vec<f64>,
     known: HashMap<Span, i64>,
     /// For each token, 0 for padding, or else its gap's place from 1.
-    places: Vec<i64>,
+    indices: Vec<i64>,
     edges: Vec<Option<EdgeId>>,
 }
 
@@ -29,24 +29,24 @@ pub struct Encoded {
 
 impl Tokens {
     /// Adds a token with the features of `edge`, or with zeros.
-    pub fn push(&mut self, gap: Span, edge: Option<EdgeId>) {
-        let place = self.known.entry(gap).or_insert_with(|| {
-            self.gaps.push(gap.seconds());
-            self.gaps.len() as i64
+    pub fn push(&mut self, delta: Span, edge: Option<EdgeId>) {
+        let index = self.known.entry(delta).or_insert_with(|| {
+            self.deltas.push(delta.seconds());
+            self.deltas.len() as i64
         });
-        self.places.push(*place);
+        self.indices.push(*index);
         self.edges.push(edge);
     }
 
     /// Adds padding.
     pub fn pad(&mut self, count: usize) {
-        self.places.resize(self.len() + count, 0);
+        self.indices.resize(self.len() + count, 0);
         self.edges.resize(self.len(), None);
     }
 
     /// How many there are.
     pub fn len(&self) -> usize {
-        self.places.len()
+        self.indices.len()
     }
 
     /// The edges whose features are needed.
@@ -57,30 +57,35 @@ impl Tokens {
     /// The features of each token, if the model has any, and a table of time codes. Both are f32.
     pub fn tables(
         &self,
-        pass: &Pass,
-        code: &TimeCode,
+        pass: &ForwardPass,
+        encoder: &TimeEncoder,
         table: &FeatureTable,
     ) -> (Option<Tensor>, Tensor) {
-        let [gaps, features] = pass.upload([
-            Host::vector(&self.gaps),
-            Host::shaped(&table.gather(&self.edges), &[self.len(), table.width()]),
+        let [deltas, features] = pass.upload([
+            HostArray::vector(&self.deltas),
+            HostArray::shaped(&table.gather(&self.edges), &[self.len(), table.width()]),
         ]);
-        let codes = code.forward(pass, &gaps).constant_pad_nd([0, 0, 1, 0]);
-        ((table.width() > 0).then_some(features), codes)
+        let encodings = encoder.forward(pass, &deltas).constant_pad_nd([0, 0, 1, 0]);
+        ((table.width() > 0).then_some(features), encodings)
     }
 
     /// Each token's row in the table of time codes.
-    pub fn code_rows(&self) -> &[i64] {
-        &self.places
+    pub fn encoding_rows(&self) -> &[i64] {
+        &self.indices
     }
 
-    /// The features and the time code of each token, as [`Pass::kind`].
-    pub fn encode(&self, pass: &Pass, code: &TimeCode, table: &FeatureTable) -> Encoded {
-        let (features, codes) = self.tables(pass, code, table);
-        let [rows] = pass.upload([Host::vector(&self.places)]);
+    /// The features and the time code of each token, as [`ForwardPass::kind`].
+    pub fn encode(
+        &self,
+        pass: &ForwardPass,
+        encoder: &TimeEncoder,
+        table: &FeatureTable,
+    ) -> Encoded {
+        let (features, encodings) = self.tables(pass, encoder, table);
+        let [rows] = pass.upload([HostArray::vector(&self.indices)]);
         Encoded {
             features: features.map(|features| features.to_kind(pass.kind())),
-            time: gather(&codes.to_kind(pass.kind()), &rows),
+            time: gather(&encodings.to_kind(pass.kind()), &rows),
         }
     }
 }

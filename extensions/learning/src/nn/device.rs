@@ -64,19 +64,22 @@ pub(super) fn gpus() -> &'static std::result::Result<usize, String> {
 fn has_bf16(device: Device) -> bool {
     /// Ampere.
     const FIRST_WITH_BF16: c_int = 8;
-    static GENERATIONS: OnceLock<Vec<Option<c_int>>> = OnceLock::new();
+    static CAPABILITIES: OnceLock<Vec<Option<c_int>>> = OnceLock::new();
     let Device::Cuda(number) = device else {
         return cpu_has_bf16();
     };
-    let all =
-        GENERATIONS.get_or_init(|| (0..Cuda::device_count() as c_int).map(generation).collect());
+    let all = CAPABILITIES.get_or_init(|| {
+        (0..Cuda::device_count() as c_int)
+            .map(compute_capability)
+            .collect()
+    });
     all.get(number)
         .is_some_and(|found| *found >= Some(FIRST_WITH_BF16))
 }
 
 /// A GPU's major compute capability. tch does not bind it, so the driver is asked.
 #[allow(unsafe_code)]
-fn generation(number: c_int) -> Option<c_int> {
+fn compute_capability(number: c_int) -> Option<c_int> {
     type Init = unsafe extern "C" fn(c_uint) -> c_int;
     type Get = unsafe extern "C" fn(*mut c_int, c_int) -> c_int;
     type GetAttribute = unsafe extern "C" fn(*mut c_int, c_int, c_int) -> c_int;
@@ -107,16 +110,16 @@ pub fn device_name(device: Device) -> String {
 
 /// How many items make a piece on `device`, given how many fit a CPU core's cache. A GPU wants few
 /// and large kernels instead.
-pub fn piece_size(device: Device, in_cache: usize) -> usize {
+pub fn micro_batch_size(device: Device, in_cache: usize) -> usize {
     const GPU_FACTOR: usize = 64;
     in_cache.max(1) * if device.is_cuda() { GPU_FACTOR } else { 1 }
 }
 
 /// How many steps are assembled ahead of the one that `device` is running.
 pub fn steps_ahead(device: Device) -> usize {
-    const MOST: usize = 8;
+    const MAX_STEPS_AHEAD: usize = 8;
     match device.is_cuda() {
-        true => rayon::current_num_threads().min(MOST),
+        true => rayon::current_num_threads().min(MAX_STEPS_AHEAD),
         false => 1,
     }
 }

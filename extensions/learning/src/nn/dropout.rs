@@ -9,39 +9,39 @@ use tch::{Kind, Tensor};
 const PERIOD: usize = 262_139;
 
 /// The pools of one training run. Drawing a fresh mask costs more than the product before it.
-pub(super) struct Masks {
+pub(super) struct DropoutMasks {
     seed: u64,
-    pools: Mutex<Vec<Pool>>,
+    pools: Mutex<Vec<MaskPool>>,
 }
 
-struct Pool {
+struct MaskPool {
     rate: f64,
     kind: Kind,
     /// Each is 0, or 1 / (1 - rate).
     factors: Tensor,
 }
 
-impl Masks {
+impl DropoutMasks {
     pub fn new(seed: u64) -> Self {
         let pools = Mutex::default();
         Self { seed, pools }
     }
 
     /// A mask for `x`, from a random place in the pool.
-    pub fn cut(&self, x: &Tensor, rate: f64, random: &mut Xoshiro256PlusPlus) -> Tensor {
+    pub fn mask(&self, x: &Tensor, rate: f64, random: &mut Xoshiro256PlusPlus) -> Tensor {
         let (kind, length) = (x.kind(), x.numel());
         let mut pools = self.pools.lock();
         let known = (pools.iter()).position(|pool| pool.rate == rate && pool.kind == kind);
-        let place = known.unwrap_or_else(|| {
+        let index = known.unwrap_or_else(|| {
             let factors = self.draw(rate).to_kind(kind).to_device(x.device());
-            pools.push(Pool {
+            pools.push(MaskPool {
                 rate,
                 kind,
                 factors,
             });
             pools.len() - 1
         });
-        let factors = &mut pools[place].factors;
+        let factors = &mut pools[index].factors;
         if factors.numel() < PERIOD + length {
             let periods = 1 + (length + length / 4).div_ceil(PERIOD);
             *factors = factors.narrow(0, 0, PERIOD as i64).repeat([periods as i64]);

@@ -2,26 +2,26 @@
 
 use tch::Tensor;
 
-use super::{Init, Layout, Parameter, Pass};
+use super::{ForwardPass, Init, ParamId, ParamSpec};
 
 /// `x · weightᵀ + bias` over the last axis.
 #[derive(Debug, Clone, Copy)]
 pub struct Linear {
-    /// `NAME.weight`, of shape `[outputs, inputs]`.
-    pub weight: Parameter,
+    /// `NAME.weight`, of shape `[predict, inputs]`.
+    pub weight: ParamId,
     /// `NAME.bias`.
-    pub bias: Parameter,
+    pub bias: ParamId,
 }
 
 impl Linear {
     /// Declares the layer's parameters.
-    pub fn new(layout: &mut Layout, name: &str, inputs: usize, outputs: usize) -> Self {
-        Self::with_fan_in(layout, name, inputs, outputs, inputs)
+    pub fn new(params: &mut ParamSpec, name: &str, inputs: usize, outputs: usize) -> Self {
+        Self::with_fan_in(params, name, inputs, outputs, inputs)
     }
 
     /// The same, with first values as for a layer of `fan_in` inputs.
     pub fn with_fan_in(
-        layout: &mut Layout,
+        params: &mut ParamSpec,
         name: &str,
         inputs: usize,
         outputs: usize,
@@ -29,14 +29,14 @@ impl Linear {
     ) -> Self {
         let init = Init::FanIn(fan_in);
         Self {
-            weight: layout.add(format!("{name}.weight"), &[outputs, inputs], init.clone()),
-            bias: layout.add(format!("{name}.bias"), &[outputs], init),
+            weight: params.add(format!("{name}.weight"), &[outputs, inputs], init.clone()),
+            bias: params.add(format!("{name}.bias"), &[outputs], init),
         }
     }
 
-    /// Applies the layer. The result is of [`Pass::kind`].
-    pub fn forward(&self, pass: &Pass, x: &Tensor) -> Tensor {
-        pass.product(x, pass.get(self.weight), Some(pass.get(self.bias)))
+    /// Applies the layer. The result is of [`ForwardPass::kind`].
+    pub fn forward(&self, pass: &ForwardPass, x: &Tensor) -> Tensor {
+        pass.matmul(x, pass.get(self.weight), Some(pass.get(self.bias)))
     }
 }
 
@@ -44,9 +44,9 @@ impl Linear {
 #[derive(Debug, Clone, Copy)]
 pub struct LayerNorm {
     /// `NAME.weight`.
-    pub weight: Parameter,
+    pub weight: ParamId,
     /// `NAME.bias`.
-    pub bias: Parameter,
+    pub bias: ParamId,
 }
 
 impl LayerNorm {
@@ -54,15 +54,15 @@ impl LayerNorm {
     pub const EPSILON: f64 = 1e-5;
 
     /// Declares the layer's parameters.
-    pub fn new(layout: &mut Layout, name: &str, width: usize) -> Self {
+    pub fn new(params: &mut ParamSpec, name: &str, width: usize) -> Self {
         Self {
-            weight: layout.add(format!("{name}.weight"), &[width], Init::Constant(1.0)),
-            bias: layout.add(format!("{name}.bias"), &[width], Init::Constant(0.0)),
+            weight: params.add(format!("{name}.weight"), &[width], Init::Constant(1.0)),
+            bias: params.add(format!("{name}.bias"), &[width], Init::Constant(0.0)),
         }
     }
 
     /// Applies the layer.
-    pub fn forward(&self, pass: &Pass, x: &Tensor) -> Tensor {
+    pub fn forward(&self, pass: &ForwardPass, x: &Tensor) -> Tensor {
         // A CPU takes f32 parameters with any input, and then also sums their gradients in f32.
         let [weight, bias] = [self.weight, self.bias].map(|parameter| match x.device().is_cuda() {
             true => pass.get(parameter).to_kind(x.kind()),
@@ -89,18 +89,23 @@ pub struct FeedForward {
 
 impl FeedForward {
     /// Declares the layers `NAME_norm`, `NAME_up` and `NAME_down`.
-    pub fn new(layout: &mut Layout, name: &str, width: usize, dropout: f64) -> Self {
+    pub fn new(params: &mut ParamSpec, name: &str, width: usize, dropout: f64) -> Self {
         Self {
-            norm: LayerNorm::new(layout, &format!("{name}_norm"), width),
-            up: Linear::new(layout, &format!("{name}_up"), width, 4 * width),
-            down: Linear::new(layout, &format!("{name}_down"), 4 * width, width),
+            norm: LayerNorm::new(params, &format!("{name}_norm"), width),
+            up: Linear::new(params, &format!("{name}_up"), width, 4 * width),
+            down: Linear::new(params, &format!("{name}_down"), 4 * width, width),
             dropout,
         }
     }
 
     /// Applies the layers, and then the linear map `pool`. Pooling before the last layer gives the
     /// same sum for a fraction of the work.
-    pub fn forward(&self, pass: &Pass, x: Tensor, pool: impl Fn(Tensor) -> Tensor) -> Tensor {
+    pub fn forward(
+        &self,
+        pass: &ForwardPass,
+        x: Tensor,
+        pool: impl Fn(Tensor) -> Tensor,
+    ) -> Tensor {
         let hidden = self.up.forward(pass, &self.norm.forward(pass, &x));
         let hidden = pool(pass.dropout(hidden.gelu("none"), self.dropout));
         pool(x) + pass.dropout(self.down.forward(pass, &hidden), self.dropout)

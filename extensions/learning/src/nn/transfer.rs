@@ -5,13 +5,13 @@ use tch::kind::Element;
 use tch::{Device, Kind, Tensor};
 
 /// An array in our memory, on its way to the device.
-pub struct Host<'a> {
+pub struct HostArray<'a> {
     bytes: &'a [u8],
     kind: Kind,
     shape: Vec<i64>,
 }
 
-impl<'a> Host<'a> {
+impl<'a> HostArray<'a> {
     /// A vector.
     pub fn vector<T: Element + Pod>(values: &'a [T]) -> Self {
         Self::shaped(values, &[values.len()])
@@ -28,9 +28,9 @@ impl<'a> Host<'a> {
 }
 
 /// Sends `arrays` in one transfer, for which the caller does not wait.
-pub(super) fn upload<const N: usize>(arrays: [Host<'_>; N], device: Device) -> [Tensor; N] {
+pub(super) fn upload<const N: usize>(arrays: [HostArray<'_>; N], device: Device) -> [Tensor; N] {
     const ALIGNMENT: usize = 64;
-    let room = |array: &Host| array.bytes.len().next_multiple_of(ALIGNMENT);
+    let room = |array: &HostArray| array.bytes.len().next_multiple_of(ALIGNMENT);
     let mut packed = Vec::with_capacity(arrays.iter().map(room).sum());
     let starts = arrays.each_ref().map(|array| {
         let start = packed.len();
@@ -43,9 +43,9 @@ pub(super) fn upload<const N: usize>(arrays: [Host<'_>; N], device: Device) -> [
         // The public `pin_memory` prints a deprecation warning for the argument that tch must pass.
         packed = (packed.internal_pin_memory(device)).to_device_(device, Kind::Uint8, true, false);
     }
-    std::array::from_fn(|place| {
-        let array = &arrays[place];
-        let bytes = packed.narrow(0, starts[place], array.bytes.len() as i64);
+    std::array::from_fn(|index| {
+        let array = &arrays[index];
+        let bytes = packed.narrow(0, starts[index], array.bytes.len() as i64);
         bytes.view_dtype(array.kind).view(array.shape.as_slice())
     })
 }

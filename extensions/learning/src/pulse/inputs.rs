@@ -4,15 +4,15 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tidegraph_storage::Snapshot;
 
-use super::clock::Clock;
-use super::evidence::{LATEST_EDGES, Reader};
+use super::extract::{FeatureExtractor, LATEST_EDGES};
 use super::features::names;
-use crate::link_model::{Link, Setup};
+use super::time_scales::TimeScales;
+use crate::architecture::{Link, ModelContext};
 use crate::networks::Features;
 use crate::{Error, Result};
 
 /// How many links one thread reads at a time.
-const PIECE: usize = 128;
+const LINK_CHUNK_SIZE: usize = 128;
 /// How many edges of the training range give the means and deviations.
 const EDGES_SAMPLED: u64 = 2048;
 /// A rare feature is not blown up by more than the inverse of this.
@@ -21,7 +21,8 @@ const MIN_DEVIATION: f64 = 0.1;
 /// What PULSE takes from its training range.
 #[derive(Serialize, Deserialize)]
 pub struct Fitted {
-    clock: Clock,
+    #[serde(rename = "clock")]
+    scales: TimeScales,
     features: Vec<Feature>,
     /// The edge properties whose latest values follow the features.
     properties: Features,
@@ -36,25 +37,25 @@ struct Feature {
 
 impl Fitted {
     /// Leaves out the features that never vary, such as a user's in-edges in a user-item graph.
-    pub fn new(graph: &Snapshot, setup: &Setup, properties: &[String]) -> Result<Self> {
+    pub fn new(graph: &Snapshot, context: &ModelContext, properties: &[String]) -> Result<Self> {
         // A label model reads the properties of its sample's own row instead.
-        let properties = setup.label.as_ref().map_or(properties, |_| &[]);
-        let properties = Features::fit(properties, graph, setup.train)?;
-        let clock = Clock::fit(graph, setup.train);
-        let names = names(&clock);
-        let (mut reader, mut values) = (Reader::new(graph, &clock), Vec::new());
-        for link in typical_links(graph, setup)? {
-            reader.read(
+        let properties = context.label.as_ref().map_or(properties, |_| &[]);
+        let properties = Features::fit(properties, graph, context.train)?;
+        let scales = TimeScales::fit(graph, context.train);
+        let names = names(&scales);
+        let (mut extractor, mut values) = (FeatureExtractor::new(graph, &scales), Vec::new());
+        for link in typical_links(graph, context)? {
+            extractor.read(
                 link.src,
                 link.dst,
-                setup.cutoff(graph, link.ts),
+                context.cutoff(graph, link.ts),
                 &mut values,
             );
         }
         let (width, rows) = (names.len(), (values.len() / names.len()) as f64);
-        let features = names.into_iter().enumerate().filter_map(|(place, name)| {
+        let features = names.into_iter().enumerate().filter_map(|(index, name)| {
             let column = || {
-                values[place..]
+                values[index..]
                     .iter()
                     .step_by(width)
                     .map(|value| f64::from(*value))
@@ -69,7 +70,7 @@ impl Fitted {
         });
         let features = features.collect();
         Ok(Self {
-            clock,
+            scales,
             features,
             properties,
         })
@@ -78,9 +79,9 @@ impl Fitted {
 
 /// Samples spread over the training range, or else edges and as many links that pair the ends of
 /// two different ones.
-fn typical_links(graph: &Snapshot, setup: &Setup) -> Result<Vec<Link>> {
-    let range = setup.train;
-    if let Some(label) = &setup.label {
+fn typical_links(graph: &Snapshot, context: &ModelContext) -> Result<Vec<Link>> {
+    let range = context.train;
+    if let Some(label) = &context.label {
         let samples = label.task.links(graph, range)?;
         let stride = samples.len().div_ceil(EDGES_SAMPLED as usize).max(1);
         return Ok(samples.into_iter().step_by(stride).collect());
@@ -96,33 +97,33 @@ fn typical_links(graph: &Snapshot, setup: &Setup) -> Result<Vec<Link>> {
 }
 
 /// Turns links into rows of standardised features.
-pub struct Inputs {
-    clock: Clock,
-    setup: Setup,
+pub struct PulseInputs {
+    scales: TimeScales,
+    context: ModelContext,
     /// For each input: its place among all features, its mean, and the inverse of its deviation.
     columns: Vec<(usize, f32, f32)>,
     properties: Features,
 }
 
-impl Inputs {
-    pub fn new(fitted: Fitted, setup: Setup) -> Result<Self> {
+impl PulseInputs {
+    pub fn new(fitted: Fitted, context: ModelContext) -> Result<Self> {
         let Fitted {
-            clock,
+            scales,
             features,
             properties,
         } = fitted;
-        let is_sound = clock.finest.0 > 0 && clock.scales.iter().all(|scale| scale.0 > 0);
-        if !is_sound || features.is_empty() {
+        let is_valid = scales.finest.0 > 0 && scales.spans.iter().all(|scale| scale.0 > 0);
+        if !is_valid || features.is_empty() {
             return Err(Error::Invalid(
                 "the model's description has no features or no time scales".into(),
             ));
         }
-        let names = names(&clock);
+        let names = names(&scales);
         // Beside a label's own inputs, all of these together count as one, or they would drown those.
-        let damping = (setup.label.as_ref()).map_or(1.0, |_| (features.len() as f32).sqrt());
+        let shrinkage = (context.label.as_ref()).map_or(1.0, |_| (features.len() as f32).sqrt());
         let columns = features.into_iter().map(|feature| {
             match names.iter().position(|name| *name == feature.name) {
-                Some(place) => Ok((place, feature.mean, (feature.deviation * damping).recip())),
+                Some(index) => Ok((index, feature.mean, (feature.deviation * shrinkage).recip())),
                 None => Err(Error::Invalid(format!(
                     "the model reads the feature {}, which this release lacks; upgrade Tidegraph",
                     feature.name
@@ -131,8 +132,8 @@ impl Inputs {
         });
         let columns = columns.collect::<Result<_>>()?;
         Ok(Self {
-            clock,
-            setup,
+            scales,
+            context,
             columns,
             properties,
         })
@@ -144,7 +145,7 @@ impl Inputs {
 
     /// How many numbers follow the features.
     fn property_width(&self) -> usize {
-        match &self.setup.label {
+        match &self.context.label {
             Some(label) => label.inputs.width(),
             None => LATEST_EDGES * self.properties.width(),
         }
@@ -162,34 +163,41 @@ impl Inputs {
         links: &[Link],
         finish: impl Fn(Vec<f32>) -> Vec<f32> + Sync,
     ) -> Result<Vec<f32>> {
-        let start = || Reader::new(graph, &self.clock);
-        let read = |reader: &mut Reader, links| self.rows(graph, reader, links).map(&finish);
-        let pieces = links.par_chunks(PIECE).map_init(start, read);
-        Ok(pieces.collect::<Result<Vec<_>>>()?.concat())
+        let start = || FeatureExtractor::new(graph, &self.scales);
+        let read = |extractor: &mut FeatureExtractor, links| {
+            self.rows(graph, extractor, links).map(&finish)
+        };
+        let chunks = links.par_chunks(LINK_CHUNK_SIZE).map_init(start, read);
+        Ok(chunks.collect::<Result<Vec<_>>>()?.concat())
     }
 
-    fn rows(&self, graph: &Snapshot, reader: &mut Reader, links: &[Link]) -> Result<Vec<f32>> {
+    fn rows(
+        &self,
+        graph: &Snapshot,
+        extractor: &mut FeatureExtractor,
+        links: &[Link],
+    ) -> Result<Vec<f32>> {
         let mut rows = Vec::with_capacity(links.len() * self.columns.len());
         let (mut all, mut latest) = (Vec::new(), Vec::new());
         let property_width = self.property_width();
         for link in links {
             all.clear();
-            reader.read(
+            extractor.read(
                 link.src,
                 link.dst,
-                self.setup.cutoff(graph, link.ts),
+                self.context.cutoff(graph, link.ts),
                 &mut all,
             );
             let columns = self.columns.iter();
-            rows.extend(columns.map(|(place, mean, scale)| (all[*place] - mean) * scale));
+            rows.extend(columns.map(|(index, mean, scale)| (all[*index] - mean) * scale));
             if property_width > 0 {
-                latest.extend(reader.latest_edges());
+                latest.extend(extractor.latest_edges());
             }
         }
         if property_width == 0 {
             return Ok(rows);
         }
-        let properties = match &self.setup.label {
+        let properties = match &self.context.label {
             Some(label) => label.read(graph, links)?,
             None => {
                 ((self.properties).read(graph, latest.iter().flatten().copied())?).gather(&latest)

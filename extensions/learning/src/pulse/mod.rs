@@ -1,10 +1,10 @@
 //! PULSE: counts, gaps and short walks read straight from the indexes, and a small MLP over them.
 
-mod clock;
-mod evidence;
+mod extract;
 mod features;
 mod inputs;
-mod profile;
+mod node_stats;
+mod time_scales;
 
 use std::sync::Arc;
 
@@ -17,16 +17,16 @@ use tch::{Device, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_storage::Snapshot;
 
-use inputs::{Fitted, Inputs};
+use inputs::{Fitted, PulseInputs};
 
 use crate::Result;
-use crate::dense::Dense;
-use crate::link_model::{
-    Batches, Defaults, Example, Head, Link, LinkModel, ModelKind, Setup, Step, Steps,
+use crate::architecture::{
+    Architecture, Batches, Defaults, Example, Link, ModelContext, ModelKind, Output, Step, Steps,
 };
+use crate::cpu_linear::CpuLinear;
 use crate::networks::{check_dropout, check_size};
-use crate::nn::{Host, Lanes, Layout, Linear, Pass, Weights, vectorised};
-use crate::train::{Balance, Regimen};
+use crate::nn::{ForwardPass, HostArray, Linear, ParamSpec, Weights, Workers, vectorised};
+use crate::train::{LossWeighting, TrainingStyle};
 
 pub const PULSE: ModelKind = ModelKind::of::<Pulse>(
     "pulse",
@@ -37,19 +37,19 @@ pub const PULSE: ModelKind = ModelKind::of::<Pulse>(
     },
 );
 
-pub const REGIMEN: Regimen = Regimen {
+pub const STYLE: TrainingStyle = TrainingStyle {
     shuffles: true,
     averages: true,
     sample_budget: Some(1_600_000),
-    balance: Balance::Samples,
+    loss_weighting: LossWeighting::Samples,
     label_learning_rate: 4e-4,
-    ..Regimen::IN_ORDER
+    ..TrainingStyle::IN_ORDER
 };
 
 /// About how many examples, from batches all over the range, are shuffled together.
-const SHUFFLED_AT_ONCE: usize = 1 << 17;
+const SHUFFLE_BUFFER_SIZE: usize = 1 << 17;
 /// The examples in one step of the optimiser.
-const STEP: usize = 512;
+const EXAMPLES_PER_STEP: usize = 512;
 const MAX_LAYERS: usize = 16;
 const MAX_DIM: usize = 8192;
 
@@ -78,17 +78,17 @@ impl Default for PulseOptions {
 }
 
 struct Pulse {
-    inputs: Inputs,
+    inputs: PulseInputs,
     /// The hidden layers, then the one with an output for each head.
     layers: Vec<Linear>,
     dropout: f64,
     /// Only a label model has embeddings.
     embedding_width: Option<usize>,
     /// The layers as they score, with the id of the weights that they were copied from.
-    scorer: Mutex<Option<(u64, Arc<[Dense]>)>>,
+    scorer: Mutex<Option<(u64, Arc<[CpuLinear]>)>>,
 }
 
-impl LinkModel for Pulse {
+impl Architecture for Pulse {
     type Options = PulseOptions;
     type Fitted = Fitted;
 
@@ -98,26 +98,29 @@ impl LinkModel for Pulse {
         check_dropout(options.dropout)
     }
 
-    fn fit(options: &PulseOptions, setup: &Setup, graph: &Snapshot) -> Result<Fitted> {
-        Fitted::new(graph, setup, &options.features)
+    fn fit(options: &PulseOptions, context: &ModelContext, graph: &Snapshot) -> Result<Fitted> {
+        Fitted::new(graph, context, &options.features)
     }
 
     fn new(
         options: PulseOptions,
         fitted: Fitted,
-        setup: Setup,
-        layout: &mut Layout,
+        context: ModelContext,
+        params: &mut ParamSpec,
     ) -> Result<Self> {
-        let (heads, is_label) = (1 + usize::from(setup.second_head), setup.label.is_some());
-        let inputs = Inputs::new(fitted, setup)?;
+        let (heads, is_label) = (
+            1 + usize::from(context.has_ranking_head),
+            context.label.is_some(),
+        );
+        let inputs = PulseInputs::new(fitted, context)?;
         let mut layers = Vec::from_iter((0..options.layers).map(|layer| {
             let width = match layer {
                 0 => inputs.width(),
                 _ => options.dim,
             };
-            Linear::new(layout, &format!("hidden.{layer}"), width, options.dim)
+            Linear::new(params, &format!("hidden.{layer}"), width, options.dim)
         }));
-        layers.push(Linear::new(layout, "out", options.dim, heads));
+        layers.push(Linear::new(params, "out", options.dim, heads));
         Ok(Self {
             inputs,
             layers,
@@ -133,11 +136,12 @@ impl LinkModel for Pulse {
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, mut batches: Batches<'a>, _: Device) -> Steps<'a> {
         let is_label = self.embedding_width.is_some();
-        let windows = std::iter::from_fn(move || shuffle_together(&mut batches, !is_label));
+        let windows = std::iter::from_fn(move || fill_shuffle_buffer(&mut batches, !is_label));
         Box::new(windows.flat_map(move |(examples, batches)| {
             // Undersampling may leave an epoch fewer examples than one step usually has.
             let fewest = if is_label { batches } else { 1 };
-            let steps = (examples.len().div_ceil(STEP)).max(fewest.min(examples.len()));
+            let steps =
+                (examples.len().div_ceil(EXAMPLES_PER_STEP)).max(fewest.min(examples.len()));
             let bound = |step: usize, all: usize| step * all / steps;
             let bounds =
                 (0..steps).map(|step| bound(step, examples.len())..bound(step + 1, examples.len()));
@@ -148,18 +152,18 @@ impl LinkModel for Pulse {
         }))
     }
 
-    fn outputs(
+    fn predict(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
         let scorer = self.scorer(weights);
         let (out, hidden) = scorer.split_last().expect("there is an output layer");
-        let output = usize::from(head == Head::Second).min(out.outputs() - 1);
-        let forward = |layer: &Dense, x: &[f32]| {
+        let column = usize::from(output == Output::RankScore).min(out.width() - 1);
+        let forward = |layer: &CpuLinear, x: &[f32]| {
             vectorised(
                 #[inline(always)]
                 || layer.forward(x),
@@ -170,11 +174,11 @@ impl LinkModel for Pulse {
                 x = forward(layer, &x);
                 x.iter_mut().for_each(|value| *value = value.max(0.0));
             }
-            if head == Head::Embedding {
+            if output == Output::SampleEmbedding {
                 return x;
             }
             let logits = forward(out, &x).into_iter();
-            Vec::from_iter(logits.skip(output).step_by(out.outputs()))
+            Vec::from_iter(logits.skip(column).step_by(out.width()))
         })
     }
 
@@ -191,15 +195,18 @@ impl Pulse {
             .unzip();
         let rows = self.inputs.map(graph, &links, |rows| rows)?;
         // A step is too small to share among cores, and the others are busy with the next features.
-        Ok(Box::new(move |lanes: &mut Lanes| {
-            lanes.map([(rows, targets)], |pass, (rows, targets)| {
-                let [x] = pass.upload([Host::shaped(&rows, &[targets.len(), self.inputs.width()])]);
-                pass.learn(&self.forward(pass, x), &targets);
+        Ok(Box::new(move |workers: &mut Workers| {
+            workers.map([(rows, targets)], |pass, (rows, targets)| {
+                let [x] = pass.upload([HostArray::shaped(
+                    &rows,
+                    &[targets.len(), self.inputs.width()],
+                )]);
+                pass.bce_backward(&self.forward(pass, x), &targets);
             });
         }))
     }
 
-    fn forward(&self, pass: &Pass, mut x: Tensor) -> Tensor {
+    fn forward(&self, pass: &ForwardPass, mut x: Tensor) -> Tensor {
         let (out, hidden) = self.layers.split_last().expect("there is an output layer");
         for layer in hidden {
             x = pass.dropout(layer.forward(pass, &x).relu(), self.dropout);
@@ -207,13 +214,13 @@ impl Pulse {
         out.forward(pass, &x)
     }
 
-    fn scorer(&self, weights: &Weights) -> Arc<[Dense]> {
+    fn scorer(&self, weights: &Weights) -> Arc<[CpuLinear]> {
         let known = self.scorer.lock().clone();
         if let Some((_, scorer)) = known.filter(|(id, _)| *id == weights.id()) {
             return scorer;
         }
-        let copy = |layer| Dense::of(weights, layer);
-        let scorer: Arc<[Dense]> = self.layers.iter().map(copy).collect();
+        let copy = |layer| CpuLinear::of(weights, layer);
+        let scorer: Arc<[CpuLinear]> = self.layers.iter().map(copy).collect();
         *self.scorer.lock() = Some((weights.id(), scorer.clone()));
         scorer
     }
@@ -223,9 +230,12 @@ impl Pulse {
 ///
 /// Where each batch's weights are those of a mean, it is made to count in proportion to its size,
 /// or the few examples of a short one would each outweigh a whole step.
-fn shuffle_together(batches: &mut Batches, are_means: bool) -> Option<(Vec<Example>, usize)> {
+fn fill_shuffle_buffer(batches: &mut Batches, are_means: bool) -> Option<(Vec<Example>, usize)> {
     let (mut taken, mut total) = (Vec::new(), 0);
-    while let Some(batch) = (total < SHUFFLED_AT_ONCE).then(|| batches.next()).flatten() {
+    while let Some(batch) = (total < SHUFFLE_BUFFER_SIZE)
+        .then(|| batches.next())
+        .flatten()
+    {
         total += batch.examples.len();
         taken.push(batch.examples);
     }

@@ -7,11 +7,11 @@ use std::time::Instant;
 use tidegraph_core::Monitor;
 use tidegraph_storage::Snapshot;
 
-use super::Plan;
-use super::syllabus::Syllabus;
-use crate::error::guarded;
-use crate::link_model::Step;
-use crate::nn::{Learner, Weights, steps_ahead};
+use super::TrainConfig;
+use super::task::TrainingTask;
+use crate::architecture::Step;
+use crate::error::catch_panics;
+use crate::nn::{Adam, Weights, steps_ahead};
 use crate::{Error, Model, Result};
 
 /// The loss is looked at after this many steps. Looking waits for a GPU.
@@ -23,7 +23,7 @@ const AVERAGING_STRIDE: u64 = 4;
 
 /// What one epoch did.
 #[derive(Debug, Clone, Copy)]
-pub struct Pass {
+pub struct EpochStats {
     pub edges: u64,
     pub samples: u64,
     /// The samples for which no valid choice existed.
@@ -34,31 +34,31 @@ pub struct Pass {
 }
 
 /// A model's weights while they are being learned.
-pub struct Course<'a> {
-    plan: &'a Plan,
+pub struct Trainer<'a> {
+    config: &'a TrainConfig,
     graph: &'a Snapshot,
     model: &'a Model,
-    syllabus: &'a dyn Syllabus,
-    learner: Learner,
+    task: &'a dyn TrainingTask,
+    optimizer: Adam,
     steps: u64,
     average: Option<Weights>,
 }
 
-impl<'a> Course<'a> {
+impl<'a> Trainer<'a> {
     /// Starts from the weights of `model`.
     pub fn new(
-        plan: &'a Plan,
+        config: &'a TrainConfig,
         graph: &'a Snapshot,
         model: &'a Model,
-        syllabus: &'a dyn Syllabus,
+        task: &'a dyn TrainingTask,
     ) -> Self {
-        let (rate, precision) = (plan.learning_rate(), plan.options.precision);
+        let (rate, precision) = (config.learning_rate(), config.options.precision);
         Self {
-            plan,
+            config,
             graph,
             model,
-            syllabus,
-            learner: Learner::new(model.weights.clone(), rate, precision, plan.sampler.seed),
+            task,
+            optimizer: Adam::new(model.weights.clone(), rate, precision, config.sampler.seed),
             steps: 0,
             average: None,
         }
@@ -68,7 +68,7 @@ impl<'a> Course<'a> {
     pub fn weights(&self) -> Weights {
         self.average
             .as_ref()
-            .unwrap_or(self.learner.weights())
+            .unwrap_or(self.optimizer.weights())
             .clone()
     }
 
@@ -78,24 +78,24 @@ impl<'a> Course<'a> {
         number: usize,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
-    ) -> Result<Pass> {
+    ) -> Result<EpochStats> {
         let start = Instant::now();
-        let (plan, graph, model) = (self.plan, self.graph, self.model);
-        let draws = self.syllabus.draw(self.seed(number))?;
-        let (count, [edges, samples, left_out]) = (draws.len(), [0; 3].map(AtomicU64::new));
-        let batches = draws.map(|drawn| {
-            edges.fetch_add(drawn.edges, Relaxed);
-            samples.fetch_add(drawn.examples.examples.len() as u64, Relaxed);
-            left_out.fetch_add(drawn.left_out, Relaxed);
-            drawn.examples
+        let (config, graph, model) = (self.config, self.graph, self.model);
+        let sampled = self.task.sample_epoch(self.seed(number))?;
+        let (count, [edges, samples, left_out]) = (sampled.len(), [0; 3].map(AtomicU64::new));
+        let batches = sampled.map(|batch| {
+            edges.fetch_add(batch.edges, Relaxed);
+            samples.fetch_add(batch.examples.examples.len() as u64, Relaxed);
+            left_out.fetch_add(batch.left_out, Relaxed);
+            batch.examples
         });
         let total = std::thread::scope(|scope| {
-            let (sender, steps) = sync_channel(steps_ahead(plan.device));
+            let (sender, steps) = sync_channel(steps_ahead(config.device));
             let assembler = scope.spawn(move || {
-                guarded(|| {
+                catch_panics(|| {
                     for step in model
                         .architecture
-                        .epoch(graph, Box::new(batches), plan.device)
+                        .epoch(graph, Box::new(batches), config.device)
                     {
                         if sender.send(step?).is_err() {
                             break;
@@ -104,12 +104,12 @@ impl<'a> Course<'a> {
                     Ok(())
                 })
             });
-            let total = self.learn(steps.into_iter(), monitor, &|| {
+            let total = self.run_steps(steps.into_iter(), monitor, &|| {
                 progress(edges.load(Relaxed))
             });
             assembler.join().expect("its panics are caught").and(total)
         })?;
-        Ok(Pass {
+        Ok(EpochStats {
             edges: edges.into_inner(),
             samples: samples.into_inner(),
             left_out: left_out.into_inner(),
@@ -120,12 +120,12 @@ impl<'a> Course<'a> {
 
     /// What decides the examples of an epoch. The first epoch's negatives are those of `SAMPLE`.
     fn seed(&self, number: usize) -> u64 {
-        const FAR_APART: u64 = 0x9E37_79B9_7F4A_7C15;
-        self.plan.sampler.seed ^ (number as u64 - 1).wrapping_mul(FAR_APART)
+        const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+        self.config.sampler.seed ^ (number as u64 - 1).wrapping_mul(GOLDEN_RATIO)
     }
 
     /// Takes every step, and returns the sum of their losses.
-    fn learn<'s>(
+    fn run_steps<'s>(
         &mut self,
         steps: impl Iterator<Item = Step<'s>>,
         monitor: &Monitor,
@@ -134,12 +134,12 @@ impl<'a> Course<'a> {
         let mut total = 0.0;
         for step in steps {
             monitor.check()?;
-            self.learner.step(step);
+            self.optimizer.step(step);
             self.steps += 1;
-            if self.plan.entry.regimen.averages && self.steps.is_multiple_of(AVERAGING_STRIDE) {
+            if self.config.spec.style.averages && self.steps.is_multiple_of(AVERAGING_STRIDE) {
                 let taken = (self.steps / AVERAGING_STRIDE) as f64;
                 let share = AVERAGING_RATE / (taken + AVERAGING_RATE - 1.0);
-                self.average = Some(self.weights().towards(self.learner.weights(), share));
+                self.average = Some(self.weights().lerp(self.optimizer.weights(), share));
             }
             if self.steps.is_multiple_of(STEPS_BETWEEN_CHECKS) {
                 total += self.take_loss()?;
@@ -150,12 +150,12 @@ impl<'a> Course<'a> {
     }
 
     fn take_loss(&mut self) -> Result<f64> {
-        Some(self.learner.take_loss())
+        Some(self.optimizer.take_loss())
             .filter(|loss| loss.is_finite())
             .ok_or_else(|| {
                 Error::Invalid(format!(
                     "training diverged: the loss is not finite; lower learning_rate, which is {:e}",
-                    self.plan.learning_rate()
+                    self.config.learning_rate()
                 ))
             })
     }

@@ -8,10 +8,10 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_storage::Snapshot;
 
-use super::Plan;
-use super::syllabus::{Drawn, Draws, Grade, Syllabus, order};
-use crate::label::{Inputs, LabelConfig, LabelOptions, Labelled, Task};
-use crate::link_model::{Example, Examples, Head};
+use super::TrainConfig;
+use super::task::{TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, batch_order};
+use crate::architecture::{Example, ExampleBatch, Output};
+use crate::label::{LabelConfig, LabelInputs, LabelOptions, LabelTask, LabelledSamples};
 use crate::metrics::{auc, average_precision, best_threshold};
 use crate::nn::Target;
 use crate::{Model, Result};
@@ -20,7 +20,7 @@ const TRAINING: &str = "training range";
 
 /// How an epoch evens out the two classes.
 #[derive(Clone, Copy)]
-struct Mixture {
+struct ClassBalance {
     positives: usize,
     negatives: usize,
     kept_negatives: usize,
@@ -28,8 +28,8 @@ struct Mixture {
     positive_weight: f64,
 }
 
-impl Mixture {
-    fn of(train: &Labelled, options: &LabelOptions) -> Self {
+impl ClassBalance {
+    fn of(train: &LabelledSamples, options: &LabelOptions) -> Self {
         let (positives, negatives) = (train.positives(), train.negatives());
         let kept_negatives = match options.undersample {
             0.0 => negatives,
@@ -63,106 +63,113 @@ pub fn fit(
     graph: &Snapshot,
     range: TimeRange,
 ) -> Result<(LabelConfig, usize)> {
-    let task = Task::new(options, graph, range)?;
+    let task = LabelTask::new(options, graph, range)?;
     task.check_features(features)?;
     let train = task.labelled(graph, range, TRAINING)?;
-    let labelling = LabelConfig {
-        inputs: Inputs::fit(&task, graph, (range, &train), features, options.activity)?,
-        offset: Mixture::of(&train, options).offset() as f32,
+    let label_config = LabelConfig {
+        inputs: LabelInputs::fit(&task, graph, (range, &train), features, options.activity)?,
+        offset: ClassBalance::of(&train, options).offset() as f32,
         task,
     };
-    Ok((labelling, train.samples.len()))
+    Ok((label_config, train.samples.len()))
 }
 
-pub struct Labels<'a> {
+pub struct NodeClassificationTask<'a> {
     graph: &'a Snapshot,
-    train: Labelled,
+    train: LabelledSamples,
     /// Places in `train`. None splits a time.
     batches: Vec<Range<usize>>,
-    mixture: Mixture,
+    balance: ClassBalance,
     shuffles: bool,
-    validation: Option<Labelled>,
+    validation: Option<LabelledSamples>,
 }
 
-impl<'a> Labels<'a> {
+impl<'a> NodeClassificationTask<'a> {
     pub fn new(
-        plan: &Plan,
+        config: &TrainConfig,
         options: &LabelOptions,
         graph: &'a Snapshot,
         model: &Model,
     ) -> Result<Self> {
-        let (task, ranges) = (&model.labelling()?.task, model.description.ranges);
+        let (task, ranges) = (&model.label_config()?.task, model.description.ranges);
         let train = task.labelled(graph, ranges.train, TRAINING)?;
         let (mut batches, mut start) = (Vec::new(), 0);
         while let Some(rest) = Some(&train.samples[start..]).filter(|rest| !rest.is_empty()) {
-            let last = rest[model.description.setup.batch_size.min(rest.len()) - 1].ts;
+            let last = rest[model.description.context.batch_size.min(rest.len()) - 1].ts;
             let end = start + rest.partition_point(|sample| sample.ts <= last);
             batches.push(std::mem::replace(&mut start, end)..end);
         }
-        let validation = |range| task.held_out(graph, range, "validation range");
+        let validation = |range| task.held_out_samples(graph, range, "validation range");
         Ok(Self {
             graph,
             batches,
-            mixture: Mixture::of(&train, options),
-            shuffles: plan.entry.regimen.shuffles,
+            balance: ClassBalance::of(&train, options),
+            shuffles: config.spec.style.shuffles,
             validation: ranges.validation.map(validation).transpose()?,
             train,
         })
     }
 
     /// Which samples an epoch keeps.
-    fn choose(&self, seed: u64) -> Vec<bool> {
+    fn undersample_mask(&self, seed: u64) -> Vec<bool> {
         let mut kept = self.train.labels.clone();
-        let negatives = Vec::from_iter((0..kept.len()).filter(|place| !kept[*place]));
+        let negatives = Vec::from_iter((0..kept.len()).filter(|index| !kept[*index]));
         // The first weights and the order of batches come from the start of the same stream.
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         random.long_jump();
-        for place in negatives.sample(&mut random, self.mixture.kept_negatives) {
-            kept[*place] = true;
+        for index in negatives.sample(&mut random, self.balance.kept_negatives) {
+            kept[*index] = true;
         }
         kept
     }
 }
 
-impl Syllabus for Labels<'_> {
+impl TrainingTask for NodeClassificationTask<'_> {
     fn edges(&self) -> (u64, u64) {
         let validation = self.validation.as_ref().map_or(0, |it| it.samples.len());
         (self.train.samples.len() as u64, validation as u64)
     }
 
-    fn draw(&self, seed: u64) -> Result<Draws<'_>> {
-        let (kept, Labelled { samples, labels }) = (self.choose(seed), &self.train);
+    fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>> {
+        let (kept, LabelledSamples { samples, labels }) =
+            (self.undersample_mask(seed), &self.train);
         // A sample counts the same in a batch of few as in one of many, or the odds would shift.
-        let unit = self.batches.len() as f64 / self.mixture.total_weight();
+        let unit = self.batches.len() as f64 / self.balance.total_weight();
         let [negative, positive] =
-            [(0.0, 1.0), (1.0, self.mixture.positive_weight)].map(|(label, weight)| Target {
+            [(0.0, 1.0), (1.0, self.balance.positive_weight)].map(|(label, weight)| Target {
                 label,
                 weights: [(weight * unit) as f32, 0.0],
             });
-        let order = order(self.batches.len(), self.shuffles, seed);
+        let order = batch_order(self.batches.len(), self.shuffles, seed);
         Ok(Box::new(order.map(move |batch| {
-            let places = self.batches[batch].clone();
-            let examples = places.clone().filter(|at| kept[*at]).map(|at| Example {
+            let indices = self.batches[batch].clone();
+            let examples = indices.clone().filter(|at| kept[*at]).map(|at| Example {
                 link: samples[at],
                 target: if labels[at] { positive } else { negative },
             });
-            Drawn {
-                examples: Examples {
-                    since: samples[places.start].ts,
+            TrainBatch {
+                examples: ExampleBatch {
+                    since: samples[indices.start].ts,
                     examples: examples.collect(),
                 },
-                edges: places.len() as u64,
+                edges: indices.len() as u64,
                 left_out: 0,
             }
         })))
     }
 
-    fn grade(&self, model: &Model, monitor: &Monitor, progress: &dyn Fn(u64)) -> Result<Grade> {
-        let Some(Labelled { samples, labels }) = &self.validation else {
-            return Ok(Grade::default());
+    fn validate(
+        &self,
+        model: &Model,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<ValidationMetrics> {
+        let Some(LabelledSamples { samples, labels }) = &self.validation else {
+            return Ok(ValidationMetrics::default());
         };
-        let scores = model.scores_in_parts(self.graph, samples, Head::Main, monitor, progress)?;
-        Ok(Grade {
+        let scores =
+            model.scores_in_chunks(self.graph, samples, Output::Score, monitor, progress)?;
+        Ok(ValidationMetrics {
             auc: auc(labels, &scores),
             ap: average_precision(labels, &scores),
             threshold: best_threshold(labels, &scores),

@@ -4,66 +4,73 @@ use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_sampling::{SamplerOptions, Sampling};
 use tidegraph_storage::Snapshot;
 
-use super::Plan;
+use super::TrainConfig;
 use super::loss::Loss;
-use super::syllabus::{Drawn, Draws, Grade, Syllabus, order};
-use crate::evaluation::{EvaluateOptions, Trial};
+use super::task::{TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, batch_order};
+use crate::evaluation::{EvalSet, EvaluateOptions};
 use crate::{Model, Result};
 
-pub struct Links<'a> {
-    plan: &'a Plan,
+pub struct LinkPredictionTask<'a> {
+    config: &'a TrainConfig,
     graph: &'a Snapshot,
     train: TimeRange,
     batch_size: usize,
-    validation: Option<Trial>,
+    validation: Option<EvalSet>,
 }
 
-impl<'a> Links<'a> {
-    pub fn new(plan: &'a Plan, graph: &'a Snapshot, model: &Model) -> Result<Self> {
+impl<'a> LinkPredictionTask<'a> {
+    pub fn new(config: &'a TrainConfig, graph: &'a Snapshot, model: &Model) -> Result<Self> {
         let ranges = model.description.ranges;
-        let trial = |range| Trial::validation(graph, range, &plan.options.negatives, &plan.sampler);
+        let eval_set =
+            |range| EvalSet::validation(graph, range, &config.options.negatives, &config.sampler);
         Ok(Self {
-            plan,
+            config,
             graph,
             train: ranges.train,
-            batch_size: model.description.setup.batch_size,
-            validation: ranges.validation.map(trial).transpose()?,
+            batch_size: model.description.context.batch_size,
+            validation: ranges.validation.map(eval_set).transpose()?,
         })
     }
 }
 
-impl Syllabus for Links<'_> {
+impl TrainingTask for LinkPredictionTask<'_> {
     fn edges(&self) -> (u64, u64) {
-        let validation = self.validation.as_ref().map_or(0, Trial::edges);
+        let validation = self.validation.as_ref().map_or(0, EvalSet::edges);
         (self.graph.count(self.train), validation)
     }
 
-    fn draw(&self, seed: u64) -> Result<Draws<'_>> {
-        let (plan, loss) = (self.plan, Loss::of(self.plan));
+    fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>> {
+        let (config, loss) = (self.config, Loss::of(self.config));
         let options = SamplerOptions {
             seed,
             batch_size: self.batch_size,
-            ..plan.sampler.clone()
+            ..config.sampler.clone()
         };
-        let sampling = Sampling::new(self.graph, self.train, &plan.options.negatives, &options)?;
-        let order = order(sampling.batches().len(), plan.entry.regimen.shuffles, seed);
+        let sampling = Sampling::new(self.graph, self.train, &config.options.negatives, &options)?;
+        let order = batch_order(sampling.batches().len(), config.spec.style.shuffles, seed);
         Ok(Box::new(order.map(move |batch| {
             let samples = sampling.sample(batch);
-            Drawn {
-                examples: loss.weigh(&samples),
+            TrainBatch {
+                examples: loss.weighted_examples(&samples),
                 edges: samples.batch.len,
                 left_out: samples.left_out,
             }
         })))
     }
 
-    fn grade(&self, model: &Model, monitor: &Monitor, progress: &dyn Fn(u64)) -> Result<Grade> {
-        let Some(trial) = &self.validation else {
-            return Ok(Grade::default());
+    fn validate(
+        &self,
+        model: &Model,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<ValidationMetrics> {
+        let Some(eval_set) = &self.validation else {
+            return Ok(ValidationMetrics::default());
         };
-        let tally = model.measure(trial, &EvaluateOptions::default(), monitor, progress)?;
-        let outcome = tally.overall();
-        Ok(Grade {
+        let accumulator =
+            model.evaluate(eval_set, &EvaluateOptions::default(), monitor, progress)?;
+        let outcome = accumulator.overall();
+        Ok(ValidationMetrics {
             auc: outcome.auc,
             ap: outcome.ap,
             threshold: None,

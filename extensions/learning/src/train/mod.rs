@@ -1,29 +1,29 @@
 //! The one trainer: epochs, validation, early stopping and cancellation, for every kind of model.
 
+mod config;
 mod epoch;
+mod init;
 mod labels;
 mod links;
 mod loss;
-mod plan;
-mod start;
-mod syllabus;
+mod task;
 
 use arrow::array::RecordBatch;
 use tidegraph_core::{Monitor, Options, TimeRange};
 use tidegraph_storage::Snapshot;
 
-use epoch::{Course, Pass};
-use labels::Labels;
-use links::Links;
-pub(crate) use loss::Balance;
-pub(crate) use plan::{Plan, Regimen};
-use syllabus::{Grade, Syllabus};
+pub(crate) use config::{TrainConfig, TrainingStyle};
+use epoch::{EpochStats, Trainer};
+use labels::NodeClassificationTask;
+use links::LinkPredictionTask;
+pub(crate) use loss::LossWeighting;
+use task::{TrainingTask, ValidationMetrics};
 
-use crate::description::Record;
-use crate::error::guarded;
-use crate::registry::Entry;
+use crate::batch_builder::RecordBatchBuilder;
+use crate::error::catch_panics;
+use crate::metadata::TrainingSummary;
+use crate::registry::ModelSpec;
 use crate::split::SplitOptions;
-use crate::table::Table;
 use crate::{Model, Result};
 
 /// A model, and how it was learned.
@@ -45,38 +45,38 @@ pub fn train(
     mut options: Options,
     monitor: &Monitor,
 ) -> Result<Trained> {
-    let plan = Plan::take(Entry::find(kind)?, &mut options)?;
+    let config = TrainConfig::take(ModelSpec::find(kind)?, &mut options)?;
     let split: SplitOptions = options.take()?;
     options.finish()?;
-    let ranges = guarded(|| plan.split(&split, graph, range))?;
-    let (model, has_weights) = plan.start(graph, ranges)?;
+    let ranges = catch_panics(|| config.split(&split, graph, range))?;
+    let (model, has_weights) = config.init_model(graph, ranges)?;
     if has_weights {
-        monitor.notice(plan.device_notice());
+        monitor.notice(config.device_notice());
     }
-    let progress = |at: Stage| {
+    let progress = |at: TrainProgress| {
         let task = format!("epoch {} of at most {}", at.epoch, at.epochs);
         monitor.progress(&task, at.done, Some(at.total));
     };
-    let run = plan.run(graph, model, has_weights, monitor, &progress)?;
-    plan.report_left_out(&run, graph, monitor, "");
-    plan.report_single_batch(&run, monitor);
-    if run.was_cancelled {
-        let (finished, best) = (run.epochs.len(), run.best + 1);
+    let history = config.run(graph, model, has_weights, monitor, &progress)?;
+    config.report_left_out(&history, graph, monitor, "");
+    config.report_single_batch(&history, monitor);
+    if history.was_cancelled {
+        let (finished, best) = (history.epochs.len(), history.best + 1);
         monitor.notice(format!(
             "training was stopped in epoch {}; keeping epoch {best}, the best that finished",
             finished + 1
         ));
     }
-    let epochs = run.table();
+    let epochs = history.table();
     Ok(Trained {
-        model: run.model,
+        model: history.model,
         epochs,
     })
 }
 
 /// How far training has come.
 #[derive(Clone, Copy)]
-pub(crate) struct Stage {
+pub(crate) struct TrainProgress {
     pub epoch: usize,
     pub epochs: usize,
     /// The edges trained and validated on in this epoch, and how many it has in all.
@@ -86,12 +86,12 @@ pub(crate) struct Stage {
 
 struct Epoch {
     number: usize,
-    pass: Pass,
-    grade: Grade,
+    stats: EpochStats,
+    metrics: ValidationMetrics,
 }
 
 /// The epochs so far, and the model of the best one.
-pub(crate) struct Run {
+pub(crate) struct TrainHistory {
     pub model: Model,
     pub was_cancelled: bool,
     epochs: Vec<Epoch>,
@@ -99,41 +99,50 @@ pub(crate) struct Run {
     best: usize,
 }
 
-impl Plan {
-    /// Trains what [`start`](Self::start) gave.
+impl TrainConfig {
+    /// Trains what [`init_model`](Self::init_model) gave.
     pub fn run(
         &self,
         graph: &Snapshot,
         model: Model,
         has_weights: bool,
         monitor: &Monitor,
-        progress: &dyn Fn(Stage),
-    ) -> Result<Run> {
+        progress: &dyn Fn(TrainProgress),
+    ) -> Result<TrainHistory> {
         monitor.check()?;
-        let mut run = Run {
+        let mut history = TrainHistory {
             model,
             was_cancelled: false,
             epochs: Vec::new(),
             best: 0,
         };
         if has_weights {
-            match guarded(|| self.improve(graph, &mut run, monitor, progress)) {
-                Err(error) if error.is_cancelled() && !run.epochs.is_empty() => {
-                    run.was_cancelled = true
+            match catch_panics(|| self.train_loop(graph, &mut history, monitor, progress)) {
+                Err(error) if error.is_cancelled() && !history.epochs.is_empty() => {
+                    history.was_cancelled = true
                 }
                 other => other?,
             }
         }
-        Ok(run)
+        Ok(history)
     }
 
     /// Says how many samples an epoch lacked, after `context`.
-    pub fn report_left_out(&self, run: &Run, graph: &Snapshot, monitor: &Monitor, context: &str) {
-        let count = run.epochs.first().map_or(0, |first| first.pass.left_out);
+    pub fn report_left_out(
+        &self,
+        history: &TrainHistory,
+        graph: &Snapshot,
+        monitor: &Monitor,
+        context: &str,
+    ) {
+        let count = history
+            .epochs
+            .first()
+            .map_or(0, |first| first.stats.left_out);
         if count == 0 {
             return;
         }
-        let step = graph.step_before(run.model.description.ranges.train.end);
+        let step = graph.step_before(history.model.description.ranges.train.end);
         let step = step.filter(|step| *step > self.sampler.horizon(Some(*step)));
         let cause = step.map_or(String::new(), |step| {
             format!("; temporal negatives need a temporal_horizon of at least {step}")
@@ -143,10 +152,10 @@ impl Plan {
         ));
     }
 
-    fn report_single_batch(&self, run: &Run, monitor: &Monitor) {
-        let batch_size = run.model.description.setup.batch_size as u64;
-        let is_single = |first: &Epoch| first.pass.edges <= batch_size;
-        if !self.entry.regimen.shuffles && run.epochs.first().is_some_and(is_single) {
+    fn report_single_batch(&self, history: &TrainHistory, monitor: &Monitor) {
+        let batch_size = history.model.description.context.batch_size as u64;
+        let is_single = |first: &Epoch| first.stats.edges <= batch_size;
+        if !self.spec.style.shuffles && history.epochs.first().is_some_and(is_single) {
             monitor.notice(
                 "the training range is a single batch, so an epoch is one step, and a model with \
                  a memory cannot learn to update it; lower batch_size",
@@ -154,45 +163,45 @@ impl Plan {
         }
     }
 
-    fn improve(
+    fn train_loop(
         &self,
         graph: &Snapshot,
-        run: &mut Run,
+        history: &mut TrainHistory,
         monitor: &Monitor,
-        progress: &dyn Fn(Stage),
+        progress: &dyn Fn(TrainProgress),
     ) -> Result<()> {
-        let untrained = run.model.clone();
-        let syllabus: Box<dyn Syllabus> = match &self.label {
-            Some(label) => Box::new(Labels::new(self, label, graph, &untrained)?),
-            None => Box::new(Links::new(self, graph, &untrained)?),
+        let untrained = history.model.clone();
+        let task: Box<dyn TrainingTask> = match &self.label {
+            Some(label) => Box::new(NodeClassificationTask::new(self, label, graph, &untrained)?),
+            None => Box::new(LinkPredictionTask::new(self, graph, &untrained)?),
         };
-        let (edges, validation_edges) = syllabus.edges();
+        let (edges, validation_edges) = task.edges();
         let (epochs, total) = (self.epochs(edges), edges + validation_edges);
-        let mut course = Course::new(self, graph, &untrained, &*syllabus);
+        let mut trainer = Trainer::new(self, graph, &untrained, &*task);
         for number in 1..=epochs {
             let report = |done| {
-                progress(Stage {
+                progress(TrainProgress {
                     epoch: number,
                     epochs,
                     done,
                     total,
                 })
             };
-            let pass = course.epoch(number, monitor, &report)?;
+            let stats = trainer.epoch(number, monitor, &report)?;
             let model = Model {
-                weights: course.weights(),
+                weights: trainer.weights(),
                 ..untrained.clone()
             };
-            let grade = syllabus.grade(&model, monitor, &|done| report(edges + done))?;
-            run.add(
+            let metrics = task.validate(&model, monitor, &|done| report(edges + done))?;
+            history.add(
                 Epoch {
                     number,
-                    pass,
-                    grade,
+                    stats,
+                    metrics,
                 },
                 model,
             );
-            if run.epochs.len() - 1 - run.best >= self.patience() {
+            if history.epochs.len() - 1 - history.best >= self.patience() {
                 break;
             }
         }
@@ -200,33 +209,33 @@ impl Plan {
     }
 }
 
-impl Run {
+impl TrainHistory {
     /// With nothing to validate on, the last epoch is the best.
     fn add(&mut self, epoch: Epoch, model: Model) {
-        let best_ap = self.epochs.get(self.best).and_then(|best| best.grade.ap);
-        if best_ap.is_none() || epoch.grade.ap > best_ap {
+        let best_ap = self.epochs.get(self.best).and_then(|best| best.metrics.ap);
+        if best_ap.is_none() || epoch.metrics.ap > best_ap {
             (self.best, self.model) = (self.epochs.len(), model);
         }
         self.epochs.push(epoch);
         let best = &self.epochs[self.best];
-        self.model.description.record = Some(Record {
+        self.model.description.summary = Some(TrainingSummary {
             epochs: self.epochs.len(),
             best_epoch: best.number,
-            val_auc: best.grade.auc.map(|auc| auc.to_string()),
-            val_ap: best.grade.ap.map(|ap| ap.to_string()),
-            threshold: best.grade.threshold.map(|score| score.to_string()),
+            val_auc: best.metrics.auc.map(|auc| auc.to_string()),
+            val_ap: best.metrics.ap.map(|ap| ap.to_string()),
+            threshold: best.metrics.threshold.map(|score| score.to_string()),
         });
     }
 
     fn table(&self) -> RecordBatch {
-        Table::over(&self.epochs)
+        RecordBatchBuilder::new(&self.epochs)
             .count("epoch", |row| row.number as u64)
-            .count("edges", |row| row.pass.edges)
-            .count("samples", |row| row.pass.samples)
-            .metric("seconds", |row| Some(row.pass.seconds))
-            .metric("loss", |row| Some(row.pass.loss))
-            .metric("val_auc", |row| row.grade.auc)
-            .metric("val_ap", |row| row.grade.ap)
+            .count("edges", |row| row.stats.edges)
+            .count("samples", |row| row.stats.samples)
+            .metric("seconds", |row| Some(row.stats.seconds))
+            .metric("loss", |row| Some(row.stats.loss))
+            .metric("val_auc", |row| row.metrics.auc)
+            .metric("val_ap", |row| row.metrics.ap)
             .flag("best", |row| row.number == self.best + 1)
             .finish()
     }

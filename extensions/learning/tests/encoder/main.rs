@@ -91,7 +91,7 @@ fn embed(encoder: &Encoder, texts: &[String]) -> Vec<f32> {
 /// The vectors must agree in length too: cosine alone would not show a missing Normalize.
 fn assert_matches(name: &str, device: DeviceChoice, expected: &[Vec<f32>]) {
     let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
-    for (precision, least) in [(Precision::F32, 0.99999), (Precision::Bf16, 0.999)] {
+    for (precision, min_cosine) in [(Precision::F32, 0.99999), (Precision::Bf16, 0.999)] {
         let encoder = load(name, device, precision).unwrap();
         assert_eq!(encoder.width(), expected[0].len());
         let found = embed(&encoder, &TEXTS);
@@ -100,7 +100,7 @@ fn assert_matches(name: &str, device: DeviceChoice, expected: &[Vec<f32>]) {
             let [our_length, their_length] = [ours, theirs].map(|it| dot(it, it).sqrt());
             let cosine = dot(ours, theirs) / our_length / their_length;
             assert!(
-                cosine >= least,
+                cosine >= min_cosine,
                 "{name} in {precision}: cosine {cosine} for {text:?}"
             );
             assert!(

@@ -7,8 +7,10 @@ use libtest_mimic::Trial;
 use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
 use tidegraph_learning::{CrossValidation, Error, Periods, Result, train};
 
+use crate::fixture::{
+    ResultTable, START, TestGraph, assert_refused, forum, options, recording_monitor,
+};
 use crate::training::cancelling_at;
-use crate::world::{START, Table, World, assert_refused, forum, listening, options};
 
 pub fn trials() -> Vec<Trial> {
     trials![cross_validation:
@@ -24,39 +26,50 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// A little over three weeks.
-fn world() -> World {
-    World::of(&forum(2200))
+fn fixture() -> TestGraph {
+    TestGraph::of(&forum(2200))
 }
 
-fn study(world: &World, kinds: &str, by: Periods, given: &str) -> Result<CrossValidation> {
+fn cross_validation(
+    fixture: &TestGraph,
+    kinds: &str,
+    by: Periods,
+    given: &str,
+) -> Result<CrossValidation> {
     let kinds = Vec::from_iter(kinds.split(' ').map(String::from));
     CrossValidation::new(
         &kinds,
-        world.graph.clone(),
+        fixture.graph.clone(),
         TimeRange::ALL,
         by,
         options(given),
     )
 }
 
-fn emitted(study: &CrossValidation, monitor: &Monitor) -> Vec<Table> {
+fn emitted(cross_validation: &CrossValidation, monitor: &Monitor) -> Vec<ResultTable> {
     let mut tables = Vec::new();
     let mut keep = |rows| {
-        tables.push(Table(rows));
+        tables.push(ResultTable(rows));
         true
     };
-    study.run(monitor, &mut keep).unwrap();
+    cross_validation.run(monitor, &mut keep).unwrap();
     tables
 }
 
-fn whole(study: Result<CrossValidation>) -> Table {
-    let study = study.unwrap();
-    let tables = emitted(&study, &Monitor::default());
-    Table(concat_batches(&study.schema(), tables.iter().map(|table| &table.0)).unwrap())
+fn whole(cross_validation: Result<CrossValidation>) -> ResultTable {
+    let cross_validation = cross_validation.unwrap();
+    let tables = emitted(&cross_validation, &Monitor::default());
+    ResultTable(
+        concat_batches(
+            &cross_validation.schema(),
+            tables.iter().map(|table| &table.0),
+        )
+        .unwrap(),
+    )
 }
 
 fn a_fold_is_a_training_and_an_evaluation() {
-    let world = world();
+    let fixture = fixture();
     let (training, testing) = (
         "epochs = 2; dim = 8; lead = 1 hour; seed = 3",
         "offsets = 2 hours; unseen_nodes = drop",
@@ -64,7 +77,7 @@ fn a_fold_is_a_training_and_an_evaluation() {
     let [start, middle, end] = [1, 2, 3].map(|weeks| START + Span::WEEK * weeks);
     let rows = whole(CrossValidation::new(
         &["PULSE".into()],
-        world.graph.clone(),
+        fixture.graph.clone(),
         TimeRange::before(end),
         Periods::Week,
         options(&format!("folds = 1; {training}; {testing}")),
@@ -77,12 +90,12 @@ fn a_fold_is_a_training_and_an_evaluation() {
     let given = options(&format!("{training}; validate_from = {middle}"));
     let trained = train(
         "pulse",
-        &world.graph,
+        &fixture.graph,
         TimeRange::new(start, end),
         given,
         &Monitor::default(),
     );
-    let by_hand = world.evaluate(
+    let by_hand = fixture.evaluate(
         &Arc::new(trained.unwrap().model),
         &format!("{testing}; seed = 3"),
     );
@@ -93,15 +106,17 @@ fn a_fold_is_a_training_and_an_evaluation() {
     assert_eq!(rows.values("train_from")[0], start.0 as f64);
     assert_eq!(
         rows.values("train_edges")[0],
-        world.graph.count(TimeRange::new(start, middle)) as f64
+        fixture.graph.count(TimeRange::new(start, middle)) as f64
     );
 }
 
 fn strategies_are_ranked_and_ablations_are_not() {
     let given = "negatives = random, historical, dins, dins-loop; repeats = 2; folds = 0; epochs = 1; dim = 8";
-    let study = study(&world(), "pulse edgebank", Periods::Week, given).unwrap();
-    let tables = emitted(&study, &Monitor::default());
-    let key = |table: &Table| format!("{} {}", table.texts("model")[0], table.texts("seed")[0]);
+    let cross_validation =
+        cross_validation(&fixture(), "pulse edgebank", Periods::Week, given).unwrap();
+    let tables = emitted(&cross_validation, &Monitor::default());
+    let key =
+        |table: &ResultTable| format!("{} {}", table.texts("model")[0], table.texts("seed")[0]);
     assert_eq!(
         Vec::from_iter(tables.iter().map(key)),
         ["pulse 0", "pulse 1", "edgebank 0", "edgebank 1"]
@@ -121,13 +136,13 @@ fn strategies_are_ranked_and_ablations_are_not() {
 
 /// A fold by day is tested on half a day, so its `24h` negatives all lie in the day after.
 fn offsets_reach_past_a_fold_but_not_past_the_range() {
-    let world = world();
+    let fixture = fixture();
     let auc = |days| {
         let (kinds, range) = (
             ["edgebank".into()],
             TimeRange::before(START + Span::DAY * days),
         );
-        let (graph, given) = (world.graph.clone(), options("folds = 0"));
+        let (graph, given) = (fixture.graph.clone(), options("folds = 0"));
         whole(CrossValidation::new(
             &kinds,
             graph,
@@ -144,7 +159,7 @@ fn offsets_reach_past_a_fold_but_not_past_the_range() {
 fn periods_follow_the_calendar() {
     let day = |text: &str| text.parse::<Timestamp>().unwrap();
     let hours = 0..24 * 75;
-    let world = World::of(&Vec::from_iter(hours.map(|hour| {
+    let fixture = TestGraph::of(&Vec::from_iter(hours.map(|hour| {
         (
             hour % 13,
             hour % 7,
@@ -152,8 +167,8 @@ fn periods_follow_the_calendar() {
         )
     })));
     let folds = |by| {
-        let rows = whole(study(
-            &world,
+        let rows = whole(cross_validation(
+            &fixture,
             "edgebank",
             by,
             "test_negatives = random; min_edges = 5",
@@ -189,10 +204,10 @@ fn periods_follow_the_calendar() {
 fn small_folds_are_skipped() {
     let mut events = forum(1400);
     events.push((1, 2, START - Span::DAY));
-    let (monitor, notices) = listening();
+    let (monitor, notices) = recording_monitor();
     let tables = emitted(
-        &study(
-            &World::of(&events),
+        &cross_validation(
+            &TestGraph::of(&events),
             "edgebank",
             Periods::Week,
             "min_edges = 100",
@@ -215,28 +230,34 @@ fn small_folds_are_skipped() {
 /// The graph's step is ten minutes, so no temporal negative fits within one.
 fn samples_that_were_left_out_are_reported() {
     let given = "epochs = 1; dim = 8; folds = 1; repeats = 2; temporal_horizon = 1 minute";
-    let (study, (monitor, notices)) = (study(&world(), "pulse", Periods::Week, given), listening());
-    emitted(&study.unwrap(), &monitor);
+    let (cross_validation, (monitor, notices)) = (
+        cross_validation(&fixture(), "pulse", Periods::Week, given),
+        recording_monitor(),
+    );
+    emitted(&cross_validation.unwrap(), &monitor);
     let said = Vec::from_iter(notices.try_iter().filter(|it| it.contains("left out")));
     assert_eq!(said.len(), 1, "{said:?}");
     assert!(said[0].starts_with("fold 1: ") && said[0].ends_with("at least 10 minutes"));
 }
 
 fn a_stopped_run_keeps_its_rows() {
-    let study = study(&world(), "pulse", Periods::Week, "epochs = 2; dim = 8").unwrap();
+    let cross_validation =
+        cross_validation(&fixture(), "pulse", Periods::Week, "epochs = 2; dim = 8").unwrap();
     let mut calls = 0;
     let mut refuse = |_| {
         calls += 1;
         false
     };
-    study.run(&Monitor::default(), &mut refuse).unwrap();
+    cross_validation
+        .run(&Monitor::default(), &mut refuse)
+        .unwrap();
     let monitor = Monitor::default();
     let mut cancel = |_| {
         calls += 1;
         monitor.cancel();
         true
     };
-    let outcome = study.run(&monitor, &mut cancel);
+    let outcome = cross_validation.run(&monitor, &mut cancel);
     assert!(matches!(
         outcome,
         Err(Error::Storage(tidegraph_storage::Error::Cancelled))
@@ -244,13 +265,13 @@ fn a_stopped_run_keeps_its_rows() {
     assert_eq!(calls, 2);
     let midway = cancelling_at("cross-validating", Monitor::default());
     assert_refused(
-        study.run(&midway, &mut |_| panic!("a model was cut short")),
+        cross_validation.run(&midway, &mut |_| panic!("a model was cut short")),
         "cancelled",
     );
 }
 
 fn bad_requests_are_refused() {
-    let world = world();
+    let fixture = fixture();
     for (kinds, options, words) in [
         ("edgebank", "dim = 8", "unknown option dim"),
         ("edgebank pulse", "dim = 0", "dim"),
@@ -263,11 +284,17 @@ fn bad_requests_are_refused() {
         ("pulse pulse", "", "only once"),
         ("plse", "", "did you mean pulse"),
     ] {
-        assert_refused(study(&world, kinds, Periods::Week, options), words);
+        assert_refused(
+            cross_validation(&fixture, kinds, Periods::Week, options),
+            words,
+        );
     }
-    assert_refused(study(&world, "pulse", Periods::Month, ""), "two periods");
     assert_refused(
-        study(&world, "pulse", Periods::Dates(vec![START, START]), ""),
+        cross_validation(&fixture, "pulse", Periods::Month, ""),
+        "two periods",
+    );
+    assert_refused(
+        cross_validation(&fixture, "pulse", Periods::Dates(vec![START, START]), ""),
         "must ascend",
     );
 }

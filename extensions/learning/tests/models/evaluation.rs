@@ -7,10 +7,10 @@ use libtest_mimic::Trial;
 use tidegraph_core::{Monitor, Span, TimeRange};
 use tidegraph_learning::Model;
 
-use crate::metrics::{naive_ap, naive_auc};
-use crate::world::{
-    Event, START, STEP, Table, World, assert_close, assert_refused, forum, range_of,
+use crate::fixture::{
+    Event, ResultTable, START, STEP, TestGraph, assert_close, assert_refused, forum, range_of,
 };
+use crate::metrics::{naive_ap, naive_auc};
 
 pub fn trials() -> Vec<Trial> {
     trials![evaluation:
@@ -18,9 +18,9 @@ pub fn trials() -> Vec<Trial> {
         offsets_follow_their_rules,
         default_offsets_fit_the_grid,
         every_model_gets_the_same_negatives,
-        a_constant_scorer_earns_nothing,
+        a_constant_scorer_is_at_chance,
         ranks_follow_from_the_detail_rows,
-        the_floor_keeps_to_the_lead,
+        the_baseline_respects_the_lead,
         unseen_nodes_can_be_dropped,
         inductive_pairs_are_new_since_validation,
         missing_pairs_are_replaced_only_under_dyglib,
@@ -30,15 +30,15 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-fn setting(kind: &str, options: &str) -> (Vec<Event>, World, Arc<Model>) {
+fn setting(kind: &str, options: &str) -> (Vec<Event>, TestGraph, Arc<Model>) {
     let events = forum(1500);
-    let world = World::of(&events);
-    let model = world.train(kind, options);
-    (events, world, model)
+    let fixture = TestGraph::of(&events);
+    let model = fixture.train(kind, options);
+    (events, fixture, model)
 }
 
 /// The samples of one kind.
-fn of_kind(detail: &Table, kind: &str) -> Vec<Event> {
+fn of_kind(detail: &ResultTable, kind: &str) -> Vec<Event> {
     let rows = detail.events().into_iter().zip(detail.texts("kind"));
     rows.filter(|(_, other)| other == kind)
         .map(|(event, _)| event)
@@ -46,7 +46,7 @@ fn of_kind(detail: &Table, kind: &str) -> Vec<Event> {
 }
 
 /// The labels and `scores` of the edges and of the negatives of `kind`.
-fn against(detail: &Table, scores: &[f64], kind: &str) -> (Vec<bool>, Vec<f64>) {
+fn against(detail: &ResultTable, scores: &[f64], kind: &str) -> (Vec<bool>, Vec<f64>) {
     let rows = detail
         .texts("kind")
         .into_iter()
@@ -74,15 +74,16 @@ fn repeats(events: &[Event], asked: &[Event], lead: Span) -> Vec<f64> {
 fn metrics_follow_from_the_detail_rows() {
     let seven = "sender receiver loop 6h 12h 24h overall";
     for kind in ["pulse", "edgebank"] {
-        let (events, world, model) = setting(kind, "");
+        let (events, fixture, model) = setting(kind, "");
         for (negatives, kinds) in [
             ("dins", seven),
             ("random", "random"),
             ("historical", "historical"),
             ("inductive", "inductive"),
         ] {
-            let summary = world.evaluate(&model, &format!("negatives = {negatives}"));
-            let detail = world.evaluate(&model, &format!("negatives = {negatives}; detail = true"));
+            let summary = fixture.evaluate(&model, &format!("negatives = {negatives}"));
+            let detail =
+                fixture.evaluate(&model, &format!("negatives = {negatives}; detail = true"));
             assert_eq!(
                 summary.names(),
                 "kind positives negatives auc floor_auc ap mrr hits_10"
@@ -93,7 +94,7 @@ fn metrics_follow_from_the_detail_rows() {
                 detail.values("score"),
                 repeats(&events, &detail.events(), Span(0)),
             );
-            assert_eq!(scores, world.score(&model, &detail.events()));
+            assert_eq!(scores, fixture.score(&model, &detail.events()));
             for kind in kinds.split(' ') {
                 let (labels, scores) = against(&detail, &scores, kind);
                 let floor = naive_auc(&labels, &against(&detail, &bank, kind).1);
@@ -115,11 +116,11 @@ fn metrics_follow_from_the_detail_rows() {
 }
 
 fn offsets_follow_their_rules() {
-    let (events, world, model) = setting("edgebank", "");
+    let (events, fixture, model) = setting("edgebank", "");
     let offsets = "offsets = 20 minutes, 1 day, 15 minutes, 70 days";
     let range = TimeRange::new(events[1000].2, events[1450].2);
     let evaluate = |more: &str| {
-        world
+        fixture
             .try_evaluate(&model, Some(range), &format!("{offsets}{more}"))
             .unwrap()
     };
@@ -159,8 +160,8 @@ fn default_offsets_fit_the_grid() {
         let events = forum(3000).into_iter();
         let events =
             events.map(|(src, dst, ts)| (src, dst, START + step * ((ts - START).0 / STEP.0)));
-        let world = World::of(&Vec::from_iter(events));
-        let summary = world.evaluate(&world.train("edgebank", ""), "");
+        let fixture = TestGraph::of(&Vec::from_iter(events));
+        let summary = fixture.evaluate(&fixture.train("edgebank", ""), "");
         let expected = format!("sender receiver loop {kinds} overall");
         assert_eq!(summary.texts("kind").join(" "), expected);
         assert_eq!(
@@ -171,10 +172,10 @@ fn default_offsets_fit_the_grid() {
 }
 
 fn every_model_gets_the_same_negatives() {
-    let (_, world, bank) = setting("edgebank", "");
-    let pulse = world.train("pulse", "seed = 9; negatives = random");
+    let (_, fixture, bank) = setting("edgebank", "");
+    let pulse = fixture.train("pulse", "seed = 9; negatives = random");
     let samples = |model, seed| {
-        world
+        fixture
             .evaluate(model, &format!("detail = true; seed = {seed}"))
             .events()
     };
@@ -182,11 +183,11 @@ fn every_model_gets_the_same_negatives() {
     assert_ne!(samples(&bank, 1), samples(&bank, 2));
 }
 
-fn a_constant_scorer_earns_nothing() {
+fn a_constant_scorer_is_at_chance() {
     // With a lead longer than the graph, no pair has ever occurred.
-    let (_, world, model) = setting("edgebank", "lead = 1000 days");
-    assert_eq!(world.evaluate(&model, "").values("auc"), [0.5; 7]);
-    let ranking = world.evaluate(&model, "negatives = ranking");
+    let (_, fixture, model) = setting("edgebank", "lead = 1000 days");
+    assert_eq!(fixture.evaluate(&model, "").values("auc"), [0.5; 7]);
+    let ranking = fixture.evaluate(&model, "negatives = ranking");
     assert_close(&ranking.values("mrr"), &[1.0 / 51.0], 1e-12);
     assert_eq!(ranking.values("hits_10"), [0.0]);
     assert_eq!(
@@ -196,16 +197,27 @@ fn a_constant_scorer_earns_nothing() {
 }
 
 fn ranks_follow_from_the_detail_rows() {
-    let (_, world, model) = setting("pulse", "epochs = 3");
-    let summary = world.evaluate(&model, "negatives = ranking; per_edge = 30");
-    let detail = world.evaluate(&model, "negatives = ranking; per_edge = 30; detail = true");
+    let (_, fixture, model) = setting("pulse", "epochs = 3");
+    let summary = fixture.evaluate(&model, "negatives = ranking; per_edge = 30");
+    let detail = fixture.evaluate(&model, "negatives = ranking; per_edge = 30; detail = true");
     let scores = detail.values("score");
-    let (edges, rivals) = scores.split_at(scores.len() / 31);
-    let ranks = Vec::from_iter(edges.iter().zip(rivals.chunks(30)).map(|(own, rivals)| {
-        let ahead = rivals.iter().filter(|rival| *rival > own).count();
-        let not_behind = rivals.iter().filter(|rival| *rival >= own).count();
-        1.0 + (ahead + not_behind) as f64 / 2.0
-    }));
+    let (edges, candidates) = scores.split_at(scores.len() / 31);
+    let ranks = Vec::from_iter(
+        edges
+            .iter()
+            .zip(candidates.chunks(30))
+            .map(|(own, candidates)| {
+                let ahead = candidates
+                    .iter()
+                    .filter(|candidate| *candidate > own)
+                    .count();
+                let not_behind = candidates
+                    .iter()
+                    .filter(|candidate| *candidate >= own)
+                    .count();
+                1.0 + (ahead + not_behind) as f64 / 2.0
+            }),
+    );
     let mean =
         |of: fn(f64) -> f64| ranks.iter().map(|rank| of(*rank)).sum::<f64>() / ranks.len() as f64;
     assert_close(&summary.values("mrr"), &[mean(f64::recip)], 1e-12);
@@ -229,31 +241,31 @@ fn ranks_follow_from_the_detail_rows() {
         .unwrap();
     let all = model
         .recommend(
-            &world.graph,
-            world.node(src),
+            &fixture.graph,
+            fixture.node(src),
             ts,
             usize::MAX,
             &Monitor::default(),
         )
         .unwrap();
-    assert!(all.contains(&(world.node(dst), scores[row])));
-    assert_ne!(world.score(&model, &[(src, dst, ts)]), [scores[row]]);
+    assert!(all.contains(&(fixture.node(dst), scores[row])));
+    assert_ne!(fixture.score(&model, &[(src, dst, ts)]), [scores[row]]);
 }
 
-fn the_floor_keeps_to_the_lead() {
-    let (events, world, model) = setting("edgebank", "lead = 1 day");
-    let detail = world.evaluate(&model, "detail = true");
+fn the_baseline_respects_the_lead() {
+    let (events, fixture, model) = setting("edgebank", "lead = 1 day");
+    let detail = fixture.evaluate(&model, "detail = true");
     assert_eq!(
         detail.values("score"),
         repeats(&events, &detail.events(), Span::DAY)
     );
-    let summary = world.evaluate(&model, "");
+    let summary = fixture.evaluate(&model, "");
     let folded = Vec::from_iter(summary.values("auc").iter().map(|auc| auc.max(1.0 - auc)));
     assert_close(&summary.values("floor_auc"), &folded, 1e-12);
 }
 
 fn unseen_nodes_can_be_dropped() {
-    let (events, world, model) = setting("edgebank", "");
+    let (events, fixture, model) = setting("edgebank", "");
     let [train, test] = ["train", "test"].map(|part| range_of(&model, part).unwrap());
     let trained_on = events.iter().filter(|event| train.contains(event.2));
     let seen: HashSet<u64> = trained_on.flat_map(|event| [event.0, event.1]).collect();
@@ -269,7 +281,7 @@ fn unseen_nodes_can_be_dropped() {
         "negatives = historical",
         "protocol = dyglib",
     ] {
-        let detail = world.evaluate(
+        let detail = fixture.evaluate(
             &model,
             &format!("{options}; unseen_nodes = drop; detail = true"),
         );
@@ -277,7 +289,7 @@ fn unseen_nodes_can_be_dropped() {
         assert_eq!(of_kind(&detail, "edge"), kept);
     }
     assert!(
-        !world
+        !fixture
             .evaluate(&model, "detail = true")
             .events()
             .iter()
@@ -286,10 +298,10 @@ fn unseen_nodes_can_be_dropped() {
 }
 
 fn inductive_pairs_are_new_since_validation() {
-    let (events, world, model) = setting("edgebank", "split = 40/20/40");
+    let (events, fixture, model) = setting("edgebank", "split = 40/20/40");
     let since = range_of(&model, "validation").unwrap().end;
     let range = Some(TimeRange::since(events[1300].2));
-    let detail = world
+    let detail = fixture
         .try_evaluate(
             &model,
             range,
@@ -310,13 +322,13 @@ fn inductive_pairs_are_new_since_validation() {
 
 /// EdgeBank scores every pair that has occurred 1, so a 0 marks a random receiver.
 fn missing_pairs_are_replaced_only_under_dyglib() {
-    let (_, world, model) = setting("edgebank", "");
+    let (_, fixture, model) = setting("edgebank", "");
     let scores = |given: &str| {
-        let detail = world.evaluate(
+        let detail = fixture.evaluate(
             &model,
             &format!("negatives = inductive; detail = true{given}"),
         );
-        world.score(&model, &of_kind(&detail, "inductive"))
+        fixture.score(&model, &of_kind(&detail, "inductive"))
     };
     let (own, dyglib) = (scores(""), scores("; protocol = dyglib"));
     assert!(own.iter().all(|score| *score == 1.0) && dyglib.contains(&0.0));
@@ -324,8 +336,8 @@ fn missing_pairs_are_replaced_only_under_dyglib() {
 }
 
 fn dyglib_takes_means_over_batches_of_200() {
-    let (events, world, model) = setting("pulse", "split = 50/15/35");
-    let detail = world.evaluate(&model, "protocol = dyglib; detail = true");
+    let (events, fixture, model) = setting("pulse", "split = 50/15/35");
+    let detail = fixture.evaluate(&model, "protocol = dyglib; detail = true");
     let (labels, scores) = against(&detail, &detail.values("score"), "random");
     let with = |label| {
         Vec::from_iter(
@@ -346,7 +358,7 @@ fn dyglib_takes_means_over_batches_of_200() {
         });
         each.sum::<f64>() / 3.0
     };
-    let summary = world.evaluate(&model, "protocol = dyglib");
+    let summary = fixture.evaluate(&model, "protocol = dyglib");
     assert_close(
         &[summary.values("auc")[0], summary.values("ap")[0]],
         &[mean(naive_auc), mean(naive_ap)],
@@ -354,7 +366,7 @@ fn dyglib_takes_means_over_batches_of_200() {
     );
 
     let many = of_kind(
-        &world.evaluate(&model, "protocol = dyglib; per_edge = 20; detail = true"),
+        &fixture.evaluate(&model, "protocol = dyglib; per_edge = 20; detail = true"),
         "random",
     );
     let drawn: HashSet<u64> = many.iter().map(|event| event.1).collect();
@@ -368,10 +380,10 @@ fn a_user_item_graph_gets_no_impossible_negative() {
             .into_iter()
             .map(|(user, item, ts)| (user, 1000 + item, ts)),
     );
-    let world = World::of(&events);
-    let model = world.train("pulse", "");
+    let fixture = TestGraph::of(&events);
+    let model = fixture.train("pulse", "");
     for negatives in ["dins", "random", "historical", "inductive", "ranking"] {
-        let detail = world.evaluate(&model, &format!("negatives = {negatives}; detail = true"));
+        let detail = fixture.evaluate(&model, &format!("negatives = {negatives}; detail = true"));
         assert!(
             detail
                 .events()
@@ -379,13 +391,13 @@ fn a_user_item_graph_gets_no_impossible_negative() {
                 .all(|(user, item, _)| *user < 1000 && *item >= 1000)
         );
     }
-    assert_eq!(world.evaluate(&model, "").at("loop", "auc"), None);
+    assert_eq!(fixture.evaluate(&model, "").at("loop", "auc"), None);
     let best = |node| {
         model
             .recommend(
-                &world.graph,
-                world.node(node),
-                world.graph.now(),
+                &fixture.graph,
+                fixture.node(node),
+                fixture.graph.now(),
                 500,
                 &Monitor::default(),
             )
@@ -394,13 +406,13 @@ fn a_user_item_graph_gets_no_impossible_negative() {
     assert!(
         best(0)
             .iter()
-            .all(|(item, _)| world.graph.receivers().contains(item.0))
+            .all(|(item, _)| fixture.graph.receivers().contains(item.0))
     );
     assert!(!best(0).is_empty() && best(1000).is_empty());
 }
 
 fn bad_requests_are_refused() {
-    let (_, world, model) = setting("edgebank", "");
+    let (_, fixture, model) = setting("edgebank", "");
     for (options, words) in [
         ("negatives = rankin", "did you mean ranking"),
         ("detial = true", "did you mean detail"),
@@ -410,14 +422,14 @@ fn bad_requests_are_refused() {
         ("offsets = 1 day, 24 hours", "twice"),
         ("protocol = dyglib; negatives = dins", "protocol"),
     ] {
-        assert_refused(world.try_evaluate(&model, None, options), words);
+        assert_refused(fixture.try_evaluate(&model, None, options), words);
     }
     assert_refused(
-        world.try_evaluate(&model, Some(TimeRange::before(START)), ""),
+        fixture.try_evaluate(&model, Some(TimeRange::before(START)), ""),
         "holds no edges",
     );
     assert_refused(
-        world.try_evaluate(&world.train("edgebank", "split = 100/0/0"), None, ""),
+        fixture.try_evaluate(&fixture.train("edgebank", "split = 100/0/0"), None, ""),
         "no test range",
     );
 }

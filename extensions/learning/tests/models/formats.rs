@@ -4,16 +4,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use libtest_mimic::Trial;
-use tidegraph_learning::{Model, facts};
+use tidegraph_learning::{Model, metadata_rows};
 
-use crate::labels::{Room, chatter};
-use crate::world::{STEP, World, assert_close, assert_refused, fact, forum, link_kinds};
+use crate::fixture::{
+    STEP, TestGraph, assert_close, assert_refused, forum, link_kinds, metadata_value,
+};
+use crate::labels::{ChatGraph, chat_messages};
 
 pub fn trials() -> Vec<Trial> {
     trials![formats:
-        kept_models_score_as_they_did,
-        kept_label_models_score_as_they_did,
-        facts_name_every_option,
+        stored_models_score_as_they_did,
+        stored_label_models_score_as_they_did,
+        metadata_names_every_option,
         pulse_finds_its_features_by_name,
         bad_files_are_refused,
     ]
@@ -21,9 +23,9 @@ pub fn trials() -> Vec<Trial> {
 
 /// Checks the kept model `name` by its `scores`. One that has no files in `tests/formats` gets them
 /// written, and is returned. Never rewrite one that was released.
-fn check_kept(
+fn check_fixture(
     name: String,
-    world: &World,
+    fixture: &TestGraph,
     train: impl Fn() -> Arc<Model>,
     scores: impl Fn(&Model) -> Vec<f64>,
 ) -> Option<String> {
@@ -36,34 +38,34 @@ fn check_kept(
         std::fs::write(&file, model.export().unwrap()).unwrap();
         std::fs::write(&listed, serde_json::to_vec(&scores(&model)).unwrap()).unwrap();
     }
-    let model = Model::import(&std::fs::read(file).unwrap(), &world.graph).unwrap();
+    let model = Model::import(&std::fs::read(file).unwrap(), &fixture.graph).unwrap();
     let expected: Vec<f64> = serde_json::from_slice(&std::fs::read(listed).unwrap()).unwrap();
     let tolerance = if name == "pulse-1" { 1e-12 } else { 1e-5 };
     assert_close(&scores(&model), &expected, tolerance);
     is_new.then_some(name)
 }
 
-fn kept_models_score_as_they_did() {
+fn stored_models_score_as_they_did() {
     let events = forum(900);
-    let world = World::of(&events);
+    let fixture = TestGraph::of(&events);
     let asked = events.iter().zip(&events[3..]).step_by(23);
     let asked =
         Vec::from_iter(asked.flat_map(|(edge, next)| [*edge, (edge.0, next.1, next.2 + STEP)]));
     let kept = link_kinds().map(|kind| (kind, "1"));
     let kept = kept.chain([("edgebank", "1-fingerprint")]);
     let written = Vec::from_iter(kept.filter_map(|(kind, format)| {
-        let train = || world.train(kind, if kind == "pulse" { "dim = 8" } else { "" });
-        check_kept(format!("{kind}-{format}"), &world, train, |model| {
-            world.score(model, &asked)
+        let train = || fixture.train(kind, if kind == "pulse" { "dim = 8" } else { "" });
+        check_fixture(format!("{kind}-{format}"), &fixture, train, |model| {
+            fixture.score(model, &asked)
         })
     }));
     assert!(written.is_empty(), "commit the new files of {written:?}");
 }
 
-fn kept_label_models_score_as_they_did() {
-    let messages = chatter(600);
-    let (room, asked) = (
-        Room::of(&messages),
+fn stored_label_models_score_as_they_did() {
+    let messages = chat_messages(600);
+    let (chat, asked) = (
+        ChatGraph::of(&messages),
         Vec::from_iter(messages.iter().step_by(9).cloned()),
     );
     let kept = [
@@ -72,17 +74,17 @@ fn kept_label_models_score_as_they_did() {
         ("tgn", "undersample = 3"),
     ];
     let written = Vec::from_iter(kept.into_iter().filter_map(|(kind, options)| {
-        let train = || room.train(kind, &format!("label = paid; {options}"));
-        check_kept(format!("{kind}-label-2"), &room.0, train, |model| {
-            room.scores(model, &asked)
+        let train = || chat.train(kind, &format!("label = paid; {options}"));
+        check_fixture(format!("{kind}-label-2"), &chat.0, train, |model| {
+            chat.scores(model, &asked)
         })
     }));
     assert!(written.is_empty(), "commit the new files of {written:?}");
 }
 
-fn facts_name_every_option() {
-    let world = World::of(&forum(300));
-    let model = world.train(
+fn metadata_names_every_option() {
+    let fixture = TestGraph::of(&forum(300));
+    let model = fixture.train(
         "pulse",
         "negatives = historical + random; lead = 1 day; without = loop, sender",
     );
@@ -96,9 +98,9 @@ fn facts_name_every_option() {
         ("layers", "2"),
         ("temporal_horizon", "1 day"),
     ] {
-        assert_eq!(fact(&model, name).as_deref(), Some(value));
+        assert_eq!(metadata_value(&model, name).as_deref(), Some(value));
     }
-    let bank = facts(&world.train("edgebank", "").description()).unwrap();
+    let bank = metadata_rows(&fixture.train("edgebank", "").description()).unwrap();
     let names = Vec::from_iter(bank.iter().map(|(name, _)| name));
     assert_eq!(
         names,
@@ -108,8 +110,8 @@ fn facts_name_every_option() {
 
 fn pulse_finds_its_features_by_name() {
     let events = forum(300);
-    let world = World::of(&events);
-    let model = world.train("pulse", "");
+    let fixture = TestGraph::of(&events);
+    let model = fixture.train("pulse", "");
     let renamed = |name: &str| {
         let description = model
             .description()
@@ -117,24 +119,24 @@ fn pulse_finds_its_features_by_name() {
         Model::load(&description, &model.weights().unwrap())
     };
     assert_ne!(
-        world.score(&renamed("dst.sent.count").unwrap(), &events),
-        world.score(&model, &events)
+        fixture.score(&renamed("dst.sent.count").unwrap(), &events),
+        fixture.score(&model, &events)
     );
     assert_refused(renamed("src.mood"), "src.mood, which this release lacks");
 }
 
 fn bad_files_are_refused() {
-    let world = World::of(&forum(300));
-    let model = world.train("pulse", "");
+    let fixture = TestGraph::of(&forum(300));
+    let model = fixture.train("pulse", "");
     let (file, weights) = (model.export().unwrap(), model.weights().unwrap());
     for broken in [&[][..], b"src,dst,ts\n1,2,3\n", &file[..file.len() - 4]] {
         assert_refused(
-            Model::import(broken, &world.graph),
+            Model::import(broken, &fixture.graph),
             "not a whole safetensors file",
         );
     }
     assert_refused(
-        Model::import(&weights, &world.graph),
+        Model::import(&weights, &fixture.graph),
         "describes no Tidegraph model",
     );
     let changed = |old, new| Model::load(&model.description().replace(old, new), &weights);

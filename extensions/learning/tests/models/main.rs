@@ -18,6 +18,7 @@ macro_rules! trials {
 
 mod cross_validation;
 mod evaluation;
+mod fixture;
 mod formats;
 mod labels;
 mod metrics;
@@ -25,7 +26,6 @@ mod networks;
 mod seen_edges;
 mod suite;
 mod training;
-mod world;
 
 use libtest_mimic::{Arguments, Trial};
 

@@ -3,7 +3,7 @@
 use libtest_mimic::Trial;
 use tidegraph_learning::{auc, average_precision};
 
-use crate::world::{Dice, assert_close};
+use crate::fixture::{TestRng, assert_close};
 
 pub fn trials() -> Vec<Trial> {
     trials![metrics: they_equal_their_definitions, they_equal_scikit_learn, they_are_absent_where_undefined]
@@ -29,7 +29,7 @@ pub fn naive_ap(labels: &[bool], scores: &[f64]) -> f64 {
 }
 
 fn they_equal_their_definitions() {
-    let mut dice = Dice::new(1);
+    let mut rng = TestRng::new(1);
     let values = [
         0.0,
         -0.0,
@@ -42,10 +42,10 @@ fn they_equal_their_definitions() {
         7.0,
     ];
     for _ in 0..500 {
-        let (length, levels) = (dice.below(60), 1 + dice.below(values.len()));
+        let (length, levels) = (rng.below(60), 1 + rng.below(values.len()));
         let mut labels = vec![true, false];
-        labels.extend((0..length).map(|_| dice.below(3) == 0));
-        let scores = Vec::from_iter(labels.iter().map(|_| values[dice.below(levels)]));
+        labels.extend((0..length).map(|_| rng.below(3) == 0));
+        let scores = Vec::from_iter(labels.iter().map(|_| values[rng.below(levels)]));
         let ours = [auc(&labels, &scores), average_precision(&labels, &scores)].map(Option::unwrap);
         assert_close(
             &ours,

@@ -7,8 +7,8 @@ use libtest_mimic::Trial;
 use tidegraph_core::TimeRange;
 use tidegraph_learning::{Evaluation, Model};
 
-use crate::labels::{Room, chatter};
-use crate::world::{Event, World, forum, listening, options, range_of};
+use crate::fixture::{Event, TestGraph, forum, options, range_of, recording_monitor};
+use crate::labels::{ChatGraph, chat_messages};
 
 pub fn trials() -> Vec<Trial> {
     trials![seen_edges:
@@ -16,14 +16,14 @@ pub fn trials() -> Vec<Trial> {
         a_label_model_says_so_too,
         the_data_is_recognised_in_any_graph,
         other_data_of_the_same_times_is_not_reported,
-        kept_models_report_by_fingerprint_or_by_time,
+        stored_models_report_by_fingerprint_or_by_time,
     ]
 }
 
 /// The notice about seen edges, if an evaluation gives one.
-fn notice(world: &World, model: &Arc<Model>, range: Option<TimeRange>) -> Option<String> {
-    let (monitor, notices) = listening();
-    let evaluation = Evaluation::new(model.clone(), world.graph.clone(), range, options(""));
+fn notice(fixture: &TestGraph, model: &Arc<Model>, range: Option<TimeRange>) -> Option<String> {
+    let (monitor, notices) = recording_monitor();
+    let evaluation = Evaluation::new(model.clone(), fixture.graph.clone(), range, options(""));
     evaluation.unwrap().run(&monitor).unwrap();
     notices.try_iter().find(|it| it.contains("the model was"))
 }
@@ -42,9 +42,9 @@ fn expected(model: &Model, events: &[Event]) -> String {
 
 fn trained_and_validated_edges_are_counted() {
     let events = forum(900);
-    let world = World::of(&events);
-    let model = world.train("pulse", "");
-    let said = |range| notice(&world, &model, range);
+    let fixture = TestGraph::of(&events);
+    let model = fixture.train("pulse", "");
+    let said = |range| notice(&fixture, &model, range);
     let all = said(Some(TimeRange::ALL)).unwrap();
     assert!(all.starts_with(&expected(&model, &events)), "{all}");
     let test = range_of(&model, "test").unwrap();
@@ -57,50 +57,50 @@ fn trained_and_validated_edges_are_counted() {
 }
 
 fn a_label_model_says_so_too() {
-    let room = Room::of(&chatter(1000));
-    let model = room.train("pulse", "label = paid");
-    let said = notice(&room.0, &model, range_of(&model, "train")).unwrap();
+    let chat = ChatGraph::of(&chat_messages(1000));
+    let model = chat.train("pulse", "label = paid");
+    let said = notice(&chat.0, &model, range_of(&model, "train")).unwrap();
     assert!(said.starts_with("the model was trained on"), "{said}");
-    assert_eq!(notice(&room.0, &model, None), None);
+    assert_eq!(notice(&chat.0, &model, None), None);
 }
 
 fn the_data_is_recognised_in_any_graph() {
     let events = forum(900);
-    let file = World::of(&events).train("pulse", "").export().unwrap();
+    let file = TestGraph::of(&events).train("pulse", "").export().unwrap();
     let reversed = Vec::from_iter(events.iter().rev().copied());
     let replies = Vec::from_iter(events.iter().filter(|it| it.0 != it.1).copied());
     for copy in [&reversed[..], &replies, &events[600..]] {
-        let world = World::of(copy);
-        let model = Arc::new(Model::import(&file, &world.graph).unwrap());
-        let said = notice(&world, &model, Some(TimeRange::ALL)).unwrap();
+        let fixture = TestGraph::of(copy);
+        let model = Arc::new(Model::import(&file, &fixture.graph).unwrap());
+        let said = notice(&fixture, &model, Some(TimeRange::ALL)).unwrap();
         assert!(said.starts_with(&expected(&model, copy)), "{said}");
     }
 }
 
 fn other_data_of_the_same_times_is_not_reported() {
     let events = forum(900);
-    let model = World::of(&events).train("pulse", "");
+    let model = TestGraph::of(&events).train("pulse", "");
     // The same nodes at the same times, and the same first edge, but paired otherwise.
     let mut other = events.clone();
     for (event, source) in other[1..].iter_mut().zip(events.iter().rev()) {
         (event.0, event.1) = (source.0, source.1);
     }
-    let said = notice(&World::of(&other), &model, Some(TimeRange::ALL));
+    let said = notice(&TestGraph::of(&other), &model, Some(TimeRange::ALL));
     assert_eq!(said, None);
 }
 
 /// Both were trained on this graph, the first by a release that stored no fingerprint.
-fn kept_models_report_by_fingerprint_or_by_time() {
+fn stored_models_report_by_fingerprint_or_by_time() {
     let events = forum(900);
-    let world = World::of(&events);
+    let fixture = TestGraph::of(&events);
     for (name, condition) in [
         ("pulse-1", "if this graph holds its training data, "),
         ("edgebank-1-fingerprint", ""),
     ] {
         let path = format!("tests/formats/{name}.safetensors");
         let file = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
-        let model = Arc::new(Model::import(&file, &world.graph).unwrap());
-        let said = notice(&world, &model, Some(TimeRange::ALL)).unwrap();
+        let model = Arc::new(Model::import(&file, &fixture.graph).unwrap());
+        let said = notice(&fixture, &model, Some(TimeRange::ALL)).unwrap();
         let start = format!("{condition}{}", expected(&model, &events));
         assert!(said.starts_with(&start), "{said}");
     }

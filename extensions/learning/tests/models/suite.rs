@@ -7,9 +7,9 @@ use tidegraph_core::{Monitor, Span, Timestamp};
 use tidegraph_learning::Model;
 use tidegraph_storage::{Access, NodeId, Side, Store};
 
-use crate::world::{
-    Event, START, STEP, World, assert_close, assert_refused, fact, forum, link_kinds, noise,
-    range_of,
+use crate::fixture::{
+    Event, START, STEP, TestGraph, assert_close, assert_refused, forum, link_kinds, metadata_value,
+    noise, range_of,
 };
 
 const EDGES: usize = 600;
@@ -29,7 +29,7 @@ pub fn trials() -> Vec<Trial> {
         the_seed_decides_the_weights,
         no_edge_inside_the_lead_changes_a_score,
         a_step_that_reaches_into_the_lead_is_not_read,
-        test_edges_have_no_say_in_training,
+        test_edges_do_not_affect_training,
         every_strategy_trains,
         recommend_ranks_every_receiver,
         recommend_keeps_to_possible_edges,
@@ -56,11 +56,11 @@ fn has_weights(kind: &str) -> bool {
     kind != "edgebank"
 }
 
-fn trained(kind: &str, options: &str) -> (Vec<Event>, World, Arc<Model>) {
+fn trained(kind: &str, options: &str) -> (Vec<Event>, TestGraph, Arc<Model>) {
     let events = forum(EDGES);
-    let world = World::of(&events);
-    let model = world.train(kind, options);
-    (events, world, model)
+    let fixture = TestGraph::of(&events);
+    let model = fixture.train(kind, options);
+    (events, fixture, model)
 }
 
 /// A model may cache by a snapshot's version, which names a graph only within one database.
@@ -93,13 +93,13 @@ fn before(events: &[Event], ts: Timestamp) -> Vec<Event> {
 }
 
 fn later_and_simultaneous_edges_change_no_score(kind: &'static str) {
-    let (events, world, model) = trained(kind, "");
+    let (events, fixture, model) = trained(kind, "");
     for cut in [130, 380, 560] {
         let ts = events[cut].2;
         let asked = at(&events[cut - 20..cut + 20], ts);
-        let past = World::of(&before(&events, ts));
+        let past = TestGraph::of(&before(&events, ts));
         assert_close(
-            &world.score(&model, &asked),
+            &fixture.score(&model, &asked),
             &past.score(&copy(&model), &asked),
             tolerance(kind),
         );
@@ -107,51 +107,51 @@ fn later_and_simultaneous_edges_change_no_score(kind: &'static str) {
 }
 
 fn order_number_and_batching_change_no_score(kind: &'static str) {
-    let (events, world, model) = trained(kind, "");
+    let (events, fixture, model) = trained(kind, "");
     let mut asked = queries(&events);
-    let mut together = world.score(&model, &asked);
+    let mut together = fixture.score(&model, &asked);
     for size in [1, 7] {
         let apart = asked
             .chunks(size)
-            .flat_map(|some| world.score(&model, some));
+            .flat_map(|some| fixture.score(&model, some));
         assert_close(&Vec::from_iter(apart), &together, tolerance(kind));
     }
     asked.reverse();
     together.reverse();
     assert_close(
-        &world.score(&model, &asked.repeat(3)),
+        &fixture.score(&model, &asked.repeat(3)),
         &together.repeat(3),
         tolerance(kind),
     );
-    assert!(world.score(&model, &[]).is_empty());
+    assert!(fixture.score(&model, &[]).is_empty());
 }
 
 fn the_epoch_of_the_clock_changes_no_score(kind: &'static str) {
-    let (events, world, model) = trained(kind, "");
+    let (events, fixture, model) = trained(kind, "");
     for weeks in [2800, -2800] {
         let shifted = Vec::from_iter(
             events
                 .iter()
                 .map(|(src, dst, ts)| (*src, *dst, *ts + Span::WEEK * weeks)),
         );
-        let other = World::of(&shifted);
+        let other = TestGraph::of(&shifted);
         let scores = other.score(&other.train(kind, ""), &queries(&shifted));
         assert_close(
             &scores,
-            &world.score(&model, &queries(&events)),
+            &fixture.score(&model, &queries(&events)),
             tolerance(kind),
         );
     }
 }
 
 fn a_reopened_or_imported_model_scores_the_same(kind: &'static str) {
-    let (events, world, model) = trained(kind, "lead = 1 hour");
-    let expected = world.score(&model, &queries(&events));
-    let World {
+    let (events, fixture, model) = trained(kind, "lead = 1 hour");
+    let expected = fixture.score(&model, &queries(&events));
+    let TestGraph {
         graph,
         store,
         folder,
-    } = world;
+    } = fixture;
     store
         .put_model(
             "m",
@@ -166,33 +166,33 @@ fn a_reopened_or_imported_model_scores_the_same(kind: &'static str) {
     let store = Store::open(folder.path(), Access::ReadOnly).unwrap();
     let weights = store.weights_at(&store.latest().unwrap(), "m");
     let (stored, weights) = (store.model("m").unwrap(), weights.unwrap().unwrap());
-    let world = World {
+    let fixture = TestGraph {
         graph: store.snapshot("g").unwrap(),
         store,
         folder,
     };
     let loaded = Model::load(&stored.description, &weights).unwrap();
-    let imported = Model::import(&model.export().unwrap(), &world.graph).unwrap();
+    let imported = Model::import(&model.export().unwrap(), &fixture.graph).unwrap();
     for copy in [loaded, imported] {
-        assert_eq!(world.score(&copy, &queries(&events)), expected);
-        assert_eq!(fact(&copy, "kind").unwrap(), kind);
+        assert_eq!(fixture.score(&copy, &queries(&events)), expected);
+        assert_eq!(metadata_value(&copy, "kind").unwrap(), kind);
     }
 }
 
 fn random_edges_cannot_be_predicted(kind: &'static str) {
-    let world = World::of(&noise(3000));
-    let model = world.train(kind, "negatives = random; split = 40/10/50; epochs = 2");
-    let auc = world.evaluate(&model, "negatives = random").values("auc")[0];
+    let fixture = TestGraph::of(&noise(3000));
+    let model = fixture.train(kind, "negatives = random; split = 40/10/50; epochs = 2");
+    let auc = fixture.evaluate(&model, "negatives = random").values("auc")[0];
     assert!((auc - 0.5).abs() < 0.04, "{auc}");
 }
 
 fn structure_is_learned_and_passes_one_sigmoid(kind: &'static str) {
-    let world = World::of(&forum(2000));
-    let model = world.train(kind, "negatives = random; epochs = 5");
-    let auc = world.evaluate(&model, "negatives = random").values("auc")[0];
+    let fixture = TestGraph::of(&forum(2000));
+    let model = fixture.train(kind, "negatives = random; epochs = 5");
+    let auc = fixture.evaluate(&model, "negatives = random").values("auc")[0];
     assert!(auc > if has_weights(kind) { 0.75 } else { 0.55 }, "{auc}");
     // A second sigmoid would hold every score between 0.5 and 0.732.
-    let scores = world
+    let scores = fixture
         .evaluate(&model, "negatives = random; detail = true")
         .values("score");
     assert!(scores.iter().all(|score| (0.0..=1.0).contains(score)));
@@ -202,11 +202,11 @@ fn structure_is_learned_and_passes_one_sigmoid(kind: &'static str) {
 fn a_hub_is_read_at_its_newest_edges(kind: &'static str) {
     let (mut events, _, model) = trained(kind, "");
     let end = events[EDGES - 1].2;
-    events.extend((1..500).map(|place| (1000 + place, 0, end + STEP * place as i64)));
+    events.extend((1..500).map(|index| (1000 + index, 0, end + STEP * index as i64)));
     let last = end + STEP * 500;
     let score_after = |sender: u64, ts: Timestamp| {
-        let world = World::of(&[&events[..], &[(sender, 0, ts)]].concat());
-        world.score(
+        let fixture = TestGraph::of(&[&events[..], &[(sender, 0, ts)]].concat());
+        fixture.score(
             &copy(&model),
             &[(5000, 0, last + STEP), (5001, 0, last + STEP)],
         )
@@ -226,16 +226,16 @@ fn the_order_of_inserts_changes_no_score(kind: &'static str) {
     } else {
         ""
     };
-    let (events, world, model) = trained(kind, options);
-    let mut moments = Vec::from_iter(events.chunk_by(|left, right| left.2 == right.2));
-    moments.sort_by_key(|tied| (tied[0].2.0 / STEP.0 * 7919) % 101);
-    let cut = moments.len() * 9 / 10;
-    let scrambled = World::build(
-        &[&moments[..cut].concat(), &moments[cut..].concat()],
+    let (events, fixture, model) = trained(kind, options);
+    let mut stats = Vec::from_iter(events.chunk_by(|left, right| left.2 == right.2));
+    stats.sort_by_key(|tied| (tied[0].2.0 / STEP.0 * 7919) % 101);
+    let cut = stats.len() * 9 / 10;
+    let scrambled = TestGraph::build(
+        &[&stats[..cut].concat(), &stats[cut..].concat()],
         false,
         1.0,
     );
-    let (asked, expected) = (queries(&events), world.score(&model, &queries(&events)));
+    let (asked, expected) = (queries(&events), fixture.score(&model, &queries(&events)));
     assert_close(
         &scrambled.score(&copy(&model), &asked),
         &expected,
@@ -243,7 +243,7 @@ fn the_order_of_inserts_changes_no_score(kind: &'static str) {
     );
     if reads_features {
         assert_ne!(
-            World::build(&[&events], false, -1.0).score(&copy(&model), &asked),
+            TestGraph::build(&[&events], false, -1.0).score(&copy(&model), &asked),
             expected
         );
     }
@@ -253,9 +253,9 @@ fn unseen_and_not_yet_seen_nodes_score_alike(kind: &'static str) {
     let (mut events, _, model) = trained(kind, "");
     let ts = events[EDGES - 1].2 + STEP;
     events.extend([(700, 0, ts), (700, 700, ts), (1, 701, ts + STEP)]);
-    let (world, model) = (World::of(&events), copy(&model));
+    let (fixture, model) = (TestGraph::of(&events), copy(&model));
     let ask = |one, two| {
-        world.score(
+        fixture.score(
             &model,
             &[(one, 0, ts), (0, one, ts), (one, one, ts), (one, two, ts)],
         )
@@ -268,7 +268,7 @@ fn unseen_and_not_yet_seen_nodes_score_alike(kind: &'static str) {
     assert_close(&ask(700, 701), &ask(900, 901), tolerance(kind));
     let extremes = [Timestamp::MIN, START, Timestamp::MAX].map(|ts| (0, 1, ts));
     assert!(
-        world
+        fixture
             .score(&model, &extremes)
             .iter()
             .all(|score| (0.0..=1.0).contains(score))
@@ -276,8 +276,8 @@ fn unseen_and_not_yet_seen_nodes_score_alike(kind: &'static str) {
 }
 
 fn the_seed_decides_the_weights(kind: &'static str) {
-    let (_, world, model) = trained(kind, "seed = 4; epochs = 2");
-    let weights = |options| world.train(kind, options).weights().unwrap();
+    let (_, fixture, model) = trained(kind, "seed = 4; epochs = 2");
+    let weights = |options| fixture.train(kind, options).weights().unwrap();
     assert!(weights("seed = 4; epochs = 2") == model.weights().unwrap());
     assert_eq!(
         weights("seed = 5; epochs = 2") != model.weights().unwrap(),
@@ -286,66 +286,76 @@ fn the_seed_decides_the_weights(kind: &'static str) {
 }
 
 fn no_edge_inside_the_lead_changes_a_score(kind: &'static str) {
-    let (events, world, model) = trained(kind, "lead = 1 day");
+    let (events, fixture, model) = trained(kind, "lead = 1 day");
     let ts = events[550].2;
     let asked = at(&events[400..560], ts);
-    let scores = world.score(&model, &asked);
-    let known = World::of(&before(&events, ts - Span::DAY));
+    let scores = fixture.score(&model, &asked);
+    let known = TestGraph::of(&before(&events, ts - Span::DAY));
     assert_close(
         &known.score(&copy(&model), &asked),
         &scores,
         tolerance(kind),
     );
-    let less = World::of(&before(&events, ts - Span::HOUR * 30));
+    let less = TestGraph::of(&before(&events, ts - Span::HOUR * 30));
     assert_ne!(less.score(&copy(&model), &asked), scores);
-    let best = |world: &World| {
+    let best = |fixture: &TestGraph| {
         let best = copy(&model)
-            .recommend(&world.graph, world.node(1), ts, 1000, &Monitor::default())
+            .recommend(
+                &fixture.graph,
+                fixture.node(1),
+                ts,
+                1000,
+                &Monitor::default(),
+            )
             .unwrap();
         Vec::from_iter(best.into_iter().map(|(_, score)| score))
     };
-    assert_close(&best(&known), &best(&world), tolerance(kind));
+    assert_close(&best(&known), &best(&fixture), tolerance(kind));
 }
 
 /// An edge at 9:50 is stored at 9:00, yet lies inside a lead of 20 minutes before 10:00.
 fn a_step_that_reaches_into_the_lead_is_not_read(kind: &'static str) {
     let (events, lead) = (forum(EDGES), Span::MINUTE * 20);
-    let world = World::coarse(&events, Span::HOUR);
-    let model = world.train(kind, &format!("lead = {lead}"));
+    let fixture = TestGraph::coarse(&events, Span::HOUR);
+    let model = fixture.train(kind, &format!("lead = {lead}"));
     let late = |event: &&Event| event.2 >= event.2.floor(Span::HOUR) + Span::MINUTE * 40;
     for (_, _, inside) in events[300..].iter().filter(late).take(4) {
         let ts = inside.floor(Span::HOUR) + Span::HOUR;
         let asked = at(&events[280..340], ts);
-        let known = World::coarse(&before(&events, ts - lead), Span::HOUR);
+        let known = TestGraph::coarse(&before(&events, ts - lead), Span::HOUR);
         let scores = known.score(&copy(&model), &asked);
-        assert_close(&world.score(&model, &asked), &scores, tolerance(kind));
+        assert_close(&fixture.score(&model, &asked), &scores, tolerance(kind));
     }
 }
 
-fn test_edges_have_no_say_in_training(kind: &'static str) {
+fn test_edges_do_not_affect_training(kind: &'static str) {
     let events = forum(EDGES);
     let (validate_from, test_from) = (events[400].2, events[520].2);
     let options = format!("validate_from = {validate_from}; test_from = {test_from}; epochs = 2");
-    let model = World::of(&events).train(kind, &options);
+    let model = TestGraph::of(&events).train(kind, &options);
     // Each known edge recurs in the test range, where offset and temporal negatives would meet it.
     let mut changed = before(&events, test_from);
     let echoes = events[300..520]
         .iter()
         .map(|(src, dst, ts)| (*src, *dst, *ts + Span::HOUR * 12));
     changed.extend(echoes.filter(|echo| echo.2 >= test_from));
-    let other = World::of(&changed).train(kind, &options);
+    let other = TestGraph::of(&changed).train(kind, &options);
     assert!(other.weights().unwrap() == model.weights().unwrap());
-    assert_eq!(fact(&other, "val_ap"), fact(&model, "val_ap"));
+    assert_eq!(
+        metadata_value(&other, "val_ap"),
+        metadata_value(&model, "val_ap")
+    );
 
     let once = format!("validate_from = {validate_from}; test_from = {test_from}");
     changed.retain(|event| event.2 <= validate_from || event.2 >= test_from);
-    let [first, second] = [&events, &changed].map(|events| World::of(events).train(kind, &once));
+    let [first, second] =
+        [&events, &changed].map(|events| TestGraph::of(events).train(kind, &once));
     assert!(first.weights().unwrap() == second.weights().unwrap());
     assert_eq!(range_of(&first, "train").unwrap().end, validate_from);
 }
 
 fn every_strategy_trains(kind: &'static str) {
-    let world = World::of(&forum(300));
+    let fixture = TestGraph::of(&forum(300));
     for negatives in [
         "historical",
         "inductive",
@@ -353,7 +363,7 @@ fn every_strategy_trains(kind: &'static str) {
         "dins-temporal",
         "dins-sender",
     ] {
-        let trained = world
+        let trained = fixture
             .try_train(
                 kind,
                 &format!("negatives = {negatives}"),
@@ -361,8 +371,11 @@ fn every_strategy_trains(kind: &'static str) {
             )
             .unwrap();
         assert_eq!(trained.epochs.num_rows(), usize::from(has_weights(kind)));
-        assert_eq!(fact(&trained.model, "val_ap").is_some(), has_weights(kind));
-        let ranking = world.evaluate(
+        assert_eq!(
+            metadata_value(&trained.model, "val_ap").is_some(),
+            has_weights(kind)
+        );
+        let ranking = fixture.evaluate(
             &Arc::new(trained.model),
             "negatives = ranking; per_edge = 5",
         );
@@ -372,7 +385,7 @@ fn every_strategy_trains(kind: &'static str) {
 
 fn recommend_ranks_every_receiver(kind: &'static str) {
     // Trained against receivers alone, a model has one head, so score() is an oracle.
-    let (events, world, model) = trained(kind, "negatives = random");
+    let (events, fixture, model) = trained(kind, "negatives = random");
     let (node, ts) = (events[399].1, events[400].2);
     let mut seen = Vec::from_iter(
         before(&events, ts)
@@ -384,8 +397,8 @@ fn recommend_ranks_every_receiver(kind: &'static str) {
     seen.retain(|other| *other != node);
     let ranked = model
         .recommend(
-            &world.graph,
-            world.node(node),
+            &fixture.graph,
+            fixture.node(node),
             ts,
             usize::MAX,
             &Monitor::default(),
@@ -393,28 +406,28 @@ fn recommend_ranks_every_receiver(kind: &'static str) {
         .unwrap();
     let (mut names, scores): (Vec<u64>, Vec<f64>) = ranked
         .iter()
-        .map(|(other, score)| (world.graph.name(*other).parse::<u64>().unwrap(), *score))
+        .map(|(other, score)| (fixture.graph.name(*other).parse::<u64>().unwrap(), *score))
         .unzip();
     let asked = Vec::from_iter(names.iter().map(|other| (node, *other, ts)));
-    assert_close(&scores, &world.score(&model, &asked), tolerance(kind));
+    assert_close(&scores, &fixture.score(&model, &asked), tolerance(kind));
     assert!(scores.is_sorted_by(|left, right| left >= right));
     names.sort_unstable();
     assert_eq!(names, seen);
     let best = |node, ts, k| {
         model
-            .recommend(&world.graph, node, ts, k, &Monitor::default())
+            .recommend(&fixture.graph, node, ts, k, &Monitor::default())
             .unwrap()
     };
-    assert_eq!(best(world.node(node), ts, 5), ranked[..5]);
+    assert_eq!(best(fixture.node(node), ts, 5), ranked[..5]);
     assert_eq!(best(NodeId::UNSEEN, ts, 3).len(), 3);
     assert!(
-        best(world.node(node), ts, 0).is_empty() && best(world.node(node), START, 5).is_empty()
+        best(fixture.node(node), ts, 0).is_empty() && best(fixture.node(node), START, 5).is_empty()
     );
 }
 
 fn recommend_keeps_to_possible_edges(kind: &'static str) {
-    let world = World::build(&[&forum(300)], true, 1.0);
-    let (model, graph) = (world.train(kind, ""), &world.graph);
+    let fixture = TestGraph::build(&[&forum(300)], true, 1.0);
+    let (model, graph) = (fixture.train(kind, ""), &fixture.graph);
     for (side, other) in [(Side::Src, Side::Dst), (Side::Dst, Side::Src)] {
         let best = model
             .recommend(
@@ -430,9 +443,9 @@ fn recommend_keeps_to_possible_edges(kind: &'static str) {
 }
 
 fn embeddings_are_given_or_refused(kind: &'static str) {
-    let (events, world, model) = trained(kind, "");
-    let nodes = [world.node(0), NodeId::UNSEEN].map(|node| (node, events[500].2));
-    let embedded = model.embed(&world.graph, &nodes, &Monitor::default());
+    let (events, fixture, model) = trained(kind, "");
+    let nodes = [fixture.node(0), NodeId::UNSEEN].map(|node| (node, events[500].2));
+    let embedded = model.embed(&fixture.graph, &nodes, &Monitor::default());
     match model.embedding_width() {
         Ok(width) => {
             let (values, _) = embedded.unwrap();

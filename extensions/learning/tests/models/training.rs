@@ -6,19 +6,20 @@ use libtest_mimic::Trial;
 use tidegraph_core::{Event, Monitor, TimeRange};
 use tidegraph_learning::Error;
 
-use crate::world::{
-    START, STEP, Table, World, assert_refused, fact, forum, listening, noise, options, range_of,
+use crate::fixture::{
+    ResultTable, START, STEP, TestGraph, assert_refused, forum, metadata_value, noise, options,
+    range_of, recording_monitor,
 };
 
 pub fn trials() -> Vec<Trial> {
     trials![training:
         splits_are_cut_between_timestamps,
-        times_place_the_cuts,
+        times_set_the_split,
         the_best_epoch_is_kept_and_patience_ends_training,
         validation_is_an_evaluation_of_its_range,
         without_validation_the_last_epoch_is_kept,
         the_loss_is_a_sum_over_kinds_or_samples,
-        dins_teaches_when,
+        dins_beats_random_negatives_on_timing,
         a_network_learns_from_a_small_graph_by_default,
         cancelling_keeps_the_best_finished_epoch,
         bad_options_are_refused,
@@ -39,43 +40,43 @@ pub fn cancelling_at(task: &'static str, inner: Monitor) -> Monitor {
 
 fn splits_are_cut_between_timestamps() {
     let events =
-        Vec::from_iter((0..100).map(|place| (place, place + 1, START + STEP * (place as i64 / 8))));
-    let world = World::of(&events);
+        Vec::from_iter((0..100).map(|index| (index, index + 1, START + STEP * (index as i64 / 8))));
+    let fixture = TestGraph::of(&events);
     let sizes = |options| {
-        let model = world.train("edgebank", options);
+        let model = fixture.train("edgebank", options);
         ["train", "validation", "test"]
-            .map(|part| range_of(&model, part).map(|range| world.graph.count(range)))
+            .map(|part| range_of(&model, part).map(|range| fixture.graph.count(range)))
     };
     assert_eq!(sizes(""), [Some(72), Some(16), Some(12)]);
     assert_eq!(sizes("split = 40/0/60"), [Some(40), None, Some(60)]);
     assert_eq!(sizes("split = 80/20/0"), [Some(80), Some(20), None]);
     assert_eq!(sizes("split = 100/0/0"), [Some(100), None, None]);
-    let three_moments = World::of(&events[..24]).train("edgebank", "");
+    let three_moments = TestGraph::of(&events[..24]).train("edgebank", "");
     for part in ["train", "validation", "test"] {
         let range = range_of(&three_moments, part).unwrap();
-        assert_eq!(world.graph.count(range), 8);
+        assert_eq!(fixture.graph.count(range), 8);
     }
-    let moment = World::of(&events[..8]);
+    let moment = TestGraph::of(&events[..8]);
     assert_refused(
         moment.try_train("pulse", "", &Monitor::default()),
         "too few different times",
     );
     assert_eq!(
-        fact(&moment.train("pulse", "split = 100/0/0"), "epochs").unwrap(),
+        metadata_value(&moment.train("pulse", "split = 100/0/0"), "epochs").unwrap(),
         "1"
     );
 }
 
-fn times_place_the_cuts() {
+fn times_set_the_split() {
     let events =
-        Vec::from_iter((0..100).map(|place| (place, place + 1, START + STEP * place as i64)));
-    let world = World::of(&events);
+        Vec::from_iter((0..100).map(|index| (index, index + 1, START + STEP * index as i64)));
+    let fixture = TestGraph::of(&events);
     let sizes = |options: String| {
-        let model = world.train("edgebank", &options);
+        let model = fixture.train("edgebank", &options);
         ["train", "validation", "test"]
-            .map(|part| range_of(&model, part).map_or(0, |range| world.graph.count(range)))
+            .map(|part| range_of(&model, part).map_or(0, |range| fixture.graph.count(range)))
     };
-    let [early, late] = [20, 85].map(|place| events[place].2);
+    let [early, late] = [20, 85].map(|index| events[index].2);
     assert_eq!(
         sizes(format!("validate_from = {early}; test_from = {late}")),
         [20, 65, 15]
@@ -100,23 +101,23 @@ fn times_place_the_cuts() {
         (format!("test_from = {late}; split = 80/10/10"), "either"),
     ] {
         assert_refused(
-            world.try_train("edgebank", &options, &Monitor::default()),
+            fixture.try_train("edgebank", &options, &Monitor::default()),
             words,
         );
     }
 }
 
 fn the_best_epoch_is_kept_and_patience_ends_training() {
-    let world = World::of(&noise(600));
-    let (monitor, notices) = listening();
-    let trained = world
+    let fixture = TestGraph::of(&noise(600));
+    let (monitor, notices) = recording_monitor();
+    let trained = fixture
         .try_train(
             "pulse",
             "negatives = random; epochs = 40; patience = 2",
             &monitor,
         )
         .unwrap();
-    let epochs = Table(trained.epochs);
+    let epochs = ResultTable(trained.epochs);
     assert_eq!(
         epochs.names(),
         "epoch edges samples seconds loss val_auc val_ap best"
@@ -133,7 +134,7 @@ fn the_best_epoch_is_kept_and_patience_ends_training() {
         (epochs.values("edges")[0], epochs.values("samples")[0]),
         (420.0, 840.0)
     );
-    let shorter = world.train(
+    let shorter = fixture.train(
         "pulse",
         &format!("negatives = random; epochs = {}", best + 1),
     );
@@ -142,52 +143,52 @@ fn the_best_epoch_is_kept_and_patience_ends_training() {
 }
 
 fn validation_is_an_evaluation_of_its_range() {
-    let world = World::of(&forum(900));
+    let fixture = TestGraph::of(&forum(900));
     for negatives in ["dins", "random", "historical"] {
-        let model = world.train(
+        let model = fixture.train(
             "pulse",
             &format!("negatives = {negatives}; split = 70/30/0"),
         );
         let range = range_of(&model, "validation");
-        let summary = world
+        let summary = fixture
             .try_evaluate(&model, range, &format!("negatives = {negatives}"))
             .unwrap();
         assert_eq!(
-            fact(&model, "val_ap").unwrap(),
+            metadata_value(&model, "val_ap").unwrap(),
             summary.values("ap").last().unwrap().to_string()
         );
     }
 }
 
 fn without_validation_the_last_epoch_is_kept() {
-    let world = World::of(&forum(300));
-    let trained = world
+    let fixture = TestGraph::of(&forum(300));
+    let trained = fixture
         .try_train(
             "pulse",
             "split = 100/0/0; epochs = 3; patience = 1",
             &Monitor::default(),
         )
         .unwrap();
-    let epochs = Table(trained.epochs);
+    let epochs = ResultTable(trained.epochs);
     assert_eq!(epochs.values("best"), [0.0, 0.0, 1.0]);
     assert_eq!(epochs.numbers("val_ap"), [None; 3]);
 }
 
 fn the_loss_is_a_sum_over_kinds_or_samples() {
     // A model that has learned nothing says about one half, which costs ln 2 whatever the label.
-    let world = World::of(&forum(1000));
+    let fixture = TestGraph::of(&forum(1000));
     for (options, units) in [
         ("loss = kinds; without = enhancement", 5.0),
         ("loss = kinds; negatives = historical", 2.0),
         ("loss = kinds; negatives = random; per_edge = 3", 2.0),
         ("loss = samples; negatives = random; per_edge = 3", 4.0),
     ] {
-        let trained = world.try_train(
+        let trained = fixture.try_train(
             "pulse",
             &format!("{options}; learning_rate = 1e-9"),
             &Monitor::default(),
         );
-        let loss = Table(trained.unwrap().epochs).values("loss")[0];
+        let loss = ResultTable(trained.unwrap().epochs).values("loss")[0];
         assert!(
             (loss / 2f64.ln() / units - 1.0).abs() < 0.12,
             "{options}: {loss}"
@@ -195,48 +196,48 @@ fn the_loss_is_a_sum_over_kinds_or_samples() {
     }
 }
 
-fn dins_teaches_when() {
-    let world = World::of(&forum(3000));
+fn dins_beats_random_negatives_on_timing() {
+    let fixture = TestGraph::of(&forum(3000));
     let [dins, random] = ["dins", "random"].map(|negatives| {
-        let model = world.train("pulse", &format!("negatives = {negatives}; epochs = 3"));
-        world.evaluate(&model, "").at("overall", "auc").unwrap()
+        let model = fixture.train("pulse", &format!("negatives = {negatives}; epochs = 3"));
+        fixture.evaluate(&model, "").at("overall", "auc").unwrap()
     });
     assert!(dins > 0.8 && dins > random + 0.05, "{dins} and {random}");
 }
 
 fn a_network_learns_from_a_small_graph_by_default() {
-    let (world, monitor) = (World::of(&forum(1400)), Monitor::default());
+    let (fixture, monitor) = (TestGraph::of(&forum(1400)), Monitor::default());
     let train = |given: &str| {
         let given = options(&format!(
             "dim = 16; time_dim = 8; negatives = random; epochs = 4{given}"
         ));
         let trained =
-            tidegraph_learning::train("tgn", &world.graph, TimeRange::ALL, given, &monitor);
+            tidegraph_learning::train("tgn", &fixture.graph, TimeRange::ALL, given, &monitor);
         Arc::new(trained.unwrap().model)
     };
     let (usual, one_batch) = (train(""), train("; batch_size = 1000"));
-    assert_eq!(fact(&usual, "batch_size").unwrap(), "62");
+    assert_eq!(metadata_value(&usual, "batch_size").unwrap(), "62");
     let [usual, one_batch] = [usual, one_batch]
-        .map(|model| world.evaluate(&model, "negatives = random").values("auc")[0]);
+        .map(|model| fixture.evaluate(&model, "negatives = random").values("auc")[0]);
     assert!(usual > one_batch + 0.03, "{usual} and {one_batch}");
 }
 
 fn cancelling_keeps_the_best_finished_epoch() {
-    let world = World::of(&forum(600));
-    let (inner, notices) = listening();
-    let stopped = world
+    let fixture = TestGraph::of(&forum(600));
+    let (inner, notices) = recording_monitor();
+    let stopped = fixture
         .try_train("pulse", "epochs = 9", &cancelling_at("epoch 3", inner))
         .unwrap();
     assert_eq!(stopped.epochs.num_rows(), 2);
     assert!(
-        stopped.model.weights().unwrap() == world.train("pulse", "epochs = 2").weights().unwrap()
+        stopped.model.weights().unwrap() == fixture.train("pulse", "epochs = 2").weights().unwrap()
     );
     assert!(
         notices
             .try_iter()
             .any(|notice| notice.contains("stopped in epoch 3"))
     );
-    let at_once = world.try_train(
+    let at_once = fixture.try_train(
         "pulse",
         "epochs = 9",
         &cancelling_at("epoch 1", Monitor::default()),
@@ -248,7 +249,7 @@ fn cancelling_keeps_the_best_finished_epoch() {
 }
 
 fn bad_options_are_refused() {
-    let world = World::of(&forum(300));
+    let fixture = TestGraph::of(&forum(300));
     for (options, words) in [
         ("epoch = 3", "did you mean epochs"),
         ("negatives = dinz", "did you mean dins"),
@@ -266,12 +267,12 @@ fn bad_options_are_refused() {
         ("device = cuda:99", "there is no cuda:99"),
     ] {
         assert_refused(
-            world.try_train("pulse", options, &Monitor::default()),
+            fixture.try_train("pulse", options, &Monitor::default()),
             words,
         );
     }
     assert_refused(
-        world.try_train("puls", "", &Monitor::default()),
+        fixture.try_train("puls", "", &Monitor::default()),
         "did you mean pulse",
     );
 }

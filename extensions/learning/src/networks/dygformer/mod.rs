@@ -9,21 +9,21 @@ use tidegraph_storage::Snapshot;
 
 use super::features::{FeatureTable, Features};
 use super::head::LinkHeads;
-use super::limits::{COUNT, LENGTH, WIDTH, check_dropout, check_heads, check_size};
-use super::pieces;
-use super::time_code::TimeCode;
+use super::micro_batches;
+use super::time_encoder::TimeEncoder;
+use super::validate::{COUNT, LENGTH, WIDTH, check_dropout, check_heads, check_size};
 use crate::Result;
-use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Step, Steps};
+use crate::architecture::{Architecture, Batches, Link, ModelContext, Output, Step, Steps};
 use crate::nn::{
-    FeedForward, Host, Init, Lanes, LayerNorm, Layout, Linear, Parameter, Pass, Sequences, Weights,
-    download, gather, piece_size, sum_stretches,
+    FeedForward, ForwardPass, HostArray, Init, LayerNorm, Linear, ParamId, ParamSpec, VarlenBatch,
+    Weights, Workers, download, gather, micro_batch_size, segment_sum,
 };
-use sequences::Piece;
+use sequences::MicroBatch;
 
 /// The options of DYGFORMER.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Options {
+pub struct DyGFormerOptions {
     /// The width of embeddings and the link head.
     dim: usize,
     /// The width of the time code.
@@ -44,7 +44,7 @@ pub struct Options {
     features: Vec<String>,
 }
 
-impl Default for Options {
+impl Default for DyGFormerOptions {
     fn default() -> Self {
         Self {
             dim: 172,
@@ -60,7 +60,7 @@ impl Default for Options {
     }
 }
 
-impl Options {
+impl DyGFormerOptions {
     /// The width of a patch: node, edge, time and count channels.
     fn width(&self) -> usize {
         4 * self.channel_dim
@@ -68,24 +68,24 @@ impl Options {
 }
 
 pub struct DyGFormer {
-    options: Options,
-    setup: Setup,
+    options: DyGFormerOptions,
+    context: ModelContext,
     features: Features,
-    time: TimeCode,
+    time: TimeEncoder,
     count_hidden: Linear,
     count_out: Linear,
-    node_bias: Parameter,
+    node_bias: ParamId,
     /// Absent without features.
-    edge_weight: Option<Parameter>,
-    edge_bias: Parameter,
+    edge_weight: Option<ParamId>,
+    edge_bias: ParamId,
     project_time: Linear,
     project_count: Linear,
-    blocks: Vec<Block>,
+    blocks: Vec<TransformerBlock>,
     out: Linear,
     heads: LinkHeads,
 }
 
-struct Block {
+struct TransformerBlock {
     attention_norm: LayerNorm,
     qkv: Linear,
     attention_out: Linear,
@@ -94,22 +94,22 @@ struct Block {
     dropout: f64,
 }
 
-impl Block {
-    fn new(layout: &mut Layout, number: usize, options: &Options) -> Self {
+impl TransformerBlock {
+    fn new(params: &mut ParamSpec, number: usize, options: &DyGFormerOptions) -> Self {
         let name = |part: &str| format!("block{number}.{part}");
         let width = options.width();
         Self {
-            attention_norm: LayerNorm::new(layout, &name("attention_norm"), width),
-            qkv: Linear::new(layout, &name("qkv"), width, 3 * width),
-            attention_out: Linear::new(layout, &name("attention_out"), width, width),
-            mlp: FeedForward::new(layout, &name("mlp"), width, options.dropout),
+            attention_norm: LayerNorm::new(params, &name("attention_norm"), width),
+            qkv: Linear::new(params, &name("qkv"), width, 3 * width),
+            attention_out: Linear::new(params, &name("attention_out"), width, width),
+            mlp: FeedForward::new(params, &name("mlp"), width, options.dropout),
             heads: options.heads as i64,
             dropout: options.dropout,
         }
     }
 
     /// Attention within each link.
-    fn attend(&self, pass: &Pass, x: Tensor, links: &Sequences) -> Tensor {
+    fn attend(&self, pass: &ForwardPass, x: Tensor, links: &VarlenBatch) -> Tensor {
         let qkv = (self.qkv).forward(pass, &self.attention_norm.forward(pass, &x));
         let attended = links.attend(pass, &qkv, self.heads, self.dropout);
         let branch = self.attention_out.forward(pass, &attended);
@@ -123,27 +123,36 @@ impl DyGFormer {
         graph: &Snapshot,
         links: impl Iterator<Item = Link>,
         device: Device,
-        lanes: usize,
-    ) -> Vec<Piece> {
+        workers: usize,
+    ) -> Vec<MicroBatch> {
         /// About how many activations of one layer suit a core.
-        const IN_CACHE: usize = 300_000;
-        let size = piece_size(device, IN_CACHE / self.options.width());
-        sequences::cut(graph, links, (&self.options, &self.setup), size, lanes)
+        const CACHE_BUDGET: usize = 300_000;
+        let size = micro_batch_size(device, CACHE_BUDGET / self.options.width());
+        sequences::cut(graph, links, (&self.options, &self.context), size, workers)
     }
 
     /// The four channels of each patch, side by side.
-    fn patches(&self, pass: &Pass, piece: &Piece, table: &FeatureTable, counts: &Tensor) -> Tensor {
-        let (rows, channel) = (piece.sides.len() as i64, self.options.channel_dim as i64);
+    fn patches(
+        &self,
+        pass: &ForwardPass,
+        micro_batch: &MicroBatch,
+        table: &FeatureTable,
+        counts: &Tensor,
+    ) -> Tensor {
+        let (rows, channel) = (
+            micro_batch.sides.len() as i64,
+            self.options.channel_dim as i64,
+        );
         let constant = |bias| {
             pass.get(bias)
                 .to_kind(pass.kind())
                 .expand([rows, -1], false)
         };
-        let positions = piece.positions.encode(pass, &self.time, table);
+        let positions = micro_batch.positions.encode(pass, &self.time, table);
         let edge = match self.edge_weight.zip(positions.features) {
             Some((weight, features)) => {
                 let bias = Some(pass.get(self.edge_bias));
-                pass.product(&features.view([rows, -1]), pass.get(weight), bias)
+                pass.matmul(&features.view([rows, -1]), pass.get(weight), bias)
             }
             None => constant(self.edge_bias),
         };
@@ -163,16 +172,21 @@ impl DyGFormer {
     }
 
     /// `[z_u, z_v]` for each link.
-    fn forward(&self, pass: &Pass, piece: &Piece, table: &FeatureTable) -> Tensor {
+    fn forward(
+        &self,
+        pass: &ForwardPass,
+        micro_batch: &MicroBatch,
+        table: &FeatureTable,
+    ) -> Tensor {
         let [counts, sides, lengths] = pass.upload([
-            Host::vector(&piece.counts),
-            Host::vector(&piece.sides),
-            Host::vector(&piece.lengths),
+            HostArray::vector(&micro_batch.counts),
+            HostArray::vector(&micro_batch.sides),
+            HostArray::vector(&micro_batch.lengths),
         ]);
         let divisors = lengths.clamp_min(1).unsqueeze(1);
-        let mean_by_side = |x: Tensor| sum_stretches(&x, &sides, &lengths) / &divisors;
-        let sequences = Sequences::new(pass, &piece.runs);
-        let mut x = self.patches(pass, piece, table, &counts);
+        let mean_by_side = |x: Tensor| segment_sum(&x, &sides, &lengths) / &divisors;
+        let sequences = VarlenBatch::new(pass, &micro_batch.runs);
+        let mut x = self.patches(pass, micro_batch, table, &counts);
         for (number, block) in (1..).zip(&self.blocks) {
             let is_last = number == self.blocks.len();
             let pool = |x| if is_last { mean_by_side(x) } else { x };
@@ -180,16 +194,16 @@ impl DyGFormer {
                 .mlp
                 .forward(pass, block.attend(pass, x, &sequences), pool);
         }
-        let links = piece.links.len() as i64;
+        let links = micro_batch.links.len() as i64;
         (self.out.forward(pass, &x.narrow(0, 0, 2 * links))).view([links, -1])
     }
 }
 
-impl LinkModel for DyGFormer {
-    type Options = Options;
+impl Architecture for DyGFormer {
+    type Options = DyGFormerOptions;
     type Fitted = Features;
 
-    fn check(options: &Options) -> Result<()> {
+    fn check(options: &DyGFormerOptions) -> Result<()> {
         check_size("dim", options.dim, WIDTH)?;
         check_size("time_dim", options.time_dim, WIDTH)?;
         check_size("channel_dim", options.channel_dim, WIDTH)?;
@@ -200,15 +214,19 @@ impl LinkModel for DyGFormer {
         check_dropout(options.dropout)
     }
 
-    fn fit(options: &Options, setup: &Setup, graph: &Snapshot) -> Result<Features> {
-        Features::of(&options.features, setup, graph)
+    fn fit(
+        options: &DyGFormerOptions,
+        context: &ModelContext,
+        graph: &Snapshot,
+    ) -> Result<Features> {
+        Features::of(&options.features, context, graph)
     }
 
     fn new(
-        options: Options,
+        options: DyGFormerOptions,
         features: Features,
-        setup: Setup,
-        layout: &mut Layout,
+        context: ModelContext,
+        params: &mut ParamSpec,
     ) -> Result<Self> {
         let (patch, channel) = (options.patch_size, options.channel_dim);
         let edge_inputs = patch * features.width();
@@ -219,25 +237,27 @@ impl LinkModel for DyGFormer {
             inputs => Init::FanIn(inputs),
         };
         Ok(Self {
-            time: TimeCode::learned(layout, options.time_dim),
-            count_hidden: Linear::new(layout, "count.hidden", 1, channel),
-            count_out: Linear::new(layout, "count.out", channel, channel),
-            node_bias: layout.add("project.node.bias", &[channel], empty),
+            time: TimeEncoder::learned(params, options.time_dim),
+            count_hidden: Linear::new(params, "count.hidden", 1, channel),
+            count_out: Linear::new(params, "count.out", channel, channel),
+            node_bias: params.add("project.node.bias", &[channel], empty),
             edge_weight: (edge_inputs > 0).then(|| {
-                layout.add(
+                params.add(
                     "project.edge.weight",
                     &[channel, edge_inputs],
                     edge_init.clone(),
                 )
             }),
-            edge_bias: layout.add("project.edge.bias", &[channel], edge_init),
-            project_time: Linear::new(layout, "project.time", patch * options.time_dim, channel),
-            project_count: Linear::new(layout, "project.count", patch * channel, channel),
-            blocks: Vec::from_iter((0..options.layers).map(|i| Block::new(layout, i, &options))),
-            out: Linear::new(layout, "out", options.width(), options.dim),
-            heads: LinkHeads::new(layout, options.dim, options.dropout, &setup),
+            edge_bias: params.add("project.edge.bias", &[channel], edge_init),
+            project_time: Linear::new(params, "project.time", patch * options.time_dim, channel),
+            project_count: Linear::new(params, "project.count", patch * channel, channel),
+            blocks: Vec::from_iter(
+                (0..options.layers).map(|i| TransformerBlock::new(params, i, &options)),
+            ),
+            out: Linear::new(params, "out", options.width(), options.dim),
+            heads: LinkHeads::new(params, options.dim, options.dropout, &context),
             options,
-            setup,
+            context,
             features,
         })
     }
@@ -247,61 +267,68 @@ impl LinkModel for DyGFormer {
     }
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a> {
-        pieces::assemble(batches, device, move |batch| {
+        micro_batches::assemble(batches, device, move |batch| {
             let examples = batch.examples;
             let links = examples.iter().map(|example| example.link);
-            let pieces = self.cut(graph, links, device, Lanes::count(device));
-            let edges = pieces.iter().flat_map(|piece| piece.positions.edges());
+            let micro_batches = self.cut(graph, links, device, Workers::count(device));
+            let edges = micro_batches
+                .iter()
+                .flat_map(|micro_batch| micro_batch.positions.edges());
             let table = self.features.read(graph, edges)?;
-            let read = |piece: &Piece| {
-                (self.heads).read(graph, piece.links.iter().map(|i| examples[*i].link))
+            let read = |micro_batch: &MicroBatch| {
+                (self.heads).read(graph, micro_batch.links.iter().map(|i| examples[*i].link))
             };
-            let inputs = pieces.iter().map(read).collect::<Result<Vec<_>>>()?;
-            Ok(Box::new(move |lanes: &mut Lanes| {
-                lanes.map(pieces.into_iter().zip(inputs), |pass, (piece, inputs)| {
-                    let targets = Vec::from_iter(piece.links.iter().map(|i| examples[*i].target));
-                    let pairs = self.forward(pass, &piece, &table);
-                    self.heads.learn(pass, &pairs, &inputs, &targets);
-                });
+            let inputs = micro_batches.iter().map(read).collect::<Result<Vec<_>>>()?;
+            Ok(Box::new(move |workers: &mut Workers| {
+                workers.map(
+                    micro_batches.into_iter().zip(inputs),
+                    |pass, (micro_batch, inputs)| {
+                        let targets =
+                            Vec::from_iter(micro_batch.links.iter().map(|i| examples[*i].target));
+                        let pairs = self.forward(pass, &micro_batch, &table);
+                        self.heads.bce_backward(pass, &pairs, &inputs, &targets);
+                    },
+                );
             }) as Step)
         })
     }
 
-    fn outputs(
+    fn predict(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
         /// Enough links that those of one length fill a piece.
-        const SORTED_AT_ONCE: usize = 1024;
-        let width = match head {
-            Head::Embedding => self.options.dim,
+        const SORT_CHUNK_SIZE: usize = 1024;
+        let width = match output {
+            Output::SampleEmbedding => self.options.dim,
             _ => 1,
         };
-        let score = |pass: &Pass, links: &[Link]| {
+        let score = |pass: &ForwardPass, links: &[Link]| {
             let mut rows = vec![0.0; links.len() * width];
-            for piece in self.cut(graph, links.iter().copied(), pass.device(), 1) {
-                let table = self.features.read(graph, piece.positions.edges())?;
-                let pairs = self.forward(pass, &piece, &table);
-                let inputs = (self.heads).read(graph, piece.links.iter().map(|i| links[*i]))?;
-                let answers = download(&self.heads.outputs(pass, &pairs, &inputs, head));
-                for (link, row) in piece.links.iter().zip(answers.chunks(width)) {
+            for micro_batch in self.cut(graph, links.iter().copied(), pass.device(), 1) {
+                let table = self.features.read(graph, micro_batch.positions.edges())?;
+                let pairs = self.forward(pass, &micro_batch, &table);
+                let inputs =
+                    (self.heads).read(graph, micro_batch.links.iter().map(|i| links[*i]))?;
+                let results = download(&self.heads.predict(pass, &pairs, &inputs, output));
+                for (link, row) in micro_batch.links.iter().zip(results.chunks(width)) {
                     rows[link * width..][..width].copy_from_slice(row);
                 }
             }
             Ok(rows)
         };
-        let shares = weights.infer(|lanes| {
-            let size = piece_size(lanes.device(), SORTED_AT_ONCE);
-            lanes.map(pieces::cut(links, size, lanes.width()), score)
+        let chunks = weights.infer(|workers| {
+            let size = micro_batch_size(workers.device(), SORT_CHUNK_SIZE);
+            workers.map(micro_batches::cut(links, size, workers.width()), score)
         });
-        Ok(shares.into_iter().collect::<Result<Vec<_>>>()?.concat())
+        Ok(chunks.into_iter().collect::<Result<Vec<_>>>()?.concat())
     }
 
     fn embedding_width(&self) -> Option<usize> {
-        self.setup.label.as_ref().map(|_| self.options.dim)
+        self.context.label.as_ref().map(|_| self.options.dim)
     }
 }

@@ -3,16 +3,16 @@
 use tidegraph_core::Span;
 use tidegraph_storage::{NodeId, Snapshot};
 
-use super::Options;
-use crate::link_model::{Link, Setup};
+use super::DyGFormerOptions;
+use crate::architecture::{Link, ModelContext};
 use crate::networks::history::{Histories, History};
-use crate::networks::pieces::even_size;
+use crate::networks::micro_batches::balanced_size;
 use crate::networks::tokens::Tokens;
 use crate::nn::round_rows;
 
 /// The patches of some links: for each link its sender's, then its receiver's.
 #[derive(Default)]
-pub struct Piece {
+pub struct MicroBatch {
     /// The rows of its links in the list that was cut.
     pub links: Vec<usize>,
     /// `patch_size` for each patch.
@@ -31,35 +31,37 @@ pub struct Piece {
 pub fn cut(
     graph: &Snapshot,
     links: impl Iterator<Item = Link>,
-    (options, setup): (&Options, &Setup),
+    (options, context): (&DyGFormerOptions, &ModelContext),
     size: usize,
-    lanes: usize,
-) -> Vec<Piece> {
+    workers: usize,
+) -> Vec<MicroBatch> {
     let mut histories = Histories::new(graph, options.neighbors);
-    let ends = Vec::from_iter(links.map(|link| {
-        [link.src, link.dst].map(|end| histories.add(end, setup.cutoff(graph, link.ts)))
+    let endpoints = Vec::from_iter(links.map(|link| {
+        [link.src, link.dst].map(|end| histories.add(end, context.cutoff(graph, link.ts)))
     }));
     let patches = |end| patches(&histories.get(end), options.patch_size);
-    let lengths = ends.iter().map(|ends| patches(ends[0]) + patches(ends[1]));
+    let lengths = endpoints
+        .iter()
+        .map(|endpoints| patches(endpoints[0]) + patches(endpoints[1]));
     let mut by_length = Vec::from_iter(lengths.zip(0..));
     by_length.sort_unstable();
     let total = by_length.iter().map(|(length, _)| length).sum();
-    let size = even_size(total, size, lanes);
+    let size = balanced_size(total, size, workers);
 
-    let (mut pieces, mut piece, mut done) = (Vec::new(), Piece::default(), 0);
+    let (mut micro_batches, mut micro_batch, mut done) = (Vec::new(), MicroBatch::default(), 0);
     for (length, link) in by_length {
-        piece.push(
+        micro_batch.push(
             link,
-            ends[link].map(|end| histories.get(end)),
+            endpoints[link].map(|end| histories.get(end)),
             options.patch_size,
         );
         done += length;
-        if done >= total.min(size * (pieces.len() + 1)) {
-            piece.fill(options.patch_size);
-            pieces.push(std::mem::take(&mut piece));
+        if done >= total.min(size * (micro_batches.len() + 1)) {
+            micro_batch.fill(options.patch_size);
+            micro_batches.push(std::mem::take(&mut micro_batch));
         }
     }
-    pieces
+    micro_batches
 }
 
 /// A sequence is the node itself, then its history.
@@ -75,11 +77,11 @@ fn nodes(history: &History) -> Vec<NodeId> {
     [history.node].into_iter().chain(others).collect()
 }
 
-impl Piece {
-    fn push(&mut self, link: usize, ends: [History; 2], patch_size: usize) {
-        let sequences = ends.each_ref().map(nodes);
+impl MicroBatch {
+    fn push(&mut self, link: usize, endpoints: [History; 2], patch_size: usize) {
+        let sequences = endpoints.each_ref().map(nodes);
         let first_patch = self.sides.len();
-        for (history, sequence) in ends.iter().zip(&sequences) {
+        for (history, sequence) in endpoints.iter().zip(&sequences) {
             self.positions.push(Span(0), None);
             for edge in history.edges {
                 self.positions.push(history.ts - edge.ts, Some(edge.id));

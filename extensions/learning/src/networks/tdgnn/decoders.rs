@@ -2,8 +2,8 @@
 
 use tch::{Kind, Tensor};
 
-use super::Options;
-use crate::nn::{Init, Layout, Linear, Parameter, Pass};
+use super::TdgnnOptions;
+use crate::nn::{ForwardPass, Init, Linear, ParamId, ParamSpec};
 
 /// The widths of each MLP's layers.
 const WIDTHS: [usize; 3] = [64, 10, 2];
@@ -12,20 +12,20 @@ pub struct Decoders {
     /// The first layers, one below the other.
     first: Linear,
     /// The weights and the biases of each later layer, with an axis for the decoder in front.
-    later: [(Parameter, Parameter); 2],
+    later: [(ParamId, ParamId); 2],
     count: i64,
     dropout: f64,
 }
 
 impl Decoders {
-    pub fn new(layout: &mut Layout, options: &Options) -> Self {
+    pub fn new(params: &mut ParamSpec, options: &TdgnnOptions) -> Self {
         let count = options.decoders;
-        let first = Linear::new(layout, "decoders.0", options.dim, count * WIDTHS[0]);
+        let first = Linear::new(params, "decoders.0", options.dim, count * WIDTHS[0]);
         let later = [1, 2].map(|layer| {
             let (inputs, outputs) = (WIDTHS[layer - 1], WIDTHS[layer]);
             let mut add = |part, shape: &[usize]| {
                 let name = format!("decoders.{layer}.{part}");
-                layout.add(name, shape, Init::FanIn(inputs))
+                params.add(name, shape, Init::FanIn(inputs))
             };
             let weight = add("weight", &[count, outputs, inputs]);
             (weight, add("bias", &[count, outputs]))
@@ -39,7 +39,7 @@ impl Decoders {
     }
 
     /// A column of logits. The softmax of two outputs is the sigmoid of their difference.
-    pub fn logits(&self, pass: &Pass, states: &Tensor) -> Tensor {
+    pub fn logits(&self, pass: &ForwardPass, states: &Tensor) -> Tensor {
         let first = self.first.forward(pass, states).to_kind(Kind::Float);
         let mut x = first.unflatten(1, [self.count, -1]).transpose(0, 1);
         for (weight, bias) in self.later {

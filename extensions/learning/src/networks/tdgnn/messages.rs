@@ -6,73 +6,80 @@ use tidegraph_storage::{Direction, Edge, NodeId, Snapshot};
 
 use super::Tdgnn;
 use crate::Result;
+use crate::architecture::Link;
 use crate::label::Sample;
-use crate::link_model::Link;
-use crate::networks::pieces::cut;
-use crate::nn::{Lanes, piece_size};
+use crate::networks::micro_batches::cut;
+use crate::nn::{Workers, micro_batch_size};
 
 /// Messages in the graph's order. Each attends to items: the sum over its company, then each member.
-pub struct Piece {
+pub struct MicroBatch {
     pub samples: Vec<Sample>,
     pub inputs: Vec<f32>,
     /// For each item, the seconds since the last row of the author or the member; 0 without any.
-    pub gaps: Vec<f64>,
+    pub deltas: Vec<f64>,
     /// The place of each message's first item.
     pub starts: Vec<usize>,
 }
 
 /// `items` in pieces that suit `device`.
-pub fn in_pieces<T>(items: &[T], device: Device) -> Vec<&[T]> {
+pub fn to_micro_batches<T>(items: &[T], device: Device) -> Vec<&[T]> {
     /// How many messages suit a core.
-    const IN_CACHE: usize = 256;
-    cut(items, piece_size(device, IN_CACHE), Lanes::count(device)).collect()
+    const CACHE_BUDGET: usize = 256;
+    cut(
+        items,
+        micro_batch_size(device, CACHE_BUDGET),
+        Workers::count(device),
+    )
+    .collect()
 }
 
 impl Tdgnn {
-    pub(super) fn assemble(&self, graph: &Snapshot, samples: &[Sample]) -> Result<Piece> {
+    pub(super) fn assemble(&self, graph: &Snapshot, samples: &[Sample]) -> Result<MicroBatch> {
         let links = Vec::from_iter(samples.iter().map(|sample| sample.link));
-        let mut piece = Piece {
+        let mut micro_batch = MicroBatch {
             samples: Vec::with_capacity(samples.len()),
             inputs: self.label.read(graph, &links)?,
-            gaps: Vec::new(),
+            deltas: Vec::new(),
             starts: Vec::new(),
         };
         let (task, mut newest) = (&self.label.task, Vec::new());
-        for Sample { link, company } in samples {
-            let company = match task.is_chat {
-                true => company[..company.len().min(self.options.neighbors)].to_vec(),
-                false => self.company_at_receiver(graph, link, &mut newest),
+        for Sample { link, neighbors } in samples {
+            let neighbors = match task.is_chat {
+                true => neighbors[..neighbors.len().min(self.options.neighbors)].to_vec(),
+                false => self.neighbors_of_receiver(graph, link, &mut newest),
             };
-            let gap = |node| {
-                let last = task.last_row(graph, node, TimeRange::before(link.ts));
+            let delta = |node| {
+                let last = task.last_row_time(graph, node, TimeRange::before(link.ts));
                 last.map_or(0.0, |last| (link.ts - last).seconds())
             };
-            piece.starts.push(piece.gaps.len());
-            let is_tied = link.own_row().tie > 0;
-            piece.gaps.push(if is_tied { 0.0 } else { gap(link.src) });
-            (piece.gaps).extend(company.iter().map(|(node, _)| gap(*node)));
+            micro_batch.starts.push(micro_batch.deltas.len());
+            let is_tied = link.sample_row().tie > 0;
+            micro_batch
+                .deltas
+                .push(if is_tied { 0.0 } else { delta(link.src) });
+            (micro_batch.deltas).extend(neighbors.iter().map(|(node, _)| delta(*node)));
             let link = *link;
-            piece.samples.push(Sample { link, company });
+            micro_batch.samples.push(Sample { link, neighbors });
         }
-        Ok(piece)
+        Ok(micro_batch)
     }
 
     /// An edge has no in-edges. Its company is its receiver and whoever last dealt with that.
-    fn company_at_receiver(
+    fn neighbors_of_receiver(
         &self,
         graph: &Snapshot,
         link: &Link,
         newest: &mut Vec<Edge>,
     ) -> Vec<(NodeId, f32)> {
-        let most = self.options.neighbors;
-        graph.recent(link.dst, Direction::Both, link.ts, most, newest);
+        let max = self.options.neighbors;
+        graph.recent(link.dst, Direction::Both, link.ts, max, newest);
         let others = newest.iter().map(|edge| edge.other_end(link.dst));
-        let mut company = Vec::new();
+        let mut neighbors = Vec::new();
         for node in [link.dst].into_iter().chain(others) {
-            if company.len() < most && node != link.src && !company.contains(&(node, 1.0)) {
-                company.push((node, 1.0));
+            if neighbors.len() < max && node != link.src && !neighbors.contains(&(node, 1.0)) {
+                neighbors.push((node, 1.0));
             }
         }
-        company
+        neighbors
     }
 }

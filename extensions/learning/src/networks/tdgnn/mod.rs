@@ -5,11 +5,11 @@
 //! [`recurrence`] then passes them one by one.
 
 mod decoders;
-mod memo;
+mod logit_cache;
 mod messages;
 mod recurrence;
 mod scoring;
-mod shelving;
+mod state_cache;
 mod states;
 mod training;
 
@@ -20,31 +20,33 @@ use tch::{Device, Kind, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_storage::Snapshot;
 
-use super::checkpoints::Checkpoints;
-use super::limits::{LENGTH, WIDTH, check_dropout, check_heads, check_size};
-use super::origin::Origin;
-use super::projections::Projections;
-use super::time_code::TimeCode;
+use super::memory_cache::MemoryCache;
+use super::projections::QkvProjection;
+use super::replay_start::ReplayStart;
+use super::time_encoder::TimeEncoder;
+use super::validate::{LENGTH, WIDTH, check_dropout, check_heads, check_size};
+use crate::architecture::{Architecture, Batches, Link, ModelContext, Output, StateCache, Steps};
 use crate::label::LabelConfig;
-use crate::link_model::{Batches, Head, Link, LinkModel, Setup, StateCache, Steps};
-use crate::nn::{Host, Init, LayerNorm, Layout, Linear, Lists, Pass, Weights};
+use crate::nn::{
+    ForwardPass, HostArray, Init, LayerNorm, Linear, NeighborLists, ParamSpec, Weights,
+};
 use crate::{Error, Result};
 use decoders::Decoders;
-use memo::Memo;
-use messages::Piece;
-use recurrence::Seen;
-use shelving::Shelving;
-use states::States;
+use logit_cache::LogitCache;
+use messages::MicroBatch;
+use recurrence::GatheredStates;
+use state_cache::StateCacheWriter;
+use states::NodeStates;
 
 const MAX_DECODERS: usize = 256;
 /// The scale with which the norm starts. At 1, the old state outweighs a message, and a few hundred
 /// steps are too few to unlearn that.
-const FIRST_STATE_SIZE: f32 = 0.25;
+const INITIAL_NORM_SCALE: f32 = 0.25;
 
 /// The options of TDGNN.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Options {
+pub struct TdgnnOptions {
     /// The width of a state.
     dim: usize,
     /// The width of the time code.
@@ -64,7 +66,7 @@ pub struct Options {
     features: Vec<String>,
 }
 
-impl Default for Options {
+impl Default for TdgnnOptions {
     fn default() -> Self {
         Self {
             dim: 128,
@@ -80,75 +82,96 @@ impl Default for Options {
 }
 
 pub struct Tdgnn {
-    options: Options,
-    setup: Setup,
+    options: TdgnnOptions,
+    context: ModelContext,
     label: Arc<LabelConfig>,
-    origin: Origin,
-    time: TimeCode,
+    origin: ReplayStart,
+    time: TimeEncoder,
     input: Linear,
-    attention: Projections,
+    attention: QkvProjection,
     out: Linear,
     norm: LayerNorm,
     decoders: Decoders,
-    checkpoints: Checkpoints<States>,
-    shelving: OnceLock<Shelving>,
-    memo: Memo,
+    memory_cache: MemoryCache<NodeStates>,
+    state_cache: OnceLock<StateCacheWriter>,
+    logit_cache: LogitCache,
 }
 
 impl Tdgnn {
     /// input(f) for each message, and the time code of each item that one attends to.
-    fn encode(&self, pass: &Pass, piece: &Piece) -> (Tensor, Tensor) {
-        let shape = [piece.samples.len(), self.label.inputs.width()];
-        let [inputs, gaps] = pass.upload([
-            Host::shaped(&piece.inputs, &shape),
-            Host::vector(&piece.gaps),
+    fn encode(&self, pass: &ForwardPass, micro_batch: &MicroBatch) -> (Tensor, Tensor) {
+        let shape = [micro_batch.samples.len(), self.label.inputs.width()];
+        let [inputs, deltas] = pass.upload([
+            HostArray::shaped(&micro_batch.inputs, &shape),
+            HostArray::vector(&micro_batch.deltas),
         ]);
         let inputs = match shape {
             [rows, 0] => (pass.get(self.input.bias)).expand([rows as i64, -1], false),
             _ => self.input.forward(pass, &inputs),
         };
-        (inputs.to_kind(Kind::Float), self.time.forward(pass, &gaps))
+        (
+            inputs.to_kind(Kind::Float),
+            self.time.forward(pass, &deltas),
+        )
     }
 
     /// The queries of the messages at `rows` of the piece.
-    fn asking(pass: &Pass, piece: &Piece, rows: &[i64], encoded: [&Tensor; 2]) -> Tensor {
-        let firsts = Vec::from_iter(rows.iter().map(|row| piece.starts[*row as usize] as i64));
-        let [rows, firsts] = pass.upload([Host::vector(rows), Host::vector(&firsts)]);
-        let [inputs, codes] = encoded;
+    fn attention_queries(
+        pass: &ForwardPass,
+        micro_batch: &MicroBatch,
+        rows: &[i64],
+        encoded: [&Tensor; 2],
+    ) -> Tensor {
+        let firsts = Vec::from_iter(
+            rows.iter()
+                .map(|row| micro_batch.starts[*row as usize] as i64),
+        );
+        let [rows, firsts] = pass.upload([HostArray::vector(rows), HostArray::vector(&firsts)]);
+        let [inputs, encodings] = encoded;
         let parts = [
             inputs.index_select(0, &rows),
-            codes.index_select(0, &firsts),
+            encodings.index_select(0, &firsts),
         ];
         Tensor::cat(&parts, 1)
     }
 
     /// The state that each message leaves, from the states that it saw.
-    fn forward(&self, pass: &Pass, piece: &Piece, seen: &Seen) -> Tensor {
+    fn forward(
+        &self,
+        pass: &ForwardPass,
+        micro_batch: &MicroBatch,
+        gathered: &GatheredStates,
+    ) -> Tensor {
         let (dim, dropout) = (self.options.dim, self.options.dropout);
-        let (inputs, codes) = self.encode(pass, piece);
-        let inputs = pass.share(inputs);
+        let (inputs, encodings) = self.encode(pass, micro_batch);
+        let inputs = pass.detach_for_custom_op(inputs);
         let [own, items] = pass.upload([
-            Host::shaped(&seen.own, &[piece.samples.len(), dim]),
-            Host::shaped(&seen.items, &[piece.gaps.len(), dim]),
+            HostArray::shaped(&gathered.own, &[micro_batch.samples.len(), dim]),
+            HostArray::shaped(&gathered.items, &[micro_batch.deltas.len(), dim]),
         ]);
-        let each = Vec::from_iter(0..piece.gaps.len() as i64);
-        let asking = Self::asking(pass, piece, &each[..piece.samples.len()], [&inputs, &codes]);
-        let lengths = Vec::from_iter(piece.samples.iter().map(|it| 1 + it.company.len()));
-        let lists = Lists {
-            parts: vec![(items, &each[..]), (codes, &each[..])],
+        let each = Vec::from_iter(0..micro_batch.deltas.len() as i64);
+        let queries = Self::attention_queries(
+            pass,
+            micro_batch,
+            &each[..micro_batch.samples.len()],
+            [&inputs, &encodings],
+        );
+        let lengths = Vec::from_iter(micro_batch.samples.iter().map(|it| 1 + it.neighbors.len()));
+        let lists = NeighborLists {
+            parts: vec![(items, &each[..]), (encodings, &each[..])],
             lengths: &lengths,
         };
-        let attended = self.attention.attend(pass, &asking, lists, dropout);
+        let attended = self.attention.attend(pass, &queries, lists, dropout);
         let branch = pass.dropout(self.out.forward(pass, &attended), dropout);
         self.norm.forward(pass, &(own + inputs + branch))
     }
 }
 
-impl LinkModel for Tdgnn {
-    type Options = Options;
-    type Fitted = Origin;
+impl Architecture for Tdgnn {
+    type Options = TdgnnOptions;
+    type Fitted = ReplayStart;
 
-    fn check(options: &Options) -> Result<()> {
+    fn check(options: &TdgnnOptions) -> Result<()> {
         check_size("dim", options.dim, WIDTH)?;
         check_size("time_dim", options.time_dim, WIDTH)?;
         check_size("neighbors", options.neighbors, 0..=*LENGTH.end())?;
@@ -157,30 +180,35 @@ impl LinkModel for Tdgnn {
         check_dropout(options.dropout)
     }
 
-    fn fit(_: &Options, setup: &Setup, graph: &Snapshot) -> Result<Origin> {
-        Ok(Origin::new(graph, setup.train))
+    fn fit(_: &TdgnnOptions, context: &ModelContext, graph: &Snapshot) -> Result<ReplayStart> {
+        Ok(ReplayStart::new(graph, context.train))
     }
 
-    fn new(options: Options, origin: Origin, setup: Setup, layout: &mut Layout) -> Result<Self> {
-        let label = (setup.label.clone())
+    fn new(
+        options: TdgnnOptions,
+        origin: ReplayStart,
+        context: ModelContext,
+        params: &mut ParamSpec,
+    ) -> Result<Self> {
+        let label = (context.label.clone())
             .ok_or_else(|| Error::Invalid("the model's description names no label".into()))?;
         let (dim, item) = (options.dim, options.dim + options.time_dim);
         let (width, fan_in) = (label.inputs.width(), label.inputs.fan_in());
         Ok(Self {
-            time: TimeCode::learned(layout, options.time_dim),
-            input: Linear::with_fan_in(layout, "input", width, dim, fan_in),
-            attention: Projections::new(layout, "attention", [item, item], dim, options.heads),
-            out: Linear::new(layout, "attention.out", dim, dim),
+            time: TimeEncoder::learned(params, options.time_dim),
+            input: Linear::with_fan_in(params, "input", width, dim, fan_in),
+            attention: QkvProjection::new(params, "attention", [item, item], dim, options.heads),
+            out: Linear::new(params, "attention.out", dim, dim),
             norm: LayerNorm {
-                weight: layout.add("norm.weight", &[dim], Init::Constant(FIRST_STATE_SIZE)),
-                bias: layout.add("norm.bias", &[dim], Init::Constant(0.0)),
+                weight: params.add("norm.weight", &[dim], Init::Constant(INITIAL_NORM_SCALE)),
+                bias: params.add("norm.bias", &[dim], Init::Constant(0.0)),
             },
-            decoders: Decoders::new(layout, &options),
-            checkpoints: Checkpoints::default(),
-            shelving: OnceLock::new(),
-            memo: Memo::default(),
+            decoders: Decoders::new(params, &options),
+            memory_cache: MemoryCache::default(),
+            state_cache: OnceLock::new(),
+            logit_cache: LogitCache::default(),
             options,
-            setup,
+            context,
             label,
             origin,
         })
@@ -190,19 +218,19 @@ impl LinkModel for Tdgnn {
         self.steps(graph, batches, device)
     }
 
-    fn outputs(
+    fn predict(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
-        self.infer(weights, graph, links, head, monitor)
+        self.infer(weights, graph, links, output, monitor)
     }
 
-    fn set_state_cache(&self, shelf: Box<dyn StateCache>) {
-        (self.shelving).get_or_init(|| Shelving::new(shelf, self.options.dim));
+    fn set_state_cache(&self, cache: Box<dyn StateCache>) {
+        (self.state_cache).get_or_init(|| StateCacheWriter::new(cache, self.options.dim));
     }
 
     fn embedding_width(&self) -> Option<usize> {

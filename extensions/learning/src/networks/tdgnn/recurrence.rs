@@ -8,15 +8,15 @@ use std::sync::Arc;
 use tch::Tensor;
 
 use super::Tdgnn;
-use super::messages::Piece;
-use super::states::{States, Viewer};
-use crate::dense::Dense;
+use super::messages::MicroBatch;
+use super::states::{NodeState, NodeStates};
+use crate::cpu_linear::CpuLinear;
 use crate::label::Sample;
-use crate::nn::{LayerNorm, Pass, Weights, add_scaled, dot, download, softmax, vectorised};
+use crate::nn::{ForwardPass, LayerNorm, Weights, add_scaled, dot, download, softmax, vectorised};
 
 /// The states that some messages saw, row after row.
 #[derive(Default)]
-pub struct Seen {
+pub struct GatheredStates {
     /// The author's, for each message.
     pub own: Vec<f32>,
     /// The part of each item that is not its time code.
@@ -26,16 +26,16 @@ pub struct Seen {
 /// All about a piece that no state has a say in.
 pub struct Prepared {
     inputs: Vec<f32>,
-    codes: Vec<f32>,
+    encodings: Vec<f32>,
     /// For the messages with company alone: the others have one item, which gets all attention.
-    probes: Vec<f32>,
+    projected_queries: Vec<f32>,
 }
 
 /// The weights that act on states.
 pub struct Recurrence {
     /// The value projection of each head.
-    values: Vec<Dense>,
-    out: Dense,
+    values: Vec<CpuLinear>,
+    out: CpuLinear,
     norm: [Vec<f32>; 2],
     scale: f32,
     difference: bool,
@@ -44,21 +44,22 @@ pub struct Recurrence {
 }
 
 impl Tdgnn {
-    pub(super) fn prepare(&self, pass: &Pass, piece: &Piece) -> Prepared {
-        let (inputs, codes) = self.encode(pass, piece);
-        let rows = (0..).zip(&piece.samples);
-        let rows = rows.filter_map(|(row, it)| (!it.company.is_empty()).then_some(row));
+    pub(super) fn prepare(&self, pass: &ForwardPass, micro_batch: &MicroBatch) -> Prepared {
+        let (inputs, encodings) = self.encode(pass, micro_batch);
+        let rows = (0..).zip(&micro_batch.samples);
+        let rows = rows.filter_map(|(row, it)| (!it.neighbors.is_empty()).then_some(row));
         let rows = Vec::from_iter(rows);
-        let probes = (!rows.is_empty()).then(|| {
-            let asking = Self::asking(pass, piece, &rows, [&inputs, &codes]);
-            self.attention.probes(pass, &asking)
+        let projected_queries = (!rows.is_empty()).then(|| {
+            let queries = Self::attention_queries(pass, micro_batch, &rows, [&inputs, &encodings]);
+            self.attention.project_queries(pass, &queries)
         });
-        let [inputs, codes, probes] = [Some(&inputs), Some(&codes), probes.as_ref()]
-            .map(|tensor: Option<&Tensor>| tensor.map_or_else(Vec::new, download));
+        let [inputs, encodings, projected_queries] =
+            [Some(&inputs), Some(&encodings), projected_queries.as_ref()]
+                .map(|tensor: Option<&Tensor>| tensor.map_or_else(Vec::new, download));
         Prepared {
             inputs,
-            codes,
-            probes,
+            encodings,
+            projected_queries,
         }
     }
 
@@ -68,8 +69,8 @@ impl Tdgnn {
         let values = weights.parameter(self.attention.value);
         let by_head = values.chunks(no_bias.len() * (dim + time_dim));
         Recurrence {
-            values: by_head.map(|head| Dense::new(head, &no_bias)).collect(),
-            out: Dense::of(weights, &self.out),
+            values: by_head.map(|head| CpuLinear::new(head, &no_bias)).collect(),
+            out: CpuLinear::of(weights, &self.out),
             norm: [self.norm.weight, self.norm.bias].map(|it| weights.parameter(it)),
             scale: self.attention.scale as f32,
             difference: self.options.difference,
@@ -80,52 +81,59 @@ impl Tdgnn {
 }
 
 impl Recurrence {
-    /// Passes the messages of `piece`. `visit` hears what each saw, and what it left.
+    /// Passes the messages of `micro_batch`. `visit` hears what each saw, and what it left.
     pub fn advance(
         &self,
-        states: &mut States,
-        piece: &Piece,
+        states: &mut NodeStates,
+        micro_batch: &MicroBatch,
         prepared: &Prepared,
-        mut visit: impl FnMut(&Sample, &Seen, &Arc<Viewer>),
+        mut visit: impl FnMut(&Sample, &GatheredStates, &Arc<NodeState>),
     ) {
-        let mut seen = Seen::default();
-        let mut probes = (prepared.probes).chunks(self.values.len() * (self.dim + self.time_dim));
-        let messages = piece.samples.iter().zip(prepared.inputs.chunks(self.dim));
-        for ((sample, input), start) in messages.zip(&piece.starts) {
-            let (link, codes) = (sample.link, &prepared.codes[start * self.time_dim..]);
-            let probes = sample.company.first().and_then(|_| probes.next());
-            states.reach(link.ts);
+        let mut gathered = GatheredStates::default();
+        let mut projected_queries =
+            (prepared.projected_queries).chunks(self.values.len() * (self.dim + self.time_dim));
+        let messages = micro_batch
+            .samples
+            .iter()
+            .zip(prepared.inputs.chunks(self.dim));
+        for ((sample, input), start) in messages.zip(&micro_batch.starts) {
+            let (link, encodings) = (sample.link, &prepared.encodings[start * self.time_dim..]);
+            let projected_queries = sample
+                .neighbors
+                .first()
+                .and_then(|_| projected_queries.next());
+            states.advance_to(link.ts);
             let state = vectorised(
                 #[inline(always)]
                 || {
-                    self.look(states, sample, &mut seen);
-                    self.next_state(&seen, input, codes, probes)
+                    self.gather_states(states, sample, &mut gathered);
+                    self.next_state(&gathered, input, encodings, projected_queries)
                 },
             );
-            let message = (link.ts, link.own_row().tie);
-            let viewer = Arc::new(Viewer { message, state });
-            visit(sample, &seen, &viewer);
-            states.set(link.src, viewer);
+            let message = (link.ts, link.sample_row().tie);
+            let node_state = Arc::new(NodeState { message, state });
+            visit(sample, &gathered, &node_state);
+            states.set(link.src, node_state);
         }
     }
 
     /// Gathers the author's state and the temporal differences, their sum first.
     #[inline(always)]
-    fn look(&self, states: &States, sample: &Sample, seen: &mut Seen) {
-        seen.own.clear();
+    fn gather_states(&self, states: &NodeStates, sample: &Sample, gathered: &mut GatheredStates) {
+        gathered.own.clear();
         match states.own(sample.link.src) {
-            Some(viewer) => seen.own.extend_from_slice(&viewer.state),
-            None => seen.own.resize(self.dim, 0.0),
+            Some(node_state) => gathered.own.extend_from_slice(&node_state.state),
+            None => gathered.own.resize(self.dim, 0.0),
         }
-        seen.items.clear();
-        (seen.items).resize((1 + sample.company.len()) * self.dim, 0.0);
-        let (sum, items) = seen.items.split_at_mut(self.dim);
-        for (item, (node, weight)) in items.chunks_mut(self.dim).zip(&sample.company) {
-            if let Some(viewer) = states.settled(*node) {
-                add_scaled(item, *weight, &viewer.state);
+        gathered.items.clear();
+        (gathered.items).resize((1 + sample.neighbors.len()) * self.dim, 0.0);
+        let (sum, items) = gathered.items.split_at_mut(self.dim);
+        for (item, (node, weight)) in items.chunks_mut(self.dim).zip(&sample.neighbors) {
+            if let Some(node_state) = states.before_now(*node) {
+                add_scaled(item, *weight, &node_state.state);
             }
             if self.difference {
-                add_scaled(item, -weight, &seen.own);
+                add_scaled(item, -weight, &gathered.own);
             }
             add_scaled(sum, 1.0, item);
         }
@@ -134,32 +142,38 @@ impl Recurrence {
     #[inline(always)]
     fn next_state(
         &self,
-        seen: &Seen,
+        gathered: &GatheredStates,
         input: &[f32],
-        codes: &[f32],
-        probes: Option<&[f32]>,
+        encodings: &[f32],
+        projected_queries: Option<&[f32]>,
     ) -> Vec<f32> {
         let width = self.dim + self.time_dim;
-        let items = || seen.items.chunks(self.dim).zip(codes.chunks(self.time_dim));
+        let items = || {
+            gathered
+                .items
+                .chunks(self.dim)
+                .zip(encodings.chunks(self.time_dim))
+        };
         let (mut attended, mut mixed) = (Vec::with_capacity(self.dim), vec![0.0; width]);
-        let mut shares = vec![1.0; seen.items.len() / self.dim];
+        let mut weights = vec![1.0; gathered.items.len() / self.dim];
         for (head, value) in self.values.iter().enumerate() {
-            if let Some(probes) = probes {
-                let (of_item, of_code) = probes[head * width..][..width].split_at(self.dim);
-                for (share, (item, code)) in shares.iter_mut().zip(items()) {
-                    *share = self.scale * (dot(of_item, item) + dot(of_code, code));
+            if let Some(projected_queries) = projected_queries {
+                let (for_item, for_time) =
+                    projected_queries[head * width..][..width].split_at(self.dim);
+                for (weight, (item, encoder)) in weights.iter_mut().zip(items()) {
+                    *weight = self.scale * (dot(for_item, item) + dot(for_time, encoder));
                 }
-                softmax(&mut shares);
+                softmax(&mut weights);
             }
             mixed.fill(0.0);
-            for (share, (item, code)) in shares.iter().zip(items()) {
-                add_scaled(&mut mixed[..self.dim], *share, item);
-                add_scaled(&mut mixed[self.dim..], *share, code);
+            for (weight, (item, encoder)) in weights.iter().zip(items()) {
+                add_scaled(&mut mixed[..self.dim], *weight, item);
+                add_scaled(&mut mixed[self.dim..], *weight, encoder);
             }
             attended.extend(value.forward(&mixed));
         }
         let mut state = self.out.forward(&attended);
-        add_scaled(&mut state, 1.0, &seen.own);
+        add_scaled(&mut state, 1.0, &gathered.own);
         add_scaled(&mut state, 1.0, input);
         self.normalise(&mut state);
         state

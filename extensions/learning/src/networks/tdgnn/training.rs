@@ -10,20 +10,20 @@ use tidegraph_core::TimeRange;
 use tidegraph_storage::Snapshot;
 
 use super::Tdgnn;
-use super::messages::{Piece, in_pieces};
-use super::recurrence::Seen;
-use super::states::States;
+use super::messages::{MicroBatch, to_micro_batches};
+use super::recurrence::GatheredStates;
+use super::states::NodeStates;
 use crate::Result;
+use crate::architecture::{Batches, Example, Step, Steps};
 use crate::label::Sample;
-use crate::link_model::{Batches, Example, Step, Steps};
-use crate::nn::{Lanes, Target};
+use crate::nn::{Target, Workers};
 
 /// The input of one step.
-struct Work {
+struct StepInput {
     /// Every message since the step before.
-    passing: Vec<Piece>,
+    all_messages: Vec<MicroBatch>,
     /// Those of them to learn from, in the same order.
-    lessons: Vec<(Piece, Vec<Target>)>,
+    labelled: Vec<(MicroBatch, Vec<Target>)>,
 }
 
 impl Tdgnn {
@@ -33,68 +33,79 @@ impl Tdgnn {
         batches: Batches<'a>,
         device: Device,
     ) -> Steps<'a> {
-        let states = Arc::new(Mutex::new(States::default()));
+        let states = Arc::new(Mutex::new(NodeStates::default()));
         let (mut batches, mut start) = (batches.peekable(), self.origin.start);
         Box::new(std::iter::from_fn(move || {
             let batch = batches.next()?;
-            let end = batches.peek().map_or(self.setup.train.end, |it| it.since);
+            let end = batches.peek().map_or(self.context.train.end, |it| it.since);
             let range = TimeRange::new(std::mem::replace(&mut start, end), end);
             let states = states.clone();
-            Some(self.work(graph, range, batch.examples, device).map(|work| {
-                Box::new(move |lanes: &mut Lanes| self.step(lanes, &states, &work)) as Step
-            }))
+            Some(
+                self.assemble_step(graph, range, batch.examples, device)
+                    .map(|work| {
+                        Box::new(move |workers: &mut Workers| self.step(workers, &states, &work))
+                            as Step
+                    }),
+            )
         }))
     }
 
-    fn work(
+    fn assemble_step(
         &self,
         graph: &Snapshot,
         range: TimeRange,
         examples: Vec<Example>,
         device: Device,
-    ) -> Result<Work> {
+    ) -> Result<StepInput> {
         let samples = self.label.task.samples(graph, range)?;
         let targets = examples
             .iter()
-            .map(|it| (it.link.own_row().edge, it.target));
+            .map(|it| (it.link.sample_row().edge, it.target));
         let targets = foldhash::HashMap::from_iter(targets);
         let kept = Vec::from_iter(samples.iter().filter_map(|sample| {
-            let target = targets.get(&sample.link.own_row().edge)?;
+            let target = targets.get(&sample.link.sample_row().edge)?;
             Some((sample.clone(), *target))
         }));
-        let lesson = |kept: &[(Sample, Target)]| {
+        let one = |kept: &[(Sample, Target)]| {
             let (samples, targets): (Vec<_>, _) = kept.iter().cloned().unzip();
             Ok((self.assemble(graph, &samples)?, targets))
         };
-        let passing = in_pieces(&samples, device).into_par_iter();
-        let passing = passing.map(|samples| self.assemble(graph, samples));
-        let lessons = in_pieces(&kept, device).into_par_iter().map(lesson);
-        Ok(Work {
-            passing: passing.collect::<Result<_>>()?,
-            lessons: lessons.collect::<Result<_>>()?,
+        let all_messages = to_micro_batches(&samples, device).into_par_iter();
+        let all_messages = all_messages.map(|samples| self.assemble(graph, samples));
+        let labelled = to_micro_batches(&kept, device).into_par_iter().map(one);
+        Ok(StepInput {
+            all_messages: all_messages.collect::<Result<_>>()?,
+            labelled: labelled.collect::<Result<_>>()?,
         })
     }
 
-    fn step(&self, lanes: &mut Lanes, states: &Mutex<States>, work: &Work) {
-        let weights = lanes.weights().clone();
+    fn step(&self, workers: &mut Workers, states: &Mutex<NodeStates>, work: &StepInput) {
+        let weights = workers.weights().clone();
         let recurrence = self.recurrence(&weights);
-        let prepared = weights.infer(|it| it.map(&work.passing, |pass, of| self.prepare(pass, of)));
-        let mut seen = Vec::from_iter(work.lessons.iter().map(|_| Seen::default()));
-        let kept = (work.lessons.iter().enumerate())
-            .flat_map(|(lesson, (piece, _))| piece.samples.iter().map(move |it| (lesson, it.link)));
+        let prepared =
+            weights.infer(|it| it.map(&work.all_messages, |pass, of| self.prepare(pass, of)));
+        let mut gathered = Vec::from_iter(work.labelled.iter().map(|_| GatheredStates::default()));
+        let kept = (work.labelled.iter().enumerate()).flat_map(|(one, (micro_batch, _))| {
+            micro_batch.samples.iter().map(move |it| (one, it.link))
+        });
         let (mut kept, mut states) = (kept.peekable(), states.lock());
-        for (piece, prepared) in work.passing.iter().zip(prepared) {
-            recurrence.advance(&mut states, piece, &prepared, |sample, saw, _| {
-                if let Some((lesson, _)) = kept.next_if(|(_, link)| *link == sample.link) {
-                    seen[lesson].own.extend(&saw.own);
-                    seen[lesson].items.extend(&saw.items);
-                }
-            });
+        for (micro_batch, prepared) in work.all_messages.iter().zip(prepared) {
+            recurrence.advance(
+                &mut states,
+                micro_batch,
+                &prepared,
+                |sample, own_gathered, _| {
+                    if let Some((one, _)) = kept.next_if(|(_, link)| *link == sample.link) {
+                        gathered[one].own.extend(&own_gathered.own);
+                        gathered[one].items.extend(&own_gathered.items);
+                    }
+                },
+            );
         }
-        let lessons = work.lessons.iter().zip(seen);
-        lanes.map(lessons, |pass, ((piece, targets), seen)| {
-            let states = self.forward(pass, piece, &seen);
-            pass.learn(&self.decoders.logits(pass, &states), targets);
+        let labelled = work.labelled.iter().zip(gathered);
+        workers.map(labelled, |pass, ((micro_batch, targets), gathered)| {
+            let states = self.forward(pass, micro_batch, &gathered);
+            pass.bce_backward(&self.decoders.logits(pass, &states), targets);
         });
     }
 }

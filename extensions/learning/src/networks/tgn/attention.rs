@@ -4,13 +4,13 @@ use tch::Tensor;
 use tidegraph_core::Timestamp;
 use tidegraph_storage::{EdgeId, NodeId};
 
-use super::Options;
+use super::TgnOptions;
 use crate::networks::features::FeatureTable;
 use crate::networks::history::Histories;
-use crate::networks::projections::Projections;
-use crate::networks::time_code::TimeCode;
+use crate::networks::projections::QkvProjection;
+use crate::networks::time_encoder::TimeEncoder;
 use crate::networks::tokens::Tokens;
-use crate::nn::{Host, LayerNorm, Layout, Linear, Lists, Pass, gather};
+use crate::nn::{ForwardPass, HostArray, LayerNorm, Linear, NeighborLists, ParamSpec, gather};
 
 /// The nodes that a layer embeds and their neighbours, as rows of the layer below.
 #[derive(Default)]
@@ -46,8 +46,8 @@ impl Neighborhoods {
     }
 }
 
-pub struct Layer {
-    attention: Projections,
+pub struct AttentionLayer {
+    attention: QkvProjection,
     out: Linear,
     norm: LayerNorm,
     merge_hidden: Linear,
@@ -55,8 +55,13 @@ pub struct Layer {
     dropout: f64,
 }
 
-impl Layer {
-    pub fn new(layout: &mut Layout, number: usize, options: &Options, features: usize) -> Self {
+impl AttentionLayer {
+    pub fn new(
+        params: &mut ParamSpec,
+        number: usize,
+        options: &TgnOptions,
+        features: usize,
+    ) -> Self {
         let name = |part: &str| match number {
             0 => part.to_owned(),
             _ => format!("layer{number}.{part}"),
@@ -64,11 +69,11 @@ impl Layer {
         let (dim, width) = (options.dim, options.dim + options.time_dim);
         let (inputs, heads) = ([width, width + features], options.heads);
         Self {
-            attention: Projections::new(layout, &name("attention"), inputs, width, heads),
-            out: Linear::new(layout, &name("attention.out"), width, width),
-            norm: LayerNorm::new(layout, &name("attention.norm"), width),
-            merge_hidden: Linear::new(layout, &name("merge.hidden"), width + dim, dim),
-            merge_out: Linear::new(layout, &name("merge.out"), dim, dim),
+            attention: QkvProjection::new(params, &name("attention"), inputs, width, heads),
+            out: Linear::new(params, &name("attention.out"), width, width),
+            norm: LayerNorm::new(params, &name("attention.norm"), width),
+            merge_hidden: Linear::new(params, &name("merge.hidden"), width + dim, dim),
+            merge_out: Linear::new(params, &name("merge.out"), dim, dim),
             dropout: options.dropout,
         }
     }
@@ -76,34 +81,34 @@ impl Layer {
     /// A row for each node of `input`.
     pub fn forward(
         &self,
-        pass: &Pass,
+        pass: &ForwardPass,
         below: &Tensor,
         input: &Neighborhoods,
-        time: &TimeCode,
+        time: &TimeEncoder,
         table: &FeatureTable,
     ) -> Tensor {
-        let below = pass.share(below.shallow_clone());
-        let [own] = pass.upload([Host::vector(&input.own)]);
-        let own = pass.share(gather(&below, &own).to_kind(pass.kind()));
-        let asking = || {
-            let now = time.of_zero(pass).to_kind(pass.kind());
+        let below = pass.detach_for_custom_op(below.shallow_clone());
+        let [own] = pass.upload([HostArray::vector(&input.own)]);
+        let own = pass.detach_for_custom_op(gather(&below, &own).to_kind(pass.kind()));
+        let queries = || {
+            let now = time.zero_delta(pass).to_kind(pass.kind());
             Tensor::cat(&[&own, &now.expand([input.own.len() as i64, -1], false)], 1)
         };
-        let (features, codes) = input.tokens.tables(pass, time, table);
+        let (features, encodings) = input.tokens.tables(pass, time, table);
         let each = Vec::from_iter(0..input.others.len() as i64);
         let parts = [
             Some((below, &input.others[..])),
             features.map(|features| (features, &each[..])),
-            Some((codes, input.tokens.code_rows())),
+            Some((encodings, input.tokens.encoding_rows())),
         ];
-        let neighbors = Lists {
+        let neighbors = NeighborLists {
             parts: parts.into_iter().flatten().collect(),
             lengths: &input.lengths,
         };
-        let attended = (self.attention).attend(pass, &asking(), neighbors, self.dropout);
+        let attended = (self.attention).attend(pass, &queries(), neighbors, self.dropout);
 
         let branch = pass.dropout(self.out.forward(pass, &attended), self.dropout);
-        let h = self.norm.forward(pass, &(branch + asking()));
+        let h = self.norm.forward(pass, &(branch + queries()));
         let hidden = self.merge_hidden.forward(pass, &Tensor::cat(&[h, own], 1));
         (self.merge_out).forward(pass, &pass.dropout(hidden.relu(), self.dropout))
     }

@@ -8,17 +8,17 @@ use tch::{Device, Kind, Tensor};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{BatchRange, EdgeId, NodeId, Snapshot};
 
-use super::{Options, Tgn};
+use super::{Tgn, TgnOptions};
 use crate::networks::features::FeatureTable;
-use crate::networks::pieces::cut;
-use crate::nn::{Host, Lanes, Layout, Linear, Pass, piece_size};
+use crate::networks::micro_batches::cut;
+use crate::nn::{ForwardPass, HostArray, Linear, ParamSpec, Workers, micro_batch_size};
 
 /// The slot of every node that no block has touched. Its memory stays zero.
 const UNTOUCHED: i64 = 0;
 
 /// Where the memories lie, and when each last changed.
 #[derive(Clone)]
-pub struct Slots {
+pub struct MemoryIndex {
     start: Timestamp,
     touched: HashMap<NodeId, (i64, Timestamp)>,
 }
@@ -29,18 +29,18 @@ pub struct Message {
     pub own: i64,
     other: i64,
     /// The seconds since the node's previous update.
-    gap: f64,
+    delta: f64,
     pub edge: EdgeId,
 }
 
 /// The messages of one block.
-pub struct Update {
+pub struct MemoryUpdate {
     pub messages: Vec<Message>,
     /// The number of slots after it.
     slots: usize,
 }
 
-impl Slots {
+impl MemoryIndex {
     /// The slots of a memory that starts at `start`.
     pub fn new(start: Timestamp) -> Self {
         let touched = HashMap::default();
@@ -56,7 +56,7 @@ impl Slots {
     }
 
     /// Passes the edges of `block`, and returns what they do to the memories.
-    pub fn advance(&mut self, graph: &Snapshot, block: TimeRange) -> Update {
+    pub fn advance(&mut self, graph: &Snapshot, block: TimeRange) -> MemoryUpdate {
         let (mut seen, mut messages) = (HashSet::default(), Vec::new());
         for edge in Vec::from_iter(graph.edges(block)).iter().rev() {
             for node in [edge.src, edge.dst]
@@ -70,13 +70,13 @@ impl Slots {
                 messages.push(Message {
                     own: *own,
                     other,
-                    gap: (edge.ts - std::mem::replace(updated, edge.ts)).seconds(),
+                    delta: (edge.ts - std::mem::replace(updated, edge.ts)).seconds(),
                     edge: edge.id,
                 });
             }
         }
         let slots = self.len();
-        Update { messages, slots }
+        MemoryUpdate { messages, slots }
     }
 }
 
@@ -98,8 +98,8 @@ impl Memories {
     }
 
     /// A copy of the rows in `slots`.
-    pub fn read(&self, pass: &Pass, slots: &[i64], dim: usize) -> Tensor {
-        let [slots] = pass.upload([Host::vector(slots)]);
+    pub fn read(&self, pass: &ForwardPass, slots: &[i64], dim: usize) -> Tensor {
+        let [slots] = pass.upload([HostArray::vector(slots)]);
         self.with_rows(1, dim, pass.device())
             .index_select(0, &slots)
     }
@@ -118,15 +118,15 @@ pub struct Gru {
 }
 
 impl Gru {
-    pub fn new(layout: &mut Layout, options: &Options, features: usize) -> Self {
+    pub fn new(params: &mut ParamSpec, options: &TgnOptions, features: usize) -> Self {
         let (dim, message) = (options.dim, 2 * options.dim + options.time_dim + features);
         Self {
-            input: Linear::with_fan_in(layout, "gru.input", message, 3 * dim, dim),
-            state: Linear::new(layout, "gru.state", dim, 3 * dim),
+            input: Linear::with_fan_in(params, "gru.input", message, 3 * dim, dim),
+            state: Linear::new(params, "gru.state", dim, 3 * dim),
         }
     }
 
-    fn forward(&self, pass: &Pass, message: &Tensor, memory: &Tensor) -> Tensor {
+    fn forward(&self, pass: &ForwardPass, message: &Tensor, memory: &Tensor) -> Tensor {
         let input = self.input.forward(pass, message).chunk(3, 1);
         let state = self.state.forward(pass, memory).chunk(3, 1);
         let reset = (&input[0] + &state[0]).sigmoid();
@@ -146,7 +146,7 @@ impl Tgn {
         graph: &'a Snapshot,
         start: Timestamp,
     ) -> impl Iterator<Item = TimeRange> + use<'a> {
-        let (size, has_memory) = (self.setup.batch_size, self.gru.is_some());
+        let (size, has_memory) = (self.context.batch_size, self.gru.is_some());
         let is_block = move |batch: &BatchRange| has_memory && batch.len >= size as u64;
         let batches = graph.batches(TimeRange::since(start), size);
         batches.take_while(is_block).map(|batch| batch.range)
@@ -154,32 +154,43 @@ impl Tgn {
 
     /// Applies `update`. Returns the new memories in the order of its messages, a tensor for each
     /// piece, through which a gradient can flow back into the GRU.
-    pub(super) fn remember(
+    pub(super) fn update_memory(
         &self,
-        lanes: &mut Lanes,
+        workers: &mut Workers,
         memories: &Memories,
-        update: &Update,
+        update: &MemoryUpdate,
         features: &FeatureTable,
     ) -> Vec<Tensor> {
         let Some(gru) = &self.gru else {
             return Vec::new();
         };
-        let (dim, device) = (self.options.dim, lanes.device());
+        let (dim, device) = (self.options.dim, workers.device());
         let mut table = memories.with_rows(update.slots, dim, device);
-        let pieces = cut(&update.messages, piece_size(device, 512), lanes.width());
-        let pieces = pieces.map(|messages| (messages, table.shallow_clone()));
-        let results = lanes.map(pieces, |pass, (messages, table)| {
+        let micro_batches = cut(
+            &update.messages,
+            micro_batch_size(device, 512),
+            workers.width(),
+        );
+        let micro_batches = micro_batches.map(|messages| (messages, table.shallow_clone()));
+        let results = workers.map(micro_batches, |pass, (messages, table)| {
             let edges = Vec::from_iter(messages.iter().map(|message| Some(message.edge)));
-            let [own, other, gaps, features] = pass.upload([
-                Host::vector(&Vec::from_iter(messages.iter().map(|message| message.own))),
-                Host::vector(&Vec::from_iter(
+            let [own, other, deltas, features] = pass.upload([
+                HostArray::vector(&Vec::from_iter(messages.iter().map(|message| message.own))),
+                HostArray::vector(&Vec::from_iter(
                     messages.iter().map(|message| message.other),
                 )),
-                Host::vector(&Vec::from_iter(messages.iter().map(|message| message.gap))),
-                Host::shaped(&features.gather(&edges), &[edges.len(), features.width()]),
+                HostArray::vector(&Vec::from_iter(
+                    messages.iter().map(|message| message.delta),
+                )),
+                HostArray::shaped(&features.gather(&edges), &[edges.len(), features.width()]),
             ]);
             let [memory, other] = [&own, &other].map(|slots| table.index_select(0, slots));
-            let message = [&memory, &other, &self.time.forward(pass, &gaps), &features];
+            let message = [
+                &memory,
+                &other,
+                &self.time.forward(pass, &deltas),
+                &features,
+            ];
             let message = Tensor::cat(&message.map(|part| part.to_kind(pass.kind())), 1);
             (own, gru.forward(pass, &message, &memory))
         });

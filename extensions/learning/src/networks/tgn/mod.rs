@@ -14,26 +14,26 @@ use tch::{Device, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_storage::{EdgeId, Snapshot};
 
-use super::checkpoints::Checkpoints;
 use super::features::{FeatureTable, Features};
-use super::head::{LinkHeads, pair_up};
+use super::head::{LinkHeads, endpoint_pairs};
 use super::history::Histories;
-use super::limits::{COUNT, LENGTH, WIDTH, check_dropout, check_heads, check_size};
-use super::origin::Origin;
-use super::time_code::TimeCode;
+use super::memory_cache::MemoryCache;
+use super::replay_start::ReplayStart;
+use super::time_encoder::TimeEncoder;
+use super::validate::{COUNT, LENGTH, WIDTH, check_dropout, check_heads, check_size};
 use crate::Result;
-use crate::link_model::{Batches, Head, Link, LinkModel, Setup, Steps};
-use crate::nn::{Host, Layout, Pass, Weights, piece_size, round_rows};
-use attention::{Layer, Neighborhoods};
-use memory::{Gru, Memories, Slots};
+use crate::architecture::{Architecture, Batches, Link, ModelContext, Output, Steps};
+use crate::nn::{ForwardPass, HostArray, ParamSpec, Weights, micro_batch_size, round_rows};
+use attention::{AttentionLayer, Neighborhoods};
+use memory::{Gru, Memories, MemoryIndex};
 
 /// The most edges that one embedding may read, over all layers.
-const MAX_REACH: usize = 10_000;
+const MAX_RECEPTIVE_FIELD: usize = 10_000;
 
 /// The options of TGN.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Options {
+pub struct TgnOptions {
     /// The width of memories, embeddings and the link head.
     dim: usize,
     /// The width of the time code.
@@ -52,7 +52,7 @@ pub struct Options {
     features: Vec<String>,
 }
 
-impl Default for Options {
+impl Default for TgnOptions {
     fn default() -> Self {
         Self {
             dim: 172,
@@ -67,9 +67,9 @@ impl Default for Options {
     }
 }
 
-impl Options {
+impl TgnOptions {
     /// How many edges one embedding may read at the lowest layer.
-    fn reach(&self) -> usize {
+    fn receptive_field(&self) -> usize {
         let branches = (self.neighbors + 1).saturating_pow(self.layers as u32 - 1);
         branches.saturating_mul(self.neighbors)
     }
@@ -79,53 +79,56 @@ impl Options {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Fitted {
     features: Features,
-    origin: Origin,
+    origin: ReplayStart,
 }
 
 pub struct Tgn {
-    options: Options,
-    setup: Setup,
+    options: TgnOptions,
+    context: ModelContext,
     fitted: Fitted,
-    time: TimeCode,
+    time: TimeEncoder,
     /// Absent without memory.
     gru: Option<Gru>,
-    layers: Vec<Layer>,
+    layers: Vec<AttentionLayer>,
     heads: LinkHeads,
-    checkpoints: Checkpoints<(Slots, Memories)>,
+    memory_cache: MemoryCache<(MemoryIndex, Memories)>,
 }
 
 /// What the network reads for some links.
-struct Piece {
+struct MicroBatch {
     /// The slots of the memories that the lowest layer reads.
     slots: Vec<i64>,
     /// The input of each layer, lowest first.
     layers: Vec<Neighborhoods>,
     /// The top layer's rows for each link's sender and receiver.
-    ends: Vec<i64>,
+    endpoints: Vec<i64>,
 }
 
-impl Piece {
+impl MicroBatch {
     fn edges(&self) -> impl Iterator<Item = EdgeId> {
         self.layers.iter().flat_map(Neighborhoods::edges)
     }
 }
 
 impl Tgn {
-    fn piece_size(&self, device: Device) -> usize {
+    fn micro_batch_size(&self, device: Device) -> usize {
         /// About how many numbers of neighbours suit a core, for each end of a link.
-        const IN_CACHE: usize = 1_200_000;
-        piece_size(device, IN_CACHE / (self.options.reach() * self.options.dim))
+        const CACHE_BUDGET: usize = 1_200_000;
+        micro_batch_size(
+            device,
+            CACHE_BUDGET / (self.options.receptive_field() * self.options.dim),
+        )
     }
 
     fn assemble(
         &self,
         graph: &Snapshot,
         links: impl Iterator<Item = Link>,
-        memory: &Slots,
-    ) -> Piece {
+        memory: &MemoryIndex,
+    ) -> MicroBatch {
         let length = self.options.neighbors;
         let mut histories = Histories::new(graph, length);
-        let ends = histories.add_ends(links, &self.setup);
+        let endpoints = histories.add_endpoints(links, &self.context);
         let mut layers = Vec::new();
         for _ in 1..self.layers.len() {
             let mut below = Histories::new(graph, length);
@@ -144,42 +147,42 @@ impl Tgn {
             })
         }));
         layers.reverse();
-        Piece {
+        MicroBatch {
             slots,
             layers,
-            ends,
+            endpoints,
         }
     }
 
     /// `[z_u, z_v]` for each link, from the `memories` in the piece's slots.
     fn forward(
         &self,
-        pass: &Pass,
-        piece: &Piece,
+        pass: &ForwardPass,
+        micro_batch: &MicroBatch,
         memories: &Tensor,
         table: &FeatureTable,
     ) -> Tensor {
         let mut z = memories.shallow_clone();
-        for (layer, input) in self.layers.iter().zip(&piece.layers) {
+        for (layer, input) in self.layers.iter().zip(&micro_batch.layers) {
             z = layer.forward(pass, &z, input, &self.time, table);
         }
-        let [ends] = pass.upload([Host::vector(&piece.ends)]);
-        pair_up(&z, &ends)
+        let [endpoints] = pass.upload([HostArray::vector(&micro_batch.endpoints)]);
+        endpoint_pairs(&z, &endpoints)
     }
 }
 
-impl LinkModel for Tgn {
-    type Options = Options;
+impl Architecture for Tgn {
+    type Options = TgnOptions;
     type Fitted = Fitted;
 
-    fn check(options: &Options) -> Result<()> {
+    fn check(options: &TgnOptions) -> Result<()> {
         check_size("dim", options.dim, WIDTH)?;
         check_size("time_dim", options.time_dim, WIDTH)?;
         check_size("neighbors", options.neighbors, LENGTH)?;
         check_size("layers", options.layers, COUNT)?;
-        if options.reach() > MAX_REACH {
+        if options.receptive_field() > MAX_RECEPTIVE_FIELD {
             let reason = format!(
-                "an embedding would read over {MAX_REACH} edges; use fewer layers or neighbors"
+                "an embedding would read over {MAX_RECEPTIVE_FIELD} edges; use fewer layers or neighbors"
             );
             return Err(crate::Error::option("layers", reason));
         }
@@ -191,24 +194,31 @@ impl LinkModel for Tgn {
         check_dropout(options.dropout)
     }
 
-    fn fit(options: &Options, setup: &Setup, graph: &Snapshot) -> Result<Fitted> {
+    fn fit(options: &TgnOptions, context: &ModelContext, graph: &Snapshot) -> Result<Fitted> {
         Ok(Fitted {
-            features: Features::of(&options.features, setup, graph)?,
-            origin: Origin::new(graph, setup.train),
+            features: Features::of(&options.features, context, graph)?,
+            origin: ReplayStart::new(graph, context.train),
         })
     }
 
-    fn new(options: Options, fitted: Fitted, setup: Setup, layout: &mut Layout) -> Result<Self> {
+    fn new(
+        options: TgnOptions,
+        fitted: Fitted,
+        context: ModelContext,
+        params: &mut ParamSpec,
+    ) -> Result<Self> {
         let features = fitted.features.width();
         let layers = 0..options.layers;
         Ok(Self {
-            time: TimeCode::learned(layout, options.time_dim),
-            gru: (options.memory).then(|| Gru::new(layout, &options, features)),
-            layers: Vec::from_iter(layers.map(|i| Layer::new(layout, i, &options, features))),
-            heads: LinkHeads::new(layout, options.dim, options.dropout, &setup),
-            checkpoints: Checkpoints::default(),
+            time: TimeEncoder::learned(params, options.time_dim),
+            gru: (options.memory).then(|| Gru::new(params, &options, features)),
+            layers: Vec::from_iter(
+                layers.map(|i| AttentionLayer::new(params, i, &options, features)),
+            ),
+            heads: LinkHeads::new(params, options.dim, options.dropout, &context),
+            memory_cache: MemoryCache::default(),
             options,
-            setup,
+            context,
             fitted,
         })
     }
@@ -218,18 +228,18 @@ impl LinkModel for Tgn {
     }
 
     fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a> {
-        Box::new(training::Epoch::new(self, graph, batches, device))
+        Box::new(training::EpochSteps::new(self, graph, batches, device))
     }
 
-    fn outputs(
+    fn predict(
         &self,
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
-        self.infer(weights, graph, links, head, monitor)
+        self.infer(weights, graph, links, output, monitor)
     }
 
     fn embedding_width(&self) -> Option<usize> {

@@ -6,15 +6,15 @@ use tidegraph_core::{Monitor, Timestamp};
 use tidegraph_storage::Snapshot;
 
 use super::Tgn;
-use super::memory::{Memories, Slots};
+use super::memory::{Memories, MemoryIndex};
 use crate::Result;
-use crate::link_model::{Head, Link};
-use crate::networks::checkpoints::{Footprint, Replay, State};
-use crate::networks::pieces::{self, Query};
-use crate::nn::{Lanes, Pass, Weights, download};
+use crate::architecture::{Link, Output};
+use crate::networks::memory_cache::{Footprint, ReplayKey, State};
+use crate::networks::micro_batches::{self, Query};
+use crate::nn::{ForwardPass, Weights, Workers, download};
 
 /// A step is a block.
-type Memory = State<(Slots, Memories)>;
+type MemoryState = State<(MemoryIndex, Memories)>;
 
 impl Tgn {
     pub(super) fn infer(
@@ -22,60 +22,66 @@ impl Tgn {
         weights: &Weights,
         graph: &Snapshot,
         links: &[Link],
-        head: Head,
+        output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
-        let queries = pieces::queries(links.iter().copied());
-        let cutoff = |query: &Query| self.setup.cutoff(graph, query.0.ts);
-        let answers = weights.infer(|lanes| -> Result<_> {
-            let mut answers = Vec::new();
+        let queries = micro_batches::queries(links.iter().copied());
+        let cutoff = |query: &Query| self.context.cutoff(graph, query.0.ts);
+        let results = weights.infer(|workers| -> Result<_> {
+            let mut results = Vec::new();
             for (replay, mut rest) in self.fitted.origin.replays(graph, weights, &queries) {
                 while let Some(next) = rest.first() {
                     let (state, change) =
-                        self.state_at(lanes, graph, replay, cutoff(next), monitor)?;
+                        self.state_at(workers, graph, replay, cutoff(next), monitor)?;
                     let is_due = |query: &Query| change.is_none_or(|end| cutoff(query) < end);
                     let due;
                     (due, rest) = rest.split_at(rest.partition_point(is_due));
-                    let pieces = pieces::cut(due, self.piece_size(lanes.device()), lanes.width());
-                    let answer = |pass: &Pass, due| self.answer(pass, graph, &state, due, head);
-                    answers.extend(lanes.map(pieces, answer));
+                    let micro_batches = micro_batches::cut(
+                        due,
+                        self.micro_batch_size(workers.device()),
+                        workers.width(),
+                    );
+                    let predict_micro_batch = |pass: &ForwardPass, due| {
+                        self.predict_micro_batch(pass, graph, &state, due, output)
+                    };
+                    results.extend(workers.map(micro_batches, predict_micro_batch));
                 }
             }
-            Ok(answers)
+            Ok(results)
         })?;
-        pieces::in_order(&queries, answers)
+        micro_batches::restore_order(&queries, results)
     }
 
-    fn answer(
+    fn predict_micro_batch(
         &self,
-        pass: &Pass,
+        pass: &ForwardPass,
         graph: &Snapshot,
-        state: &Memory,
+        state: &MemoryState,
         queries: &[Query],
-        head: Head,
+        output: Output,
     ) -> Result<Vec<f32>> {
         let ((slots, memories), links) = (&state.memory, || queries.iter().map(|query| query.0));
-        let piece = self.assemble(graph, links(), slots);
-        let features = self.fitted.features.read(graph, piece.edges())?;
-        let memories = memories.read(pass, &piece.slots, self.options.dim);
-        let pairs = self.forward(pass, &piece, &memories, &features);
+        let micro_batch = self.assemble(graph, links(), slots);
+        let features = self.fitted.features.read(graph, micro_batch.edges())?;
+        let memories = memories.read(pass, &micro_batch.slots, self.options.dim);
+        let pairs = self.forward(pass, &micro_batch, &memories, &features);
         let inputs = self.heads.read(graph, links())?;
-        Ok(download(&self.heads.outputs(pass, &pairs, &inputs, head)))
+        Ok(download(&self.heads.predict(pass, &pairs, &inputs, output)))
     }
 
     /// The memory that a history which stops at `cutoff` sees, and the time when it next changes.
     fn state_at(
         &self,
-        lanes: &mut Lanes,
+        workers: &mut Workers,
         graph: &Snapshot,
-        replay: Replay,
+        replay: ReplayKey,
         cutoff: Timestamp,
         monitor: &Monitor,
-    ) -> Result<(Arc<Memory>, Option<Timestamp>)> {
-        let nearest = self.checkpoints.nearest(graph, replay, cutoff);
+    ) -> Result<(Arc<MemoryState>, Option<Timestamp>)> {
+        let nearest = self.memory_cache.nearest(graph, replay, cutoff);
         let mut state = nearest.unwrap_or_else(|| {
             Arc::new(State {
-                memory: (Slots::new(replay.start), Memories::default()),
+                memory: (MemoryIndex::new(replay.start), Memories::default()),
                 end: replay.start,
                 steps: 0,
             })
@@ -83,18 +89,18 @@ impl Tgn {
         let mut blocks = self.blocks(graph, state.end).peekable();
         while let Some(block) = blocks.next_if(|block| block.end <= cutoff) {
             replay.report(graph, block.start, cutoff, monitor)?;
-            self.checkpoints.release(&state);
+            self.memory_cache.release(&state);
             // This copies the memories only if they are a milestone or another query reads them.
             let State { memory, end, steps } = Arc::make_mut(&mut state);
             let (slots, memories) = memory;
             let update = slots.advance(graph, block);
             let edges = update.messages.iter().map(|message| message.edge);
             let features = self.fitted.features.read(graph, edges)?;
-            self.remember(lanes, memories, &update, &features);
+            self.update_memory(workers, memories, &update, &features);
             (*end, *steps) = (block.end, *steps + 1);
             let whole = slots.len() * self.options.dim * size_of::<f32>();
             let per_step = whole;
-            (self.checkpoints).keep(graph, replay, &state, Footprint { whole, per_step });
+            (self.memory_cache).insert(graph, replay, &state, Footprint { whole, per_step });
         }
         Ok((state, blocks.next().map(|block| block.end)))
     }

@@ -12,16 +12,16 @@ use tch::{Device, Kind, Tensor};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::Snapshot;
 
-use super::memory::{Memories, Slots, Update};
-use super::{Piece, Tgn};
+use super::memory::{Memories, MemoryIndex, MemoryUpdate};
+use super::{MicroBatch, Tgn};
 use crate::Result;
-use crate::link_model::{Batches, Example, Step};
+use crate::architecture::{Batches, Example, Step};
 use crate::networks::features::FeatureTable;
-use crate::networks::head::OwnInputs;
-use crate::networks::pieces;
-use crate::nn::{Host, Lanes, Pass, Target};
+use crate::networks::head::SampleInputs;
+use crate::networks::micro_batches;
+use crate::nn::{ForwardPass, HostArray, Target, Workers};
 
-pub struct Epoch<'a> {
+pub struct EpochSteps<'a> {
     model: &'a Tgn,
     graph: &'a Snapshot,
     device: Device,
@@ -29,30 +29,30 @@ pub struct Epoch<'a> {
     blocks: Peekable<Box<dyn Iterator<Item = TimeRange> + Send + 'a>>,
     /// By the time at which their history stops.
     waiting: BTreeMap<Timestamp, Vec<Example>>,
-    slots: Slots,
+    slots: MemoryIndex,
     memories: Arc<Memories>,
 }
 
 /// The input of one step.
-struct Work {
+struct StepInput {
     /// The blocks since the step before. They are applied in this one, or the GRU would get no
     /// gradient. Only the last passes one on.
-    updates: Vec<Update>,
-    lessons: Vec<Lesson>,
+    updates: Vec<MemoryUpdate>,
+    labelled: Vec<LabelledMicroBatch>,
     features: FeatureTable,
 }
 
-struct Lesson {
-    piece: Piece,
-    inputs: OwnInputs,
+struct LabelledMicroBatch {
+    micro_batch: MicroBatch,
+    inputs: SampleInputs,
     targets: Vec<Target>,
     /// The places among the piece's slots of those that the last update wrote.
-    fresh: Vec<i64>,
+    updated: Vec<i64>,
     /// The message that wrote each of those.
     messages: Vec<i64>,
 }
 
-impl<'a> Epoch<'a> {
+impl<'a> EpochSteps<'a> {
     pub fn new(model: &'a Tgn, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Self {
         let start = model.fitted.origin.start;
         let blocks: Box<dyn Iterator<Item = _> + Send> = Box::new(model.blocks(graph, start));
@@ -63,7 +63,7 @@ impl<'a> Epoch<'a> {
             batches: batches.peekable(),
             blocks: blocks.peekable(),
             waiting: BTreeMap::new(),
-            slots: Slots::new(start),
+            slots: MemoryIndex::new(start),
             memories: Arc::default(),
         }
     }
@@ -71,7 +71,7 @@ impl<'a> Epoch<'a> {
     /// Removes examples that see the memory as it stands: all of them, unless it has stopped
     /// changing, when a batch at a time will do.
     fn take_due(&mut self) -> Vec<Example> {
-        let cutoff = |ts| self.model.setup.cutoff(self.graph, ts);
+        let cutoff = |ts| self.model.context.cutoff(self.graph, ts);
         let change = self.blocks.peek().map(|block| block.end);
         let end = change.unwrap_or(Timestamp::MAX);
         while let Some(batch) = self.batches.next_if(|batch| cutoff(batch.since) < end) {
@@ -88,38 +88,42 @@ impl<'a> Epoch<'a> {
         due.into_values().flatten().collect()
     }
 
-    fn assemble(&self, updates: Vec<Update>, examples: Vec<Example>) -> Result<Work> {
+    fn assemble(&self, updates: Vec<MemoryUpdate>, examples: Vec<Example>) -> Result<StepInput> {
         let model = self.model;
         let last = updates.last().map_or(&[][..], |update| &update.messages);
         let written: HashMap<i64, i64> = last.iter().map(|message| message.own).zip(0..).collect();
-        let cut = pieces::of_examples(examples, model.piece_size(self.device), self.device);
-        let lessons = cut.into_iter().map(|(links, targets)| {
+        let cut = micro_batches::split_examples(
+            examples,
+            model.micro_batch_size(self.device),
+            self.device,
+        );
+        let labelled = cut.into_iter().map(|(links, targets)| {
             let inputs = model.heads.read(self.graph, links.iter().copied())?;
-            let piece = model.assemble(self.graph, links.into_iter(), &self.slots);
-            let slots = (0_i64..).zip(&piece.slots);
-            let fresh = slots.filter_map(|(place, slot)| Some((place, *written.get(slot)?)));
-            let (fresh, messages) = fresh.unzip();
-            Ok(Lesson {
-                piece,
+            let micro_batch = model.assemble(self.graph, links.into_iter(), &self.slots);
+            let slots = (0_i64..).zip(&micro_batch.slots);
+            let updated = slots.filter_map(|(index, slot)| Some((index, *written.get(slot)?)));
+            let (updated, messages) = updated.unzip();
+            Ok(LabelledMicroBatch {
+                micro_batch,
                 inputs,
                 targets,
-                fresh,
+                updated,
                 messages,
             })
         });
-        let lessons = lessons.collect::<Result<Vec<_>>>()?;
+        let labelled = labelled.collect::<Result<Vec<_>>>()?;
         let messages = updates.iter().flat_map(|update| &update.messages);
-        let histories = lessons.iter().flat_map(|lesson| lesson.piece.edges());
+        let histories = labelled.iter().flat_map(|one| one.micro_batch.edges());
         let edges = messages.map(|message| message.edge).chain(histories);
-        Ok(Work {
+        Ok(StepInput {
             features: model.fitted.features.read(self.graph, edges)?,
             updates,
-            lessons,
+            labelled,
         })
     }
 }
 
-impl<'a> Iterator for Epoch<'a> {
+impl<'a> Iterator for EpochSteps<'a> {
     type Item = Result<Step<'a>>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -140,7 +144,7 @@ impl<'a> Iterator for Epoch<'a> {
         };
         let (model, memories) = (self.model, self.memories.clone());
         Some(self.assemble(updates, examples).map(|work| {
-            Box::new(move |lanes: &mut Lanes| model.step(lanes, &memories, &work)) as Step
+            Box::new(move |workers: &mut Workers| model.step(workers, &memories, &work)) as Step
         }))
     }
 }
@@ -148,45 +152,47 @@ impl<'a> Iterator for Epoch<'a> {
 impl Tgn {
     /// The pieces read the new memories as plain numbers. Their gradients are summed, and then go
     /// through the GRU once.
-    fn step(&self, lanes: &mut Lanes, memories: &Memories, work: &Work) {
-        let mut fresh = Vec::new();
+    fn step(&self, workers: &mut Workers, memories: &Memories, work: &StepInput) {
+        let mut updated = Vec::new();
         for update in &work.updates {
-            fresh = self.remember(lanes, memories, update, &work.features);
+            updated = self.update_memory(workers, memories, update, &work.features);
         }
-        let gradients = lanes.map(&work.lessons, |pass, lesson| {
-            self.learn(pass, lesson, memories, &work.features)
+        let gradients = workers.map(&work.labelled, |pass, one| {
+            self.bce_backward(pass, one, memories, &work.features)
         });
-        if fresh.is_empty() {
+        if updated.is_empty() {
             return;
         }
-        let rows = Vec::from_iter(fresh.iter().map(|piece| piece.size()[0]));
+        let rows = Vec::from_iter(updated.iter().map(|micro_batch| micro_batch.size()[0]));
         let shape = [rows.iter().sum(), self.options.dim as i64];
-        let mut sum = Tensor::zeros(shape, (Kind::Float, lanes.device()));
+        let mut sum = Tensor::zeros(shape, (Kind::Float, workers.device()));
         for (messages, gradient) in gradients.into_iter().flatten() {
             let _ = sum.index_add_(0, &messages, &gradient);
         }
-        let pieces = fresh.into_iter().zip(sum.split_with_sizes(rows, 0));
-        lanes.map(pieces, |pass, (new, gradient)| {
+        let micro_batches = updated.into_iter().zip(sum.split_with_sizes(rows, 0));
+        workers.map(micro_batches, |pass, (new, gradient)| {
             pass.backward(&new, &gradient)
         });
     }
 
     /// Returns the messages whose memories the lesson read, and the gradient of each.
-    fn learn(
+    fn bce_backward(
         &self,
-        pass: &Pass,
-        lesson: &Lesson,
+        pass: &ForwardPass,
+        one: &LabelledMicroBatch,
         memories: &Memories,
         features: &FeatureTable,
     ) -> Option<(Tensor, Tensor)> {
-        let read = memories.read(pass, &lesson.piece.slots, self.options.dim);
-        let read = read.set_requires_grad(!lesson.fresh.is_empty());
-        let pairs = self.forward(pass, &lesson.piece, &read, features);
-        (self.heads).learn(pass, &pairs, &lesson.inputs, &lesson.targets);
+        let read = memories.read(pass, &one.micro_batch.slots, self.options.dim);
+        let read = read.set_requires_grad(!one.updated.is_empty());
+        let pairs = self.forward(pass, &one.micro_batch, &read, features);
+        (self.heads).bce_backward(pass, &pairs, &one.inputs, &one.targets);
         read.requires_grad().then(|| {
-            let [fresh, messages] =
-                pass.upload([Host::vector(&lesson.fresh), Host::vector(&lesson.messages)]);
-            (messages, read.grad().index_select(0, &fresh))
+            let [updated, messages] = pass.upload([
+                HostArray::vector(&one.updated),
+                HostArray::vector(&one.messages),
+            ]);
+            (messages, read.grad().index_select(0, &updated))
         })
     }
 }

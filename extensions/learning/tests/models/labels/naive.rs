@@ -7,7 +7,7 @@ use serde_json::Value;
 use tidegraph_core::{Span, Timestamp};
 use tidegraph_learning::Model;
 
-use super::room::Message;
+use super::chat::Message;
 
 type Vector = Vec<f64>;
 
@@ -63,8 +63,11 @@ impl Naive {
         add(&times(weight, x), bias, 1.0)
     }
 
-    fn code(&self, gap: Option<Span>) -> Vector {
-        let (seconds, phases) = (gap.map_or(0.0, Span::seconds), &self.weights["time.phase"]);
+    fn time_encoding(&self, delta: Option<Span>) -> Vector {
+        let (seconds, phases) = (
+            delta.map_or(0.0, Span::seconds),
+            &self.weights["time.phase"],
+        );
         let parts = self.weights["time.frequency"].iter().zip(phases);
         Vec::from_iter(parts.map(|(frequency, phase)| (frequency * seconds + phase).cos()))
     }
@@ -89,7 +92,9 @@ impl Naive {
                 "since_first" => since(earlier.first()).map(f64::ln_1p),
                 "truths" => Some((paid.len() as f64).ln_1p()),
                 "has_truth" => Some(f64::from(!paid.is_empty())),
-                "truth_recency" => Some(since(paid.last()).map_or(0.0, |gap| 60.0 / (60.0 + gap))),
+                "truth_recency" => {
+                    Some(since(paid.last()).map_or(0.0, |delta| 60.0 / (60.0 + delta)))
+                }
                 other => panic!("no naive version of {other}"),
             };
             value.map_or(0.0, |value| standard(value, &input[1], &input[2]))
@@ -97,13 +102,13 @@ impl Naive {
         features.chain(activity).collect()
     }
 
-    fn attend(&self, asking: &[f64], items: &[Vector]) -> Vector {
+    fn attend(&self, query: &[f64], items: &[Vector]) -> Vector {
         let project = |name: &str, x| times(&self.weights[&format!("attention.{name}.weight")], x);
         let width = self.size("dim") / self.size("heads");
         let mut attended = Vector::new();
         for head in 0..self.size("heads") {
             let part = |name, x| project(name, x)[head * width..][..width].to_vec();
-            let score = |item| dot(&part("query", asking), &part("key", item));
+            let score = |item| dot(&part("query", query), &part("key", item));
             let shares = items
                 .iter()
                 .map(|it| (score(it) / (width as f64).sqrt()).exp());
@@ -133,7 +138,7 @@ impl Naive {
     pub fn states(&self, messages: &[Message]) -> Vec<Vector> {
         let zero = vec![0.0; self.size("dim")];
         let mut left: Vec<(u64, Timestamp, Vector)> = Vec::new();
-        for (place, message) in messages.iter().enumerate() {
+        for (index, message) in messages.iter().enumerate() {
             if message.embedding.is_none() {
                 continue;
             }
@@ -141,26 +146,26 @@ impl Naive {
                 let last = left.iter().rfind(|it| it.0 == viewer && it.1 < before);
                 last.map_or(&zero, |it| &it.2)
             };
-            let gap = |viewer: u64, before: Timestamp| {
-                let mut earlier = messages[..place].iter();
+            let delta = |viewer: u64, before: Timestamp| {
+                let mut earlier = messages[..index].iter();
                 let last = earlier.rfind(|it| it.author == viewer && it.ts < before);
-                self.code(last.map(|it| message.ts - it.ts))
+                self.time_encoding(last.map(|it| message.ts - it.ts))
             };
             let (own, own_gap) = (
                 state(message.author, Timestamp::MAX),
-                gap(message.author, Timestamp::MAX),
+                delta(message.author, Timestamp::MAX),
             );
-            let mut company = message.company.clone();
-            company.sort_by(|left, right| right.1.total_cmp(&left.1));
+            let mut neighbors = message.neighbors.clone();
+            neighbors.sort_by(|left, right| right.1.total_cmp(&left.1));
             let (mut sum, mut items) = (zero.clone(), Vec::new());
-            for (viewer, weight) in company.into_iter().take(self.size("neighbors")) {
+            for (viewer, weight) in neighbors.into_iter().take(self.size("neighbors")) {
                 let minus = -f64::from(self.options["difference"] == true);
                 let item = add(&zero, &add(state(viewer, message.ts), own, minus), weight);
                 sum = add(&sum, &item, 1.0);
-                items.push([item, gap(viewer, message.ts)].concat());
+                items.push([item, delta(viewer, message.ts)].concat());
             }
             items.push([sum, own_gap.clone()].concat());
-            let written = messages[..=place].iter();
+            let written = messages[..=index].iter();
             let written = Vec::from_iter(written.filter(|it| it.author == message.author));
             let input = match self.inputs(&written) {
                 none if none.is_empty() => self.weights["input.bias"].clone(),

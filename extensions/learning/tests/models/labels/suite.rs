@@ -7,8 +7,8 @@ use tidegraph_core::{Monitor, Span};
 use tidegraph_learning::nn::DeviceChoice;
 use tidegraph_learning::{Model, kinds};
 
-use super::room::{HORIZON, Message, OWN, Room, WINDOW, chatter, kept};
-use crate::world::{Dice, assert_close};
+use super::chat::{ChatGraph, HORIZON, Message, OWN, WINDOW, chat_messages, kept};
+use crate::fixture::{TestRng, assert_close};
 
 const MESSAGES: usize = 500;
 
@@ -19,7 +19,7 @@ pub fn trials() -> Vec<Trial> {
         payments_change_no_score_without_a_horizon,
         with_a_horizon_only_payments_so_far_change_a_score,
         order_batching_and_inserts_change_no_score,
-        test_labels_have_no_say_in_training,
+        test_labels_do_not_affect_training,
         shuffled_labels_cannot_be_predicted,
         a_signal_is_learned_and_scores_are_calibrated,
         a_sample_has_an_embedding,
@@ -44,11 +44,11 @@ pub fn copy(model: &Model) -> Arc<Model> {
     Arc::new(Model::load(&model.description(), &model.weights().unwrap()).unwrap())
 }
 
-fn trained(kind: &str, options: &str) -> (Vec<Message>, Room, Arc<Model>) {
-    let messages = chatter(MESSAGES);
-    let room = Room::of(&messages);
-    let model = room.train(kind, options);
-    (messages, room, model)
+fn trained(kind: &str, options: &str) -> (Vec<Message>, ChatGraph, Arc<Model>) {
+    let messages = chat_messages(MESSAGES);
+    let chat = ChatGraph::of(&messages);
+    let model = chat.train(kind, options);
+    (messages, chat, model)
 }
 
 fn flipped(messages: &[Message], from: usize) -> Vec<Message> {
@@ -60,53 +60,56 @@ fn flipped(messages: &[Message], from: usize) -> Vec<Message> {
 }
 
 fn later_rows_and_those_of_others_at_the_time_change_no_score(kind: &'static str) {
-    let (messages, room, model) = trained(kind, &format!("{HORIZON}; features = embedding, paid"));
-    let scores = room.detail(&model).values("score");
+    let (messages, chat, model) = trained(kind, &format!("{HORIZON}; features = embedding, paid"));
+    let scores = chat.detail(&model).values("score");
     let samples = (messages.iter().enumerate()).filter(|(_, it)| it.embedding.is_some());
     let samples = Vec::from_iter(samples.zip(scores).skip(150));
-    let is_tied = |place: usize, viewer: u64| {
-        let mut tied = messages[..place].iter();
-        tied.any(|it| it.author == viewer && it.ts == messages[place].ts)
+    let is_tied = |index: usize, viewer: u64| {
+        let mut tied = messages[..index].iter();
+        tied.any(|it| it.author == viewer && it.ts == messages[index].ts)
     };
     let awkward: [&dyn Fn(usize) -> bool; 3] = [
-        &|place| {
-            messages[place]
-                .company
+        &|index| {
+            messages[index]
+                .neighbors
                 .iter()
-                .any(|it| is_tied(place, it.0))
+                .any(|it| is_tied(index, it.0))
         },
-        &|place| is_tied(place, messages[place].author),
-        &|place| is_tied(place + 1, messages[place].author),
+        &|index| is_tied(index, messages[index].author),
+        &|index| is_tied(index + 1, messages[index].author),
     ];
     for is_awkward in awkward {
-        let found = samples.iter().find(|((place, _), _)| is_awkward(*place));
-        let ((place, sample), score) = found.unwrap();
-        let mut seen = messages[..=*place].to_vec();
+        let found = samples.iter().find(|((index, _), _)| is_awkward(*index));
+        let ((index, sample), score) = found.unwrap();
+        let mut seen = messages[..=*index].to_vec();
         seen.retain(|it| it.ts < sample.ts || it.author == sample.author);
-        let alone = Room::of(&seen).scores(&copy(&model), std::slice::from_ref(sample));
+        let alone = ChatGraph::of(&seen).scores(&copy(&model), std::slice::from_ref(sample));
         assert_close(&alone, &[*score], 1e-5);
     }
 }
 
 fn payments_change_no_score_without_a_horizon(kind: &'static str) {
     for task in [OWN, WINDOW] {
-        let (messages, room, model) =
+        let (messages, chat, model) =
             trained(kind, &format!("{task}; features = embedding, weight"));
-        let scores = Room::of(&flipped(&messages, 0)).scores(&copy(&model), &messages);
-        assert_eq!(scores, room.scores(&copy(&model), &messages));
+        let scores = ChatGraph::of(&flipped(&messages, 0)).scores(&copy(&model), &messages);
+        assert_eq!(scores, chat.scores(&copy(&model), &messages));
     }
 }
 
 fn with_a_horizon_only_payments_so_far_change_a_score(kind: &'static str) {
     for inputs in ["", "; features = paid, amount; activity = false"] {
-        let (messages, room, model) = trained(kind, &format!("{HORIZON}{inputs}"));
+        let (messages, chat, model) = trained(kind, &format!("{HORIZON}{inputs}"));
         // The first flipped message is a tie of its author's message before.
         let is_tie = |pair: &[Message]| {
             (pair[0].author, pair[0].ts) == (pair[1].author, pair[1].ts) && kept(pair).count() == 2
         };
         let from = 201 + messages[200..].windows(2).position(is_tie).unwrap();
-        let scores = |room: &Room| room.detail(&copy(&model)).values("score");
-        let (old, new) = (scores(&room), scores(&Room::of(&flipped(&messages, from))));
+        let scores = |chat: &ChatGraph| chat.detail(&copy(&model)).values("score");
+        let (old, new) = (
+            scores(&chat),
+            scores(&ChatGraph::of(&flipped(&messages, from))),
+        );
         let before = kept(&messages[..from]).count();
         assert_eq!(old[..before], new[..before]);
         assert_ne!(old[before], new[before]);
@@ -114,10 +117,10 @@ fn with_a_horizon_only_payments_so_far_change_a_score(kind: &'static str) {
 }
 
 fn order_batching_and_inserts_change_no_score(kind: &'static str) {
-    let (messages, room, model) = trained(kind, HORIZON);
-    let expected = room.scores(&model, &messages);
+    let (messages, chat, model) = trained(kind, HORIZON);
+    let expected = chat.scores(&model, &messages);
     let backwards = Vec::from_iter(messages.iter().rev().cloned());
-    let in_sevens = backwards.chunks(7).map(|some| room.scores(&model, some));
+    let in_sevens = backwards.chunks(7).map(|some| chat.scores(&model, some));
     let in_sevens = Vec::from_iter(in_sevens.flatten().rev());
     assert_close(&in_sevens, &expected, 1e-5);
 
@@ -126,7 +129,7 @@ fn order_batching_and_inserts_change_no_score(kind: &'static str) {
         Vec::from_iter(messages.iter().filter(|it| wanted(it)).cloned())
     };
     let (early, late) = (part(&|it| it.ts < middle), part(&|it| it.ts >= end));
-    let (mut live, model) = (Room::of(&early), copy(&model));
+    let (mut live, model) = (ChatGraph::of(&early), copy(&model));
     for part in late
         .chunks(30)
         .chain([&*part(&|it| (middle..end).contains(&it.ts))])
@@ -137,57 +140,57 @@ fn order_batching_and_inserts_change_no_score(kind: &'static str) {
     assert_close(&live.scores(&model, &messages), &expected, 1e-5);
 }
 
-fn test_labels_have_no_say_in_training(kind: &'static str) {
-    let messages = chatter(MESSAGES);
+fn test_labels_do_not_affect_training(kind: &'static str) {
+    let messages = chat_messages(MESSAGES);
     let test_from = messages[420].ts;
     let from = messages.partition_point(|message| message.ts < test_from);
     let options = format!("{HORIZON}; test_from = {test_from}; epochs = 2");
     let [honest, other] = [&messages, &flipped(&messages, from)]
-        .map(|messages| Room::of(messages).train(kind, &options));
+        .map(|messages| ChatGraph::of(messages).train(kind, &options));
     assert_eq!(honest.export().unwrap(), other.export().unwrap());
 }
 
 fn shuffled_labels_cannot_be_predicted(kind: &'static str) {
-    let (mut messages, mut dice) = (chatter(3000), Dice::new(5));
-    for place in 1..messages.len() {
-        let (paid, other) = (messages[place].paid, dice.below(place + 1));
-        messages[place].paid = std::mem::replace(&mut messages[other].paid, paid);
+    let (mut messages, mut rng) = (chat_messages(3000), TestRng::new(5));
+    for index in 1..messages.len() {
+        let (paid, other) = (messages[index].paid, rng.below(index + 1));
+        messages[index].paid = std::mem::replace(&mut messages[other].paid, paid);
     }
-    let room = Room::of(&messages);
-    let model = room.train(kind, &format!("{OWN}; split = 30/10/60; epochs = 3"));
+    let chat = ChatGraph::of(&messages);
+    let model = chat.train(kind, &format!("{OWN}; split = 30/10/60; epochs = 3"));
     // With about 200 positives, the AUC of noise has a deviation of 0.022.
-    assert_close(&room.0.evaluate(&model, "").values("auc"), &[0.5], 0.07);
+    assert_close(&chat.0.evaluate(&model, "").values("auc"), &[0.5], 0.07);
 }
 
 fn a_signal_is_learned_and_scores_are_calibrated(kind: &'static str) {
-    let room = Room::of(&chatter(3000));
-    for mixture in ["undersample = 1", "undersample = 3", "undersample = 0"] {
-        let model = room.train(
+    let chat = ChatGraph::of(&chat_messages(3000));
+    for balance in ["undersample = 1", "undersample = 3", "undersample = 0"] {
+        let model = chat.train(
             kind,
-            &format!("{OWN}; {mixture}; epochs = 4; split = 70/0/30"),
+            &format!("{OWN}; {balance}; epochs = 4; split = 70/0/30"),
         );
-        let auc = room.0.evaluate(&model, "").values("auc")[0];
-        assert!(auc > 0.85, "{mixture}: {auc}");
-        let detail = room.0.evaluate(&model, "detail = true");
+        let auc = chat.0.evaluate(&model, "").values("auc")[0];
+        assert!(auc > 0.85, "{balance}: {auc}");
+        let detail = chat.0.evaluate(&model, "detail = true");
         let [expected, found] = ["score", "label"].map(|it| detail.values(it).iter().sum::<f64>());
         assert!(
             (0.65..1.45).contains(&(expected / found)),
-            "{mixture}: {expected} for {found}"
+            "{balance}: {expected} for {found}"
         );
     }
 }
 
 fn a_sample_has_an_embedding(kind: &'static str) {
-    let (messages, room, model) = trained(kind, WINDOW);
+    let (messages, chat, model) = trained(kind, WINDOW);
     let [first, last] = [kept(&messages).next(), kept(&messages).last()].map(Option::unwrap);
-    let asked = room.nodes(&[
+    let asked = chat.nodes(&[
         (first.author, first.ts - Span::SECOND),
         (last.author, last.ts),
         (9999, last.ts),
         (last.author, last.ts + Span::DAY),
         (first.author, first.ts),
     ]);
-    let (values, present) = (model.embed(&room.0.graph, &asked, &Monitor::default())).unwrap();
+    let (values, present) = (model.embed(&chat.0.graph, &asked, &Monitor::default())).unwrap();
     assert_eq!(present, [false, true, false, true, true]);
     let values = Vec::from_iter(values.into_iter().map(f64::from));
     let rows = Vec::from_iter(values.chunks(model.embedding_width().unwrap()));
@@ -197,14 +200,14 @@ fn a_sample_has_an_embedding(kind: &'static str) {
 }
 
 fn trains_and_scores_as_the_cpu_does(kind: &'static str) {
-    let messages = chatter(3000);
-    let room = Room::of(&messages);
-    let train = || room.train(kind, &format!("{OWN}; epochs = 4; device = cuda"));
+    let messages = chat_messages(3000);
+    let chat = ChatGraph::of(&messages);
+    let train = || chat.train(kind, &format!("{OWN}; epochs = 4; device = cuda"));
     let model = train();
-    assert!(room.0.evaluate(&model, "").values("auc")[0] > 0.85);
+    assert!(chat.0.evaluate(&model, "").values("auc")[0] > 0.85);
     let weights = model.weights().unwrap();
     assert_eq!(train().weights().unwrap(), weights);
     let on_cpu = Model::load_on(&model.description(), &weights, DeviceChoice::Cpu).unwrap();
-    let expected = room.scores(&on_cpu, &messages);
-    assert_close(&room.scores(&model, &messages), &expected, 1e-4);
+    let expected = chat.scores(&on_cpu, &messages);
+    assert_close(&chat.scores(&model, &messages), &expected, 1e-4);
 }

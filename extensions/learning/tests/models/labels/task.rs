@@ -5,16 +5,17 @@ use libtest_mimic::Trial;
 use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
 use tidegraph_learning::{CrossValidation, Periods, auc, average_precision};
 
-use super::room::{HORIZON, Message, OWN, Room, WINDOW, chatter, kept};
-use crate::world::{
-    START, Table, World, assert_close, assert_refused, fact, forum, listening, options, range_of,
+use super::chat::{ChatGraph, HORIZON, Message, OWN, WINDOW, chat_messages, kept};
+use crate::fixture::{
+    ResultTable, START, TestGraph, assert_close, assert_refused, forum, metadata_value, options,
+    range_of, recording_monitor,
 };
 
 pub fn trials() -> Vec<Trial> {
     trials![task:
         labels_follow_their_definitions,
         ranges_are_cut_by_samples_and_undersampled,
-        a_vector_counts_for_what_it_is_shown_to_tell,
+        a_vector_is_scaled_by_its_signal_strength,
         metrics_follow_from_the_detail,
         the_interval_resamples_nodes_and_not_samples,
         a_score_is_that_of_the_latest_sample_until_it_expires,
@@ -31,8 +32,8 @@ fn has_paid(messages: &[Message], author: u64, after: Timestamp, until: Timestam
 }
 
 fn labels_follow_their_definitions() {
-    let messages = chatter(600);
-    let (room, end) = (Room::of(&messages), messages[500].ts);
+    let messages = chat_messages(600);
+    let (chat, end) = (ChatGraph::of(&messages), messages[500].ts);
     let half = Span::SECOND * 30;
     type Definition<'a> = &'a dyn Fn(&Message) -> Option<bool>;
     let definitions: [(_, Definition); 3] = [
@@ -46,8 +47,8 @@ fn labels_follow_their_definitions() {
         }),
     ];
     for (task, label) in definitions {
-        let (model, range) = (room.train("pulse", task), Some(TimeRange::before(end)));
-        let detail = room.0.try_evaluate(&model, range, "detail = true").unwrap();
+        let (model, range) = (chat.train("pulse", task), Some(TimeRange::before(end)));
+        let detail = chat.0.try_evaluate(&model, range, "detail = true").unwrap();
         let expected = kept(&messages)
             .filter(|it| it.ts < end)
             .filter_map(|it| Some(((it.author, it.author, it.ts), f64::from(label(it)?))));
@@ -57,21 +58,21 @@ fn labels_follow_their_definitions() {
 }
 
 fn ranges_are_cut_by_samples_and_undersampled() {
-    let mut messages = chatter(1000);
+    let mut messages = chat_messages(1000);
     // Most rows of the first half are no samples.
     for message in messages[..500].iter_mut().filter(|it| it.length > 10) {
-        (message.embedding, message.company) = (None, Vec::new());
+        (message.embedding, message.neighbors) = (None, Vec::new());
     }
-    let (room, total) = (Room::of(&messages), kept(&messages).count());
+    let (chat, total) = (ChatGraph::of(&messages), kept(&messages).count());
     for (ratio, per_positive) in [("1", Some(1)), ("3", Some(3)), ("0", None), ("1e9", None)] {
         let given = format!("{OWN}; split = 50/25/25; undersample = {ratio}");
-        let trained = room.try_train("pulse", &given).unwrap();
+        let trained = chat.try_train("pulse", &given).unwrap();
         let range = range_of(&trained.model, "train").unwrap();
         let train = Vec::from_iter(kept(&messages).filter(|it| range.contains(it.ts)));
         assert!(train.len().abs_diff(total / 2) < 5);
         let positives = train.iter().filter(|it| it.paid).count();
         let samples = per_positive.map_or(train.len(), |ratio| positives * (1 + ratio));
-        let epochs = Table(trained.epochs);
+        let epochs = ResultTable(trained.epochs);
         assert_eq!(epochs.values("edges"), [train.len() as f64]);
         assert_eq!(epochs.values("samples"), [samples as f64]);
     }
@@ -79,25 +80,25 @@ fn ranges_are_cut_by_samples_and_undersampled() {
 
 /// Where one number of the vector tells who pays, it is worth that number's squared distance. What
 /// a payer wrote a minute earlier is worth nothing, and counts as one input.
-fn a_vector_counts_for_what_it_is_shown_to_tell() {
-    let mut messages = chatter(3000);
+fn a_vector_is_scaled_by_its_signal_strength() {
+    let mut messages = chat_messages(3000);
     for message in &mut messages {
         message.paid = message.embedding.is_some_and(|it| it[0] >= 0.7);
     }
     // Each number is uniform from -1 to 1, so its variance is a third.
-    let room = Room::of(&messages);
-    for (task, worth) in [(OWN, 3.0 * 0.85 * 0.85), (HORIZON, 1.0)] {
-        let description = room.train("pulse", task).description();
+    let chat = ChatGraph::of(&messages);
+    for (task, strength) in [(OWN, 3.0 * 0.85 * 0.85), (HORIZON, 1.0)] {
+        let description = chat.train("pulse", task).description();
         let description: serde_json::Value = serde_json::from_str(&description).unwrap();
         let scales = description["setup"]["label"]["inputs"]["features"][0]["scales"].as_array();
         let variance = |scale: &serde_json::Value| scale[1].as_f64().unwrap().powi(-2) / 3.0;
         let total: f64 = scales.unwrap().iter().map(variance).sum();
-        assert_close(&[total / worth], &[1.0], 0.12);
+        assert_close(&[total / strength], &[1.0], 0.12);
     }
 }
 
 /// Precision, recall and F1 of the samples from `threshold` on.
-fn hits(detail: &Table, threshold: f64) -> [f64; 3] {
+fn hits(detail: &ResultTable, threshold: f64) -> [f64; 3] {
     let rows = Vec::from_iter(
         detail
             .values("label")
@@ -118,12 +119,12 @@ fn hits(detail: &Table, threshold: f64) -> [f64; 3] {
 }
 
 fn metrics_follow_from_the_detail() {
-    let messages = chatter(2000);
-    let room = Room::of(&messages);
-    let model = room.train("pulse", &format!("{HORIZON}; epochs = 3"));
+    let messages = chat_messages(2000);
+    let chat = ChatGraph::of(&messages);
+    let model = chat.train("pulse", &format!("{HORIZON}; epochs = 3"));
     let (row, detail) = (
-        room.0.evaluate(&model, ""),
-        room.0.evaluate(&model, "detail = true"),
+        chat.0.evaluate(&model, ""),
+        chat.0.evaluate(&model, "detail = true"),
     );
     assert_eq!(
         row.names(),
@@ -142,7 +143,7 @@ fn metrics_follow_from_the_detail() {
     assert_close(&["precision", "recall", "f1"].map(at), &expected, 1e-12);
 
     let validation = range_of(&model, "validation");
-    let seen = room
+    let seen = chat
         .0
         .try_evaluate(&model, validation, "detail = true")
         .unwrap();
@@ -151,9 +152,9 @@ fn metrics_follow_from_the_detail() {
         .into_iter()
         .map(|from| hits(&seen, from)[2]);
     assert_eq!(hits(&seen, at("threshold"))[2], best.fold(0.0, f64::max));
-    let seen = room.0.try_evaluate(&model, validation, "").unwrap();
+    let seen = chat.0.try_evaluate(&model, validation, "").unwrap();
     assert_eq!(
-        fact(&model, "val_auc"),
+        metadata_value(&model, "val_auc"),
         Some(seen.values("auc")[0].to_string())
     );
 
@@ -171,30 +172,30 @@ fn metrics_follow_from_the_detail() {
 
 /// Ten copies of each message tell no more than one does.
 fn the_interval_resamples_nodes_and_not_samples() {
-    let messages = chatter(1500);
-    let model = Room::of(&messages).train("pulse", &format!("{OWN}; activity = false"));
+    let messages = chat_messages(1500);
+    let model = ChatGraph::of(&messages).train("pulse", &format!("{OWN}; activity = false"));
     let interval = |copies: usize| {
         let repeated = messages.iter().flat_map(|it| vec![it.clone(); copies]);
-        let (room, model) = (
-            Room::of(&Vec::from_iter(repeated)),
+        let (chat, model) = (
+            ChatGraph::of(&Vec::from_iter(repeated)),
             super::suite::copy(&model),
         );
-        let row = room.0.evaluate(&model, "");
+        let row = chat.0.evaluate(&model, "");
         row.values("auc_high")[0] - row.values("auc_low")[0]
     };
     assert_close(&[interval(10) / interval(1)], &[1.0], 0.3);
 }
 
 fn a_score_is_that_of_the_latest_sample_until_it_expires() {
-    let messages = chatter(400);
-    let room = Room::of(&messages);
+    let messages = chat_messages(400);
+    let chat = ChatGraph::of(&messages);
     for (task, span) in [(OWN, Span::WEEK), (WINDOW, Span::SECOND * 30)] {
-        let model = room.train("pulse", task);
-        let scored = Vec::from_iter(kept(&messages).zip(room.detail(&model).values("score")));
+        let model = chat.train("pulse", task);
+        let scored = Vec::from_iter(kept(&messages).zip(chat.detail(&model).values("score")));
         let later = [Span(-1), Span(0), Span::SECOND * 30, Span(30_000_001)];
         let asked = messages
             .iter()
-            .flat_map(|it| later.map(|gap| (it.author, it.ts + gap)));
+            .flat_map(|it| later.map(|delta| (it.author, it.ts + delta)));
         let asked = Vec::from_iter(asked.chain([(9999, messages[50].ts)]));
         let expected = asked.iter().map(|&(author, ts)| {
             let latest = scored
@@ -202,25 +203,25 @@ fn a_score_is_that_of_the_latest_sample_until_it_expires() {
                 .rfind(|(it, _)| it.author == author && it.ts <= ts);
             latest.filter(|(it, _)| ts - it.ts <= span).map(|it| it.1)
         });
-        assert_eq!(room.ask(&model, &asked), Vec::from_iter(expected));
+        assert_eq!(chat.ask(&model, &asked), Vec::from_iter(expected));
     }
 }
 
 fn predict_ranks_the_scores() {
-    let messages = chatter(400);
-    let room = Room::of(&messages);
+    let messages = chat_messages(400);
+    let chat = ChatGraph::of(&messages);
     for task in [OWN, WINDOW, HORIZON] {
-        let (model, at) = (room.train("pulse", task), messages[300].ts);
+        let (model, at) = (chat.train("pulse", task), messages[300].ts);
         let asked = Vec::from_iter((0..100).map(|viewer| (viewer, at - Span(1))));
-        let scores = (0..).zip(room.ask(&model, &asked));
+        let scores = (0..).zip(chat.ask(&model, &asked));
         let mut expected = Vec::from_iter(scores.filter_map(|(it, score)| Some((it, score?))));
         expected.sort_by(|left, right| right.1.total_cmp(&left.1));
         for k in [0, 3, 1000] {
             let best = model
-                .predict(&room.0.graph, at, k, &Monitor::default())
+                .predict(&chat.0.graph, at, k, &Monitor::default())
                 .unwrap();
             let found = best.iter().map(|it| (it.node, it.score));
-            let expected = expected.iter().take(k).map(|it| (room.0.node(it.0), it.1));
+            let expected = expected.iter().take(k).map(|it| (chat.0.node(it.0), it.1));
             assert_eq!(Vec::from_iter(found), Vec::from_iter(expected));
         }
     }
@@ -228,50 +229,54 @@ fn predict_ranks_the_scores() {
 
 /// A message at 10:04 is stored at 10:00, but had not happened at 10:03.
 fn a_time_inside_a_step_does_not_see_that_step() {
-    let (messages, step) = (chatter(600), Span::SECOND * 10);
-    let room = Room::with_resolution(&messages, Some(step));
+    let (messages, step) = (chat_messages(600), Span::SECOND * 10);
+    let chat = ChatGraph::with_resolution(&messages, Some(step));
     let (model, ts) = (
-        room.train("tdgnn", HORIZON),
+        chat.train("tdgnn", HORIZON),
         messages[450].ts.floor(step) + Span::SECOND,
     );
     let past = Vec::from_iter(messages.iter().filter(|it| it.ts <= ts).cloned());
     let (past, copy) = (
-        Room::with_resolution(&past, Some(step)),
+        ChatGraph::with_resolution(&past, Some(step)),
         super::suite::copy(&model),
     );
     let asked = Vec::from_iter((0..100).map(|viewer| (viewer, ts)));
-    let [known, all] = [past.ask(&copy, &asked), room.ask(&model, &asked)]
+    let [known, all] = [past.ask(&copy, &asked), chat.ask(&model, &asked)]
         .map(|scores| Vec::from_iter(scores.into_iter().map(|it| it.unwrap_or(-1.0))));
     assert!(known.iter().filter(|score| **score > 0.0).count() > 5);
     assert_close(&known, &all, 1e-5);
     let best = model
-        .predict(&room.0.graph, ts, 100, &Monitor::default())
+        .predict(&chat.0.graph, ts, 100, &Monitor::default())
         .unwrap();
     assert!(best.iter().all(|it| it.last_ts + step <= ts));
-    let uneven = room.try_train("pulse", "label = paid; horizon = 15 seconds");
+    let uneven = chat.try_train("pulse", "label = paid; horizon = 15 seconds");
     assert_refused(uneven, "not a multiple of the graph's resolution");
 }
 
 fn cross_validation_skips_folds_with_one_class() {
-    let mut messages = chatter(1600);
+    let mut messages = chat_messages(1600);
     let dates = Periods::Dates([0, 400, 800, 1200].map(|at| messages[at].ts).into());
     (messages[1390..].iter_mut()).for_each(|message| message.paid = false);
-    let room = Room::of(&messages);
-    let study = |given: &str| {
-        let (kinds, graph) = (["pulse", "tdgnn"].map(String::from), room.0.graph.clone());
+    let chat = ChatGraph::of(&messages);
+    let cross_validation = |given: &str| {
+        let (kinds, graph) = (["pulse", "tdgnn"].map(String::from), chat.0.graph.clone());
         CrossValidation::new(&kinds, graph, TimeRange::ALL, dates.clone(), options(given))
     };
-    assert_refused(study("label = paid; negatives = dins"), "applies to links");
-    let study = study(
+    assert_refused(
+        cross_validation("label = paid; negatives = dins"),
+        "applies to links",
+    );
+    let cross_validation = cross_validation(
         "label = paid; dim = 32; decoders = 2; epochs = 15; patience = 15; learning_rate = 0.01",
     );
-    let (study, (monitor, notices), mut batches) = (study.unwrap(), listening(), Vec::new());
+    let (cross_validation, (monitor, notices), mut batches) =
+        (cross_validation.unwrap(), recording_monitor(), Vec::new());
     let mut keep = |batch| {
         batches.push(batch);
         true
     };
-    study.run(&monitor, &mut keep).unwrap();
-    let rows = Table(concat_batches(&study.schema(), &batches).unwrap());
+    cross_validation.run(&monitor, &mut keep).unwrap();
+    let rows = ResultTable(concat_batches(&cross_validation.schema(), &batches).unwrap());
     assert_eq!(rows.values("fold"), [0.0, 0.0, 1.0, 1.0]);
     assert_eq!(rows.texts("kind"), ["label"; 4]);
     assert!(rows.values("auc").iter().sum::<f64>() / 4.0 > 0.7);
@@ -282,8 +287,8 @@ fn cross_validation_skips_folds_with_one_class() {
 }
 
 fn requests_that_make_no_sense_are_refused() {
-    let mut messages = chatter(400);
-    let room = Room::of(&messages);
+    let mut messages = chat_messages(400);
+    let chat = ChatGraph::of(&messages);
     for (kind, given, words) in [
         ("tdgnn", "", "label = 'paid'"),
         ("edgebank", OWN, "predicts only links"),
@@ -323,28 +328,31 @@ fn requests_that_make_no_sense_are_refused() {
             "gives the label away",
         ),
     ] {
-        assert_refused(room.try_train(kind, given), words);
+        assert_refused(chat.try_train(kind, given), words);
     }
-    let (labels, links) = (room.train("pulse", OWN), room.train("pulse", ""));
-    assert_eq!(fact(&links, "features").as_deref(), Some("embedding"));
-    let (graph, monitor) = (&room.0.graph, &Monitor::default());
+    let (labels, links) = (chat.train("pulse", OWN), chat.train("pulse", ""));
+    assert_eq!(
+        metadata_value(&links, "features").as_deref(),
+        Some("embedding")
+    );
+    let (graph, monitor) = (&chat.0.graph, &Monitor::default());
     assert_refused(
-        labels.recommend(graph, room.0.node(0), START, 5, monitor),
+        labels.recommend(graph, chat.0.node(0), START, 5, monitor),
         "predict()",
     );
     assert_refused(links.predict(graph, START, 5, monitor), "recommend()");
     assert_refused(
-        room.0.try_evaluate(&labels, None, "negatives = random"),
+        chat.0.try_evaluate(&labels, None, "negatives = random"),
         "applies to links",
     );
     assert_refused(
-        World::of(&forum(50)).try_evaluate(&labels, None, ""),
+        TestGraph::of(&forum(50)).try_evaluate(&labels, None, ""),
         "chat graph",
     );
 
     (messages[250..].iter_mut()).for_each(|message| message.paid = false);
-    let room = Room::of(&messages);
-    assert_refused(room.try_train("pulse", OWN), "the validation range");
-    let model = room.train("pulse", "label = paid; split = 40/35/25");
-    assert_refused(room.0.try_evaluate(&model, None, ""), "has 0 positive");
+    let chat = ChatGraph::of(&messages);
+    assert_refused(chat.try_train("pulse", OWN), "the validation range");
+    let model = chat.train("pulse", "label = paid; split = 40/35/25");
+    assert_refused(chat.0.try_evaluate(&model, None, ""), "has 0 positive");
 }

@@ -10,14 +10,14 @@ use arrow::datatypes::Float32Type;
 use libtest_mimic::Trial;
 use tempfile::TempDir;
 use tidegraph_core::{Monitor, Options, TimeRange, Timestamp};
-use tidegraph_learning::link_model::Head;
+use tidegraph_learning::architecture::Output;
 use tidegraph_learning::{Model, Result, train};
 use tidegraph_storage::{
     Access, EdgeBatch, GraphSchema, NodeId, Property, PropertyType, Snapshot, Store,
 };
 
-use super::fixture::{Graph, PLAIN, Row, Variant, awkward_rows};
 use super::trial;
+use super::variants::{Graph, PLAIN, Row, Variant, awkward_rows};
 
 const EDGES: i64 = 40;
 
@@ -40,7 +40,7 @@ pub fn trials() -> Vec<Trial> {
 fn typed_graph(directory: &TempDir) -> Snapshot {
     let rows = || (0..EDGES).map(|i| (i % 7 != 3).then_some([i % 2, i % 5]));
     let doubles =
-        |place: usize| Float64Array::from_iter(rows().map(|row| Some(row?[place] as f64)));
+        |index: usize| Float64Array::from_iter(rows().map(|row| Some(row?[index] as f64)));
     let vectors = rows().map(|row| row.map(|row| row.map(|number| Some(number as f32))));
     let vectors = FixedSizeListArray::from_iter_primitive::<Float32Type, _, _>(vectors, 2);
     let flags = BooleanArray::from_iter(rows().map(|row| Some(row?[0] == 1)));
@@ -160,12 +160,12 @@ fn a_later_infinity_names_its_column() {
     }]);
     for network in networks {
         assert!(network.logits(&graph, &[(0, 1, ts)])[0].is_finite());
-        let (links, head) = (graph.links(&[(0, 1, ts.next())]), Head::Main);
-        let error = network.model.outputs(
+        let (links, output) = (graph.links(&[(0, 1, ts.next())]), Output::Score);
+        let error = network.model.predict(
             &network.weights,
             &graph.snapshot(),
             &links,
-            head,
+            output,
             &Monitor::default(),
         );
         assert!(error.unwrap_err().to_string().contains("feature b holds"));

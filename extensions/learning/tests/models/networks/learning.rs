@@ -8,12 +8,12 @@ use serde_json::json;
 use tch::nn::OptimizerConfig;
 use tch::{Device, Kind, Tensor};
 use tidegraph_core::{Monitor, Span, TimeRange};
-use tidegraph_learning::link_model::{Example, Examples, Head, Setup, Steps};
-use tidegraph_learning::nn::{Init, Layout, Learner, Precision, Weights, download};
+use tidegraph_learning::architecture::{Example, ExampleBatch, ModelContext, Output, Steps};
+use tidegraph_learning::nn::{Adam, Init, ParamSpec, Precision, Weights, download};
 use tidegraph_storage::Snapshot;
 
-use super::fixture::{BLOCK, Graph, Network, PLAIN, Variant, assert_close, awkward_rows};
 use super::trial;
+use super::variants::{BLOCK, Graph, Network, PLAIN, Variant, assert_close, awkward_rows};
 
 pub fn trials() -> Vec<Trial> {
     let tests = [
@@ -35,7 +35,7 @@ pub fn trials() -> Vec<Trial> {
         ),
         (
             "the_second_head_leaves_the_encoder_alone",
-            the_second_head_leaves_the_encoder_alone,
+            the_ranking_head_sends_no_gradient_to_the_encoder,
         ),
     ];
     let of_variant = |variant: Variant| {
@@ -57,7 +57,7 @@ pub fn trials() -> Vec<Trial> {
         .collect()
 }
 
-fn steps<'a>(network: &'a Network, graph: &'a Snapshot, batches: &[Examples]) -> Steps<'a> {
+fn steps<'a>(network: &'a Network, graph: &'a Snapshot, batches: &[ExampleBatch]) -> Steps<'a> {
     let batches = Box::new(Vec::from(batches).into_iter());
     network
         .model
@@ -68,15 +68,15 @@ fn steps<'a>(network: &'a Network, graph: &'a Snapshot, batches: &[Examples]) ->
 pub fn learn(
     network: &Network,
     graph: &Graph,
-    batches: &[Examples],
+    batches: &[ExampleBatch],
     rate: f64,
     precision: Precision,
-) -> Learner {
-    let mut learner = Learner::new(network.weights.clone(), rate, precision, 0);
+) -> Adam {
+    let mut optimizer = Adam::new(network.weights.clone(), rate, precision, 0);
     for step in steps(network, &graph.snapshot(), batches) {
-        learner.step(step.unwrap());
+        optimizer.step(step.unwrap());
     }
-    learner
+    optimizer
 }
 
 /// The loss of `examples` by their scores.
@@ -84,7 +84,7 @@ fn loss(network: &Network, weights: &Weights, graph: &Snapshot, examples: &[Exam
     let links = Vec::from_iter(examples.iter().map(|example| example.link));
     let logits = network
         .model
-        .outputs(weights, graph, &links, Head::Main, &Monitor::default())
+        .predict(weights, graph, &links, Output::Score, &Monitor::default())
         .unwrap();
     let losses = examples
         .iter()
@@ -111,23 +111,23 @@ fn is_frozen(variant: &Variant, name: &str) -> bool {
 
 fn every_weight_gets_a_gradient(variant: &Variant) {
     let graph = Graph::new(&awkward_rows(60, 6));
-    let setup = Setup {
-        second_head: true,
+    let context = ModelContext {
+        has_ranking_head: true,
         ..PLAIN
     };
     let network = variant
         .clone()
         .with(json!({"dropout": 0.1}))
-        .build(&graph, setup);
+        .build(&graph, context);
     for precision in [Precision::F32, Precision::Bf16] {
-        let learner = learn(
+        let optimizer = learn(
             &network,
             &graph,
             &graph.batches(TimeRange::ALL),
             1e-3,
             precision,
         );
-        for (name, size) in learner.gradient_sizes() {
+        for (name, size) in optimizer.max_squared_gradients() {
             assert_eq!(size > 0.0, !is_frozen(variant, &name), "{name} has {size}");
         }
     }
@@ -143,7 +143,7 @@ fn training_sees_what_scoring_sees(variant: &Variant) {
         let train = TimeRange::new(times[13], times[75]);
         let network = variant.build(
             &graph,
-            Setup {
+            ModelContext {
                 train,
                 lead,
                 ..PLAIN
@@ -162,12 +162,12 @@ fn training_sees_what_scoring_sees(variant: &Variant) {
     }
 }
 
-/// A graph with edges `gap` apart, and examples that all see the memory after its first block. The
+/// A graph with edges `delta` apart, and examples that all see the memory after its first block. The
 /// gradient of their one step is that of their scores, with nothing cut off.
-fn one_step(gap: Span, copies: usize) -> (Graph, Examples) {
+fn one_step(delta: Span, copies: usize) -> (Graph, ExampleBatch) {
     let mut rows = awkward_rows(2 * BLOCK - 1, 8);
     for (row, number) in rows.iter_mut().zip(0..) {
-        row.ts.0 = gap.0 * number;
+        row.ts.0 = delta.0 * number;
     }
     let graph = Graph::new(&rows);
     let mut batch = graph.batches(TimeRange::ALL).remove(1);
@@ -176,7 +176,7 @@ fn one_step(gap: Span, copies: usize) -> (Graph, Examples) {
         .retain(|example| example.link.ts < graph.snapshot().now());
     batch.examples = batch.examples.repeat(copies);
     for (example, number) in batch.examples.iter_mut().zip(0..) {
-        example.link.ts.0 += gap.0 / 100 * number;
+        example.link.ts.0 += delta.0 / 100 * number;
     }
     (graph, batch)
 }
@@ -184,26 +184,26 @@ fn one_step(gap: Span, copies: usize) -> (Graph, Examples) {
 fn gradient(
     network: &Network,
     graph: &Snapshot,
-    batch: &Examples,
+    batch: &ExampleBatch,
     precision: Precision,
 ) -> Vec<f32> {
     let step = steps(network, graph, std::slice::from_ref(batch))
         .next()
         .unwrap();
-    Learner::new(network.weights.clone(), 0.0, precision, 0).gradient(step.unwrap())
+    Adam::new(network.weights.clone(), 0.0, precision, 0).gradient(step.unwrap())
 }
 
 fn gradients_match_finite_differences(variant: &Variant) {
     let (graph, batch) = one_step(Span(100_000), 1);
     let (network, snapshot) = (variant.build(&graph, PLAIN), graph.snapshot());
-    let weights_of = |values: &[f32]| Weights::from_values(&network.layout, values, Device::Cpu);
+    let weights_of = |values: &[f32]| Weights::from_values(&network.params, values, Device::Cpu);
     let gradient = gradient(&network, &snapshot, &batch, Precision::F32);
-    let places = Vec::from_iter((0..gradient.len()).map(|place| place as f32));
+    let indices = Vec::from_iter((0..gradient.len()).map(|index| index as f32));
     let mut random = Xoshiro256PlusPlus::seed_from_u64(0);
-    for (name, places) in by_name(&weights_of(&places)) {
+    for (name, indices) in by_name(&weights_of(&indices)) {
         let mut direction = vec![0.0; gradient.len()];
-        for place in places.iter().filter(|_| !is_frozen(variant, &name)) {
-            direction[*place as usize] = random.random_range(-1.0..1.0_f32);
+        for index in indices.iter().filter(|_| !is_frozen(variant, &name)) {
+            direction[*index as usize] = random.random_range(-1.0..1.0_f32);
         }
         let loss_at = |step: f32| {
             let values = network.weights.values().into_iter().zip(&direction);
@@ -248,52 +248,56 @@ fn wide_gradients_agree_across_precisions(variant: &Variant) {
     );
 }
 
-fn the_second_head_leaves_the_encoder_alone(variant: &Variant) {
+fn the_ranking_head_sends_no_gradient_to_the_encoder(variant: &Variant) {
     let graph = Graph::new(&awkward_rows(40, 9));
-    let setup = Setup {
-        second_head: true,
+    let context = ModelContext {
+        has_ranking_head: true,
         ..PLAIN
     };
-    let network = variant.build(&graph, setup);
+    let network = variant.build(&graph, context);
     let mut batches = graph.batches(TimeRange::ALL);
     for example in batches.iter_mut().flat_map(|batch| &mut batch.examples) {
         example.target.weights[0] = 0.0;
     }
-    for (name, size) in learn(&network, &graph, &batches, 1e-3, Precision::F32).gradient_sizes() {
+    for (name, size) in
+        learn(&network, &graph, &batches, 1e-3, Precision::F32).max_squared_gradients()
+    {
         assert_eq!(size > 0.0, name.starts_with("second."), "{name} has {size}");
     }
 }
 
 fn adam_matches_libtorch() {
-    let mut layout = Layout::default();
-    let parameter = layout.add("x", &[50], Init::FanIn(1));
-    let weights = Weights::initial(&layout, 0, Device::Cpu);
+    let mut params = ParamSpec::default();
+    let parameter = params.add("x", &[50], Init::FanIn(1));
+    let weights = Weights::initial(&params, 0, Device::Cpu);
     let store = tch::nn::VarStore::new(Device::Cpu);
     let theirs = store
         .root()
         .var_copy("x", &Tensor::from_slice(&weights.values()));
     let mut adam = tch::nn::Adam::default().build(&store, 0.05).unwrap();
-    let mut learner = Learner::new(weights, 0.05, Precision::F32, 0);
+    let mut optimizer = Adam::new(weights, 0.05, Precision::F32, 0);
     let loss = |x: &Tensor| (x * 3.0).sin().sum(Kind::Float);
     for _ in 0..20 {
         adam.backward_step(&(loss(&theirs) * 3.0));
-        learner.step(|lanes| drop(lanes.map(0..3, |pass, _| loss(pass.get(parameter)).backward())));
+        optimizer.step(|workers| {
+            drop(workers.map(0..3, |pass, _| loss(pass.get(parameter)).backward()))
+        });
     }
     let expected = Vec::from_iter(download(&theirs).into_iter().map(f64::from));
-    assert_close(&learner.weights().values(), &expected, 1e-5);
+    assert_close(&optimizer.weights().values(), &expected, 1e-5);
 }
 
 fn dropout_keeps_the_mean() {
-    let mut layout = Layout::default();
-    layout.add("x", &[1], Init::Constant(0.0));
-    let weights = Weights::initial(&layout, 0, Device::Cpu);
+    let mut params = ParamSpec::default();
+    params.add("x", &[1], Init::Constant(0.0));
+    let weights = Weights::initial(&params, 0, Device::Cpu);
     let ones = || Tensor::ones([1000, 700], (Kind::Float, Device::Cpu));
-    let kept = weights.infer(|lanes| lanes.map([()], |pass, ()| pass.dropout(ones(), 0.25)));
+    let kept = weights.infer(|workers| workers.map([()], |pass, ()| pass.dropout(ones(), 0.25)));
     assert!(kept[0].equal(&ones()));
 
     let mut masks = Vec::new();
-    let mut learner = Learner::new(weights, 0.0, Precision::F32, 0);
-    learner.step(|lanes| masks = lanes.map(0..2, |pass, _| pass.dropout(ones(), 0.25)));
+    let mut optimizer = Adam::new(weights, 0.0, Precision::F32, 0);
+    optimizer.step(|workers| masks = workers.map(0..2, |pass, _| pass.dropout(ones(), 0.25)));
     let mean = |x: &Tensor| x.mean(Kind::Double).double_value(&[]);
     assert!((mean(&masks[0].eq(0.0)) - 0.25).abs() < 0.005);
     assert!((mean(&masks[0]) - 1.0).abs() < 0.01);

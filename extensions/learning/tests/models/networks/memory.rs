@@ -3,12 +3,12 @@
 use libtest_mimic::Trial;
 use tch::Device;
 use tidegraph_core::{Span, TimeRange, Timestamp};
-use tidegraph_learning::link_model::Setup;
+use tidegraph_learning::architecture::ModelContext;
 use tidegraph_learning::nn::{Precision, Weights};
 
 use super::allocations::bytes_allocated;
-use super::fixture::{Graph, PLAIN, Question, Row, Variant, assert_close, awkward_rows, questions};
 use super::learning::learn;
+use super::variants::{Graph, IdLink, PLAIN, Row, Variant, assert_close, awkward_rows, id_links};
 use super::{naive, trial};
 
 pub fn trials() -> Vec<Trial> {
@@ -33,19 +33,19 @@ pub fn trials() -> Vec<Trial> {
 /// There are more blocks than checkpoints, and threads ask in no order.
 fn earlier_calls_change_no_score() {
     let graph = Graph::new(&awkward_rows(2500, 10));
-    let setup = Setup {
+    let context = ModelContext {
         batch_size: 1,
         ..PLAIN
     };
-    let asked = Vec::from_iter(questions(&graph.rows).into_iter().step_by(47));
+    let asked = Vec::from_iter(id_links(&graph.rows).into_iter().step_by(47));
     let at_once = Variant::tgn()
-        .build(&graph, setup.clone())
+        .build(&graph, context.clone())
         .logits(&graph, &asked);
-    let network = Variant::tgn().build(&graph, setup);
+    let network = Variant::tgn().build(&graph, context);
     let ask_every_third = |first: usize| {
-        for (question, expected) in asked.iter().zip(&at_once).skip(first).step_by(3) {
+        for (id_link, expected) in asked.iter().zip(&at_once).skip(first).step_by(3) {
             assert_close(
-                &network.logits(&graph, &[*question]),
+                &network.logits(&graph, &[*id_link]),
                 &[f64::from(*expected)],
                 1e-5,
             );
@@ -61,13 +61,13 @@ fn earlier_calls_change_no_score() {
 fn late_edges_and_new_weights_reach_the_memory() {
     let rows = awkward_rows(70, 11);
     let mut graph = Graph::new(&rows);
-    let setup = Setup {
+    let context = ModelContext {
         batch_size: 2,
         ..PLAIN
     };
-    let mut network = Variant::tgn().with_features().build(&graph, setup);
+    let mut network = Variant::tgn().with_features().build(&graph, context);
     let times = Vec::from_iter(graph.snapshot().edges(TimeRange::ALL).map(|edge| edge.ts));
-    let asked: [Question; 3] = [
+    let asked: [IdLink; 3] = [
         (0, 1, times[69].next()),
         (2, 0, times[55]),
         (0, 3, times[20]),
@@ -81,12 +81,12 @@ fn late_edges_and_new_weights_reach_the_memory() {
     ] {
         network.logits(&graph, &asked);
         graph.insert(&[Row { ts, ..rows[7] }]);
-        for question in asked {
-            let expected = naive::logits(&network, &rows, &graph.rows, &[question]);
-            assert_close(&network.logits(&graph, &[question]), &expected, 2e-5);
+        for id_link in asked {
+            let expected = naive::logits(&network, &rows, &graph.rows, &[id_link]);
+            assert_close(&network.logits(&graph, &[id_link]), &expected, 2e-5);
         }
     }
-    network.weights = Weights::initial(&network.layout, 5, Device::Cpu);
+    network.weights = Weights::initial(&network.params, 5, Device::Cpu);
     let expected = naive::logits(&network, &rows, &graph.rows, &asked);
     assert_close(&network.logits(&graph, &asked), &expected, 2e-5);
 }
@@ -94,17 +94,17 @@ fn late_edges_and_new_weights_reach_the_memory() {
 fn on_another_graph_it_starts_at_the_first_edge() {
     let graph = Graph::new(&awkward_rows(50, 12));
     let middle = graph.snapshot().edges(TimeRange::ALL).nth(25).unwrap().ts;
-    let setup = Setup {
+    let context = ModelContext {
         train: TimeRange::since(middle),
         ..PLAIN
     };
-    let network = Variant::tgn().build(&graph, setup);
+    let network = Variant::tgn().build(&graph, context);
     let renamed = |row: &Row| Row {
         src: row.src + 1,
         ..*row
     };
     let other = Graph::new(&Vec::from_iter(graph.rows.iter().map(renamed)));
-    let asked = questions(&other.rows[..20]);
+    let asked = id_links(&other.rows[..20]);
     let expected = naive::logits(&network, &graph.rows, &other.rows, &asked);
     assert_close(&network.logits(&other, &asked), &expected, 2e-5);
 }
@@ -114,11 +114,11 @@ fn idle_nodes_cost_nothing() {
     let mut graph = Graph::new(&awkward_rows(80, 13));
     let train = TimeRange::since(Timestamp(1));
     let (network, batches) = (
-        Variant::tgn().build(&graph, Setup { train, ..PLAIN }),
+        Variant::tgn().build(&graph, ModelContext { train, ..PLAIN }),
         graph.batches(train),
     );
     let epoch = |graph: &Graph| {
-        let learner = learn(&network, graph, &batches, 1e-2, Precision::F32);
+        let optimizer = learn(&network, graph, &batches, 1e-2, Precision::F32);
         let (graph, batches) = (graph.snapshot(), Box::new(batches.clone().into_iter()));
         let assemble = || {
             network
@@ -126,7 +126,7 @@ fn idle_nodes_cost_nothing() {
                 .epoch(&graph, batches, Device::Cpu)
                 .for_each(drop)
         };
-        (bytes_allocated(assemble), learner.weights().values())
+        (bytes_allocated(assemble), optimizer.weights().values())
     };
     let (bytes, weights) = epoch(&graph);
     graph.insert(&Vec::from_iter((50..500_050).map(|pair| Row {

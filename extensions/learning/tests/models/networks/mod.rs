@@ -2,13 +2,13 @@
 
 mod allocations;
 mod devices;
-mod fixture;
 mod inputs;
 mod learning;
 mod memory;
 mod naive;
 mod reference;
 mod scores;
+mod variants;
 
 use libtest_mimic::Trial;
 

@@ -7,7 +7,7 @@ use safetensors::SafeTensors;
 use tch::{Device, Kind, Tensor};
 use tidegraph_core::Timestamp;
 
-use super::fixture::{Network, Question, Row};
+use super::variants::{IdLink, Network, Row};
 
 type Memory = HashMap<u32, (Tensor, Timestamp)>;
 
@@ -19,28 +19,23 @@ struct Naive<'a> {
 }
 
 /// The logits of `network` on the graph `rows`, given the rows that it was fitted on.
-pub fn logits(
-    network: &Network,
-    fitted_on: &[Row],
-    rows: &[Row],
-    questions: &[Question],
-) -> Vec<f64> {
+pub fn logits(network: &Network, fitted_on: &[Row], rows: &[Row], id_links: &[IdLink]) -> Vec<f64> {
     let naive = Naive::new(network, fitted_on, rows);
     let first = |rows: &[Row], from| rows.iter().map(|row| row.ts).filter(|ts| *ts >= from).min();
     let is_same_graph = rows.starts_with(fitted_on);
-    let trained_from = first(fitted_on, network.setup.train.start).filter(|_| is_same_graph);
-    let logit = |&(src, dst, ts): &Question| {
+    let trained_from = first(fitted_on, network.context.train.start).filter(|_| is_same_graph);
+    let logit = |&(src, dst, ts): &IdLink| {
         let start = trained_from
             .filter(|start| *start <= ts)
             .or(first(rows, Timestamp::MIN));
         naive.logit(
             src,
             dst,
-            ts - network.setup.lead.unwrap_or_default(),
+            ts - network.context.lead.unwrap_or_default(),
             start.unwrap(),
         )
     };
-    questions.iter().map(logit).collect()
+    id_links.iter().map(logit).collect()
 }
 
 /// The logits of pairs of `embeddings`, each `width` wide.
@@ -70,7 +65,7 @@ impl<'a> Naive<'a> {
         let standard = |row: &Row, column: usize| {
             let training = fitted_on
                 .iter()
-                .filter(|row| network.setup.train.contains(row.ts));
+                .filter(|row| network.context.train.contains(row.ts));
             let values = Vec::from_iter(training.filter_map(|row| row.features[column]));
             let mean = values.iter().sum::<f64>() / values.len() as f64;
             let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
@@ -136,7 +131,7 @@ impl<'a> Naive<'a> {
         Tensor::cat(&heads, 1)
     }
 
-    fn code(&self, from: Timestamp, to: Timestamp) -> Tensor {
+    fn time_encoding(&self, from: Timestamp, to: Timestamp) -> Tensor {
         let seconds = (to.0 - from.0) as f64 / 1e6;
         (&self.weights["time.frequency"] * seconds + &self.weights["time.phase"]).cos()
     }
@@ -164,8 +159,9 @@ impl<'a> Naive<'a> {
     }
 
     fn graphmixer(&self, node: u32, ts: Timestamp) -> Tensor {
-        let token =
-            |(row, features): &(Row, Tensor)| Tensor::cat(&[features, &self.code(row.ts, ts)], 0);
+        let token = |(row, features): &(Row, Tensor)| {
+            Tensor::cat(&[features, &self.time_encoding(row.ts, ts)], 0)
+        };
         let mut tokens = Vec::from_iter(self.history(node, ts).into_iter().map(token));
         while tokens.len() < self.option("neighbors") as usize {
             tokens.insert(0, token(&self.edges[0]).zeros_like());
@@ -185,10 +181,10 @@ impl<'a> Naive<'a> {
                 (
                     Some(other_end(row, node)),
                     features.copy(),
-                    self.code(row.ts, ts),
+                    self.time_encoding(row.ts, ts),
                 )
             });
-            let mut sequence = vec![(Some(node), self.no_features(), self.code(ts, ts))];
+            let mut sequence = vec![(Some(node), self.no_features(), self.time_encoding(ts, ts))];
             sequence.extend(positions);
             while sequence.len() % self.option("patch_size") as usize != 0 {
                 sequence.push((None, self.no_features(), zeros(self.option("time_dim"))));
@@ -246,7 +242,7 @@ impl<'a> Naive<'a> {
         x
     }
 
-    fn recall(&self, memory: &Memory, node: u32) -> Tensor {
+    fn memory_of(&self, memory: &Memory, node: u32) -> Tensor {
         (memory.get(&node)).map_or_else(|| zeros(self.option("dim")), |(state, _)| state.copy())
     }
 
@@ -262,7 +258,7 @@ impl<'a> Naive<'a> {
         while let Some(edge) = seen.next() {
             block.push(edge);
             let ends_time = seen.peek().is_none_or(|next| next.0.ts > edge.0.ts);
-            if block.len() < self.network.setup.batch_size || !ends_time {
+            if block.len() < self.network.context.batch_size || !ends_time {
                 continue;
             }
             let ends = block
@@ -271,9 +267,10 @@ impl<'a> Naive<'a> {
             let last: HashMap<_, _> = ends.collect();
             let new = Vec::from_iter(last.into_iter().map(|(node, (row, features))| {
                 let [own, other] =
-                    [node, other_end(row, node)].map(|end| self.recall(&memory, end));
-                let code = self.code(memory.get(&node).map_or(start, |old| old.1), row.ts);
-                let message = Tensor::cat(&[&own, &other, &code, features], 0);
+                    [node, other_end(row, node)].map(|end| self.memory_of(&memory, end));
+                let time_encoding =
+                    self.time_encoding(memory.get(&node).map_or(start, |old| old.1), row.ts);
+                let message = Tensor::cat(&[&own, &other, &time_encoding, features], 0);
                 (node, (self.gru(&message, &own), row.ts))
             }));
             memory.extend(new);
@@ -297,23 +294,23 @@ impl<'a> Naive<'a> {
             _ => format!("layer{}.{part}", layer - 1),
         };
         if layer == 0 {
-            return self.recall(memory, node);
+            return self.memory_of(memory, node);
         }
         let own = self.tgn(memory, node, ts, layer - 1);
-        let asking = Tensor::cat(&[&own, &self.code(ts, ts)], 0);
+        let query = Tensor::cat(&[&own, &self.time_encoding(ts, ts)], 0);
         let keys = Vec::from_iter(self.history(node, ts).into_iter().map(|(row, features)| {
             let below = self.tgn(memory, other_end(row, node), row.ts, layer - 1);
-            Tensor::cat(&[&below, features, &self.code(row.ts, ts)], 0)
+            Tensor::cat(&[&below, features, &self.time_encoding(row.ts, ts)], 0)
         }));
-        let mut attended = asking.zeros_like();
+        let mut attended = query.zeros_like();
         if !keys.is_empty() {
-            let q = self.linear(&name("attention.query"), &asking.unsqueeze(0));
+            let q = self.linear(&name("attention.query"), &query.unsqueeze(0));
             let project = |part| self.linear(&name(part), &Tensor::stack(&keys, 0));
             attended = self
                 .attention(&q, &project("attention.key"), &project("attention.value"))
                 .get(0);
         }
-        let h = self.linear(&name("attention.out"), &attended) + asking;
+        let h = self.linear(&name("attention.out"), &attended) + query;
         let h = self.norm(&name("attention.norm"), &h);
         self.mlp(&name("merge"), &Tensor::cat(&[h, own], 0))
     }

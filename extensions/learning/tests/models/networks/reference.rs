@@ -8,12 +8,12 @@ use safetensors::tensor::TensorView;
 use serde_json::{Value, json};
 use tch::Device;
 use tidegraph_core::{Monitor, Timestamp};
-use tidegraph_learning::link_model::{Head, ModelKind, Setup};
+use tidegraph_learning::architecture::{ModelContext, ModelKind, Output};
 use tidegraph_learning::networks::{DYGFORMER, GRAPHMIXER, TGN};
 use tidegraph_learning::nn::Weights;
 
-use super::fixture::{BLOCK, FEATURES, Graph, PLAIN, Question, Row, assert_close};
 use super::trial;
+use super::variants::{BLOCK, FEATURES, Graph, IdLink, PLAIN, Row, assert_close};
 
 pub fn trials() -> Vec<Trial> {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared");
@@ -30,7 +30,7 @@ fn gives_the_reference_logits(kind: ModelKind, path: &Path) {
     let reference: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let list = |name: &str| reference[name].as_array().unwrap().iter();
     let graph = Graph::new(&Vec::from_iter(list("edges").map(|edge| {
-        let (src, dst, ts) = question(edge);
+        let (src, dst, ts) = id_link(edge);
         let features = [0, 1].map(|column| edge["features"][column].as_f64());
         Row {
             src,
@@ -44,34 +44,34 @@ fn gives_the_reference_logits(kind: ModelKind, path: &Path) {
     let batch_size = options["batch_size"]
         .as_u64()
         .map_or(BLOCK, |size| size as usize);
-    let setup = Setup {
+    let context = ModelContext {
         batch_size,
         ..PLAIN
     };
 
-    let mut fitted = (kind.fit)(&options, &setup, &graph.snapshot()).unwrap();
+    let mut fitted = (kind.fit)(&options, &context, &graph.snapshot()).unwrap();
     let unscaled = json!(FEATURES.map(|name| json!({"name": name, "scales": [[0.0, 1.0]]})));
     match fitted.get_mut("features") {
         Some(features) => *features = unscaled,
         None => fitted = unscaled,
     }
-    let (model, layout) = (kind.build)(&options, &fitted, setup).unwrap();
+    let (model, params) = (kind.build)(&options, &fitted, context).unwrap();
     let file = safetensors_of(&reference["weights"]);
-    let weights = Weights::from_safetensors(&layout, &file, Device::Cpu).unwrap();
+    let weights = Weights::from_safetensors(&params, &file, Device::Cpu).unwrap();
 
-    let links = graph.links(&Vec::from_iter(list("queries").map(question)));
-    let logits = model.outputs(
+    let links = graph.links(&Vec::from_iter(list("queries").map(id_link)));
+    let logits = model.predict(
         &weights,
         &graph.snapshot(),
         &links,
-        Head::Main,
+        Output::Score,
         &Monitor::default(),
     );
     let expected = Vec::from_iter(list("queries").map(|query| query["logit"].as_f64().unwrap()));
     assert_close(&logits.unwrap(), &expected, 1e-4);
 }
 
-fn question(row: &Value) -> Question {
+fn id_link(row: &Value) -> IdLink {
     let id = |end: &str| {
         row[end]
             .as_str()

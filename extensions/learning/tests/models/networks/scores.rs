@@ -3,9 +3,9 @@
 use libtest_mimic::Trial;
 use serde_json::json;
 use tidegraph_core::{Monitor, Span, TimeRange};
-use tidegraph_learning::link_model::{Head, Link, Setup};
+use tidegraph_learning::architecture::{Link, ModelContext, Output};
 
-use super::fixture::{Graph, PLAIN, Question, Row, Variant, assert_close, awkward_rows, questions};
+use super::variants::{Graph, IdLink, PLAIN, Row, Variant, assert_close, awkward_rows, id_links};
 use super::{naive, trial};
 
 pub fn trials() -> Vec<Trial> {
@@ -39,15 +39,15 @@ pub fn trials() -> Vec<Trial> {
     Variant::all().into_iter().flat_map(of_variant).collect()
 }
 
-/// Asks all of `questions` at once, and checks every `stride`th answer.
+/// Asks all of `id_links` at once, and checks every `stride`th answer.
 fn matches_naive(
     variant: &Variant,
     graph: &Graph,
-    setup: Setup,
-    asked: &[Question],
+    context: ModelContext,
+    asked: &[IdLink],
     stride: usize,
 ) {
-    let network = variant.build(graph, setup);
+    let network = variant.build(graph, context);
     let logits = Vec::from_iter(network.logits(graph, asked).into_iter().step_by(stride));
     let checked = Vec::from_iter(asked.iter().copied().step_by(stride));
     assert_close(
@@ -61,18 +61,18 @@ fn loops_ties_and_large_gaps(variant: &Variant) {
     let rows = awkward_rows(60, 1);
     let mut graph = Graph::new(&rows[..40]);
     graph.insert(&rows[40..]);
-    matches_naive(variant, &graph, PLAIN, &questions(&rows), 2);
+    matches_naive(variant, &graph, PLAIN, &id_links(&rows), 2);
 }
 
 fn with_a_lead_and_a_later_start(variant: &Variant) {
     let graph = Graph::new(&awkward_rows(60, 2));
     let times = Vec::from_iter(graph.snapshot().edges(TimeRange::ALL).map(|edge| edge.ts));
-    let setup = Setup {
+    let context = ModelContext {
         train: TimeRange::new(times[23], times[50]),
         lead: Some(Span::HOUR),
         ..PLAIN
     };
-    matches_naive(variant, &graph, setup, &questions(&graph.rows), 4);
+    matches_naive(variant, &graph, context, &id_links(&graph.rows), 4);
 }
 
 /// Large products take another route than small ones.
@@ -100,17 +100,17 @@ fn a_hub_has_its_true_last_edges(variant: &Variant) {
     let mut graph = Graph::new(&rows[..600]);
     rows[600..].chunks(100).for_each(|late| graph.insert(late));
     let asked = Vec::from_iter(rows.iter().step_by(100).map(|row| (0, row.src, row.ts)));
-    let setup = Setup {
+    let context = ModelContext {
         batch_size: 200,
         ..PLAIN
     };
-    matches_naive(variant, &graph, setup, &asked, 1);
+    matches_naive(variant, &graph, context, &asked, 1);
 }
 
 fn embeddings_are_what_the_head_reads(variant: &Variant) {
     let graph = Graph::new(&awkward_rows(40, 5));
     let network = variant.build(&graph, PLAIN);
-    let (links, snapshot) = (graph.links(&questions(&graph.rows)), graph.snapshot());
+    let (links, snapshot) = (graph.links(&id_links(&graph.rows)), graph.snapshot());
     let Some(width) = network.model.embedding_width() else {
         return assert_eq!(variant.kind.name, "dygformer");
     };
@@ -118,14 +118,19 @@ fn embeddings_are_what_the_head_reads(variant: &Variant) {
         .iter()
         .flat_map(|it| [it.src, it.dst].map(|end| Link::new(end, end, it.ts)));
     let (ends, monitor) = (Vec::from_iter(ends), Monitor::default());
-    let embedded =
-        (network.model).outputs(&network.weights, &snapshot, &ends, Head::Sender, &monitor);
+    let embedded = (network.model).predict(
+        &network.weights,
+        &snapshot,
+        &ends,
+        Output::NodeEmbedding,
+        &monitor,
+    );
     let expected = naive::head(&network, &embedded.unwrap(), width);
-    let logits = network.model.outputs(
+    let logits = network.model.predict(
         &network.weights,
         &snapshot,
         &links,
-        Head::Main,
+        Output::Score,
         &Monitor::default(),
     );
     assert_close(&logits.unwrap(), &expected, 2e-5);

@@ -1,0 +1,56 @@
+//! What the trainer needs of a task: examples to learn from, and a grade for what was learned.
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use tidegraph_core::Monitor;
+
+use crate::architecture::ExampleBatch;
+use crate::{Model, Result};
+
+/// The examples of one batch.
+pub struct TrainBatch {
+    pub examples: ExampleBatch,
+    /// The edges that they were made from or, for a label, the samples that they were kept from.
+    pub edges: u64,
+    /// The examples for which no valid choice existed.
+    pub left_out: u64,
+}
+
+/// The batches of an epoch, which are drawn as they are needed.
+pub type TrainBatches<'a> = Box<dyn ExactSizeIterator<Item = TrainBatch> + Send + 'a>;
+
+/// How a model did on the validation range. Without one, all is unknown.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct ValidationMetrics {
+    pub auc: Option<f64>,
+    pub ap: Option<f64>,
+    /// For a label: the score from which on calling samples positive gave the best F1.
+    pub threshold: Option<f64>,
+}
+
+/// The task of one training run: links or a label.
+pub trait TrainingTask: Sync {
+    /// The edges to train on, and those to validate on.
+    fn edges(&self) -> (u64, u64);
+
+    /// Fresh examples for an epoch. The batches are in time order unless the model shuffles them.
+    fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>>;
+
+    /// Validates `model`. `progress` hears how many edges are done.
+    fn validate(
+        &self,
+        model: &Model,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<ValidationMetrics>;
+}
+
+/// The numbers of `batches`, in order or else shuffled by `seed`.
+pub fn batch_order(batches: usize, shuffles: bool, seed: u64) -> std::vec::IntoIter<usize> {
+    let mut order = Vec::from_iter(0..batches);
+    if shuffles {
+        order.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+    }
+    order.into_iter()
+}
