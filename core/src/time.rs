@@ -270,9 +270,9 @@ macro_rules! serde_as_text {
                 if !from.is_human_readable() {
                     return i64::deserialize(from).map(Self);
                 }
-                match Written::deserialize(from)? {
-                    Written::Micros(micros) => Ok(Self(micros)),
-                    Written::Text(text) => text.parse().map_err(serde::de::Error::custom),
+                match Representation::deserialize(from)? {
+                    Representation::Micros(micros) => Ok(Self(micros)),
+                    Representation::Text(text) => text.parse().map_err(serde::de::Error::custom),
                 }
             }
         }
@@ -281,7 +281,7 @@ macro_rules! serde_as_text {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Written {
+enum Representation {
     Micros(i64),
     Text(String),
 }

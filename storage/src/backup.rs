@@ -1,7 +1,7 @@
 //! Copies one commit of a database into a new one.
 //!
-//! The blocks are read through RocksDB and written again, so each passes its checksum, and nothing
-//! that was deleted from them comes along.
+//! The blocks are read through RocksDB and written again, so each is verified against its checksum,
+//! and deleted blocks are not copied.
 
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
@@ -24,7 +24,7 @@ impl Store {
         let (source, catalog) = self.pinned()?;
         let is_made = !path.exists();
         let directory = Directory::for_backup(&path)?;
-        // A private database gets a private copy, before any row is in it.
+        // The copy gets the database's permissions before it holds any row.
         let protect = || match is_made {
             true => std::fs::set_permissions(&path, writable_like(source.directory.path())?),
             false => Ok(()),
@@ -37,7 +37,7 @@ impl Store {
         if copied.is_err() && directory.abandon().is_ok() && is_made {
             let _ = std::fs::remove_dir(&path);
         }
-        copied.map(|()| catalog.contents())
+        copied.map(|()| catalog.stats())
     }
 }
 
@@ -68,11 +68,11 @@ fn copy(source: &Disk, catalog: &Catalog, target: &Disk, monitor: &Monitor) -> R
     let mut catalog = catalog.clone();
     catalog.counters.commit = 1;
     target.commit(changes, &catalog)?;
-    // Indexes only save the copy time. One that is gone, or finds no room, is rebuilt when needed.
+    // Copying an index only saves time. One that cannot be copied is rebuilt at first use.
     for blob in catalog.blobs().into_iter().filter(|blob| blob.bulk) {
         monitor.check()?;
-        let copy = target.run_path(blob);
-        if std::fs::copy(source.run_path(blob), &copy).is_err() {
+        let copy = target.index_path(blob);
+        if std::fs::copy(source.index_path(blob), &copy).is_err() {
             let _ = std::fs::remove_file(copy);
         }
     }

@@ -1,24 +1,13 @@
-//! Reads a whole database back from its files, and holds each index to its edges.
+//! Reads a whole database back from its files, and compares each index with a rebuilt one.
 
 use tidegraph_core::{Monitor, Timestamp};
 
+use crate::block::RowBuffer;
+use crate::catalog::SegmentMeta;
 use crate::catalog::{Entry, Graph};
 use crate::disk::Disk;
-use crate::rows::Rows;
-use crate::run::RunFile;
-use crate::segment::Segment;
-use crate::{Error, Result, Store};
-
-/// What a check or a backup went through.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct DatabaseStats {
-    /// The number of graphs.
-    pub graphs: u64,
-    /// The edges of all graphs.
-    pub edges: u64,
-    /// The number of models.
-    pub models: u64,
-}
+use crate::index::IndexFile;
+use crate::{DatabaseStats, Error, Result, Store};
 
 impl Store {
     /// Checks the latest commit, beside any writer. Damaged edges or models are an error that names
@@ -42,8 +31,8 @@ impl Store {
         if !faults.is_empty() {
             return Err(Error::Damaged(faults.join("; ")));
         }
-        disk.rocks()?.verify_small()?;
-        Ok(catalog.contents())
+        disk.rocks()?.verify_default_family()?;
+        Ok(catalog.stats())
     }
 
     fn check_graph(&self, disk: &Disk, name: &str, graph: &Graph, monitor: &Monitor) -> Result<()> {
@@ -59,15 +48,16 @@ impl Store {
             let rows = segment.read_rows(&*disk.rocks()?)?;
             check_rows(segment, &rows)?;
             let parts = segment.build(&rows)?;
-            let (blob, path) = (segment.blocks, disk.run_path(segment.blocks));
-            let is_sound = || RunFile::open(&path, blob.stamp).is_some_and(|file| file.is(&parts));
+            let (blob, path) = (segment.blocks, disk.index_path(segment.blocks));
+            let is_valid =
+                || IndexFile::open(&path, blob.stamp).is_some_and(|file| file.is(&parts));
             // The writer may have replaced the segment since the check began.
-            if !blob.bulk || is_sound() || !self.current()?.catalog.blobs().contains(&blob) {
+            if !blob.bulk || is_valid() || !self.0.current()?.catalog.blobs().contains(&blob) {
                 continue;
             }
             let outcome = if self.check_writable().is_ok() {
                 disk.make_index_folder()?;
-                RunFile::write(&path, blob.stamp, &parts)?;
+                IndexFile::write(&path, blob.stamp, &parts)?;
                 "has been rebuilt"
             } else {
                 "is rebuilt by CHECK DATABASE without --read-only; answers are right meanwhile"
@@ -80,13 +70,13 @@ impl Store {
     }
 }
 
-fn check_rows(segment: &Segment, rows: &Rows) -> Result<()> {
+fn check_rows(segment: &SegmentMeta, rows: &RowBuffer) -> Result<()> {
     let bound = segment.first_node + segment.new_nodes;
-    let mut ends = rows.src.iter().chain(&*rows.dst);
+    let mut endpoints = rows.src.iter().chain(&*rows.dst);
     // A resolution may floor a time to before the first that can be given.
-    let is_sound =
-        ends.all(|node| node.0 < bound) && rows.ts.iter().all(|ts| *ts < Timestamp::STORABLE.end);
-    match is_sound {
+    let is_valid = endpoints.all(|node| node.0 < bound)
+        && rows.ts.iter().all(|ts| *ts < Timestamp::STORABLE.end);
+    match is_valid {
         true => Ok(()),
         false => Err(Error::damaged("an edge has an impossible node or time")),
     }

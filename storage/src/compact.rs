@@ -1,106 +1,106 @@
-//! Gives back the space of what was deleted, and leaves no copy of it in any file.
+//! Reclaims the space of deleted data, and leaves no copy of it in any file.
 
 use std::sync::Arc;
 
 use tidegraph_core::Monitor;
 
+use crate::block::{Names, RowBuffer};
 use crate::disk::remove;
-use crate::draft::Draft;
-use crate::rows::{Names, Rows};
-use crate::run::Run;
-use crate::transaction::{Transaction, random_stamp};
+use crate::index::SegmentIndex;
 use crate::version::Deletions;
+use crate::write::GraphWriter;
+use crate::write::{Transaction, random_stamp};
 use crate::{Error, NodeId, Result, SegmentConfig, Snapshot, Store};
 
 impl Store {
     /// Rewrites one graph, or else all, in as few segments as fit and without the names of nodes
-    /// that have no edge. Then clears RocksDB's files of all that has been deleted or dropped.
+    /// that have no edge. Then purges deleted and dropped data from RocksDB's files.
     ///
-    /// No answer changes, but nodes may get other numbers. Each graph is a transaction of its own.
+    /// No answer changes, but nodes may get new internal ids. Each graph is its own transaction.
     pub fn compact(&self, graph: Option<&str>, monitor: &Monitor) -> Result<()> {
         let names = match graph {
             Some(name) => vec![name.to_owned()],
             None => self.graph_names()?,
         };
         for name in names {
-            match Draft::edit(self, &name, monitor) {
+            match GraphWriter::edit(&self.0, &name, monitor) {
                 // Another thread has dropped it.
                 Err(Error::NotFound { .. }) if graph.is_none() => {}
-                draft => compact_graph(draft?, &format!("compacting {name}"), monitor)?,
+                writer => compact_graph(writer?, &format!("compacting {name}"), monitor)?,
             }
         }
-        let transaction = Transaction::begin(self, monitor)?;
-        transaction.disk.sweep(&transaction.catalog)?;
-        // They may have been computed from deleted rows.
-        for blob in transaction.catalog.blobs() {
-            remove(&transaction.disk.cache_path(blob))?;
+        let transaction = Transaction::begin(&self.0, monitor)?;
+        transaction.state.disk.sweep(&transaction.state.catalog)?;
+        // Model caches may have been computed from deleted rows.
+        for blob in transaction.state.catalog.blobs() {
+            remove(&transaction.state.disk.cache_path(blob))?;
         }
-        transaction.disk.write(|rocks| rocks.purge())
+        transaction.state.disk.write(|rocks| rocks.purge())
     }
 
     /// The bytes in the database's files.
     pub fn bytes_on_disk(&self) -> Result<u64> {
-        let disk = self.current()?.disk;
+        let disk = self.0.current()?.disk;
         let folders = [disk.directory.rocks(), disk.directory.index()];
         let files = folders.iter().flat_map(std::fs::read_dir).flatten();
-        let sizes = files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len()));
-        Ok(sizes.sum())
+        let config = files.filter_map(|file| Some(file.ok()?.metadata().ok()?.len()));
+        Ok(config.sum())
     }
 }
 
-fn compact_graph(mut draft: Draft<'_>, task: &str, monitor: &Monitor) -> Result<()> {
-    let before = draft.before.clone();
-    let has_idle_nodes = before.nodes_with_edges() < u64::from(before.node_bound());
-    let groups = groups(before.runs(), draft.sizes());
-    if !has_idle_nodes && groups.len() == before.runs().len() {
+fn compact_graph(mut writer: GraphWriter<'_>, task: &str, monitor: &Monitor) -> Result<()> {
+    let before = writer.before.clone();
+    let has_isolated_nodes = before.nodes_with_edges() < u64::from(before.node_bound());
+    let groups = groups(before.segments(), writer.config());
+    if !has_isolated_nodes && groups.len() == before.segments().len() {
         return Ok(());
     }
-    let mut numbers = has_idle_nodes.then(|| Renumbering::new(&before));
-    draft.runs()?.clear();
+    let mut new_ids = has_isolated_nodes.then(|| Renumbering::new(&before));
+    writer.segments()?.clear();
     for group in groups {
-        monitor.progress(task, group[0].segment.first_row, Some(before.len()));
-        if let ([only], None) = (group, &numbers) {
-            draft.keep(only.clone())?;
+        monitor.progress(task, group[0].meta.first_row, Some(before.len()));
+        if let ([only], None) = (group, &new_ids) {
+            writer.keep(only.clone())?;
             continue;
         }
-        let mut rows = Rows::default();
-        for run in group {
+        let mut rows = RowBuffer::default();
+        for segment in group {
             monitor.check()?;
-            rows.extend(draft.rows_of(&run.segment)?);
+            rows.extend(writer.rows_of(&segment.meta)?);
         }
-        if let Some(numbers) = &mut numbers {
-            numbers.apply(&mut rows);
+        if let Some(new_ids) = &mut new_ids {
+            new_ids.apply(&mut rows);
         }
-        draft.add(rows)?;
+        writer.add(rows)?;
     }
     monitor.check()?;
-    if has_idle_nodes {
-        (draft.graph.id, draft.graph.deletions) = (random_stamp(), Deletions::default());
+    if has_isolated_nodes {
+        (writer.graph.id, writer.graph.deletions) = (random_stamp(), Deletions::default());
     }
-    draft.commit()
+    writer.commit()
 }
 
-/// Cuts `runs` into the fewest stretches that each fit a segment.
-fn groups(mut runs: &[Arc<Run>], sizes: SegmentConfig) -> Vec<&[Arc<Run>]> {
+/// Splits `segments` into the fewest groups that each fit in one segment.
+fn groups(mut segments: &[Arc<SegmentIndex>], config: SegmentConfig) -> Vec<&[Arc<SegmentIndex>]> {
     let mut groups = Vec::new();
-    while !runs.is_empty() {
+    while !segments.is_empty() {
         let (mut edges, mut bytes) = (0, 0);
-        let fitting = runs.iter().take_while(|run| {
-            (edges, bytes) = (edges + run.segment.edges, bytes + run.segment.bytes);
-            sizes.allow(edges, bytes)
+        let fitting = segments.iter().take_while(|segment| {
+            (edges, bytes) = (edges + segment.meta.edges, bytes + segment.meta.bytes);
+            config.allow(edges, bytes)
         });
-        let (group, rest) = runs.split_at(fitting.count().max(1));
+        let (group, rest) = segments.split_at(fitting.count().max(1));
         groups.push(group);
-        runs = rest;
+        segments = rest;
     }
     groups
 }
 
-/// Numbers the nodes in order of arrival, as an import of the same rows would.
+/// Assigns internal ids in order of first appearance, as an import of the same rows would.
 struct Renumbering<'a> {
     graph: &'a Snapshot,
-    /// By old number.
-    numbers: Vec<NodeId>,
+    /// Indexed by the old id.
+    new_ids: Vec<NodeId>,
     next: NodeId,
 }
 
@@ -108,23 +108,23 @@ impl<'a> Renumbering<'a> {
     fn new(graph: &'a Snapshot) -> Self {
         Self {
             graph,
-            numbers: vec![NodeId::UNSEEN; graph.node_bound() as usize],
+            new_ids: vec![NodeId::UNSEEN; graph.node_bound() as usize],
             next: NodeId(0),
         }
     }
 
-    fn apply(&mut self, rows: &mut Rows) {
+    fn apply(&mut self, rows: &mut RowBuffer) {
         rows.names = Names::default();
         let [src, dst] = [&mut rows.src, &mut rows.dst].map(Arc::make_mut);
         for node in src.iter_mut().zip(dst).flat_map(|(src, dst)| [src, dst]) {
-            let number = &mut self.numbers[node.index()];
-            if *number == NodeId::UNSEEN {
+            let new_id = &mut self.new_ids[node.index()];
+            if *new_id == NodeId::UNSEEN {
                 rows.names
                     .push(self.graph.side(*node), self.graph.name(*node));
-                *number = self.next;
+                *new_id = self.next;
                 self.next.0 += 1;
             }
-            *node = *number;
+            *node = *new_id;
         }
     }
 }

@@ -1,9 +1,9 @@
-//! Nodes and edges as the indexes know them.
+//! Internal ids of nodes and edges, and the keys of adjacency lists.
 
 use serde::{Deserialize, Serialize};
 use tidegraph_core::Timestamp;
 
-/// A node's dense number in its graph, from 0, in order of arrival.
+/// A node's internal id. Ids are dense, and assigned from 0 in order of first appearance.
 #[derive(
     Debug,
     Clone,
@@ -21,21 +21,21 @@ use tidegraph_core::Timestamp;
 pub struct NodeId(pub u32);
 
 impl NodeId {
-    /// A number that no node has, so every look-up finds an empty history for it.
+    /// An id that no node has, so every look-up finds an empty history for it.
     pub const UNSEEN: Self = Self(u32::MAX);
 
-    /// Such a number for each side, so that two unseen ends need not be one node.
+    /// Such an id for each side, so that two unseen endpoints can be distinct nodes.
     pub const fn unseen(side: Side) -> Self {
         Self(Self::UNSEEN.0 - side as u32)
     }
 
-    /// The number, for indexing a table.
+    /// The id as an array index.
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
-/// An end of an edge. In a bipartite graph each side has its own names.
+/// An endpoint of an edge. In a bipartite graph each side has its own names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
@@ -56,14 +56,34 @@ impl Side {
     }
 }
 
-/// Where an edge lies in one snapshot. Among edges of equal time, ids are in order of arrival.
+/// Names an adjacency list. The indexes keep each list in time order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum AdjacencyKey {
+    /// From the node to others.
+    Sent(NodeId),
+    /// From others to the node.
+    Received(NodeId),
+    /// From the node to itself.
+    SelfLoops(NodeId),
+    /// From the first node to the second, which may be the same.
+    Pair(NodeId, NodeId),
+}
+
+/// The location of an edge in one snapshot. Edges of equal time sort in order of insertion.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EdgeId {
-    pub(crate) run: u32,
+    pub(crate) segment: u32,
     pub(crate) position: u32,
 }
 
-/// An edge. Edges of one snapshot compare in the graph's order: by time, then by arrival.
+impl EdgeId {
+    #[inline]
+    pub(crate) fn new(segment: u32, position: u32) -> Self {
+        Self { segment, position }
+    }
+}
+
+/// An edge. Edges of one snapshot compare in the graph's order: by time, then by row id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Edge {
     /// When it happened.
@@ -77,7 +97,7 @@ pub struct Edge {
 }
 
 impl Edge {
-    /// The end that is not `node`; for a loop, `node` itself.
+    /// The endpoint that is not `node`; for a self-loop, `node` itself.
     pub fn other_end(&self, node: NodeId) -> NodeId {
         if self.src == node { self.dst } else { self.src }
     }

@@ -1,4 +1,4 @@
-//! What can go wrong in storage.
+//! Storage errors.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use tidegraph_core::Cancelled;
 /// A storage error. Its message says what to do next.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The request cannot be met as it stands.
+    /// The request is invalid.
     #[error("{0}")]
     Invalid(String),
     /// No graph or model has this name.
@@ -18,7 +18,7 @@ pub enum Error {
         what: &'static str,
         /// The name that was asked for.
         name: String,
-        /// The nearest name, as the end of a sentence.
+        /// A suggestion to append to the message.
         hint: String,
     },
     /// The name is taken.
@@ -41,7 +41,7 @@ pub enum Error {
     /// The stored edges, models or catalog cannot be read back.
     #[error("the database is damaged ({0}); restore it from a copy")]
     Damaged(String),
-    /// The file system refused.
+    /// A file operation failed.
     #[error("{}: {source}", path.display())]
     Io {
         /// The file or directory concerned.
@@ -49,7 +49,7 @@ pub enum Error {
         /// What the operating system said.
         source: std::io::Error,
     },
-    /// RocksDB refused, as it does when the disk is full.
+    /// RocksDB failed, for example because the disk is full.
     #[error("the database could not be read or written: {0}")]
     Engine(String),
     /// The work was stopped through its [`Monitor`](tidegraph_core::Monitor).
@@ -74,7 +74,7 @@ impl Error {
     }
 }
 
-/// Why work unwound.
+/// The cause of a caught panic.
 #[derive(Debug)]
 pub enum CaughtPanic {
     /// A look-up found both an index and its stored edges damaged.
@@ -83,7 +83,7 @@ pub enum CaughtPanic {
     Panic(Option<String>),
 }
 
-/// Runs `work`, which may read a [`Snapshot`](crate::Snapshot), and catches its unwinding.
+/// Runs `work`, which may read a [`Snapshot`](crate::Snapshot), and catches its panics.
 pub fn catch_panic<T>(work: impl FnOnce() -> T) -> std::result::Result<T, CaughtPanic> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|payload| match payload.downcast::<Error>() {
         Ok(error) => CaughtPanic::Storage(*error),

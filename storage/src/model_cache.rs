@@ -1,4 +1,4 @@
-//! A file of derived state beside a model, which saves a new process from computing it again.
+//! A cache file for each model, which saves a new process from recomputing the model's state.
 //!
 //! Like an index, it is never synced and may be lost at any time. It ends in its checksum.
 
@@ -8,18 +8,18 @@ use crate::disk::replace;
 use crate::{Store, StoredModel};
 
 impl Store {
-    /// What was last [put](Self::put_model_cache) beside `model`, if that is still there and whole.
+    /// The bytes last [stored](Self::put_model_cache) for `model`, if they are still intact.
     pub fn model_cache(&self, model: &StoredModel) -> Option<Vec<u8>> {
-        let path = self.current().ok()?.disk.cache_path(model.weights);
+        let path = self.0.current().ok()?.disk.cache_path(model.weights);
         let mut bytes = std::fs::read(path).ok()?;
         let checksum = bytes.split_off(bytes.len().checked_sub(size_of::<u32>())?);
         (checksum == crc32fast::hash(&bytes).to_le_bytes()).then_some(bytes)
     }
 
-    /// Keeps `bytes` beside `model` until it is dropped or replaced, or the database is compacted.
-    /// A reader keeps nothing, and neither does a writer whose disk refuses.
+    /// Keeps `bytes` for `model` until it is dropped or replaced, or the database is compacted. It
+    /// does nothing in a read-only process, and ignores write errors.
     pub fn put_model_cache(&self, model: &StoredModel, bytes: &[u8]) {
-        let Ok(state) = self.current() else {
+        let Ok(state) = self.0.current() else {
             return;
         };
         let directory = &state.disk.directory;

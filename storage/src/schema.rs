@@ -48,7 +48,7 @@ pub struct Property {
     pub kind: PropertyType,
 }
 
-/// What is fixed when a graph is created.
+/// The columns and settings of a graph.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GraphSchema {
     /// The type of the ids. `None` lets the edges of the creating [`Append`](crate::Append) decide.
@@ -108,7 +108,7 @@ impl GraphSchema {
         }
     }
 
-    /// The graph as a table: `src`, `dst`, `ts`, then the properties.
+    /// The Arrow schema of the graph: `src`, `dst`, `ts`, then the properties.
     pub fn arrow_schema(&self) -> SchemaRef {
         let ends = ["src", "dst"].map(|name| Field::new(name, self.id_data_type(), false));
         let fields = ends.into_iter().chain([Field::new("ts", TIMESTAMP, false)]);
@@ -117,31 +117,31 @@ impl GraphSchema {
         )))
     }
 
-    /// The properties alone, as a table.
+    /// The Arrow schema of the properties.
     pub fn property_schema(&self) -> SchemaRef {
         Arc::new(Schema::new(Vec::from_iter(self.property_fields())))
     }
 
-    /// The place of the property called `name`, in any letter case.
+    /// The index of the property called `name`, in any letter case.
     pub fn property(&self, name: &str) -> Option<usize> {
         let wanted = name.to_lowercase();
         (self.properties.iter()).position(|property| property.name.to_lowercase() == wanted)
     }
 
-    /// The place and the width of the property that the option `features` calls `name`.
+    /// The index and the width of the property that the option `features` calls `name`.
     pub fn feature(&self, name: &str) -> std::result::Result<(usize, usize), OptionError> {
         let refuse = |reason| Err(OptionError::invalid("features", reason));
         let names = self.properties.iter().map(|property| &property.name);
-        let Some(place) = self.property(name) else {
+        let Some(index) = self.property(name) else {
             return refuse(format!(
                 "the graph has no property {name}{}",
                 suggestion(name, names)
             ));
         };
-        match self.properties[place].kind {
-            PropertyType::BigInt | PropertyType::Double | PropertyType::Boolean => Ok((place, 1)),
+        match self.properties[index].kind {
+            PropertyType::BigInt | PropertyType::Double | PropertyType::Boolean => Ok((index, 1)),
             PropertyType::Vector(width) | PropertyType::HalfVector(width) => {
-                Ok((place, width as usize))
+                Ok((index, width as usize))
             }
             kind => refuse(format!(
                 "{name} is {kind}; a feature is a number, a boolean or a vector"

@@ -1,29 +1,27 @@
-//! A segment is a stretch of a graph's arrivals: blocks in RocksDB and the run derived from them.
+//! Size limits for segments, and loading a segment's rows and index.
 
-use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use serde::{Deserialize, Serialize};
-
-use crate::disk::{Blob, Disk, Rocks};
-use crate::rows::Rows;
-use crate::run::{Parts, Run, RunFile, map};
+use crate::block::RowBuffer;
+use crate::catalog::SegmentMeta;
+use crate::disk::{Disk, Rocks};
+use crate::index::{IndexFile, IndexSections, SegmentIndex, map};
 use crate::{Error, NodeId, Result};
 
-/// A segment absorbs the one before it unless that is more than this many times as large.
+/// A new segment is merged with the previous one unless that is over this many times as large.
 const MERGE_RATIO: u64 = 4;
 
-/// The thresholds that shape segments. Answers never depend on them; tests shrink them.
+/// The size limits of segments. Answers never depend on them; tests lower them.
 #[derive(Debug, Clone, Copy)]
 pub struct SegmentConfig {
     /// A segment under this many bytes is always merged with the next append.
     pub tiny_bytes: u64,
-    /// From this many bytes a segment skips the log and has an index file. Smaller ones are the
-    /// tail, whose runs are built in memory.
+    /// From this size on, a segment bypasses the log and has an index file. The index of a smaller
+    /// one is built in memory.
     pub bulk_bytes: u64,
-    /// The most edges in a segment, which bounds the memory to build its run.
+    /// The maximum number of edges in a segment, which bounds the memory to build its index.
     pub max_edges: u64,
-    /// About the most bytes in a segment.
+    /// The approximate maximum size of a segment.
     pub max_bytes: u64,
 }
 
@@ -45,38 +43,21 @@ impl SegmentConfig {
     }
 
     /// Whether one segment may hold both.
-    pub(crate) fn fit(&self, earlier: &Rows, later: &Rows) -> bool {
+    pub(crate) fn fit(&self, earlier: &RowBuffer, later: &RowBuffer) -> bool {
         let (edges, bytes) = (earlier.len() + later.len(), earlier.bytes() + later.bytes());
         self.allow(edges as u64, bytes as u64)
     }
 
     /// Whether new rows of this size should be merged with the segment before them.
-    pub(crate) fn should_merge(&self, earlier: &Segment, edges: u64, bytes: u64) -> bool {
+    pub(crate) fn should_merge(&self, earlier: &SegmentMeta, edges: u64, bytes: u64) -> bool {
         let fits = self.allow(earlier.edges + edges, earlier.bytes + bytes);
         fits && (earlier.bytes < self.tiny_bytes || earlier.bytes <= MERGE_RATIO * bytes)
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Segment {
-    pub blocks: Blob,
-    /// The arrival number of its first edge.
-    pub first_row: u64,
-    pub edges: u64,
-    /// The first of the nodes that it names.
-    pub first_node: u32,
-    pub new_nodes: u32,
-    pub bytes: u64,
-}
-
-impl Segment {
-    /// The arrival numbers of its edges.
-    pub fn rows(&self) -> Range<u64> {
-        self.first_row..self.first_row + self.edges
-    }
-
-    pub fn read_rows(&self, rocks: &Rocks) -> Result<Rows> {
-        let mut rows = Rows::default();
+impl SegmentMeta {
+    pub fn read_rows(&self, rocks: &Rocks) -> Result<RowBuffer> {
+        let mut rows = RowBuffer::default();
         rocks.read(self.blocks, |block| rows.decode(block))?;
         let lengths = [rows.src.len(), rows.dst.len(), rows.ts.len()];
         match lengths == [self.edges as usize; 3] && rows.names.len() == self.new_nodes as usize {
@@ -85,30 +66,30 @@ impl Segment {
         }
     }
 
-    pub fn build(&self, rows: &Rows) -> Result<Parts> {
-        Parts::build(rows, NodeId(self.first_node))
+    pub fn build(&self, rows: &RowBuffer) -> Result<IndexSections> {
+        IndexSections::build(rows, NodeId(self.first_node))
     }
 
-    /// The segment's run, from its file if that is sound, and otherwise from its blocks.
-    pub fn open(self, disk: &Arc<Disk>) -> Result<Run> {
-        if let Some(run) = self.open_file(disk) {
-            return Ok(run);
+    /// The segment's index: from its file if that is valid, and otherwise rebuilt from its blocks.
+    pub fn open(self, disk: &Arc<Disk>) -> Result<SegmentIndex> {
+        if let Some(index) = self.open_file(disk) {
+            return Ok(index);
         }
         let parts = self.rebuild(disk)?;
-        // Once written, it need not stay in memory, where all the runs of a graph might not fit.
-        (self.open_file(disk)).map_or_else(|| Run::in_memory(self, parts), Ok)
+        // Prefer the file just written, since the indexes of a graph may not all fit in memory.
+        (self.open_file(disk)).map_or_else(|| SegmentIndex::in_memory(self, parts), Ok)
     }
 
-    fn open_file(self, disk: &Arc<Disk>) -> Option<Run> {
+    fn open_file(self, disk: &Arc<Disk>) -> Option<SegmentIndex> {
         if !self.blocks.bulk {
             return None;
         }
-        let file = RunFile::open(&disk.run_path(self.blocks), self.blocks.stamp)?;
-        // A snapshot must neither keep the database locked nor keep a writer from deleting blocks.
-        // Mapped, the blocks outlast both, at no cost until they are read.
+        let file = IndexFile::open(&disk.index_path(self.blocks), self.blocks.stamp)?;
+        // A snapshot must not keep the database locked or stop a writer from deleting blocks. A
+        // mapping of the SST file keeps the blocks readable for a repair, and costs nothing.
         let table = map(disk.rocks().ok()?.bulk_files().ok()?.get(&self.blocks.id)?).ok()?;
         let disk = Arc::downgrade(disk);
-        Some(Run::mapped(self, file, move || {
+        Some(SegmentIndex::mapped(self, file, move || {
             if let Some(Ok(parts)) = Weak::upgrade(&disk).map(|disk| self.rebuild(&disk)) {
                 return Ok(parts);
             }
@@ -117,12 +98,12 @@ impl Segment {
         }))
     }
 
-    fn rebuild(&self, disk: &Disk) -> Result<Parts> {
+    fn rebuild(&self, disk: &Disk) -> Result<IndexSections> {
         let rows = self.read_rows(&*disk.rocks()?)?;
         let parts = self.build(&rows)?;
         if self.blocks.bulk && disk.directory.is_writer() {
-            // On a full disk the run still serves from memory, and the next open tries again.
-            let _ = RunFile::write(&disk.run_path(self.blocks), self.blocks.stamp, &parts);
+            // If the disk is full, the index is used from memory, and the next open tries again.
+            let _ = IndexFile::write(&disk.index_path(self.blocks), self.blocks.stamp, &parts);
         }
         Ok(parts)
     }

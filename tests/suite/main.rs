@@ -3,6 +3,7 @@
 mod chat;
 mod cli;
 mod docs;
+mod durability;
 mod files;
 mod formats;
 mod indexes;
@@ -16,7 +17,6 @@ mod sandbox;
 mod scripts;
 mod shell;
 mod study;
-mod trust;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -49,7 +49,7 @@ fn main() -> std::process::ExitCode {
         real_data::trials(),
         chat::trials(),
         labels::trials(),
-        trust::trials(),
+        durability::trials(),
         library::trials(),
         shell::trials(),
     ];

@@ -1,6 +1,6 @@
 //! Suggests the nearest name for a misspelt one.
 
-/// The most names that a message lists when none is near.
+/// The maximum number of names that a message lists when none is similar.
 const MAX_LISTED: usize = 40;
 
 /// The end of a message about the unknown `name`: the nearest of `known`, or else all of them.

@@ -1,9 +1,9 @@
-//! What can go wrong before sampling starts. Once it has, nothing fails.
+//! Errors in setting up a sampler. Sampling itself cannot fail.
 
 /// A sampling error. Its message says what to do next.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// The request cannot be met as it stands.
+    /// The request is invalid.
     #[error("{0}")]
     Invalid(String),
     /// The range holds no edge.

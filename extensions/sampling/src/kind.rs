@@ -28,7 +28,7 @@ pub enum SampleKind {
 }
 
 impl SampleKind {
-    /// Every kind, each at the place of its number.
+    /// Every kind, in the order of their discriminants.
     pub const ALL: [Self; 8] = [
         Self::Edge,
         Self::Sender,

@@ -5,22 +5,22 @@
 //! uniform over its valid choices, and the output depends on the options, the seed and the edges up
 //! to the end of the range alone.
 
-mod anchors;
-mod draws;
+mod context;
 mod error;
-mod frame;
 mod kind;
-mod mix;
 mod options;
 mod pool;
+mod positive_batch;
+mod rng;
 mod samplers;
 mod samples;
 mod sampling;
+mod strategy;
 
+pub use context::{SampleRange, check_range};
 pub use error::{Error, Result};
-pub use frame::{SampleRange, check_range};
 pub use kind::SampleKind;
-pub use mix::Strategy;
 pub use options::{Cap, SamplerOptions};
 pub use samples::{NO_ANCHOR, Samples};
 pub use sampling::Sampling;
+pub use strategy::Strategy;

@@ -64,7 +64,7 @@ impl SamplerOptions {
 
     /// Fails if a value is out of bounds, whatever the graph.
     pub fn validate(&self) -> Result<()> {
-        let require = |holds: bool, option: &str, reason: &str| match holds {
+        let require = |is_valid: bool, option: &str, reason: &str| match is_valid {
             true => Ok(()),
             false => Err(tidegraph_core::OptionError::invalid(option, reason)),
         };

@@ -27,7 +27,7 @@ pub struct Samples {
     pub left_out: u64,
 }
 
-/// One row of [`Samples`], but for its kind.
+/// One row of [`Samples`], without its kind.
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
     pub src: NodeId,
@@ -49,7 +49,7 @@ impl Samples {
 
     /// How many are of `kind`.
     pub fn count(&self, kind: SampleKind) -> usize {
-        // Sums that fit a byte are made many at once.
+        // Sums that fit in a byte are vectorized.
         let count = |kinds: &[SampleKind]| kinds.iter().map(|it| u8::from(*it == kind)).sum::<u8>();
         self.kind.chunks(128).map(count).map(usize::from).sum()
     }
@@ -60,7 +60,7 @@ impl Samples {
         self.left_out = 0;
     }
 
-    /// Walks `samples` once for each column, which makes four loops without a branch.
+    /// Iterates over `samples` once for each column, which makes four loops without a branch.
     #[inline]
     pub(crate) fn extend(
         &mut self,
@@ -116,13 +116,13 @@ impl Samples {
 
 #[inline]
 fn repeat_each<T: Copy>(column: &mut Vec<T>, values: impl Iterator<Item = T>, times: usize) {
-    /// Writing this many and taking some back is a few wide stores, where a loop would be slow.
-    const WIDE: usize = 8;
+    /// Writing this many and truncating takes a few wide stores, where a loop would be slow.
+    const STORE_WIDTH: usize = 8;
     match times {
         1 => column.extend(values),
-        ..=WIDE => values.for_each(|value| {
+        ..=STORE_WIDTH => values.for_each(|value| {
             let end = column.len() + times;
-            column.extend_from_slice(&[value; WIDE]);
+            column.extend_from_slice(&[value; STORE_WIDTH]);
             column.truncate(end);
         }),
         _ => values.for_each(|value| column.resize(column.len() + times, value)),

@@ -1,12 +1,12 @@
-//! A mix of samplers, set up over a range.
+//! The samplers of a strategy, set up over a range.
 
 use rayon::prelude::*;
 use tidegraph_storage::{BatchRange, Snapshot};
 
-use crate::anchors::Anchors;
-use crate::draws::Draws;
-use crate::frame::Frame;
+use crate::context::SamplerContext;
 use crate::pool::Pools;
+use crate::positive_batch::PositiveBatch;
+use crate::rng::SamplerRng;
 use crate::samplers::Sampler;
 use crate::{Error, Result, SampleRange, SamplerOptions, Samples, Strategy};
 
@@ -17,7 +17,7 @@ const WINDOW_SAMPLES: u64 = 1 << 18;
 
 /// The samples of a range, batch by batch.
 pub struct Sampling {
-    frame: Frame,
+    context: SamplerContext,
     /// Each with the name of its random stream.
     samplers: Vec<(&'static str, Box<dyn Sampler>)>,
     /// The most samples for one edge.
@@ -29,26 +29,26 @@ impl Sampling {
     pub fn new(
         graph: &Snapshot,
         scope: impl Into<SampleRange>,
-        mix: &Strategy,
+        strategy: &Strategy,
         options: &SamplerOptions,
     ) -> Result<Self> {
         options.validate()?;
-        let recipes = mix.recipes(options);
-        if recipes.is_empty() {
-            let reason = format!("leaves no kind of {mix} to sample");
+        let specs = strategy.specs(options);
+        if specs.is_empty() {
+            let reason = format!("leaves no kind of {strategy} to sample");
             return Err(tidegraph_core::OptionError::invalid("without", reason).into());
         }
-        let frame = Frame::new(graph, scope.into(), options)?;
-        let per_edge = recipes.iter().map(|recipe| (recipe.per_edge)(options));
+        let context = SamplerContext::new(graph, scope.into(), options)?;
+        let per_edge = specs.iter().map(|spec| (spec.per_edge)(options));
         let per_edge = per_edge.sum::<usize>().max(1) as u64;
-        check_size(&frame.batches, per_edge)?;
-        let pools = Pools::new(&frame);
-        let samplers = recipes
+        check_size(&context.batches, per_edge)?;
+        let pools = Pools::new(&context);
+        let samplers = specs
             .iter()
-            .map(|recipe| (recipe.name, (recipe.prepare)(&frame, &pools)))
+            .map(|spec| (spec.name, (spec.prepare)(&context, &pools)))
             .collect();
         Ok(Self {
-            frame,
+            context,
             samplers,
             per_edge,
         })
@@ -56,7 +56,7 @@ impl Sampling {
 
     /// The batches of the range, in order.
     pub fn batches(&self) -> &[BatchRange] {
-        &self.frame.batches
+        &self.context.batches
     }
 
     /// The most samples that one batch can have.
@@ -74,12 +74,12 @@ impl Sampling {
 
     /// As [`sample`](Self::sample), but reusing the memory of `out`, whose contents it replaces.
     pub fn sample_into(&self, batch: usize, out: &mut Samples) {
-        let batch = self.frame.batches[batch];
+        let batch = self.context.batches[batch];
         out.reset(batch);
-        let anchors = Anchors::new(&self.frame, batch);
+        let positives = PositiveBatch::new(&self.context, batch);
         for (name, sampler) in &self.samplers {
-            let draws = Draws::new(self.frame.options.seed, batch.number, name);
-            sampler.sample(&anchors, draws, out);
+            let rng = SamplerRng::new(self.context.options.seed, batch.number, name);
+            sampler.sample(&positives, rng, out);
         }
     }
 

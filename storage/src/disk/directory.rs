@@ -13,7 +13,7 @@ use crate::{Access, Error, Result};
 const FORMAT_VERSION: u32 = 1;
 const FORMAT_PREFIX: &str = "tidegraph format ";
 const FORMAT_FILE: &str = "FORMAT";
-/// The format file of a backup under way. It is shorter than the line that overwrites it.
+/// The format file of a backup in progress. It is shorter than the line that overwrites it.
 const UNFINISHED: &str = "unfinished backup\n";
 
 #[derive(Clone)]
@@ -24,7 +24,7 @@ pub(crate) struct Directory {
     identity: u64,
 }
 
-/// The writer keeps it locked. While it is open, no other file can have its number.
+/// The writer keeps it locked. While it is open, no other file can reuse its inode number.
 struct FormatFile(File);
 
 impl Directory {
@@ -130,7 +130,7 @@ impl Directory {
         self.access == Access::ReadWrite
     }
 
-    /// Tells this directory from its copies, and from any other that is put at its path.
+    /// Distinguishes this directory from its copies, and from any other that is put at its path.
     pub fn identity(&self) -> u64 {
         self.identity
     }

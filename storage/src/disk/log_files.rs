@@ -1,7 +1,7 @@
-//! Looks over RocksDB's logs and manifest before a secondary reads them.
+//! Validates the record headers of RocksDB's logs and manifest before a secondary reads them.
 //!
-//! A secondary loops for ever on a record whose type, through damage, is one of those of a recycled
-//! log. Logs are never recycled here, so the headers are walked first.
+//! A secondary instance loops for ever on a damaged record whose type is one of a recycled log.
+//! Logs are never recycled here, so such a type means damage.
 
 use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read};
@@ -25,7 +25,7 @@ pub(super) fn checked_logs(folder: &Path) -> Result<Vec<PathBuf>> {
         if !name.ends_with(".log") && !name.starts_with("MANIFEST-") {
             continue;
         }
-        match has_sound_headers(&path) {
+        match has_valid_headers(&path) {
             Ok(false) => return Err(Error::Damaged(format!("{name} has a broken record"))),
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 return Err(Error::at(&path)(error));
@@ -37,7 +37,7 @@ pub(super) fn checked_logs(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The last record may be unfinished.
-fn has_sound_headers(path: &Path) -> std::io::Result<bool> {
+fn has_valid_headers(path: &Path) -> std::io::Result<bool> {
     let mut file = BufReader::with_capacity(4 * BLOCK_BYTES as usize, File::open(path)?);
     let mut block = Vec::new();
     loop {

@@ -1,11 +1,11 @@
 //! One database's files: the directory, and RocksDB inside it.
 
+mod codec;
 mod commit_file;
 mod directory;
 mod log_files;
 mod rocks;
-mod staged;
-mod values;
+mod sst_recovery;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -15,16 +15,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
-use serde::{Deserialize, Serialize};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Blob, Catalog};
 use crate::{Error, Result};
+pub(crate) use codec::{Changes, decode, encode};
 pub(crate) use directory::Directory;
 use rocks::Mode;
 pub(crate) use rocks::Rocks;
-pub(crate) use values::{Changes, decode, encode};
 
-/// How often a reader tries to see a commit whole while the writer moves on.
+/// How often a reader tries to open a consistent commit while the writer keeps committing.
 const READ_ATTEMPTS: u32 = 50;
 
 /// Whether a process may change a database.
@@ -35,17 +34,6 @@ pub enum Access {
     ReadWrite,
     /// One of any number of readers, which may run beside the writer.
     ReadOnly,
-}
-
-/// Numbered blocks that are written once and deleted together.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Blob {
-    pub id: u64,
-    /// Random, so that an index file from another database or a failed statement is never used.
-    pub stamp: u64,
-    pub blocks: u32,
-    /// Whether it has a table file of its own, written ahead of the commit, and skips the log.
-    pub bulk: bool,
 }
 
 /// An open database.
@@ -80,7 +68,7 @@ impl Disk {
             directory::sync(directory.path())?;
         }
         let disk = Self::new(rocks, directory, published);
-        disk.settle(&catalog)?;
+        disk.finish_recovery(&catalog)?;
         Ok((disk, catalog))
     }
 
@@ -114,7 +102,7 @@ impl Disk {
         rocks.map_err(|_| Error::Engine("it was closed after a failed write; open it again".into()))
     }
 
-    /// Runs a write, and remembers if it failed.
+    /// Runs a write, and records whether it failed.
     pub fn write(&self, write: impl FnOnce(&Rocks) -> Result<()>) -> Result<()> {
         let written = self.rocks().and_then(|rocks| write(&rocks));
         self.has_failed
@@ -131,7 +119,7 @@ impl Disk {
         changes: &mut Changes,
     ) -> Result<()> {
         if blob.bulk {
-            let staging = self.run_path(blob).with_extension(staged::TABLE);
+            let staging = self.index_path(blob).with_extension(sst_recovery::TABLE);
             rocks::stage(blob.id, blocks, compress, &staging)?;
             return self.write(|rocks| rocks.ingest(&staging));
         }
@@ -146,7 +134,7 @@ impl Disk {
         let (commit_file, commit) = (self.directory.commit_file(), catalog.counters.commit);
         commit_file.announce_next(commit - 1)?;
         self.write(|rocks| rocks.commit(changes, catalog))?;
-        // The commit stands either way, and the announcement makes readers look for it.
+        // The commit is durable even if this fails, and the announcement makes readers find it.
         let _ = commit_file.publish(commit);
         Ok(())
     }
@@ -154,7 +142,7 @@ impl Disk {
     /// Whether a reader that has `catalog` must open the database again.
     pub fn is_behind(&self, catalog: &Catalog) -> bool {
         let now = self.directory.commit_file().read();
-        now.commit + u64::from(now.is_next_under_way) > catalog.counters.commit
+        now.commit + u64::from(now.is_next_in_progress) > catalog.counters.commit
             || now.commit < self.published
             || self.directory.is_gone()
     }
@@ -183,14 +171,14 @@ impl Disk {
         adopt(catalog.clone());
         refusal.map_or(Ok(()), Err)?;
         self.has_failed.store(false, Ordering::Relaxed);
-        let settled = self.settle(&catalog);
+        let settled = self.finish_recovery(&catalog);
         self.has_failed
             .fetch_or(settled.is_err(), Ordering::Relaxed);
         settled
     }
 
-    /// Clears up after whatever ended the last session.
-    fn settle(&self, catalog: &Catalog) -> Result<()> {
+    /// Restores the commit file, and removes the files of unfinished transactions.
+    fn finish_recovery(&self, catalog: &Catalog) -> Result<()> {
         let commit_file = self.directory.commit_file();
         commit_file.restore(catalog.counters.commit)?;
         self.sweep(catalog)
@@ -201,26 +189,27 @@ impl Disk {
         fs::create_dir_all(&index).map_err(Error::at(&index))
     }
 
-    pub fn run_path(&self, blob: Blob) -> PathBuf {
+    pub fn index_path(&self, blob: Blob) -> PathBuf {
         let name = format!("{}-{:016x}.run", blob.id, blob.stamp);
         self.directory.index().join(name)
     }
 
     pub fn cache_path(&self, weights: Blob) -> PathBuf {
-        self.run_path(weights).with_extension("cache")
+        self.index_path(weights).with_extension("cache")
     }
 
     /// Removes the index files and table files that `catalog` does not refer to. The index files
     /// go first, as that needs no free space.
     pub fn sweep(&self, catalog: &Catalog) -> Result<()> {
         let blobs = catalog.blobs();
-        let derived = |blob: &Blob| [self.run_path(*blob), self.cache_path(*blob)];
+        let derived = |blob: &Blob| [self.index_path(*blob), self.cache_path(*blob)];
         let derived: HashSet<PathBuf> = blobs.iter().flat_map(derived).collect();
         let index = self.directory.index();
         self.make_index_folder()?;
         for file in fs::read_dir(&index).map_err(Error::at(&index))? {
             let path = file.map_err(Error::at(&index))?.path();
-            let may_be_missed = staged::is_table(&path) && self.has_failed.load(Ordering::Relaxed);
+            let may_be_missed =
+                sst_recovery::is_table(&path) && self.has_failed.load(Ordering::Relaxed);
             if !(derived.contains(&path) || may_be_missed) {
                 remove(&path)?;
             }
@@ -271,11 +260,11 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     }
 }
 
-/// RocksDB and its catalog, which must hold the commit `published` and lack no table file.
+/// Opens RocksDB and reads its catalog. Fails if commit `published` or an SST file is missing.
 fn load(directory: &Directory, mode: Mode, published: u64) -> Result<(Rocks, Catalog)> {
     let open = || Rocks::open(&directory.rocks(), mode);
     let rocks = match mode {
-        Mode::Write { .. } => staged::with_repair(directory, open)?,
+        Mode::Write { .. } => sst_recovery::with_repair(directory, open)?,
         Mode::Read | Mode::Inspect => open()?,
     };
     let catalog = rocks.catalog()?;

@@ -1,7 +1,7 @@
 //! RocksDB, which is the source of truth.
 //!
-//! The default column family holds the catalog and small blobs, and changes in one synced write a
-//! commit. The `bulk` family holds one table file for each large blob. Those files never overlap
+//! The default column family holds the catalog and small blobs, and changes in one synced write for
+//! each commit. The `bulk` family holds one SST file for each large blob. Those files never overlap
 //! and are never compacted, so deleting a blob is deleting its file.
 
 use std::collections::HashMap;
@@ -15,18 +15,16 @@ use rocksdb::{
 };
 use tempfile::TempDir;
 
+use super::Changes;
+use super::codec::{COUNTERS_KEY, ENTRY_PREFIX, blob_id, block_key, decode_entry, decode_extended};
 use super::log_files::checked_logs;
-use super::values::{
-    COUNTERS_KEY, ENTRY_PREFIX, blob_id, block_key, decode_entry, decode_extended,
-};
-use super::{Blob, Changes};
-use crate::catalog::Catalog;
+use crate::catalog::{Blob, Catalog};
 use crate::{Error, Result};
 
 const BULK: &str = "bulk";
 /// Each open flushes the log to a file, and a short process ends before a background compaction.
 const MAX_FLUSHED_FILES: u64 = 8;
-/// Well under the usual limit of a process, however many graphs and models there are.
+/// Well under the usual limit on a process's open files, whatever the size of the database.
 const MAX_OPEN_FILES: i32 = 128;
 
 /// How many databases this process has [abandoned](Rocks::abandon).
@@ -37,9 +35,9 @@ pub(super) enum Mode {
     Write {
         create: bool,
     },
-    /// A view of the database as it is now. It holds every table file open and never catches up.
+    /// A read-only view of the current state. It keeps every SST file open and never catches up.
     Read,
-    /// A view for the holder of the writer's lock, for whom no file can vanish.
+    /// A read-only view for the holder of the writer's lock, so no file can be deleted meanwhile.
     Inspect,
 }
 
@@ -59,7 +57,7 @@ impl Rocks {
         };
         options.create_if_missing(create);
         options.create_missing_column_families(create);
-        // RocksDB keeps the path of an abandoned database locked, but only as it was spelt.
+        // RocksDB keeps an abandoned database's path locked, but only in that exact spelling.
         let mut path = path.as_os_str().to_owned();
         path.push("/".repeat(ABANDONED.load(Ordering::Relaxed)));
         let db = DB::open_cf_descriptors(&options, path, families())?;
@@ -71,7 +69,7 @@ impl Rocks {
 
     fn open_view(path: &Path, options: &Options) -> Result<Self> {
         let logs = checked_logs(path)?;
-        // The second path is only for a secondary's messages, and those go nowhere.
+        // The second path is only for the secondary's info log, which is disabled.
         let db = DB::open_cf_descriptors_as_secondary(options, path, path, families())?;
         // RocksDB reads its list of table files and then the logs. Commits that the writer moved
         // from a log to a table file in between are in neither, and it does not notice.
@@ -82,8 +80,8 @@ impl Rocks {
         Ok(Self { db })
     }
 
-    /// Runs `read` on a scratch database that holds one table file of a large blob. RocksDB has no
-    /// other way to read a file that it has let go of.
+    /// Runs `read` on a scratch database that holds the SST file of one large blob. RocksDB has no
+    /// other way to read a file that is no longer part of a database.
     pub fn over_table<T>(table: &[u8], read: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let scratch = TempDir::new().map_err(Error::at(&std::env::temp_dir()))?;
         let copy = scratch.path().join("table.sst");
@@ -132,12 +130,12 @@ impl Rocks {
     }
 
     /// Reads the whole default family, which checks it against its checksums.
-    pub fn verify_small(&self) -> Result<()> {
+    pub fn verify_default_family(&self) -> Result<()> {
         let mut items = self.db.iterator(IteratorMode::Start);
         Ok(items.try_for_each(|item| item.map(drop))?)
     }
 
-    /// Takes over a file that [`stage`] wrote.
+    /// Ingests a file that [`stage`] wrote.
     pub(super) fn ingest(&self, staged: &Path) -> Result<()> {
         let mut options = IngestExternalFileOptions::default();
         options.set_move_files(true);
@@ -175,14 +173,14 @@ impl Rocks {
         options.set_bottommost_level_compaction(BottommostLevelCompaction::Force);
         self.db
             .compact_range_opt::<&[u8], &[u8]>(None, None, &options);
-        // A compaction reports no error, so its outcome is looked at.
+        // A manual compaction reports no error, so its result is inspected.
         let mut small = self.db.live_files()?;
         small.retain(|file| file.column_family_name != BULK);
         let is_purged = small
             .iter()
             .all(|file| file.num_deletions == 0 && file.level == small[0].level && file.level > 0);
         if !is_purged {
-            self.verify_small()?;
+            self.verify_default_family()?;
             let cause = "its files could not be rewritten; see that the disk has free space";
             return Err(Error::Engine(cause.into()));
         }
@@ -228,7 +226,7 @@ fn options() -> Options {
     options.set_max_file_opening_threads(1);
     // The default mode silently drops every commit after damage in the middle of the log.
     options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
-    // Errors reach the caller anyway, and with no file of messages a reader needs no free space.
+    // Errors reach the caller anyway, and without an info log a reader needs no free space.
     options.set_info_logger(InfoLogger::new_callback_logger(LogLevel::Header, |_, _| {}));
     options.set_stats_dump_period_sec(0);
     options.set_stats_persist_period_sec(0);

@@ -1,4 +1,4 @@
-//! Walks a range of edges in the graph's order, merging runs that overlap in time.
+//! Iterates over a range of edges in the graph's order, merging segments that overlap in time.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -7,24 +7,24 @@ use bytemuck::cast_slice;
 use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
-use crate::run::Run;
+use crate::index::SegmentIndex;
 use crate::{Edge, EdgeId, NodeId, Side};
 
-/// Fewer edges than this, side by side in one run, are merged with those that follow.
-pub(super) const WORTH_SHARING: usize = 512;
+/// A slice of fewer edges than this is merged with the edges that follow it.
+pub(super) const MIN_SLICE_EDGES: usize = 512;
 
 /// Consecutive edges.
 pub struct EdgeChunk<'a> {
-    /// The first of them.
-    pub(super) adjacent: Slice<'a>,
-    /// The rest, which lie in several runs. Mostly there is none.
+    /// The first edges, which are contiguous in one segment.
+    pub(super) contiguous: SegmentSlice<'a>,
+    /// The remaining edges, merged from several segments. Usually empty.
     pub(super) merged: Vec<Edge>,
 }
 
 impl<'a> EdgeChunk<'a> {
-    /// The nodes at one end.
+    /// The nodes at one endpoint.
     pub fn endpoints(&self, side: Side) -> Cow<'a, [NodeId]> {
-        let mut ends = Cow::from(self.adjacent.endpoints(side));
+        let mut endpoints = Cow::from(self.contiguous.endpoints(side));
         if !self.merged.is_empty() {
             let end = |edge: &Edge| {
                 if side == Side::Src {
@@ -33,61 +33,61 @@ impl<'a> EdgeChunk<'a> {
                     edge.dst
                 }
             };
-            ends.to_mut().extend(self.merged.iter().map(end));
+            endpoints.to_mut().extend(self.merged.iter().map(end));
         }
-        ends
+        endpoints
     }
 
     /// The edges.
     #[inline]
     pub fn edges(self) -> impl Iterator<Item = Edge> + use<'a> {
-        self.adjacent.edges().chain(self.merged)
+        self.contiguous.edges().chain(self.merged)
     }
 }
 
-/// Edges that lie side by side in one run.
+/// Contiguous edges of one segment.
 #[derive(Clone)]
-pub(super) struct Slice<'a> {
-    pub number: u32,
-    pub run: &'a Run,
+pub(super) struct SegmentSlice<'a> {
+    pub ordinal: u32,
+    pub segment: &'a SegmentIndex,
     pub positions: Range<usize>,
 }
 
-impl<'a> Slice<'a> {
+impl<'a> SegmentSlice<'a> {
     fn endpoints(&self, side: Side) -> &'a [NodeId] {
         let column = if side == Side::Src {
-            &self.run.src
+            &self.segment.src
         } else {
-            &self.run.dst
+            &self.segment.dst
         };
         cast_slice(column.slice(self.positions.clone()))
     }
 
     #[inline]
     fn edges(&self) -> impl Iterator<Item = Edge> + use<'a> {
-        let (run, times) = (self.number, self.run.ts.slice(self.positions.clone()));
+        let (segment, times) = (self.ordinal, self.segment.ts.slice(self.positions.clone()));
         let columns = times
             .iter()
             .zip(self.endpoints(Side::Src))
             .zip(self.endpoints(Side::Dst));
         let rows = columns.zip(self.positions.start as u32..self.positions.end as u32);
         rows.map(move |(((&ts, &src), &dst), position)| {
-            let (ts, id) = (Timestamp(ts), EdgeId { run, position });
+            let (ts, id) = (Timestamp(ts), EdgeId { segment, position });
             Edge { ts, id, src, dst }
         })
     }
 
-    /// The time of the edge so many `steps` in.
+    /// The time of the edge at offset `steps`.
     #[inline]
     fn time(&self, steps: usize) -> Timestamp {
-        self.run.time((self.positions.start + steps) as u32)
+        self.segment.time((self.positions.start + steps) as u32)
     }
 }
 
-/// A number of edges, extended to the end of their last timestamp.
+/// A batch of edges, extended to the end of its last timestamp.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct BatchRange {
-    /// Its place among the batches of the range, from 0.
+    /// Its index among the batches of the range.
     pub number: u64,
     /// From its first edge's time to just after its last edge's. It holds every edge in between.
     pub range: TimeRange,
@@ -97,83 +97,83 @@ pub struct BatchRange {
     pub len: u64,
 }
 
-/// What is left of a range in each run that had any of it.
+/// The unread part of a range, in each segment that overlaps it.
 #[derive(Clone)]
-struct Cursor<'a>(Vec<Slice<'a>>);
+struct Cursor<'a>(Vec<SegmentSlice<'a>>);
 
 impl<'a> Cursor<'a> {
     fn new(snapshot: &'a Snapshot, range: TimeRange) -> Self {
-        let slices = snapshot.numbered_runs().map(|(number, run)| {
-            let Range { start, end } = run.positions(range);
+        let slices = snapshot.enumerate_segments().map(|(ordinal, segment)| {
+            let Range { start, end } = segment.positions(range);
             let positions = start as usize..end as usize;
-            Slice {
-                number,
-                run,
+            SegmentSlice {
+                ordinal,
+                segment,
                 positions,
             }
         });
         Self(slices.filter(|rest| !rest.positions.is_empty()).collect())
     }
 
-    /// The runs that have edges left, with their places.
-    fn rests(&self) -> impl Iterator<Item = (usize, &Slice<'a>)> {
+    /// The slices that have edges left, with their indexes.
+    fn remaining(&self) -> impl Iterator<Item = (usize, &SegmentSlice<'a>)> {
         let all = self.0.iter().enumerate();
         all.filter(|(_, rest)| !rest.positions.is_empty())
     }
 
-    /// The next edges that lie side by side, at most `most`.
-    fn advance(&mut self, most: usize) -> Option<Slice<'a>> {
-        let heads = || self.rests().map(|(place, rest)| (rest.time(0), place));
-        let (_, leader) = heads().min()?;
-        let rival = heads().filter(|(_, place)| *place != leader).min();
-        let rest = &mut self.0[leader];
-        let mut length = rest.positions.len().min(most);
-        if let Some(rival) = rival {
-            length = gallop(length, |step| (rest.time(step), leader) < rival);
+    /// The next edges that are contiguous in one segment, at most `limit`.
+    fn advance(&mut self, limit: usize) -> Option<SegmentSlice<'a>> {
+        let heads = || self.remaining().map(|(index, rest)| (rest.time(0), index));
+        let (_, first) = heads().min()?;
+        let second = heads().filter(|(_, index)| *index != first).min();
+        let rest = &mut self.0[first];
+        let mut length = rest.positions.len().min(limit);
+        if let Some(second) = second {
+            length = gallop(length, |step| (rest.time(step), first) < second);
         }
         let positions = rest.positions.start..rest.positions.start + length;
         rest.positions.start = positions.end;
-        Some(Slice {
+        Some(SegmentSlice {
             positions,
             ..rest.clone()
         })
     }
 
-    /// Passes the next `count` edges, or all if there are fewer, without looking at each. Gives
-    /// their number and the latest of their times.
-    fn pass(&mut self, count: usize) -> (usize, Timestamp) {
-        let (mut passed, mut latest) = (0, Timestamp::MIN);
-        while passed < count {
-            // Of each run's share, that which ends first is sure to be among them.
-            let share = (count - passed).div_ceil(self.rests().count().max(1));
-            let shares = self.rests().map(|(place, rest)| {
+    /// Skips the next `count` edges, or all if there are fewer, without reading each. Returns their
+    /// number and the latest of their times.
+    fn skip(&mut self, count: usize) -> (usize, Timestamp) {
+        let (mut skipped, mut latest) = (0, Timestamp::MIN);
+        while skipped < count {
+            // Take an equal share from each segment. The share that ends first can be skipped.
+            let share = (count - skipped).div_ceil(self.remaining().count().max(1));
+            let shares = self.remaining().map(|(index, rest)| {
                 let length = share.min(rest.positions.len());
-                (rest.time(length - 1), place, length)
+                (rest.time(length - 1), index, length)
             });
-            let Some((ts, place, length)) = shares.min() else {
+            let Some((ts, index, length)) = shares.min() else {
                 break;
             };
-            self.0[place].positions.start += length;
-            (passed, latest) = (passed + length, latest.max(ts));
+            self.0[index].positions.start += length;
+            (skipped, latest) = (skipped + length, latest.max(ts));
         }
-        (passed, latest)
+        (skipped, latest)
     }
 
-    /// The next `count` edges, from whichever runs.
+    /// The next `count` edges, merged from all segments.
     fn merge(&mut self, count: usize) -> Vec<Edge> {
         let before = self.clone();
-        let mut edges = Vec::with_capacity(self.pass(count).0);
-        for (mut passed, rest) in before.0.into_iter().zip(&self.0) {
-            passed.positions.end = rest.positions.start;
-            edges.extend(passed.edges());
+        let mut edges = Vec::with_capacity(self.skip(count).0);
+        for (mut skipped, rest) in before.0.into_iter().zip(&self.0) {
+            skipped.positions.end = rest.positions.start;
+            edges.extend(skipped.edges());
         }
-        // Being stable, this leaves equal times in order of arrival.
+        // The sort is stable, so equal times stay in order of insertion.
         edges.sort_by_key(|edge| edge.ts);
         edges
     }
 
-    /// Passes every edge before `end`, and returns their number.
-    fn skip_to(&mut self, end: Timestamp) -> usize {
+    /// Skips every edge before `end`, and returns their number.
+    fn skip_before(&mut self, end: Timestamp) -> usize {
         let mut skipped = 0;
         for rest in &mut self.0 {
             let length = gallop(rest.positions.len(), |step| rest.time(step) < end);
@@ -184,16 +184,16 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// The first of `0..length` for which `holds` fails, at a cost that grows with the answer alone.
-pub(super) fn gallop(length: usize, holds: impl Fn(usize) -> bool) -> usize {
+/// Exponential search: the first of `0..length` for which `predicate` is false.
+pub(super) fn gallop(length: usize, predicate: impl Fn(usize) -> bool) -> usize {
     let (mut low, mut high) = (0, 1);
-    while high <= length && holds(high - 1) {
+    while high <= length && predicate(high - 1) {
         (low, high) = (high, 2 * high);
     }
     let mut high = length.min(high - 1);
     while low < high {
         let middle = low.midpoint(high);
-        match holds(middle) {
+        match predicate(middle) {
             true => low = middle + 1,
             false => high = middle,
         }
@@ -202,18 +202,18 @@ pub(super) fn gallop(length: usize, holds: impl Fn(usize) -> bool) -> usize {
 }
 
 impl Snapshot {
-    /// The edges of `range` in the graph's order, a stretch at a time.
+    /// The edges of `range` in the graph's order, a chunk at a time.
     pub fn chunks(&self, range: TimeRange) -> impl Iterator<Item = EdgeChunk<'_>> {
-        /// Short enough that reading a stretch checks few pages which the caller may not need.
-        const MOST: usize = 1 << 16;
+        /// Small enough that a caller who stops early has verified few pages in vain.
+        const MAX_CHUNK_EDGES: usize = 1 << 16;
         let mut cursor = Cursor::new(self, range);
         std::iter::from_fn(move || {
-            let adjacent = cursor.advance(MOST)?;
-            let merged = match adjacent.positions.len() < WORTH_SHARING && cursor.0.len() > 1 {
-                true => cursor.merge(2 * WORTH_SHARING),
+            let contiguous = cursor.advance(MAX_CHUNK_EDGES)?;
+            let merged = match contiguous.positions.len() < MIN_SLICE_EDGES && cursor.0.len() > 1 {
+                true => cursor.merge(2 * MIN_SLICE_EDGES),
                 false => Vec::new(),
             };
-            Some(EdgeChunk { adjacent, merged })
+            Some(EdgeChunk { contiguous, merged })
         })
     }
 
@@ -228,10 +228,10 @@ impl Snapshot {
         let (size, mut offset) = (size.max(1), 0);
         (0..).map_while(move |number| {
             let first = cursor.advance(size)?;
-            let (first_ts, adjacent) = (first.time(0), first.positions.len());
-            let (more, latest) = cursor.pass(size - adjacent);
-            let end = latest.max(first.time(adjacent - 1)).next();
-            let len = (adjacent + more + cursor.skip_to(end)) as u64;
+            let (first_ts, contiguous) = (first.time(0), first.positions.len());
+            let (more, latest) = cursor.skip(size - contiguous);
+            let end = latest.max(first.time(contiguous - 1)).next();
+            let len = (contiguous + more + cursor.skip_before(end)) as u64;
             offset += len;
             Some(BatchRange {
                 number,

@@ -12,7 +12,7 @@ use crate::NodeId;
 pub struct Degrees {
     /// The node.
     pub node: NodeId,
-    /// How many it sent, received and looped.
+    /// The numbers of its sent edges, received edges and self-loops.
     pub counts: [u64; 3],
     /// The time of the first.
     pub first: Timestamp,
@@ -21,38 +21,42 @@ pub struct Degrees {
 }
 
 impl Snapshot {
-    /// The degrees in `range` of the nodes with these `numbers` that have an edge there, in order.
-    pub fn degrees(&self, numbers: Range<u32>, range: TimeRange) -> Vec<Degrees> {
-        let mut all = Vec::from_iter(numbers.map(|number| Degrees {
-            node: NodeId(number),
+    /// The degrees in `range` of those of `nodes` that have an edge there, in order.
+    pub fn degrees(&self, nodes: Range<u32>, range: TimeRange) -> Vec<Degrees> {
+        let mut all = Vec::from_iter(nodes.map(|node| Degrees {
+            node: NodeId(node),
             counts: [0; 3],
             first: Timestamp::MAX,
             last: Timestamp::MIN,
         }));
-        let mut ends = Vec::with_capacity(all.len());
-        for run in self.runs().iter().filter(|run| run.overlaps(range)) {
-            let inside = run.positions(range);
+        let mut extremes = Vec::with_capacity(all.len());
+        for segment in self
+            .segments()
+            .iter()
+            .filter(|segment| segment.overlaps(range))
+        {
+            let inside = segment.positions(range);
             for (row, degrees) in all.iter_mut().enumerate() {
-                let Some(lists) = run.lists(degrees.node) else {
+                let Some(lists) = segment.lists(degrees.node) else {
                     continue;
                 };
                 let (mut first, mut last) = (u32::MAX, 0);
                 for (count, list) in degrees.counts.iter_mut().zip(lists) {
-                    let list = &list[..run.count_under(list, inside.end)];
-                    let list = &list[run.count_under(list, inside.start)..];
+                    let list = &list[..segment.count_under(list, inside.end)];
+                    let list = &list[segment.count_under(list, inside.start)..];
                     *count += list.len() as u64;
                     first = first.min(*list.first().unwrap_or(&u32::MAX));
                     last = last.max(*list.last().unwrap_or(&0));
                 }
-                ends.extend((first <= last).then_some((row, first, last)));
+                extremes.extend((first <= last).then_some((row, first, last)));
             }
             // Positions ascend with time. The times are read last, so that those reads overlap.
-            for (row, first, last) in ends.drain(..) {
+            for (row, first, last) in extremes.drain(..) {
                 let degrees = &mut all[row];
-                if degrees.first > run.facts.first_ts {
-                    degrees.first = degrees.first.min(run.time(first));
+                if degrees.first > segment.stats.first_ts {
+                    degrees.first = degrees.first.min(segment.time(first));
                 }
-                degrees.last = degrees.last.max(run.time(last));
+                degrees.last = degrees.last.max(segment.time(last));
             }
         }
         all.retain(|degrees| degrees.counts != [0; 3]);

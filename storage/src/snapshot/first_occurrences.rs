@@ -1,7 +1,7 @@
 //! The first edge of each pair, and the number of pairs.
 //!
-//! Each run knows these for itself. Pairs that several runs hold are found sender by sender, which
-//! reads every index from front to back.
+//! Each segment's index gives these for its own edges. Pairs that occur in several segments are
+//! found sender by sender, which reads every index sequentially.
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
@@ -9,152 +9,150 @@ use rayon::prelude::*;
 use roaring::MultiOps;
 use tidegraph_core::TimeRange;
 
-use super::cursor::Slice;
-use super::{Snapshot, edge_at};
-use crate::run::{Role, Run};
+use super::cursor::gallop;
+use super::{Snapshot, WithOrdinal, edge_at};
+use crate::index::Role;
 use crate::{AdjacencyKey, Edge, EdgeId, NodeId};
 
 /// Fewer senders than this are not worth another thread.
-const SENDERS_A_TASK: usize = 1 << 12;
+const SENDERS_PER_TASK: usize = 1 << 12;
 
-/// A pair's first edge in one run, as a place in its sender's [`Run::pairs_of`].
+/// A pair's first edge in one segment, as an index into the `pairs_of` its sender.
 #[derive(Clone, Copy)]
-struct Entry {
+struct PairEntry {
     receiver: u32,
-    run: u32,
-    place: u32,
+    ordinal: u32,
+    index: u32,
+}
+
+impl PairEntry {
+    fn new(receiver: u32, ordinal: u32, index: usize) -> Self {
+        let index = index as u32;
+        Self {
+            receiver,
+            ordinal,
+            index,
+        }
+    }
 }
 
 impl Snapshot {
     /// The edges of `range` that are the first of their directed pair, in the graph's order.
     pub fn first_occurrences(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
-        let are_first = self.debut_marks(range);
-        self.chunks(range).flat_map(move |stretch| {
-            let (
-                Slice {
-                    number,
-                    run,
-                    positions,
-                },
-                merged,
-            ) = (stretch.adjacent, stretch.merged);
-            let marks = are_first[number as usize].slice(positions.start, positions.len());
-            let edge = |place| edge_at(number, run, (positions.start + place) as u32);
+        let masks = self.first_occurrence_masks(range);
+        self.chunks(range).flat_map(move |chunk| {
+            let (slice, start) = (&chunk.contiguous, chunk.contiguous.positions.start);
+            let mask = masks[slice.ordinal as usize].slice(start, slice.positions.len());
+            let edge = |offset| edge_at(slice.ordinal, slice.segment, (start + offset) as u32);
             let is_first =
-                |Edge { id, .. }: &Edge| are_first[id.run as usize].value(id.position as usize);
-            let adjacent = marks.set_indices().map(edge);
-            Vec::from_iter(adjacent.chain(merged.into_iter().filter(is_first)))
+                |Edge { id, .. }: &Edge| masks[id.segment as usize].value(id.position as usize);
+            let merged = chunk.merged.into_iter().filter(is_first);
+            Vec::from_iter(mask.set_indices().map(edge).chain(merged))
         })
     }
 
-    /// Distinct directed pairs, loops aside.
+    /// The number of distinct directed pairs, without self-loops.
     pub(super) fn count_pairs(&self) -> u64 {
-        let runs = Vec::from_iter(self.numbered_runs());
-        let senders = later_senders(&runs);
-        let senders = senders.par_iter().with_min_len(SENDERS_A_TASK);
+        let segments = Vec::from_iter(self.enumerate_segments());
+        let senders = later_senders(&segments);
+        let senders = senders.par_iter().with_min_len(SENDERS_PER_TASK);
         let repeats = senders.map_init(Vec::new, |entries, sender| {
             let mut repeats = 0;
-            shared_pairs(&runs, *sender, entries, |pair| repeats += pair.len() - 1);
-            repeats as u64
+            let count = |pair: &[PairEntry]| repeats += pair.len() as u64 - 1;
+            shared_pairs(&segments, *sender, entries, count);
+            repeats
         });
-        runs.iter().map(|(_, run)| run.facts.pairs).sum::<u64>() - repeats.sum::<u64>()
+        let pairs = segments.iter().map(|(_, segment)| segment.stats.pairs);
+        pairs.sum::<u64>() - repeats.sum::<u64>()
     }
 
-    /// For each run, which of its edges before the end of `range` are the first of their pair.
-    fn debut_marks(&self, range: TimeRange) -> Vec<BooleanBuffer> {
-        let in_time = |(_, run): &(u32, &Run)| run.facts.first_ts < range.end;
-        let runs = Vec::from_iter(self.numbered_runs().filter(in_time));
-        let senders = later_senders(&runs);
-        let tasks = senders.par_chunks(SENDERS_A_TASK);
-        let preceded: Vec<_> = tasks.map(|some| self.preceded(&runs, some)).collect();
-        let marks = self.runs().par_iter().enumerate().map(|(number, run)| {
-            let end = run.rank(range.end) as usize;
-            // The last mark takes whatever lies past the end.
-            let mut marks = BooleanBufferBuilder::new(end + 1);
-            marks.append_n(end + 1, true);
-            let elsewhere = preceded.iter().flat_map(|by_run| &by_run[number]);
-            let repeats = run.next.slice(0..end).iter().chain(elsewhere);
-            repeats.for_each(|position| marks.set_bit(end.min(*position as usize), false));
-            marks.finish()
+    /// For each segment, which of its edges before the end of `range` are the first of their pair.
+    fn first_occurrence_masks(&self, range: TimeRange) -> Vec<BooleanBuffer> {
+        let starts_in_time = |(_, segment): &WithOrdinal| segment.stats.first_ts < range.end;
+        let segments = Vec::from_iter(self.enumerate_segments().filter(starts_in_time));
+        let senders = later_senders(&segments);
+        let tasks = senders.par_chunks(SENDERS_PER_TASK);
+        let repeated = tasks.map(|senders| self.repeated_positions(&segments, senders));
+        let repeated: Vec<_> = repeated.collect();
+        let masks = self.segments().par_iter().enumerate();
+        let masks = masks.map(|(ordinal, segment)| {
+            let end = segment.rank(range.end) as usize;
+            // The extra bit absorbs every position past the end.
+            let mut mask = BooleanBufferBuilder::new(end + 1);
+            mask.append_n(end + 1, true);
+            let elsewhere = repeated.iter().flat_map(|by_segment| &by_segment[ordinal]);
+            let repeats = segment.next.slice(0..end).iter().chain(elsewhere);
+            repeats.for_each(|position| mask.set_bit(end.min(*position as usize), false));
+            mask.finish()
         });
-        marks.collect()
+        masks.collect()
     }
 
-    /// For each run, the positions of the edges of `senders` that are the first of their pair
-    /// there, but not in the graph.
-    fn preceded(&self, runs: &[(u32, &Run)], senders: &[NodeId]) -> Vec<Vec<u32>> {
-        let run_of = |id: &EdgeId| &self.runs()[id.run as usize];
-        let mut preceded = vec![Vec::new(); self.runs().len()];
+    /// For each segment, the positions of the edges of `senders` that are the first of their pair
+    /// in that segment, but not in the graph.
+    fn repeated_positions(&self, segments: &[WithOrdinal], senders: &[NodeId]) -> Vec<Vec<u32>> {
+        let mut repeated = vec![Vec::new(); self.segments().len()];
         let mut keep_earliest = |firsts: &mut dyn Iterator<Item = EdgeId>| {
             firsts.reduce(|best, id| {
-                // Of equal times, that of the earlier run comes first.
-                let stays = run_of(&best).facts.last_ts <= run_of(&id).facts.first_ts
-                    || run_of(&best).time(best.position) <= run_of(&id).time(id.position);
+                let [left, right] = [best, id].map(|id| &self.segments()[id.segment as usize]);
+                // On equal times, the edge of the earlier segment comes first.
+                let stays = left.stats.last_ts <= right.stats.first_ts
+                    || left.time(best.position) <= right.time(id.position);
                 let (earlier, later) = if stays { (best, id) } else { (id, best) };
-                preceded[later.run as usize].push(later.position);
+                repeated[later.segment as usize].push(later.position);
                 earlier
             });
         };
         let mut entries = Vec::new();
         for &sender in senders {
-            shared_pairs(runs, sender, &mut entries, |pair| {
-                keep_earliest(&mut pair.iter().map(|&Entry { run, place, .. }| {
-                    let (_, positions) = self.runs()[run as usize].pairs_of(sender);
-                    let position = positions[place as usize];
-                    EdgeId { run, position }
+            shared_pairs(segments, sender, &mut entries, |pair| {
+                keep_earliest(&mut pair.iter().map(|entry| {
+                    let (_, positions) = self.segments()[entry.ordinal as usize].pairs_of(sender);
+                    EdgeId::new(entry.ordinal, positions[entry.index as usize])
                 }));
             });
-            keep_earliest(&mut runs.iter().filter_map(|&(run, lists)| {
-                let position = *lists.select(AdjacencyKey::SelfLoops(sender)).first()?;
-                Some(EdgeId { run, position })
+            keep_earliest(&mut segments.iter().filter_map(|&(ordinal, segment)| {
+                let position = segment.select(AdjacencyKey::SelfLoops(sender)).first()?;
+                Some(EdgeId::new(ordinal, *position))
             }));
         }
-        preceded
+        repeated
     }
 }
 
-/// The senders of all runs but the first, which is the largest. No other pair can be in two.
-fn later_senders(runs: &[(u32, &Run)]) -> Vec<NodeId> {
-    let later = runs.iter().skip(1);
-    let senders = later.map(|(_, run)| run.nodes_in(Role::Sender)).union();
-    senders.iter().map(NodeId).collect()
+/// The senders of all segments but the first. Only their pairs can be in two segments.
+fn later_senders(segments: &[WithOrdinal]) -> Vec<NodeId> {
+    let later = segments.iter().skip(1);
+    let senders = later.map(|(_, segment)| segment.nodes_in(Role::Sender));
+    senders.union().iter().map(NodeId).collect()
 }
 
-/// Passes to `visit` each pair of `sender`, loops aside, that is in several of `runs`: an entry
-/// for each of those, in their order.
+/// Visits each pair of `sender`, other than its self-loops, that is in several of `segments`. The
+/// visitor gets one entry for each of those segments, in their order.
 fn shared_pairs(
-    runs: &[(u32, &Run)],
+    segments: &[WithOrdinal],
     sender: NodeId,
-    entries: &mut Vec<Entry>,
-    mut visit: impl FnMut(&[Entry]),
+    entries: &mut Vec<PairEntry>,
+    mut visit: impl FnMut(&[PairEntry]),
 ) {
-    let Some(((first_run, first), later)) = runs.split_first() else {
+    let Some((&(first_ordinal, first), later)) = segments.split_first() else {
         return;
     };
     entries.clear();
-    for &(run, lists) in later {
-        let receivers = (0..).zip(lists.pairs_of(sender).0);
-        entries.extend(receivers.map(|(place, &receiver)| Entry {
-            receiver,
-            run,
-            place,
-        }));
+    for &(ordinal, segment) in later {
+        let receivers = segment.pairs_of(sender).0.iter().enumerate();
+        entries.extend(receivers.map(|(index, dst)| PairEntry::new(*dst, ordinal, index)));
     }
     entries.sort_by_key(|entry| entry.receiver);
-    entries.dedup_by_key(|entry| (entry.receiver, entry.run));
+    entries.dedup_by_key(|entry| (entry.receiver, entry.ordinal));
     let (known, _) = first.pairs_of(sender);
-    let (mut place, mut joined) = (0, Vec::new());
+    let (mut index, mut joined) = (0, Vec::new());
     for pair in entries.chunk_by(|left, right| left.receiver == right.receiver) {
         let receiver = pair[0].receiver;
-        place += super::cursor::gallop(known.len() - place, |step| known[place + step] < receiver);
-        if known.get(place) == Some(&receiver) {
-            let (run, place) = (*first_run, place as u32);
+        index += gallop(known.len() - index, |step| known[index + step] < receiver);
+        if known.get(index) == Some(&receiver) {
             joined.clear();
-            joined.push(Entry {
-                receiver,
-                run,
-                place,
-            });
+            joined.push(PairEntry::new(receiver, first_ordinal, index));
             joined.extend_from_slice(pair);
             visit(&joined);
         } else if pair.len() > 1 {

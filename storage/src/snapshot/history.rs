@@ -5,11 +5,11 @@ use std::hint::select_unpredictable;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::{TimeRange, Timestamp};
 
-use super::{Cutoff, Snapshot, edge_at};
-use crate::run::Run;
-use crate::{Edge, EdgeId, NodeId};
+use super::{Cutoff, Snapshot, WithOrdinal, edge_at};
+use crate::index::SegmentIndex;
+use crate::{AdjacencyKey, Edge, EdgeId, NodeId};
 
-/// Which of a node's edges make its history. A loop belongs to all three, once.
+/// Which of a node's edges form its history. A self-loop belongs to each direction, once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Direction {
@@ -22,44 +22,32 @@ pub enum Direction {
     Both,
 }
 
-/// A list of edges that the indexes keep in time order.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum AdjacencyKey {
-    /// From the node to others.
-    Sent(NodeId),
-    /// From others to the node.
-    Received(NodeId),
-    /// From the node to itself.
-    SelfLoops(NodeId),
-    /// From the first node to the second, which may be the same.
-    Pair(NodeId, NodeId),
-}
-
-/// A run with its number.
-type Numbered<'a> = (u32, &'a Run);
-
-/// The edges that a [`AdjacencyKey`] picks.
+/// The adjacency list of an [`AdjacencyKey`], across all segments.
 #[derive(Clone, Copy)]
 pub struct Timeline<'a> {
     snapshot: &'a Snapshot,
-    selector: AdjacencyKey,
+    key: AdjacencyKey,
 }
 
 impl<'a> Timeline<'a> {
     #[inline]
-    fn runs(self, range: TimeRange) -> impl DoubleEndedIterator<Item = Numbered<'a>> {
-        let runs = self.snapshot.numbered_runs();
-        runs.filter(move |(_, run)| run.overlaps(range))
+    fn segments(self, range: TimeRange) -> impl DoubleEndedIterator<Item = WithOrdinal<'a>> {
+        let segments = self.snapshot.enumerate_segments();
+        segments.filter(move |(_, segment)| segment.overlaps(range))
     }
 
-    /// The part of each run's list that is at or after `start` and strictly before `end`.
+    /// The part of each segment's list that is at or after `start` and strictly before `end`.
     #[inline]
-    fn parts(self, start: Cutoff, end: Cutoff) -> impl Iterator<Item = (Numbered<'a>, &'a [u32])> {
-        let runs = self.runs(TimeRange::new(start.ts, end.ts));
-        runs.map(move |run| {
-            let list = run.1.select(self.selector);
-            let list = &list[..end.count_in(run, list)];
-            (run, &list[start.count_in(run, list)..])
+    fn lists_between(
+        self,
+        start: Cutoff,
+        end: Cutoff,
+    ) -> impl Iterator<Item = (WithOrdinal<'a>, &'a [u32])> {
+        let segments = self.segments(TimeRange::new(start.ts, end.ts));
+        segments.map(move |segment| {
+            let list = segment.1.select(self.key);
+            let list = &list[..end.count_in(segment, list)];
+            (segment, &list[start.count_in(segment, list)..])
         })
     }
 
@@ -76,19 +64,19 @@ impl<'a> Timeline<'a> {
         start: impl Into<Cutoff<'b>>,
         end: impl Into<Cutoff<'b>>,
     ) -> u64 {
-        let parts = self.parts(start.into(), end.into());
-        parts.map(|(_, part)| part.len() as u64).sum()
+        let lists_between = self.lists_between(start.into(), end.into());
+        lists_between.map(|(_, list)| list.len() as u64).sum()
     }
 
     /// The time of the first in `range`.
     #[inline]
     pub fn first(self, range: TimeRange) -> Option<Timestamp> {
         let mut first = range.end;
-        for (_, run) in self.runs(range) {
-            if run.facts.first_ts < first {
-                let list = run.select(self.selector);
-                let position = list.get(run.count_before(list, range.start));
-                first = position.map_or(first, |at| first.min(run.time(*at)));
+        for (_, segment) in self.segments(range) {
+            if segment.stats.first_ts < first {
+                let list = segment.select(self.key);
+                let position = list.get(segment.count_before(list, range.start));
+                first = position.map_or(first, |at| first.min(segment.time(*at)));
             }
         }
         (first < range.end).then_some(first)
@@ -104,11 +92,11 @@ impl<'a> Timeline<'a> {
     #[inline]
     pub fn last_before<'b>(self, end: impl Into<Cutoff<'b>>) -> Option<Timestamp> {
         let (end, mut last) = (end.into(), None);
-        for (number, run) in self.runs(TimeRange::before(end.ts)).rev() {
-            if last < Some(run.facts.last_ts) {
-                let list = run.select(self.selector);
-                let position = list[..end.count_in((number, run), list)].last();
-                last = last.max(position.map(|at| run.time(*at)));
+        for (ordinal, segment) in self.segments(TimeRange::before(end.ts)).rev() {
+            if last < Some(segment.stats.last_ts) {
+                let list = segment.select(self.key);
+                let position = list[..end.count_in((ordinal, segment), list)].last();
+                last = last.max(position.map(|at| segment.time(*at)));
             }
         }
         last
@@ -118,40 +106,40 @@ impl<'a> Timeline<'a> {
     #[inline]
     pub fn recent<'b>(self, end: impl Into<Cutoff<'b>>, k: usize, newest: &mut Vec<Edge>) {
         let end = end.into();
-        let (node, is_sender) = match self.selector {
+        let (node, is_sender) = match self.key {
             AdjacencyKey::Received(node) => (node, false),
             AdjacencyKey::Sent(node)
             | AdjacencyKey::SelfLoops(node)
             | AdjacencyKey::Pair(node, _) => (node, true),
         };
         newest.clear();
-        for run in self.runs(TimeRange::before(end.ts)).rev() {
-            if could_improve(newest, k, run.1)
-                && let list @ [_, ..] = run.1.select(self.selector)
+        for segment in self.segments(TimeRange::before(end.ts)).rev() {
+            if could_improve(newest, k, segment.1)
+                && let list @ [_, ..] = segment.1.select(self.key)
             {
-                let earlier = list[..end.count_in(run, list)].iter().rev();
+                let earlier = list[..end.count_in(segment, list)].iter().rev();
                 let earlier = earlier.map(|position| (*position, is_sender));
-                merge_newest(newest, k, run, node, earlier);
+                merge_newest(newest, k, segment, node, earlier);
             }
         }
     }
 
     /// Those in `range`, in no particular order.
     pub fn edges(self, range: TimeRange) -> impl Iterator<Item = Edge> + 'a {
-        let parts = self.parts(range.start.into(), range.end.into());
-        parts.flat_map(|((number, run), part)| {
-            (part.iter()).map(move |position| edge_at(number, run, *position))
+        let lists_between = self.lists_between(range.start.into(), range.end.into());
+        lists_between.flat_map(|((ordinal, segment), list)| {
+            (list.iter()).map(move |position| edge_at(ordinal, segment, *position))
         })
     }
 }
 
 impl Snapshot {
-    /// The edges that `selector` picks.
+    /// The adjacency list of `key`.
     #[inline]
-    pub fn timeline(&self, selector: AdjacencyKey) -> Timeline<'_> {
+    pub fn timeline(&self, key: AdjacencyKey) -> Timeline<'_> {
         Timeline {
             snapshot: self,
-            selector,
+            key,
         }
     }
 
@@ -173,25 +161,25 @@ impl Snapshot {
     ) {
         let end = end.into();
         newest.clear();
-        for (number, run) in self.numbered_runs().rev() {
-            if run.facts.first_ts >= end.ts || !could_improve(newest, k, run) {
+        for (ordinal, segment) in self.enumerate_segments().rev() {
+            if segment.stats.first_ts >= end.ts || !could_improve(newest, k, segment) {
                 continue;
             }
-            let Some([sent, received, looped]) = run.lists(node) else {
+            let Some([sent, received, self_loops]) = segment.lists(node) else {
                 continue;
             };
             let lists = match direction {
-                Direction::Out => [sent, &[], looped],
-                Direction::In => [&[], received, looped],
-                Direction::Both => [sent, received, looped],
+                Direction::Out => [sent, &[], self_loops],
+                Direction::In => [&[], received, self_loops],
+                Direction::Both => [sent, received, self_loops],
             };
-            let [mut sent, mut received, mut looped] = end.cut((number, run), lists);
+            let [mut sent, mut received, mut self_loops] = end.cut((ordinal, segment), lists);
             let descending = std::iter::from_fn(|| {
-                // One more than each list's last position, so that an empty list never leads.
+                // Each list's last position plus one, so that an empty list is never the latest.
                 let last = |list: &[u32]| list.last().map_or(0, |at| at + 1);
-                let lasts = [last(sent), last(received), last(looped)];
+                let lasts = [last(sent), last(received), last(self_loops)];
                 let latest = lasts[0].max(lasts[1]).max(lasts[2]);
-                for (list, last) in [&mut sent, &mut received, &mut looped]
+                for (list, last) in [&mut sent, &mut received, &mut self_loops]
                     .into_iter()
                     .zip(lasts)
                 {
@@ -199,64 +187,65 @@ impl Snapshot {
                 }
                 Some((latest.checked_sub(1)?, latest != lasts[1]))
             });
-            merge_newest(newest, k, (number, run), node, descending);
+            merge_newest(newest, k, (ordinal, segment), node, descending);
         }
     }
 
-    /// Every loop in `range`, in no particular order.
+    /// Every self-loop in `range`, in no particular order.
     pub fn self_loops(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
-        let runs = self
-            .numbered_runs()
-            .filter(move |(_, run)| run.overlaps(range));
-        runs.flat_map(move |(number, run)| {
-            let inside = run.positions(range);
-            let loops = run.all_loops().iter().filter(move |at| inside.contains(at));
-            loops.map(move |position| edge_at(number, run, *position))
+        let segments = self
+            .enumerate_segments()
+            .filter(move |(_, segment)| segment.overlaps(range));
+        segments.flat_map(move |(ordinal, segment)| {
+            let inside = segment.positions(range);
+            let loops = segment
+                .all_self_loops()
+                .iter()
+                .filter(move |at| inside.contains(at));
+            loops.map(move |position| edge_at(ordinal, segment, *position))
         })
     }
 }
 
-/// Whether `run`, which arrived before the runs of `newest`, may hold one of the last `k`.
+/// Whether `segment`, which precedes the segments of `newest`, may hold one of the last `k`.
 #[inline]
-fn could_improve(newest: &[Edge], k: usize, run: &Run) -> bool {
+fn could_improve(newest: &[Edge], k: usize, segment: &SegmentIndex) -> bool {
     newest.len() < k
         || newest
             .last()
-            .is_some_and(|edge| edge.ts < run.facts.last_ts)
+            .is_some_and(|edge| edge.ts < segment.stats.last_ts)
 }
 
-/// Keeps the newest `k` of `newest` and of the edges of `node` at a run's `descending` positions.
-/// Each comes with whether `node` is its sender, so that only the other end is read.
+/// Keeps the newest `k` of `newest` and of the edges of `node` at the `descending` positions. Each
+/// position says whether `node` is the sender, so that only the other endpoint is read.
 #[inline]
 fn merge_newest(
     newest: &mut Vec<Edge>,
     k: usize,
-    (number, run): Numbered,
+    (ordinal, segment): WithOrdinal,
     node: NodeId,
     descending: impl Iterator<Item = (u32, bool)>,
 ) {
-    let held = newest.len();
-    let ends = |is_sender, other| select_unpredictable(is_sender, (node, other), (other, node));
-    // Positions first: the reads of the edges then do not wait for each other.
+    let existing = newest.len();
+    let endpoints =
+        |is_sender, other| select_unpredictable(is_sender, (node, other), (other, node));
+    // Positions are collected first, so that the reads of the edges can overlap.
     newest.extend(descending.take(k).map(|(position, is_sender)| {
-        let (src, dst) = ends(is_sender, NodeId::UNSEEN);
-        let id = EdgeId {
-            run: number,
-            position,
-        };
+        let (src, dst) = endpoints(is_sender, NodeId::UNSEEN);
+        let id = EdgeId::new(ordinal, position);
         let ts = Timestamp(0);
         Edge { ts, id, src, dst }
     }));
-    for edge in &mut newest[held..] {
+    for edge in &mut newest[existing..] {
         let (position, is_sender) = (edge.id.position, edge.src == node);
-        let others = select_unpredictable(is_sender, &run.dst, &run.src);
-        (edge.src, edge.dst) = ends(is_sender, NodeId(others.get(position as usize)));
-        edge.ts = run.time(position);
+        let others = select_unpredictable(is_sender, &segment.dst, &segment.src);
+        (edge.src, edge.dst) = endpoints(is_sender, NodeId(others.get(position as usize)));
+        edge.ts = segment.time(position);
     }
-    if held > 0
+    if existing > 0
         && newest
-            .get(held)
-            .is_some_and(|edge| *edge > newest[held - 1])
+            .get(existing)
+            .is_some_and(|edge| *edge > newest[existing - 1])
     {
         newest.sort_unstable_by(|left, right| right.cmp(left));
     }

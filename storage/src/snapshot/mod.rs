@@ -5,10 +5,10 @@ mod cursor;
 mod degrees;
 mod first_occurrences;
 mod history;
-mod later;
-mod moment;
 mod names;
-mod pairs;
+mod pair_successors;
+mod recurrences;
+mod resolved_time;
 mod structure;
 mod summary;
 
@@ -19,60 +19,64 @@ use tidegraph_core::{TimeRange, Timestamp};
 
 use crate::catalog::Graph;
 use crate::disk::Disk;
-use crate::run::Run;
+use crate::index::SegmentIndex;
 use crate::version::Deletions;
 use crate::{Edge, EdgeId, GraphSchema, NodeId, Version};
 pub use columns::EdgeColumns;
 pub use cursor::{BatchRange, EdgeChunk};
 pub use degrees::Degrees;
-pub use history::{AdjacencyKey, Direction, Timeline};
-pub use later::PairSuccessors;
-pub use moment::{Cutoff, ResolvedTime};
+pub use history::{Direction, Timeline};
+pub use pair_successors::PairSuccessors;
+pub use resolved_time::{Cutoff, ResolvedTime};
 pub use summary::GraphSummary;
 
-/// A graph at one commit: cheap to clone, never changed, and never in a writer's way.
+/// A graph at one commit. It is immutable, cheap to clone, and never blocks a writer.
 ///
-/// Look-ups cannot fail. A damaged index page is rebuilt from the stored edges on the spot; only if
-/// those are damaged too does the call unwind, which [`catch_panic`](crate::catch_panic) makes an error.
+/// Look-ups cannot fail. A damaged index page is rebuilt from the stored edges at once. Only if
+/// those are damaged too does the call unwind; [`catch_panic`](crate::catch_panic) makes that an
+/// error.
 #[derive(Clone)]
 pub struct Snapshot(Arc<Inner>);
+
+/// A segment with its ordinal, which is its index in the snapshot.
+type WithOrdinal<'a> = (u32, &'a SegmentIndex);
 
 struct Inner {
     lineage: u64,
     deletions: Deletions,
     schema: GraphSchema,
-    /// In order of arrival. They may overlap in time.
-    runs: Vec<Arc<Run>>,
-    /// For each run, one past the last node that it names.
+    /// In order of insertion. They may overlap in time.
+    segments: Vec<Arc<SegmentIndex>>,
+    /// For each segment, one past the last node whose name it stores.
     name_ends: Vec<u32>,
     roles: [OnceLock<RoaringBitmap>; 3],
     pairs: OnceLock<u64>,
 }
 
 impl Snapshot {
-    pub(crate) fn new(graph: &Graph, disk: &Disk, runs: Vec<Arc<Run>>) -> Self {
+    pub(crate) fn new(graph: &Graph, disk: &Disk, segments: Vec<Arc<SegmentIndex>>) -> Self {
         Self(Arc::new(Inner {
-            // A copy of a database may go on differently.
+            // A copy of a database may diverge from it.
             lineage: graph.id ^ disk.directory.identity(),
             deletions: graph.deletions.clone(),
             schema: graph.schema.clone(),
-            name_ends: runs.iter().map(|run| run.names.end()).collect(),
-            runs,
+            name_ends: segments.iter().map(|segment| segment.names.end()).collect(),
+            segments,
             roles: Default::default(),
             pairs: OnceLock::new(),
         }))
     }
 
     #[inline]
-    pub(crate) fn runs(&self) -> &[Arc<Run>] {
-        &self.0.runs
+    pub(crate) fn segments(&self) -> &[Arc<SegmentIndex>] {
+        &self.0.segments
     }
 
-    /// The runs with their numbers, as an [`EdgeId`] counts them.
+    /// The segments with their ordinals, as an [`EdgeId`] counts them.
     #[inline]
-    fn numbered_runs(&self) -> impl DoubleEndedIterator<Item = (u32, &Run)> + Clone {
-        let runs = self.runs().iter().enumerate();
-        runs.map(|(number, run)| (number as u32, &**run))
+    fn enumerate_segments(&self) -> impl DoubleEndedIterator<Item = WithOrdinal<'_>> + Clone {
+        let segments = self.segments().iter().enumerate();
+        segments.map(|(ordinal, segment)| (ordinal as u32, &**segment))
     }
 
     /// The graph's columns and settings.
@@ -82,51 +86,68 @@ impl Snapshot {
 
     /// The number of edges.
     pub fn len(&self) -> u64 {
-        self.runs().iter().map(|run| run.segment.edges).sum()
+        self.segments()
+            .iter()
+            .map(|segment| segment.meta.edges)
+            .sum()
     }
 
     /// Whether there is no edge.
     pub fn is_empty(&self) -> bool {
-        self.runs().is_empty()
+        self.segments().is_empty()
     }
 
     /// The number of edges in `range`.
     pub fn count(&self, range: TimeRange) -> u64 {
-        let runs = self.runs().iter();
-        runs.map(|run| run.positions(range).len() as u64).sum()
+        let segments = self.segments().iter();
+        segments
+            .map(|segment| segment.positions(range).len() as u64)
+            .sum()
     }
 
-    /// Every [`NodeId`] of the graph is below this. After a deletion, some numbers have no edge.
+    /// Every [`NodeId`] of the graph is below this. After a deletion, some ids have no edge.
     pub fn node_bound(&self) -> u32 {
         self.0.name_ends.last().copied().unwrap_or(0)
     }
 
     /// The times of the first and the last edge in `range`.
     pub fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
-        let ends = self.runs().iter().filter_map(|run| {
-            let positions = run.positions(range);
-            (!positions.is_empty())
-                .then(|| (run.time(positions.start), run.time(positions.end - 1)))
+        let bounds = self.segments().iter().filter_map(|segment| {
+            let positions = segment.positions(range);
+            (!positions.is_empty()).then(|| {
+                (
+                    segment.time(positions.start),
+                    segment.time(positions.end - 1),
+                )
+            })
         });
-        ends.reduce(|(first, last), run| (first.min(run.0), last.max(run.1)))
+        bounds.reduce(|(first, last), segment| (first.min(segment.0), last.max(segment.1)))
     }
 
     /// The time just after the newest edge, at which every edge is history.
     pub fn now(&self) -> Timestamp {
-        let newest = self.runs().iter().map(|run| run.facts.last_ts).max();
+        let newest = self
+            .segments()
+            .iter()
+            .map(|segment| segment.stats.last_ts)
+            .max();
         newest.map_or(Timestamp(0), Timestamp::next)
     }
 
     /// The edge with this id, which must come from this snapshot.
     #[inline]
     pub fn edge(&self, id: EdgeId) -> Edge {
-        edge_at(id.run, &self.runs()[id.run as usize], id.position)
+        edge_at(
+            id.segment,
+            &self.segments()[id.segment as usize],
+            id.position,
+        )
     }
 
-    /// How many of the graph's edges entered it before this one.
+    /// The edge's row id: how many of the graph's edges were inserted before it.
     #[inline]
     pub fn row_id(&self, id: EdgeId) -> u64 {
-        self.runs()[id.run as usize].row(id.position)
+        self.segments()[id.segment as usize].row(id.position)
     }
 
     /// This state of the graph, to compare with later ones.
@@ -140,8 +161,8 @@ impl Snapshot {
 
     /// The earliest time at which the edges may differ from those of `earlier`, or `None` if they
     /// are the same. Whatever was computed from edges strictly before that time still holds, and
-    /// the nodes of those edges have kept their numbers. Another node's number may have passed to
-    /// a new node, and [`EdgeId`]s and arrival numbers may all have moved.
+    /// the nodes of those edges have kept their internal ids. Any other internal id may belong to a
+    /// new node, and [`EdgeId`]s and row ids may all have changed.
     pub fn changed_since(&self, earlier: Version) -> Option<Timestamp> {
         let now = self.version();
         let since = self.0.deletions.since(earlier);
@@ -149,29 +170,26 @@ impl Snapshot {
         let Some((survivors, first_deleted)) = since else {
             return Some(Timestamp::MIN);
         };
-        let first_new = self.runs().iter().filter_map(|run| {
-            let old = survivors.saturating_sub(run.segment.first_row);
-            if old >= run.segment.edges {
+        let first_new = self.segments().iter().filter_map(|segment| {
+            let old = survivors.saturating_sub(segment.meta.first_row);
+            if old >= segment.meta.edges {
                 return None;
             }
-            let mut arrivals = run.arrival.all().iter();
-            let position = arrivals.position(|arrival| u64::from(*arrival) >= old)?;
-            Some(run.time(position as u32))
+            let mut row_ids = segment.rows.all().iter();
+            let position = row_ids.position(|rows| u64::from(*rows) >= old)?;
+            Some(segment.time(position as u32))
         });
         first_new.chain(first_deleted).min()
     }
 }
 
 #[inline]
-fn edge_at(number: u32, run: &Run, position: u32) -> Edge {
+fn edge_at(ordinal: u32, segment: &SegmentIndex, position: u32) -> Edge {
     Edge {
-        ts: run.time(position),
-        id: EdgeId {
-            run: number,
-            position,
-        },
-        src: NodeId(run.src.get(position as usize)),
-        dst: NodeId(run.dst.get(position as usize)),
+        ts: segment.time(position),
+        id: EdgeId::new(ordinal, position),
+        src: NodeId(segment.src.get(position as usize)),
+        dst: NodeId(segment.dst.get(position as usize)),
     }
 }
 

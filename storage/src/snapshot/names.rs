@@ -1,4 +1,4 @@
-//! Between node numbers and the ids that users gave.
+//! Translates between internal node ids and names, which are the external ids that users gave.
 
 use std::sync::Arc;
 
@@ -6,24 +6,24 @@ use arrow::array::{ArrayRef, Int64Array, MAX_INLINE_VIEW_LEN, StringViewArray, m
 use arrow::buffer::Buffer;
 
 use super::Snapshot;
-use crate::run::NameIndex;
+use crate::index::NameIndex;
 use crate::{IdType, NodeId, Side};
 
 impl Snapshot {
     /// The node with this id, if it has an edge. `side` matters only in a bipartite graph.
     pub fn node(&self, side: Side, name: &str) -> Option<NodeId> {
         let has_edge = |node: &NodeId| {
-            !self.0.deletions.any() || self.runs().iter().any(|run| run.touches(*node))
+            !self.0.deletions.any() || self.segments().iter().any(|segment| segment.touches(*node))
         };
-        self.number(side, name).filter(has_edge)
+        self.assigned_id(side, name).filter(has_edge)
     }
 
-    /// The number that this id was given, even if its edges have all been deleted.
-    pub(crate) fn number(&self, side: Side, name: &str) -> Option<NodeId> {
+    /// The internal id that this name was given, even if its edges have all been deleted.
+    pub(crate) fn assigned_id(&self, side: Side, name: &str) -> Option<NodeId> {
         let side = self.schema().namespace(side);
-        self.runs()
+        self.segments()
             .iter()
-            .find_map(|run| run.names.find(side, name))
+            .find_map(|segment| segment.names.find(side, name))
     }
 
     /// A node's id as text. The node must belong to the graph.
@@ -45,29 +45,29 @@ impl Snapshot {
         Arc::new(Int64Array::from(self.gather(nodes, NameIndex::integer)))
     }
 
-    /// A value for each of `nodes`. All places are found first, so that the reads overlap.
+    /// A value for each of `nodes`. All addresses are found first, so that the reads overlap.
     #[inline]
     fn gather<T: Copy>(
         &self,
         nodes: &[NodeId],
-        place: impl Fn(&NameIndex, NodeId) -> &T,
+        locate: impl Fn(&NameIndex, NodeId) -> &T,
     ) -> Vec<T> {
-        /// Few enough places to stay in the nearest cache.
-        const AT_ONCE: usize = 1024;
-        if let [only] = self.runs() {
+        /// Few enough addresses to stay in the L1 cache.
+        const CHUNK_SIZE: usize = 1024;
+        if let [only] = self.segments() {
             return nodes
                 .iter()
-                .map(|node| *place(&only.names, *node))
+                .map(|node| *locate(&only.names, *node))
                 .collect();
         }
-        let (mut values, mut places) = (Vec::with_capacity(nodes.len()), Vec::new());
-        for nodes in nodes.chunks(AT_ONCE) {
-            places.extend(
+        let (mut values, mut locations) = (Vec::with_capacity(nodes.len()), Vec::new());
+        for nodes in nodes.chunks(CHUNK_SIZE) {
+            locations.extend(
                 nodes
                     .iter()
-                    .map(|node| place(self.name_index(*node), *node)),
+                    .map(|node| locate(self.name_index(*node), *node)),
             );
-            values.extend(places.drain(..).copied());
+            values.extend(locations.drain(..).copied());
         }
         values
     }
@@ -96,6 +96,6 @@ impl Snapshot {
 
     #[inline]
     fn name_index(&self, node: NodeId) -> &NameIndex {
-        &self.runs()[self.0.name_ends.partition_point(|end| *end <= node.0)].names
+        &self.segments()[self.0.name_ends.partition_point(|end| *end <= node.0)].names
     }
 }

@@ -1,4 +1,4 @@
-//! A graph's time grid, loops and sides, as the edges before some time show them.
+//! A graph's time step, self-loops and bipartiteness, judged from the edges before some time.
 //!
 //! No answer depends on a later edge. The whole graph's node sets only narrow the search.
 
@@ -8,18 +8,22 @@ use super::Snapshot;
 use crate::{AdjacencyKey, NodeId};
 
 impl Snapshot {
-    /// The grid of the times before `end`: the graph's resolution, or else the greatest common
-    /// divisor of their gaps. There is none without a resolution or two different times.
+    /// The step of the times before `end`: the graph's resolution, or else the greatest common
+    /// divisor of their deltas. There is none without a resolution or two different times.
     pub fn step_before(&self, end: Timestamp) -> Option<Span> {
         self.schema().resolution.or_else(|| {
-            let runs = self.runs().iter().filter(|run| run.facts.first_ts < end);
-            let origin = runs.clone().next()?.facts.first_ts;
-            let steps = runs.flat_map(|run| [run.step_before(end), run.facts.first_ts - origin]);
+            let segments = self
+                .segments()
+                .iter()
+                .filter(|segment| segment.stats.first_ts < end);
+            let origin = segments.clone().next()?.stats.first_ts;
+            let steps = segments
+                .flat_map(|segment| [segment.step_before(end), segment.stats.first_ts - origin]);
             steps.reduce(Span::gcd).filter(|step| step.0 > 0)
         })
     }
 
-    /// Whether some edge before `end` is a loop.
+    /// Whether some edge before `end` is a self-loop.
     pub fn has_self_loop_before(&self, end: Timestamp) -> bool {
         self.self_loops(TimeRange::before(end)).next().is_some()
     }
@@ -27,7 +31,7 @@ impl Snapshot {
     /// Whether no node both sends and receives before `end`, as in a graph of users and items.
     pub fn is_two_sided_before(&self, end: Timestamp) -> bool {
         let (range, candidates) = (TimeRange::before(end), self.senders() & self.receivers());
-        let occurs = |selector| self.timeline(selector).first(range).is_some();
+        let occurs = |key| self.timeline(key).first(range).is_some();
         let does_both = |node: NodeId| {
             occurs(AdjacencyKey::SelfLoops(node))
                 || (occurs(AdjacencyKey::Sent(node)) && occurs(AdjacencyKey::Received(node)))

@@ -4,16 +4,16 @@ use roaring::{MultiOps, RoaringBitmap};
 use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
-use crate::run::Role;
+use crate::index::Role;
 
 /// The size of a graph.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct GraphSummary {
     /// Nodes with an edge.
     pub nodes: u64,
-    /// Edges, loops included.
+    /// Edges, including self-loops.
     pub edges: u64,
-    /// Distinct directed pairs, loops aside.
+    /// Distinct directed pairs, without self-loops.
     pub pairs: u64,
     /// Edges from a node to itself.
     pub loops: u64,
@@ -32,9 +32,9 @@ impl Snapshot {
         self.nodes_in(Role::Receiver)
     }
 
-    /// The nodes with a loop.
+    /// The nodes with a self-loop.
     pub fn self_loop_nodes(&self) -> &RoaringBitmap {
-        self.nodes_in(Role::Looper)
+        self.nodes_in(Role::SelfLoop)
     }
 
     /// The graph's size.
@@ -47,7 +47,11 @@ impl Snapshot {
             nodes: self.nodes_with_edges(),
             edges: self.len(),
             pairs: *self.0.pairs.wait(),
-            loops: self.runs().iter().map(|run| run.facts.loops).sum(),
+            loops: self
+                .segments()
+                .iter()
+                .map(|segment| segment.stats.loops)
+                .sum(),
             first_and_last: self.first_and_last(TimeRange::ALL),
         }
     }
@@ -57,7 +61,12 @@ impl Snapshot {
     }
 
     fn nodes_in(&self, role: Role) -> &RoaringBitmap {
-        let union = || self.runs().iter().map(|run| run.nodes_in(role)).union();
+        let union = || {
+            self.segments()
+                .iter()
+                .map(|segment| segment.nodes_in(role))
+                .union()
+        };
         self.0.roles[role as usize].get_or_init(union)
     }
 }

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use tidegraph_core::Monitor;
 use tidegraph_storage::{Access, Error, GraphSchema, SegmentConfig, Store};
 
-use crate::fixtures::{Database, Input, TINY, create, insert, scattered, with_properties};
+use crate::fixtures::{Database, InputEdge, TINY, create, insert, random_edges, with_properties};
 use crate::oracle::check;
 
-/// A graph in one run, whose index file is returned too.
-fn indexed(edges: &[Input]) -> (Database, PathBuf) {
+/// A graph of one segment, and the path of its index file.
+fn indexed(edges: &[InputEdge]) -> (Database, PathBuf) {
     let database = Database::new();
     let store = database.writer().with_segment_config(SegmentConfig {
         bulk_bytes: 1,
@@ -21,24 +21,24 @@ fn indexed(edges: &[Input]) -> (Database, PathBuf) {
     (database, index)
 }
 
-fn flipped(bytes: &[u8], place: usize) -> Vec<u8> {
+fn flipped(bytes: &[u8], offset: usize) -> Vec<u8> {
     let mut bytes = bytes.to_vec();
-    bytes[place] ^= 0x10;
+    bytes[offset] ^= 0x10;
     bytes
 }
 
 #[test]
 fn a_missing_cut_or_foreign_index_is_rebuilt() {
-    let edges = scattered(200, 20);
+    let edges = random_edges(200, 20);
     let (database, index) = indexed(&edges);
-    let sound = fs::read(&index).unwrap();
-    let (_other, foreign) = indexed(&scattered(200, 21));
+    let original = fs::read(&index).unwrap();
+    let (_other, foreign) = indexed(&random_edges(200, 21));
     let damages = [
         None,
         Some(Vec::new()),
-        Some(sound[..sound.len() - 1].to_vec()),
-        Some(sound[64..].to_vec()),
-        Some(vec![0; sound.len()]),
+        Some(original[..original.len() - 1].to_vec()),
+        Some(original[64..].to_vec()),
+        Some(vec![0; original.len()]),
         Some(fs::read(foreign).unwrap()),
     ];
     for damaged in damages {
@@ -49,19 +49,19 @@ fn a_missing_cut_or_foreign_index_is_rebuilt() {
         check(&database.reader().snapshot("g").unwrap(), &edges, 3);
         assert!(fs::read(&index).ok() == damaged, "a reader wrote");
         check(&database.writer().snapshot("g").unwrap(), &edges, 3);
-        assert!(fs::read(&index).unwrap() == sound);
+        assert!(fs::read(&index).unwrap() == original);
     }
 }
 
 #[test]
 fn a_flipped_bit_anywhere_in_an_index_changes_no_answer() {
-    let edges = scattered(40, 12);
+    let edges = random_edges(40, 12);
     let (database, index) = indexed(&edges);
-    let sound = fs::read(&index).unwrap();
+    let original = fs::read(&index).unwrap();
     // Sections start at multiples of 64 bytes, so this hits each of them, and the footer.
-    let trailer = sound.len() - 12..sound.len();
-    for place in (0..sound.len()).step_by(64).chain(trailer) {
-        fs::write(&index, flipped(&sound, place)).unwrap();
+    let trailer = original.len() - 12..original.len();
+    for offset in (0..original.len()).step_by(64).chain(trailer) {
+        fs::write(&index, flipped(&original, offset)).unwrap();
         let store = database.reader();
         check(&store.snapshot("g").unwrap(), &edges, 4);
     }
@@ -69,21 +69,21 @@ fn a_flipped_bit_anywhere_in_an_index_changes_no_answer() {
 
 #[test]
 fn a_writer_repairs_a_page_that_several_threads_meet() {
-    let edges = scattered(20_000, 300);
+    let edges = random_edges(20_000, 300);
     let (database, index) = indexed(&edges);
-    let sound = fs::read(&index).unwrap();
-    for place in [100_000, 250_000, sound.len() - 100_000] {
-        fs::write(&index, flipped(&sound, place)).unwrap();
+    let original = fs::read(&index).unwrap();
+    for offset in [100_000, 250_000, original.len() - 100_000] {
+        fs::write(&index, flipped(&original, offset)).unwrap();
         let store = database.writer();
         let graph = store.snapshot("g").unwrap();
         rayon::join(|| check(&graph, &edges, 1), || check(&graph, &edges, 1));
-        assert!(fs::read(&index).unwrap() == sound);
+        assert!(fs::read(&index).unwrap() == original);
     }
 }
 
 #[test]
 fn an_old_snapshot_repairs_itself_after_its_blocks_are_gone() {
-    let edges = scattered(20_000, 300);
+    let edges = random_edges(20_000, 300);
     let (database, index) = indexed(&edges);
     fs::write(&index, flipped(&fs::read(&index).unwrap(), 100_000)).unwrap();
     let (writer, reader) = (database.writer(), database.reader());
@@ -99,9 +99,9 @@ fn an_old_snapshot_repairs_itself_after_its_blocks_are_gone() {
 
 #[test]
 fn a_check_finds_what_no_query_has_touched() {
-    let (database, index) = indexed(&scattered(2000, 20));
-    let sound = fs::read(&index).unwrap();
-    fs::write(&index, flipped(&sound, 100)).unwrap();
+    let (database, index) = indexed(&random_edges(2000, 20));
+    let original = fs::read(&index).unwrap();
+    fs::write(&index, flipped(&original, 100)).unwrap();
     let notices = |store: Store| {
         let (send, notices) = std::sync::mpsc::channel();
         let monitor = Monitor::new(move |event| {
@@ -113,7 +113,7 @@ fn a_check_finds_what_no_query_has_touched() {
     };
     assert_eq!(notices(database.reader()).unwrap(), 1);
     assert_eq!(notices(database.writer()).unwrap(), 1);
-    assert!(fs::read(&index).unwrap() == sound);
+    assert!(fs::read(&index).unwrap() == original);
     assert_eq!(notices(database.writer()).unwrap(), 0);
 
     let [table, ..] = &database.files_ending("sst")[..] else {
@@ -136,14 +136,14 @@ fn a_cut_manifest_is_an_error_and_not_a_database_that_lacks_a_graph() {
             &database.writer(),
             name,
             &GraphSchema::default(),
-            &scattered(9, 5),
+            &random_edges(9, 5),
         );
     }
     let mut files = database.files().into_iter();
     let is_manifest = |path: &PathBuf| path.to_string_lossy().contains("MANIFEST");
-    let (manifest, sound) = files.find(|(path, _)| is_manifest(path)).unwrap();
-    for length in (0..sound.len()).step_by(7) {
-        fs::write(&manifest, &sound[..length]).unwrap();
+    let (manifest, original) = files.find(|(path, _)| is_manifest(path)).unwrap();
+    for length in (0..original.len()).step_by(7) {
+        fs::write(&manifest, &original[..length]).unwrap();
         let before = database.files();
         match Store::open(database.path(), Access::ReadWrite) {
             Ok(store) => return assert_eq!(store.graph_names().unwrap(), ["a", "b", "c"]),
@@ -157,26 +157,26 @@ fn a_record_of_a_recycled_log_is_an_error_and_not_an_endless_loop() {
     let database = Database::new();
     let store = database.writer();
     for name in ["a", "b"] {
-        create(&store, name, &GraphSchema::default(), &scattered(9, 5));
+        create(&store, name, &GraphSchema::default(), &random_edges(9, 5));
     }
     drop(store);
     let is_log = |path: &str| path.ends_with(".log") || path.contains("MANIFEST");
-    for (path, sound) in database.files() {
+    for (path, original) in database.files() {
         if is_log(&path.to_string_lossy()) {
-            let second = 7 + usize::from(u16::from_le_bytes([sound[4], sound[5]]));
-            let mut bytes = sound.clone();
+            let second = 7 + usize::from(u16::from_le_bytes([original[4], original[5]]));
+            let mut bytes = original.clone();
             bytes[second + 6] = 5;
             fs::write(&path, bytes).unwrap();
             let opened = Store::open(database.path(), Access::ReadOnly);
             assert!(matches!(opened, Err(Error::Damaged(_))));
-            fs::write(&path, sound).unwrap();
+            fs::write(&path, original).unwrap();
         }
     }
 }
 
 #[test]
 fn damaged_edges_without_an_index_are_an_error() {
-    let (database, index) = indexed(&scattered(2000, 20));
+    let (database, index) = indexed(&random_edges(2000, 20));
     let [table] = database.files_ending("sst").try_into().unwrap();
     fs::write(&table, flipped(&fs::read(&table).unwrap(), 500)).unwrap();
     fs::remove_file(index).unwrap();
@@ -197,8 +197,8 @@ fn a_lost_commit_is_an_error_and_not_an_older_graph() {
     for damage in damages {
         let database = Database::new();
         let store = database.writer().with_segment_config(TINY);
-        create(&store, "g", &GraphSchema::default(), &scattered(50, 9));
-        insert(&store, "g", &scattered(50, 9)).unwrap();
+        create(&store, "g", &GraphSchema::default(), &random_edges(50, 9));
+        insert(&store, "g", &random_edges(50, 9)).unwrap();
         drop(store);
         let [log] = database.files_ending("log").try_into().unwrap();
         fs::write(&log, damage(&fs::read(&log).unwrap())).unwrap();

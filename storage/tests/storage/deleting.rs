@@ -7,15 +7,17 @@ use proptest::test_runner::{Config, RngSeed};
 use tidegraph_core::{Event, Monitor, TimeRange, Timestamp};
 use tidegraph_storage::{Access, Append, Error, GraphSchema, SegmentConfig, Side, Snapshot, Store};
 
-use crate::fixtures::{Database, Input, TINY, batch, create, delete, scattered, with_properties};
+use crate::fixtures::{
+    Database, InputEdge, TINY, batch, create, delete, random_edges, with_properties,
+};
 use crate::oracle::{check, check_survivors};
 
 #[derive(Debug, Clone)]
 enum Step {
     Insert(usize, u64),
-    /// A stretch of arrivals, in hundredths of them all, and every how many of those go.
+    /// A range of row ids, in per cent of all rows, and the stride of those that are deleted.
     DeleteRows(usize, usize, usize),
-    /// Removes such a stretch in the commit that inserts this many edges.
+    /// Deletes such a range in the commit that inserts this many edges.
     Replace(usize, usize, usize, usize),
     DeleteNode(usize),
     DeleteBefore(i64),
@@ -41,29 +43,30 @@ fn step() -> impl Strategy<Value = Step> {
 
 /// The edges that a graph should hold, each with the number that its properties were made from.
 #[derive(Clone, Default)]
-struct List {
-    edges: Vec<Input>,
+struct ExpectedGraph {
+    edges: Vec<InputEdge>,
     rows: Vec<usize>,
     inserted: usize,
 }
 
-impl List {
+impl ExpectedGraph {
     fn apply(&mut self, store: &Store, step: &Step) {
         let (count, edges) = (self.edges.len(), &self.edges);
-        let doomed: Vec<usize> = match *step {
+        let deleted: Vec<usize> = match *step {
             Step::Insert(count, nodes) => {
                 self.push(store, count, nodes).commit().unwrap();
                 return;
             }
             Step::Replace(from, to, stride, added) => {
-                let doomed = Vec::from_iter((count * from / 100..count * to / 100).step_by(stride));
-                let arrivals = Vec::from_iter(doomed.iter().map(|row| *row as u64));
+                let deleted =
+                    Vec::from_iter((count * from / 100..count * to / 100).step_by(stride));
+                let row_ids = Vec::from_iter(deleted.iter().map(|row| *row as u64));
                 let read = store.snapshot("g").unwrap().version();
                 let append = self.push(store, added, 500);
                 append
-                    .commit_replacing(read, &arrivals, &Monitor::default())
+                    .commit_replacing(read, &row_ids, &Monitor::default())
                     .unwrap();
-                return self.forget(doomed);
+                return self.remove_rows(deleted);
             }
             Step::Compact => return store.compact(None, &Monitor::default()).unwrap(),
             Step::Reopen => return,
@@ -77,12 +80,12 @@ impl List {
                 Vec::from_iter((0..count).filter(|row| edges[*row].ts.0 < end))
             }
         };
-        assert_eq!(delete(store, "g", &doomed), doomed.len() as u64);
-        self.forget(doomed);
+        assert_eq!(delete(store, "g", &deleted), deleted.len() as u64);
+        self.remove_rows(deleted);
     }
 
     fn push<'a>(&mut self, store: &'a Store, count: usize, nodes: u64) -> Append<'a> {
-        let added = scattered(count + self.inserted % 3, nodes);
+        let added = random_edges(count + self.inserted % 3, nodes);
         let mut append = store.append("g", &Default::default()).unwrap();
         let batch = batch(&added, append.schema(), self.inserted);
         append.push(&batch).unwrap();
@@ -92,8 +95,8 @@ impl List {
         append
     }
 
-    fn forget(&mut self, doomed: Vec<usize>) {
-        for row in doomed.into_iter().rev() {
+    fn remove_rows(&mut self, deleted: Vec<usize>) {
+        for row in deleted.into_iter().rev() {
             self.edges.remove(row);
             self.rows.remove(row);
         }
@@ -115,7 +118,7 @@ impl List {
 }
 
 /// What a cache made from `earlier` may rely on, once the graph is `graph`.
-fn check_change(earlier: &(Snapshot, List), graph: &Snapshot, list: &List) {
+fn check_change(earlier: &(Snapshot, ExpectedGraph), graph: &Snapshot, list: &ExpectedGraph) {
     let (old, old_list) = earlier;
     let reported = graph.changed_since(old.version()).unwrap_or(Timestamp::MAX);
     assert!(reported <= list.first_difference(old_list).unwrap_or(Timestamp::MAX));
@@ -153,7 +156,7 @@ proptest! {
         let database = Database::new();
         let mut store = database.writer().with_segment_config(sizes);
         create(&store, "g", &GraphSchema { bipartite, ..schema }, &[]);
-        let (reader, mut list) = (database.reader(), List::default());
+        let (reader, mut list) = (database.reader(), ExpectedGraph::default());
         let mut history = vec![(store.snapshot("g").unwrap(), list.clone())];
         for step in &steps {
             if let Step::Reopen = step {
@@ -192,7 +195,7 @@ proptest! {
 fn a_state_before_many_deletions_counts_as_all_changed() {
     let database = Database::new();
     let store = database.writer();
-    create(&store, "g", &GraphSchema::default(), &scattered(60, 9));
+    create(&store, "g", &GraphSchema::default(), &random_edges(60, 9));
     let first = store.snapshot("g").unwrap().version();
     for left in (20..60).rev() {
         delete(&store, "g", &[left]);
@@ -202,10 +205,10 @@ fn a_state_before_many_deletions_counts_as_all_changed() {
 }
 
 #[test]
-fn rows_are_not_replaced_once_their_numbers_may_have_moved() {
+fn rows_are_not_replaced_once_their_row_ids_may_have_changed() {
     let database = Database::new();
     let store = database.writer();
-    create(&store, "g", &GraphSchema::default(), &scattered(60, 9));
+    create(&store, "g", &GraphSchema::default(), &random_edges(60, 9));
     let read = store.snapshot("g").unwrap().version();
     delete(&store, "g", &[0]);
     let append = store.append("g", &Default::default()).unwrap();
@@ -216,7 +219,7 @@ fn rows_are_not_replaced_once_their_numbers_may_have_moved() {
 
 #[test]
 fn a_cancelled_deletion_or_backup_leaves_no_trace() {
-    let (database, edges) = (Database::new(), scattered(200, 20));
+    let (database, edges) = (Database::new(), random_edges(200, 20));
     let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &with_properties(), &edges);
     let cancelled_at = |step: u64| {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use tidegraph_core::{Monitor, Timestamp};
 use tidegraph_storage::{Access, Error, GraphSchema, SegmentConfig, Store};
 
-use crate::fixtures::{Database, TINY, create, insert, scattered};
+use crate::fixtures::{Database, TINY, create, insert, random_edges};
 use crate::oracle::check;
 
 /// Both kinds of access fail with `message`, and no file or folder is made or changed.
@@ -37,7 +37,7 @@ fn a_second_writer_is_refused_until_the_first_closes() {
 #[test]
 fn a_newer_format_is_refused_untouched() {
     let database = Database::new();
-    let edges = scattered(5, 5);
+    let edges = random_edges(5, 5);
     create(&database.writer(), "g", &GraphSchema::default(), &edges);
     fs::write(database.path().join("FORMAT"), "tidegraph format 99\n").unwrap();
     assert_refused(&database, "has format 99");
@@ -67,7 +67,7 @@ fn only_a_writer_creates_a_database() {
 
 #[test]
 fn a_reader_follows_its_path_to_another_database() {
-    let (database, edges) = (Database::new(), scattered(30, 9));
+    let (database, edges) = (Database::new(), random_edges(30, 9));
     let fill = |edges| {
         let store = database.writer();
         create(&store, "g", &GraphSchema::default(), edges);
@@ -89,7 +89,7 @@ fn a_reader_follows_its_path_to_another_database() {
 
 #[test]
 fn a_restored_backup_is_not_taken_for_the_graph_that_it_replaces() {
-    let (database, copy, edges) = (Database::new(), Database::new(), scattered(30, 9));
+    let (database, copy, edges) = (Database::new(), Database::new(), random_edges(30, 9));
     create(
         &database.writer(),
         "g",
@@ -110,7 +110,7 @@ fn a_restored_backup_is_not_taken_for_the_graph_that_it_replaces() {
 
 #[test]
 fn a_writer_whose_database_is_gone_writes_nowhere() {
-    let (database, edges) = (Database::new(), scattered(90, 9));
+    let (database, edges) = (Database::new(), random_edges(90, 9));
     let stale = database.writer().with_segment_config(TINY);
     create(&stale, "g", &GraphSchema::default(), &edges[..30]);
     insert(&stale, "g", &edges).unwrap();
@@ -135,7 +135,7 @@ fn a_writer_whose_database_is_gone_writes_nowhere() {
 
 #[test]
 fn a_commit_that_cannot_be_announced_is_not_made() {
-    let (database, edges) = (Database::new(), scattered(9, 5));
+    let (database, edges) = (Database::new(), random_edges(9, 5));
     let (store, commit) = (database.writer(), database.path().join("COMMIT"));
     create(&store, "g", &GraphSchema::default(), &edges);
     fs::remove_file(&commit).unwrap();
@@ -183,7 +183,7 @@ fn many_short_sessions_leave_few_files() {
         ..TINY
     };
     for sizes in [SegmentConfig::default(), every_merge_in_a_file] {
-        let (database, edges) = (Database::new(), scattered(1000, 30));
+        let (database, edges) = (Database::new(), random_edges(1000, 30));
         create(&database.writer(), "g", &GraphSchema::default(), &[]);
         for edges in edges.chunks(5) {
             insert(&database.writer().with_segment_config(sizes), "g", edges).unwrap();

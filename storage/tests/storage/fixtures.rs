@@ -15,13 +15,13 @@ use tidegraph_storage::{
 
 /// An edge as a user gives it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Input {
+pub struct InputEdge {
     pub src: String,
     pub dst: String,
     pub ts: Timestamp,
 }
 
-/// Many runs that overlap in time, some in memory and some in files.
+/// Many segments that overlap in time, some indexed in memory and some in files.
 pub const TINY: SegmentConfig = SegmentConfig {
     tiny_bytes: 40,
     bulk_bytes: 300,
@@ -71,7 +71,7 @@ impl Database {
 }
 
 /// Edges with ties, loops, hubs and times out of order, among about `nodes` nodes.
-pub fn scattered(edges: usize, nodes: u64) -> Vec<Input> {
+pub fn random_edges(edges: usize, nodes: u64) -> Vec<InputEdge> {
     let mut state = edges as u64;
     let mut below = |bound: u64| {
         state = state
@@ -83,7 +83,7 @@ pub fn scattered(edges: usize, nodes: u64) -> Vec<Input> {
         0 => format!("a name too long to be inline {node}"),
         _ => format!("n{node}"),
     };
-    Vec::from_iter((0..edges as i64).map(|row| Input {
+    Vec::from_iter((0..edges as i64).map(|row| InputEdge {
         src: name(below(nodes) * below(nodes) / nodes),
         dst: name(below(nodes) * below(nodes) / nodes),
         ts: Timestamp((row / 4 + below(40) as i64 - 50) * 10),
@@ -109,7 +109,7 @@ pub fn with_properties() -> GraphSchema {
     }
 }
 
-/// The values of [`with_properties`] for the edges with these arrival numbers.
+/// The values of [`with_properties`] for the edges with these row ids.
 pub fn properties(rows: impl Iterator<Item = usize> + Clone) -> Vec<ArrayRef> {
     let values =
         |nulls: usize| (rows.clone()).map(move |row| (row % nulls > 0).then_some(row as i64));
@@ -128,7 +128,7 @@ pub fn properties(rows: impl Iterator<Item = usize> + Clone) -> Vec<ArrayRef> {
 }
 
 /// `edges` for a graph of `schema` that has `earlier` edges.
-pub fn batch(edges: &[Input], schema: &GraphSchema, earlier: usize) -> EdgeBatch {
+pub fn batch(edges: &[InputEdge], schema: &GraphSchema, earlier: usize) -> EdgeBatch {
     let mut batch = EdgeBatch::from_edges(edges.iter().map(|edge| (&edge.src, &edge.dst, edge.ts)));
     if !schema.properties.is_empty() {
         batch.properties = properties(earlier..earlier + edges.len());
@@ -136,7 +136,7 @@ pub fn batch(edges: &[Input], schema: &GraphSchema, earlier: usize) -> EdgeBatch
     batch
 }
 
-pub fn create(store: &Store, name: &str, schema: &GraphSchema, edges: &[Input]) {
+pub fn create(store: &Store, name: &str, schema: &GraphSchema, edges: &[InputEdge]) {
     let mut append = store
         .create_graph(name, schema.clone(), &Default::default())
         .unwrap();
@@ -144,7 +144,7 @@ pub fn create(store: &Store, name: &str, schema: &GraphSchema, edges: &[Input]) 
     assert_eq!(append.commit().unwrap(), edges.len() as u64);
 }
 
-/// Deletes the edges with these arrival numbers.
+/// Deletes the edges with these row ids.
 pub fn delete(store: &Store, name: &str, rows: &[usize]) -> u64 {
     let mut deletion = store.delete(name, &Default::default()).unwrap();
     let rows = Vec::from_iter(rows.iter().rev().chain(rows).map(|row| *row as u64));
@@ -153,7 +153,7 @@ pub fn delete(store: &Store, name: &str, rows: &[usize]) -> u64 {
 }
 
 /// One commit of two pushes.
-pub fn insert(store: &Store, name: &str, edges: &[Input]) -> Result<u64> {
+pub fn insert(store: &Store, name: &str, edges: &[InputEdge]) -> Result<u64> {
     let earlier = store.snapshot(name)?.len() as usize;
     let mut append = store.append(name, &Default::default())?;
     let (first, second) = edges.split_at(edges.len() / 2);

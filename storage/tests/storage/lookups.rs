@@ -1,4 +1,4 @@
-//! Random graphs, inserted in pieces and reopened, against the oracle.
+//! Random graphs, inserted in several commits and reopened, against the oracle.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 use tidegraph_core::{Span, Timestamp};
 use tidegraph_storage::{GraphSchema, IdType, SegmentConfig, Store};
 
-use crate::fixtures::{Database, Input, TINY, create, insert, scattered, with_properties};
+use crate::fixtures::{Database, InputEdge, TINY, create, insert, random_edges, with_properties};
 use crate::oracle::check;
 
 #[derive(Debug, Clone, Copy)]
@@ -32,7 +32,7 @@ impl Ids {
     }
 }
 
-fn inserts(ids: Ids) -> impl Strategy<Value = Vec<Vec<Input>>> {
+fn inserts(ids: Ids) -> impl Strategy<Value = Vec<Vec<InputEdge>>> {
     let origins = [
         0,
         -20,
@@ -46,7 +46,7 @@ fn inserts(ids: Ids) -> impl Strategy<Value = Vec<Vec<Input>>> {
         1..4i64,
     );
     shape.prop_flat_map(move |(nodes, times, origin, step)| {
-        let edge = (0..nodes, 0..nodes, 0..times).prop_map(move |(src, dst, tick)| Input {
+        let edge = (0..nodes, 0..nodes, 0..times).prop_map(move |(src, dst, tick)| InputEdge {
             src: ids.name(src),
             dst: ids.name(dst),
             ts: Timestamp(origin + tick * step),
@@ -63,7 +63,7 @@ prop_compose! {
         bipartite in prop::bool::weighted(0.25),
         resolution in prop::option::weighted(0.25, 1..6i64),
         has_properties in any::<bool>(),
-    ) -> (GraphSchema, Vec<Vec<Input>>) {
+    ) -> (GraphSchema, Vec<Vec<InputEdge>>) {
         let schema = GraphSchema {
             ids: Some(match ids { Ids::Integers => IdType::BigInt, Ids::Texts => IdType::Text }),
             resolution: resolution.map(Span),
@@ -75,7 +75,7 @@ prop_compose! {
 }
 
 /// Inserts into `g`, and checks what the graph says has changed since each earlier commit.
-fn insert_all(store: &Store, inserts: &[Vec<Input>]) {
+fn insert_all(store: &Store, inserts: &[Vec<InputEdge>]) {
     let mut versions = Vec::new();
     for (done, edges) in inserts.iter().enumerate() {
         versions.push(store.snapshot("g").unwrap().version());
@@ -125,11 +125,11 @@ proptest! {
 
 /// Large enough for several blocks, pages, property chunks and fences, and for the parallel build.
 #[test]
-fn look_ups_match_a_list_in_large_runs() {
+fn look_ups_match_a_list_in_large_segments() {
     for (nodes, schema) in [(12, GraphSchema::default()), (9000, with_properties())] {
-        let (database, edges) = (Database::new(), scattered(60_000, nodes));
+        let (database, edges) = (Database::new(), random_edges(60_000, nodes));
         let store = database.writer();
-        // The later inserts come late and stay runs of their own, the last with few of the nodes.
+        // The later inserts have early times and stay separate segments, the last with few nodes.
         let late = [&edges[100..10_000], &edges[20..100], &edges[..20]];
         create(&store, "g", &schema, &edges[10_000..]);
         for edges in late {
@@ -145,7 +145,7 @@ fn look_ups_match_a_list_in_large_runs() {
 fn the_first_edges_decide_the_type_of_ids() {
     let database = Database::new();
     let store = database.writer();
-    let edge = |src: &str| Input {
+    let edge = |src: &str| InputEdge {
         src: src.to_owned(),
         dst: "9007199254740993".to_owned(),
         ts: Timestamp(0),

@@ -1,4 +1,4 @@
-//! Holds storage to a plain list of edges, and to its promises about files.
+//! Compares storage with a plain list of edges, and tests what it promises about files.
 
 mod damage;
 mod deleting;

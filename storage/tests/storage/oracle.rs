@@ -12,18 +12,18 @@ use tidegraph_storage::{
     ResolvedTime, Side, Snapshot,
 };
 
-use crate::fixtures::{Input, properties};
+use crate::fixtures::{InputEdge, properties};
 
-/// Checks that `graph` holds `inputs`, which are in order of arrival, and that every look-up agrees.
+/// Checks that `graph` holds `inputs`, in order of insertion, and that every look-up agrees.
 ///
 /// Look-ups are tried around `probes` of the edges, evenly spread.
-pub fn check(graph: &Snapshot, inputs: &[Input], probes: usize) {
+pub fn check(graph: &Snapshot, inputs: &[InputEdge], probes: usize) {
     check_survivors(graph, inputs, &Vec::from_iter(0..inputs.len()), probes);
     assert_eq!(u64::from(graph.node_bound()), graph.summary().nodes);
 }
 
 /// As [`check`], after deletions. The properties of each input were made for its number in `rows`.
-pub fn check_survivors(graph: &Snapshot, inputs: &[Input], rows: &[usize], probes: usize) {
+pub fn check_survivors(graph: &Snapshot, inputs: &[InputEdge], rows: &[usize], probes: usize) {
     let edges = check_edges(graph, inputs);
     let oracle = Oracle { graph, edges, rows };
     oracle.check_totals();
@@ -62,14 +62,14 @@ pub fn check_survivors(graph: &Snapshot, inputs: &[Input], rows: &[usize], probe
             assert_eq!(graph.contains(edge.src, dst, ts), edges.iter().any(is_it));
         }
         let batch = TimeRange::new(other.ts.min(edge.ts - Span(3)), edge.ts.next());
-        oracle.check_sequels(batch);
+        oracle.check_pair_successors(batch);
         oracle.check_recurrences(batch);
         oracle.check_recurrences(TimeRange::at(edge.ts));
     }
 }
 
-/// The graph's edges, which must be `inputs` by time and then arrival.
-fn check_edges(graph: &Snapshot, inputs: &[Input]) -> Vec<Edge> {
+/// The graph's edges, which must be `inputs` sorted by time and then by row id.
+fn check_edges(graph: &Snapshot, inputs: &[InputEdge]) -> Vec<Edge> {
     let step = graph.schema().resolution.map_or(1, |step| step.0);
     let floor = |ts: Timestamp| Timestamp(ts.0.div_euclid(step) * step);
     let mut expected = Vec::from_iter((0..).zip(inputs));
@@ -77,10 +77,10 @@ fn check_edges(graph: &Snapshot, inputs: &[Input]) -> Vec<Edge> {
     let edges = Vec::from_iter(graph.edges(TimeRange::ALL));
     assert_eq!(edges.len(), inputs.len());
     assert!(edges.is_sorted());
-    let mut numbers = HashMap::new();
-    for (edge, (arrival, input)) in edges.iter().zip(expected) {
+    let mut node_ids = HashMap::new();
+    for (edge, (row_id, input)) in edges.iter().zip(expected) {
         assert_eq!(edge.ts, floor(input.ts));
-        assert_eq!(graph.row_id(edge.id), arrival);
+        assert_eq!(graph.row_id(edge.id), row_id);
         assert_eq!(graph.edge(edge.id), *edge);
         let ends = [
             (Side::Src, &input.src, edge.src),
@@ -91,10 +91,10 @@ fn check_edges(graph: &Snapshot, inputs: &[Input]) -> Vec<Edge> {
             assert_eq!(graph.node(side, name), Some(node));
             let side = graph.schema().bipartite.then_some(side);
             assert!(side.is_none_or(|side| graph.side(node) == side));
-            assert_eq!(*numbers.entry((side, name)).or_insert(node), node);
+            assert_eq!(*node_ids.entry((side, name)).or_insert(node), node);
         }
     }
-    assert_eq!(graph.summary().nodes as usize, numbers.len());
+    assert_eq!(graph.summary().nodes as usize, node_ids.len());
     edges
 }
 
@@ -193,9 +193,9 @@ impl Oracle<'_> {
         self.check_degrees(range, &inside);
         self.check_structure(range.end);
         let mut rest = &inside[..];
-        for piece in graph.scan(range) {
-            assert!(!piece.is_empty());
-            self.check_columns(&piece, rest.split_off(..piece.len()).unwrap());
+        for columns in graph.scan(range) {
+            assert!(!columns.is_empty());
+            self.check_columns(&columns, rest.split_off(..columns.len()).unwrap());
         }
         assert_eq!(rest, []);
         let picked = Vec::from_iter(inside.iter().rev().step_by(3).copied());
@@ -235,22 +235,22 @@ impl Oracle<'_> {
         assert_eq!(*columns.src().values(), src);
         assert_eq!(*columns.dst().values(), dst);
         assert_eq!(*columns.ts().values(), ts);
-        let arrivals = Vec::from_iter(edges.iter().map(|e| self.graph.row_id(e.id)));
-        assert_eq!(*columns.row_ids().values(), arrivals);
-        let rows = arrivals.iter().map(|arrival| self.rows[*arrival as usize]);
+        let row_ids = Vec::from_iter(edges.iter().map(|e| self.graph.row_id(e.id)));
+        assert_eq!(*columns.row_ids().values(), row_ids);
+        let rows = row_ids.iter().map(|row_id| self.rows[*row_id as usize]);
         let stored = 0..self.graph.schema().properties.len();
-        for (place, expected) in stored.zip(properties(rows)) {
-            assert_eq!(&columns.property(place).unwrap(), &expected);
+        for (index, expected) in stored.zip(properties(rows)) {
+            assert_eq!(&columns.property(index).unwrap(), &expected);
         }
     }
 
     fn check_node(&self, node: NodeId, range: TimeRange) {
-        for selector in [
+        for key in [
             AdjacencyKey::Sent,
             AdjacencyKey::Received,
             AdjacencyKey::SelfLoops,
         ] {
-            self.check_timeline(selector(node), range);
+            self.check_timeline(key(node), range);
         }
         for direction in [Direction::Out, Direction::In, Direction::Both] {
             let history = self.select(TimeRange::before(range.end), |edge| match direction {
@@ -268,14 +268,14 @@ impl Oracle<'_> {
         }
     }
 
-    fn check_timeline(&self, selector: AdjacencyKey, range: TimeRange) {
-        let is_picked = |edge: &Edge| match selector {
+    fn check_timeline(&self, key: AdjacencyKey, range: TimeRange) {
+        let is_picked = |edge: &Edge| match key {
             AdjacencyKey::Sent(node) => edge.src == node && !is_loop(edge),
             AdjacencyKey::Received(node) => edge.dst == node && !is_loop(edge),
             AdjacencyKey::SelfLoops(node) => pair(edge) == (node, node),
             AdjacencyKey::Pair(src, dst) => pair(edge) == (src, dst),
         };
-        let (timeline, inside) = (self.graph.timeline(selector), self.select(range, is_picked));
+        let (timeline, inside) = (self.graph.timeline(key), self.select(range, is_picked));
         assert_eq!(sorted(timeline.edges(range)), inside);
         assert_eq!(timeline.count(range), inside.len() as u64);
         let found = (timeline.first(range), timeline.last(range));
@@ -296,35 +296,35 @@ impl Oracle<'_> {
         let later = self.select(TimeRange::new(edge.ts.next(), end), is_same);
         let expected = BTreeSet::from_iter(later.iter().map(|edge| edge.ts));
         let enough = self.select(TimeRange::new(edge.ts, end), is_same).len();
-        for most in [0, 2, enough] {
+        for limit in [0, 2, enough] {
             let mut found = Vec::new();
-            let finished = (self.graph).visit_later_times(edge, end, most, |ts| found.push(ts));
-            assert!(found.len() <= most && (finished || most < enough));
+            let finished = (self.graph).visit_later_times(edge, end, limit, |ts| found.push(ts));
+            assert!(found.len() <= limit && (finished || limit < enough));
             let found = BTreeSet::from_iter(found);
             assert!(found == expected || !finished && found.is_subset(&expected));
         }
     }
 
-    fn check_sequels(&self, batch: TimeRange) {
+    fn check_pair_successors(&self, batch: TimeRange) {
         let (edges, end) = (self.select(batch, |_| true), batch.end + Span(30));
         let pair_successors = self.graph.pair_successors(&edges, end);
-        for (place, edge) in edges.iter().enumerate().step_by(edges.len() / 8 + 1) {
+        for (index, edge) in edges.iter().enumerate().step_by(edges.len() / 8 + 1) {
             let later = self.select(TimeRange::new(edge.ts.next(), end), |it| {
                 pair(it) == pair(edge)
             });
             let mut found = Vec::new();
-            assert!(pair_successors.visit(place, end, usize::MAX, |ts| found.push(ts)));
+            assert!(pair_successors.visit(index, end, usize::MAX, |ts| found.push(ts)));
             found.sort();
             assert_eq!(found, Vec::from_iter(later.iter().map(|edge| edge.ts)));
         }
     }
 
     fn check_recurrences(&self, batch: TimeRange) {
-        let most = RoaringBitmap::from_iter((0..self.graph.node_bound()).filter(|n| n % 4 != 1));
+        let limit = RoaringBitmap::from_iter((0..self.graph.node_bound()).filter(|n| n % 4 != 1));
         for (among, end) in [
             (None, Timestamp::MAX),
             (None, batch.end + Span(30)),
-            (Some(&most), Timestamp::MAX),
+            (Some(&limit), Timestamp::MAX),
         ] {
             let is_among = |node: NodeId| among.is_none_or(|among| among.contains(node.0));
             let own = self.select(batch, |edge| is_among(edge.src) && is_among(edge.dst));

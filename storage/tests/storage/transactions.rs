@@ -5,13 +5,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{Access, EdgeBatch, Error, GraphSchema, Store};
 
-use crate::fixtures::{Database, TINY, batch, create, insert, scattered, with_properties};
+use crate::fixtures::{Database, TINY, batch, create, insert, random_edges, with_properties};
 use crate::oracle::check;
 
 #[test]
 fn a_dropped_append_leaves_no_trace() {
     let (database, schema) = (Database::new(), with_properties());
-    let (kept, lost) = (scattered(60, 9), scattered(200, 50));
+    let (kept, lost) = (random_edges(60, 9), random_edges(200, 50));
     let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &schema, &kept);
     let data_files = || [database.files_ending("run"), database.files_ending("sst")];
@@ -37,12 +37,12 @@ fn a_dropped_append_leaves_no_trace() {
 #[test]
 fn the_files_of_an_append_that_never_ended_go_at_the_next_open() {
     let (database, crashed) = (Database::new(), Database::new());
-    let (schema, kept) = (GraphSchema::default(), scattered(5, 9));
+    let (schema, kept) = (GraphSchema::default(), random_edges(5, 9));
     let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &schema, &kept);
     let mut append = store.append("g", &Default::default()).unwrap();
     append
-        .push(&batch(&scattered(200, 50), &schema, 0))
+        .push(&batch(&random_edges(200, 50), &schema, 0))
         .unwrap();
     for (path, bytes) in database.files() {
         let copy = (crashed.path()).join(path.strip_prefix(database.path()).unwrap());
@@ -54,7 +54,7 @@ fn the_files_of_an_append_that_never_ended_go_at_the_next_open() {
 
     let recovered = crashed.writer().with_segment_config(TINY);
     assert!(crashed.files_ending("run").is_empty() && crashed.files_ending("sst").len() <= 1);
-    let later = scattered(150, 20);
+    let later = random_edges(150, 20);
     insert(&recovered, "g", &later).unwrap();
     drop(recovered);
     std::fs::remove_dir_all(crashed.path().join("index")).unwrap();
@@ -67,7 +67,7 @@ fn a_bad_batch_ends_its_append() {
     let (database, schema) = (Database::new(), with_properties());
     let store = database.writer();
     create(&store, "g", &schema, &[]);
-    let good = batch(&scattered(3, 5), &schema, 0);
+    let good = batch(&random_edges(3, 5), &schema, 0);
     let faults: [fn(&mut EdgeBatch); 6] = [
         |batch| batch.ts[1] = Timestamp::STORABLE.end,
         |batch| batch.ts.truncate(2),
@@ -91,7 +91,7 @@ fn a_bad_batch_ends_its_append() {
 
 #[test]
 fn a_snapshot_outlives_merges_a_drop_and_its_store() {
-    let (database, edges) = (Database::new(), scattered(300, 20));
+    let (database, edges) = (Database::new(), random_edges(300, 20));
     let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &with_properties(), &[]);
     let snapshots = Vec::from_iter(edges.chunks(10).map(|edges| {
@@ -112,7 +112,7 @@ fn a_snapshot_outlives_merges_a_drop_and_its_store() {
 
 #[test]
 fn a_reader_sees_each_commit_and_changes_nothing() {
-    let (database, edges) = (Database::new(), scattered(200, 20));
+    let (database, edges) = (Database::new(), random_edges(200, 20));
     let writer = database.writer().with_segment_config(TINY);
     let reader = database.reader();
     assert!(reader.graph_names().unwrap().is_empty());
@@ -140,7 +140,7 @@ fn a_reader_sees_each_commit_and_changes_nothing() {
 
 #[test]
 fn readers_beside_a_busy_writer_see_whole_commits() {
-    let (database, edges) = (Database::new(), scattered(1500, 30));
+    let (database, edges) = (Database::new(), random_edges(1500, 30));
     let writer = database.writer().with_segment_config(TINY);
     create(&writer, "g", &GraphSchema::default(), &[]);
     let (reader, is_done) = (database.reader(), AtomicBool::new(false));
@@ -182,7 +182,7 @@ fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
             }
         };
         // Many table files keep a reader busy between its look at the manifest and at the log.
-        let (schema, edges) = (GraphSchema::default(), scattered(4000, 9));
+        let (schema, edges) = (GraphSchema::default(), random_edges(4000, 9));
         create(
             &database.writer().with_segment_config(TINY),
             "g",
@@ -216,7 +216,7 @@ fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
 
 #[test]
 fn writers_on_several_threads_take_turns() {
-    let (database, edges) = (Database::new(), scattered(400, 30));
+    let (database, edges) = (Database::new(), random_edges(400, 30));
     let store = database.writer().with_segment_config(TINY);
     create(&store, "g", &GraphSchema::default(), &[]);
     std::thread::scope(|scope| {

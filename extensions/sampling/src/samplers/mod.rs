@@ -1,27 +1,27 @@
 //! The samplers, and the strategies that are made of them.
 //!
-//! A new sampler is a file with a [`Sampler`] and its [`Recipe`], and a line in [`STRATEGIES`].
+//! A new sampler is a file with a [`Sampler`] and its [`SamplerSpec`], and a line in [`STRATEGIES`].
 
-mod ends;
+mod corrupt_endpoint;
+mod historical;
 mod loops;
-mod past;
 mod positives;
 mod temporal;
 
-use crate::anchors::Anchors;
-use crate::draws::Draws;
-use crate::frame::Frame;
+use crate::context::SamplerContext;
 use crate::pool::Pools;
+use crate::positive_batch::PositiveBatch;
+use crate::rng::SamplerRng;
 use crate::{SampleKind, SamplerOptions, Samples};
-use ends::{RANDOM, RECEIVER, SENDER};
+use corrupt_endpoint::{RANDOM, RECEIVER, SENDER};
+use historical::{HISTORICAL, INDUCTIVE};
 use loops::LOOP;
-use past::{HISTORICAL, INDUCTIVE};
 pub(crate) use positives::EDGE;
 use positives::ENHANCEMENT;
 use temporal::TEMPORAL;
 
 /// Each strategy's name and samplers. The first is the default.
-pub(crate) static STRATEGIES: &[(&str, &[Recipe])] = &[
+pub(crate) static STRATEGIES: &[(&str, &[SamplerSpec])] = &[
     ("dins", &[SENDER, RECEIVER, TEMPORAL, LOOP, ENHANCEMENT]),
     // Enhancement is there to balance the temporal negatives, so it goes when they do.
     ("dins-temporal", &[SENDER, RECEIVER, LOOP]),
@@ -33,26 +33,26 @@ pub(crate) static STRATEGIES: &[(&str, &[Recipe])] = &[
     ("inductive", &[INDUCTIVE]),
 ];
 
-/// Makes one sort of sample.
+/// Makes one kind of sample.
 pub(crate) trait Sampler: Send + Sync {
     /// Appends the samples of one batch to `out`, and counts there those that have no valid choice.
     ///
-    /// What it takes from `draws` must not depend on node numbers or on the layout of the indexes.
-    fn sample(&self, anchors: &Anchors, draws: Draws, out: &mut Samples);
+    /// Its use of `rng` must not depend on internal node ids or on the layout of the indexes.
+    fn sample(&self, positives: &PositiveBatch, rng: SamplerRng, out: &mut Samples);
 }
 
-/// What is known of a sampler before it is set up.
-pub(crate) struct Recipe {
+/// Describes a sampler, and constructs it.
+pub(crate) struct SamplerSpec {
     /// Seeds its random stream, so a new name means new samples.
     pub name: &'static str,
     /// What it makes. It is run unless `without` names them all.
     pub kinds: &'static [SampleKind],
     /// The most samples that it makes for each edge of a batch.
     pub per_edge: fn(&SamplerOptions) -> usize,
-    pub prepare: fn(&Frame, &Pools) -> Box<dyn Sampler>,
+    pub prepare: fn(&SamplerContext, &Pools) -> Box<dyn Sampler>,
 }
 
-impl Recipe {
+impl SamplerSpec {
     /// Those of its kinds that `options` do not leave out.
     pub fn wanted(&self, options: &SamplerOptions) -> impl Iterator<Item = SampleKind> {
         let kinds = self.kinds.iter().copied();

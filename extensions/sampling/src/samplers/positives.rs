@@ -1,45 +1,45 @@
 //! Samples that are edges: those of the batch, and the later ones of its pairs.
 
-use super::{Recipe, Sampler};
-use crate::anchors::Anchors;
-use crate::draws::Draws;
-use crate::frame::Frame;
+use super::{Sampler, SamplerSpec};
+use crate::context::SamplerContext;
+use crate::positive_batch::PositiveBatch;
+use crate::rng::SamplerRng;
 use crate::samples::Sample;
 use crate::{NO_ANCHOR, SampleKind, Samples};
 
-pub(crate) const EDGE: Recipe = Recipe {
+pub(crate) const EDGE: SamplerSpec = SamplerSpec {
     name: "edge",
     kinds: &[SampleKind::Edge],
     per_edge: |_| 1,
-    prepare: |_, _| Box::new(OwnEdges),
+    prepare: |_, _| Box::new(EdgeSampler),
 };
 
-pub(super) const ENHANCEMENT: Recipe = Recipe {
+pub(super) const ENHANCEMENT: SamplerSpec = SamplerSpec {
     name: "enhancement",
     kinds: &[SampleKind::Enhancement],
     per_edge: |_| 1,
-    prepare: |_, _| Box::new(Enhancement),
+    prepare: |_, _| Box::new(EnhancementSampler),
 };
 
-struct OwnEdges;
+struct EdgeSampler;
 
-impl Sampler for OwnEdges {
-    fn sample(&self, anchors: &Anchors, _: Draws, out: &mut Samples) {
-        out.extend(SampleKind::Edge, anchors.samples());
+impl Sampler for EdgeSampler {
+    fn sample(&self, positives: &PositiveBatch, _: SamplerRng, out: &mut Samples) {
+        out.extend(SampleKind::Edge, positives.samples());
     }
 }
 
-struct Enhancement;
+struct EnhancementSampler;
 
-impl Sampler for Enhancement {
-    fn sample(&self, anchors: &Anchors, _: Draws, out: &mut Samples) {
-        let Frame {
+impl Sampler for EnhancementSampler {
+    fn sample(&self, positives: &PositiveBatch, _: SamplerRng, out: &mut Samples) {
+        let SamplerContext {
             graph,
             scope,
             options,
             ..
-        } = anchors.frame;
-        let (batch, among) = (anchors.batch.range, scope.nodes.as_ref());
+        } = positives.context;
+        let (batch, among) = (positives.batch.range, scope.nodes.as_ref());
         let later = graph.recurrences(batch, among, scope.range.end, options.batch_size);
         let samples = later.iter().map(|edge| Sample {
             src: edge.src,

@@ -1,7 +1,8 @@
 //! Temporal negatives: an edge's pair at later times of the grid at which it has no edge.
 //!
-//! An edge's times are drawn blind and then checked. If one is repeated or taken, all are drawn
-//! again, by rank among the free times. Either way every set of free times is equally likely.
+//! An edge's times are first drawn from the whole window, and then checked. If one is repeated or
+//! is a time of the pair, all are drawn again, by rank among the free times. Either way every set
+//! of free times is equally likely.
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -9,34 +10,34 @@ use foldhash::HashMap;
 use tidegraph_core::{Span, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Edge, NodeId, PairSuccessors};
 
-use super::{Recipe, Sampler};
-use crate::anchors::Anchors;
-use crate::draws::Draws;
-use crate::frame::Frame;
+use super::{Sampler, SamplerSpec};
+use crate::context::SamplerContext;
+use crate::positive_batch::PositiveBatch;
+use crate::rng::SamplerRng;
 use crate::{Cap, SampleKind, Samples};
 
-/// Up to this many times for an edge are drawn blind, and compared with each other one by one.
-const MAX_BLIND: usize = 24;
-/// A pair with more edges than this within one horizon is busy.
+/// Up to this many times for an edge are drawn first and checked afterwards.
+const MAX_UNCHECKED: usize = 24;
+/// A pair with more edges than this within one horizon counts as frequent.
 const MAX_VISITED: usize = 32;
-/// Stands for a sample that has no valid time.
+/// Marks a sample that has no valid time.
 const NO_TIME: Timestamp = Timestamp::MIN;
 
-pub(super) const TEMPORAL: Recipe = Recipe {
+pub(super) const TEMPORAL: SamplerSpec = SamplerSpec {
     name: "temporal",
     kinds: &[SampleKind::Temporal],
     per_edge: |options| options.temporal_samples,
-    prepare: |frame, _| Box::new(Temporal::new(frame)),
+    prepare: |context, _| Box::new(TemporalSampler::new(context)),
 };
 
 /// The distinct times of a pair in the range, ascending.
 type PairTimes = Arc<OnceLock<Vec<Timestamp>>>;
 
-struct Temporal {
+struct TemporalSampler {
     /// The grid of the times up to the end of the range.
     step: Span,
-    /// Batches share these, because listing a horizon's edges for each would be quadratic.
-    busy: Mutex<HashMap<(NodeId, NodeId), PairTimes>>,
+    /// Batches share these, because listing a horizon's edges for each edge would be quadratic.
+    frequent_pairs: Mutex<HashMap<(NodeId, NodeId), PairTimes>>,
 }
 
 /// The `len` times of the grid that follow `origin`.
@@ -59,11 +60,11 @@ impl Window {
     }
 
     /// Fills `times` as far as the free times go. `taken` is inside the window and ascends strictly.
-    fn draw_free(self, times: &mut [Timestamp], taken: &[Timestamp], draws: &mut Draws) {
+    fn draw_free(self, times: &mut [Timestamp], taken: &[Timestamp], rng: &mut SamplerRng) {
         times.fill(NO_TIME);
-        let ranks = draws.distinct(times.len(), self.len - taken.len() as u64);
+        let ranks = rng.distinct(times.len(), self.len - taken.len() as u64);
         for (ts, rank) in times.iter_mut().zip(ranks) {
-            // The free time of this rank lies past exactly the taken times that it catches up with.
+            // Binary search for the number of taken times before the free time of this rank.
             let (mut low, mut high) = (0, taken.len());
             while low < high {
                 let middle = low.midpoint(high);
@@ -77,30 +78,30 @@ impl Window {
     }
 }
 
-/// Unlike `contains`, it has no branch that depends on the values.
+/// Unlike the slice method, it has no branch that depends on the values.
 #[inline]
-fn holds(times: &[Timestamp], ts: Timestamp) -> bool {
+fn contains(times: &[Timestamp], ts: Timestamp) -> bool {
     times
         .iter()
         .fold(false, |found, time| found | (*time == ts))
 }
 
-impl Temporal {
-    fn new(frame: &Frame) -> Self {
+impl TemporalSampler {
+    fn new(context: &SamplerContext) -> Self {
         // Without a grid there is one time, so no step leads to a later one.
-        let step = frame.graph.step_before(frame.scope.range.end);
+        let step = context.graph.step_before(context.scope.range.end);
         Self {
             step: step.unwrap_or(Span::SECOND),
-            busy: Mutex::default(),
+            frequent_pairs: Mutex::default(),
         }
     }
 
     /// Gives each edge of a batch its window.
-    fn windows(&self, anchors: &Anchors) -> impl Fn(&Edge) -> Window + Copy + use<> {
-        let (options, step) = (&anchors.frame.options, self.step);
+    fn windows(&self, positives: &PositiveBatch) -> impl Fn(&Edge) -> Window + Copy + use<> {
+        let (options, step) = (&positives.context.options, self.step);
         let cap = match options.cap {
-            Cap::Range => anchors.frame.last_ts,
-            Cap::Batch => anchors.batch.range.end - Span(1),
+            Cap::Range => positives.context.last_ts,
+            Cap::Batch => positives.batch.range.end - Span(1),
         };
         let whole = options.horizon(Some(step)).0 / step.0;
         let last_whole = cap - step * whole;
@@ -114,64 +115,80 @@ impl Temporal {
         }
     }
 
-    /// Whether blind `times` are distinct, and none is a time of the edge's pair.
+    /// Whether `times` are distinct, and none is a time of the edge's pair.
     #[inline]
     fn are_free(
         &self,
-        anchors: &Anchors,
-        (pair_successors, place): (&PairSuccessors, usize),
+        positives: &PositiveBatch,
+        (pair_successors, index): (&PairSuccessors, usize),
         window: Window,
         times: &[Timestamp],
     ) -> bool {
-        let mut clash = window.len < times.len() as u64;
-        for (place, ts) in times.iter().enumerate().skip(1) {
-            clash |= holds(&times[..place], *ts);
+        let mut collides = window.len < times.len() as u64;
+        for (index, ts) in times.iter().enumerate().skip(1) {
+            collides |= contains(&times[..index], *ts);
         }
-        let visit = |ts| clash |= holds(times, ts);
-        if pair_successors.visit(place, window.end(), MAX_VISITED, visit) || clash {
-            return !clash;
+        let visit = |ts| collides |= contains(times, ts);
+        if pair_successors.visit(index, window.end(), MAX_VISITED, visit) || collides {
+            return !collides;
         }
-        self.with_busy_times(anchors.frame, &anchors.edges[place], window, |taken| {
-            times.iter().all(|ts| taken.binary_search(ts).is_err())
-        })
+        self.with_pair_times(
+            positives.context,
+            &positives.edges[index],
+            window,
+            |taken| times.iter().all(|ts| taken.binary_search(ts).is_err()),
+        )
     }
 
     #[cold]
     fn redraw(
         &self,
-        frame: &Frame,
+        context: &SamplerContext,
         edge: &Edge,
         window: Window,
         times: &mut [Timestamp],
-        draws: &mut Draws,
+        rng: &mut SamplerRng,
     ) {
-        let mut draw = |taken: &[Timestamp]| window.draw_free(times, taken, draws);
+        let mut draw = |taken: &[Timestamp]| window.draw_free(times, taken, rng);
         let mut taken = Vec::new();
-        match (frame.graph).visit_later_times(edge, window.end(), MAX_VISITED, |ts| taken.push(ts))
+        match (context.graph)
+            .visit_later_times(edge, window.end(), MAX_VISITED, |ts| taken.push(ts))
         {
             true => draw(&distinct(taken)),
-            false => self.with_busy_times(frame, edge, window, draw),
+            false => self.with_pair_times(context, edge, window, draw),
         }
     }
 
-    /// Passes to `read` the distinct times of a busy pair inside `window`, ascending.
+    /// Passes to `read` the distinct times of a frequent pair inside `window`, ascending.
     ///
-    /// Whether a pair counts as busy depends on the layout of the indexes, so that may decide where
-    /// its times are read from, and nothing else.
+    /// Whether a pair counts as frequent depends on the layout of the indexes, so it may only
+    /// decide where its times are read from.
     #[cold]
-    fn with_busy_times<T>(
+    fn with_pair_times<T>(
         &self,
-        frame: &Frame,
+        context: &SamplerContext,
         edge: &Edge,
         window: Window,
         read: impl FnOnce(&[Timestamp]) -> T,
     ) -> T {
-        let mut busy = self.busy.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared = busy.entry((edge.src, edge.dst)).or_default().clone();
-        drop(busy);
+        let mut frequent_pairs = self
+            .frequent_pairs
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let shared = frequent_pairs
+            .entry((edge.src, edge.dst))
+            .or_default()
+            .clone();
+        drop(frequent_pairs);
         let all = shared.get_or_init(|| {
-            let pair = frame.graph.timeline(AdjacencyKey::Pair(edge.src, edge.dst));
-            let mut all = distinct(pair.edges(frame.scope.range).map(|edge| edge.ts).collect());
+            let pair = context
+                .graph
+                .timeline(AdjacencyKey::Pair(edge.src, edge.dst));
+            let mut all = distinct(
+                pair.edges(context.scope.range)
+                    .map(|edge| edge.ts)
+                    .collect(),
+            );
             all.shrink_to_fit();
             all
         });
@@ -186,37 +203,45 @@ fn distinct(mut times: Vec<Timestamp>) -> Vec<Timestamp> {
     times
 }
 
-impl Sampler for Temporal {
-    fn sample(&self, anchors: &Anchors, mut draws: Draws, out: &mut Samples) {
-        let (frame, window_of) = (anchors.frame, self.windows(anchors));
-        let count = frame.options.temporal_samples;
+impl Sampler for TemporalSampler {
+    fn sample(&self, positives: &PositiveBatch, mut rng: SamplerRng, out: &mut Samples) {
+        let (context, window_of) = (positives.context, self.windows(positives));
+        let count = context.options.temporal_samples;
         // Windows only shrink, so the first edge tells whether any has room.
-        if count == 0 || (anchors.edges.first()).is_none_or(|edge| window_of(edge).len == 0) {
-            out.left_out += (anchors.edges.len() * count) as u64;
+        if count == 0 || (positives.edges.first()).is_none_or(|edge| window_of(edge).len == 0) {
+            out.left_out += (positives.edges.len() * count) as u64;
             return;
         }
         let start = out.len();
-        out.repeat(SampleKind::Temporal, anchors.samples(), count);
+        out.repeat(SampleKind::Temporal, positives.samples(), count);
         let all_times = &mut out.ts[start..];
-        let is_blind = count <= MAX_BLIND;
-        if is_blind {
-            let mut blind = draws.fork();
-            for (edge, times) in anchors.edges.iter().zip(all_times.chunks_exact_mut(count)) {
+        let is_unchecked = count <= MAX_UNCHECKED;
+        if is_unchecked {
+            let mut unchecked = rng.fork();
+            for (edge, times) in positives
+                .edges
+                .iter()
+                .zip(all_times.chunks_exact_mut(count))
+            {
                 let window = window_of(edge);
                 for ts in times {
-                    *ts = window.time(blind.below(window.len.max(1)));
+                    *ts = window.time(unchecked.below(window.len.max(1)));
                 }
             }
         }
         let mut is_complete = true;
-        let ends = anchors.edges.iter().map(|edge| window_of(edge).end());
+        let ends = positives.edges.iter().map(|edge| window_of(edge).end());
         let end = ends.max().unwrap_or(Timestamp::MIN);
-        let pair_successors = frame.graph.pair_successors(&anchors.edges, end);
-        let rows = anchors.edges.iter().zip(all_times.chunks_exact_mut(count));
-        for (place, (edge, times)) in rows.enumerate() {
+        let pair_successors = context.graph.pair_successors(&positives.edges, end);
+        let rows = positives
+            .edges
+            .iter()
+            .zip(all_times.chunks_exact_mut(count));
+        for (index, (edge, times)) in rows.enumerate() {
             let window = window_of(edge);
-            if !(is_blind && self.are_free(anchors, (&pair_successors, place), window, times)) {
-                self.redraw(frame, edge, window, times, &mut draws);
+            if !(is_unchecked && self.are_free(positives, (&pair_successors, index), window, times))
+            {
+                self.redraw(context, edge, window, times, &mut rng);
                 is_complete &= times[count - 1] != NO_TIME;
             }
         }

@@ -44,8 +44,8 @@ fn a_hub_linked_to_nearly_everyone_at_one_time_gets_the_rest() {
     let graphs = Graphs::new();
     let hub = (3..MANY).map(|node| (0, node, 5));
     let graph = graphs.plain(hub.chain([(1, 2, 5), (2, 1, 5)]));
-    for mix in ["dins", "random"] {
-        let (rows, left_out) = sample_all(&graph, mix, &only(SampleKind::Receiver));
+    for strategy in ["dins", "random"] {
+        let (rows, left_out) = sample_all(&graph, strategy, &only(SampleKind::Receiver));
         let from_hub = rows.iter().filter(|row| row.triple.0 == 0);
         let receivers = BTreeSet::from_iter(from_hub.map(|row| row.triple.1));
         assert_eq!((receivers, left_out), (BTreeSet::from([1, 2]), 0));
@@ -102,11 +102,11 @@ fn the_default_horizon_reaches_the_next_time_of_a_coarse_grid() {
 #[test]
 fn the_grid_changes_exactly_at_the_first_edge_off_it() {
     let graphs = Graphs::new();
-    for place in [4095, 4096, 4097, 9000] {
-        let time = |tick: i64| 4 * tick + 2 * i64::from(tick >= place) + i64::from(tick == 9999);
+    for index in [4095, 4096, 4097, 9000] {
+        let time = |tick: i64| 4 * tick + 2 * i64::from(tick >= index) + i64::from(tick == 9999);
         let graph = graphs.plain((0..10_000).map(|tick| (1, 2, time(tick))));
         let step = |tick| graph.step_before(Timestamp(time(tick) + 1));
         let expected = [4, 2, 2, 1].map(|step| Some(Span(step)));
-        assert_eq!([place - 1, place, 9998, 9999].map(step), expected);
+        assert_eq!([index - 1, index, 9998, 9999].map(step), expected);
     }
 }

@@ -34,7 +34,7 @@ impl Graphs {
         Self::with_segment_config(SegmentConfig::default())
     }
 
-    /// Every few edges make a run, so that runs overlap in time.
+    /// Every few edges make a segment, so that segments overlap in time.
     pub fn fragmented() -> Self {
         Self::with_segment_config(SegmentConfig {
             tiny_bytes: 0,
@@ -43,11 +43,11 @@ impl Graphs {
         })
     }
 
-    fn with_segment_config(sizes: SegmentConfig) -> Self {
+    fn with_segment_config(config: SegmentConfig) -> Self {
         let directory = TempDir::new().unwrap();
         let store = Store::open(directory.path(), Access::ReadWrite).unwrap();
         Self {
-            store: store.with_segment_config(sizes),
+            store: store.with_segment_config(config),
             made: Cell::new(0),
             _directory: directory,
         }
@@ -101,9 +101,9 @@ pub fn rows(graph: &Snapshot, samples: &Samples) -> Vec<Row> {
 }
 
 /// Every sample of the whole graph, and how many were left out.
-pub fn sample_all(graph: &Snapshot, mix: &str, options: &SamplerOptions) -> (Vec<Row>, u64) {
-    let mix: Strategy = mix.parse().unwrap();
-    let sampling = Sampling::new(graph, TimeRange::ALL, &mix, options).unwrap();
+pub fn sample_all(graph: &Snapshot, strategy: &str, options: &SamplerOptions) -> (Vec<Row>, u64) {
+    let strategy: Strategy = strategy.parse().unwrap();
+    let sampling = Sampling::new(graph, TimeRange::ALL, &strategy, options).unwrap();
     let (mut all, mut left_out) = (Vec::new(), 0);
     for samples in sampling.stream() {
         all.extend(rows(graph, &samples));

@@ -1,4 +1,4 @@
-//! Holds every sampler to its rules, as a plain list of edges states them.
+//! Checks every sampler against its rules, written over a plain list of edges.
 
 mod extremes;
 mod graphs;

@@ -26,7 +26,7 @@ impl Oracle {
         self.nodes.as_ref().is_none_or(|nodes| nodes.contains(node))
     }
 
-    fn has_ends(&self, (src, dst, _): &Triple) -> bool {
+    fn has_endpoints(&self, (src, dst, _): &Triple) -> bool {
         self.has_node(src) && self.has_node(dst)
     }
 
@@ -36,7 +36,7 @@ impl Oracle {
     }
 
     pub fn batches(&self) -> Vec<Vec<(u64, Triple)>> {
-        let mut rest = Vec::from_iter((0..).zip(self.in_range().filter(|e| self.has_ends(e))));
+        let mut rest = Vec::from_iter((0..).zip(self.in_range().filter(|e| self.has_endpoints(e))));
         let mut batches = Vec::new();
         while !rest.is_empty() {
             let last = rest[self.options.batch_size.min(rest.len()) - 1].1.2;
@@ -50,8 +50,8 @@ impl Oracle {
     }
 
     fn pool(&self, senders: bool, receivers: bool) -> BTreeSet<u32> {
-        let ends = |(src, dst, _)| [senders.then_some(src), receivers.then_some(dst)];
-        let nodes = self.in_range().flat_map(ends).flatten();
+        let endpoints = |(src, dst, _)| [senders.then_some(src), receivers.then_some(dst)];
+        let nodes = self.in_range().flat_map(endpoints).flatten();
         nodes.filter(|node| self.has_node(node)).collect()
     }
 
@@ -99,7 +99,10 @@ impl Oracle {
 
     fn past_pairs(&self, since: i64, batch: &Anchored) -> BTreeSet<(u32, u32)> {
         let pairs_before = |end: i64| {
-            let earlier = self.edges.iter().filter(|e| e.2 < end && self.has_ends(e));
+            let earlier = self
+                .edges
+                .iter()
+                .filter(|e| e.2 < end && self.has_endpoints(e));
             BTreeSet::from_iter(earlier.map(|edge| (edge.0, edge.1)))
         };
         let mut pairs = &pairs_before(batch[0].1.2) - &pairs_before(since);

@@ -5,7 +5,7 @@ use tidegraph_sampling::{Cap, SampleKind, SamplerOptions, Sampling, Strategy, ch
 
 use crate::graphs::Graphs;
 
-fn mix(text: &str) -> Strategy {
+fn strategy(text: &str) -> Strategy {
     text.parse().unwrap()
 }
 
@@ -14,18 +14,18 @@ fn options(pairs: &[(&str, &str)]) -> SamplerOptions {
 }
 
 #[test]
-fn a_mix_has_one_spelling() {
-    assert_eq!(Strategy::default(), mix("DINS"));
-    let both = mix(" Historical+random");
+fn a_strategy_has_one_spelling() {
+    assert_eq!(Strategy::default(), strategy("DINS"));
+    let both = strategy(" Historical+random");
     assert_eq!(both.to_string(), "random + historical");
     let json = serde_json::to_string(&both).unwrap();
     assert_eq!(json, r#""random + historical""#);
     assert_eq!(serde_json::from_str::<Strategy>(&json).unwrap(), both);
-    assert!(mix("dins-loop").is_ablation() && !mix("dins + random").is_ablation());
+    assert!(strategy("dins-loop").is_ablation() && !strategy("dins + random").is_ablation());
 }
 
 #[test]
-fn a_bad_mix_is_explained() {
+fn a_bad_strategy_is_explained() {
     let error = |text: &str| text.parse::<Strategy>().unwrap_err().to_string();
     assert!(error("random + histroical").ends_with("did you mean historical?"));
     assert!(error("random +").contains("choose from dins, "));
@@ -33,9 +33,9 @@ fn a_bad_mix_is_explained() {
 }
 
 #[test]
-fn kinds_follow_the_mix_and_the_options() {
+fn kinds_follow_the_strategy_and_the_options() {
     use SampleKind::*;
-    let kinds = |text, pairs| mix(text).kinds(&options(pairs));
+    let kinds = |text, pairs| strategy(text).kinds(&options(pairs));
     assert_eq!(kinds("dins-temporal", &[]), [Sender, Receiver, Loop]);
     assert_eq!(kinds("historical", &[]), [Receiver, Historical]);
     let changed = [("without", "temporal, LOOP"), ("with_edges", "true")];
@@ -68,7 +68,7 @@ fn bad_options_are_refused_by_name() {
         ("per_edge", "100000", "over the limit"),
     ] {
         let options = options(&[(name, value)]);
-        let refused = Sampling::new(&graph, TimeRange::ALL, &mix("random"), &options);
+        let refused = Sampling::new(&graph, TimeRange::ALL, &strategy("random"), &options);
         let message = refused.unwrap_err().to_string();
         assert!(message.contains(expected), "{message}");
     }

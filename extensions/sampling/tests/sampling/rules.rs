@@ -37,8 +37,8 @@ struct Case {
 }
 
 fn edges(shape: Shape) -> impl Strategy<Value = Vec<Triple>> {
-    let sizes = (select(&[1u32, 2, 4, 12]), select(&[1i64, 6, 60]), 1..4i64);
-    sizes.prop_flat_map(move |(nodes, times, step)| {
+    let config = (select(&[1u32, 2, 4, 12]), select(&[1i64, 6, 60]), 1..4i64);
+    config.prop_flat_map(move |(nodes, times, step)| {
         let edge = (0..nodes, 0..nodes, 0..times).prop_map(move |(src, dst, tick)| {
             let dst = match shape {
                 Shape::Any => dst,
@@ -109,23 +109,23 @@ impl Case {
         }
     }
 
-    fn sampling(&self, graph: &Snapshot, mix: &str) -> Result<Sampling, Error> {
-        let numbers = |nodes: &BTreeSet<u32>| {
+    fn sampling(&self, graph: &Snapshot, strategy: &str) -> Result<Sampling, Error> {
+        let node_ids = |nodes: &BTreeSet<u32>| {
             let all = 0..graph.node_bound();
             all.filter(|node| nodes.contains(&id(graph, NodeId(*node))))
                 .collect()
         };
         let scope = SampleRange {
             range: TimeRange::new(Timestamp(self.range.start), Timestamp(self.range.end)),
-            nodes: self.nodes.as_ref().map(numbers),
+            nodes: self.nodes.as_ref().map(node_ids),
             inductive_since: self.inductive_since.map(Timestamp),
         };
-        Sampling::new(graph, scope, &mix.parse().unwrap(), &self.options)
+        Sampling::new(graph, scope, &strategy.parse().unwrap(), &self.options)
     }
 
     /// The rows of each batch. An empty range has none.
-    fn rows(&self, graph: &Snapshot, mix: &str) -> Vec<Vec<Row>> {
-        match self.sampling(graph, mix) {
+    fn rows(&self, graph: &Snapshot, strategy: &str) -> Vec<Vec<Row>> {
+        match self.sampling(graph, strategy) {
             Err(Error::EmptyRange(_)) => Vec::new(),
             sampling => Vec::from_iter(sampling.unwrap().stream().map(|each| rows(graph, &each))),
         }
@@ -178,11 +178,11 @@ fn every_strategy_follows_its_rules() {
 fn samples_do_not_depend_on_how_the_edges_arrived() {
     let (whole, fragmented) = (Graphs::new(), Graphs::fragmented());
     for_all(200, (case(), 10..40usize), |(case, insert)| {
-        let pieces = fragmented.insert(case.schema.clone(), case.edges.chunks(insert));
+        let split = fragmented.insert(case.schema.clone(), case.edges.chunks(insert));
         // In time order, the nodes get other numbers too.
         let sorted = whole.insert(case.schema.clone(), [&case.oracle().edges[..]]);
         assert_eq!(
-            case.rows(&pieces, EVERYTHING),
+            case.rows(&split, EVERYTHING),
             case.rows(&sorted, EVERYTHING)
         );
     });
@@ -199,7 +199,7 @@ fn later_edges() -> impl Strategy<Value = Vec<Triple>> {
 fn later_edges_change_no_sample() {
     let (whole, fragmented) = (Graphs::new(), Graphs::fragmented());
     let cases = (case(), later_edges(), 0..90usize, any::<bool>());
-    for_all(300, cases, |(mut case, mut later, place, is_fragmented)| {
+    for_all(300, cases, |(mut case, mut later, index, is_fragmented)| {
         // A multiple of every resolution, so that no later edge is floored into the range.
         case.range.end = case.range.end.min(180) / 12 * 12;
         let earlier = case.oracle().edges;
@@ -208,7 +208,7 @@ fn later_edges_change_no_sample() {
             EVERYTHING,
         );
         later.iter_mut().for_each(|edge| edge.2 += case.range.end);
-        let (first, last) = case.edges.split_at(place.min(case.edges.len()));
+        let (first, last) = case.edges.split_at(index.min(case.edges.len()));
         let graphs = if is_fragmented { &fragmented } else { &whole };
         for inserts in [
             [first, &later, last],
@@ -268,10 +268,10 @@ fn an_ablation_is_dins_without_its_kinds() {
 }
 
 #[test]
-fn a_mix_has_the_rows_of_its_parts() {
+fn a_sum_of_strategies_has_the_rows_of_its_parts() {
     let graphs = Graphs::new();
     let graph = busy_graph(&graphs);
-    let sample = |mix| sample_all(&graph, mix, &small_batches()).0;
+    let sample = |strategy| sample_all(&graph, strategy, &small_batches()).0;
     let mut parts = STRATEGIES.map(sample).concat();
     let mut mixed = sample(EVERYTHING);
     parts.sort();
@@ -288,8 +288,8 @@ fn samples_depend_on_the_seed_and_not_on_threads_or_order() {
             seed,
             ..small_batches()
         };
-        let mix = EVERYTHING.parse().unwrap();
-        Sampling::new(&graph, TimeRange::ALL, &mix, &options).unwrap()
+        let strategy = EVERYTHING.parse().unwrap();
+        Sampling::new(&graph, TimeRange::ALL, &strategy, &options).unwrap()
     };
     let on_threads = |threads, seed| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();

@@ -25,20 +25,25 @@ fn assert_uniform<T: Ord + Debug>(draws: impl IntoIterator<Item = T>, choices: u
 }
 
 /// The rows of one batch under each of many seeds.
-fn by_seed(graph: &Snapshot, mix: &str, options: SamplerOptions, batch: usize) -> Vec<Vec<Row>> {
+fn by_seed(
+    graph: &Snapshot,
+    strategy: &str,
+    options: SamplerOptions,
+    batch: usize,
+) -> Vec<Vec<Row>> {
     let sample = |seed| {
         let options = SamplerOptions {
             seed,
             ..options.clone()
         };
-        let sampling = Sampling::new(graph, TimeRange::ALL, &mix.parse().unwrap(), &options);
+        let sampling = Sampling::new(graph, TimeRange::ALL, &strategy.parse().unwrap(), &options);
         rows(graph, &sampling.unwrap().sample(batch))
     };
     (0..6000).map(sample).collect()
 }
 
 #[test]
-fn replaced_ends_are_uniform_for_a_small_and_a_large_hub() {
+fn replaced_endpoints_are_uniform_for_a_small_and_a_large_hub() {
     let graphs = Graphs::new();
     for linked in [2, 30, 45] {
         // At each time node 0 writes to the first few of 50 others, who are all in the pool.
@@ -47,8 +52,8 @@ fn replaced_ends_are_uniform_for_a_small_and_a_large_hub() {
         let edges = Vec::from_iter(ring.chain(hub));
         let graph = graphs.plain(edges.iter().copied());
         let free = 50 - linked as usize;
-        for mix in ["dins", "random"] {
-            let (rows, _) = sample_all(&graph, mix, &only(SampleKind::Receiver));
+        for strategy in ["dins", "random"] {
+            let (rows, _) = sample_all(&graph, strategy, &only(SampleKind::Receiver));
             assert_uniform(rows[50..].iter().map(|row| row.triple.1), free);
         }
         let reversed = graphs.plain(edges.iter().map(|&(src, dst, ts)| (dst, src, ts)));
