@@ -39,7 +39,7 @@ pub struct Timestamp(pub i64);
 pub struct Span(pub i64);
 
 /// The times from `start` up to, but without, `end`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TimeRange {
     /// The first time inside.
     pub start: Timestamp,

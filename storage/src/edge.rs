@@ -69,6 +69,16 @@ pub enum AdjacencyKey {
     Pair(NodeId, NodeId),
 }
 
+impl AdjacencyKey {
+    /// The node whose lists hold these edges.
+    #[inline(always)]
+    pub(crate) fn node(self) -> NodeId {
+        let (Self::Sent(node) | Self::Received(node) | Self::SelfLoops(node) | Self::Pair(node, _)) =
+            self;
+        node
+    }
+}
+
 /// The location of an edge in one snapshot. Edges of equal time sort in order of insertion.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct EdgeId {

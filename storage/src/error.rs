@@ -69,6 +69,11 @@ impl Error {
         }
     }
 
+    /// Leaves a look-up, which cannot return an error. [`catch_panic`] gives the error back.
+    pub(crate) fn unwind(self) -> ! {
+        std::panic::resume_unwind(Box::new(self))
+    }
+
     pub(crate) fn damaged(cause: impl ToString) -> Self {
         Self::Damaged(cause.to_string())
     }

@@ -110,11 +110,10 @@ impl GraphSchema {
 
     /// The Arrow schema of the graph: `src`, `dst`, `ts`, then the properties.
     pub fn arrow_schema(&self) -> SchemaRef {
-        let ends = ["src", "dst"].map(|name| Field::new(name, self.id_data_type(), false));
-        let fields = ends.into_iter().chain([Field::new("ts", TIMESTAMP, false)]);
-        Arc::new(Schema::new(Vec::from_iter(
-            fields.chain(self.property_fields()),
-        )))
+        let ids = ["src", "dst"].map(|name| Field::new(name, self.id_data_type(), false));
+        let fields = ids.into_iter().chain([Field::new("ts", TIMESTAMP, false)]);
+        let fields = fields.chain(self.property_fields());
+        Arc::new(Schema::new(Vec::from_iter(fields)))
     }
 
     /// The Arrow schema of the properties.
@@ -133,10 +132,8 @@ impl GraphSchema {
         let refuse = |reason| Err(OptionError::invalid("features", reason));
         let names = self.properties.iter().map(|property| &property.name);
         let Some(index) = self.property(name) else {
-            return refuse(format!(
-                "the graph has no property {name}{}",
-                suggestion(name, names)
-            ));
+            let hint = suggestion(name, names);
+            return refuse(format!("the graph has no property {name}{hint}"));
         };
         match self.properties[index].kind {
             PropertyType::BigInt | PropertyType::Double | PropertyType::Boolean => Ok((index, 1)),
@@ -173,10 +170,8 @@ impl GraphSchema {
         let mut seen = std::collections::HashSet::new();
         for field in self.arrow_schema().fields() {
             if !seen.insert(field.name().to_lowercase()) {
-                let name = field.name();
-                return Err(Error::Invalid(format!(
-                    "two columns are named {name}; rename one"
-                )));
+                let message = format!("two columns are named {}; rename one", field.name());
+                return Err(Error::Invalid(message));
             }
         }
         Ok(())

@@ -1,19 +1,15 @@
 //! Opens a database of each released format. `tests/formats/README.md` says how they are made.
 
 use std::path::Path;
-use std::process::Command;
 
 use libtest_mimic::Trial;
 
+use crate::durability::copy;
 use crate::sandbox::{Sandbox, repository};
 
 fn opens_whole(fixture: &Path) {
     let sandbox = Sandbox::new();
-    let copy = Command::new("cp")
-        .arg("-r")
-        .args([fixture.join("db"), sandbox.path("db")])
-        .status();
-    assert!(copy.unwrap().success());
+    copy(&fixture.join("db"), &sandbox.path("db"));
     let [check, expected] = ["check.sql", "expected.csv"]
         .map(|name| std::fs::read_to_string(fixture.join(name)).unwrap());
     assert_eq!(

@@ -50,14 +50,13 @@ fn last_time(graph: &Snapshot, range: TimeRange) -> Result<Timestamp> {
     if let Some((_, last)) = graph.first_and_last(range) {
         return Ok(last);
     }
-    Err(Error::EmptyRange(
-        match graph.first_and_last(TimeRange::ALL) {
-            Some((first, last)) => format!(
-                "the range {range} holds no edges; the graph's edges lie from {first} to {last}"
-            ),
-            None => "the graph has no edges; add some with INSERT or COPY".to_owned(),
-        },
-    ))
+    let Some((first, last)) = graph.first_and_last(TimeRange::ALL) else {
+        let message = "the graph has no edges; add some with INSERT or COPY";
+        return Err(Error::EmptyRange(message.into()));
+    };
+    Err(Error::EmptyRange(format!(
+        "the range {range} holds no edges; the graph's edges lie from {first} to {last}"
+    )))
 }
 
 /// What every sampler reads.

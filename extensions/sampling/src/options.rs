@@ -1,7 +1,7 @@
 //! The options that all samplers share.
 
 use serde::{Deserialize, Serialize};
-use tidegraph_core::Span;
+use tidegraph_core::{OptionError, Span};
 
 use crate::{Result, SampleKind};
 
@@ -64,25 +64,20 @@ impl SamplerOptions {
 
     /// Fails if a value is out of bounds, whatever the graph.
     pub fn validate(&self) -> Result<()> {
-        let require = |is_valid: bool, option: &str, reason: &str| match is_valid {
-            true => Ok(()),
-            false => Err(tidegraph_core::OptionError::invalid(option, reason)),
-        };
-        require(self.batch_size > 0, "batch_size", "must be at least 1")?;
-        require(
-            self.temporal_horizon.is_none_or(|span| span > Span(0)),
-            "temporal_horizon",
-            "must be positive",
-        )?;
-        require(
-            self.temporal_samples <= MAX_PER_EDGE,
-            "temporal_samples",
-            &format!("must be at most {MAX_PER_EDGE}"),
-        )?;
-        Ok(require(
-            (1..=MAX_PER_EDGE).contains(&self.per_edge),
-            "per_edge",
-            &format!("must be from 1 to {MAX_PER_EDGE}"),
-        )?)
+        let refuse = |option, reason: String| Err(OptionError::invalid(option, reason).into());
+        if self.batch_size == 0 {
+            refuse("batch_size", "must be at least 1".into())
+        } else if self.temporal_horizon.is_some_and(|span| span <= Span(0)) {
+            refuse("temporal_horizon", "must be positive".into())
+        } else if self.temporal_samples > MAX_PER_EDGE {
+            refuse(
+                "temporal_samples",
+                format!("must be at most {MAX_PER_EDGE}"),
+            )
+        } else if !(1..=MAX_PER_EDGE).contains(&self.per_edge) {
+            refuse("per_edge", format!("must be from 1 to {MAX_PER_EDGE}"))
+        } else {
+            Ok(())
+        }
     }
 }

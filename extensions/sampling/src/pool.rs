@@ -48,11 +48,8 @@ impl<'a> Pools<'a> {
     /// The candidates for one endpoint: all nodes, unless no node has both sent and received by the
     /// end of the range.
     pub fn possible_at(&self, side: Side) -> Pool {
-        let find = || {
-            self.context
-                .graph
-                .is_two_sided_before(self.context.scope.range.end)
-        };
+        let SamplerContext { graph, scope, .. } = self.context;
+        let find = || graph.is_two_sided_before(scope.range.end);
         match self.is_two_sided.get_or_init(find) {
             true => self.at(side),
             false => self.all_nodes(),
@@ -74,11 +71,8 @@ impl<'a> Pools<'a> {
                     count += usize::from(!std::mem::replace(&mut seen[node.index()], true));
                 }
             }
-            pool.extend(
-                new_nodes[..count]
-                    .iter()
-                    .filter(|node| scope.has_node(**node)),
-            );
+            let new_nodes = new_nodes[..count].iter();
+            pool.extend(new_nodes.filter(|node| scope.has_node(**node)));
         }
         Arc::new(pool)
     }

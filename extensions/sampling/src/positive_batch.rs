@@ -40,14 +40,8 @@ impl<'a> PositiveBatch<'a> {
     /// The edges, as samples of themselves.
     #[inline]
     pub fn samples(&self) -> impl Iterator<Item = Sample> + Clone {
-        let offset = self.batch.offset;
-        let edges = self.edges.iter().enumerate();
-        edges.map(move |(index, &Edge { src, dst, ts, .. })| Sample {
-            src,
-            dst,
-            ts,
-            anchor: offset + index as u64,
-        })
+        let (offset, edges) = (self.batch.offset, self.edges.iter().enumerate());
+        edges.map(move |(index, edge)| Sample::of(edge, offset + index as u64))
     }
 
     /// The batch's edges as a set.

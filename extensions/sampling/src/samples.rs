@@ -1,15 +1,17 @@
 //! The samples of one batch, as columns.
 
-use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{BatchRange, NodeId};
+use tidegraph_core::Timestamp;
+use tidegraph_storage::{BatchRange, Edge, NodeId};
 
 use crate::SampleKind;
 
 /// The anchor of a sample that belongs to its batch and to no one edge.
 pub const NO_ANCHOR: u64 = u64::MAX;
+/// The time that marks a sample without a valid choice, until it is left out.
+pub(crate) const NO_TIME: Timestamp = Timestamp::MIN;
 
 /// The samples of one batch: sampler by sampler, and within a sampler by anchor.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Samples {
     /// The edges that they were made from.
     pub batch: BatchRange,
@@ -34,6 +36,18 @@ pub(crate) struct Sample {
     pub dst: NodeId,
     pub ts: Timestamp,
     pub anchor: u64,
+}
+
+impl Sample {
+    #[inline]
+    pub fn of(&Edge { src, dst, ts, .. }: &Edge, anchor: u64) -> Self {
+        Self {
+            src,
+            dst,
+            ts,
+            anchor,
+        }
+    }
 }
 
 impl Samples {
@@ -85,21 +99,14 @@ impl Samples {
         self.kind.resize(self.src.len(), kind);
     }
 
-    /// Removes and counts the rows from `start` on that a sampler marked as having no valid choice.
-    pub(crate) fn leave_out(&mut self, start: usize, is_marked: impl Fn(Sample) -> bool) {
+    /// Removes and counts the rows from `start` on whose time is [`NO_TIME`].
+    pub(crate) fn leave_out(&mut self, start: usize) {
         let mut end = start;
         for row in start..self.len() {
-            let (src, dst) = (self.src[row], self.dst[row]);
-            let (ts, anchor) = (self.ts[row], self.anchor[row]);
-            (self.src[end], self.dst[end]) = (src, dst);
-            (self.ts[end], self.anchor[end]) = (ts, anchor);
+            (self.src[end], self.dst[end]) = (self.src[row], self.dst[row]);
+            (self.ts[end], self.anchor[end]) = (self.ts[row], self.anchor[row]);
             self.kind[end] = self.kind[row];
-            end += usize::from(!is_marked(Sample {
-                src,
-                dst,
-                ts,
-                anchor,
-            }));
+            end += usize::from(self.ts[row] != NO_TIME);
         }
         self.left_out += (self.len() - end) as u64;
         self.truncate(end);
@@ -126,24 +133,5 @@ fn repeat_each<T: Copy>(column: &mut Vec<T>, values: impl Iterator<Item = T>, ti
             column.truncate(end);
         }),
         _ => values.for_each(|value| column.resize(column.len() + times, value)),
-    }
-}
-
-impl Default for Samples {
-    fn default() -> Self {
-        Self {
-            batch: BatchRange {
-                number: 0,
-                range: TimeRange::before(Timestamp::MIN),
-                offset: 0,
-                len: 0,
-            },
-            src: Vec::new(),
-            dst: Vec::new(),
-            ts: Vec::new(),
-            kind: Vec::new(),
-            anchor: Vec::new(),
-            left_out: 0,
-        }
     }
 }

@@ -128,10 +128,8 @@ impl RowBuffer {
 
     /// The rows as blocks, each with an equal share of the edges and of the names.
     pub fn encode(&self) -> impl ExactSizeIterator<Item = Result<Vec<u8>>> {
-        let blocks = self
-            .bytes()
-            .div_ceil(BLOCK_BYTES)
-            .clamp(1, self.len().max(1));
+        let blocks = self.bytes().div_ceil(BLOCK_BYTES);
+        let blocks = blocks.clamp(1, self.len().max(1));
         (0..blocks).map(move |block| {
             let share = |total: usize| total * block / blocks..total * (block + 1) / blocks;
             self.encode_block(share(self.len()), share(self.names.len()))
@@ -140,10 +138,9 @@ impl RowBuffer {
 
     fn encode_block(&self, edges: Range<usize>, names: Range<usize>) -> Result<Vec<u8>> {
         let names = names.map(|index| self.names.get(index));
-        let mut previous = 0;
-        let deltas = self.ts[edges.clone()]
-            .iter()
-            .map(|ts| ts.0 - std::mem::replace(&mut previous, ts.0));
+        let names = Vec::from_iter(names.map(|(side, name)| (side == Side::Dst, name)));
+        let (times, mut previous) = (self.ts[edges.clone()].iter(), 0);
+        let deltas = times.map(|ts| ts.0 - std::mem::replace(&mut previous, ts.0));
         let properties = match self.properties.is_empty() {
             true => Vec::new(),
             false => encode_properties(&map_columns(
@@ -152,9 +149,7 @@ impl RowBuffer {
             )?)?,
         };
         let block: Block = (
-            names
-                .map(|(side, name)| (side == Side::Dst, name))
-                .collect(),
+            names,
             cast_slice(&self.src[edges.clone()]),
             cast_slice(&self.dst[edges]),
             deltas.collect(),

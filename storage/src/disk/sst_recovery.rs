@@ -27,11 +27,9 @@ pub fn with_repair<T>(directory: &Directory, open: impl Fn() -> Result<T>) -> Re
     let Some(missing) = missing_table(&refusal.to_string(), &directory.rocks()) else {
         return Err(refusal);
     };
-    let files = fs::read_dir(directory.index())
-        .into_iter()
-        .flatten()
-        .flatten();
-    for staged in files.map(|file| file.path()).filter(|path| is_table(path)) {
+    let files = fs::read_dir(directory.index()).into_iter().flatten();
+    let paths = files.flatten().map(|file| file.path());
+    for staged in paths.filter(|path| is_table(path)) {
         if fs::hard_link(&staged, &missing).is_ok() {
             match open() {
                 Ok(opened) => return Ok(opened),
@@ -44,10 +42,7 @@ pub fn with_repair<T>(directory: &Directory, open: impl Fn() -> Result<T>) -> Re
 
 /// RocksDB names the file only in its message.
 fn missing_table(message: &str, rocks: &Path) -> Option<PathBuf> {
-    let names = message
-        .split(['/', ':', ' '])
-        .filter(|word| is_table(Path::new(word)));
-    names
-        .map(|name| rocks.join(name))
-        .rfind(|path| !path.exists())
+    let words = message.split(['/', ':', ' ']);
+    let mut paths = words.map(|word| rocks.join(word));
+    paths.rfind(|path| is_table(path) && !path.exists())
 }

@@ -8,7 +8,8 @@ use rayon::prelude::*;
 use roaring::RoaringBitmap;
 use tidegraph_core::{Span, Timestamp};
 
-use super::{FENCE_STRIDE, IndexSections, IndexStats, NO_POSITION, names, properties, rank_bitmap};
+use super::rank_bitmap::{self, rank, word_of};
+use super::{FENCE_STRIDE, IndexSections, IndexStats, NO_POSITION, names, properties};
 use crate::block::RowBuffer;
 use crate::{NodeId, Result};
 
@@ -24,35 +25,30 @@ impl IndexSections {
     pub fn build(rows: &RowBuffer, first_node: NodeId) -> Result<Self> {
         let parallel = rows.len() >= PARALLEL_EDGES;
         let sorted = SortedEdges::new(rows, parallel);
-        let local_ids = LocalNodeIds::new(&sorted, first_node.index() + rows.names.len());
-        let (src, dst) = local_ids
-            .endpoints
-            .as_ref()
-            .map_or((&*sorted.src, &*sorted.dst), |(src, dst)| (src, dst));
+        let node_bound = first_node.index() + rows.names.len();
+        let local_ids = LocalNodeIds::new(&sorted, node_bound);
+        let (src, dst) = (&*local_ids.src, &*local_ids.dst);
         let starts = starts(src, dst, local_ids.nodes.len());
         let by_pair = || PairLists::new(src, dst, &starts, &local_ids);
-        let by_sender = || SenderLists::new(src, dst, &starts);
+        let by_sender = || sender_lists(src, dst, &starts);
         let names = || names::build(&rows.names);
         let totals = || (roles(&local_ids.nodes, &starts), step(&sorted.ts));
-        let (mut pairs, ((senders, names), (roles, step))) = match parallel {
+        let (mut pairs, (([sent, self_loops], names), (roles, step))) = match parallel {
             true => rayon::join(by_pair, || {
                 rayon::join(|| rayon::join(by_sender, names), totals)
             }),
             false => (by_pair(), ((by_sender(), names()), totals())),
         };
         for node in starts.windows(2) {
-            chain_positions(
-                &senders.self_loops[list_range(node, SELF_LOOPS)],
-                &mut pairs.next,
-            );
+            chain_positions(&self_loops[list_range(node, SELF_LOOPS)], &mut pairs.next);
         }
         let stats = IndexStats {
             first_ts: Timestamp(sorted.ts[0]),
             last_ts: Timestamp(sorted.ts[rows.len() - 1]),
             step,
-            loops: senders.self_loops.len() as u64,
+            loops: self_loops.len() as u64,
             pairs: pairs.count,
-            dense: local_ids.endpoints.is_none(),
+            dense: local_ids.nodes.len() == node_bound,
         };
         let chunks = properties::PendingChunks::new(&rows.properties, &sorted.rows)?;
         let fences = Vec::from_iter(sorted.ts.iter().copied().step_by(FENCE_STRIDE));
@@ -66,9 +62,9 @@ impl IndexSections {
             local_ids.nodes.into(),
             local_ids.ranks.into(),
             starts.into_flattened().into(),
-            senders.sent.into(),
+            sent.into(),
             pairs.received.into(),
-            senders.self_loops.into(),
+            self_loops.into(),
             pairs.position.into(),
             pairs.dst.into(),
         ];
@@ -133,53 +129,39 @@ fn shared<T: Pod + Send + Sync>(column: &Arc<Vec<T>>) -> Buffer {
 struct LocalNodeIds {
     nodes: Vec<u32>,
     ranks: Vec<u64>,
-    /// Each edge's endpoints as local ids; `None` if those equal the internal ids.
-    endpoints: Option<(Vec<u32>, Vec<u32>)>,
+    /// Each edge's endpoints as local ids.
+    src: ScalarBuffer<u32>,
+    dst: ScalarBuffer<u32>,
 }
 
 impl LocalNodeIds {
     fn new(edges: &SortedEdges, node_bound: usize) -> Self {
-        let all_endpoints = || edges.src.iter().chain(edges.dst.iter());
-        if node_bound > 32 * edges.ts.len() {
-            let mut nodes = Vec::from_iter(all_endpoints().copied());
+        fn translate(edges: &SortedEdges, to: impl Fn(u32) -> u32) -> [ScalarBuffer<u32>; 2] {
+            [&edges.src, &edges.dst].map(|nodes| nodes.iter().map(|node| to(*node)).collect())
+        }
+        let endpoints = edges.src.iter().chain(edges.dst.iter()).copied();
+        let (mut nodes, mut ranks) = (Vec::new(), Vec::new());
+        let [src, dst] = if node_bound > 32 * edges.ts.len() {
+            nodes.extend(endpoints);
             nodes.sort_unstable();
             nodes.dedup();
-            let endpoints = Self::translate(edges, |node| {
-                nodes.partition_point(|other| *other < node) as u32
-            });
-            let ranks = Vec::new();
-            return Self {
-                nodes,
-                ranks,
-                endpoints,
-            };
-        }
-        let ranks = rank_bitmap::build(all_endpoints().copied(), node_bound);
-        let nodes = rank_bitmap::members(&ranks);
-        if nodes.len() == node_bound {
-            let (ranks, endpoints) = (Vec::new(), None);
-            return Self {
-                nodes,
-                ranks,
-                endpoints,
-            };
-        }
-        let endpoints = Self::translate(edges, |node| {
-            rank_bitmap::rank(ranks[rank_bitmap::word_of(node)], node)
-        });
+            translate(edges, |node| nodes.partition_point(|it| *it < node) as u32)
+        } else {
+            ranks = rank_bitmap::build(endpoints, node_bound);
+            nodes = rank_bitmap::members(&ranks);
+            if nodes.len() == node_bound {
+                ranks.clear();
+                [edges.src.clone(), edges.dst.clone()]
+            } else {
+                translate(edges, |node| rank(ranks[word_of(node)], node))
+            }
+        };
         Self {
             nodes,
             ranks,
-            endpoints,
+            src,
+            dst,
         }
-    }
-
-    fn translate(
-        edges: &SortedEdges,
-        local_id: impl Fn(u32) -> u32,
-    ) -> Option<(Vec<u32>, Vec<u32>)> {
-        let local_ids = |endpoints: &[u32]| endpoints.iter().map(|node| local_id(*node)).collect();
-        Some((local_ids(&edges.src), local_ids(&edges.dst)))
     }
 }
 
@@ -224,27 +206,15 @@ impl InsertOffsets {
     }
 }
 
-struct SenderLists {
-    sent: Vec<u32>,
-    self_loops: Vec<u32>,
-}
-
-impl SenderLists {
-    fn new(src: &[u32], dst: &[u32], starts: &[[u32; 3]]) -> Self {
-        let (mut sent_offsets, mut loop_offsets) = (
-            InsertOffsets::new(starts, SENT),
-            InsertOffsets::new(starts, SELF_LOOPS),
-        );
-        let (mut sent, mut self_loops) =
-            (vec![0; sent_offsets.total()], vec![0; loop_offsets.total()]);
-        for (position, (&src, &dst)) in (0..).zip(src.iter().zip(dst)) {
-            match src == dst {
-                true => self_loops[loop_offsets.next_offset(src)] = position,
-                false => sent[sent_offsets.next_offset(src)] = position,
-            }
-        }
-        Self { sent, self_loops }
+/// The lists of sent edges and of self-loops.
+fn sender_lists(src: &[u32], dst: &[u32], starts: &[[u32; 3]]) -> [Vec<u32>; 2] {
+    let mut offsets = [SENT, SELF_LOOPS].map(|list| InsertOffsets::new(starts, list));
+    let mut lists = offsets.each_ref().map(|offsets| vec![0; offsets.total()]);
+    for (position, (&src, &dst)) in (0..).zip(src.iter().zip(dst)) {
+        let list = usize::from(src == dst);
+        lists[list][offsets[list].next_offset(src)] = position;
     }
+    lists
 }
 
 /// Two stable counting sorts, by receiver and then by sender, leave the edges in order of pair.
@@ -316,9 +286,7 @@ fn roles(nodes: &[u32], starts: &[[u32; 3]]) -> [Buffer; 3] {
         let members = members.filter_map(|(node, starts)| has_role(starts).then_some(*node));
         let bitmap = RoaringBitmap::from_sorted_iter(members).expect("the nodes ascend");
         let mut bytes = Vec::with_capacity(bitmap.serialized_size());
-        bitmap
-            .serialize_into(&mut bytes)
-            .expect("writing to memory cannot fail");
+        (bitmap.serialize_into(&mut bytes)).expect("writing to memory cannot fail");
         bytes.into()
     })
 }

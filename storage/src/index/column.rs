@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::buffer::{Buffer, ScalarBuffer};
-use arrow::datatypes::ArrowNativeType;
+use arrow::datatypes::{ArrowNativeType, ToByteSlice};
 
 use crate::Result;
 
@@ -16,20 +16,15 @@ pub(super) fn checksums(section: &[u8]) -> Vec<u32> {
     section.chunks(PAGE_BYTES).map(crc32fast::hash).collect()
 }
 
+type Rebuild = Box<dyn Fn() -> Result<Vec<Buffer>> + Send + Sync>;
+
 /// A second copy of an index's sections, rebuilt from the blocks when a page is found damaged.
-pub(super) struct Repair {
-    rebuild: Box<dyn Fn() -> Result<Vec<Buffer>> + Send + Sync>,
+struct Repair {
+    rebuild: Rebuild,
     sections: OnceLock<Vec<Buffer>>,
 }
 
 impl Repair {
-    pub fn new(rebuild: impl Fn() -> Result<Vec<Buffer>> + Send + Sync + 'static) -> Self {
-        Self {
-            rebuild: Box::new(rebuild),
-            sections: OnceLock::new(),
-        }
-    }
-
     /// Look-ups cannot fail, so if the blocks are damaged too, this unwinds with the error.
     fn section(&self, number: usize) -> Buffer {
         let rebuild = || {
@@ -39,10 +34,8 @@ impl Repair {
             std::thread::scope(|scope| scope.spawn(|| pool.install(&self.rebuild)).join())
                 .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };
-        let unwind = |error| std::panic::resume_unwind(Box::new(error));
-        self.sections
-            .get_or_init(|| rebuild().unwrap_or_else(unwind))[number]
-            .clone()
+        let rebuild = || rebuild().unwrap_or_else(|error| error.unwind());
+        self.sections.get_or_init(rebuild)[number].clone()
     }
 }
 
@@ -60,9 +53,10 @@ impl SectionReader {
         Self(Vec::from_iter(sections.into_iter().map(|bytes| (bytes, None))).into_iter())
     }
 
-    pub fn checked(sections: Vec<(Buffer, Vec<u32>)>, repair: Arc<Repair>) -> Self {
-        let checked = sections.into_iter().enumerate();
-        let checked = checked.map(|(section, (bytes, checksums))| {
+    pub fn mapped(mapped: Vec<(Buffer, Vec<u32>)>, rebuild: Rebuild) -> Self {
+        let sections = OnceLock::new();
+        let repair = Arc::new(Repair { rebuild, sections });
+        let checked = (0..).zip(mapped).map(|(section, (bytes, checksums))| {
             let verifier = PageVerifier {
                 checksums,
                 repair: repair.clone(),
@@ -85,6 +79,7 @@ impl SectionReader {
             all_verified: verifier.is_none().into(),
             values: bytes.into(),
             verifier,
+            is_valid: |_| true,
             repaired: OnceLock::new(),
         }
     }
@@ -96,6 +91,8 @@ pub(crate) struct Column<T: ArrowNativeType> {
     verified: Box<[AtomicBool]>,
     all_verified: AtomicBool,
     verifier: Option<PageVerifier>,
+    /// A check of each mapped page, beside its checksum.
+    pub(super) is_valid: fn(&[T]) -> bool,
     repaired: OnceLock<ScalarBuffer<T>>,
 }
 
@@ -179,10 +176,10 @@ impl<T: ArrowNativeType> Column<T> {
             return repaired;
         }
         let verifier = self.verifier.as_ref().expect("unguarded pages start sound");
-        let bytes = self.values.inner().as_slice();
         for page in pages.filter(|page| !self.verified[*page].load(Ordering::Relaxed)) {
-            let end = bytes.len().min((page + 1) * PAGE_BYTES);
-            if crc32fast::hash(&bytes[page * PAGE_BYTES..end]) != verifier.checksums[page] {
+            let values = &self.values[page * Self::PAGE..self.len().min((page + 1) * Self::PAGE)];
+            let checksum = crc32fast::hash(values.to_byte_slice());
+            if checksum != verifier.checksums[page] || !(self.is_valid)(values) {
                 let rebuilt = verifier.repair.section(verifier.section);
                 return self.repaired.get_or_init(|| rebuilt.into());
             }

@@ -12,7 +12,7 @@ mod properties;
 mod rank_bitmap;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use arrow::buffer::Buffer;
 use roaring::RoaringBitmap;
@@ -21,7 +21,8 @@ use tidegraph_core::{Span, TimeRange, Timestamp};
 
 use crate::catalog::SegmentMeta;
 use crate::{AdjacencyKey, NodeId, Result};
-use column::{Column, Repair, SectionReader};
+pub(crate) use column::Column;
+use column::SectionReader;
 pub(crate) use file::{IndexFile, map};
 pub(crate) use names::NameIndex;
 pub(crate) use pair_search::keep_from;
@@ -103,28 +104,25 @@ pub(crate) struct SegmentIndex {
 pub(crate) type Lists<'a> = [&'a [u32]; 3];
 
 impl SegmentIndex {
-    pub fn in_memory(segment: SegmentMeta, parts: IndexSections) -> Result<Self> {
-        let sections = SectionReader::in_memory(parts.sections().collect::<Result<_>>()?);
-        Ok(Self::new(segment, parts.stats, sections))
+    pub fn in_memory(meta: SegmentMeta, built: IndexSections) -> Result<Self> {
+        let sections = SectionReader::in_memory(built.sections().collect::<Result<_>>()?);
+        Ok(Self::new(meta, built.stats, sections))
     }
 
     /// An index over a mapped file. `rebuild` is called if a page is found damaged.
     pub fn mapped(
-        segment: SegmentMeta,
+        meta: SegmentMeta,
         file: IndexFile,
         rebuild: impl Fn() -> Result<IndexSections> + Send + Sync + 'static,
     ) -> Self {
-        let repair = Arc::new(Repair::new(move || rebuild()?.sections().collect()));
-        Self::new(
-            segment,
-            file.stats,
-            SectionReader::checked(file.sections, repair),
-        )
+        let rebuild = Box::new(move || rebuild()?.sections().collect());
+        let sections = SectionReader::mapped(file.sections, rebuild);
+        Self::new(meta, file.stats, sections)
     }
 
-    fn new(segment: SegmentMeta, stats: IndexStats, mut sections: SectionReader) -> Self {
+    fn new(meta: SegmentMeta, stats: IndexStats, mut sections: SectionReader) -> Self {
         Self {
-            meta: segment,
+            meta,
             stats,
             ts: sections.take(),
             src: sections.take(),
@@ -142,7 +140,7 @@ impl SegmentIndex {
             pair_position: sections.take(),
             pair_dst: sections.take(),
             roles: std::array::from_fn(|_| sections.take()),
-            names: NameIndex::new(NodeId(segment.first_node), &mut sections),
+            names: NameIndex::new(NodeId(meta.first_node), &mut sections),
             properties: PropertyChunks::new(sections),
         }
     }
@@ -155,10 +153,8 @@ impl SegmentIndex {
     /// The row id of an edge. Most segments were inserted in time order, which saves a read.
     #[inline]
     pub fn row(&self, position: u32) -> u64 {
-        let in_order = self
-            .is_in_row_order
-            .get_or_init(|| self.rows.all().is_sorted());
-        let row = match in_order {
+        let is_sorted = || self.rows.all().is_sorted();
+        let row = match self.is_in_row_order.get_or_init(is_sorted) {
             true => position,
             false => self.rows.get(position as usize),
         };
@@ -271,11 +267,7 @@ impl SegmentIndex {
     /// The positions of the edges that `key` picks.
     #[inline(always)]
     pub fn select(&self, key: AdjacencyKey) -> &[u32] {
-        let (AdjacencyKey::Sent(node)
-        | AdjacencyKey::Received(node)
-        | AdjacencyKey::SelfLoops(node)
-        | AdjacencyKey::Pair(node, _)) = key;
-        let Some([sent, received, self_loops]) = self.list_ranges(node) else {
+        let Some([sent, received, self_loops]) = self.list_ranges(key.node()) else {
             return &[];
         };
         match key {

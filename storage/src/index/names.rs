@@ -2,6 +2,7 @@
 
 use arrow::array::{ByteView, MAX_INLINE_VIEW_LEN, make_view};
 use arrow::buffer::Buffer;
+use arrow::datatypes::ToByteSlice;
 
 use super::column::{Column, SectionReader};
 use crate::block::Names;
@@ -60,11 +61,20 @@ fn probes(name: &str, slots: usize) -> impl Iterator<Item = usize> {
     (start..start + slots).map(move |slot| slot & (slots - 1))
 }
 
+/// Whether the text that is inline in `view`, if any, is UTF-8.
+fn is_inline_text_valid(view: &u128) -> bool {
+    const HIGH_BITS: u128 = 0x8080_8080_8080_8080_8080_8080 << 32;
+    let inline = || view.to_byte_slice()[4..].get(..*view as u32 as usize);
+    view & HIGH_BITS == 0 || inline().is_none_or(|text| str::from_utf8(text).is_ok())
+}
+
 impl NameIndex {
     pub(super) fn new(first: NodeId, sections: &mut SectionReader) -> Self {
+        let mut views = sections.take();
+        views.is_valid = |views| views.iter().all(is_inline_text_valid);
         Self {
             first,
-            views: sections.take(),
+            views,
             text: sections.take(),
             integers: sections.take(),
             sides: sections.take(),

@@ -3,16 +3,18 @@
 use std::ops::Range;
 
 use arrow::array::{
-    Array, ArrayRef, TimestampMicrosecondArray, UInt32Array, UInt64Array, new_empty_array,
+    ArrayRef, TimestampMicrosecondArray, UInt32Array, UInt64Array, new_empty_array,
 };
+use arrow::buffer::ScalarBuffer;
 use arrow::compute::interleave;
+use arrow::datatypes::ArrowNativeType;
 use hashbrown::HashMap;
 use tidegraph_core::TimeRange;
 
 use super::Snapshot;
 use super::cursor::MIN_SLICE_EDGES;
 use crate::block::padded;
-use crate::index::CHUNK_ROWS;
+use crate::index::{CHUNK_ROWS, Column, SegmentIndex};
 use crate::{Edge, EdgeId, Result};
 
 /// Some edges of a snapshot, whose columns are made only when asked for.
@@ -45,81 +47,56 @@ impl EdgeColumns {
 
     /// The senders' internal ids.
     pub fn src(&self) -> UInt32Array {
-        match &self.rows {
-            Selection::Contiguous(segment, positions) => UInt32Array::new(
-                self.snapshot.segments()[*segment]
-                    .src
-                    .share(positions.clone()),
-                None,
-            ),
-            Selection::Scattered(edges) => edges
-                .iter()
-                .map(|edge| edge.src.0)
-                .collect::<Vec<_>>()
-                .into(),
-        }
+        UInt32Array::new(self.values(|index| &index.src, |edge| edge.src.0), None)
     }
 
     /// The receivers' internal ids.
     pub fn dst(&self) -> UInt32Array {
-        match &self.rows {
-            Selection::Contiguous(segment, positions) => UInt32Array::new(
-                self.snapshot.segments()[*segment]
-                    .dst
-                    .share(positions.clone()),
-                None,
-            ),
-            Selection::Scattered(edges) => edges
-                .iter()
-                .map(|edge| edge.dst.0)
-                .collect::<Vec<_>>()
-                .into(),
-        }
+        UInt32Array::new(self.values(|index| &index.dst, |edge| edge.dst.0), None)
     }
 
     /// The times.
     pub fn ts(&self) -> TimestampMicrosecondArray {
-        let values = match &self.rows {
-            Selection::Contiguous(segment, positions) => self.snapshot.segments()[*segment]
-                .ts
-                .share(positions.clone()),
-            Selection::Scattered(edges) => edges.iter().map(|edge| edge.ts.0).collect(),
-        };
-        TimestampMicrosecondArray::new(values, None)
+        TimestampMicrosecondArray::new(self.values(|index| &index.ts, |edge| edge.ts.0), None)
     }
 
     /// The [row ids](Snapshot::row_id).
     pub fn row_ids(&self) -> UInt64Array {
-        match &self.rows {
-            Selection::Contiguous(segment, positions) => {
-                let segment = &self.snapshot.segments()[*segment];
-                let rows = segment.rows.slice(positions.clone()).iter();
-                UInt64Array::from_iter_values(
-                    rows.map(|row| segment.meta.first_row + u64::from(*row)),
-                )
+        let row_id = |id| self.snapshot.row_id(id);
+        UInt64Array::from_iter_values(match &self.rows {
+            Selection::Contiguous(ordinal, positions) => {
+                let id = |position| EdgeId::new(*ordinal as u32, position as u32);
+                Vec::from_iter(positions.clone().map(id).map(row_id))
             }
-            Selection::Scattered(edges) => UInt64Array::from_iter_values(
-                edges.iter().map(|edge| self.snapshot.row_id(edge.id)),
-            ),
-        }
+            Selection::Scattered(edges) => edges.iter().map(|edge| row_id(edge.id)).collect(),
+        })
     }
 
     /// The values of the property with this index in the schema.
     pub fn property(&self, property: usize) -> Result<ArrayRef> {
         match &self.rows {
-            Selection::Contiguous(segment, positions) => {
-                let chunk = self.snapshot.segments()[*segment]
-                    .properties
-                    .chunk(positions.start / CHUNK_ROWS);
-                padded(
-                    &chunk
-                        .column(property)
-                        .slice(positions.start % CHUNK_ROWS, positions.len()),
-                )
+            Selection::Contiguous(ordinal, positions) => {
+                let chunks = &self.snapshot.segments()[*ordinal].properties;
+                let values = chunks.chunk(positions.start / CHUNK_ROWS).column(property);
+                padded(&values.slice(positions.start % CHUNK_ROWS, positions.len()))
             }
-            Selection::Scattered(edges) => self
-                .snapshot
-                .property(property, edges.iter().map(|edge| edge.id)),
+            Selection::Scattered(edges) => {
+                let ids = edges.iter().map(|edge| edge.id);
+                self.snapshot.property(property, ids)
+            }
+        }
+    }
+
+    fn values<T: ArrowNativeType>(
+        &self,
+        column: impl Fn(&SegmentIndex) -> &Column<T>,
+        field: impl Fn(&Edge) -> T,
+    ) -> ScalarBuffer<T> {
+        match &self.rows {
+            Selection::Contiguous(ordinal, positions) => {
+                column(&self.snapshot.segments()[*ordinal]).share(positions.clone())
+            }
+            Selection::Scattered(edges) => edges.iter().map(field).collect(),
         }
     }
 }
@@ -165,26 +142,19 @@ impl Snapshot {
         property: usize,
         edges: impl Iterator<Item = EdgeId>,
     ) -> Result<ArrayRef> {
-        let mut chunks: Vec<&dyn Array> = Vec::new();
-        let mut chunk_indexes = HashMap::new();
+        let (mut chunks, mut chunk_indexes) = (Vec::new(), HashMap::new());
         let rows = Vec::from_iter(edges.map(|edge| {
-            let (segment, position) = (edge.segment as usize, edge.position as usize);
-            let chunk = position / CHUNK_ROWS;
-            let chunk_index = chunk_indexes.entry((segment, chunk)).or_insert_with(|| {
-                chunks.push(
-                    self.segments()[segment]
-                        .properties
-                        .chunk(chunk)
-                        .column(property),
-                );
+            let (ordinal, chunk) = (edge.segment as usize, edge.position as usize / CHUNK_ROWS);
+            let chunk_index = chunk_indexes.entry((ordinal, chunk)).or_insert_with(|| {
+                let batch = self.segments()[ordinal].properties.chunk(chunk);
+                chunks.push(batch.column(property).as_ref());
                 chunks.len() - 1
             });
-            (*chunk_index, position % CHUNK_ROWS)
+            (*chunk_index, edge.position as usize % CHUNK_ROWS)
         }));
+        let kind = self.schema().properties[property].kind;
         match rows.is_empty() {
-            true => Ok(new_empty_array(
-                &self.schema().properties[property].kind.data_type(),
-            )),
+            true => Ok(new_empty_array(&kind.data_type())),
             false => padded(&interleave(&chunks, &rows)?),
         }
     }

@@ -26,14 +26,8 @@ impl<'a> EdgeChunk<'a> {
     pub fn endpoints(&self, side: Side) -> Cow<'a, [NodeId]> {
         let mut endpoints = Cow::from(self.contiguous.endpoints(side));
         if !self.merged.is_empty() {
-            let end = |edge: &Edge| {
-                if side == Side::Src {
-                    edge.src
-                } else {
-                    edge.dst
-                }
-            };
-            endpoints.to_mut().extend(self.merged.iter().map(end));
+            let endpoint = |edge: &Edge| [edge.src, edge.dst][side as usize];
+            endpoints.to_mut().extend(self.merged.iter().map(endpoint));
         }
         endpoints
     }
@@ -55,21 +49,15 @@ pub(super) struct SegmentSlice<'a> {
 
 impl<'a> SegmentSlice<'a> {
     fn endpoints(&self, side: Side) -> &'a [NodeId] {
-        let column = if side == Side::Src {
-            &self.segment.src
-        } else {
-            &self.segment.dst
-        };
+        let column = [&self.segment.src, &self.segment.dst][side as usize];
         cast_slice(column.slice(self.positions.clone()))
     }
 
     #[inline]
     fn edges(&self) -> impl Iterator<Item = Edge> + use<'a> {
         let (segment, times) = (self.ordinal, self.segment.ts.slice(self.positions.clone()));
-        let columns = times
-            .iter()
-            .zip(self.endpoints(Side::Src))
-            .zip(self.endpoints(Side::Dst));
+        let [src, dst] = [Side::Src, Side::Dst].map(|side| self.endpoints(side));
+        let columns = times.iter().zip(src).zip(dst);
         let rows = columns.zip(self.positions.start as u32..self.positions.end as u32);
         rows.map(move |(((&ts, &src), &dst), position)| {
             let (ts, id) = (Timestamp(ts), EdgeId { segment, position });
@@ -85,7 +73,7 @@ impl<'a> SegmentSlice<'a> {
 }
 
 /// A batch of edges, extended to the end of its last timestamp.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct BatchRange {
     /// Its index among the batches of the range.
     pub number: u64,
@@ -131,12 +119,10 @@ impl<'a> Cursor<'a> {
         if let Some(second) = second {
             length = gallop(length, |step| (rest.time(step), first) < second);
         }
-        let positions = rest.positions.start..rest.positions.start + length;
-        rest.positions.start = positions.end;
-        Some(SegmentSlice {
-            positions,
-            ..rest.clone()
-        })
+        let mut slice = rest.clone();
+        rest.positions.start += length;
+        slice.positions.end = rest.positions.start;
+        Some(slice)
     }
 
     /// Skips the next `count` edges, or all if there are fewer, without reading each. Returns their

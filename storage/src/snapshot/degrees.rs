@@ -30,11 +30,7 @@ impl Snapshot {
             last: Timestamp::MIN,
         }));
         let mut extremes = Vec::with_capacity(all.len());
-        for segment in self
-            .segments()
-            .iter()
-            .filter(|segment| segment.overlaps(range))
-        {
+        for (_, segment) in self.segments_in(range) {
             let inside = segment.positions(range);
             for (row, degrees) in all.iter_mut().enumerate() {
                 let Some(lists) = segment.lists(degrees.node) else {

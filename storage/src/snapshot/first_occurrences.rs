@@ -68,8 +68,7 @@ impl Snapshot {
 
     /// For each segment, which of its edges before the end of `range` are the first of their pair.
     fn first_occurrence_masks(&self, range: TimeRange) -> Vec<BooleanBuffer> {
-        let starts_in_time = |(_, segment): &WithOrdinal| segment.stats.first_ts < range.end;
-        let segments = Vec::from_iter(self.enumerate_segments().filter(starts_in_time));
+        let segments = Vec::from_iter(self.segments_in(TimeRange::before(range.end)));
         let senders = later_senders(&segments);
         let tasks = senders.par_chunks(SENDERS_PER_TASK);
         let repeated = tasks.map(|senders| self.repeated_positions(&segments, senders));

@@ -30,12 +30,6 @@ pub struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    #[inline]
-    fn segments(self, range: TimeRange) -> impl DoubleEndedIterator<Item = WithOrdinal<'a>> {
-        let segments = self.snapshot.enumerate_segments();
-        segments.filter(move |(_, segment)| segment.overlaps(range))
-    }
-
     /// The part of each segment's list that is at or after `start` and strictly before `end`.
     #[inline]
     fn lists_between(
@@ -43,7 +37,7 @@ impl<'a> Timeline<'a> {
         start: Cutoff,
         end: Cutoff,
     ) -> impl Iterator<Item = (WithOrdinal<'a>, &'a [u32])> {
-        let segments = self.segments(TimeRange::new(start.ts, end.ts));
+        let segments = self.snapshot.segments_in(TimeRange::new(start.ts, end.ts));
         segments.map(move |segment| {
             let list = segment.1.select(self.key);
             let list = &list[..end.count_in(segment, list)];
@@ -72,7 +66,7 @@ impl<'a> Timeline<'a> {
     #[inline]
     pub fn first(self, range: TimeRange) -> Option<Timestamp> {
         let mut first = range.end;
-        for (_, segment) in self.segments(range) {
+        for (_, segment) in self.snapshot.segments_in(range) {
             if segment.stats.first_ts < first {
                 let list = segment.select(self.key);
                 let position = list.get(segment.count_before(list, range.start));
@@ -92,7 +86,7 @@ impl<'a> Timeline<'a> {
     #[inline]
     pub fn last_before<'b>(self, end: impl Into<Cutoff<'b>>) -> Option<Timestamp> {
         let (end, mut last) = (end.into(), None);
-        for (ordinal, segment) in self.segments(TimeRange::before(end.ts)).rev() {
+        for (ordinal, segment) in self.snapshot.segments_in(TimeRange::before(end.ts)).rev() {
             if last < Some(segment.stats.last_ts) {
                 let list = segment.select(self.key);
                 let position = list[..end.count_in((ordinal, segment), list)].last();
@@ -106,20 +100,15 @@ impl<'a> Timeline<'a> {
     #[inline]
     pub fn recent<'b>(self, end: impl Into<Cutoff<'b>>, k: usize, newest: &mut Vec<Edge>) {
         let end = end.into();
-        let (node, is_sender) = match self.key {
-            AdjacencyKey::Received(node) => (node, false),
-            AdjacencyKey::Sent(node)
-            | AdjacencyKey::SelfLoops(node)
-            | AdjacencyKey::Pair(node, _) => (node, true),
-        };
+        let is_sender = !matches!(self.key, AdjacencyKey::Received(_));
         newest.clear();
-        for segment in self.segments(TimeRange::before(end.ts)).rev() {
+        for segment in self.snapshot.segments_in(TimeRange::before(end.ts)).rev() {
             if could_improve(newest, k, segment.1)
                 && let list @ [_, ..] = segment.1.select(self.key)
             {
                 let earlier = list[..end.count_in(segment, list)].iter().rev();
                 let earlier = earlier.map(|position| (*position, is_sender));
-                merge_newest(newest, k, segment, node, earlier);
+                merge_newest(newest, k, segment, self.key.node(), earlier);
             }
         }
     }
@@ -173,16 +162,13 @@ impl Snapshot {
                 Direction::In => [&[], received, self_loops],
                 Direction::Both => [sent, received, self_loops],
             };
-            let [mut sent, mut received, mut self_loops] = end.cut((ordinal, segment), lists);
+            let mut lists = end.cut((ordinal, segment), lists);
             let descending = std::iter::from_fn(|| {
                 // Each list's last position plus one, so that an empty list is never the latest.
                 let last = |list: &[u32]| list.last().map_or(0, |at| at + 1);
-                let lasts = [last(sent), last(received), last(self_loops)];
+                let lasts = [last(lists[0]), last(lists[1]), last(lists[2])];
                 let latest = lasts[0].max(lasts[1]).max(lasts[2]);
-                for (list, last) in [&mut sent, &mut received, &mut self_loops]
-                    .into_iter()
-                    .zip(lasts)
-                {
+                for (list, last) in lists.iter_mut().zip(lasts) {
                     *list = &list[..list.len().saturating_sub(usize::from(last == latest))];
                 }
                 Some((latest.checked_sub(1)?, latest != lasts[1]))
@@ -193,15 +179,9 @@ impl Snapshot {
 
     /// Every self-loop in `range`, in no particular order.
     pub fn self_loops(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
-        let segments = self
-            .enumerate_segments()
-            .filter(move |(_, segment)| segment.overlaps(range));
-        segments.flat_map(move |(ordinal, segment)| {
-            let inside = segment.positions(range);
-            let loops = segment
-                .all_self_loops()
-                .iter()
-                .filter(move |at| inside.contains(at));
+        self.segments_in(range).flat_map(move |(ordinal, segment)| {
+            let (inside, loops) = (segment.positions(range), segment.all_self_loops());
+            let loops = loops.iter().filter(move |at| inside.contains(at));
             loops.map(move |position| edge_at(ordinal, segment, *position))
         })
     }
@@ -210,10 +190,8 @@ impl Snapshot {
 /// Whether `segment`, which precedes the segments of `newest`, may hold one of the last `k`.
 #[inline]
 fn could_improve(newest: &[Edge], k: usize, segment: &SegmentIndex) -> bool {
-    newest.len() < k
-        || newest
-            .last()
-            .is_some_and(|edge| edge.ts < segment.stats.last_ts)
+    let is_older = |edge: &Edge| edge.ts < segment.stats.last_ts;
+    newest.len() < k || newest.last().is_some_and(is_older)
 }
 
 /// Keeps the newest `k` of `newest` and of the edges of `node` at the `descending` positions. Each
@@ -242,11 +220,7 @@ fn merge_newest(
         (edge.src, edge.dst) = endpoints(is_sender, NodeId(others.get(position as usize)));
         edge.ts = segment.time(position);
     }
-    if existing > 0
-        && newest
-            .get(existing)
-            .is_some_and(|edge| *edge > newest[existing - 1])
-    {
+    if 0 < existing && existing < newest.len() && newest[existing] > newest[existing - 1] {
         newest.sort_unstable_by(|left, right| right.cmp(left));
     }
     newest.truncate(k);

@@ -12,6 +12,7 @@ mod resolved_time;
 mod structure;
 mod summary;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use roaring::RoaringBitmap;
@@ -79,6 +80,13 @@ impl Snapshot {
         segments.map(|(ordinal, segment)| (ordinal as u32, &**segment))
     }
 
+    /// The segments whose times overlap `range`.
+    #[inline]
+    fn segments_in(&self, range: TimeRange) -> impl DoubleEndedIterator<Item = WithOrdinal<'_>> {
+        let segments = self.enumerate_segments();
+        segments.filter(move |(_, segment)| segment.overlaps(range))
+    }
+
     /// The graph's columns and settings.
     pub fn schema(&self) -> &GraphSchema {
         &self.0.schema
@@ -112,26 +120,17 @@ impl Snapshot {
 
     /// The times of the first and the last edge in `range`.
     pub fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
-        let bounds = self.segments().iter().filter_map(|segment| {
-            let positions = segment.positions(range);
-            (!positions.is_empty()).then(|| {
-                (
-                    segment.time(positions.start),
-                    segment.time(positions.end - 1),
-                )
-            })
+        let bounds = self.segments_in(range).filter_map(|(_, segment)| {
+            let Range { start, end } = segment.positions(range);
+            (start < end).then(|| (segment.time(start), segment.time(end - 1)))
         });
-        bounds.reduce(|(first, last), segment| (first.min(segment.0), last.max(segment.1)))
+        bounds.reduce(|left, right| (left.0.min(right.0), left.1.max(right.1)))
     }
 
     /// The time just after the newest edge, at which every edge is history.
     pub fn now(&self) -> Timestamp {
-        let newest = self
-            .segments()
-            .iter()
-            .map(|segment| segment.stats.last_ts)
-            .max();
-        newest.map_or(Timestamp(0), Timestamp::next)
+        let bounds = self.first_and_last(TimeRange::ALL);
+        bounds.map_or(Timestamp(0), |(_, last)| last.next())
     }
 
     /// The edge with this id, which must come from this snapshot.

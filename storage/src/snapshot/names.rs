@@ -7,7 +7,7 @@ use arrow::buffer::Buffer;
 
 use super::Snapshot;
 use crate::index::NameIndex;
-use crate::{IdType, NodeId, Side};
+use crate::{Error, IdType, NodeId, Side};
 
 impl Snapshot {
     /// The node with this id, if it has an edge. `side` matters only in a bipartite graph.
@@ -29,7 +29,7 @@ impl Snapshot {
     /// A node's id as text. The node must belong to the graph.
     pub fn name(&self, node: NodeId) -> &str {
         let bytes = self.name_index(node).bytes(node);
-        std::str::from_utf8(bytes).expect("names are stored from text")
+        str::from_utf8(bytes).unwrap_or_else(|_| invalid_name())
     }
 
     /// The side that a node of a bipartite graph is on.
@@ -55,18 +55,12 @@ impl Snapshot {
         /// Few enough addresses to stay in the L1 cache.
         const CHUNK_SIZE: usize = 1024;
         if let [only] = self.segments() {
-            return nodes
-                .iter()
-                .map(|node| *locate(&only.names, *node))
-                .collect();
+            return Vec::from_iter(nodes.iter().map(|node| *locate(&only.names, *node)));
         }
+        let locate = |node: &NodeId| locate(self.name_index(*node), *node);
         let (mut values, mut locations) = (Vec::with_capacity(nodes.len()), Vec::new());
         for nodes in nodes.chunks(CHUNK_SIZE) {
-            locations.extend(
-                nodes
-                    .iter()
-                    .map(|node| locate(self.name_index(*node), *node)),
-            );
+            locations.extend(nodes.iter().map(locate));
             values.extend(locations.drain(..).copied());
         }
         values
@@ -81,16 +75,20 @@ impl Snapshot {
         for (view, node) in views.iter_mut().zip(nodes) {
             if *view as u32 > MAX_INLINE_VIEW_LEN {
                 if text.len() > MAX_BUFFER_BYTES {
-                    buffers.push(std::mem::take(&mut text).into());
+                    buffers.push(validated(std::mem::take(&mut text)));
                 }
                 let name = self.name_index(*node).bytes(*node);
+                // A name in valid text is valid itself if it starts at a character.
+                if name[0] & 0xc0 == 0x80 {
+                    invalid_name();
+                }
                 *view = make_view(name, buffers.len() as u32, text.len() as u32);
                 text.extend_from_slice(name);
             }
         }
-        buffers.extend((!text.is_empty()).then(|| text.into()));
-        // SAFETY: every view was made by `make_view` from a whole `str`, either just now, over the
-        // buffer that it names, or by the run builder, inline, and has passed its checksum since.
+        buffers.extend((!text.is_empty()).then(|| validated(text)));
+        // SAFETY: each long view was made just now, over UTF-8 that was validated above. The text
+        // of each inline view was validated when its page was first read.
         unsafe { StringViewArray::new_unchecked(views.into(), buffers.into(), None) }
     }
 
@@ -98,4 +96,14 @@ impl Snapshot {
     fn name_index(&self, node: NodeId) -> &NameIndex {
         &self.segments()[self.0.name_ends.partition_point(|end| *end <= node.0)].names
     }
+}
+
+fn validated(text: Vec<u8>) -> Buffer {
+    let text = String::from_utf8(text).unwrap_or_else(|_| invalid_name());
+    text.into_bytes().into()
+}
+
+fn invalid_name() -> ! {
+    Error::Invalid("an index holds an id that is not UTF-8; CHECK DATABASE rebuilds it".into())
+        .unwind()
 }

@@ -81,10 +81,7 @@ impl Snapshot {
         mut visit: impl FnMut(Timestamp),
     ) -> bool {
         let range = TimeRange::new(edge.ts.next(), end);
-        for (ordinal, segment) in self
-            .enumerate_segments()
-            .filter(|(_, segment)| segment.overlaps(range))
-        {
+        for (ordinal, segment) in self.segments_in(range) {
             let mut position = match ordinal == edge.id.segment {
                 true => segment.next.get(edge.id.position as usize),
                 false => head(ordinal, segment),

@@ -34,20 +34,12 @@ impl Snapshot {
                 heads.retain(|head| is_among(pairs[head.pair()]));
             }
             let must_merge = !earliest.is_empty();
-            earliest.extend(
-                follow_chains(segment, heads, inside, limit)
-                    .iter()
-                    .map(|link| {
-                        let (position, [src, dst]) = (link.position(), pairs[link.pair()]);
-                        let id = EdgeId::new(ordinal, position);
-                        Edge {
-                            ts: segment.time(position),
-                            id,
-                            src,
-                            dst,
-                        }
-                    }),
-            );
+            let links = follow_chains(segment, heads, inside, limit);
+            earliest.extend(links.iter().map(|link| {
+                let (position, [src, dst]) = (link.position(), pairs[link.pair()]);
+                let (ts, id) = (segment.time(position), EdgeId::new(ordinal, position));
+                Edge { ts, id, src, dst }
+            }));
             if must_merge {
                 earliest.sort();
                 earliest.truncate(limit);
@@ -68,21 +60,15 @@ impl Snapshot {
             let next = other.next.slice(rows.clone()).iter().enumerate();
             let mut links =
                 Vec::from_iter(next.map(|(row, next)| ChainLink::new(*next, pairs.len() + row)));
-            let ends = other
-                .src
-                .slice(rows.clone())
-                .iter()
-                .zip(other.dst.slice(rows));
-            pairs.extend(ends.map(|(src, dst)| [NodeId(*src), NodeId(*dst)]));
+            let endpoints = std::iter::zip(other.src.slice(rows.clone()), other.dst.slice(rows));
+            pairs.extend(endpoints.map(|(src, dst)| [NodeId(*src), NodeId(*dst)]));
             // Only a pair's last edge in the batch points past the batch.
             keep(&mut links, |position| position >= inside.end);
             if other_ordinal != ordinal {
                 may_repeat |= !links.is_empty();
                 let wanted = Vec::from_iter(links.iter().map(|link| pairs[link.pair()]));
-                for (link, first) in links
-                    .iter_mut()
-                    .zip(segment.first_of_pairs(&wanted, batch.end))
-                {
+                let firsts = segment.first_of_pairs(&wanted, batch.end);
+                for (link, first) in links.iter_mut().zip(firsts) {
                     *link = ChainLink::new(first, link.pair());
                 }
                 keep(&mut links, |position| position != NO_POSITION);

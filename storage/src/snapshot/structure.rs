@@ -12,13 +12,11 @@ impl Snapshot {
     /// divisor of their deltas. There is none without a resolution or two different times.
     pub fn step_before(&self, end: Timestamp) -> Option<Span> {
         self.schema().resolution.or_else(|| {
-            let segments = self
-                .segments()
-                .iter()
-                .filter(|segment| segment.stats.first_ts < end);
-            let origin = segments.clone().next()?.stats.first_ts;
+            let segments = Vec::from_iter(self.segments_in(TimeRange::before(end)));
+            let origin = segments.first()?.1.stats.first_ts;
             let steps = segments
-                .flat_map(|segment| [segment.step_before(end), segment.stats.first_ts - origin]);
+                .iter()
+                .flat_map(|(_, it)| [it.step_before(end), it.stats.first_ts - origin]);
             steps.reduce(Span::gcd).filter(|step| step.0 > 0)
         })
     }

@@ -48,16 +48,12 @@ impl EdgeBatch {
         if ids.iter().any(|ids| ids.null_count() > 0) {
             return Err(Error::Invalid("src and dst cannot be NULL".into()));
         }
-        match self
-            .ts
-            .iter()
-            .find(|ts| !Timestamp::STORABLE.contains(**ts))
-        {
-            Some(ts) => Err(Error::Invalid(format!(
-                "the time {ts} is outside the years 1 to 2200"
-            ))),
-            None => Ok(()),
+        let is_invalid = |ts: &&Timestamp| !Timestamp::STORABLE.contains(**ts);
+        if let Some(ts) = self.ts.iter().find(is_invalid) {
+            let message = format!("the time {ts} is outside the years 1 to 2200");
+            return Err(Error::Invalid(message));
         }
+        Ok(())
     }
 }
 
@@ -147,10 +143,8 @@ impl<'a> Append<'a> {
         let mut marks = DeleteMask::new(segments);
         marks.add(segments, row_ids)?;
         if let Some((_, last)) = marks.apply(&mut self.writer, self.pending.len() > 0, monitor)? {
-            let (added, config) = (
-                std::mem::replace(&mut self.pending, last),
-                self.writer.config(),
-            );
+            let added = std::mem::replace(&mut self.pending, last);
+            let config = self.writer.config();
             // A large segment is kept apart from the new rows, so that later commits skip it.
             if self.pending.bytes() as u64 >= config.bulk_bytes
                 || !config.fit(&self.pending, &added)
@@ -176,11 +170,8 @@ impl<'a> Append<'a> {
         let ids = [&batch.src, &batch.dst];
         self.interner
             .intern_edges(ids, rows.clone(), nodes, &mut pending.names)?;
-        let (times, ts) = (
-            batch.ts[rows.clone()].iter(),
-            Arc::make_mut(&mut pending.ts),
-        );
-        ts.extend(times.map(|ts| schema.stored_time(*ts)));
+        let times = batch.ts[rows.clone()].iter();
+        Arc::make_mut(&mut pending.ts).extend(times.map(|ts| schema.stored_time(*ts)));
         if schema.properties.is_empty() && batch.properties.is_empty() {
             return Ok(());
         }

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver};
-use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -20,8 +19,8 @@ pub(crate) struct Indexer {
     thread: Option<JoinHandle<Result<()>>>,
     /// Disconnects when the thread ends.
     ended: Receiver<()>,
-    /// Dropped when the file is no longer wanted.
-    wanted: Option<Arc<()>>,
+    /// Cancelled when the file is no longer wanted.
+    stop: Monitor,
 }
 
 impl Indexer {
@@ -30,23 +29,18 @@ impl Indexer {
         stamp: u64,
         build: impl FnOnce() -> Result<IndexSections> + Send + 'static,
     ) -> Self {
-        let (wanted, (running, ended)) = (Arc::new(()), mpsc::channel::<()>());
-        let token = Arc::downgrade(&wanted);
-        let thread = std::thread::spawn(move || {
-            let (_running, is_wanted) = (running, || Weak::strong_count(&token) > 0);
-            let parts = build()?;
-            if is_wanted() {
-                IndexFile::write(&path, stamp, &parts)?;
-            }
-            match is_wanted() {
-                true => Ok(()),
-                false => crate::disk::remove(&path),
-            }
-        });
+        let (stop, (running, ended)) = (Monitor::default(), mpsc::channel::<()>());
+        let monitor = stop.clone();
+        let thread = Some(std::thread::spawn(move || {
+            let (_running, sections) = (running, build()?);
+            monitor.check()?;
+            IndexFile::write(&path, stamp, &sections)?;
+            monitor.check().or_else(|_| crate::disk::remove(&path))
+        }));
         Self {
-            thread: Some(thread),
+            thread,
             ended,
-            wanted: Some(wanted),
+            stop,
         }
     }
 
@@ -62,7 +56,7 @@ impl Indexer {
 
 impl Drop for Indexer {
     fn drop(&mut self) {
-        self.wanted = None;
+        self.stop.cancel();
         let _ = self.ended.recv_timeout(MAX_DROP_WAIT);
     }
 }

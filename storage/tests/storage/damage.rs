@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
+use arrow::array::AsArray;
 use tidegraph_core::Monitor;
-use tidegraph_storage::{Access, Error, GraphSchema, SegmentConfig, Store};
+use tidegraph_storage::{Access, Error, GraphSchema, NodeId, SegmentConfig, Store, catch_panic};
 
 use crate::fixtures::{Database, InputEdge, TINY, create, insert, random_edges, with_properties};
 use crate::oracle::check;
@@ -64,6 +65,28 @@ fn a_flipped_bit_anywhere_in_an_index_changes_no_answer() {
         fs::write(&index, flipped(&original, offset)).unwrap();
         let store = database.reader();
         check(&store.snapshot("g").unwrap(), &edges, 4);
+    }
+}
+
+#[test]
+fn a_name_that_is_not_utf8_is_found_although_its_checksum_is_right() {
+    /// The CRC-32 polynomial. Adding it to any bytes leaves their checksum as it is.
+    const POLYNOMIAL: [u8; 5] = [0x41, 0x06, 0x71, 0xdb, 0x01];
+    for (name, is_inline) in [("xxxxxxxx", true), ("long name xxxxxxxx", false)] {
+        let mut edges = random_edges(3, 3);
+        edges[0].src = name.into();
+        let (database, index) = indexed(&edges);
+        let mut bytes = fs::read(&index).unwrap();
+        let start = bytes.windows(8).position(|it| it == b"xxxxxxxx").unwrap();
+        std::iter::zip(&mut bytes[start..], POLYNOMIAL).for_each(|(byte, bits)| *byte ^= bits);
+        fs::write(&index, bytes).unwrap();
+        let graph = database.reader().snapshot("g").unwrap();
+        match catch_panic(|| graph.names(&[NodeId(0)])) {
+            Ok(names) => assert!(is_inline && names.as_string_view().value(0) == name),
+            Err(cause) => assert!(!is_inline && format!("{cause:?}").contains("not UTF-8")),
+        }
+        database.writer().check(&Monitor::default()).unwrap();
+        check(&database.reader().snapshot("g").unwrap(), &edges, 1);
     }
 }
 

@@ -9,6 +9,7 @@ use crate::context::SamplerContext;
 use crate::pool::{Pool, Pools};
 use crate::positive_batch::{EdgeSet, PositiveBatch};
 use crate::rng::SamplerRng;
+use crate::samples::NO_TIME;
 use crate::{SampleKind, Samples};
 
 /// After this many rejected draws, the valid nodes are listed. That reads the whole pool, but is
@@ -92,15 +93,16 @@ impl CorruptEndpoint {
         }
         let (edges, mut free) = (positives.edge_set(), FreeNodes::default());
         let mut is_complete = true;
-        for ((node, &fixed), &ts) in replaced.iter_mut().zip(fixed).zip(&out.ts[start..]) {
-            if !self.is_valid(edges, (fixed, ts), *node) {
-                let redrawn = self.redraw(edges, (fixed, ts), &mut free, &mut rng);
-                *node = redrawn.unwrap_or(NodeId::UNSEEN);
-                is_complete &= redrawn.is_some();
+        for ((node, &fixed), ts) in replaced.iter_mut().zip(fixed).zip(&mut out.ts[start..]) {
+            if !self.is_valid(edges, (fixed, *ts), *node) {
+                match self.redraw(edges, (fixed, *ts), &mut free, &mut rng) {
+                    Some(redrawn) => *node = redrawn,
+                    None => (*ts, is_complete) = (NO_TIME, false),
+                }
             }
         }
         if !is_complete {
-            out.leave_out(start, |each| [each.src, each.dst].contains(&NodeId::UNSEEN));
+            out.leave_out(start);
         }
     }
 

@@ -17,31 +17,14 @@ pub(super) const HISTORICAL: SamplerSpec = SamplerSpec {
     name: "historical",
     kinds: &[SampleKind::Historical, SampleKind::Receiver],
     per_edge: |options| options.per_edge,
-    prepare: |context, pools| {
-        let since = Timestamp::MIN;
-        Box::new(HistoricalSampler::new(
-            SampleKind::Historical,
-            since,
-            context,
-            pools,
-        ))
-    },
+    prepare: |context, pools| prepare(SampleKind::Historical, context, pools),
 };
 
 pub(super) const INDUCTIVE: SamplerSpec = SamplerSpec {
     name: "inductive",
     kinds: &[SampleKind::Inductive, SampleKind::Receiver],
     per_edge: |options| options.per_edge,
-    prepare: |context, pools| {
-        let scope = &context.scope;
-        let since = scope.inductive_since.unwrap_or(scope.range.start);
-        Box::new(HistoricalSampler::new(
-            SampleKind::Inductive,
-            since,
-            context,
-            pools,
-        ))
-    },
+    prepare: |context, pools| prepare(SampleKind::Inductive, context, pools),
 };
 
 type Pair = (NodeId, NodeId);
@@ -55,40 +38,36 @@ struct HistoricalSampler {
     fill_in: Option<CorruptEndpoint>,
 }
 
-impl HistoricalSampler {
-    /// Lists the pairs whose first edge is at or after `since`.
-    fn new(kind: SampleKind, since: Timestamp, context: &SamplerContext, pools: &Pools) -> Self {
-        let starts = context.batches.iter().map(|batch| batch.range.start);
-        let until = starts.clone().next_back().unwrap_or(since);
-        let first_occurrences = context
-            .graph
-            .first_occurrences(TimeRange::new(since, until));
-        let mut first_occurrences = first_occurrences
-            .filter(|edge| context.scope.has_endpoints(edge))
-            .peekable();
-        let (mut pairs, mut known) = (Vec::new(), Vec::new());
-        for start in starts {
-            while let Some(edge) = first_occurrences.next_if(|edge| edge.ts < start) {
-                pairs.push((edge.src, edge.dst));
-            }
-            known.push(pairs.len());
+fn prepare(kind: SampleKind, context: &SamplerContext, pools: &Pools) -> Box<dyn Sampler> {
+    let SamplerContext { graph, scope, .. } = context;
+    let since = match kind {
+        SampleKind::Inductive => scope.inductive_since.unwrap_or(scope.range.start),
+        _ => Timestamp::MIN,
+    };
+    let starts = context.batches.iter().map(|batch| batch.range.start);
+    let until = starts.clone().next_back().unwrap_or(since);
+    let firsts = graph.first_occurrences(TimeRange::new(since, until));
+    let mut firsts = firsts.filter(|edge| scope.has_endpoints(edge)).peekable();
+    let (mut pairs, mut known) = (Vec::new(), Vec::new());
+    for start in starts {
+        while let Some(edge) = firsts.next_if(|edge| edge.ts < start) {
+            pairs.push((edge.src, edge.dst));
         }
-        let fills_in = !context.options.without.contains(&SampleKind::Receiver);
-        Self {
-            kind,
-            pairs,
-            known,
-            fill_in: fills_in.then(|| CorruptEndpoint::random(context, pools)),
-        }
+        known.push(pairs.len());
     }
+    let fills_in = !context.options.without.contains(&SampleKind::Receiver);
+    Box::new(HistoricalSampler {
+        kind,
+        pairs,
+        known,
+        fill_in: fills_in.then(|| CorruptEndpoint::random(context, pools)),
+    })
+}
 
-    /// A distinct pair for each of `slots`. If there are too few, random slots stay empty.
-    fn draw(
-        &self,
-        positives: &PositiveBatch,
-        slots: usize,
-        rng: &mut SamplerRng,
-    ) -> Vec<Option<Pair>> {
+impl HistoricalSampler {
+    /// A distinct pair for each sample. If there are too few, random samples get none.
+    fn draw(&self, positives: &PositiveBatch, rng: &mut SamplerRng) -> Vec<Option<Pair>> {
+        let slots = positives.edges.len() * positives.context.options.per_edge;
         let pairs = &self.pairs[..self.known[positives.batch.number as usize]];
         let max_used = positives.edges.len() + slots;
         let mut used = HashSet::with_capacity_and_hasher(max_used, Default::default());
@@ -101,12 +80,8 @@ impl HistoricalSampler {
                 let indexes = (drawn.len()..slots).map(|_| rng.below(pairs.len() as u64));
                 let indexes = Vec::from_iter(indexes);
                 let candidates = Vec::from_iter(indexes.iter().map(|at| pairs[*at as usize]));
-                drawn.extend(
-                    candidates
-                        .into_iter()
-                        .filter(|pair| used.insert(*pair))
-                        .map(Some),
-                );
+                let unused = candidates.into_iter().filter(|pair| used.insert(*pair));
+                drawn.extend(unused.map(Some));
             }
             return drawn;
         }
@@ -121,9 +96,8 @@ impl HistoricalSampler {
 impl Sampler for HistoricalSampler {
     fn sample(&self, positives: &PositiveBatch, mut rng: SamplerRng, out: &mut Samples) {
         let options = &positives.context.options;
-        let slots = positives.edges.len() * options.per_edge;
-        let drawn = self.draw(positives, slots, &mut rng);
-        let (mut samples, mut unfilled) = (Vec::with_capacity(slots), Vec::new());
+        let drawn = self.draw(positives, &mut rng);
+        let (mut samples, mut unfilled) = (Vec::with_capacity(drawn.len()), Vec::new());
         for (edge, pairs) in positives.samples().zip(drawn.chunks(options.per_edge)) {
             for pair in pairs {
                 match *pair {

@@ -1,7 +1,6 @@
 //! Samples that are edges: those of the batch, and the later ones of its pairs.
 
 use super::{Sampler, SamplerSpec};
-use crate::context::SamplerContext;
 use crate::positive_batch::PositiveBatch;
 use crate::rng::SamplerRng;
 use crate::samples::Sample;
@@ -33,20 +32,11 @@ struct EnhancementSampler;
 
 impl Sampler for EnhancementSampler {
     fn sample(&self, positives: &PositiveBatch, _: SamplerRng, out: &mut Samples) {
-        let SamplerContext {
-            graph,
-            scope,
-            options,
-            ..
-        } = positives.context;
+        let (graph, scope) = (&positives.context.graph, &positives.context.scope);
+        let limit = positives.context.options.batch_size;
         let (batch, among) = (positives.batch.range, scope.nodes.as_ref());
-        let later = graph.recurrences(batch, among, scope.range.end, options.batch_size);
-        let samples = later.iter().map(|edge| Sample {
-            src: edge.src,
-            dst: edge.dst,
-            ts: edge.ts,
-            anchor: NO_ANCHOR,
-        });
+        let later = graph.recurrences(batch, among, scope.range.end, limit);
+        let samples = later.iter().map(|edge| Sample::of(edge, NO_ANCHOR));
         out.extend(SampleKind::Enhancement, samples);
     }
 }

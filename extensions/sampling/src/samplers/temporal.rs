@@ -4,9 +4,10 @@
 //! is a time of the pair, all are drawn again, by rank among the free times. Either way every set
 //! of free times is equally likely.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use tidegraph_core::{Span, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Edge, NodeId, PairSuccessors};
 
@@ -14,14 +15,13 @@ use super::{Sampler, SamplerSpec};
 use crate::context::SamplerContext;
 use crate::positive_batch::PositiveBatch;
 use crate::rng::SamplerRng;
+use crate::samples::NO_TIME;
 use crate::{Cap, SampleKind, Samples};
 
 /// Up to this many times for an edge are drawn first and checked afterwards.
 const MAX_UNCHECKED: usize = 24;
 /// A pair with more edges than this within one horizon counts as frequent.
 const MAX_VISITED: usize = 32;
-/// Marks a sample that has no valid time.
-const NO_TIME: Timestamp = Timestamp::MIN;
 
 pub(super) const TEMPORAL: SamplerSpec = SamplerSpec {
     name: "temporal",
@@ -132,12 +132,8 @@ impl TemporalSampler {
         if pair_successors.visit(index, window.end(), MAX_VISITED, visit) || collides {
             return !collides;
         }
-        self.with_pair_times(
-            positives.context,
-            &positives.edges[index],
-            window,
-            |taken| times.iter().all(|ts| taken.binary_search(ts).is_err()),
-        )
+        let are_free = |taken: &[_]| times.iter().all(|ts| taken.binary_search(ts).is_err());
+        self.with_pair_times(positives.context, &positives.edges[index], window, are_free)
     }
 
     #[cold]
@@ -150,10 +146,8 @@ impl TemporalSampler {
         rng: &mut SamplerRng,
     ) {
         let mut draw = |taken: &[Timestamp]| window.draw_free(times, taken, rng);
-        let mut taken = Vec::new();
-        match (context.graph)
-            .visit_later_times(edge, window.end(), MAX_VISITED, |ts| taken.push(ts))
-        {
+        let (graph, mut taken) = (&context.graph, Vec::new());
+        match graph.visit_later_times(edge, window.end(), MAX_VISITED, |ts| taken.push(ts)) {
             true => draw(&distinct(taken)),
             false => self.with_pair_times(context, edge, window, draw),
         }
@@ -171,24 +165,12 @@ impl TemporalSampler {
         window: Window,
         read: impl FnOnce(&[Timestamp]) -> T,
     ) -> T {
-        let mut frequent_pairs = self
-            .frequent_pairs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let shared = frequent_pairs
-            .entry((edge.src, edge.dst))
-            .or_default()
-            .clone();
-        drop(frequent_pairs);
+        let pair = (edge.src, edge.dst);
+        let shared = self.frequent_pairs.lock().entry(pair).or_default().clone();
         let all = shared.get_or_init(|| {
-            let pair = context
-                .graph
-                .timeline(AdjacencyKey::Pair(edge.src, edge.dst));
-            let mut all = distinct(
-                pair.edges(context.scope.range)
-                    .map(|edge| edge.ts)
-                    .collect(),
-            );
+            let timeline = context.graph.timeline(AdjacencyKey::Pair(pair.0, pair.1));
+            let edges = timeline.edges(context.scope.range);
+            let mut all = distinct(edges.map(|edge| edge.ts).collect());
             all.shrink_to_fit();
             all
         });
@@ -206,10 +188,10 @@ fn distinct(mut times: Vec<Timestamp>) -> Vec<Timestamp> {
 impl Sampler for TemporalSampler {
     fn sample(&self, positives: &PositiveBatch, mut rng: SamplerRng, out: &mut Samples) {
         let (context, window_of) = (positives.context, self.windows(positives));
-        let count = context.options.temporal_samples;
+        let (edges, count) = (&positives.edges, context.options.temporal_samples);
         // Windows only shrink, so the first edge tells whether any has room.
-        if count == 0 || (positives.edges.first()).is_none_or(|edge| window_of(edge).len == 0) {
-            out.left_out += (positives.edges.len() * count) as u64;
+        if count == 0 || edges.first().is_none_or(|edge| window_of(edge).len == 0) {
+            out.left_out += (edges.len() * count) as u64;
             return;
         }
         let start = out.len();
@@ -218,11 +200,7 @@ impl Sampler for TemporalSampler {
         let is_unchecked = count <= MAX_UNCHECKED;
         if is_unchecked {
             let mut unchecked = rng.fork();
-            for (edge, times) in positives
-                .edges
-                .iter()
-                .zip(all_times.chunks_exact_mut(count))
-            {
+            for (edge, times) in edges.iter().zip(all_times.chunks_exact_mut(count)) {
                 let window = window_of(edge);
                 for ts in times {
                     *ts = window.time(unchecked.below(window.len.max(1)));
@@ -230,23 +208,19 @@ impl Sampler for TemporalSampler {
             }
         }
         let mut is_complete = true;
-        let ends = positives.edges.iter().map(|edge| window_of(edge).end());
+        let ends = edges.iter().map(|edge| window_of(edge).end());
         let end = ends.max().unwrap_or(Timestamp::MIN);
-        let pair_successors = context.graph.pair_successors(&positives.edges, end);
-        let rows = positives
-            .edges
-            .iter()
-            .zip(all_times.chunks_exact_mut(count));
+        let successors = context.graph.pair_successors(edges, end);
+        let rows = edges.iter().zip(all_times.chunks_exact_mut(count));
         for (index, (edge, times)) in rows.enumerate() {
             let window = window_of(edge);
-            if !(is_unchecked && self.are_free(positives, (&pair_successors, index), window, times))
-            {
+            if !(is_unchecked && self.are_free(positives, (&successors, index), window, times)) {
                 self.redraw(context, edge, window, times, &mut rng);
                 is_complete &= times[count - 1] != NO_TIME;
             }
         }
         if !is_complete {
-            out.leave_out(start, |sample| sample.ts == NO_TIME);
+            out.leave_out(start);
         }
     }
 }

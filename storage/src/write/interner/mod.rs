@@ -95,8 +95,8 @@ impl Interner {
             self.all_integers = false;
         }
         if self.next == NodeId::unseen(Side::Dst) {
-            let max = self.next.0;
-            return Err(Error::Invalid(format!("a graph holds at most {max} nodes")));
+            let message = format!("a graph holds at most {} nodes", self.next.0);
+            return Err(Error::Invalid(message));
         }
         new_names.push(side, name);
         let node = self.next;
