@@ -8,12 +8,9 @@ use serde::Deserialize;
 use tidegraph_core::Monitor;
 
 use crate::value::ParseError;
-use crate::{Error, Result};
+use crate::{Error, Result, counted, quoted};
 
-/// The bad rows that a notice shows.
-const SHOWN: usize = 5;
-/// The characters of a value that a message shows.
-const SHOWN_CHARACTERS: usize = 60;
+const MAX_SHOWN_ROWS: usize = 5;
 
 /// What a bad row does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -26,7 +23,7 @@ pub enum OnError {
     Skip,
 }
 
-/// Where a row is.
+/// The file, and the line or row number, of a row.
 #[derive(Debug, Clone)]
 pub struct RowLocation {
     path: Option<Arc<Path>>,
@@ -55,60 +52,52 @@ impl fmt::Display for RowLocation {
     }
 }
 
-/// `text` in quotes, short and safe for a terminal.
-pub fn quoted(text: &str) -> String {
-    let mut shown = String::from("'");
-    let mut characters = text.chars();
-    for character in characters.by_ref().take(SHOWN_CHARACTERS) {
-        match character.is_control() {
-            true => shown.extend(character.escape_default()),
-            false => shown.push(character),
-        }
-    }
-    shown + characters.next().map_or("'", |_| "...'")
-}
-
 /// A row that cannot be read, with its location and the cause.
 #[derive(Debug)]
 pub struct BadRow {
-    place: RowLocation,
-    /// The rest of the sentence that starts with the place.
-    fault: String,
+    location: RowLocation,
+    /// The part of the message that follows the location.
+    cause: String,
     /// The column at fault, unless the row is wrong as a whole.
     pub column: Option<String>,
-    /// Whether the row is sound and only an option is missing, so that skipping it would be a loss.
+    /// Whether the row is valid and only an option is missing. Such a row is never skipped.
     needs_option: bool,
 }
 
 impl BadRow {
     /// A row that is wrong as a whole.
-    pub fn new(place: RowLocation, text: &[u8], fault: impl fmt::Display) -> Self {
+    pub fn new(location: RowLocation, text: &[u8], cause: impl fmt::Display) -> Self {
         let text = quoted(String::from_utf8_lossy(text).trim_end());
         Self {
-            place,
-            fault: format!(": {text} {fault}"),
+            location,
+            cause: format!(": {text} {cause}"),
             column: None,
             needs_option: false,
         }
     }
 
-    pub(crate) fn of_value(place: RowLocation, column: &str, value: &str, why: ParseError) -> Self {
+    pub(crate) fn of_value(
+        location: RowLocation,
+        column: &str,
+        value: &str,
+        reason: ParseError,
+    ) -> Self {
         Self {
-            place,
-            fault: format!(", column {column}: {}", why.about(value)),
+            location,
+            cause: format!(", column {column}: {}", reason.about(value)),
             column: Some(column.to_owned()),
-            needs_option: why.is_ambiguity(),
+            needs_option: reason.is_ambiguity(),
         }
     }
 }
 
 impl fmt::Display for BadRow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.place, self.fault)
+        write!(f, "{}{}", self.location, self.cause)
     }
 }
 
-/// What one piece leaves out.
+/// The rows of one batch that were left out.
 #[derive(Debug, Default)]
 pub struct RejectedRows {
     bad: Vec<BadRow>,
@@ -124,11 +113,11 @@ impl RejectedRows {
 
     /// The bad row that comes first in the input.
     pub fn first(&self) -> Option<&BadRow> {
-        self.bad.iter().min_by_key(|row| row.place.number)
+        self.bad.iter().min_by_key(|row| row.location.number)
     }
 }
 
-/// Applies [`OnError`] to the pieces of an input, in order.
+/// Applies [`OnError`] to the batches of an input, in order.
 pub struct BadRowPolicy {
     on_error: OnError,
     skipped: u64,
@@ -151,15 +140,15 @@ impl BadRowPolicy {
 
     /// Fails at the first row that must stop the statement, and counts the others.
     pub fn add(&mut self, mut rejected: RejectedRows) -> Result<()> {
-        rejected.bad.sort_by_key(|row| row.place.number);
+        rejected.bad.sort_by_key(|row| row.location.number);
         let stops = |row: &&BadRow| self.on_error == OnError::Stop || row.needs_option;
         if let Some(row) = rejected.bad.iter().find(stops) {
             return Err(Error::BadRow(row.to_string()));
         }
         self.skipped += rejected.bad.len() as u64;
-        let room = SHOWN - self.first_skipped.len();
+        let remaining = MAX_SHOWN_ROWS - self.first_skipped.len();
         self.first_skipped
-            .extend(rejected.bad.into_iter().take(room));
+            .extend(rejected.bad.into_iter().take(remaining));
         self.comments += rejected.comments.len() as u64;
         if self.first_comment.is_none() {
             self.first_comment = rejected.comments.into_iter().next();
@@ -167,7 +156,8 @@ impl BadRowPolicy {
         Ok(())
     }
 
-    /// Reports what was left out beside `kept` rows. Input with only bad rows was misunderstood.
+    /// Reports the rows that were skipped. Fails if there are some and none was `kept`, since the
+    /// input was then misread as a whole.
     pub fn finish(&self, kept: u64, monitor: &Monitor) -> Result<()> {
         if let Some(first) = &self.first_comment {
             let comments = counted(self.comments, "comment line");
@@ -183,17 +173,12 @@ impl BadRowPolicy {
         }
         let rows = self.first_skipped.iter().map(|row| format!("\n  {row}"));
         let skipped = counted(self.skipped, "bad row");
-        let which = match self.skipped > SHOWN as u64 {
-            true => format!("; the first {SHOWN}"),
+        let which = match self.skipped > MAX_SHOWN_ROWS as u64 {
+            true => format!("; the first {MAX_SHOWN_ROWS}"),
             false => String::new(),
         };
         let rows = String::from_iter(rows);
         monitor.notice(format!("skipped {skipped}{which}:{rows}"));
         Ok(())
     }
-}
-
-/// "1 row" or "2 rows".
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use tidegraph_core::suggestion;
 
-use crate::bad_rows::{counted, quoted};
 use crate::raw_batch::column_name;
 use crate::{Error, Result};
+use crate::{counted, quoted};
 
-/// The usual names of an edge's ends, without spaces, underscores or a closing "id".
-const ENDS: [(&str, &str); 16] = [
+/// The usual names of an edge's endpoints, without spaces, underscores or a final "id".
+const ENDPOINT_NAMES: [(&str, &str); 16] = [
     ("src", "dst"),
     ("src", "dest"),
     ("src", "tgt"),
@@ -26,8 +26,8 @@ const ENDS: [(&str, &str); 16] = [
     ("node1", "node2"),
     ("head", "tail"),
 ];
-/// The usual names of its time. A name gives way to one of an earlier group.
-pub const TIMES: [&[&str]; 4] = [
+/// The usual names of the time column, in groups of falling priority.
+pub const TIME_NAMES: [&[&str]; 4] = [
     &["ts"],
     &["timestamp", "datetime", "unixts", "unixtime", "epoch"],
     &["time", "t", "createdat", "createdutc"],
@@ -60,57 +60,65 @@ impl EdgeColumns {
     }
 }
 
-/// A name without what separates its words.
+/// A column name without spaces, underscores and hyphens, for matching.
 pub fn key(name: &str) -> String {
     column_name(name).replace([' ', '_', '-', '\u{a0}'], "")
 }
 
-/// Whether `names` hold the usual ones of all three roles.
+/// Whether `names` include usual names for the source, the destination and the time.
 pub fn are_usual(names: &[String]) -> bool {
-    let times = TIMES.concat();
+    let times = TIME_NAMES.concat();
     let is_time = |name: &String| times.contains(&key(name).as_str());
     names.iter().any(is_time) && ColumnOptions::default().roles(names, &[]).is_ok()
 }
 
-fn is_end(name: &str, usual: &str) -> bool {
+fn is_endpoint(name: &str, usual: &str) -> bool {
     matches!(key(name).strip_prefix(usual), Some("" | "id"))
 }
 
 impl ColumnOptions {
     /// Finds the roles among `names`. Those in `properties` get one only by an option.
     pub(crate) fn roles(&self, names: &[String], properties: &[String]) -> Result<EdgeColumns> {
-        let src = chosen("src", &self.src, names)?;
-        let dst = chosen("dst", &self.dst, names)?;
-        let ts = chosen("ts", &self.ts, names)?;
+        let src = chosen_column("src", &self.src, names)?;
+        let dst = chosen_column("dst", &self.dst, names)?;
+        let ts = chosen_column("ts", &self.ts, names)?;
         let is_free =
             |name: &&String| !properties.contains(name) && ![src, dst, ts].contains(&Some(name));
         let free = Vec::from_iter(names.iter().filter(is_free));
-        let has = |usual| free.iter().any(|name| is_end(name, usual));
+        let has = |usual| free.iter().any(|name| is_endpoint(name, usual));
         // Beside `from` and `to`, a column named `source` is a property.
-        let mut pairs = Vec::from_iter(ENDS.into_iter().filter(|(a, b)| has(a) && has(b)));
+        let mut pairs =
+            Vec::from_iter(ENDPOINT_NAMES.into_iter().filter(|(a, b)| has(a) && has(b)));
         if pairs.is_empty() || src.is_some() || dst.is_some() {
-            pairs = ENDS.to_vec();
+            pairs = ENDPOINT_NAMES.to_vec();
         }
-        let end = |role: &str, side: fn(&(&'static str, &'static str)) -> &'static str| {
-            let is_usual = |name: &&String| pairs.iter().any(|pair| is_end(name, side(pair)));
+        let endpoint = |role: &str, side: fn(&(&'static str, &'static str)) -> &'static str| {
+            let is_usual = |name: &&String| pairs.iter().any(|pair| is_endpoint(name, side(pair)));
             let usual = Vec::from_iter(free.iter().copied().filter(is_usual));
             only(role, &usual, names)
         };
         let time = || {
-            let among = |group: &[&str]| {
+            let in_group = |group: &[&str]| {
                 let names = free.iter().copied();
                 Vec::from_iter(names.filter(|name| group.contains(&key(name).as_str())))
             };
-            let usual = TIMES.into_iter().map(among).find(|found| !found.is_empty());
+            let usual = TIME_NAMES
+                .into_iter()
+                .map(in_group)
+                .find(|found| !found.is_empty());
             only("ts", &usual.unwrap_or_default(), names)
         };
         let roles = EdgeColumns {
-            src: src.cloned().map_or_else(|| end("src", |pair| pair.0), Ok)?,
-            dst: dst.cloned().map_or_else(|| end("dst", |pair| pair.1), Ok)?,
+            src: src
+                .cloned()
+                .map_or_else(|| endpoint("src", |pair| pair.0), Ok)?,
+            dst: dst
+                .cloned()
+                .map_or_else(|| endpoint("dst", |pair| pair.1), Ok)?,
             ts: ts.cloned().map_or_else(time, Ok)?,
         };
         if dst.is_none() && roles.src == roles.dst {
-            return Err(absent("dst", names));
+            return Err(missing_column("dst", names));
         }
         Ok(roles)
     }
@@ -118,7 +126,7 @@ impl ColumnOptions {
     /// The roles in a file with no header, whose columns are `column1`, `column2` and so on.
     pub(crate) fn roles_by_position(&self, names: &[String]) -> Result<EdgeColumns> {
         let given = [("src", &self.src), ("dst", &self.dst), ("ts", &self.ts)];
-        let [src, dst, ts] = given.map(|(role, given)| chosen(role, given, names));
+        let [src, dst, ts] = given.map(|(role, given)| chosen_column(role, given, names));
         let given = [src?, dst?, ts?];
         let mut free = names.iter().filter(|name| !given.contains(&Some(name)));
         match given.map(|name| name.or_else(|| free.next()).cloned()) {
@@ -140,7 +148,7 @@ impl ColumnOptions {
 }
 
 /// The column that the option `role` names, if it was given.
-pub fn chosen<'a>(
+pub fn chosen_column<'a>(
     role: &str,
     given: &Option<String>,
     names: &'a [String],
@@ -152,8 +160,8 @@ pub fn chosen<'a>(
     match exact.or_else(|| names.iter().find(|name| key(name) == key(given))) {
         Some(name) => Ok(Some(name)),
         None => {
-            let why = format!("there is no column {given}{}", suggestion(given, names));
-            Err(Error::option(role, why))
+            let reason = format!("there is no column {given}{}", suggestion(given, names));
+            Err(Error::option(role, reason))
         }
     }
 }
@@ -162,7 +170,7 @@ pub fn chosen<'a>(
 fn only(role: &str, usual: &[&String], names: &[String]) -> Result<String> {
     match (usual.iter().find(|name| key(name) == role), usual) {
         (Some(name), _) | (None, [name]) => Ok((*name).clone()),
-        (None, []) => Err(absent(role, names)),
+        (None, []) => Err(missing_column(role, names)),
         (None, [one, other, ..]) => Err(Error::Invalid(format!(
             "both {one} and {other} could be {role}; choose with the option {role} = '{one}'"
         ))),
@@ -170,7 +178,7 @@ fn only(role: &str, usual: &[&String], names: &[String]) -> Result<String> {
 }
 
 /// The error for a role that none of the columns `names` has.
-pub fn absent(role: &str, names: &[String]) -> Error {
+pub fn missing_column(role: &str, names: &[String]) -> Error {
     const SHOWN: usize = 20;
     let shown = names.iter().take(SHOWN).map(|name| quoted(name));
     let more = if names.len() > SHOWN { ", ..." } else { "" };

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use tidegraph_core::Cancelled;
 
-/// An error of a source or an export. Its message says what to do next.
+/// An error in reading or writing. Its message says what to do next.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The input cannot be used as it stands.
     #[error("{0}")]
     Invalid(String),
-    /// A row cannot be read. The message names its place, and the column and value at fault.
+    /// A row cannot be read. The message names its location, column and value.
     #[error("{0}")]
     BadRow(String),
     /// The database or the file system refused.
@@ -43,8 +43,8 @@ impl Error {
     }
 
     /// An error about the value of the option `name`.
-    pub fn option(name: &str, why: impl Display) -> Self {
-        tidegraph_core::OptionError::invalid(name, why).into()
+    pub fn option(name: &str, reason: impl Display) -> Self {
+        tidegraph_core::OptionError::invalid(name, reason).into()
     }
 }
 
@@ -58,4 +58,23 @@ impl From<Cancelled> for Error {
     fn from(_: Cancelled) -> Self {
         Self::Storage(tidegraph_storage::Error::Cancelled)
     }
+}
+
+/// `text` in quotes, short and safe for a terminal.
+pub fn quoted(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 60;
+    let mut shown = String::from("'");
+    let mut characters = text.chars();
+    for character in characters.by_ref().take(MAX_CHARACTERS) {
+        match character.is_control() {
+            true => shown.extend(character.escape_default()),
+            false => shown.push(character),
+        }
+    }
+    shown + characters.next().map_or("'", |_| "...'")
+}
+
+/// "1 row" or "2 rows".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

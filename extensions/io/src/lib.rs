@@ -21,9 +21,8 @@ pub mod schema_inference;
 mod table;
 pub mod value;
 
-pub use bad_rows::counted;
 pub use batches::{Batches, until_error};
-pub use error::{Error, Result};
+pub use error::{Error, Result, counted, quoted};
 pub use export::{export, is_stream, write_csv, write_file, write_json_lines};
 pub use ingest::{
     GraphOptions, Input, RowOptions, RowReplacement, TimeWarnings, append, append_replacing,

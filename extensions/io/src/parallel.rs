@@ -1,8 +1,8 @@
 //! Maps an iterator on several threads, keeping its order and a bounded number of items in memory.
 //!
-//! The workers are threads of their own. They wait for files and for the consumer, and in rayon's
-//! pool that would starve, or deadlock, a consumer that needs the pool. The pool only says how
-//! many there may be.
+//! The workers are dedicated threads. They block on files and on the consumer, which in rayon's
+//! pool could starve or deadlock a consumer that needs the pool. Only their number is taken from
+//! the pool.
 
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex};
@@ -10,8 +10,7 @@ use std::thread::JoinHandle;
 
 /// One thread consumes the results, and this many workers keep it busy.
 const MAX_WORKERS: usize = 12;
-/// Results that may wait, for each worker.
-const AHEAD: usize = 4;
+const PENDING_PER_WORKER: usize = 4;
 /// The items may come from a query, whose plan needs as deep a stack as a main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -41,7 +40,7 @@ pub fn par_map_ordered<T: Send + 'static, U: Send + 'static>(
 }
 
 struct Workers<U> {
-    /// For each item, in order, where its result will arrive.
+    /// A channel for the result of each item, in order.
     results: Option<Receiver<Receiver<U>>>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -49,14 +48,14 @@ struct Workers<U> {
 impl<U: Send + 'static> Workers<U> {
     fn start<T: 'static>(items: Items<T>, work: &Work<T, U>) -> Self {
         let count = rayon::current_num_threads().min(MAX_WORKERS);
-        let (places, results) = sync_channel(count * AHEAD);
-        let queue = Arc::new(Mutex::new((items, places)));
+        let (slots, results) = sync_channel(count * PENDING_PER_WORKER);
+        let queue = Arc::new(Mutex::new((items, slots)));
         let spawn = |_| {
             let (queue, work) = (queue.clone(), work.clone());
             let serve = move || {
-                while let Some((item, place)) = claim(&queue) {
+                while let Some((item, slot)) = next_task(&queue) {
                     // The consumer may have gone, and then nobody wants the result.
-                    let _ = place.send(work(item));
+                    let _ = slot.send(work(item));
                 }
             };
             let thread = std::thread::Builder::new()
@@ -71,11 +70,11 @@ impl<U: Send + 'static> Workers<U> {
     }
 
     fn next(&mut self) -> Option<U> {
-        let place = self.results.as_ref()?.recv();
-        if let Ok(result) = place.and_then(|place| place.recv()) {
+        let slot = self.results.as_ref()?.recv();
+        if let Ok(result) = slot.and_then(|slot| slot.recv()) {
             return Some(result);
         }
-        // A worker's panic must not pass for the end of the items.
+        // A worker's panic must not be mistaken for the end of the items.
         self.results = None;
         for thread in std::mem::take(&mut self.threads) {
             if let Err(panic) = thread.join() {
@@ -97,10 +96,10 @@ impl<U> Drop for Workers<U> {
 
 type Queue<T, U> = Mutex<(Items<T>, SyncSender<Receiver<U>>)>;
 
-/// The next item, and the place of its result in the order.
-fn claim<T, U>(queue: &Queue<T, U>) -> Option<(T, SyncSender<U>)> {
-    let (items, places) = &mut *queue.lock().ok()?;
-    let (place, result) = sync_channel(1);
-    places.send(result).ok()?;
-    Some((items.next()?, place))
+/// The next item, and the channel for its result.
+fn next_task<T, U>(queue: &Queue<T, U>) -> Option<(T, SyncSender<U>)> {
+    let (items, slots) = &mut *queue.lock().ok()?;
+    let (slot, result) = sync_channel(1);
+    slots.send(result).ok()?;
+    Some((items.next()?, slot))
 }

@@ -1,4 +1,4 @@
-//! Consecutive rows of any input, which remember where they came from.
+//! Batches of unconverted rows that know their location in the input.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,9 +11,9 @@ use hashbrown::HashMap;
 
 use crate::Result;
 use crate::bad_rows::{BadRow, RejectedRows, RowLocation};
-use crate::value::{ParseError, ParseErrors};
+use crate::value::{ParseError, ParseErrors, TypeSource};
 
-/// Rows as a reader found them. Pieces of one input may differ in their columns.
+/// Consecutive rows as a reader found them. The batches of one input may differ in their columns.
 pub struct RawBatch {
     /// The columns, in the order of the input.
     pub columns: Vec<RawColumn>,
@@ -22,8 +22,8 @@ pub struct RawBatch {
     /// The file, if there is one.
     path: Option<Arc<Path>>,
     numbering: RowNumbers,
-    /// Whether it follows the last record that has ended, in a file that may grow.
-    pub is_unended: bool,
+    /// Whether these rows come after the last line break of a file that may grow.
+    pub is_unterminated: bool,
     /// The rows that were left out.
     pub rejected: RejectedRows,
 }
@@ -37,26 +37,13 @@ pub struct RawColumn {
     pub(crate) type_source: TypeSource,
 }
 
-/// How much the Arrow type of a column says about its values.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum TypeSource {
-    /// It is their type.
-    Declared,
-    /// They are text that may spell anything.
-    Text,
-    /// The same, but commas separate cells or items, so they are not taken to be part of a number.
-    TextBetweenCommas,
-    /// They are JSON strings: text, unless they are times, for which JSON has no type.
-    JsonString,
-}
-
-/// Makes a place of a path and a number.
+/// Makes a location of a path and a line or row number.
 type Locate = fn(Option<Arc<Path>>, u64) -> RowLocation;
 
 enum RowNumbers {
     /// The line on which each row starts.
     Lines(Vec<u64>, Locate),
-    /// This many rows came before.
+    /// The number of rows before the batch.
     After(u64),
 }
 
@@ -87,7 +74,7 @@ impl RawBatch {
             rows: batch.num_rows(),
             path,
             numbering: RowNumbers::After(before),
-            is_unended: false,
+            is_unterminated: false,
             rejected: RejectedRows::default(),
         }
     }
@@ -104,7 +91,7 @@ impl RawBatch {
             rows: lines.len(),
             path: Some(path.clone()),
             numbering: RowNumbers::Lines(lines, RowLocation::line),
-            is_unended: false,
+            is_unterminated: false,
             rejected,
         }
     }
@@ -118,7 +105,7 @@ impl RawBatch {
     }
 
     /// Where a row is in the input.
-    pub fn place(&self, row: usize) -> RowLocation {
+    pub fn location(&self, row: usize) -> RowLocation {
         let path = self.path.clone();
         match &self.numbering {
             RowNumbers::Lines(lines, locate) => locate(path, lines[row]),
@@ -126,71 +113,69 @@ impl RawBatch {
         }
     }
 
-    /// The values of a column, which are NULL if the piece lacks it.
+    /// The values of a column, which are NULL if the batch lacks it.
     pub fn values(&self, name: &str) -> ArrayRef {
         self.values_at(self.columns.iter().position(|column| column.name == name))
     }
 
-    fn values_at(&self, place: Option<usize>) -> ArrayRef {
-        match place.map(|place| &self.columns[place]) {
+    fn values_at(&self, index: Option<usize>) -> ArrayRef {
+        match index.map(|index| &self.columns[index]) {
             Some(column) => column.values.clone(),
             None => Arc::new(arrow::array::NullArray::new(self.rows)),
         }
     }
 }
 
-/// Converts the columns of a piece, and then leaves out the rows in which a value would not go.
+/// Converts the columns of a batch, and then drops the rows in which a value could not be
+/// converted.
 pub struct RowFilter {
-    piece: RawBatch,
-    /// The place of each column, as a file may have thousands.
-    places: HashMap<String, usize>,
+    raw: RawBatch,
+    /// The index of each column, as a file may have thousands.
+    indices: HashMap<String, usize>,
     /// Empty while every row is good.
     good: Vec<bool>,
 }
 
 impl RowFilter {
     /// A filter that keeps every row so far.
-    pub fn new(piece: RawBatch) -> Self {
-        let names = piece.columns.iter().map(|column| column.name.clone());
-        let (places, good) = (names.zip(0..).collect(), Vec::new());
-        Self {
-            piece,
-            places,
-            good,
-        }
+    pub fn new(raw: RawBatch) -> Self {
+        let names = raw.columns.iter().map(|column| column.name.clone());
+        let (indices, good) = (names.zip(0..).collect(), Vec::new());
+        Self { raw, indices, good }
     }
 
-    /// The column `name` after `convert`, whose flaws become bad rows.
+    /// Applies `convert` to the column `name`. The errors that it finds become bad rows.
     pub fn convert<T>(
         &mut self,
         name: &str,
         convert: impl FnOnce(&ArrayRef, &mut ParseErrors) -> Result<T>,
     ) -> Result<T> {
-        let values = self.piece.values_at(self.places.get(name).copied());
+        let values = self.raw.values_at(self.indices.get(name).copied());
         let mut errors = ParseErrors::new();
         let converted = convert(&values, &mut errors)
             .map_err(|error| crate::Error::Invalid(format!("column {name}: {error}")))?;
-        for (row, why) in errors {
-            self.good.resize(self.piece.rows, true);
+        for (row, reason) in errors {
+            self.good.resize(self.raw.rows, true);
             if std::mem::replace(&mut self.good[row], false) {
-                let place = self.piece.place(row);
-                let value = match why {
+                let location = self.raw.location(row);
+                let value = match reason {
                     ParseError::Missing => String::new(),
                     _ => array_value_to_string(&values, row).unwrap_or_default(),
                 };
-                let bad = BadRow::of_value(place, name, &value, why);
-                self.piece.rejected.push(bad);
+                let bad = BadRow::of_value(location, name, &value, reason);
+                self.raw.rejected.push(bad);
             }
         }
         Ok(converted)
     }
 
-    /// The piece with NULL all through its bad rows, so that they say nothing about its types.
+    /// The batch with NULL in every cell of its bad rows, so that they do not affect type
+    /// inference.
     pub fn without_bad_values(mut self) -> Result<RawBatch> {
         if !self.good.is_empty() {
             let bad = not(&BooleanArray::from(self.good))?;
             let texts = self
-                .piece
+                .raw
                 .columns
                 .iter_mut()
                 .filter(|column| column.type_source != TypeSource::Declared);
@@ -198,10 +183,10 @@ impl RowFilter {
                 column.values = nullif(&column.values, &bad)?;
             }
         }
-        Ok(self.piece)
+        Ok(self.raw)
     }
 
-    /// The good rows of converted `columns`, and the account of the others.
+    /// The good rows of the converted `columns`, and the rejected ones.
     pub fn finish(self, mut columns: Vec<ArrayRef>) -> Result<(Vec<ArrayRef>, RejectedRows)> {
         if !self.good.is_empty() {
             let filter = FilterBuilder::new(&BooleanArray::from(self.good)).build();
@@ -209,6 +194,6 @@ impl RowFilter {
                 *column = filter.filter(column)?;
             }
         }
-        Ok((columns, self.piece.rejected))
+        Ok((columns, self.raw.rejected))
     }
 }

@@ -1,24 +1,26 @@
-//! A pass over all rows that finds the columns of an input and their types.
+//! Schema inference: a pass over all rows that finds the columns of an input and their types.
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::DataType;
 use tidegraph_core::Monitor;
 use tidegraph_storage::PropertyType;
 
-use crate::bad_rows::{RowLocation, quoted};
+use crate::bad_rows::RowLocation;
 use crate::file::{InputFile, InputFiles};
 use crate::limits::MAX_COLUMNS;
-use crate::raw_batch::{RawBatch, RawColumn, TypeSource};
+use crate::quoted;
+use crate::raw_batch::{RawBatch, RawColumn};
+use crate::value::TypeSource;
 use crate::value::infer::TypeCandidates;
 use crate::value::number::DecimalSeparator;
 use crate::value::property::{PropertyConverter, first_list_type, is_open_list, property_type};
 use crate::{Error, Result};
 
-/// How a column is looked at.
+/// How the type of a column is inferred.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum InferenceMode {
     /// Not at all.
-    None,
+    Skip,
     /// As node ids.
     Ids,
     /// As the values of a property.
@@ -34,32 +36,32 @@ pub struct SchemaInference {
 /// What is known of one column.
 pub(crate) struct ColumnStats {
     pub(crate) name: String,
-    /// The Arrow type that every piece declares, if they agree on one.
+    /// The Arrow type that every batch declares, if they agree on one.
     pub declared: Option<DataType>,
     /// A declared type that no property can have.
     unstorable: Option<DataType>,
-    guess: TypeCandidates,
-    /// By how many its cells that are numbers outnumber those that are words.
-    numbers_ahead: i64,
+    candidates: TypeCandidates,
+    /// The number of numeric cells minus the number of other cells.
+    numbers_minus_words: i64,
     /// The first cell that is no number, and whether the option `decimal` would make it one.
     first_word: Option<(RowLocation, String, bool)>,
 }
 
 impl SchemaInference {
-    /// Reads `files` as far as needed. `look` surveys one piece, given its file's number.
+    /// Reads `files` as far as needed. `infer` gets each batch and the index of its file.
     pub fn of_files(
         files: &InputFiles,
-        look: impl Fn(usize, RawBatch) -> Result<Self> + Send + Sync + 'static,
+        infer: impl Fn(usize, RawBatch) -> Result<Self> + Send + Sync + 'static,
         monitor: &Monitor,
     ) -> Result<Self> {
         let mut inference = Self::default();
         for (number, source) in files.sources.iter().enumerate() {
-            inference.merge(look(number, source.no_rows())?)?;
+            inference.merge(infer(number, source.empty_batch())?)?;
         }
         let all_declare = files.sources.iter().all(InputFile::declares_types);
-        let mut pieces = files.map(look);
-        while !all_declare || inference.awaits_lists() {
-            let Some((found, done)) = pieces.next().transpose()? else {
+        let mut raw_batches = files.map(infer);
+        while !all_declare || inference.needs_list_width() {
+            let Some((found, done)) = raw_batches.next().transpose()? else {
                 break;
             };
             monitor.check()?;
@@ -70,19 +72,19 @@ impl SchemaInference {
     }
 
     /// What one batch shows.
-    pub fn of_piece(
-        piece: &RawBatch,
-        interest: impl Fn(&str) -> InferenceMode,
+    pub fn of_batch(
+        raw: &RawBatch,
+        mode: impl Fn(&str) -> InferenceMode,
         decimal: Option<DecimalSeparator>,
     ) -> Self {
-        let columns = piece.columns.iter().filter_map(|column| {
-            let mut finding = ColumnStats::new(&column.name);
-            match (interest(&column.name), column.type_source) {
-                (InferenceMode::None, _) => return None,
-                (_, TypeSource::Declared) => finding.read_type(column),
-                (interest, _) => finding.read_cells(piece, column, interest, decimal),
+        let columns = raw.columns.iter().filter_map(|column| {
+            let mut stats = ColumnStats::new(&column.name);
+            match (mode(&column.name), column.type_source) {
+                (InferenceMode::Skip, _) => return None,
+                (_, TypeSource::Declared) => stats.read_type(column),
+                (mode, _) => stats.read_cells(raw, column, mode, decimal),
             }
-            Some(finding)
+            Some(stats)
         });
         Self {
             columns: columns.collect(),
@@ -93,8 +95,8 @@ impl SchemaInference {
     pub fn merge(&mut self, later: Self) -> Result<()> {
         for (number, found) in later.columns.into_iter().enumerate() {
             let is_same = |known: &ColumnStats| known.name == found.name;
-            let in_place = self.columns.get(number).filter(|known| is_same(known));
-            match in_place
+            let at_same_index = self.columns.get(number).filter(|known| is_same(known));
+            match at_same_index
                 .map(|_| number)
                 .or_else(|| self.columns.iter().position(is_same))
             {
@@ -115,16 +117,16 @@ impl SchemaInference {
         let mut marks = self
             .columns
             .iter()
-            .filter_map(|column| column.guess.decimal());
+            .filter_map(|column| column.candidates.decimal());
         marks
             .next()
             .filter(|first| marks.all(|mark| mark == *first))
     }
 
-    /// Whether a column of lists has yet to show their length.
-    pub fn awaits_lists(&self) -> bool {
+    /// Whether the length of some list column is still unknown.
+    pub fn needs_list_width(&self) -> bool {
         let awaits = |column: &ColumnStats| {
-            column.guess == TypeCandidates::Anything
+            column.candidates == TypeCandidates::Anything
                 && column.declared.as_ref().is_some_and(is_open_list)
         };
         self.columns.iter().any(awaits)
@@ -137,8 +139,8 @@ impl ColumnStats {
             name: name.to_owned(),
             declared: None,
             unstorable: None,
-            guess: TypeCandidates::Anything,
-            numbers_ahead: 0,
+            candidates: TypeCandidates::Anything,
+            numbers_minus_words: 0,
             first_word: None,
         }
     }
@@ -152,42 +154,42 @@ impl ColumnStats {
             true => first_list_type(values),
             false => property_type(data_type),
         };
-        self.guess = kind.map_or(TypeCandidates::TEXT, TypeCandidates::of_type);
+        self.candidates = kind.map_or(TypeCandidates::TEXT, TypeCandidates::of_type);
         self.unstorable = kind.is_none().then(|| data_type.clone());
     }
 
     fn read_cells(
         &mut self,
-        piece: &RawBatch,
+        raw: &RawBatch,
         column: &RawColumn,
-        interest: InferenceMode,
+        mode: InferenceMode,
         decimal: Option<DecimalSeparator>,
     ) {
-        /// Past this lead of words over numbers, the rest of a piece has nothing to tell.
-        const PLAINLY_TEXT: i64 = -100;
+        /// Once words outnumber numbers by this much, the rest of the batch is skipped.
+        const TEXT_THRESHOLD: i64 = -100;
         let cells = column.values.as_string_view().iter().enumerate();
         for (row, text) in cells.filter_map(|(row, text)| Some((row, text?))) {
-            let guess = match interest {
+            let candidates = match mode {
                 InferenceMode::Ids if column.type_source == TypeSource::JsonString => {
                     TypeCandidates::TEXT
                 }
                 InferenceMode::Ids => TypeCandidates::of_id(text),
                 _ => TypeCandidates::of_cell(text, column.type_source, decimal),
             };
-            self.guess = self.guess.and(guess);
-            let is_number = |guess| {
-                matches!(guess, TypeCandidates::Number(_)) && interest == InferenceMode::Values
+            self.candidates = self.candidates.and(candidates);
+            let is_number = |candidates| {
+                matches!(candidates, TypeCandidates::Number(_)) && mode == InferenceMode::Values
             };
-            if guess == TypeCandidates::TEXT {
+            if candidates == TypeCandidates::TEXT {
                 let needs_mark = column.type_source == TypeSource::TextBetweenCommas
                     && is_number(TypeCandidates::of_cell(text, TypeSource::Text, decimal));
-                self.numbers_ahead += if needs_mark { 1 } else { -1 };
+                self.numbers_minus_words += if needs_mark { 1 } else { -1 };
                 self.first_word
-                    .get_or_insert_with(|| (piece.place(row), quoted(text), needs_mark));
+                    .get_or_insert_with(|| (raw.location(row), quoted(text), needs_mark));
             }
-            self.numbers_ahead += i64::from(is_number(guess));
-            if self.numbers_ahead < PLAINLY_TEXT {
-                self.numbers_ahead -= (piece.rows - row) as i64;
+            self.numbers_minus_words += i64::from(is_number(candidates));
+            if self.numbers_minus_words < TEXT_THRESHOLD {
+                self.numbers_minus_words -= (raw.rows - row) as i64;
                 return;
             }
         }
@@ -199,14 +201,14 @@ impl ColumnStats {
         }
         // The first list sets the length. One of another length is a bad row, not a new type.
         let is_settled = matches!(
-            self.guess,
+            self.candidates,
             TypeCandidates::Other(PropertyType::Vector(_) | PropertyType::HalfVector(_))
         );
         if !(is_settled && later.declared.as_ref().is_some_and(DataType::is_nested)) {
-            self.guess = self.guess.and(later.guess);
+            self.candidates = self.candidates.and(later.candidates);
             self.unstorable = self.unstorable.take().or(later.unstorable);
         }
-        self.numbers_ahead += later.numbers_ahead;
+        self.numbers_minus_words += later.numbers_minus_words;
         self.first_word = self.first_word.take().or(later.first_word);
     }
 
@@ -220,7 +222,7 @@ impl ColumnStats {
                 crate::limits::MAX_VECTOR_WIDTH
             )));
         }
-        let (kind, decimal) = self.guess.settle(decimal);
+        let (kind, decimal) = self.candidates.resolve(decimal);
         Ok(PropertyConverter {
             name,
             kind,
@@ -228,12 +230,12 @@ impl ColumnStats {
         })
     }
 
-    /// Why a column that mostly holds numbers is text.
+    /// A warning for a column that is text although most of its cells are numbers.
     pub fn type_warning(&self) -> Option<String> {
-        let (place, word, needs_mark) = self
+        let (location, word, needs_mark) = self
             .first_word
             .as_ref()
-            .filter(|_| self.numbers_ahead >= 0)?;
+            .filter(|_| self.numbers_minus_words >= 0)?;
         let name = &self.name;
         let advice = if *needs_mark {
             "; to read it as one, set decimal to ',' or '.'"
@@ -241,7 +243,7 @@ impl ColumnStats {
             ""
         };
         Some(format!(
-            "column {name} is TEXT and not a number, because of {word} at {place}{advice}"
+            "column {name} is TEXT and not a number, because of {word} at {location}{advice}"
         ))
     }
 }

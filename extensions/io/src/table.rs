@@ -39,14 +39,14 @@ impl FileTable {
         let usual = |source: &InputFile| source.roles(&ColumnOptions::default(), &[]).ok();
         let roles = files.sources.iter().map(usual);
         let roles: Arc<[_]> = roles.collect();
-        let look = move |file: usize, piece: RawBatch| {
-            let interest = |name: &str| match &roles[file] {
+        let infer = move |file: usize, raw: RawBatch| {
+            let mode = |name: &str| match &roles[file] {
                 Some(roles) if roles.src == name || roles.dst == name => InferenceMode::Ids,
                 _ => InferenceMode::Values,
             };
-            Ok(SchemaInference::of_piece(&piece, interest, rows.decimal))
+            Ok(SchemaInference::of_batch(&raw, mode, rows.decimal))
         };
-        let inference = SchemaInference::of_files(&files, look, monitor)?;
+        let inference = SchemaInference::of_files(&files, infer, monitor)?;
         let decimal = rows.decimal.or(inference.decimal());
         let (mut fields, mut conversions) = (Vec::new(), Vec::new());
         for column in &inference.columns {
@@ -76,11 +76,11 @@ impl FileTable {
     /// Reads the rows, in order.
     pub fn batches(&self, monitor: &Monitor) -> Batches {
         let (table, monitor) = (self.clone(), monitor.clone());
-        let mut pieces = self.files.map(move |_, piece| table.batch(piece));
+        let mut raw_batches = self.files.map(move |_, raw| table.batch(raw));
         let (mut bad_rows, mut kept) = (BadRowPolicy::new(self.options.on_error), 0);
         let mut next = move || {
             monitor.check()?;
-            let Some(((batch, rejected), _)) = pieces.next().transpose()? else {
+            let Some(((batch, rejected), _)) = raw_batches.next().transpose()? else {
                 return bad_rows.finish(kept, &monitor).map(|()| None);
             };
             bad_rows.add(rejected)?;
@@ -90,8 +90,8 @@ impl FileTable {
         Box::new(until_error(std::iter::from_fn(move || next().transpose())).fuse())
     }
 
-    fn batch(&self, piece: RawBatch) -> Result<(RecordBatch, RejectedRows)> {
-        let (mut row_filter, time_parser) = (RowFilter::new(piece), TimeParser::default());
+    fn batch(&self, raw: RawBatch) -> Result<(RecordBatch, RejectedRows)> {
+        let (mut row_filter, time_parser) = (RowFilter::new(raw), TimeParser::default());
         let columns = self.schema.fields().iter().zip(self.conversions.iter());
         let columns = columns.map(|(field, conversion)| {
             row_filter.convert(field.name(), |values, errors| match conversion {

@@ -10,7 +10,8 @@ use super::money::{BITS, Money};
 use super::origin::Field;
 use super::table;
 use tidegraph_io::Result;
-use tidegraph_io::bad_rows::{BadRow, quoted};
+use tidegraph_io::bad_rows::BadRow;
+use tidegraph_io::quoted;
 use tidegraph_io::raw_batch::RawBatch;
 use tidegraph_io::value::{ParseErrors, is_absent_or_nan, texts};
 
@@ -31,20 +32,20 @@ const PAYMENTS: [&str; 2] = ["paid_", "ticker_paid_"];
 
 const MAX_EMOJI_BYTES: usize = 64;
 
-type Outcome<T> = std::result::Result<T, String>;
+type ItemResult<T> = std::result::Result<T, String>;
 
-/// Whether chat-downloader wrote `piece`, of an input that has columns of these `names`.
-pub(super) fn wrote(piece: &RawBatch, names: &[String]) -> bool {
+/// Whether chat-downloader wrote `raw`, of an input that has columns of these `names`.
+pub(super) fn is_its_output(raw: &RawBatch, names: &[String]) -> bool {
     let has = |wanted: &str| names.iter().any(|name| name == wanted);
-    let author = piece.columns.iter().find(|column| column.name == "author");
+    let author = raw.columns.iter().find(|column| column.name == "author");
     let is_nested = match author {
         Some(column) => texts(&column.values, &mut ParseErrors::new()).is_ok_and(|authors| {
             let first = authors.iter().flatten().next();
-            first.map_or(piece.rows > 0, |first| {
+            first.map_or(raw.rows > 0, |first| {
                 first.starts_with('{') && first.ends_with('}')
             })
         }),
-        // A stretch of notices has no authors at all.
+        // A batch of system notices has no authors at all.
         None => has("author") || !table::has_author(names),
     };
     has("timestamp") && has("message_type") && (is_nested || has("author.id") || has("author.name"))
@@ -80,7 +81,7 @@ struct Emote {
     name: Option<String>,
 }
 
-fn spelled(value: Value) -> String {
+fn to_text(value: Value) -> String {
     match value {
         Value::String(text) => text,
         other => other.to_string(),
@@ -89,9 +90,9 @@ fn spelled(value: Value) -> String {
 
 struct Columns(Vec<(String, StringViewArray)>);
 
-/// The messages of such a piece. Rows at fault join its rejects.
-pub(super) fn items(piece: &mut RawBatch) -> Result<Vec<Item>> {
-    let columns = piece
+/// The messages of such a batch. Rows at fault join its rejects.
+pub(super) fn items(raw: &mut RawBatch) -> Result<Vec<Item>> {
+    let columns = raw
         .columns
         .iter()
         .filter(|column| !column.values.data_type().is_nested());
@@ -100,13 +101,13 @@ pub(super) fn items(piece: &mut RawBatch) -> Result<Vec<Item>> {
     let mut columns = Columns(columns.collect::<Result<_>>()?);
     columns.0.sort_by(|left, right| left.0.cmp(&right.0));
     let mut items = Vec::new();
-    for row in 0..piece.rows {
+    for row in 0..raw.rows {
         match columns.item(row) {
             Ok(item) => items.extend(item),
-            Err(why) => {
+            Err(reason) => {
                 let text = columns.cell("message", row).unwrap_or_default();
-                let bad = BadRow::new(piece.place(row), text.as_bytes(), why);
-                piece.rejected.push(bad);
+                let bad = BadRow::new(raw.location(row), text.as_bytes(), reason);
+                raw.rejected.push(bad);
             }
         }
     }
@@ -115,10 +116,10 @@ pub(super) fn items(piece: &mut RawBatch) -> Result<Vec<Item>> {
 
 impl Columns {
     fn cell(&self, name: &str, row: usize) -> Option<&str> {
-        let place = self
+        let index = self
             .0
             .binary_search_by(|column| column.0.as_str().cmp(name));
-        let texts = &self.0[place.ok()?].1;
+        let texts = &self.0[index.ok()?].1;
         tidegraph_io::value::text_at(texts, row).filter(|text| !text.is_empty())
     }
 
@@ -126,18 +127,18 @@ impl Columns {
         self.cell(name, row).map(str::to_owned)
     }
 
-    fn nested<T: DeserializeOwned>(&self, name: &str, row: usize) -> Outcome<Option<T>> {
+    fn nested<T: DeserializeOwned>(&self, name: &str, row: usize) -> ItemResult<Option<T>> {
         let value = self.cell(name, row).map(serde_json::from_str).transpose();
-        value.map_err(|why| format!("has a value of {name} that cannot be read: {why}"))
+        value.map_err(|reason| format!("has a value of {name} that cannot be read: {reason}"))
     }
 
-    fn item(&self, row: usize) -> Outcome<Option<Item>> {
+    fn item(&self, row: usize) -> ItemResult<Option<Item>> {
         let kind = self.cell("message_type", row).unwrap_or("text_message");
         let (author, text) = (self.author(row)?, self.text(row)?);
         let is_paid = PAYMENTS.iter().any(|start| kind.starts_with(start));
         let payment = self.payment(row)?.or(is_paid.then(Money::default));
-        let says_something = !text.is_empty() && author.is_some();
-        if !(kind == "text_message" || is_paid || says_something)
+        let has_text_and_author = !text.is_empty() && author.is_some();
+        if !(kind == "text_message" || is_paid || has_text_and_author)
             || NOT_MESSAGES.iter().any(|start| kind.starts_with(start))
         {
             return Ok(None);
@@ -155,17 +156,17 @@ impl Columns {
         }
     }
 
-    fn author(&self, row: usize) -> Outcome<Option<String>> {
+    fn author(&self, row: usize) -> ItemResult<Option<String>> {
         let Author { id, name } = self.nested("author", row)?.unwrap_or_default();
         let flat = || {
             self.owned("author.id", row)
                 .or_else(|| self.owned("author.name", row))
         };
-        Ok(id.map(spelled).or(name).or_else(flat))
+        Ok(id.map(to_text).or(name).or_else(flat))
     }
 
     /// The tool writes an emoji by its name, and lists the emoji itself as that name's id.
-    fn text(&self, row: usize) -> Outcome<String> {
+    fn text(&self, row: usize) -> ItemResult<String> {
         let mut text = self.owned("message", row).unwrap_or_default();
         let mut restore = |id: Option<&str>, name: Option<&str>| {
             // An emoji has no colon, so no replacement can make another name.
@@ -192,7 +193,7 @@ impl Columns {
         Ok(text)
     }
 
-    fn payment(&self, row: usize) -> Outcome<Option<Money>> {
+    fn payment(&self, row: usize) -> ItemResult<Option<Money>> {
         let number = |text: &str| text.trim().parse().ok().filter(|it: &f64| it.is_finite());
         let paid = self.nested("money", row)?.unwrap_or_else(|| Paid {
             amount: self.owned("money.amount", row).map(Value::String),
@@ -219,7 +220,7 @@ impl Columns {
             currency,
             text,
         } = paid;
-        let amount = amount.and_then(|amount| number(&spelled(amount)));
+        let amount = amount.and_then(|amount| number(&to_text(amount)));
         let currency = currency.map(|code| code.trim().to_owned());
         let stated = amount.map(|_| Money { amount, currency });
         Ok(stated

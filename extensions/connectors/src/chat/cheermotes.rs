@@ -85,7 +85,8 @@ fn is_known(prefix: &str) -> bool {
     prefix.ends_with("cheer") || GLOBAL_PREFIXES.contains(&prefix)
 }
 
-/// Twitch adds prefixes for sponsors and events. They are those whose `words` add up to `bits`.
+/// The unknown prefixes whose `words` add up to `bits`. Twitch adds prefixes for sponsors and
+/// events.
 fn prefixes_that_make(bits: u64, words: Vec<(String, u64)>) -> Vec<String> {
     let mut totals = Vec::<(String, u64)>::new();
     for (prefix, number) in words
@@ -93,14 +94,14 @@ fn prefixes_that_make(bits: u64, words: Vec<(String, u64)>) -> Vec<String> {
         .filter(|word| word.1 > 0 && word.1 <= bits)
     {
         match totals.iter().position(|total| total.0 == prefix) {
-            Some(place) => totals[place].1 += number,
+            Some(index) => totals[index].1 += number,
             None if totals.len() < MAX_UNKNOWN_PREFIXES => totals.push((prefix, number)),
             None => {}
         }
     }
     let members = |set: u32| {
         let all = (0..).zip(&totals);
-        all.filter_map(move |(place, total)| (set >> place & 1 == 1).then_some(total))
+        all.filter_map(move |(index, total)| (set >> index & 1 == 1).then_some(total))
     };
     let adds_up = |set: &u32| members(*set).map(|total| total.1).sum::<u64>() == bits;
     let fewest = (1..1u32 << totals.len())

@@ -1,4 +1,4 @@
-//! What the logs of download tools hold: items, among which a message may come more than once.
+//! The messages in the logs of download tools, and their deduplication.
 
 use std::path::Path;
 
@@ -22,7 +22,7 @@ pub(super) struct Item {
 }
 
 impl Item {
-    /// An unpaid message that says nothing; or the rest of a sentence on why there is none.
+    /// An unpaid message with no text, or the reason why the row is invalid.
     pub fn new(author: Option<String>, micros: Option<&str>) -> Result<Self, String> {
         let author = author.filter(|author| (1..=MAX_ID_BYTES).contains(&author.len()));
         // A data frame that has passed the log on may have made floats of the times.
@@ -40,7 +40,7 @@ impl Item {
     }
 }
 
-/// Passes each message once. The first copy wins, so that a log's start never depends on its rest.
+/// Keeps the first copy of each message, so that the start of a log never depends on the rest.
 #[derive(Default)]
 pub(super) struct Deduplicator {
     ids: HashSet<String>,

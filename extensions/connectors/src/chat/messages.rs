@@ -35,23 +35,23 @@ pub fn message_schema(embedding: Option<PropertyType>) -> SchemaRef {
     Arc::new(Schema::new(fields))
 }
 
-/// The rows in a batch that has vectors of this width.
-pub fn rows_at_once(width: usize) -> usize {
+/// The number of rows in a batch that has vectors of this width.
+pub fn rows_per_batch(width: usize) -> usize {
     const MAX_ITEMS: usize = 4 << 20;
     (MAX_ITEMS / width.max(1)).min(8192)
 }
 
-/// Where a message lies among pieces. Positions compare by time, and then by arrival.
+/// The time, chunk and row of a message. Positions compare by time, and then by input order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     pub ts: Timestamp,
-    pub piece: u32,
+    pub chunk: u32,
     pub row: u32,
 }
 
 impl Position {
-    pub fn among(self, pieces: &[Messages]) -> (&Messages, usize) {
-        (&pieces[self.piece as usize], self.row as usize)
+    pub fn locate_in(self, chunks: &[Messages]) -> (&Messages, usize) {
+        (&chunks[self.chunk as usize], self.row as usize)
     }
 }
 
@@ -113,15 +113,15 @@ impl Messages {
     }
 
     /// The messages at `positions`, of which there is at least one.
-    pub fn gather(pieces: &[Self], positions: &[Position], with_embedding: bool) -> Result<Self> {
-        // Only the pieces in use take part, so that the cost does not grow with the others.
-        let (mut used, mut places) = (Vec::<Vec<&dyn Array>>::new(), HashMap::new());
+    pub fn gather(chunks: &[Self], positions: &[Position], with_embedding: bool) -> Result<Self> {
+        // Only the chunks in use take part, so that the cost does not grow with the others.
+        let (mut used, mut indices) = (Vec::<Vec<&dyn Array>>::new(), HashMap::new());
         let rows = Vec::from_iter(positions.iter().map(|position| {
-            let place = places.entry(position.piece).or_insert_with(|| {
-                used.push(pieces[position.piece as usize].arrays().collect());
+            let index = indices.entry(position.chunk).or_insert_with(|| {
+                used.push(chunks[position.chunk as usize].arrays().collect());
                 used.len() - 1
             });
-            (*place, position.row as usize)
+            (*index, position.row as usize)
         }));
         let column = |column| {
             let arrays = Vec::from_iter(used.iter().map(|arrays: &Vec<_>| arrays[column]));
@@ -136,11 +136,11 @@ impl Messages {
         self.ts.len()
     }
 
-    /// The positions of all rows, if this is the piece with that number.
-    pub fn positions(&self, piece: usize) -> impl Iterator<Item = Position> {
+    /// The positions of all rows, if this is the chunk with that number.
+    pub fn positions(&self, chunk: usize) -> impl Iterator<Item = Position> {
         (0..).zip(self.ts.values()).map(move |(row, ts)| Position {
             ts: Timestamp(*ts),
-            piece: piece as u32,
+            chunk: chunk as u32,
             row,
         })
     }

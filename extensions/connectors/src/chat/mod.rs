@@ -3,10 +3,10 @@
 //! No log is quite in time order, and payments may come in a table of their own, so an input is
 //! read whole and sorted. A log that grows meanwhile is then also the same for the whole statement.
 
+mod builder;
 mod chat_downloader;
 pub mod cheermotes;
 mod items;
-mod log;
 pub mod messages;
 mod money;
 pub mod origin;
@@ -22,8 +22,8 @@ use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
 use tidegraph_storage::PropertyType;
 
-use self::log::ChatBuilder;
-use self::messages::{Messages, Position, message_schema, rows_at_once};
+use self::builder::ChatBuilder;
+use self::messages::{Messages, Position, message_schema, rows_per_batch};
 use self::origin::Origin;
 use self::reader::ChatReader;
 use tidegraph_io::TimeWarnings;
@@ -88,8 +88,8 @@ struct Growth {
 #[derive(Clone)]
 pub struct Chat {
     /// Each has an embedding of `width` if any has.
-    pub(crate) pieces: Arc<[Messages]>,
-    /// Of each piece.
+    pub(crate) chunks: Arc<[Messages]>,
+    /// Of each chunk.
     pub(crate) origins: Arc<[Origin]>,
     pub(crate) order: Arc<[Position]>,
     pub(crate) width: Option<usize>,
@@ -127,13 +127,13 @@ impl Chat {
             is_growing: growing,
             sets_times: !times.assumes_seconds() || times.time_zone.is_some(),
         };
-        let (mut log, is_file) = (ChatBuilder::default(), matches!(messages, Input::Files(_)));
-        log.add(messages, reader.clone(), monitor)?;
+        let (mut builder, is_file) = (ChatBuilder::default(), matches!(messages, Input::Files(_)));
+        builder.add(messages, reader.clone(), monitor)?;
         if let Some(superchats) = superchats {
             let all_paid = true;
-            log.add(superchats, ChatReader { all_paid, ..reader }, monitor)?;
+            builder.add(superchats, ChatReader { all_paid, ..reader }, monitor)?;
         }
-        let chat = log.sorted();
+        let chat = builder.sorted();
         if is_file && !chat.order.is_empty() {
             let mut time_warnings = TimeWarnings::of_named(&times);
             time_warnings.see(chat.order.iter().map(|position| position.ts));
@@ -177,10 +177,10 @@ impl Chat {
     /// The messages.
     pub fn batches(&self) -> Batches {
         let (chat, schema) = (self.clone(), self.schema());
-        let (total, step) = (self.order.len(), rows_at_once(self.width.unwrap_or(0)));
+        let (total, step) = (self.order.len(), rows_per_batch(self.width.unwrap_or(0)));
         Box::new((0..total).step_by(step).map(move |start| {
             let positions = &chat.order[start..total.min(start + step)];
-            let messages = Messages::gather(&chat.pieces, positions, chat.width.is_some())?;
+            let messages = Messages::gather(&chat.chunks, positions, chat.width.is_some())?;
             Ok(RecordBatch::try_new(schema.clone(), messages.columns())?)
         }))
     }

@@ -1,4 +1,5 @@
-//! Where a piece of messages came from, and so which part of one an earlier read may have cut short.
+//! The input that a chunk of messages came from. It tells which field an earlier read may have
+//! found truncated.
 
 use tidegraph_io::value::time::TimeParser;
 
@@ -18,9 +19,9 @@ pub enum Field {
 /// How the rows of an input end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
-    /// A row that can be read at all has all of its message.
+    /// A row that can be parsed is complete.
     Closed,
-    /// With a cell of delimited text, which looks whole wherever it is cut.
+    /// A row ends with this cell of delimited text, which looks complete wherever it is cut.
     Cell(Field),
     /// They come from a query, which may have read any file.
     Unknown,
@@ -31,8 +32,8 @@ pub struct Origin {
     /// The number of the file or table, among those of the chat.
     pub input: usize,
     pub ending: Ending,
-    /// Whether the piece is a last row that no line break ends.
-    pub is_unended: bool,
-    /// What read its times.
+    /// Whether the chunk is a last row that no line break ends.
+    pub is_unterminated: bool,
+    /// The parser of its times.
     pub time_parser: TimeParser,
 }

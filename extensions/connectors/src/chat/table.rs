@@ -13,7 +13,7 @@ use super::origin::Field;
 use super::reader::ChatReader;
 use tidegraph_io::MAX_VECTOR_WIDTH;
 use tidegraph_io::bad_rows::RejectedRows;
-use tidegraph_io::edge_columns::{TIMES, absent, chosen, key};
+use tidegraph_io::edge_columns::{TIME_NAMES, chosen_column, key, missing_column};
 use tidegraph_io::raw_batch::{RawBatch, RowFilter};
 use tidegraph_io::value::number::{self, DecimalSeparator};
 use tidegraph_io::value::{
@@ -57,18 +57,19 @@ impl MessageColumns {
     pub fn find(given: &ChatOptions, names: &[String], all_paid: bool) -> Result<Self> {
         let find = |role: &str, given: &Option<String>, usual: &[&str]| {
             let named = |usual: &&str| names.iter().find(|name| key(name) == *usual);
-            let given = chosen(role, given, names).or_else(|why| match all_paid {
+            let given = chosen_column(role, given, names).or_else(|reason| match all_paid {
                 true => Ok(None),
-                false => Err(why),
+                false => Err(reason),
             });
             Ok::<_, Error>(given?.or_else(|| usual.iter().find_map(named)).cloned())
         };
-        let required =
-            |role, given, usual| find(role, given, usual)?.ok_or_else(|| absent(role, names));
+        let required = |role, given, usual| {
+            find(role, given, usual)?.ok_or_else(|| missing_column(role, names))
+        };
         // Where early VTuber 1B has `originChannelId`, its `channelId` is the author's.
         let is_early = names.iter().any(|name| key(name) == "originchannelid");
         let authors = [&AUTHORS[..], if is_early { &["channelid"] } else { &[] }].concat();
-        let times = [TIMES.concat(), vec!["publishedat"]].concat();
+        let times = [TIME_NAMES.concat(), vec!["publishedat"]].concat();
         Ok(Self {
             ts: required("ts", &given.ts, &times)?,
             author: required("author", &given.author, &authors)?,
@@ -102,17 +103,18 @@ impl MessageColumns {
     /// `last` is the field of the rows' last cells.
     pub fn messages(
         &self,
-        piece: RawBatch,
+        raw: RawBatch,
         reader: &ChatReader,
         last: Option<Field>,
     ) -> Result<(Messages, RejectedRows)> {
-        let (mut row_filter, mark) = (RowFilter::new(piece), reader.rows.decimal);
+        let (mut row_filter, mark) = (RowFilter::new(raw), reader.rows.decimal);
         // Names are trimmed, so no column is named by a space, and that one is NULL all through.
         let name = |role: &Option<String>| role.clone().unwrap_or_else(|| " ".into());
         let ts = row_filter.convert(&self.ts, |times, errors| {
-            reader.time_parser.storable(times, errors)
+            reader.time_parser.edge_times(times, errors)
         })?;
-        let author = row_filter.convert(&self.author, |ids, errors| id::ends(ids, None, errors))?;
+        let author =
+            row_filter.convert(&self.author, |ids, errors| id::endpoints(ids, None, errors))?;
         let text = row_filter.convert(&name(&self.text), texts)?;
         let (amount, signs) =
             row_filter.convert(&name(&self.amount), |it, errors| amounts(it, mark, errors))?;
@@ -121,7 +123,7 @@ impl MessageColumns {
             reader.all_paid || flag.unwrap_or(amount.is_some_and(|amount| amount > 0.0))
         });
         let paid = BooleanArray::from(Vec::from_iter(paid));
-        let mut label = |role| row_filter.convert(&name(role), id::spelled);
+        let mut label = |role| row_filter.convert(&name(role), id::to_text);
         let currency = label(&self.currency)?;
         let unit = (self.amount.as_deref()).and_then(|name| (key(name) == BITS).then_some(BITS));
         let currency =
@@ -176,7 +178,7 @@ fn amounts(
     let sums = texts.iter().enumerate().map(|(row, text)| {
         let money = present(text).map_or(Ok(Money::default()), read);
         let money = money
-            .inspect_err(|why| errors.push((row, *why)))
+            .inspect_err(|reason| errors.push((row, *reason)))
             .unwrap_or_default();
         (money.amount, money.currency)
     });
@@ -193,9 +195,9 @@ fn flags(
         return Ok(flags.clone());
     }
     let read = |text| {
-        let is_sum = |why| match Money::read(text, mark) {
+        let is_sum = |reason| match Money::read(text, mark) {
             Ok(money) => Ok(money.amount > Some(0.0)),
-            Err(_) => Err(why),
+            Err(_) => Err(reason),
         };
         property::flag(text, mark).or_else(is_sum).map(i8::from)
     };

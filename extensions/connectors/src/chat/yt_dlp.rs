@@ -155,18 +155,18 @@ impl Renderer<'_> {
     }
 }
 
-/// The messages of a piece that has the column [`KEY`]. Lines at fault join its rejects.
-pub(super) fn items(piece: &mut RawBatch) -> Result<Vec<Item>> {
+/// The messages of a batch that has the column [`KEY`]. Lines at fault join its rejects.
+pub(super) fn items(raw: &mut RawBatch) -> Result<Vec<Item>> {
     let (lines, mut items) = (
-        texts(&piece.values(KEY), &mut ParseErrors::new())?,
+        texts(&raw.values(KEY), &mut ParseErrors::new())?,
         Vec::new(),
     );
     for (row, line) in lines.iter().enumerate() {
         match line.map(items_of_line) {
             Some(Ok(found)) => items.extend(found),
-            Some(Err(why)) => {
-                let bad = BadRow::new(piece.place(row), lines.value(row).as_bytes(), why);
-                piece.rejected.push(bad);
+            Some(Err(reason)) => {
+                let bad = BadRow::new(raw.location(row), lines.value(row).as_bytes(), reason);
+                raw.rejected.push(bad);
             }
             None => {}
         }
@@ -176,7 +176,7 @@ pub(super) fn items(piece: &mut RawBatch) -> Result<Vec<Item>> {
 
 fn items_of_line(json: &str) -> std::result::Result<Vec<Item>, String> {
     let replay: Replay = serde_json::from_str(json)
-        .map_err(|why| format!("is not an action of a YouTube chat: {why}"))?;
+        .map_err(|reason| format!("is not an action of a YouTube chat: {reason}"))?;
     let additions = replay.actions.into_iter().filter_map(|action| {
         let chat = action
             .add_chat_item_action

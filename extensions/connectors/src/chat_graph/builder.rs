@@ -1,7 +1,7 @@
-//! Takes a block of messages through the filter, the encoder and the windows.
+//! Filters a block of messages, embeds them and finds their edges.
 //!
-//! The filter needs order, but no vectors; a search needs only the window, once the whole block has
-//! entered it. So the encoder gets thousands of texts at once, and searches run on every core.
+//! The filter is sequential but needs no vectors, and searches are independent once the whole block
+//! is in the window. So the encoder gets thousands of texts at once, and searches run in parallel.
 
 use std::ops::Range;
 
@@ -13,52 +13,51 @@ use tidegraph_core::Monitor;
 
 use super::ChatGraph;
 use super::cosine_prefilter::dot;
-use super::filter::Stripped;
-use super::revision::Revision;
-use super::rows::{Block, Outcome};
-use super::window::{Link, Window};
+use super::diff::RowDiff;
+use super::filter::NormalizedText;
+use super::rows::{MessageBlock, MessageOutcome};
+use super::window::{SimilarEdge, Window};
 use crate::chat::messages::Position;
 use tidegraph_io::counted;
 use tidegraph_io::value::vector::halves;
 use tidegraph_io::{Error, Result};
 
-/// The messages that one task prepares, and those whose edges it finds.
-const PREPARED_TOGETHER: usize = 256;
-const SEARCHED_TOGETHER: usize = 32;
+/// The messages per parallel task, when preparing them and when searching.
+const PREPARE_CHUNK_SIZE: usize = 256;
+const SEARCH_CHUNK_SIZE: usize = 32;
 
-/// An encoder gives a text a vector at least this like the one that it gave before, on any device
-/// and at any precision.
+/// One encoder gives a text vectors with at least this cosine, on any device and at any precision.
 const SAME_ENCODER_COSINE: f32 = 0.98;
 
-pub(super) struct Builder {
+pub(super) struct GraphBuilder {
     graph: ChatGraph,
     /// By stream.
     windows: HashMap<String, Window>,
-    revision: Revision,
-    /// A stored text and its vector, until the encoder has been held to them.
+    diff: RowDiff,
+    /// A stored text and its vector, until the encoder has been checked against them.
     probe: Option<(String, Vec<f16>)>,
 }
 
-impl Builder {
+impl GraphBuilder {
     pub fn new(graph: ChatGraph) -> Self {
         Self {
             windows: HashMap::new(),
-            revision: Revision::clone(&graph.revision),
+            diff: RowDiff::clone(&graph.diff),
             probe: graph.probe.clone(),
             graph,
         }
     }
 
-    /// The rows of these places in the graph's order, which follow those of the last call.
-    pub fn block(&mut self, places: Range<usize>, monitor: &Monitor) -> Result<Block> {
+    /// The rows of these indices in the graph's order, which follow those of the last call.
+    pub fn block(&mut self, indices: Range<usize>, monitor: &Monitor) -> Result<MessageBlock> {
         let graph = self.graph.clone();
-        let (is_last, positions) = (places.end == graph.order.len(), &graph.order[places]);
+        let (is_last, positions) = (indices.end == graph.order.len(), &graph.order[indices]);
         let now = positions[0].ts;
         self.windows
             .retain(|_, window| window.latest >= now - graph.options.window);
         self.windows
             .values_mut()
-            .for_each(|window| window.sweep(now));
+            .for_each(|window| window.evict_expired(now));
 
         let kept = self.filter(positions, monitor)?;
         let is_new = |at: &usize| !graph.is_stored(positions[*at]);
@@ -69,20 +68,20 @@ impl Builder {
             let vector = messages.vector(row).or_else(|| embedded.next());
             (positions[*at], vector.unwrap_or_default())
         }));
-        let links = self.link(&vectors, monitor)?;
+        let edges = self.find_edges(&vectors, monitor)?;
 
         let (mut rows, mut numbers) = (Vec::new(), Vec::with_capacity(kept.len() * graph.width));
-        let mut found = kept.into_iter().zip(vectors.iter().zip(links)).peekable();
+        let mut found = kept.into_iter().zip(vectors.iter().zip(edges)).peekable();
         for (at, position) in positions.iter().copied().enumerate() {
             let found = found.next_if(|(kept, _)| *kept == at);
-            let (vector, links) = found
-                .map(|(_, ((_, vector), links))| (*vector, links))
+            let (vector, edges) = found
+                .map(|(_, ((_, vector), edges))| (*vector, edges))
                 .unzip();
-            if graph.needs_links(position) {
+            if graph.needs_edges(position) {
                 let can_replace_rows = graph.replacement.is_some();
                 let outcome =
-                    (self.revision).lacking(&graph.pieces, position, links, can_replace_rows);
-                if let Outcome::Kept(_) = outcome {
+                    (self.diff).missing_rows(&graph.chunks, position, edges, can_replace_rows);
+                if let MessageOutcome::Kept(_) = outcome {
                     numbers.extend_from_slice(vector.unwrap_or_default());
                 }
                 rows.push((position, outcome));
@@ -91,11 +90,11 @@ impl Builder {
         if is_last {
             self.report_outdated_rows(monitor);
         }
-        Ok(Block::new(graph.clone(), rows, numbers))
+        Ok(MessageBlock::new(graph.clone(), rows, numbers))
     }
 
     fn report_outdated_rows(&mut self, monitor: &Monitor) {
-        let outdated = std::mem::take(&mut self.revision).into_outdated();
+        let outdated = std::mem::take(&mut self.diff).into_outdated();
         match &self.graph.replacement {
             Some(replacement) => replacement.set_outdated(outdated),
             None if outdated.is_empty() => {}
@@ -112,26 +111,26 @@ impl Builder {
         let (graph, mut kept) = (&self.graph, Vec::new());
         let strip = |position: &Position| {
             let (messages, row) = graph.locate(*position);
-            Stripped::new(messages.text.value(row))
+            NormalizedText::new(messages.text.value(row))
         };
-        let texts = positions.par_iter().with_min_len(PREPARED_TOGETHER);
+        let texts = positions.par_iter().with_min_len(PREPARE_CHUNK_SIZE);
         let texts: Vec<_> = texts.map(strip).collect();
         for (at, (position, text)) in positions.iter().zip(texts).enumerate() {
             monitor.check()?;
             let (messages, row) = graph.locate(*position);
             let is_stored = graph.is_stored(*position);
-            let is_judged = graph.has_text && !is_stored;
+            let is_filtered = graph.has_text && !is_stored;
             let will_be_embedded = graph.embedder.is_some() && !is_stored;
             // Only a payment can be sent without words, so an empty text would give it away.
             let is_empty = messages.text.value(row).trim().is_empty();
-            if is_judged && (is_empty || text.length < graph.options.min_length)
+            if is_filtered && (is_empty || text.length < graph.options.min_length)
                 || !will_be_embedded && messages.vector(row).is_none()
             {
                 continue;
             }
             let window = self.windows.entry_ref(messages.stream(row));
             let window = window.or_insert_with(|| Window::new(graph.options, graph.width));
-            if window.admit(messages.author.value(row), position.ts, text, is_judged) {
+            if window.admit(messages.author.value(row), position.ts, text, is_filtered) {
                 kept.push(at);
             }
         }
@@ -165,49 +164,53 @@ impl Builder {
         Ok(vectors)
     }
 
-    /// Enters kept messages into their windows, and gives the edges to each that needs them.
-    fn link(&mut self, kept: &[(Position, &[f16])], monitor: &Monitor) -> Result<Vec<Vec<Link>>> {
+    /// Inserts kept messages into their windows, and finds the edges to each that needs them.
+    fn find_edges(
+        &mut self,
+        kept: &[(Position, &[f16])],
+        monitor: &Monitor,
+    ) -> Result<Vec<Vec<SimilarEdge>>> {
         let (graph, windows) = (&self.graph, &mut self.windows);
-        let direction = |(position, vector): &(Position, &[f16])| {
+        let prepared = |(position, vector): &(Position, &[f16])| {
             let (messages, row) = graph.locate(*position);
             let is_empty = messages.text.value(row).trim().is_empty();
             let is_wordless = !graph.has_text && graph.embedder.is_none();
-            (!is_empty || is_wordless).then(|| windows[messages.stream(row)].direction(vector))?
+            (!is_empty || is_wordless).then(|| windows[messages.stream(row)].prepare(vector))?
         };
-        let directions = kept.par_iter().with_min_len(PREPARED_TOGETHER);
-        let directions: Vec<_> = directions.map(direction).collect();
+        let prepared_vectors = kept.par_iter().with_min_len(PREPARE_CHUNK_SIZE);
+        let prepared_vectors: Vec<_> = prepared_vectors.map(prepared).collect();
 
-        // For each stream, the places of its new messages in `kept` and in its window.
+        // For each stream, the indices of its new messages in `kept` and in its window.
         let mut wanted: HashMap<&str, (Vec<usize>, Vec<usize>)> = HashMap::new();
-        for (at, ((position, _), direction)) in kept.iter().zip(directions).enumerate() {
+        for (at, ((position, _), prepared)) in kept.iter().zip(prepared_vectors).enumerate() {
             let (messages, row) = graph.locate(*position);
             let (stream, author) = (messages.stream(row), messages.author.value(row));
             let window = windows.get_mut(stream).expect("the filter made the window");
-            let place = window.enter(author, position.ts, direction);
-            if let Some(place) = place.filter(|_| graph.needs_links(*position)) {
-                let (ats, places) = wanted.entry(stream).or_default();
+            let index = window.insert(author, position.ts, prepared);
+            if let Some(index) = index.filter(|_| graph.needs_edges(*position)) {
+                let (ats, indices) = wanted.entry(stream).or_default();
                 ats.push(at);
-                places.push(place);
+                indices.push(index);
             }
         }
-        let tasks = Vec::from_iter(wanted.iter().flat_map(|(stream, (ats, places))| {
+        let tasks = Vec::from_iter(wanted.iter().flat_map(|(stream, (ats, indices))| {
             let chunks = ats
-                .chunks(SEARCHED_TOGETHER)
-                .zip(places.chunks(SEARCHED_TOGETHER));
+                .chunks(SEARCH_CHUNK_SIZE)
+                .zip(indices.chunks(SEARCH_CHUNK_SIZE));
             let window = &windows[*stream];
-            chunks.map(move |(ats, places)| (window, ats, places))
+            chunks.map(move |(ats, indices)| (window, ats, indices))
         }));
-        let found = tasks.par_iter().map(|(window, _, places)| {
+        let found = tasks.par_iter().map(|(window, _, indices)| {
             monitor.check()?;
-            Ok(window.links(places))
+            Ok(window.edges(indices))
         });
         let found: Vec<_> = found.collect::<Result<_>>()?;
-        let mut links = Vec::from_iter(kept.iter().map(|_| Vec::new()));
+        let mut edges = Vec::from_iter(kept.iter().map(|_| Vec::new()));
         let ats = tasks.iter().flat_map(|(_, ats, _)| *ats);
         for (at, found) in ats.zip(found.into_iter().flatten()) {
-            links[*at] = found;
+            edges[*at] = found;
         }
-        Ok(links)
+        Ok(edges)
     }
 }
 

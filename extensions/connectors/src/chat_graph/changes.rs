@@ -1,17 +1,18 @@
-//! The messages that enter or leave a stored graph, and the stored ones near them.
+//! The messages that are added to or removed from a stored graph, and the stored ones that they
+//! affect.
 
 use hashbrown::{HashMap, HashSet};
 use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
 use tidegraph_storage::Edge;
 
-use super::stored::Stored;
-use crate::chat::messages::{Messages, or_empty, rows_at_once};
+use super::stored::StoredChat;
+use crate::chat::messages::{Messages, or_empty, rows_per_batch};
 use tidegraph_io::Result;
 
-/// The stream, the author and the time of a message, which is all that an edge to it tells of it.
-pub(super) type Key<'a> = (&'a str, &'a str, Timestamp);
+/// The stream, the author and the time of a message, which identify the edges to it.
+pub(super) type MessageKey<'a> = (&'a str, &'a str, Timestamp);
 
-pub(super) fn key((messages, row): (&Messages, usize)) -> Key<'_> {
+pub(super) fn key((messages, row): (&Messages, usize)) -> MessageKey<'_> {
     (
         messages.stream(row),
         messages.author.value(row),
@@ -20,14 +21,14 @@ pub(super) fn key((messages, row): (&Messages, usize)) -> Key<'_> {
 }
 
 pub(super) struct Changes<'a> {
-    pub keys: HashSet<Key<'a>>,
+    pub keys: HashSet<MessageKey<'a>>,
     /// By stream, in order.
     times: HashMap<&'a str, Vec<Timestamp>>,
     window: Span,
 }
 
 impl<'a> Changes<'a> {
-    pub fn new(keys: impl Iterator<Item = Key<'a>>, window: Span) -> Self {
+    pub fn new(keys: impl Iterator<Item = MessageKey<'a>>, window: Span) -> Self {
         let (keys, mut times) = (HashSet::from_iter(keys), HashMap::<_, Vec<_>>::new());
         for (stream, _, ts) in &keys {
             times.entry(*stream).or_default().push(*ts);
@@ -40,11 +41,10 @@ impl<'a> Changes<'a> {
         }
     }
 
-    /// The loops of the kept messages that lie within the window of a change and in the stream of
-    /// one, some at a time.
+    /// The loops of the kept messages within the window of a change in their stream, in chunks.
     pub fn kept_loops(
         &self,
-        stored: &Stored,
+        stored: &StoredChat,
         excepted: &HashSet<Edge>,
         monitor: &Monitor,
     ) -> Result<Vec<Vec<Edge>>> {
@@ -55,7 +55,7 @@ impl<'a> Changes<'a> {
         let (mut loops, mut found) = (loops.filter(|edge| !excepted.contains(edge)), Vec::new());
         loop {
             monitor.check()?;
-            let some = Vec::from_iter(loops.by_ref().take(rows_at_once(stored.width)));
+            let some = Vec::from_iter(loops.by_ref().take(rows_per_batch(stored.width)));
             if some.is_empty() {
                 return Ok(found);
             }
@@ -71,8 +71,8 @@ impl<'a> Changes<'a> {
         }
     }
 
-    /// Whether a change lies in the window of a message, or receives edges that look like its own.
-    pub fn bear_on(&self, (stream, author, ts): Key) -> bool {
+    /// Whether a change lies in the window of a message, or has the same key.
+    pub fn affect(&self, (stream, author, ts): MessageKey) -> bool {
         let times = self.times.get(stream).map_or(&[][..], Vec::as_slice);
         let before = times[..times.partition_point(|it| *it < ts)].last();
         before.is_some_and(|it| ts - *it <= self.window)

@@ -1,8 +1,8 @@
 //! Plans what a chat adds to a stored graph, and which stored rows that may change.
 //!
-//! A message that comes late, or that replaces a half-written one, bears on those after it: it may
-//! send them edges, and its author's may turn out to repeat it. Their rows are found again, and only
-//! the difference from the stored ones is added or removed.
+//! A late message, or one that replaces a half-written one, affects those after it: it may send
+//! them edges, and its author's later messages may become duplicates. Their rows are computed
+//! again, and only the difference from the stored rows is added or removed.
 
 use hashbrown::{HashMap, HashSet};
 use tidegraph_core::{Monitor, Timestamp};
@@ -10,35 +10,35 @@ use tidegraph_storage::Edge;
 
 use super::ChatGraphOptions;
 use super::changes::{Changes, key};
-use super::filter::Stripped;
-use super::matching::{self, Match};
-use super::revision::{Revision, StoredLoop};
-use super::stored::Stored;
-use super::truncation::Comparison;
+use super::diff::{RowDiff, StoredLoop};
+use super::filter::NormalizedText;
+use super::matching::{self, StoredMatch};
+use super::stored::StoredChat;
+use super::truncation::TruncationDetector;
 use crate::chat::Chat;
 use crate::chat::messages::{Messages, Position};
 use tidegraph_io::Result;
 
-/// The messages that pass through the windows.
+/// The messages to process: the new ones, and the stored ones in their windows.
 #[derive(Default)]
 pub(super) struct Continuation {
-    /// The stored messages among them, in pieces that are numbered after the chat's.
-    pub stored_pieces: Vec<Messages>,
+    /// The stored messages among them, in chunks that are numbered after the chat's.
+    pub stored_chunks: Vec<Messages>,
     pub order: Vec<Position>,
-    pub revision: Revision,
+    pub diff: RowDiff,
 }
 
-/// Where a message of the chat stands.
+/// Whether the graph already has a message of the chat.
 #[derive(Clone, Copy)]
-enum Status {
+enum MessageStatus {
     /// It keeps this loop.
-    Stored(Match),
+    Stored(StoredMatch),
     New,
     /// It has this loop, but goes through the filter again.
     Refiltered(Edge),
 }
 
-impl Status {
+impl MessageStatus {
     fn is_stored(&self) -> bool {
         matches!(self, Self::Stored(_))
     }
@@ -55,22 +55,22 @@ impl Continuation {
     /// `order` are the messages of `chat` that may get rows now. Unless the graph `can_replace_rows`,
     /// a message that is stored gets a second loop only to keep its payment.
     pub fn new(
-        stored: &Stored,
+        stored: &StoredChat,
         chat: &Chat,
         order: &[Position],
         (options, can_replace_rows): (ChatGraphOptions, bool),
         monitor: &Monitor,
     ) -> Result<Self> {
         stored.check_resolution(order)?;
-        let matches = matching::find(stored, &chat.pieces, order, monitor)?;
-        let comparison = Comparison {
+        let matches = matching::find(stored, &chat.chunks, order, monitor)?;
+        let detector = TruncationDetector {
             stored,
             chat,
             order,
             matches: &matches,
             window: options.window,
         };
-        let (mut statuses, outdated) = statuses(&comparison, can_replace_rows)?;
+        let (mut statuses, outdated) = statuses(&detector, can_replace_rows)?;
         if can_replace_rows {
             refilter_later_messages(chat, order, &mut statuses, options);
         }
@@ -82,38 +82,41 @@ impl Continuation {
         if new.is_empty() {
             return Ok(Self::default());
         }
-        let mut revision = Revision {
+        let mut diff = RowDiff {
             refiltered: refiltered_loops(stored, order, &statuses)?,
             outdated: outdated
                 .iter()
                 .map(|edge| stored.graph.row_id(edge.id))
                 .collect(),
-            ..Revision::default()
+            ..RowDiff::default()
         };
         let replaced = stored.messages(&outdated, false)?;
-        let entering = new.iter().map(|position| key(position.among(&chat.pieces)));
+        let entering = new
+            .iter()
+            .map(|position| key(position.locate_in(&chat.chunks)));
         let leaving = (0..replaced.len()).map(|row| key((&replaced, row)));
         let changes = Changes::new(entering.chain(leaving), options.window);
-        let refiltered = statuses.iter().filter_map(Status::refiltered);
+        let refiltered = statuses.iter().filter_map(MessageStatus::refiltered);
         let around = changes.kept_loops(
             stored,
             &outdated.into_iter().chain(refiltered).collect(),
             monitor,
         )?;
-        let pieces = around.iter().map(|loops| stored.messages(loops, true));
-        let stored_pieces: Vec<_> = pieces.collect::<Result<_>>()?;
+        let chunks = around.iter().map(|loops| stored.messages(loops, true));
+        let stored_chunks: Vec<_> = chunks.collect::<Result<_>>()?;
 
         // Messages of one time keep the order of the input, after those that it does not have.
         let tied = tied_loops(order, &statuses);
         let mut ranked = Vec::from_iter(new.into_iter().map(|it| (it.ts, Some(it), it)));
-        let refiltered = revision.refiltered.keys();
-        let mut revised = HashSet::<_>::from_iter(refiltered.map(|it| key(it.among(&chat.pieces))));
-        for (number, (piece, loops)) in stored_pieces.iter().zip(&around).enumerate() {
-            for (position, edge) in piece.positions(chat.pieces.len() + number).zip(loops) {
+        let refiltered = diff.refiltered.keys();
+        let mut revised =
+            HashSet::<_>::from_iter(refiltered.map(|it| key(it.locate_in(&chat.chunks))));
+        for (number, (chunk, loops)) in stored_chunks.iter().zip(&around).enumerate() {
+            for (position, edge) in chunk.positions(chat.chunks.len() + number).zip(loops) {
                 ranked.push((position.ts, tied.get(edge).copied(), position));
-                let key = key((piece, position.row as usize));
-                if changes.bear_on(key) {
-                    revision.relinked.insert(position);
+                let key = key((chunk, position.row as usize));
+                if changes.affect(key) {
+                    diff.recomputed.insert(position);
                     revised.insert(key);
                 }
             }
@@ -122,29 +125,27 @@ impl Continuation {
         let now = stored.graph.now();
         for key in revised.union(&changes.keys).filter(|key| key.2 < now) {
             monitor.check()?;
-            let links = stored.links(*key)?;
+            let edges = stored.edges(*key)?;
             match revised.contains(key) || !can_replace_rows {
-                true => revision.add_links(*key, links),
+                true => diff.add_edges(*key, edges),
                 // They have no loop, or an outdated one. A new loop is followed by its own edges.
-                false => revision
-                    .outdated
-                    .extend(links.iter().map(|link| link.arrival)),
+                false => diff.outdated.extend(edges.iter().map(|edge| edge.row_id)),
             }
         }
         drop(revised);
         let order = ranked.into_iter().map(|(.., position)| position).collect();
         Ok(Self {
-            stored_pieces,
+            stored_chunks,
             order,
-            revision,
+            diff,
         })
     }
 }
 
 fn refiltered_loops(
-    stored: &Stored,
+    stored: &StoredChat,
     order: &[Position],
-    statuses: &[Status],
+    statuses: &[MessageStatus],
 ) -> Result<HashMap<Position, StoredLoop>> {
     let all = order.iter().zip(statuses);
     let refiltered = all.filter_map(|(position, status)| Some((*position, status.refiltered()?)));
@@ -153,44 +154,48 @@ fn refiltered_loops(
         .iter()
         .zip(stored.are_kept(&loops)?)
         .map(|(edge, is_kept)| {
-            let arrival = stored.graph.row_id(edge.id);
-            StoredLoop { arrival, is_kept }
+            let row_id = stored.graph.row_id(edge.id);
+            StoredLoop { row_id, is_kept }
         });
     Ok(positions.into_iter().zip(loops).collect())
 }
 
 /// The status of each message, and the loops that were read from half-written rows.
-fn statuses(comparison: &Comparison, can_replace_rows: bool) -> Result<(Vec<Status>, Vec<Edge>)> {
-    let status = |found: &Option<Match>| found.map_or(Status::New, Status::Stored);
-    let mut statuses = Vec::from_iter(comparison.matches.iter().map(status));
-    let mut replaced = comparison.lost_payments()?;
-    for frontier in comparison.frontiers() {
-        let truncated = comparison.truncated(&frontier)?;
-        if let Some((place, edge)) = comparison.stored_whole(&frontier, truncated)? {
-            statuses[place] = Status::Stored(Match {
+fn statuses(
+    detector: &TruncationDetector,
+    can_replace_rows: bool,
+) -> Result<(Vec<MessageStatus>, Vec<Edge>)> {
+    let status =
+        |found: &Option<StoredMatch>| found.map_or(MessageStatus::New, MessageStatus::Stored);
+    let mut statuses = Vec::from_iter(detector.matches.iter().map(status));
+    let mut replaced = detector.lost_payments()?;
+    for resume_point in detector.resume_points() {
+        let truncated = detector.truncated(&resume_point)?;
+        if let Some((index, edge)) = detector.stored_whole(&resume_point, truncated)? {
+            statuses[index] = MessageStatus::Stored(StoredMatch {
                 edge,
                 paid: None,
                 is_in_same_stream: false,
             });
             continue;
         }
-        let is_new = |(place, _): &(usize, Edge)| comparison.matches[*place].is_none();
+        let is_new = |(index, _): &(usize, Edge)| detector.matches[*index].is_none();
         replaced.extend(truncated.filter(|it| can_replace_rows || is_new(it)));
-        if let Some(place) = frontier.last.filter(|_| can_replace_rows)
-            && let Some(Match {
+        if let Some(index) = resume_point.last.filter(|_| can_replace_rows)
+            && let Some(StoredMatch {
                 edge,
                 is_in_same_stream: true,
                 ..
-            }) = comparison.matches[place]
-            && comparison.may_have_lacked_embedding(place)
-            && comparison.stored.are_kept(&[edge])? == [false]
+            }) = detector.matches[index]
+            && detector.may_have_lacked_embedding(index)
+            && detector.stored.are_kept(&[edge])? == [false]
         {
-            statuses[place] = Status::Refiltered(edge);
+            statuses[index] = MessageStatus::Refiltered(edge);
         }
     }
     replaced
         .keys()
-        .for_each(|place| statuses[*place] = Status::New);
+        .for_each(|index| statuses[*index] = MessageStatus::New);
     Ok((statuses, replaced.into_values().collect()))
 }
 
@@ -199,34 +204,36 @@ fn statuses(comparison: &Comparison, can_replace_rows: bool) -> Result<(Vec<Stat
 fn refilter_later_messages(
     chat: &Chat,
     order: &[Position],
-    statuses: &mut [Status],
+    statuses: &mut [MessageStatus],
     options: ChatGraphOptions,
 ) {
     let end = statuses
         .iter()
-        .rposition(Status::is_stored)
+        .rposition(MessageStatus::is_stored)
         .map_or(0, |last| last + 1);
     let mut latest = HashMap::<_, Timestamp>::new();
     for (position, status) in order.iter().zip(&mut statuses[..end]) {
-        let (messages, row) = position.among(&chat.pieces);
+        let (messages, row) = position.locate_in(&chat.chunks);
         let (stream, author, ts) = key((messages, row));
-        if let Status::Stored(found) = status {
+        if let MessageStatus::Stored(found) = status {
             let follows = latest
                 .get(&(stream, author))
                 .is_some_and(|it| ts - *it <= options.window);
             if !(follows && found.is_in_same_stream) {
                 continue;
             }
-            *status = Status::Refiltered(found.edge);
+            *status = MessageStatus::Refiltered(found.edge);
         }
-        if chat.has_text && Stripped::new(messages.text.value(row)).length >= options.min_length {
+        if chat.has_text
+            && NormalizedText::new(messages.text.value(row)).length >= options.min_length
+        {
             latest.insert((stream, author), ts);
         }
     }
 }
 
 /// The stored loops that have the time of a new message, each with its own message's position.
-fn tied_loops(order: &[Position], statuses: &[Status]) -> HashMap<Edge, Position> {
+fn tied_loops(order: &[Position], statuses: &[MessageStatus]) -> HashMap<Edge, Position> {
     let (mut tied, mut rest) = (HashMap::new(), statuses);
     for ties in order.chunk_by(|left, right| left.ts == right.ts) {
         let statuses;
@@ -235,7 +242,7 @@ fn tied_loops(order: &[Position], statuses: &[Status]) -> HashMap<Edge, Position
             .iter()
             .zip(ties)
             .filter_map(|(status, position)| match status {
-                Status::Stored(found) => Some((found.edge, *position)),
+                MessageStatus::Stored(found) => Some((found.edge, *position)),
                 _ => None,
             });
         if stored.clone().count() < ties.len() {

@@ -1,16 +1,16 @@
-//! Rules out most pairs of vectors from their first few numbers.
+//! Rules out most pairs of vectors by an upper bound on their cosine.
 //!
-//! For unit vectors cut into a head and a rest, the cosine is at most the product of the heads plus
-//! the product of the lengths of the rests. With the rest's length as a head's last number, that
-//! bound is one short dot product. No similar pair is ever ruled out.
+//! For unit vectors split into a prefix and a rest, the cosine is at most the dot product of the
+//! prefixes plus the product of the norms of the rests. With the norm of the rest appended to the
+//! prefix, that bound is one short dot product. No similar pair is ever ruled out.
 
 /// The vectors that are compared with another at once.
 pub(super) const LANES: usize = u64::BITS as usize;
-/// More than the rounding of a bound.
-const SLACK: f32 = 1e-3;
-/// The share of a vector that its head takes, for each unit by which the threshold is under 1. That
+/// More than the rounding error of a bound.
+const TOLERANCE: f32 = 1e-3;
+/// The share of a vector that its prefix takes, for each unit by which the threshold is under 1. That
 /// rules out nearly all pairs whose cosine is under a half.
-const HEAD_SHARE: f64 = 3.7;
+const PREFIX_SHARE: f64 = 3.7;
 
 /// The dot product. Its sums are in a fixed order, so it is the same on every processor.
 #[inline]
@@ -27,26 +27,26 @@ pub(crate) fn dot(left: &[f32], right: &[f32]) -> f32 {
     sums.into_iter().chain(rest).sum()
 }
 
-/// The same number of each of [`LANES`] heads.
+/// One component of [`LANES`] prefixes.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct TileRow([f32; LANES]);
 
-/// The heads of a list of vectors, in tiles of [`LANES`].
+/// The prefixes of a list of vectors, in tiles of [`LANES`].
 pub(super) struct PrefixIndex {
-    /// The numbers in a head, and so the rows in a tile. It is even.
+    /// The numbers in a prefix, and so the rows in a tile. It is even.
     length: usize,
-    least: f32,
+    threshold: f32,
     rows: Vec<TileRow>,
     count: usize,
 }
 
 impl PrefixIndex {
     pub fn new(width: usize, similarity: f64) -> Self {
-        let taken = (width as f64 * HEAD_SHARE * (1.0 - similarity)) as usize;
+        let taken = (width as f64 * PREFIX_SHARE * (1.0 - similarity)) as usize;
         Self {
             length: (taken.max(8).min(width) + 1) & !1,
-            least: similarity as f32 - SLACK,
+            threshold: similarity as f32 - TOLERANCE,
             rows: Vec::new(),
             count: 0,
         }
@@ -57,47 +57,50 @@ impl PrefixIndex {
         self.count = 0;
     }
 
-    /// The head of `vector`, whose length is the root of `square`.
-    pub fn of(&self, vector: &[f32], square: f32) -> impl Iterator<Item = f32> {
-        let ((head, rest), scale) = (vector.split_at(self.length - 1), square.sqrt().recip());
-        let numbers = head.iter().copied().chain([dot(rest, rest).sqrt()]);
+    /// The prefix of `vector` after normalization, followed by the norm of the rest.
+    pub fn of(&self, vector: &[f32], squared_norm: f32) -> impl Iterator<Item = f32> {
+        let ((prefix, rest), scale) = (
+            vector.split_at(self.length - 1),
+            squared_norm.sqrt().recip(),
+        );
+        let numbers = prefix.iter().copied().chain([dot(rest, rest).sqrt()]);
         numbers.map(move |number| number * scale)
     }
 
-    pub fn push(&mut self, head: &[f32]) {
+    pub fn push(&mut self, prefix: &[f32]) {
         let (tile, lane) = (self.count / LANES, self.count % LANES);
         self.rows
             .resize((tile + 1) * self.length, TileRow([0.0; LANES]));
-        for (row, number) in self.rows[tile * self.length..].iter_mut().zip(head) {
+        for (row, number) in self.rows[tile * self.length..].iter_mut().zip(prefix) {
             row.0[lane] = *number;
         }
         self.count += 1;
     }
 
-    /// A bit for each vector of a tile, which is set if it may be similar to that of `head`.
+    /// A bit for each vector of a tile, which is set if it may be similar to that of `prefix`.
     #[allow(unsafe_code)]
-    pub fn candidates(&self, tile: usize, head: &[f32]) -> u64 {
+    pub fn candidates(&self, tile: usize, prefix: &[f32]) -> u64 {
         let rows = &self.rows[tile * self.length..][..self.length];
         #[cfg(target_arch = "x86_64")]
         {
             #[target_feature(enable = "avx512f,avx512bw")]
-            fn widest(rows: &[TileRow], head: &[f32], least: f32) -> u64 {
-                above::<2>(rows, head, least, f32::mul_add)
+            fn avx512(rows: &[TileRow], prefix: &[f32], threshold: f32) -> u64 {
+                bounds_above::<2>(rows, prefix, threshold, f32::mul_add)
             }
             #[target_feature(enable = "avx2,fma")]
-            fn wide(rows: &[TileRow], head: &[f32], least: f32) -> u64 {
-                above::<1>(rows, head, least, f32::mul_add)
+            fn avx2(rows: &[TileRow], prefix: &[f32], threshold: f32) -> u64 {
+                bounds_above::<1>(rows, prefix, threshold, f32::mul_add)
             }
             if is_x86_feature_detected!("avx512bw") {
                 // SAFETY: the processor has the feature, which implies the other.
-                return unsafe { widest(rows, head, self.least) };
+                return unsafe { avx512(rows, prefix, self.threshold) };
             }
             if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
                 // SAFETY: the processor has both features.
-                return unsafe { wide(rows, head, self.least) };
+                return unsafe { avx2(rows, prefix, self.threshold) };
             }
         }
-        above::<1>(rows, head, self.least, |left, right, sum| {
+        bounds_above::<1>(rows, prefix, self.threshold, |left, right, sum| {
             left * right + sum
         })
     }
@@ -105,10 +108,10 @@ impl PrefixIndex {
 
 /// The rows are summed in `CHAINS` that do not wait for each other, as far as registers allow.
 #[inline(always)]
-fn above<const CHAINS: usize>(
+fn bounds_above<const CHAINS: usize>(
     rows: &[TileRow],
-    head: &[f32],
-    least: f32,
+    prefix: &[f32],
+    threshold: f32,
     mul_add: impl Fn(f32, f32, f32) -> f32,
 ) -> u64 {
     let mut sums = [[0.0; LANES]; CHAINS];
@@ -116,7 +119,7 @@ fn above<const CHAINS: usize>(
         .as_chunks::<CHAINS>()
         .0
         .iter()
-        .zip(head.as_chunks::<CHAINS>().0)
+        .zip(prefix.as_chunks::<CHAINS>().0)
     {
         for chain in 0..CHAINS {
             for (sum, other) in sums[chain].iter_mut().zip(&rows[chain].0) {
@@ -129,7 +132,7 @@ fn above<const CHAINS: usize>(
         let bound = sums[1..]
             .iter()
             .fold(sums[0][lane], |bound, chain| bound + chain[lane]);
-        mask |= u64::from(bound > least) << lane;
+        mask |= u64::from(bound > threshold) << lane;
     }
     mask
 }

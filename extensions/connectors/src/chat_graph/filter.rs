@@ -1,4 +1,5 @@
-//! Which messages are set aside: those that are too short, and those that repeat their author.
+//! Normalizes texts for the filter, which drops messages that are too short or that repeat their
+//! author.
 
 use icu_properties::props::{
     EastAsianWidth, EmojiModifier, ExtendedPictographic, GeneralCategory, GeneralCategoryGroup,
@@ -11,28 +12,28 @@ use rapidfuzz::distance::lcs_seq;
 const MAX_CHARACTERS: usize = 2000;
 /// What a CJK character or an emoji counts as.
 const WIDE: usize = 3;
-/// Makes one emoji of those around it.
+/// The zero-width joiner, which combines the emoji around it into one.
 const JOINER: char = '\u{200d}';
 
 /// A text without punctuation, digits and control characters, and with one space between words.
 #[derive(Default)]
-pub(super) struct Stripped {
+pub(super) struct NormalizedText {
     characters: Vec<char>,
-    /// As a reader would judge it.
+    /// The length, in which a CJK character or an emoji counts as [`WIDE`].
     pub length: usize,
 }
 
-impl Stripped {
+impl NormalizedText {
     pub fn new(text: &str) -> Self {
         let mut characters = Vec::with_capacity(text.len().min(MAX_CHARACTERS));
-        let (mut length, mut owes_space, mut joins_next) = (0, false, false);
+        let (mut length, mut needs_space, mut joins_next) = (0, false, false);
         for next in text.chars() {
             if next.is_whitespace() {
-                (owes_space, joins_next) = (!characters.is_empty(), false);
+                (needs_space, joins_next) = (!characters.is_empty(), false);
             } else if is_stripped(next) {
                 joins_next |= next == JOINER;
             } else {
-                let space = std::mem::take(&mut owes_space).then_some(' ');
+                let space = std::mem::take(&mut needs_space).then_some(' ');
                 length += usize::from(space.is_some()) + weight(next, &mut joins_next);
                 if characters.len() < MAX_CHARACTERS {
                     characters.extend(space);
@@ -44,7 +45,7 @@ impl Stripped {
     }
 
     /// Whether more than `ratio` of the characters of both are in a subsequence that they share.
-    pub fn is_like(&self, other: &Self, ratio: f64) -> bool {
+    pub fn is_similar(&self, other: &Self, ratio: f64) -> bool {
         let (ours, theirs) = (&self.characters, &other.characters);
         let exceeds = |shared: usize| match ours.len() + theirs.len() {
             0 => 1.0 > ratio,

@@ -10,17 +10,17 @@ use rayon::prelude::*;
 use tidegraph_core::{Monitor, TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Edge, Side};
 
-use super::stored::Stored;
+use super::stored::StoredChat;
 use crate::chat::cheermotes;
 use crate::chat::messages::{Messages, Position, or_empty};
 use tidegraph_io::Result;
 
 /// The messages that one task looks up, unless more have the time of the last.
-const LOOKED_UP_TOGETHER: usize = 4096;
+const LOOKUP_CHUNK_SIZE: usize = 4096;
 
 /// The loop of a message.
 #[derive(Clone, Copy)]
-pub(super) struct Match {
+pub(super) struct StoredMatch {
     pub edge: Edge,
     pub paid: Option<bool>,
     /// False if only one of the two has a stream.
@@ -29,20 +29,20 @@ pub(super) struct Match {
 
 /// The loop of each of `positions`, which are in time order.
 pub(super) fn find(
-    stored: &Stored,
-    pieces: &[Messages],
+    stored: &StoredChat,
+    chunks: &[Messages],
     mut positions: &[Position],
     monitor: &Monitor,
-) -> Result<Vec<Option<Match>>> {
+) -> Result<Vec<Option<StoredMatch>>> {
     let mut tasks = Vec::new();
-    while let Some(last) = positions[..positions.len().min(LOOKED_UP_TOGETHER)].last() {
+    while let Some(last) = positions[..positions.len().min(LOOKUP_CHUNK_SIZE)].last() {
         let task;
         (task, positions) = positions.split_at(positions.partition_point(|it| it.ts <= last.ts));
         tasks.push(task);
     }
     let found = tasks.par_iter().map(|task| {
         monitor.check()?;
-        find_among(stored, pieces, task)
+        find_among(stored, chunks, task)
     });
     Ok(found.collect::<Result<Vec<_>>>()?.concat())
 }
@@ -53,14 +53,14 @@ pub(super) fn may_be_one_stream(left: &str, right: &str) -> bool {
 }
 
 fn find_among(
-    stored: &Stored,
-    pieces: &[Messages],
+    stored: &StoredChat,
+    chunks: &[Messages],
     positions: &[Position],
-) -> Result<Vec<Option<Match>>> {
+) -> Result<Vec<Option<StoredMatch>>> {
     let (graph, now) = (&stored.graph, stored.graph.now());
     let (mut seen, mut loops) = (HashSet::new(), Vec::new());
     for position in positions.iter().take_while(|it| it.ts < now) {
-        let ((messages, row), ts) = (position.among(pieces), position.ts);
+        let ((messages, row), ts) = (position.locate_in(chunks), position.ts);
         let node = graph.node(Side::Src, messages.author.value(row));
         if let Some(node) = node.filter(|node| seen.insert((*node, ts))) {
             loops.extend(
@@ -86,13 +86,13 @@ fn find_among(
 
     // Loops that agree in their payment too are given out first.
     let mut found = Vec::from_iter(positions.iter().map(|position| {
-        let (messages, row) = position.among(pieces);
+        let (messages, row) = position.locate_in(chunks);
         unmatched.take(messages, row, messages.text.value(row), true)
     }));
     // A graph may hold a cheer's text with its cheermotes.
     let texts_left = unmatched.texts();
     for (position, found) in positions.iter().zip(&mut found).filter(|it| it.1.is_none()) {
-        let (messages, row) = position.among(pieces);
+        let (messages, row) = position.locate_in(chunks);
         let own = messages.text.value(row);
         let others = texts_left.get(&(position.ts, messages.author.value(row)));
         let others = others
@@ -112,7 +112,7 @@ fn find_among(
 struct Unmatched<'a> {
     /// By time, author and text.
     groups: HashMap<(Timestamp, &'a str, &'a str), Vec<Group<'a>>>,
-    /// Each with the place of the next of its group.
+    /// Each with the index of the next of its group.
     loops: Vec<(Edge, Option<usize>)>,
 }
 
@@ -154,7 +154,7 @@ impl<'a> Unmatched<'a> {
         row: usize,
         text: &'a str,
         needs_same_paid: bool,
-    ) -> Option<Match> {
+    ) -> Option<StoredMatch> {
         let key = (messages.time(row), messages.author.value(row), text);
         let (stream, paid) = (messages.stream(row), Some(messages.paid.value(row)));
         let fitting = self.groups.get_mut(&key)?.iter_mut().filter(|group| {
@@ -165,7 +165,7 @@ impl<'a> Unmatched<'a> {
         let group = fitting.max_by_key(|group| group.stream == stream)?;
         let edge;
         (edge, group.first) = self.loops[group.first?];
-        Some(Match {
+        Some(StoredMatch {
             edge,
             paid: group.paid,
             is_in_same_stream: group.stream == stream,

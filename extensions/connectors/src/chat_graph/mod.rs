@@ -1,4 +1,5 @@
-//! Messages as a graph: a loop for each, and edges from the viewers who have just said the like.
+//! Builds the graph of a chat: a loop for each message, and edges from the authors of recent
+//! similar messages.
 //!
 //! This is Algorithm 1 of the TDGNN paper, except that nothing in it looks at `paid`.
 
@@ -6,9 +7,9 @@ mod builder;
 mod changes;
 mod continuation;
 mod cosine_prefilter;
+mod diff;
 mod filter;
 mod matching;
-mod revision;
 mod rows;
 mod stored;
 mod truncation;
@@ -22,13 +23,13 @@ use serde::Deserialize;
 use tidegraph_core::{Monitor, Span};
 use tidegraph_storage::Snapshot;
 
-use self::builder::Builder;
+use self::builder::GraphBuilder;
 use self::continuation::Continuation;
 pub(crate) use self::cosine_prefilter::dot;
-use self::revision::Revision;
-use self::stored::Stored;
+use self::diff::RowDiff;
+use self::stored::StoredChat;
 use crate::chat::Chat;
-use crate::chat::messages::{Messages, Position, rows_at_once};
+use crate::chat::messages::{Messages, Position, rows_per_batch};
 use tidegraph_io::until_error;
 use tidegraph_io::{Batches, Error, Result, RowReplacement};
 
@@ -76,8 +77,8 @@ impl ChatGraphOptions {
     /// Fails if a value is out of its range.
     pub fn check(&self) -> Result<()> {
         if !(-1.0..=1.0).contains(&self.similarity) {
-            let why = "is a cosine, from -1 to 1; for an angle, write cos(radians(30))";
-            return Err(Error::option("similarity", why));
+            let reason = "is a cosine, from -1 to 1; for an angle, write cos(radians(30))";
+            return Err(Error::option("similarity", reason));
         }
         match (0.0..=1.0).contains(&self.duplicate) {
             true => Ok(()),
@@ -89,7 +90,7 @@ impl ChatGraphOptions {
 /// A stored graph that messages are added to.
 #[derive(Debug, Clone)]
 pub struct Continued {
-    /// Its state before them.
+    /// The graph before the new messages.
     pub graph: Snapshot,
     /// Gets the stored rows that the new ones replace. With none, rows can only be added.
     pub replacement: Option<RowReplacement>,
@@ -99,8 +100,8 @@ pub struct Continued {
 #[derive(Clone)]
 pub struct ChatGraph {
     /// First the chat's messages, and then those of the continued graph that fill the windows.
-    pieces: Arc<[Messages]>,
-    chat_pieces: u32,
+    chunks: Arc<[Messages]>,
+    input_chunks: u32,
     order: Arc<[Position]>,
     width: usize,
     options: ChatGraphOptions,
@@ -109,7 +110,7 @@ pub struct ChatGraph {
     embedder: Option<Arc<dyn Embedder>>,
     /// A text of the continued graph, with the vector that the embedder must give it.
     probe: Option<(String, Vec<f16>)>,
-    revision: Arc<Revision>,
+    diff: Arc<RowDiff>,
     replacement: Option<RowReplacement>,
 }
 
@@ -132,15 +133,15 @@ impl ChatGraph {
             ));
         }
         let replacement = continued.as_ref().and_then(|it| it.replacement.clone());
-        let stored = continued.map(|it| Stored::new(it.graph)).transpose()?;
+        let stored = continued.map(|it| StoredChat::new(it.graph)).transpose()?;
         let (ready, rules) = (
-            unheld(&chat, options.hold),
+            ready_messages(&chat, options.hold),
             (options, replacement.is_some()),
         );
         let Continuation {
-            stored_pieces,
+            stored_chunks,
             order,
-            revision,
+            diff,
         } = match &stored {
             Some(stored) => Continuation::new(stored, &chat, ready, rules, monitor)?,
             None => Continuation {
@@ -154,8 +155,8 @@ impl ChatGraph {
             (_, None) if !chat.has_embeddings => embedder.width()?,
             (Some(stored), None) => stored.width,
             (None, None) => {
-                let why = "the column embedding holds no vector; fill it, or leave it out";
-                return Err(Error::Invalid(why.into()));
+                let reason = "the column embedding holds no vector; fill it, or leave it out";
+                return Err(Error::Invalid(reason.into()));
             }
         };
         let embedder = (!chat.has_embeddings()).then_some(embedder);
@@ -167,15 +168,15 @@ impl ChatGraph {
             }
         }
         Ok(Self {
-            pieces: chat.pieces.iter().cloned().chain(stored_pieces).collect(),
-            chat_pieces: chat.pieces.len() as u32,
+            chunks: chat.chunks.iter().cloned().chain(stored_chunks).collect(),
+            input_chunks: chat.chunks.len() as u32,
             order: order.into(),
             width,
             options,
             has_text: chat.has_text,
             embedder,
             probe,
-            revision: Arc::new(revision),
+            diff: Arc::new(diff),
             replacement,
         })
     }
@@ -188,8 +189,8 @@ impl ChatGraph {
 
     /// Builds the rows. Each message's loop is followed by the edges to it, newest sender first.
     pub fn batches(&self, monitor: &Monitor) -> Batches {
-        let (mut builder, monitor) = (Builder::new(self.clone()), monitor.clone());
-        let (total, step) = (self.order.len(), rows_at_once(self.width));
+        let (mut builder, monitor) = (GraphBuilder::new(self.clone()), monitor.clone());
+        let (total, step) = (self.order.len(), rows_per_batch(self.width));
         let blocks = (0..total).step_by(step).flat_map(move |start| {
             if start > 0 {
                 monitor.progress("building the chat graph", start as u64, Some(total as u64));
@@ -203,21 +204,21 @@ impl ChatGraph {
     }
 
     fn is_stored(&self, position: Position) -> bool {
-        position.piece >= self.chat_pieces
+        position.chunk >= self.input_chunks
     }
 
-    /// Whether the edges to a message are sought, or it only fills a window.
-    fn needs_links(&self, position: Position) -> bool {
-        !self.is_stored(position) || self.revision.relinked.contains(&position)
+    /// Whether the edges to a message are computed. Otherwise it is only a candidate in the window.
+    fn needs_edges(&self, position: Position) -> bool {
+        !self.is_stored(position) || self.diff.recomputed.contains(&position)
     }
 
     fn locate(&self, position: Position) -> (&Messages, usize) {
-        position.among(&self.pieces)
+        position.locate_in(&self.chunks)
     }
 }
 
 /// The messages of `chat` that are at least `hold` older than the newest.
-fn unheld(chat: &Chat, hold: Option<Span>) -> &[Position] {
+fn ready_messages(chat: &Chat, hold: Option<Span>) -> &[Position] {
     let order = &chat.order[..];
     match (hold, order.last()) {
         (Some(hold), Some(newest)) => {

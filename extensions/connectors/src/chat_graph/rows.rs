@@ -12,8 +12,8 @@ use half::f16;
 use tidegraph_storage::{PropertyType, TIMESTAMP};
 
 use super::ChatGraph;
-use super::window::Link;
-use crate::chat::messages::{Messages, Position, rows_at_once};
+use super::window::SimilarEdge;
+use crate::chat::messages::{Messages, Position, rows_per_batch};
 use tidegraph_io::value::vector;
 use tidegraph_io::{Batches, Result};
 
@@ -41,29 +41,29 @@ pub(super) fn schema(width: usize) -> SchemaRef {
     ]))
 }
 
-pub(super) enum Outcome {
+pub(super) enum MessageOutcome {
     Filtered,
     /// With the edges to it.
-    Kept(Vec<Link>),
+    Kept(Vec<SimilarEdge>),
     /// It has its loop already, and lacks these edges.
-    Stored(Vec<Link>),
+    Stored(Vec<SimilarEdge>),
 }
 
 /// Messages whose outcome is known.
-pub(super) struct Block {
+pub(super) struct MessageBlock {
     graph: ChatGraph,
-    messages: Vec<(Position, Outcome)>,
+    messages: Vec<(Position, MessageOutcome)>,
     /// The vectors of the kept ones.
     vectors: Vec<f16>,
 }
 
-/// A row, of the message with this place in its block.
+/// A row, of the message with this index in its block.
 #[derive(Clone, Copy)]
 enum GraphRow {
     Filtered(usize),
-    /// With its place among the kept ones.
+    /// With its index among the kept ones.
     Message(usize, usize),
-    /// With its place among the message's edges.
+    /// With its index among the message's edges.
     Similar(usize, usize),
 }
 
@@ -82,8 +82,12 @@ impl GraphRow {
     }
 }
 
-impl Block {
-    pub fn new(graph: ChatGraph, messages: Vec<(Position, Outcome)>, vectors: Vec<f16>) -> Self {
+impl MessageBlock {
+    pub fn new(
+        graph: ChatGraph,
+        messages: Vec<(Position, MessageOutcome)>,
+        vectors: Vec<f16>,
+    ) -> Self {
         Self {
             graph,
             messages,
@@ -95,27 +99,28 @@ impl Block {
         let (mut rows, mut kept) = (Vec::new(), 0);
         for (at, (_, outcome)) in self.messages.iter().enumerate() {
             match outcome {
-                Outcome::Filtered => rows.push(GraphRow::Filtered(at)),
-                Outcome::Kept(links) => {
+                MessageOutcome::Filtered => rows.push(GraphRow::Filtered(at)),
+                MessageOutcome::Kept(edges) => {
                     rows.push(GraphRow::Message(at, kept));
-                    rows.extend((0..links.len()).map(|link| GraphRow::Similar(at, link)));
+                    rows.extend((0..edges.len()).map(|edge| GraphRow::Similar(at, edge)));
                     kept += 1;
                 }
-                Outcome::Stored(links) => {
-                    rows.extend((0..links.len()).map(|link| GraphRow::Similar(at, link)));
+                MessageOutcome::Stored(edges) => {
+                    rows.extend((0..edges.len()).map(|edge| GraphRow::Similar(at, edge)));
                 }
             }
         }
-        let step = rows_at_once(self.graph.width);
+        let step = rows_per_batch(self.graph.width);
         let starts = (0..rows.len()).step_by(step);
         Box::new(starts.map(move |start| self.batch(&rows[start..rows.len().min(start + step)])))
     }
 
-    fn link(&self, row: GraphRow) -> Option<&Link> {
+    fn edge(&self, row: GraphRow) -> Option<&SimilarEdge> {
         match (row, &self.messages[row.message()].1) {
-            (GraphRow::Similar(_, link), Outcome::Kept(links) | Outcome::Stored(links)) => {
-                Some(&links[link])
-            }
+            (
+                GraphRow::Similar(_, edge),
+                MessageOutcome::Kept(edges) | MessageOutcome::Stored(edges),
+            ) => Some(&edges[edge]),
             _ => None,
         }
     }
@@ -123,17 +128,17 @@ impl Block {
     fn batch(&self, rows: &[GraphRow]) -> Result<RecordBatch> {
         let (first, last) = (rows[0].message(), rows[rows.len() - 1].message());
         let positions = Vec::from_iter(self.messages[first..=last].iter().map(|it| it.0));
-        let messages = Messages::gather(&self.graph.pieces, &positions, false)?;
-        let places = rows.iter().map(|row| (row.message() - first) as u32);
-        let all = UInt32Array::from_iter_values(places);
+        let messages = Messages::gather(&self.graph.chunks, &positions, false)?;
+        let indices = rows.iter().map(|row| (row.message() - first) as u32);
+        let all = UInt32Array::from_iter_values(indices);
         let is_loop = rows.iter().map(|row| !matches!(row, GraphRow::Similar(..)));
         let loops = UInt32Array::new(all.values().clone(), Some(is_loop.collect()));
-        let at = |places: &UInt32Array, values: &dyn Array| take(values, places, None);
-        let senders = rows.iter().map(|row| match self.link(*row) {
-            Some(link) => &link.sender,
+        let at = |indices: &UInt32Array, values: &dyn Array| take(values, indices, None);
+        let senders = rows.iter().map(|row| match self.edge(*row) {
+            Some(edge) => &edge.sender,
             None => messages.author.value(row.message() - first),
         });
-        let weights = rows.iter().map(|row| Some(self.link(*row)?.cosine));
+        let weights = rows.iter().map(|row| Some(self.edge(*row)?.cosine));
         let columns: Vec<ArrayRef> = vec![
             Arc::new(StringViewArray::from_iter_values(senders)),
             at(&all, &messages.author)?,

@@ -1,6 +1,7 @@
 //! Reads a stored chat graph for the messages that are to continue it.
 //!
-//! Everything is looked up at the times of those messages, so the graph's size costs nothing.
+//! Every look-up is by the times of those messages, so the cost does not depend on the size of the
+//! graph.
 
 use arrow::array::{ArrayRef, AsArray, StringViewArray, new_null_array};
 use arrow::compute::cast;
@@ -9,54 +10,56 @@ use half::f16;
 use tidegraph_core::TimeRange;
 use tidegraph_storage::{AdjacencyKey, Edge, PropertyType, Side, Snapshot};
 
-use super::changes::Key;
+use super::changes::MessageKey;
 use super::rows::{MESSAGE, SIMILAR};
 use crate::chat::messages::{Messages, Position, or_empty, without_nulls};
 use tidegraph_io::{Error, Result};
 
-/// The edges at the start of a graph among which a sample of its encoder's work is sought.
+/// The number of edges at the start of a graph that are searched for a text with its embedding.
 const MAX_PROBED_EDGES: usize = 1000;
 
 /// A graph that has what `continue` needs: `kind`, `text`, `stream` and `embedding`.
-pub(super) struct Stored {
+pub(super) struct StoredChat {
     pub graph: Snapshot,
     pub width: usize,
 }
 
 /// A stored edge to a message.
 #[derive(Clone)]
-pub(super) struct StoredLink {
+pub(super) struct StoredEdge {
     pub sender: String,
     pub weight: Option<f64>,
-    pub arrival: u64,
+    pub row_id: u64,
 }
 
-fn refusal(why: impl std::fmt::Display) -> Error {
-    Error::option("continue", why)
+fn continue_error(reason: impl std::fmt::Display) -> Error {
+    Error::option("continue", reason)
 }
 
-impl Stored {
+impl StoredChat {
     pub fn new(graph: Snapshot) -> Result<Self> {
         let properties = &graph.schema().properties;
-        let place = |name: &str| {
-            let place = properties.iter().position(|property| property.name == name);
-            place.ok_or_else(|| {
-                refusal(format!(
+        let index = |name: &str| {
+            let index = properties.iter().position(|property| property.name == name);
+            index.ok_or_else(|| {
+                continue_error(format!(
                     "the graph has no column {name}; create it AS SELECT * FROM chat_graph(...)"
                 ))
             })
         };
         for name in ["kind", "text", "stream"] {
-            place(name)?;
+            index(name)?;
         }
-        let embedding = place("embedding")?;
+        let embedding = index("embedding")?;
         let (PropertyType::HalfVector(width) | PropertyType::Vector(width)) =
             properties[embedding].kind
         else {
-            return Err(refusal("the graph's embedding is not a vector"));
+            return Err(continue_error("the graph's embedding is not a vector"));
         };
         if graph.schema().bipartite {
-            return Err(refusal("the graph is bipartite, and a chat graph is not"));
+            return Err(continue_error(
+                "the graph is bipartite, and a chat graph is not",
+            ));
         }
         Ok(Self {
             graph,
@@ -67,7 +70,7 @@ impl Stored {
     pub fn check_width(&self, width: usize) -> Result<()> {
         match width == self.width {
             true => Ok(()),
-            false => Err(refusal(format!(
+            false => Err(continue_error(format!(
                 "the graph's embeddings have {} numbers, and these have {width}; give the encoder \
                  that the graph was made with",
                 self.width
@@ -79,7 +82,7 @@ impl Stored {
         let schema = self.graph.schema();
         let is_coarsened = |position: &Position| schema.stored_time(position.ts) != position.ts;
         match schema.resolution {
-            Some(step) if positions.iter().any(is_coarsened) => Err(refusal(format!(
+            Some(step) if positions.iter().any(is_coarsened) => Err(continue_error(format!(
                 "the graph floors times to {step}, and so has lost its windows; create it with no \
                  resolution, or floor the times of the messages first"
             ))),
@@ -102,7 +105,7 @@ impl Stored {
     }
 
     /// The similar edges to the messages of one stream, author and time.
-    pub fn links(&self, (stream, author, ts): Key) -> Result<Vec<StoredLink>> {
+    pub fn edges(&self, (stream, author, ts): MessageKey) -> Result<Vec<StoredEdge>> {
         let Some(node) = self.graph.node(Side::Dst, author) else {
             return Ok(Vec::new());
         };
@@ -115,17 +118,20 @@ impl Stored {
         let weights = self.column("weight", &edges, &DataType::Float64)?;
         let weights = weights.as_primitive::<Float64Type>();
         let is_link = |at| or_empty(&kinds, at) == SIMILAR && or_empty(&streams, at) == stream;
-        let links = edges.iter().zip(weights).enumerate();
-        let links = links.filter(|(at, _)| is_link(*at));
-        let links = links.map(|(_, (edge, weight))| StoredLink {
+        let edges = edges
+            .iter()
+            .zip(weights)
+            .enumerate()
+            .filter(|(at, _)| is_link(*at));
+        let edges = edges.map(|(_, (edge, weight))| StoredEdge {
             sender: self.graph.name(edge.src).to_owned(),
             weight,
-            arrival: self.graph.row_id(edge.id),
+            row_id: self.graph.row_id(edge.id),
         });
-        Ok(links.collect())
+        Ok(edges.collect())
     }
 
-    /// The text and the vector of an early message, to which an encoder can be held.
+    /// The text and the vector of an early message, against which an encoder can be checked.
     pub fn probe(&self) -> Result<Option<(String, Vec<f16>)>> {
         let first = self.graph.edges(TimeRange::ALL).take(MAX_PROBED_EDGES);
         for edge in first.filter(|edge| edge.src == edge.dst) {
@@ -166,10 +172,10 @@ impl Stored {
     }
 
     pub fn column(&self, name: &str, edges: &[Edge], kind: &DataType) -> Result<ArrayRef> {
-        let Some(place) = self.graph.schema().property(name) else {
+        let Some(index) = self.graph.schema().property(name) else {
             return Ok(new_null_array(kind, edges.len()));
         };
         let ids = edges.iter().map(|edge| edge.id);
-        Ok(cast(&self.graph.property(place, ids)?, kind)?)
+        Ok(cast(&self.graph.property(index, ids)?, kind)?)
     }
 }

@@ -1,8 +1,8 @@
 //! Finds the stored loops that were read from half-written rows.
 //!
-//! A row of CSV that is cut in its last cell looks like the last row of a finished file, so it is
-//! stored. A later read shows what it was: the log goes on where the graph's copy of it ends, and has
-//! there a message of which a stored one is only the start.
+//! A CSV row that is cut in its last cell looks like the last row of a finished file, so it is
+//! stored. A later read detects it: where the stored copy of the log ends, the log has a message of
+//! which a stored one is only a prefix.
 
 use std::sync::Arc;
 
@@ -11,131 +11,132 @@ use hashbrown::{HashMap, HashSet};
 use tidegraph_core::{Span, TimeRange, Timestamp};
 use tidegraph_storage::Edge;
 
-use super::matching::{Match, may_be_one_stream};
-use super::stored::Stored;
+use super::matching::{StoredMatch, may_be_one_stream};
+use super::stored::StoredChat;
 use crate::chat::messages::{Messages, Position, or_empty};
 use crate::chat::origin::{Ending, Field, Origin};
 use crate::chat::{Chat, cheermotes};
 use tidegraph_io::Result;
 use tidegraph_io::value::ParseErrors;
 
-/// The stored loops after the end of a log among which the whole of its last row is sought.
+/// The most stored loops that are searched for the complete form of a log's last row.
 const MAX_LATER_LOOPS: usize = 1000;
 
-/// A message among others.
+/// A chunk of messages, and a row of it.
 type MessageRef<'a> = (&'a Messages, usize);
 
-/// A chat beside the graph that it continues. A place is one in `order` and in `matches`.
-pub(super) struct Comparison<'a> {
-    pub stored: &'a Stored,
+/// Compares a chat with the graph that it continues. Indices refer to `order` and `matches`.
+pub(super) struct TruncationDetector<'a> {
+    pub stored: &'a StoredChat,
     pub chat: &'a Chat,
     pub order: &'a [Position],
-    pub matches: &'a [Option<Match>],
+    pub matches: &'a [Option<StoredMatch>],
     pub window: Span,
 }
 
 /// Where the graph's copy of one input ends.
 #[derive(Default)]
-pub(super) struct Frontier {
-    /// The place of the input's last stored message, and that of the message after it.
+pub(super) struct ResumePoint {
+    /// The index of the input's last stored message, and that of the message after it.
     pub last: Option<usize>,
     next: Option<usize>,
 }
 
-impl Comparison<'_> {
-    /// The frontier of each input.
-    pub fn frontiers(&self) -> Vec<Frontier> {
-        let input = |place: usize| self.origin(place).input;
-        let arrival = |place: usize| (self.order[place].piece, self.order[place].row);
+impl TruncationDetector<'_> {
+    /// The resume point of each input.
+    pub fn resume_points(&self) -> Vec<ResumePoint> {
+        let input = |index: usize| self.origin(index).input;
+        let input_order = |index: usize| (self.order[index].chunk, self.order[index].row);
         let inputs = self
             .chat
             .origins
             .iter()
             .map(|origin| origin.input + 1)
             .max();
-        let mut frontiers = Vec::from_iter((0..inputs.unwrap_or(0)).map(|_| Frontier::default()));
-        let places = || 0..self.order.len();
-        for place in places().filter(|place| self.matches[*place].is_some()) {
-            let last = &mut frontiers[input(place)].last;
+        let mut resume_points =
+            Vec::from_iter((0..inputs.unwrap_or(0)).map(|_| ResumePoint::default()));
+        let indices = || 0..self.order.len();
+        for index in indices().filter(|index| self.matches[*index].is_some()) {
+            let last = &mut resume_points[input(index)].last;
             *last = last
                 .iter()
                 .copied()
-                .chain([place])
-                .max_by_key(|it| arrival(*it));
+                .chain([index])
+                .max_by_key(|it| input_order(*it));
         }
-        for place in places().filter(|place| self.matches[*place].is_none()) {
-            let Frontier { last, next } = &mut frontiers[input(place)];
-            if last.map(arrival) < Some(arrival(place)) {
+        for index in indices().filter(|index| self.matches[*index].is_none()) {
+            let ResumePoint { last, next } = &mut resume_points[input(index)];
+            if last.map(input_order) < Some(input_order(index)) {
                 *next = next
                     .iter()
                     .copied()
-                    .chain([place])
-                    .min_by_key(|it| arrival(*it));
+                    .chain([index])
+                    .min_by_key(|it| input_order(*it));
             }
         }
-        frontiers
+        resume_points
     }
 
     /// The paid messages that are stored with no payment, wherever they lie, and their loops.
     pub fn lost_payments(&self) -> Result<HashMap<usize, Edge>> {
-        let unpaid = (self.matches.iter().enumerate()).filter_map(|(place, found)| {
-            let (found, (messages, row)) = ((*found)?, self.message(place));
-            (found.paid == Some(false) && messages.paid.value(row)).then_some((place, found.edge))
+        let unpaid = (self.matches.iter().enumerate()).filter_map(|(index, found)| {
+            let (found, (messages, row)) = ((*found)?, self.message(index));
+            (found.paid == Some(false) && messages.paid.value(row)).then_some((index, found.edge))
         });
-        let (places, loops): (Vec<_>, Vec<_>) = unpaid.unzip();
+        let (indices, loops): (Vec<_>, Vec<_>) = unpaid.unzip();
         if loops.is_empty() {
             return Ok(HashMap::new());
         }
         // A loop that has its amount was made unpaid on purpose.
         let amounts = self.stored.messages(&loops, false)?.amount;
-        let all = places.into_iter().zip(loops).zip(&amounts);
+        let all = indices.into_iter().zip(loops).zip(&amounts);
         let lost = all.filter(|(_, amount)| amount.is_none_or(|amount| amount == 0.0));
         Ok(lost.map(|(lost, _)| lost).collect())
     }
 
-    /// The message at `frontier` of which the graph holds only the start, and the loop of that.
-    pub fn truncated(&self, frontier: &Frontier) -> Result<Option<(usize, Edge)>> {
-        let last = frontier
+    /// The message at `resume_point` of which the graph holds only the start, and the loop of that.
+    pub fn truncated(&self, resume_point: &ResumePoint) -> Result<Option<(usize, Edge)>> {
+        let last = resume_point
             .last
-            .and_then(|place| Some((place, self.matches[place]?.edge)));
-        if let Some((place, edge)) = last
-            && self.start_among(&[edge], place)?.is_some()
+            .and_then(|index| Some((index, self.matches[index]?.edge)));
+        if let Some((index, edge)) = last
+            && self.start_among(&[edge], index)?.is_some()
         {
-            return Ok(Some((place, edge)));
+            return Ok(Some((index, edge)));
         }
-        let Some(place) = frontier.next else {
+        let Some(index) = resume_point.next else {
             return Ok(None);
         };
-        let times = match (self.origin(place).ending, last) {
+        let times = match (self.origin(index).ending, last) {
             (Ending::Closed, _) | (Ending::Unknown, None) => return Ok(None),
-            (Ending::Cell(Field::Time), _) => self.truncated_times(place)?,
-            _ => vec![self.order[place].ts],
+            (Ending::Cell(Field::Time), _) => self.truncated_times(index)?,
+            _ => vec![self.order[index].ts],
         };
         let loops = times
             .into_iter()
             .flat_map(|ts| self.unmatched(TimeRange::at(ts)));
         let mut loops = Vec::from_iter(loops);
-        // A loop before the last stored message may be of an earlier piece of the log.
+        // A loop before the last stored message may belong to an earlier part of the log.
         loops.retain(|edge| last.is_none_or(|(_, last)| edge.ts != last.ts || edge.id > last.id));
-        match self.start_among(&loops, place)? {
-            Some(edge) if last.is_some() || self.is_alone(edge)? => Ok(Some((place, edge))),
+        match self.start_among(&loops, index)? {
+            Some(edge) if last.is_some() || self.is_alone(edge)? => Ok(Some((index, edge))),
             _ => Ok(None),
         }
     }
 
-    /// The last row at `frontier` and its loop, if that row is half written and the graph has it
+    /// The last row at `resume_point` and its loop, if that row is half written and the graph has it
     /// whole, as when a log is read while it is copied anew. `truncated` is what the row would replace.
     pub fn stored_whole(
         &self,
-        frontier: &Frontier,
+        resume_point: &ResumePoint,
         truncated: Option<(usize, Edge)>,
     ) -> Result<Option<(usize, Edge)>> {
-        let Some(last) = frontier.last else {
+        let Some(last) = resume_point.last else {
             return Ok(None);
         };
-        let place = frontier.next.unwrap_or(last);
-        let (origin, message) = (self.origin(place), self.message(place));
-        let (Ending::Cell(field), true) = (origin.ending, origin.is_unended) else {
+        let index = resume_point.next.unwrap_or(last);
+        let (origin, message) = (self.origin(index), self.message(index));
+        let (Ending::Cell(field), true) = (origin.ending, origin.is_unterminated) else {
             return Ok(None);
         };
         let start = self.order[last].ts - self.window;
@@ -145,43 +146,43 @@ impl Comparison<'_> {
         );
         let stored = self.stored.messages(&later, false)?;
         let mut all = later.iter().enumerate();
-        Ok(match truncated.filter(|it| it.0 == place) {
+        Ok(match truncated.filter(|it| it.0 == index) {
             // If the graph has further rows that the log lacks, that loop was not the last of a read.
             Some((_, edge)) => {
                 let stream = message.0.stream(message.1);
-                let goes_on = all.any(|(at, it)| {
+                let has_later_rows = all.any(|(at, it)| {
                     *it != edge && (field == Field::Stream || stored.stream(at) == stream)
                 });
-                goes_on.then_some((place, edge))
+                has_later_rows.then_some((index, edge))
             }
-            None if self.matches[place].is_some() => None,
+            None if self.matches[index].is_some() => None,
             None => all
                 .find(|(at, _)| agrees_except((&stored, *at), message, field))
-                .map(|(_, edge)| (place, *edge)),
+                .map(|(_, edge)| (index, *edge)),
         })
     }
 
-    /// Whether an earlier read may have found the message at `place` without its embedding.
-    pub fn may_have_lacked_embedding(&self, place: usize) -> bool {
-        let (messages, row) = self.message(place);
+    /// Whether an earlier read may have found the message at `index` without its embedding.
+    pub fn may_have_lacked_embedding(&self, index: usize) -> bool {
+        let (messages, row) = self.message(index);
         matches!(
-            self.origin(place).ending,
+            self.origin(index).ending,
             Ending::Cell(Field::Embedding) | Ending::Unknown
         ) && messages.vector(row).is_some()
     }
 
-    fn message(&self, place: usize) -> MessageRef<'_> {
-        self.order[place].among(&self.chat.pieces)
+    fn message(&self, index: usize) -> MessageRef<'_> {
+        self.order[index].locate_in(&self.chat.chunks)
     }
 
-    fn origin(&self, place: usize) -> &Origin {
-        &self.chat.origins[self.order[place].piece as usize]
+    fn origin(&self, index: usize) -> &Origin {
+        &self.chat.origins[self.order[index].chunk as usize]
     }
 
     /// The loops in `range` that stand for no message of the chat.
     fn unmatched(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
-        let place = |bound| self.order.partition_point(|position| position.ts < bound);
-        let matched = self.matches[place(range.start)..place(range.end)]
+        let index = |bound| self.order.partition_point(|position| position.ts < bound);
+        let matched = self.matches[index(range.start)..index(range.end)]
             .iter()
             .flatten();
         let matched = HashSet::<_>::from_iter(matched.map(|found| found.edge));
@@ -190,9 +191,9 @@ impl Comparison<'_> {
             .filter(move |edge| !matched.contains(edge))
     }
 
-    /// What each start of the time of the message at `place` would be read as.
-    fn truncated_times(&self, place: usize) -> Result<Vec<Timestamp>> {
-        let (messages, row) = self.message(place);
+    /// What each start of the time of the message at `index` would be read as.
+    fn truncated_times(&self, index: usize) -> Result<Vec<Timestamp>> {
+        let (messages, row) = self.message(index);
         let Some(written) = messages
             .written_times
             .as_ref()
@@ -211,15 +212,15 @@ impl Comparison<'_> {
             .skip(1)
             .map(|(end, _)| &written[..end]);
         let starts: ArrayRef = Arc::new(StringViewArray::from_iter_values(starts));
-        let time_parser = &self.origin(place).time_parser;
+        let time_parser = &self.origin(index).time_parser;
         let times = time_parser.column(&starts, &mut ParseErrors::new())?;
         Ok(times.iter().flatten().map(Timestamp).collect())
     }
 
-    /// The last of `loops` that is the message at `place`, cut in the cell with which its row ends.
-    fn start_among(&self, loops: &[Edge], place: usize) -> Result<Option<Edge>> {
+    /// The last of `loops` that is the message at `index`, cut in the cell with which its row ends.
+    fn start_among(&self, loops: &[Edge], index: usize) -> Result<Option<Edge>> {
         use Field::{Author, Channel, Payment, Stream, Text};
-        let ending = self.origin(place).ending;
+        let ending = self.origin(index).ending;
         let fields = match ending {
             Ending::Cell(field) if !loops.is_empty() => vec![field],
             Ending::Unknown if !loops.is_empty() => vec![Author, Text, Payment, Stream, Channel],
@@ -232,7 +233,7 @@ impl Comparison<'_> {
             Channel => self.stored.has_column("channel"),
             _ => true,
         };
-        let (stored, whole) = (self.stored.messages(loops, false)?, self.message(place));
+        let (stored, whole) = (self.stored.messages(loops, false)?, self.message(index));
         let is_start = |at: &usize| {
             let mut fields = fields.iter().filter(is_stored);
             fields.any(|field| is_truncated((&stored, *at), whole, *field, ending))
@@ -240,8 +241,8 @@ impl Comparison<'_> {
         Ok((0..loops.len()).rfind(is_start).map(|at| loops[at]))
     }
 
-    /// Whether a loop has no other of its stream in its window, like the first row of a log. Any
-    /// other that the input does not lead up to is of an earlier piece.
+    /// Whether a loop is the only one of its stream in its window, as the first row of a log is.
+    /// Otherwise it belongs to an earlier part of the log.
     fn is_alone(&self, edge: Edge) -> Result<bool> {
         let range = TimeRange::new(edge.ts - self.window, (edge.ts + self.window).next());
         let loops = Vec::from_iter([edge].into_iter().chain(self.stored.loops(range)));

@@ -10,209 +10,221 @@ use tidegraph_core::Timestamp;
 
 use super::ChatGraphOptions;
 use super::cosine_prefilter::{LANES, PrefixIndex, dot};
-use super::filter::Stripped;
+use super::filter::NormalizedText;
 
-/// The messages of its author's that a message is compared with. No person writes so many in a
-/// window, and a program that does must not make the work quadratic.
+/// The most earlier messages of its author that a message is compared with. It keeps a bot's flood
+/// from making the work quadratic.
 const MAX_COMPARED: usize = 1000;
 
 /// An edge to a message.
-pub(super) struct Link {
+pub(super) struct SimilarEdge {
     pub sender: Arc<str>,
     pub cosine: f64,
 }
 
 /// A kept message's vector, ready to be compared.
 pub(super) struct PreparedVector {
-    /// The vector, and then its head.
+    /// The vector, and then its prefix.
     numbers: Vec<f32>,
     width: usize,
     /// The vector's dot product with itself, which is positive.
-    square: f32,
+    squared_norm: f32,
 }
 
 impl PreparedVector {
-    fn head(&self) -> &[f32] {
+    fn prefix(&self) -> &[f32] {
         &self.numbers[self.width..]
     }
 
     fn cosine(&self, other: &Self) -> f64 {
         let product = dot(&self.numbers[..self.width], &other.numbers[..self.width]);
-        let lengths = (f64::from(self.square) * f64::from(other.square)).sqrt();
+        let lengths = (f64::from(self.squared_norm) * f64::from(other.squared_norm)).sqrt();
         (f64::from(product) / lengths).clamp(-1.0, 1.0)
     }
 }
 
 struct WindowEntry {
     ts: Timestamp,
-    /// Shared with the key among the viewers, which outlasts it.
+    /// Shared with the key in `authors`, so that authors are compared by pointer.
     author: Arc<str>,
-    /// The time of its author's next kept message. It is the latest before any time up to that.
+    /// The time of its author's next kept message. Until then, this is the author's latest.
     until: Timestamp,
-    direction: PreparedVector,
+    prepared: PreparedVector,
 }
 
 #[derive(Default)]
 struct AuthorState {
     /// The kept messages that may be repeated, oldest first.
-    said: VecDeque<(Timestamp, Stripped)>,
-    /// The latest kept message's place among the entries, if it has one.
+    recent: VecDeque<(Timestamp, NormalizedText)>,
+    /// The latest kept message's index among the entries, if it has one.
     entry: Option<usize>,
 }
 
 pub(super) struct Window {
     options: ChatGraphOptions,
-    viewers: HashMap<Arc<str>, AuthorState>,
+    authors: HashMap<Arc<str>, AuthorState>,
     /// The kept messages that can have edges, in order.
     entries: Vec<WindowEntry>,
     prefixes: PrefixIndex,
     /// The time of the latest kept message.
     pub latest: Timestamp,
-    /// The entries and viewers that the last sweep left.
-    swept: usize,
+    /// The number of entries and authors after the last eviction.
+    size_after_eviction: usize,
 }
 
 impl Window {
     pub fn new(options: ChatGraphOptions, width: usize) -> Self {
         Self {
             options,
-            viewers: HashMap::new(),
+            authors: HashMap::new(),
             entries: Vec::new(),
             prefixes: PrefixIndex::new(width, options.similarity),
             latest: Timestamp::MIN,
-            swept: 0,
+            size_after_eviction: 0,
         }
     }
 
     /// Whether a message is kept. One that `may_repeat` is compared with its author's others.
-    pub fn admit(&mut self, author: &str, ts: Timestamp, text: Stripped, may_repeat: bool) -> bool {
+    pub fn admit(
+        &mut self,
+        author: &str,
+        ts: Timestamp,
+        text: NormalizedText,
+        may_repeat: bool,
+    ) -> bool {
         let ChatGraphOptions {
             window, duplicate, ..
         } = self.options;
-        let viewer = self.viewers.raw_entry_mut().from_key(author);
-        let (_, AuthorState { said, .. }) =
-            viewer.or_insert_with(|| (author.into(), AuthorState::default()));
-        said.drain(..said.partition_point(|(then, _)| ts - *then > window));
-        let repeats = |(_, earlier): &(_, Stripped)| text.is_like(earlier, duplicate);
-        if may_repeat && duplicate < 1.0 && said.iter().rev().take(MAX_COMPARED).any(repeats) {
+        let state = self.authors.raw_entry_mut().from_key(author);
+        let (_, AuthorState { recent, .. }) =
+            state.or_insert_with(|| (author.into(), AuthorState::default()));
+        recent.drain(..recent.partition_point(|(then, _)| ts - *then > window));
+        let repeats = |(_, earlier): &(_, NormalizedText)| text.is_similar(earlier, duplicate);
+        if may_repeat && duplicate < 1.0 && recent.iter().rev().take(MAX_COMPARED).any(repeats) {
             return false;
         }
-        said.push_back((ts, text));
+        recent.push_back((ts, text));
         self.latest = ts;
         true
     }
 
-    /// `None` for a vector of zeros, which points nowhere.
-    pub fn direction(&self, vector: &[f16]) -> Option<PreparedVector> {
+    /// Prepares a vector for comparisons. A vector of zeros has no cosine, and gives `None`.
+    pub fn prepare(&self, vector: &[f16]) -> Option<PreparedVector> {
         let mut numbers = vec![0.0; vector.len()];
         vector.convert_to_f32_slice(&mut numbers);
-        let square = Some(dot(&numbers, &numbers)).filter(|square| *square > 0.0)?;
-        let head = Vec::from_iter(self.prefixes.of(&numbers, square));
-        numbers.reserve_exact(head.len());
-        numbers.extend(head);
+        let squared_norm =
+            Some(dot(&numbers, &numbers)).filter(|squared_norm| *squared_norm > 0.0)?;
+        let prefix = Vec::from_iter(self.prefixes.of(&numbers, squared_norm));
+        numbers.reserve_exact(prefix.len());
+        numbers.extend(prefix);
         Some(PreparedVector {
             numbers,
             width: vector.len(),
-            square,
+            squared_norm,
         })
     }
 
-    /// Makes an admitted message its author's latest, and gives its place if it can have edges.
-    pub fn enter(
+    /// Makes an admitted message its author's latest, and gives its index if it can have edges.
+    pub fn insert(
         &mut self,
         author: &str,
         ts: Timestamp,
-        direction: Option<PreparedVector>,
+        prepared: Option<PreparedVector>,
     ) -> Option<usize> {
-        let (author, viewer) = self.viewers.get_key_value_mut(author)?;
-        if let Some(earlier) = viewer.entry.take() {
+        let (author, state) = self.authors.get_key_value_mut(author)?;
+        if let Some(earlier) = state.entry.take() {
             self.entries[earlier].until = ts;
         }
-        let direction = direction?;
-        self.prefixes.push(direction.head());
-        viewer.entry = Some(self.entries.len());
+        let prepared = prepared?;
+        self.prefixes.push(prepared.prefix());
+        state.entry = Some(self.entries.len());
         self.entries.push(WindowEntry {
             ts,
             author: author.clone(),
             until: Timestamp::MAX,
-            direction,
+            prepared,
         });
-        viewer.entry
+        state.entry
     }
 
-    /// The edges to each of the entries at `places`, newest sender first.
+    /// The edges to each of the entries at `indices`, newest sender first.
     ///
     /// Neighbouring entries look at nearly the same tiles, so each tile is read once for them all.
-    pub fn links(&self, places: &[usize]) -> Vec<Vec<Link>> {
+    pub fn edges(&self, indices: &[usize]) -> Vec<Vec<SimilarEdge>> {
         let before = |ts| self.entries.partition_point(|entry| entry.ts < ts);
-        let mut searches = Vec::from_iter(places.iter().map(|place| {
-            let entry = &self.entries[*place];
-            let unseen = before(entry.ts - self.options.window)..before(entry.ts);
-            (entry, unseen, Vec::new())
+        let mut searches = Vec::from_iter(indices.iter().map(|index| {
+            let entry = &self.entries[*index];
+            let remaining = before(entry.ts - self.options.window)..before(entry.ts);
+            (entry, remaining, Vec::new())
         }));
         loop {
             let ends = searches.iter().filter(|search| !search.1.is_empty());
             let Some(tile) = ends.map(|search| (search.1.end - 1) / LANES).max() else {
                 return searches.into_iter().map(|search| search.2).collect();
             };
-            for (entry, unseen, links) in &mut searches {
-                let inside = unseen.start.max(tile * LANES)..unseen.end;
+            for (entry, remaining, edges) in &mut searches {
+                let inside = remaining.start.max(tile * LANES)..remaining.end;
                 if !inside.is_empty() {
-                    self.search(entry, tile, inside.clone(), links);
-                    let is_full = links.len() == self.options.max_edges;
-                    unseen.end = if is_full { unseen.start } else { inside.start };
+                    self.search(entry, tile, inside.clone(), edges);
+                    let is_full = edges.len() == self.options.max_edges;
+                    remaining.end = if is_full {
+                        remaining.start
+                    } else {
+                        inside.start
+                    };
                 }
             }
         }
     }
 
-    /// Adds the edges to `entry` from the entries at `places`, which lie in `tile`.
+    /// Adds the edges to `entry` from the entries at `indices`, which lie in `tile`.
     fn search(
         &self,
         entry: &WindowEntry,
         tile: usize,
-        places: std::ops::Range<usize>,
-        links: &mut Vec<Link>,
+        indices: std::ops::Range<usize>,
+        edges: &mut Vec<SimilarEdge>,
     ) {
-        let wanted = u64::MAX >> (LANES - places.len()) << (places.start % LANES);
-        let mut candidates = wanted & self.prefixes.candidates(tile, entry.direction.head());
-        while candidates != 0 && links.len() < self.options.max_edges {
+        let wanted = u64::MAX >> (LANES - indices.len()) << (indices.start % LANES);
+        let mut candidates = wanted & self.prefixes.candidates(tile, entry.prepared.prefix());
+        while candidates != 0 && edges.len() < self.options.max_edges {
             let lane = candidates.ilog2();
             candidates ^= 1 << lane;
             let other = &self.entries[tile * LANES + lane as usize];
             if other.until < entry.ts || Arc::ptr_eq(&other.author, &entry.author) {
                 continue;
             }
-            let cosine = entry.direction.cosine(&other.direction);
+            let cosine = entry.prepared.cosine(&other.prepared);
             if cosine > self.options.similarity {
                 let sender = other.author.clone();
-                links.push(Link { sender, cosine });
+                edges.push(SimilarEdge { sender, cosine });
             }
         }
     }
 
-    /// Forgets what no message from `now` on can meet, once the window has doubled.
-    pub fn sweep(&mut self, now: Timestamp) {
-        if self.entries.len() + self.viewers.len() < 2 * self.swept {
+    /// Drops the entries that no message from `now` on can match, once the window has doubled in
+    /// size.
+    pub fn evict_expired(&mut self, now: Timestamp) {
+        if self.entries.len() + self.authors.len() < 2 * self.size_after_eviction {
             return;
         }
         let is_recent = |ts: Timestamp| now - ts <= self.options.window;
-        self.viewers.retain(|_, viewer| {
-            viewer.entry = None;
-            viewer.said.back().is_some_and(|(ts, _)| is_recent(*ts))
+        self.authors.retain(|_, state| {
+            state.entry = None;
+            state.recent.back().is_some_and(|(ts, _)| is_recent(*ts))
         });
         let is_live = |entry: &WindowEntry| entry.until >= now && entry.until > entry.ts;
         self.entries
             .retain(|entry| is_recent(entry.ts) && is_live(entry));
         self.prefixes.clear();
-        for (place, entry) in self.entries.iter().enumerate() {
-            self.prefixes.push(entry.direction.head());
+        for (index, entry) in self.entries.iter().enumerate() {
+            self.prefixes.push(entry.prepared.prefix());
             if entry.until == Timestamp::MAX
-                && let Some(viewer) = self.viewers.get_mut(&entry.author)
+                && let Some(state) = self.authors.get_mut(&entry.author)
             {
-                viewer.entry = Some(place);
+                state.entry = Some(index);
             }
         }
-        self.swept = self.entries.len() + self.viewers.len();
+        self.size_after_eviction = self.entries.len() + self.authors.len();
     }
 }

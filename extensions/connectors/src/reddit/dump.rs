@@ -77,19 +77,15 @@ pub(super) struct DumpRows {
 }
 
 impl DumpRows {
-    fn of(
-        piece: RawBatch,
-        kind: Kind,
-        mentions: Option<&Mentions>,
-    ) -> Result<(Self, RejectedRows)> {
-        let (mut row_filter, time_parser) = (RowFilter::new(piece), TimeParser::default());
+    fn of(raw: RawBatch, kind: Kind, mentions: Option<&Mentions>) -> Result<(Self, RejectedRows)> {
+        let (mut row_filter, time_parser) = (RowFilter::new(raw), TimeParser::default());
         let score = PropertyConverter {
             name: "score".into(),
             kind: PropertyType::BigInt,
             decimal: None,
         };
         let mut columns: Vec<ArrayRef> = vec![
-            Arc::new(row_filter.convert("id", |ids, errors| id::ends(ids, None, errors))?),
+            Arc::new(row_filter.convert("id", |ids, errors| id::endpoints(ids, None, errors))?),
             Arc::new(row_filter.convert("created_utc", |times, errors| {
                 time_parser
                     .column(times, errors)
@@ -198,10 +194,11 @@ impl Dump {
                 (Kind::Comment, None) => &["parent_id"],
             };
             let needed = [&["id", "author", "created_utc"], more].concat();
-            if let Some(absent) = needed.iter().find(|name| !has(name)) {
+            if let Some(missing) = needed.iter().find(|name| !has(name)) {
                 let (kind, needed) = (kind.name(), needed.join(", "));
-                let why = format!("there is no column {absent}; each {kind} here needs {needed}");
-                return Err(Error::in_file(source.path(), why));
+                let reason =
+                    format!("there is no column {missing}; each {kind} here needs {needed}");
+                return Err(Error::in_file(source.path(), reason));
             }
         }
         let mentions = mentions.filter(|_| kind == Kind::Post);
@@ -225,11 +222,11 @@ impl Dump {
 
     fn pass(&self, task: Option<String>, mentions: Option<Mentions>, on_error: OnError) -> Pass {
         let kind = self.kind;
-        let pieces = self
+        let raw_batches = self
             .files
-            .map(move |_, piece| DumpRows::of(piece, kind, mentions.as_ref()));
+            .map(move |_, raw| DumpRows::of(raw, kind, mentions.as_ref()));
         Pass {
-            pieces: Box::new(pieces),
+            raw_batches: Box::new(raw_batches),
             task,
             bytes: self.files.bytes(),
             bad_rows: BadRowPolicy::new(on_error),
@@ -243,7 +240,7 @@ type Reached = ((DumpRows, RejectedRows), u64);
 
 /// One reading of a dump.
 pub(super) struct Pass {
-    pieces: Box<dyn Iterator<Item = Result<Reached>> + Send>,
+    raw_batches: Box<dyn Iterator<Item = Result<Reached>> + Send>,
     task: Option<String>,
     bytes: u64,
     bad_rows: BadRowPolicy,
@@ -253,7 +250,7 @@ pub(super) struct Pass {
 impl Pass {
     pub fn next(&mut self, monitor: &Monitor) -> Result<Option<DumpRows>> {
         monitor.check()?;
-        let Some(((rows, rejected), done)) = self.pieces.next().transpose()? else {
+        let Some(((rows, rejected), done)) = self.raw_batches.next().transpose()? else {
             return Ok(None);
         };
         self.bad_rows.add(rejected)?;
@@ -266,11 +263,11 @@ impl Pass {
 
     /// A pass over `rows` that ends with this one's account of bad rows.
     pub fn again(self, rows: Vec<DumpRows>) -> Self {
-        let pieces = rows
+        let raw_batches = rows
             .into_iter()
             .map(|rows| Ok(((rows, RejectedRows::default()), 0)));
         Self {
-            pieces: Box::new(pieces),
+            raw_batches: Box::new(raw_batches),
             task: None,
             ..self
         }

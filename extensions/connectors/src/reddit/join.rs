@@ -171,10 +171,10 @@ impl Join {
                 "mentions kept {threads}, and left out {others} of other threads"
             ));
         }
-        let counts = LOSSES.map(|(loss, why)| (self.losses[loss as usize], why));
+        let counts = LOSSES.map(|(loss, reason)| (self.losses[loss as usize], reason));
         let total = counts.iter().map(|(count, _)| count).sum();
         let reasons = counts.iter().filter(|(count, _)| *count > 0);
-        let reasons = Vec::from_iter(reasons.map(|(count, why)| format!("{count} {why}")));
+        let reasons = Vec::from_iter(reasons.map(|(count, reason)| format!("{count} {reason}")));
         if total > 0 {
             monitor.notice(format!(
                 "dropped {}: {}",

@@ -59,8 +59,8 @@ impl Reddit {
         let given: RedditOptions = options.take()?;
         options.finish()?;
         if given.submissions.is_none() && (given.comments.is_none() || given.mentions.is_some()) {
-            let why = "give the path of the posts, as in submissions => 'RS_2021-01.zst'";
-            return Err(Error::option("submissions", why));
+            let reason = "give the path of the posts, as in submissions => 'RS_2021-01.zst'";
+            return Err(Error::option("submissions", reason));
         }
         let mentions = given.mentions.as_deref().map(Mentions::new).transpose()?;
         let open = |path: Option<String>, kind| {

@@ -36,7 +36,7 @@ impl Chance {
         median * (spread * normal).exp()
     }
 
-    /// A place in a list of running totals, in proportion to what it adds.
+    /// An index in a list of running totals, in proportion to what it adds.
     pub fn weighted(&mut self, totals: &[f64]) -> usize {
         let point = self.unit() * totals[totals.len() - 1];
         totals[..totals.len() - 1].partition_point(|total| *total <= point)

@@ -17,7 +17,7 @@ use tidegraph_storage::PropertyType;
 
 use super::chance::Chance;
 use super::phrases::{Phrase, PhraseEmbeddings};
-use crate::chat::messages::{message_schema, rows_at_once};
+use crate::chat::messages::{message_schema, rows_per_batch};
 use tidegraph_io::MAX_VECTOR_WIDTH;
 use tidegraph_io::value::vector;
 use tidegraph_io::{Batches, Error, Result};
@@ -28,18 +28,18 @@ const RATES: std::ops::RangeInclusive<f64> = 0.1..=10_000.0;
 /// Noon on 1 January 2021. Other times here are seconds since then.
 const START: Timestamp = Timestamp::from_seconds(1_609_502_400);
 /// The mean time between two messages of one viewer.
-const GAP: f64 = 150.0;
-/// Where only company tells, nobody writes twice within this time. A message soon after a payment
-/// would share its label, and so make the gap a signal.
-const REST: f64 = 31.0;
+const MEAN_GAP: f64 = 150.0;
+/// With `Signal::Company`, nobody writes twice within this time. A message soon after a payment
+/// would share its label, which would make the time delta a signal.
+const MIN_GAP: f64 = 31.0;
 /// The chance of leaving after a message.
-const LEAVES: f64 = 1.0 / 60.0;
-/// A viewer is keen from this many messages before paying.
-const KEEN: u32 = 4;
-/// The chance of an echo, for a keen viewer and for another.
-const ECHOES: [f64; 2] = [0.9, 0.05];
-/// How long a sentence stays in sight.
-const IN_SIGHT: f64 = 20.0;
+const LEAVE_PROBABILITY: f64 = 1.0 / 60.0;
+/// A viewer echoes others from this many messages before paying.
+const ECHO_LEAD: u32 = 4;
+/// The probability of an echo, for a viewer who is about to pay and for any other.
+const ECHO_PROBABILITIES: [f64; 2] = [0.9, 0.05];
+/// How long a sentence can be echoed.
+const VISIBLE_SECONDS: f64 = 20.0;
 const AMOUNTS: [f64; 8] = [2.0, 2.0, 5.0, 5.0, 5.0, 10.0, 20.0, 50.0];
 
 /// What tells who pays.
@@ -107,16 +107,20 @@ impl SimulatedChat {
 
     /// Simulates the messages.
     pub fn batches(&self) -> Batches {
-        let (this, mut room) = (self.clone(), Simulation::new(self.0));
-        let (total, step) = (self.0.messages, rows_at_once(self.0.width));
-        let meanings = PhraseEmbeddings::new(self.0.width);
+        let (this, mut simulation) = (self.clone(), Simulation::new(self.0));
+        let (total, step) = (self.0.messages, rows_per_batch(self.0.width));
+        let embeddings = PhraseEmbeddings::new(self.0.width);
         Box::new((0..total).step_by(step).map(move |start| {
-            let said = (start..total.min(start + step)).map(|_| room.next_message());
-            this.table(&Vec::from_iter(said), &meanings)
+            let message = (start..total.min(start + step)).map(|_| simulation.next_message());
+            this.table(&Vec::from_iter(message), &embeddings)
         }))
     }
 
-    fn table(&self, messages: &[ChatMessage], meanings: &PhraseEmbeddings) -> Result<RecordBatch> {
+    fn table(
+        &self,
+        messages: &[ChatMessage],
+        embeddings: &PhraseEmbeddings,
+    ) -> Result<RecordBatch> {
         let texts = |text: &dyn Fn(&ChatMessage) -> Option<String>| {
             Arc::new(StringViewArray::from_iter(messages.iter().map(text))) as ArrayRef
         };
@@ -136,7 +140,7 @@ impl SimulatedChat {
         if let width @ 1.. = self.0.width {
             let mut floats = vec![0.0; messages.len() * width];
             for (message, vector) in all().zip(floats.chunks_exact_mut(width)) {
-                meanings.embed(message.phrase, vector);
+                embeddings.embed(message.phrase, vector);
             }
             let floats = Arc::new(Float32Array::from(floats));
             columns.push(vector::of_items(floats, width, None));
@@ -155,10 +159,10 @@ struct ChatMessage {
 
 struct Viewer {
     number: usize,
-    /// The chance of taking a turn to write.
-    talkativeness: f64,
+    /// The relative rate at which the viewer writes.
+    activity: f64,
     /// The chance that any one message is paid.
-    generosity: f64,
+    pay_probability: f64,
     /// The unpaid messages before the next paid one.
     unpaid: u32,
     last_wrote: f64,
@@ -166,15 +170,15 @@ struct Viewer {
 
 impl Viewer {
     fn new(number: usize, signal: Signal, chance: &mut Chance) -> Self {
-        let (talkativeness, generosity) = match signal {
+        let (activity, pay_probability) = match signal {
             Signal::Company => (1.0, 0.025),
             Signal::All if chance.happens(0.1) => (chance.log_normal(0.3, 0.6), 0.08),
             Signal::All => (chance.log_normal(0.15, 0.8), 0.004),
         };
         let mut viewer = Self {
             number,
-            talkativeness,
-            generosity,
+            activity,
+            pay_probability,
             unpaid: 0,
             last_wrote: f64::NEG_INFINITY,
         };
@@ -184,7 +188,7 @@ impl Viewer {
 
     /// The draw is geometric, so that the time since the last payment says nothing.
     fn plan_payment(&mut self, chance: &mut Chance) {
-        self.unpaid = chance.exponential(-1.0 / (1.0 - self.generosity).ln()) as u32;
+        self.unpaid = chance.exponential(-1.0 / (1.0 - self.pay_probability).ln()) as u32;
     }
 }
 
@@ -196,12 +200,15 @@ struct Simulation {
     /// How many viewers there have been.
     arrivals: usize,
     /// The latest sentences, oldest first.
-    in_sight: VecDeque<ChatMessage>,
+    visible: VecDeque<ChatMessage>,
 }
 
 impl Simulation {
     fn new(options: StreamOptions) -> Self {
-        let (mut chance, arrivals) = (Chance::new(options.seed), (options.rate * GAP) as usize);
+        let (mut chance, arrivals) = (
+            Chance::new(options.seed),
+            (options.rate * MEAN_GAP) as usize,
+        );
         let viewers = (0..arrivals).map(|number| Viewer::new(number, options.signal, &mut chance));
         Self {
             options,
@@ -209,13 +216,13 @@ impl Simulation {
             chance,
             time: 0.0,
             arrivals,
-            in_sight: VecDeque::new(),
+            visible: VecDeque::new(),
         }
     }
 
     fn next_message(&mut self) -> ChatMessage {
-        let seat = self.next_writer();
-        let (author, unpaid) = (self.viewers[seat].number, self.viewers[seat].unpaid);
+        let index = self.next_writer();
+        let (author, unpaid) = (self.viewers[index].number, self.viewers[index].unpaid);
         let message = ChatMessage {
             time: self.time,
             author,
@@ -223,12 +230,12 @@ impl Simulation {
             amount: (unpaid == 0).then(|| AMOUNTS[self.chance.below(AMOUNTS.len())]),
         };
         if matches!(message.phrase, Phrase::Sentence(_)) {
-            self.in_sight.push_back(message);
+            self.visible.push_back(message);
         }
-        let viewer = &mut self.viewers[seat];
+        let viewer = &mut self.viewers[index];
         viewer.last_wrote = self.time;
         match unpaid {
-            _ if self.chance.happens(LEAVES) => {
+            _ if self.chance.happens(LEAVE_PROBABILITY) => {
                 *viewer = Viewer::new(self.arrivals, self.options.signal, &mut self.chance);
                 self.arrivals += 1;
             }
@@ -238,29 +245,30 @@ impl Simulation {
         message
     }
 
-    /// Moves the clock to the next message, and gives its author's place among the viewers.
+    /// Moves the clock to the next message, and gives its author's index among the viewers.
     fn next_writer(&mut self) -> usize {
         self.time += self.chance.exponential(1.0 / self.options.rate);
         loop {
-            let seat = self.chance.below(self.viewers.len());
-            let viewer = &self.viewers[seat];
-            if self.options.signal == Signal::Company && self.time - viewer.last_wrote < REST {
-                // Time passes, so that even a room in which everybody rests goes on.
+            let index = self.chance.below(self.viewers.len());
+            let viewer = &self.viewers[index];
+            if self.options.signal == Signal::Company && self.time - viewer.last_wrote < MIN_GAP {
+                // Time advances, so that the loop ends even if every viewer has just written.
                 self.time += 0.01 / self.options.rate;
-            } else if self.chance.happens(viewer.talkativeness) {
-                return seat;
+            } else if self.chance.happens(viewer.activity) {
+                return index;
             }
         }
     }
 
     fn phrase(&mut self, author: usize, unpaid: u32) -> Phrase {
-        let (chance, in_sight) = (&mut self.chance, &mut self.in_sight);
-        let gone = in_sight.partition_point(|said| said.time < self.time - IN_SIGHT);
-        in_sight.drain(..gone);
-        let echoes = chance.happens(ECHOES[usize::from(unpaid > KEEN)]) && !in_sight.is_empty();
-        let echoed = echoes.then(|| in_sight[chance.below(in_sight.len())]);
-        let phrase = match echoed.filter(|said| said.author != author) {
-            Some(said) => said.phrase.echoed(chance),
+        let (chance, visible) = (&mut self.chance, &mut self.visible);
+        let gone = visible.partition_point(|message| message.time < self.time - VISIBLE_SECONDS);
+        visible.drain(..gone);
+        let echoes = chance.happens(ECHO_PROBABILITIES[usize::from(unpaid > ECHO_LEAD)])
+            && !visible.is_empty();
+        let echoed = echoes.then(|| visible[chance.below(visible.len())]);
+        let phrase = match echoed.filter(|message| message.author != author) {
+            Some(message) => message.phrase.echoed(chance),
             None => Phrase::sentence(chance),
         };
         match self.options.signal {

@@ -25,22 +25,22 @@ const MINUTE: f64 = 60.0;
 const HOUR: f64 = 60.0 * MINUTE;
 const DAY: f64 = 24.0 * HOUR;
 /// January to March.
-const LENGTH: f64 = 90.0 * DAY;
+const DURATION: f64 = 90.0 * DAY;
 
 const EDGES_PER_MEMBER: usize = 8;
 /// The share of members who are there on the first day.
-const FOUNDERS: f64 = 0.2;
-/// Each stretch of this length has one piece of news, at a random time.
+const FOUNDER_SHARE: f64 = 0.2;
+/// Each period of this length has one news event, at a random time.
 const NEWS_PERIOD: f64 = 15.0 * DAY;
 /// The share of posts, and of newcomers, that news brings.
 const NEWS_SHARE: f64 = 0.3;
 /// The hour, in UTC, at which the forum is busiest.
-const PEAK: f64 = 19.0 * HOUR;
+const PEAK_TIME: f64 = 19.0 * HOUR;
 const MAX_COMMENTS: usize = 400;
 /// The share of comments that answer the post, and not another comment.
-const TOP_LEVEL: f64 = 0.55;
+const TOP_LEVEL_SHARE: f64 = 0.55;
 /// The chance that whoever is answered writes back.
-const WRITES_BACK: f64 = 0.3;
+const REPLY_PROBABILITY: f64 = 0.3;
 
 #[derive(Deserialize)]
 #[serde(default)]
@@ -84,18 +84,19 @@ pub fn simulate_forum(mut options: Options, monitor: &Monitor) -> Result<RecordB
 }
 
 impl Chance {
-    /// Repeats `propose` until it gives a time at which somebody happens to be awake.
-    fn waking_time(&mut self, propose: impl Fn(&mut Self) -> f64) -> f64 {
+    /// Rejection sampling: repeats `propose` until a time is accepted by the daily cycle of
+    /// activity.
+    fn active_time(&mut self, propose: impl Fn(&mut Self) -> f64) -> f64 {
         loop {
             let time = propose(self);
-            if self.happens(0.6 + 0.4 * (TAU * (time - PEAK) / DAY).cos()) {
+            if self.happens(0.6 + 0.4 * (TAU * (time - PEAK_TIME) / DAY).cos()) {
                 return time;
             }
         }
     }
 }
 
-/// When news breaks, and the running totals of how much each piece stirs.
+/// The times of the news events, and their weights.
 struct News {
     times: Vec<f64>,
     totals: Vec<f64>,
@@ -103,18 +104,18 @@ struct News {
 
 impl News {
     fn new(chance: &mut Chance) -> Self {
-        let periods = 0..(LENGTH / NEWS_PERIOD) as u32;
+        let periods = 0..(DURATION / NEWS_PERIOD) as u32;
         let times = periods.map(|period| (f64::from(period) + chance.unit()) * NEWS_PERIOD);
         let times = Vec::from_iter(times);
         let totals = running_totals(times.iter().map(|_| chance.log_normal(1.0, 0.7)));
         Self { times, totals }
     }
 
-    /// A time at which somebody turns up, perhaps after the end.
+    /// The time of a visit to the forum, which may be after the end.
     fn visit(&self, chance: &mut Chance) -> f64 {
-        chance.waking_time(|chance| match chance.happens(NEWS_SHARE) {
+        chance.active_time(|chance| match chance.happens(NEWS_SHARE) {
             true => self.times[chance.weighted(&self.totals)] + chance.exponential(1.5 * DAY),
-            false => chance.unit() * LENGTH,
+            false => chance.unit() * DURATION,
         })
     }
 }
@@ -130,7 +131,7 @@ struct Member {
 struct ForumMessage {
     author: usize,
     /// The author of what it answers; for a post, its own.
-    addressee: usize,
+    receiver: usize,
     time: f64,
 }
 
@@ -145,7 +146,7 @@ impl Forum {
     fn new(size: usize, chance: &mut Chance) -> Self {
         let news = News::new(chance);
         let mut members = Vec::from_iter((0..size).map(|number| {
-            let is_founder = (number as f64) < FOUNDERS * size as f64;
+            let is_founder = (number as f64) < FOUNDER_SHARE * size as f64;
             let joins = if is_founder { 0.0 } else { news.visit(chance) };
             let activity = chance.log_normal(1.0, 1.2);
             let leaves = joins + chance.log_normal(12.0 * DAY * activity.sqrt(), 1.2);
@@ -179,44 +180,44 @@ impl Forum {
     /// A post and its comments, as far as they come before the end.
     fn thread(&self, chance: &mut Chance) -> Vec<ForumMessage> {
         let time = self.news.visit(chance);
-        if time >= LENGTH {
+        if time >= DURATION {
             return Vec::new();
         }
         let author = self.writer(time, chance);
         let mut thread = vec![ForumMessage {
             author,
-            addressee: author,
+            receiver: author,
             time,
         }];
-        let appeal = chance.log_normal(2.0 * self.members[author].activity.powf(0.3), 1.3);
-        for _ in 0..MAX_COMMENTS.min(appeal as usize) {
-            let parent = match chance.happens(TOP_LEVEL) {
+        let comments = chance.log_normal(2.0 * self.members[author].activity.powf(0.3), 1.3);
+        for _ in 0..MAX_COMMENTS.min(comments as usize) {
+            let parent = match chance.happens(TOP_LEVEL_SHARE) {
                 true => thread[0],
                 false => thread[(chance.unit() * thread.len() as f64) as usize],
             };
-            let time = chance.waking_time(|chance| parent.time + chance.log_normal(HOUR, 1.5));
+            let time = chance.active_time(|chance| parent.time + chance.log_normal(HOUR, 1.5));
             let mut message = ForumMessage {
                 author: self.writer(time, chance),
-                addressee: parent.author,
+                receiver: parent.author,
                 time,
             };
-            while message.time < LENGTH {
+            while message.time < DURATION {
                 thread.push(message);
-                if message.author == message.addressee || !chance.happens(WRITES_BACK) {
+                if message.author == message.receiver || !chance.happens(REPLY_PROBABILITY) {
                     break;
                 }
-                message = write_back(message, chance);
+                message = reply(message, chance);
             }
         }
         thread
     }
 }
 
-fn write_back(to: ForumMessage, chance: &mut Chance) -> ForumMessage {
+fn reply(to: ForumMessage, chance: &mut Chance) -> ForumMessage {
     ForumMessage {
-        author: to.addressee,
-        addressee: to.author,
-        time: chance.waking_time(|chance| to.time + chance.log_normal(20.0 * MINUTE, 1.5)),
+        author: to.receiver,
+        receiver: to.author,
+        time: chance.active_time(|chance| to.time + chance.log_normal(20.0 * MINUTE, 1.5)),
     }
 }
 
@@ -247,7 +248,7 @@ fn table(messages: &[ForumMessage], members: usize) -> RecordBatch {
         Field::new("dst", DataType::Utf8, false),
         Field::new("ts", TIMESTAMP, false),
     ]);
-    let (src, dst) = (ids(|each| each.author), ids(|each| each.addressee));
+    let (src, dst) = (ids(|each| each.author), ids(|each| each.receiver));
     RecordBatch::try_new(Arc::new(schema), vec![src, dst, Arc::new(times)])
         .expect("the columns fit the schema")
 }

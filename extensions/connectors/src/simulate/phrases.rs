@@ -29,7 +29,7 @@ const REACTIONS: [&str; 6] = ["lol", "gg", "?", "hi", "F", "888"];
 
 #[derive(Clone, Copy)]
 pub(super) enum Phrase {
-    /// A place in each list of [`PARTS`].
+    /// An index in each list of [`PARTS`].
     Sentence([usize; PARTS.len()]),
     Reaction(usize),
 }

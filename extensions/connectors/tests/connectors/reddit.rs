@@ -11,9 +11,16 @@ use serde_json::{Value, json};
 use tidegraph_connectors::Reddit;
 use tidegraph_io::Result;
 
-use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, lines, options, zstd_long};
+use crate::sandbox::{
+    GivenOptions, Sandbox, assert_refused, assert_says, lines, options, zstd_long,
+};
 
-pub fn read(sandbox: &Sandbox, posts: &str, comments: &str, given: Given) -> Result<RecordBatch> {
+pub fn read(
+    sandbox: &Sandbox,
+    posts: &str,
+    comments: &str,
+    given: GivenOptions,
+) -> Result<RecordBatch> {
     let given = [&[("submissions", posts), ("comments", comments)], given].concat();
     let reddit = Reddit::open(options(&given))?;
     let edges = |reddit: &Reddit| -> Result<_> {
@@ -44,7 +51,7 @@ g,dan,17,t1_gone,t3_r,
 h,cy,18,r,r,
 ";
 
-fn small(sandbox: &Sandbox, given: Given) -> Vec<String> {
+fn small(sandbox: &Sandbox, given: GivenOptions) -> Vec<String> {
     let (posts, comments) = (
         sandbox.write("RS.zst", zstd_long(POSTS)),
         sandbox.write("c.csv", COMMENTS),

@@ -10,7 +10,7 @@ use tidegraph_storage::Store;
 use crate::format::Compression;
 use crate::{Error, Result};
 
-/// Names of what a process has open. A file behind one is written to where it is, never replaced.
+/// Paths of open file descriptors. Such a file is written in place, and never replaced.
 const DESCRIPTORS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
 
 pub(super) struct AtomicFile {
@@ -42,8 +42,8 @@ impl AtomicFile {
             }
         }
         // A link stays a link, and what it points to is replaced.
-        let place = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = place.parent().unwrap_or(&place);
+        let destination = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let folder = destination.parent().unwrap_or(&destination);
         // Not `tempfile_in`, whose files only their owner can read.
         let mut builder = tempfile::Builder::new();
         let staged = builder
@@ -53,7 +53,7 @@ impl AtomicFile {
         if let Some(old) = old {
             file.set_permissions(old.permissions())?;
         }
-        Ok((file, Some((name, place))))
+        Ok((file, Some((name, destination))))
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -61,10 +61,10 @@ impl AtomicFile {
     }
 
     pub fn finish(self) -> Result<()> {
-        let Some((name, place)) = self.staging else {
+        let Some((name, destination)) = self.staging else {
             return Ok(());
         };
-        let rename = |()| name.persist(place).map_err(|failure| failure.error);
+        let rename = |()| name.persist(destination).map_err(|failure| failure.error);
         self.file
             .sync_all()
             .and_then(rename)
@@ -80,13 +80,13 @@ pub fn is_stream(path: &Path) -> bool {
 
 /// Makes `bytes` the contents of the file at `path`. A failure leaves an older file whole.
 pub fn write_file(path: &str, bytes: &[u8]) -> Result<()> {
-    let mut target = AtomicFile::create(Path::new(path))?;
-    target.write(bytes)?;
-    target.finish()
+    let mut output = AtomicFile::create(Path::new(path))?;
+    output.write(bytes)?;
+    output.finish()
 }
 
 /// `bytes` as one gzip member or zstd frame. A file may be any number of those in a row.
-pub(super) fn pack(bytes: Vec<u8>, compression: Option<Compression>) -> io::Result<Vec<u8>> {
+pub(super) fn compress(bytes: Vec<u8>, compression: Option<Compression>) -> io::Result<Vec<u8>> {
     /// Higher levels cost much time and save little on such text.
     const GZIP_LEVEL: flate2::Compression = flate2::Compression::new(3);
     match compression {

@@ -17,7 +17,7 @@ use tidegraph_storage::TIMESTAMP;
 use crate::Result;
 use crate::value::decoded;
 
-/// What a value's text is to the format around it.
+/// How a value must be quoted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum CellKind {
     /// A user's own characters.
@@ -27,7 +27,7 @@ pub(super) enum CellKind {
     /// A list or a struct, as JSON.
     Json,
     /// A time or the like, which JSON has no type for.
-    Spelled,
+    Formatted,
 }
 
 /// The columns of a batch, in the form that [`ColumnFormatter`] borrows.
@@ -42,7 +42,7 @@ pub(super) fn columns(batch: &RecordBatch) -> Result<Vec<(FieldRef, ArrayRef)>> 
     batch.columns().iter().map(column).collect()
 }
 
-/// One column.
+/// Formats the values of one column.
 pub(super) struct ColumnFormatter<'a> {
     pub kind: CellKind,
     nulls: Option<NullBuffer>,
@@ -82,7 +82,7 @@ impl<'a> ColumnFormatter<'a> {
             time if *time == TIMESTAMP => {
                 let times = array.as_primitive::<TimestampMicrosecondType>();
                 (
-                    CellKind::Spelled,
+                    CellKind::Formatted,
                     TypedValues::Times(times.values(), Day::default()),
                 )
             }
@@ -91,7 +91,7 @@ impl<'a> ColumnFormatter<'a> {
                 TypedValues::Nested(make_encoder(field, array, &JSON)?),
             ),
             bare if bare.is_numeric() || *bare == DataType::Boolean => (CellKind::Bare, other()?),
-            _ => (CellKind::Spelled, other()?),
+            _ => (CellKind::Formatted, other()?),
         };
         let nulls = array.logical_nulls();
         Ok(Self {
@@ -223,7 +223,7 @@ fn write_time(out: &mut Vec<u8>, micros: i64, day: &mut Day) -> std::io::Result<
     Ok(())
 }
 
-/// Writes numbers under 100 over the two zeros at their places.
+/// Writes two-digit numbers at the given offsets.
 #[inline(always)]
 fn add_digits<const N: usize>(text: &mut [u8; 26], pairs: [(usize, u32); N]) {
     for (at, pair) in pairs {

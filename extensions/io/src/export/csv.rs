@@ -124,14 +124,14 @@ impl CsvWriter {
 fn word(out: &mut Vec<u8>, view: u128, special: &[bool; 256]) -> bool {
     const SHORT: usize = MAX_INLINE_VIEW_LEN as usize;
     let (length, bytes) = (view as u32 as usize, (view >> 32).to_le_bytes());
-    let needs_care = |byte: &u8| special[*byte as usize] | (*byte == b' ') | (*byte == b'\t');
+    let needs_quotes = |byte: &u8| special[*byte as usize] | (*byte == b' ') | (*byte == b'\t');
     let may_be_boolean = matches!((bytes[0] | 0x20, length), (b't', 4) | (b'f', 5));
     let is_word = length <= SHORT
         && bytes[0].is_ascii_alphabetic()
         && !may_be_boolean
         && !bytes[..SHORT]
             .iter()
-            .fold(false, |any, byte| any | needs_care(byte));
+            .fold(false, |any, byte| any | needs_quotes(byte));
     if is_word {
         let end = out.len() + length;
         out.extend_from_slice(&bytes);
@@ -143,9 +143,9 @@ fn word(out: &mut Vec<u8>, view: u128, special: &[bool; 256]) -> bool {
 fn quote(out: &mut Vec<u8>, prefix: &[u8], text: &[u8]) {
     out.push(b'"');
     out.extend_from_slice(prefix);
-    for part in text.split_inclusive(|byte| *byte == b'"') {
-        out.extend_from_slice(part);
-        out.extend(part.ends_with(b"\"").then_some(b'"'));
+    for chunk in text.split_inclusive(|byte| *byte == b'"') {
+        out.extend_from_slice(chunk);
+        out.extend(chunk.ends_with(b"\"").then_some(b'"'));
     }
     out.push(b'"');
 }

@@ -39,7 +39,7 @@ pub(super) fn rows(out: &mut Vec<u8>, batch: &RecordBatch) -> Result<()> {
                 (CellKind::Bare, Some(b"inf")) => string(out, b"Infinity")?,
                 (CellKind::Bare, Some(b"-inf")) => string(out, b"-Infinity")?,
                 (CellKind::Bare | CellKind::Json, Some(json)) => out.extend_from_slice(json),
-                (CellKind::Text | CellKind::Spelled, Some(text)) => string(out, text)?,
+                (CellKind::Text | CellKind::Formatted, Some(text)) => string(out, text)?,
             }
         }
         out.extend_from_slice(b"}\n");

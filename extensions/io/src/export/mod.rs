@@ -12,7 +12,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, SchemaRef};
 use tidegraph_core::{Monitor, Options};
 
-use self::atomic_file::{AtomicFile, pack};
+use self::atomic_file::{AtomicFile, compress};
 pub use self::atomic_file::{is_stream, write_file};
 use self::csv::CsvWriter;
 pub use self::csv::write_csv;
@@ -22,7 +22,7 @@ use crate::until_error;
 use crate::{Batches, Error, Result, par_map_ordered};
 
 /// About how many cells are formatted and compressed as one.
-const PART_CELLS: usize = 1 << 16;
+const CELLS_PER_CHUNK: usize = 1 << 16;
 
 /// Writes `batches` to `path`, and returns the number of rows.
 ///
@@ -40,24 +40,24 @@ pub fn export(
     let path = Path::new(path);
     let (named, compression) = format::by_name(path);
     let format = file.format.or(named).ok_or_else(|| {
-        let why = "the name does not say what kind of file to write; end it in .csv, .tsv, .jsonl \
+        let reason = "the name does not say what kind of file to write; end it in .csv, .tsv, .jsonl \
                    or .parquet, with .gz or .zst if you like, or set the option format";
-        Error::in_file(path, why)
+        Error::in_file(path, reason)
     })?;
     let dialect = dialect(format, &file)?;
-    let mut target = AtomicFile::create(path)?;
+    let mut output = AtomicFile::create(path)?;
     let rows = match format {
-        Format::Parquet => parquet::write(&mut target, &schema, batches, compression, monitor)?,
+        Format::Parquet => parquet::write(&mut output, &schema, batches, compression, monitor)?,
         _ => {
             let mut header = Vec::new();
             let with_header = dialect.filter(|_| file.header != Some(false));
             let escaped = with_header.map_or(0, |dialect| dialect.header(&mut header, &schema));
-            target.write(&pack(header, compression)?)?;
-            write_text(&mut target, batches, dialect, compression, escaped, monitor)?
+            output.write(&compress(header, compression)?)?;
+            write_text(&mut output, batches, dialect, compression, escaped, monitor)?
         }
     };
     monitor.check()?;
-    target.finish()?;
+    output.finish()?;
     Ok(rows)
 }
 
@@ -87,32 +87,32 @@ fn dialect(format: Format, options: &FileOptions) -> Result<Option<CsvWriter>> {
 
 /// Writes JSON Lines where there is no `dialect`. `escaped` cells have been written already.
 fn write_text(
-    target: &mut AtomicFile,
+    output: &mut AtomicFile,
     batches: Batches,
     dialect: Option<CsvWriter>,
     compression: Option<Compression>,
     mut escaped: u64,
     monitor: &Monitor,
 ) -> Result<u64> {
-    let parts = par_map_ordered(
-        until_error(parts(batches, PART_CELLS)),
-        move |part| -> Result<_> {
+    let chunks = par_map_ordered(
+        until_error(rechunk(batches, CELLS_PER_CHUNK)),
+        move |chunk| -> Result<_> {
             let (mut text, mut rows, mut escaped) = (Vec::new(), 0, 0);
-            for batch in part? {
+            for batch in chunk? {
                 rows += batch.num_rows() as u64;
                 match dialect {
                     Some(dialect) => escaped += dialect.rows(&mut text, &batch)?,
                     None => json::rows(&mut text, &batch)?,
                 }
             }
-            Ok((pack(text, compression)?, rows, escaped))
+            Ok((compress(text, compression)?, rows, escaped))
         },
     );
     let mut done = 0;
-    for part in parts {
-        let (bytes, rows, escaped_here) = part?;
+    for chunk in chunks {
+        let (bytes, rows, escaped_here) = chunk?;
         monitor.check()?;
-        target.write(&bytes)?;
+        output.write(&bytes)?;
         (done, escaped) = (done + rows, escaped + escaped_here);
         monitor.progress("exporting rows", done, None);
     }
@@ -120,18 +120,18 @@ fn write_text(
         monitor.notice(format!(
             "put an apostrophe before {} that a spreadsheet would run as a formula; an import \
              takes it away, and escape_formulas = false writes none",
-            crate::bad_rows::counted(escaped, "text")
+            crate::counted(escaped, "text")
         ));
     }
     Ok(done)
 }
 
-/// The rows again, in parts of about so many `cells` however they were batched.
-fn parts(mut batches: Batches, cells: usize) -> impl Iterator<Item = Result<Vec<RecordBatch>>> {
+/// Regroups the rows into chunks of about `cells` cells.
+fn rechunk(mut batches: Batches, cells: usize) -> impl Iterator<Item = Result<Vec<RecordBatch>>> {
     let (mut rest, mut has_ended) = (None, false);
     std::iter::from_fn(move || {
-        let (mut part, mut room) = (Vec::new(), cells);
-        while room > 0 && !has_ended {
+        let (mut chunk, mut remaining) = (Vec::new(), cells);
+        while remaining > 0 && !has_ended {
             let batch = match rest.take().map(Ok).or_else(|| batches.next()) {
                 Some(Ok(batch)) => batch,
                 Some(Err(error)) => return Some(Err(error)),
@@ -148,19 +148,19 @@ fn parts(mut batches: Batches, cells: usize) -> impl Iterator<Item = Result<Vec<
                     _ => 1,
                 });
             let width = widths.sum::<usize>().max(1);
-            let rows = batch.num_rows().min(room.div_ceil(width));
+            let rows = batch.num_rows().min(remaining.div_ceil(width));
             rest = (rows < batch.num_rows()).then(|| batch.slice(rows, batch.num_rows() - rows));
             let taken = batch.slice(0, rows);
-            let long: usize = taken.columns().iter().map(bulk).sum();
-            room = room.saturating_sub(rows * width + long);
-            part.extend((rows > 0).then_some(taken));
+            let long: usize = taken.columns().iter().map(extra_cells).sum();
+            remaining = remaining.saturating_sub(rows * width + long);
+            chunk.extend((rows > 0).then_some(taken));
         }
-        (!part.is_empty()).then_some(Ok(part))
+        (!chunk.is_empty()).then_some(Ok(chunk))
     })
 }
 
-/// The cells that long texts and lists count as, so that a part of those stays small in memory.
-fn bulk(column: &ArrayRef) -> usize {
+/// The additional cells that long texts and lists count as, which keeps a chunk of them small.
+fn extra_cells(column: &ArrayRef) -> usize {
     const CELL_BYTES: usize = 32;
     match column.data_type() {
         DataType::Utf8View => column.as_string_view().total_buffer_bytes_used() / CELL_BYTES,

@@ -11,20 +11,20 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use tidegraph_core::Monitor;
 
-use super::atomic_file::{AtomicFile, pack};
-use super::parts;
+use super::atomic_file::{AtomicFile, compress};
+use super::rechunk;
 use crate::format::Compression;
 use crate::until_error;
 use crate::{Batches, Error, Result, par_map_ordered};
 
 /// About how many cells make a row group. Each group is encoded on one thread.
-const GROUP_CELLS: usize = 1 << 19;
+const CELLS_PER_ROW_GROUP: usize = 1 << 19;
 /// A column with more distinct values than fit in this gains too little from a dictionary to pay
 /// for hashing them all.
 const DICTIONARY_BYTES: usize = 128 << 10;
 
 pub(super) fn write(
-    target: &mut AtomicFile,
+    output: &mut AtomicFile,
     schema: &Schema,
     batches: Batches,
     compression: Option<Compression>,
@@ -41,7 +41,7 @@ pub(super) fn write(
     let writer = ArrowWriter::try_new(Vec::new(), schema.clone(), Some(properties.build()));
     let writer = writer.and_then(ArrowWriter::into_serialized_writer);
     let ((mut file, factory), mut done) = (writer.map_err(unwritable)?, 0);
-    let groups = until_error(parts(batches, GROUP_CELLS)).enumerate();
+    let groups = until_error(rechunk(batches, CELLS_PER_ROW_GROUP)).enumerate();
     let groups = par_map_ordered(groups, move |(number, batches)| -> Result<_> {
         let (batches, writers) = (batches?, factory.create_column_writers(number));
         let chunks = writers.and_then(|writers| encode(writers, &schema, &batches));
@@ -56,11 +56,14 @@ pub(super) fn write(
             chunk.append_to_row_group(&mut group).map_err(unwritable)?;
         }
         group.close().map_err(unwritable)?;
-        target.write(&pack(std::mem::take(file.inner_mut()), compression)?)?;
+        output.write(&compress(std::mem::take(file.inner_mut()), compression)?)?;
         done += rows;
         monitor.progress("exporting rows", done, None);
     }
-    target.write(&pack(file.into_inner().map_err(unwritable)?, compression)?)?;
+    output.write(&compress(
+        file.into_inner().map_err(unwritable)?,
+        compression,
+    )?)?;
     Ok(done)
 }
 

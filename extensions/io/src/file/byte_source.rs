@@ -22,7 +22,7 @@ pub(super) struct ByteSource {
     pub path: Arc<Path>,
     /// The size before decompression.
     pub bytes: u64,
-    /// What is read in place of a pipe, which gives its bytes only once.
+    /// A temporary copy of a pipe, which can be read only once.
     copy: Option<TempPath>,
     compression: Option<Compression>,
     pub may_grow: bool,
@@ -119,7 +119,7 @@ impl ByteSource {
         })
     }
 
-    /// The content as UTF-8, and a gauge of how far the file has been read.
+    /// The content as UTF-8, and a handle that tells how far the file has been read.
     pub fn text(&self) -> io::Result<(Reader, ReadPosition)> {
         let file = Arc::new(self.file()?);
         let mut decoder = DecodeReaderBytesBuilder::new();

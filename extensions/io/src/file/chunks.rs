@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 /// A chunk of this size and its columns stay in a core's cache.
 const CHUNK_BYTES: usize = 256 << 10;
-/// The lines, comments aside, from which a file's layout is judged.
+/// The number of lines, without comments, that are read to detect a file's dialect.
 const HEAD_LINES: usize = 100;
 /// The most lines that look like comments among them. In a graph of hashtags, every line does.
 const HEAD_COMMENTS: usize = 2000;
@@ -22,8 +22,8 @@ pub(super) struct TextChunk {
     pub text: Vec<u8>,
     /// The number of its first line.
     pub line: u64,
-    /// Whether it follows the last record that has ended, in a file that may grow.
-    pub is_unended: bool,
+    /// Whether the text comes after the last line break of a file that may grow.
+    pub is_unterminated: bool,
 }
 
 /// The first lines of a file, whole.
@@ -59,7 +59,7 @@ fn extend(text: &mut Vec<u8>, reader: &mut Reader, more: usize) -> io::Result<bo
 /// The chunks of a file, each with how many of the file's bytes had been read by then.
 pub(super) struct TextChunks {
     reader: Reader,
-    gauge: ReadPosition,
+    position: ReadPosition,
     path: Arc<Path>,
     /// `None` where every line is a record.
     delimiter: Option<Delimiter>,
@@ -79,12 +79,12 @@ impl TextChunks {
         start: usize,
         line: u64,
     ) -> Result<Self> {
-        let (mut reader, gauge) = stream.text().map_err(Error::at(&stream.path))?;
+        let (mut reader, position) = stream.text().map_err(Error::at(&stream.path))?;
         extend(&mut Vec::new(), &mut reader, start).map_err(Error::at(&stream.path))?;
         let (path, rest) = (stream.path.clone(), Vec::new());
         Ok(Self {
             reader,
-            gauge,
+            position,
             path,
             delimiter,
             rest,
@@ -117,9 +117,9 @@ impl TextChunks {
                 return Ok((text, true));
             }
             if text.len() > MAX_ROW_BYTES {
-                let place = RowLocation::line(Some(self.path.clone()), self.line);
+                let location = RowLocation::line(Some(self.path.clone()), self.line);
                 return Err(Error::BadRow(format!(
-                    "{place}: the row is longer than {} MiB, or opens a quote that never closes",
+                    "{location}: the row is longer than {} MiB, or opens a quote that never closes",
                     MAX_ROW_BYTES >> 20
                 )));
             }
@@ -139,12 +139,12 @@ impl Iterator for TextChunks {
         };
         let line = self.line;
         self.line += count_lines(&text);
-        let is_unended = self.may_grow && !is_ended;
+        let is_unterminated = self.may_grow && !is_ended;
         let chunk = TextChunk {
             text,
             line,
-            is_unended,
+            is_unterminated,
         };
-        Some(Ok((chunk, self.gauge.bytes_read())))
+        Some(Ok((chunk, self.position.bytes_read())))
     }
 }

@@ -1,4 +1,4 @@
-//! One file: what kind it is, what its columns are, and how its rows become pieces.
+//! One file: what kind it is, what its columns are, and how its rows become batches.
 
 use std::path::Path;
 
@@ -14,10 +14,11 @@ use super::{ReadOptions, csv, json, parquet};
 use crate::bad_rows::RejectedRows;
 use crate::edge_columns::{ColumnOptions, EdgeColumns};
 use crate::format::{self, Delimiter, Format};
-use crate::raw_batch::{RawBatch, RawColumn, TypeSource, column_names};
+use crate::raw_batch::{RawBatch, RawColumn, column_names};
+use crate::value::TypeSource;
 use crate::{Error, Result};
 
-/// A file that holds something, and what its start shows.
+/// A file that is not empty, with the format and the columns found at its start.
 pub struct InputFile {
     stream: ByteSource,
     kind: FileKind,
@@ -59,10 +60,10 @@ impl InputFile {
             }
         };
         if read_options.columns.is_some() && !matches!(kind, FileKind::Delimited(_)) {
-            let why = format!("{} names its own columns", path.display());
-            return Err(Error::option("columns", why));
+            let reason = format!("{} names its own columns", path.display());
+            return Err(Error::option("columns", reason));
         }
-        check_distinct(&names).map_err(|why| Error::in_file(path, why))?;
+        check_distinct(&names).map_err(|reason| Error::in_file(path, reason))?;
         let wanted = read_options.wanted;
         Ok(Some(Self {
             stream,
@@ -83,13 +84,13 @@ impl InputFile {
 
     /// Whether the names come from the file or an option, and not from the columns' positions.
     pub fn has_names(&self) -> bool {
-        !matches!(&self.kind, FileKind::Delimited(layout) if !layout.has_names)
+        !matches!(&self.kind, FileKind::Delimited(dialect) if !dialect.has_names)
     }
 
     /// The column of row numbers that a data frame left, if there is one.
     pub fn index_column(&self) -> Option<&str> {
         match &self.kind {
-            FileKind::Delimited(layout) => layout.has_index.then(|| self.names[0].as_str()),
+            FileKind::Delimited(dialect) => dialect.has_index.then(|| self.names[0].as_str()),
             FileKind::Jodie(_) | FileKind::Json => None,
             FileKind::Parquet(schema) => parquet::index_column(schema),
         }
@@ -102,8 +103,8 @@ impl InputFile {
         properties: &[String],
     ) -> Result<EdgeColumns> {
         match &self.kind {
-            FileKind::Delimited(layout) if !layout.has_names => {
-                given.roles_by_position(&self.names[usize::from(layout.has_index)..])
+            FileKind::Delimited(dialect) if !dialect.has_names => {
+                given.roles_by_position(&self.names[usize::from(dialect.has_index)..])
             }
             _ => given.roles(&self.names, properties),
         }
@@ -112,20 +113,20 @@ impl InputFile {
     /// Names this file in an error about what it holds.
     pub fn with_path(&self, error: Error) -> Error {
         match error {
-            Error::Invalid(why) => Error::in_file(self.path(), why),
+            Error::Invalid(reason) => Error::in_file(self.path(), reason),
             other => other,
         }
     }
 
-    /// A notice of how its first lines were judged, if their writer may have meant otherwise.
+    /// A warning if the detection of the header may be wrong.
     pub(super) fn warning(&self) -> Option<String> {
-        let FileKind::Delimited(layout) = &self.kind else {
+        let FileKind::Delimited(dialect) = &self.kind else {
             return None;
         };
         Some(format!(
             "{}: {}",
             self.path().display(),
-            layout.warning.as_ref()?
+            dialect.warning.as_ref()?
         ))
     }
 
@@ -134,7 +135,7 @@ impl InputFile {
         matches!(self.kind, FileKind::Parquet(_))
     }
 
-    /// Whether each row names its own columns, and shows where it ends.
+    /// Whether the file is JSON, in which a truncated row cannot look complete.
     pub fn is_json(&self) -> bool {
         matches!(self.kind, FileKind::Json)
     }
@@ -147,11 +148,11 @@ impl InputFile {
 
     /// Whether a bare cell may hold a comma, as those of a spreadsheet in much of Europe do.
     pub fn may_have_decimal_commas(&self) -> bool {
-        matches!(&self.kind, FileKind::Delimited(layout) if layout.delimiter != Delimiter::COMMA)
+        matches!(&self.kind, FileKind::Delimited(dialect) if dialect.delimiter != Delimiter::COMMA)
     }
 
-    /// The columns that the start of the file shows.
-    pub fn no_rows(&self) -> RawBatch {
+    /// A batch with no rows, and the columns that the start of the file shows.
+    pub fn empty_batch(&self) -> RawBatch {
         match &self.kind {
             FileKind::Parquet(schema) => {
                 return RawBatch::of_batch(&RecordBatch::new_empty(schema.clone()), None, 0);
@@ -177,11 +178,11 @@ impl InputFile {
             FileKind::Parquet(_) => return parquet::batches(&self.stream),
             FileKind::Jodie(jodie) => TextChunks::new(&self.stream, None, jodie.start, jodie.line)?,
             FileKind::Json => TextChunks::new(&self.stream, None, 0, 1)?,
-            FileKind::Delimited(layout) => TextChunks::new(
+            FileKind::Delimited(dialect) => TextChunks::new(
                 &self.stream,
-                Some(layout.delimiter).filter(|_| !layout.ignores_quotes),
-                layout.start,
-                layout.line,
+                Some(dialect.delimiter).filter(|_| !dialect.ignores_quotes),
+                dialect.start,
+                dialect.line,
             )?,
         };
         let unparsed = |(chunk, done)| (Unparsed::Text(chunk), done);
@@ -196,14 +197,14 @@ impl InputFile {
             }
             Unparsed::Text(chunk) => chunk,
         };
-        let is_unended = chunk.is_unended;
-        let mut piece = match &self.kind {
-            FileKind::Delimited(layout) => csv::parse(chunk, layout, &self.names, path),
+        let is_unterminated = chunk.is_unterminated;
+        let mut raw = match &self.kind {
+            FileKind::Delimited(dialect) => csv::parse(chunk, dialect, &self.names, path),
             FileKind::Jodie(jodie) => jodie.parse(&chunk.text, chunk.line, path),
             _ => json::parse(&chunk.text, chunk.line, self.wanted, &self.stream)?,
         };
-        piece.is_unended = is_unended;
-        Ok(piece)
+        raw.is_unterminated = is_unterminated;
+        Ok(raw)
     }
 }
 
@@ -237,11 +238,11 @@ fn text_kind(
             .map(|(jodie, names)| (FileKind::Jodie(jodie), names)),
         _ => Jodie::check_absent(&head)
             .and_then(|()| CsvDialect::find(&head, format, read_options))
-            .map(|(layout, names)| (FileKind::Delimited(layout), names)),
+            .map(|(dialect, names)| (FileKind::Delimited(dialect), names)),
     };
     found
         .map(Some)
-        .map_err(|why| Error::in_file(&stream.path, why))
+        .map_err(|reason| Error::in_file(&stream.path, reason))
 }
 
 /// Fails if two columns would be one to SQL.

@@ -7,12 +7,14 @@ use arrow::array::{ArrayRef, BooleanArray, Float32Array, StringViewBuilder};
 use memchr::memchr_iter;
 
 use super::csv::tokenizer::{Cell, Records, is_comment, lines};
-use crate::bad_rows::{BadRow, RejectedRows, RowLocation, counted, quoted};
-use crate::edge_columns::{TIMES, key};
+use crate::bad_rows::{BadRow, RejectedRows, RowLocation};
+use crate::edge_columns::{TIME_NAMES, key};
 use crate::format::Delimiter;
 use crate::limits::MAX_VECTOR_WIDTH;
-use crate::raw_batch::{RawBatch, RawColumn, TypeSource};
+use crate::raw_batch::{RawBatch, RawColumn};
+use crate::value::TypeSource;
 use crate::value::{ParseError, is_value, property, vector};
+use crate::{counted, quoted};
 
 const NAMES: [&str; 5] = ["src", "dst", "ts", "state_label", "features"];
 /// The cells before the features.
@@ -42,7 +44,7 @@ impl Jodie {
                 continue;
             }
             if after_header.is_none() && !cells.iter().any(|cell| is_value(text(cell))) {
-                if !TIMES.concat().contains(&key(text(&cells[2])).as_str()) {
+                if !TIME_NAMES.concat().contains(&key(text(&cells[2])).as_str()) {
                     let name = quoted(text(&cells[2]));
                     return Err(format!(
                         "the third column of a JODIE file is the time, and not {name}; \
@@ -90,30 +92,30 @@ impl Jodie {
         let mut cells = Vec::new();
         let width = LEADING + self.features;
         while let Some(record) = records.next(&mut cells) {
-            let place = RowLocation::line(Some(path.clone()), record.line);
+            let location = RowLocation::line(Some(path.clone()), record.line);
             let whole = &text[record.bytes.clone()];
             let filled = cells.iter().rposition(|cell| !cell.is_empty());
             let length = filled.map_or(0, |last| last + 1);
             if is_comment(text, &cells, width, self.delimiter) {
-                rejected.comments.push(place);
+                rejected.comments.push(location);
             } else if let (Ok(row), true) = (str::from_utf8(whole), length == width) {
                 let offset = record.bytes.start;
                 let cell = |at: usize| &row[cells[at].start - offset..cells[at].end - offset];
                 match rows.push(cell, width) {
                     Ok(()) => lines.push(record.line),
-                    Err((at, why)) => rejected.push(BadRow::of_value(
-                        place,
+                    Err((at, reason)) => rejected.push(BadRow::of_value(
+                        location,
                         NAMES[at.min(LEADING)],
                         cell(at),
-                        why,
+                        reason,
                     )),
                 }
             } else if length == width {
-                rejected.push(BadRow::new(place, whole, ParseError::NotText));
-            } else if length > 0 || record.is_broken {
+                rejected.push(BadRow::new(location, whole, ParseError::NotText));
+            } else if length > 0 || record.has_unclosed_quote {
                 let cells = counted(length as u64, "cell");
-                let why = format!("has {cells}, but the first row has {width}");
-                rejected.push(BadRow::new(place, whole, why));
+                let reason = format!("has {cells}, but the first row has {width}");
+                rejected.push(BadRow::new(location, whole, reason));
             }
         }
         RawBatch::of_lines(rows.finish(self.features), path, lines, rejected)
@@ -122,7 +124,7 @@ impl Jodie {
 
 #[derive(Default)]
 struct JodieBatchBuilder {
-    ends_and_times: [StringViewBuilder; 3],
+    endpoints_and_times: [StringViewBuilder; 3],
     labels: Vec<bool>,
     features: Vec<f32>,
 }
@@ -138,7 +140,7 @@ impl JodieBatchBuilder {
             Ok(number) if number != 0.0 && number != 1.0 => Err(ParseError::NotBoolean),
             _ => property::flag(cell(3), None),
         };
-        let label = label.map_err(|why| (3, why))?;
+        let label = label.map_err(|reason| (3, reason))?;
         let before = self.features.len();
         for at in LEADING..width {
             let Some(feature) = cell(at).parse().ok().filter(|it: &f32| it.is_finite()) else {
@@ -147,7 +149,7 @@ impl JodieBatchBuilder {
             };
             self.features.push(feature);
         }
-        for (at, texts) in self.ends_and_times.iter_mut().enumerate() {
+        for (at, texts) in self.endpoints_and_times.iter_mut().enumerate() {
             texts.append_value(cell(at));
         }
         self.labels.push(label);
@@ -161,7 +163,7 @@ impl JodieBatchBuilder {
                 TypeSource::TextBetweenCommas,
             )
         };
-        let mut columns = Vec::from(self.ends_and_times.map(open));
+        let mut columns = Vec::from(self.endpoints_and_times.map(open));
         columns.push((
             Arc::new(BooleanArray::from(self.labels)),
             TypeSource::Declared,

@@ -1,4 +1,4 @@
-//! Reads the files of a path or a glob as pieces, in order.
+//! Reads the files of a path or a glob as batches, in order.
 
 mod byte_source;
 mod chunks;
@@ -20,7 +20,7 @@ use crate::format::FileOptions;
 use crate::raw_batch::{RawBatch, column_name};
 use crate::{Error, Result, par_map_ordered, until_error};
 
-/// What a delimited file cannot show itself.
+/// The options for delimited files.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct TextOptions {
@@ -30,7 +30,7 @@ pub struct TextOptions {
     pub quotes: Option<bool>,
 }
 
-/// All that says how files are read.
+/// The options for reading files.
 #[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
     /// The format, the delimiter and the header.
@@ -81,7 +81,7 @@ impl InputFiles {
         }
     }
 
-    /// Tells of the first file whose first lines may have been meant otherwise.
+    /// Reports the first warning about how a header was detected.
     pub fn report_warning(&self, monitor: &Monitor) {
         if let Some(warning) = self.sources.iter().find_map(InputFile::warning) {
             monitor.notice(warning);
@@ -93,7 +93,8 @@ impl InputFiles {
         self.sources.iter().map(|source| source.bytes()).sum()
     }
 
-    /// `work` on every piece and its file's number, in parallel, with how many bytes were read.
+    /// Applies `work` in parallel to every batch and the index of its file. Each result comes with
+    /// the number of bytes read so far.
     pub fn map<U: Send + 'static, F>(
         &self,
         work: F,
@@ -102,16 +103,16 @@ impl InputFiles {
         F: Fn(usize, RawBatch) -> Result<U> + Send + Sync + 'static,
     {
         let (sources, mut before) = (self.sources.clone(), 0);
-        let stretches = (0..sources.len()).flat_map(move |number| {
+        let chunks = (0..sources.len()).flat_map(move |number| {
             let (source, offset) = (&sources[number], before);
             before += source.bytes();
             let failed = |error| Box::new(std::iter::once(Err(error))) as UnparsedChunks;
-            let stretches = source.chunks().unwrap_or_else(failed);
-            stretches.map(move |rows| rows.map(|(rows, done)| (number, rows, offset + done)))
+            let chunks = source.chunks().unwrap_or_else(failed);
+            chunks.map(move |rows| rows.map(|(rows, done)| (number, rows, offset + done)))
         });
         let sources = self.sources.clone();
-        par_map_ordered(until_error(stretches), move |stretch| {
-            let (number, rows, done) = stretch?;
+        par_map_ordered(until_error(chunks), move |chunk| {
+            let (number, rows, done) = chunk?;
             Ok((work(number, sources[number].parse(rows)?)?, done))
         })
     }
@@ -127,11 +128,11 @@ fn paths(pattern: &str) -> Result<Vec<PathBuf>> {
     let path = Path::new(pattern);
     if path.is_dir() {
         let example = path.join("*.csv");
-        let why = format!(
+        let reason = format!(
             "this is a folder; name its files, as in '{}'",
             example.display()
         );
-        return Err(Error::in_file(path, why));
+        return Err(Error::in_file(path, reason));
     }
     if !is_glob(pattern) {
         return Ok(vec![path.to_owned()]);
@@ -140,9 +141,10 @@ fn paths(pattern: &str) -> Result<Vec<PathBuf>> {
         require_literal_leading_dot: true,
         ..glob::MatchOptions::new()
     };
-    let matches = glob::glob_with(pattern, options).map_err(|why| Error::in_file(path, why))?;
+    let matches =
+        glob::glob_with(pattern, options).map_err(|reason| Error::in_file(path, reason))?;
     let matches: std::result::Result<Vec<_>, _> = matches.collect();
-    let mut paths = matches.map_err(|why| Error::Invalid(why.to_string()))?;
+    let mut paths = matches.map_err(|reason| Error::Invalid(reason.to_string()))?;
     paths.retain(|path| !path.is_dir());
     paths.sort();
     match paths.is_empty() {

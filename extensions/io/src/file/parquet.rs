@@ -27,23 +27,26 @@ pub(super) fn index_column(schema: &Schema) -> Option<&'static str> {
 pub(super) fn batches(stream: &ByteSource) -> Result<UnparsedChunks> {
     let builder = open(stream)?.with_batch_size(BATCH_ROWS);
     let rows = builder.metadata().file_metadata().num_rows().max(1);
-    let (path, bytes_a_row) = (stream.path.clone(), stream.bytes as f64 / rows as f64);
-    let reader = builder.build().map_err(|why| unreadable(&path, why))?;
+    let (path, bytes_per_row) = (stream.path.clone(), stream.bytes as f64 / rows as f64);
+    let reader = builder
+        .build()
+        .map_err(|reason| unreadable(&path, reason))?;
     let mut done = 0;
     Ok(Box::new(reader.map(move |batch| {
-        let batch = batch.map_err(|why| unreadable(&path, why))?;
+        let batch = batch.map_err(|reason| unreadable(&path, reason))?;
         let before = done;
         done += batch.num_rows() as u64;
         Ok((
             Unparsed::Batch(batch, before),
-            (done as f64 * bytes_a_row) as u64,
+            (done as f64 * bytes_per_row) as u64,
         ))
     })))
 }
 
 fn open(stream: &ByteSource) -> Result<ParquetRecordBatchReaderBuilder<File>> {
     let file = stream.file().map_err(Error::at(&stream.path))?;
-    ParquetRecordBatchReaderBuilder::try_new(file).map_err(|why| unreadable(&stream.path, why))
+    ParquetRecordBatchReaderBuilder::try_new(file)
+        .map_err(|reason| unreadable(&stream.path, reason))
 }
 
 fn unreadable(path: &Path, cause: impl Display) -> Error {

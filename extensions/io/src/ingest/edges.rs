@@ -1,4 +1,4 @@
-//! Turns a piece of any input into a batch of edges.
+//! Turns a batch of any input into a batch of edges.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::value::property::PropertyConverter;
 use crate::value::time::TimeParser;
 use crate::{Error, Result};
 
-/// What each column of one input is to the graph.
+/// Which columns of one input are the endpoints, the time and the properties.
 pub(super) struct ColumnMapping {
     roles: EdgeColumns,
     /// The column of row numbers, which is left out.
@@ -56,15 +56,15 @@ impl ColumnMapping {
 )]
 pub(super) enum Converted {
     Edges(EdgeBatch, RejectedRows),
-    /// The piece has a column that the graph lacks.
+    /// The batch has a column that the graph lacks.
     UnknownColumn(String),
 }
 
-/// Reads pieces for one graph.
+/// Converts raw batches to the edges of one graph.
 pub(super) struct EdgeConverter {
     ids: Option<IdType>,
     properties: Vec<PropertyConverter>,
-    /// Their names.
+    /// The names of the properties.
     known: HashSet<String>,
     time_parser: TimeParser,
     property_time_parser: TimeParser,
@@ -87,15 +87,15 @@ impl EdgeConverter {
         }
     }
 
-    pub fn convert(&self, piece: RawBatch, mapping: &ColumnMapping) -> Result<Converted> {
-        let mut names = piece.columns.iter().map(|column| &column.name);
+    pub fn convert(&self, raw: RawBatch, mapping: &ColumnMapping) -> Result<Converted> {
+        let mut names = raw.columns.iter().map(|column| &column.name);
         if let Some(name) =
             names.find(|name| mapping.is_property(name) && !self.known.contains(*name))
         {
             return Ok(Converted::UnknownColumn(name.clone()));
         }
-        let mut row_filter = RowFilter::new(piece);
-        let mut columns = self.ends_and_times(&mut row_filter, &mapping.roles)?;
+        let mut row_filter = RowFilter::new(raw);
+        let mut columns = self.endpoints_and_times(&mut row_filter, &mapping.roles)?;
         for property in &self.properties {
             columns.push(row_filter.convert(&property.name, |values, errors| {
                 property.column(values, &self.property_time_parser, errors)
@@ -113,22 +113,23 @@ impl EdgeConverter {
         Ok(Converted::Edges(edges, rejected))
     }
 
-    /// `piece` without the values of those rows that can be no edge.
-    pub fn drop_invalid_rows(&self, piece: RawBatch, mapping: &ColumnMapping) -> Result<RawBatch> {
-        let mut row_filter = RowFilter::new(piece);
-        self.ends_and_times(&mut row_filter, &mapping.roles)?;
+    /// `raw` with NULL in the rows whose endpoints or time are invalid.
+    pub fn drop_invalid_rows(&self, raw: RawBatch, mapping: &ColumnMapping) -> Result<RawBatch> {
+        let mut row_filter = RowFilter::new(raw);
+        self.endpoints_and_times(&mut row_filter, &mapping.roles)?;
         row_filter.without_bad_values()
     }
 
-    fn ends_and_times(
+    fn endpoints_and_times(
         &self,
         row_filter: &mut RowFilter,
         roles: &EdgeColumns,
     ) -> Result<Vec<ArrayRef>> {
-        let mut ids = |end| row_filter.convert(end, |ids, errors| id::ends(ids, self.ids, errors));
+        let mut ids =
+            |end| row_filter.convert(end, |ids, errors| id::endpoints(ids, self.ids, errors));
         let (src, dst) = (ids(&roles.src)?, ids(&roles.dst)?);
         let times = row_filter.convert(&roles.ts, |times, errors| {
-            self.time_parser.storable(times, errors)
+            self.time_parser.edge_times(times, errors)
         })?;
         Ok(vec![Arc::new(src), Arc::new(dst), Arc::new(times)])
     }

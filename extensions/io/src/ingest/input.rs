@@ -23,7 +23,7 @@ pub(super) enum OpenInput {
     Rows {
         schema: SchemaRef,
         mapping: ColumnMapping,
-        /// The first batches, if a survey had to look at them.
+        /// The first batches, if type inference has read them.
         seen: Vec<RecordBatch>,
         batches: Batches,
     },
@@ -80,7 +80,7 @@ impl OpenInput {
         matches!(self, Self::Files { files, .. } if !files.sources.iter().all(InputFile::has_names))
     }
 
-    /// Whether only a survey can tell what `1.200` means.
+    /// Whether the meaning of `1.200` depends on the other numbers in the input.
     pub fn may_have_decimal_commas(&self) -> bool {
         matches!(self, Self::Files { files, .. } if files.sources.iter().any(InputFile::may_have_decimal_commas))
     }
@@ -92,12 +92,12 @@ impl OpenInput {
         monitor: &Monitor,
     ) -> Result<SchemaInference> {
         let decimal = settings.rows.decimal;
-        let look = move |piece: &RawBatch, mapping: &ColumnMapping| {
-            let interest = |name: &str| match mapping.is_property(name) {
+        let infer = move |raw: &RawBatch, mapping: &ColumnMapping| {
+            let mode = |name: &str| match mapping.is_property(name) {
                 true => InferenceMode::Values,
-                false => InferenceMode::None,
+                false => InferenceMode::Skip,
             };
-            SchemaInference::of_piece(piece, interest, decimal)
+            SchemaInference::of_batch(raw, mode, decimal)
         };
         match self {
             Self::Files { files, mappings } => {
@@ -105,16 +105,16 @@ impl OpenInput {
                 let skips = settings.rows.on_error == OnError::Skip;
                 let edges = EdgeConverter::new(None, Vec::new(), &settings.time_parser);
                 let mappings = mappings.clone();
-                let look = move |file: usize, piece| {
+                let infer = move |file: usize, raw| {
                     let mapping = &mappings[file];
-                    let piece = if skips {
-                        edges.drop_invalid_rows(piece, mapping)?
+                    let raw = if skips {
+                        edges.drop_invalid_rows(raw, mapping)?
                     } else {
-                        piece
+                        raw
                     };
-                    Ok(look(&piece, mapping))
+                    Ok(infer(&raw, mapping))
                 };
-                SchemaInference::of_files(files, look, monitor)
+                SchemaInference::of_files(files, infer, monitor)
             }
             Self::Rows {
                 schema,
@@ -122,13 +122,14 @@ impl OpenInput {
                 seen,
                 batches,
             } => {
-                let look = |batch: &RecordBatch| look(&RawBatch::of_batch(batch, None, 0), mapping);
-                let mut inference = look(&RecordBatch::new_empty(schema.clone()));
-                while inference.awaits_lists()
+                let infer =
+                    |batch: &RecordBatch| infer(&RawBatch::of_batch(batch, None, 0), mapping);
+                let mut inference = infer(&RecordBatch::new_empty(schema.clone()));
+                while inference.needs_list_width()
                     && let Some(batch) = batches.next().transpose()?
                 {
                     monitor.check()?;
-                    inference.merge(look(&batch))?;
+                    inference.merge(infer(&batch))?;
                     seen.push(batch);
                 }
                 Ok(inference)
@@ -136,7 +137,7 @@ impl OpenInput {
         }
     }
 
-    /// Every piece after `converter`, in order. Only files can be read a second time.
+    /// Applies `converter` to every batch, in order. Only files can be read a second time.
     pub fn convert<'a>(
         &'a mut self,
         converter: EdgeConverter,
@@ -145,8 +146,7 @@ impl OpenInput {
         match self {
             Self::Files { files, mappings } => {
                 let (mappings, total) = (mappings.clone(), files.bytes());
-                let convert =
-                    files.map(move |file, piece| converter.convert(piece, &mappings[file]));
+                let convert = files.map(move |file, raw| converter.convert(raw, &mappings[file]));
                 Box::new(convert.map(move |converted| {
                     let (converted, done) = converted?;
                     monitor.progress("importing", done, Some(total));
@@ -161,12 +161,12 @@ impl OpenInput {
             } => {
                 let mut done = 0;
                 Box::new(seen.drain(..).map(Ok).chain(batches).map(move |batch| {
-                    let piece = RawBatch::of_batch(&batch?, None, done);
+                    let raw = RawBatch::of_batch(&batch?, None, done);
                     if done > 0 {
                         monitor.progress("importing rows", done, None);
                     }
-                    done += piece.rows as u64;
-                    converter.convert(piece, mapping)
+                    done += raw.rows as u64;
+                    converter.convert(raw, mapping)
                 }))
             }
         }

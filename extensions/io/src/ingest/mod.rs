@@ -1,4 +1,4 @@
-//! The one way from files and from rows of any origin into a graph.
+//! The ingest path: files and rows of any origin become the edges of a graph.
 
 mod edges;
 mod input;
@@ -100,10 +100,10 @@ pub fn create_graph(
     mut options: Options,
     monitor: &Monitor,
 ) -> Result<u64> {
-    let says_sides = options.contains("bipartite");
+    let sets_bipartite = options.contains("bipartite");
     let mut graph: GraphOptions = options.take()?;
     let settings = ImportOptions::finish(options, &input)?;
-    graph.bipartite |= !says_sides && settings.read_options.file.format == Some(Format::Jodie);
+    graph.bipartite |= !sets_bipartite && settings.read_options.file.format == Some(Format::Jodie);
     store.check_writable()?;
     store.check_name_available(name)?;
     let mut input = OpenInput::open(input, &settings, &[], monitor)?;
@@ -174,8 +174,8 @@ pub fn append(
     append_replacing(store, name, input, options, &[], monitor)
 }
 
-/// The same for rows that continue a chat graph. Its `replacements` are part of the commit, and
-/// BIGINT ids become TEXT if a new author needs that.
+/// As [`append`], for rows that continue a chat graph. The `replacements` are removed in the same
+/// commit, and BIGINT ids become TEXT if a new author needs that.
 pub fn append_replacing(
     store: &Store,
     name: &str,

@@ -7,17 +7,17 @@ use tidegraph_storage::{Append, Snapshot, Version};
 
 use crate::Result;
 
-/// The rows of a graph that new rows outdate. Whatever makes the new rows names them before it gives
-/// its last, and [`append_replacing`](super::append_amending) removes them.
+/// The stored rows that new rows replace. The producer of the new rows sets them before its last
+/// batch, and [`append_replacing`](super::append_replacing) removes them.
 #[derive(Debug, Clone)]
 pub struct RowReplacement {
     read: Version,
-    /// Arrival numbers in that state of the graph.
+    /// Row ids in that version of the graph.
     outdated: Arc<OnceLock<Vec<u64>>>,
 }
 
 impl RowReplacement {
-    /// An amendment to `graph` that names no rows yet.
+    /// A replacement in `graph` that names no rows yet.
     pub fn of(graph: &Snapshot) -> Self {
         Self {
             read: graph.version(),
@@ -25,13 +25,13 @@ impl RowReplacement {
         }
     }
 
-    /// A second pass over the same rows names the same ones.
-    pub fn set_outdated(&self, arrivals: Vec<u64>) {
-        self.outdated.get_or_init(|| arrivals);
+    /// Sets the rows to remove. Later calls are ignored, since they name the same rows.
+    pub fn set_outdated(&self, row_ids: Vec<u64>) {
+        self.outdated.get_or_init(|| row_ids);
     }
 }
 
-/// A statement reads a graph in one state, so all its amendments are to that.
+/// Commits `append`. A statement reads one version of a graph, so all `replacements` refer to it.
 pub(super) fn commit(
     append: Append,
     replacements: &[RowReplacement],

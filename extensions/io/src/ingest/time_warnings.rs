@@ -13,14 +13,14 @@ const DATE_NUMBERS: [Range<i64>; 2] = [30_000..50_000, 19_000_101..21_000_101];
 /// The seconds of 1969 and 1970, where ids and weights fall.
 const SMALL_NUMBERS: Range<i64> = -31_536_000..31_536_000;
 
-/// What holds of every time so far.
+/// Running checks for suspicious timestamps.
 pub struct TimeWarnings {
     may_be_dates: bool,
     may_be_another_column: bool,
 }
 
 impl TimeWarnings {
-    /// An option that says what the times are leaves no doubt.
+    /// Nothing is checked if an option says what the times are.
     pub(super) fn new(input: &OpenInput, settings: &ImportOptions) -> Self {
         let assumes_seconds = settings.times.assumes_seconds();
         Self {

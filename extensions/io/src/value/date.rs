@@ -5,7 +5,7 @@ use chrono::{FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 
 use super::ParseError;
 
-/// A reading of a clock, with the offset from UTC where the text gave one.
+/// A local date and time, with its offset from UTC if the text has one.
 pub(super) type ParsedDateTime = (NaiveDateTime, Option<FixedOffset>);
 
 /// Dates that a time of day may follow. `%B` also reads `Jan`.
@@ -26,21 +26,21 @@ const WHOLE_FORMS: [&str; 4] = [
 ];
 
 pub(super) fn read(text: &str) -> Result<ParsedDateTime, ParseError> {
-    let mut rest = Cursor(text);
-    if let Some(date) = rest.numeric_date() {
-        let (time, offset) = rest.time_and_offset().ok_or(ParseError::NotTime)?;
+    let mut cursor = Cursor(text);
+    if let Some(date) = cursor.numeric_date() {
+        let (time, offset) = cursor.time_and_offset().ok_or(ParseError::NotTime)?;
         return Ok((date?.and_time(time), offset));
     }
     let named = |form: &&str| {
-        let (date, rest) = NaiveDate::parse_and_remainder(text, form).ok()?;
+        let (date, cursor) = NaiveDate::parse_and_remainder(text, form).ok()?;
         // `%Y` would take the 21 of `3 Jan 21` for a year of the first century.
-        let year = text[..text.len() - rest.len()].bytes().rev();
-        let (time, offset) = Cursor(rest).time_and_offset()?;
+        let year = text[..text.len() - cursor.len()].bytes().rev();
+        let (time, offset) = Cursor(cursor).time_and_offset()?;
         (year.take_while(u8::is_ascii_digit).count() == 4).then(|| (date.and_time(time), offset))
     };
     let whole = |form: &&str| in_format(text, chrono::format::StrftimeItems::new(form));
-    let written = NAMED_MONTHS.iter().find_map(named);
-    written
+    let parsed = NAMED_MONTHS.iter().find_map(named);
+    parsed
         .or_else(|| WHOLE_FORMS.iter().find_map(whole))
         .ok_or(ParseError::NotTime)
 }
@@ -81,7 +81,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A number of one or two digits.
-    fn small(&mut self) -> Option<u32> {
+    fn short_number(&mut self) -> Option<u32> {
         let digits = self.digits();
         digits.parse().ok().filter(|_| digits.len() <= 2)
     }
@@ -89,7 +89,7 @@ impl<'a> Cursor<'a> {
     fn skip(&mut self, word: &str) -> bool {
         let split = self.0.split_at_checked(word.len());
         let found = split.filter(|(start, _)| start.eq_ignore_ascii_case(word));
-        found.map(|(_, rest)| self.0 = rest).is_some()
+        found.map(|(_, cursor)| self.0 = cursor).is_some()
     }
 
     fn skip_spaces(&mut self) {
@@ -100,7 +100,7 @@ impl<'a> Cursor<'a> {
     fn numeric_date(&mut self) -> Option<Result<NaiveDate, ParseError>> {
         let first = self.digits();
         let separator = ["-", "/", "."].into_iter().find(|mark| self.skip(mark))?;
-        let middle = self.small()?;
+        let middle = self.short_number()?;
         let last = self.skip(separator).then(|| self.digits())?;
         let date = |year: u32, month, day| NaiveDate::from_ymd_opt(year as i32, month, day);
         let lengths = (first.len(), last.len());
@@ -120,7 +120,7 @@ impl<'a> Cursor<'a> {
         Some(date.ok_or(ParseError::NotTime))
     }
 
-    /// All that follows a date.
+    /// Parses the rest of the text, after a date.
     fn time_and_offset(&mut self) -> Option<(NaiveTime, Option<FixedOffset>)> {
         if self.0.is_empty() {
             return Some((NaiveTime::MIN, None));
@@ -137,11 +137,11 @@ impl<'a> Cursor<'a> {
     }
 
     fn time(&mut self) -> Option<NaiveTime> {
-        let mut hour = self.small()?;
-        let minute = self.skip(":").then(|| self.small())??;
+        let mut hour = self.short_number()?;
+        let minute = self.skip(":").then(|| self.short_number())??;
         let (mut second, mut micros) = (0, 0);
         if self.skip(":") {
-            second = self.small()?;
+            second = self.short_number()?;
             if self.skip(".") || self.skip(",") {
                 let digits = self.digits().bytes().chain([b'0'; 6]).take(6);
                 micros = digits.fold(0, |sum, digit| sum * 10 + u32::from(digit - b'0'));
@@ -172,7 +172,7 @@ impl<'a> Cursor<'a> {
         let number: u32 = digits.parse().ok()?;
         let (hours, minutes) = match digits.len() {
             4 => (number / 100, number % 100),
-            1..=2 if self.skip(":") => (number, self.small()?),
+            1..=2 if self.skip(":") => (number, self.short_number()?),
             1..=2 => (number, 0),
             _ => return None,
         };

@@ -11,16 +11,16 @@ use crate::{Error, Result};
 
 /// Ids of any Arrow type as the text that a graph stores. NULL stays NULL.
 pub fn id_texts(ids: &ArrayRef) -> Result<StringViewArray> {
-    strictly(ids, spelled)
+    strictly(ids, to_text)
 }
 
-/// The ids at one end of some edges, for a graph whose ids are of type `kind`.
-pub fn ends(
+/// The sources or the destinations of some edges, for a graph whose ids are of type `kind`.
+pub fn endpoints(
     ids: &ArrayRef,
     kind: Option<IdType>,
     errors: &mut ParseErrors,
 ) -> Result<StringViewArray> {
-    let texts = spelled(ids, errors)?;
+    let texts = to_text(ids, errors)?;
     require(&texts, errors);
     for (row, length) in texts.lengths().enumerate() {
         match length as usize {
@@ -37,7 +37,7 @@ pub fn ends(
 }
 
 /// Ids of any type as text. NULL stays NULL.
-pub fn spelled(ids: &ArrayRef, errors: &mut ParseErrors) -> Result<StringViewArray> {
+pub fn to_text(ids: &ArrayRef, errors: &mut ParseErrors) -> Result<StringViewArray> {
     let ids = decoded(ids)?;
     match ids.data_type() {
         DataType::Float64 => of_floats(&ids, f64::MANTISSA_DIGITS, errors),

@@ -1,13 +1,12 @@
-//! The type of a column of text: the narrowest one that every cell spells without loss.
+//! Infers the type of a column of text: the narrowest one that holds every cell without loss.
 
 use tidegraph_storage::{PropertyType, canonical_integer};
 
 use super::number::{self, DecimalSeparator};
-use super::{is_absent, time, vector};
+use super::{TypeSource, is_absent, time, vector};
 use crate::limits::MAX_VECTOR_WIDTH;
-use crate::raw_batch::TypeSource;
 
-/// What some cells could all be.
+/// The types that fit all the cells seen so far.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum TypeCandidates {
     /// There is no value yet.
@@ -19,7 +18,7 @@ pub enum TypeCandidates {
     Other(PropertyType),
 }
 
-/// What some numbers could all be, with each decimal mark.
+/// The types that fit some numbers, for each decimal separator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Numbers {
     point: ExactTypes,
@@ -130,7 +129,7 @@ impl TypeCandidates {
         }
     }
 
-    /// A number as programs write most, `-12.5`, which is judged without being parsed.
+    /// The fast path for a number such as `-12.5`, which is classified without being parsed.
     #[inline]
     fn of_plain_fraction(text: &str) -> Option<Self> {
         /// With no more digits before its point, a number is finite.
@@ -155,19 +154,19 @@ impl TypeCandidates {
         if has_comma && decimal.is_none() && type_source == TypeSource::TextBetweenCommas {
             return Self::TEXT;
         }
-        let fit = |mark| match decimal.is_none_or(|given| given == mark) {
+        let exact_types = |mark| match decimal.is_none_or(|given| given == mark) {
             true => ExactTypes::of(text, mark),
             false => ExactTypes::NONE,
         };
         Self::of_numbers(
-            fit(DecimalSeparator::Point),
-            fit(DecimalSeparator::Comma),
+            exact_types(DecimalSeparator::Point),
+            exact_types(DecimalSeparator::Comma),
             has_comma,
         )
     }
 
-    fn unmarked(fit: ExactTypes) -> Self {
-        Self::of_numbers(fit, fit, false)
+    fn unmarked(exact_types: ExactTypes) -> Self {
+        Self::of_numbers(exact_types, exact_types, false)
     }
 
     fn of_numbers(point: ExactTypes, comma: ExactTypes, has_comma: bool) -> Self {
@@ -181,7 +180,7 @@ impl TypeCandidates {
         }
     }
 
-    /// What the cells of both could all be.
+    /// The types that fit the cells of both.
     pub fn and(self, other: Self) -> Self {
         match (self, other) {
             _ if self == other => self,
@@ -214,7 +213,7 @@ impl TypeCandidates {
 
     /// The type and the decimal mark. If neither the cells nor `usual` tell the mark, reading will
     /// report the first cell that depends on it.
-    pub fn settle(
+    pub fn resolve(
         self,
         usual: Option<DecimalSeparator>,
     ) -> (PropertyType, Option<DecimalSeparator>) {

@@ -19,11 +19,25 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use arrow::util::display::array_value_to_string;
 
-use crate::bad_rows::quoted;
 use crate::limits::MAX_ID_BYTES;
+use crate::quoted;
 use crate::{Error, Result};
 
-/// The rows of a column whose values would not convert. Each is left with an arbitrary value.
+/// Where the type of a column comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TypeSource {
+    /// The input declares the type.
+    Declared,
+    /// The values are text, from which a type is inferred.
+    Text,
+    /// As `Text`, in a format where commas are separators. A comma is then not taken for a decimal
+    /// or thousands separator.
+    TextBetweenCommas,
+    /// The values are JSON strings. They are text, or else timestamps, for which JSON has no type.
+    JsonString,
+}
+
+/// The rows of a column that could not be converted, with the cause. Their values are arbitrary.
 pub type ParseErrors = Vec<(usize, ParseError)>;
 
 /// What is wrong with a value, as the rest of a sentence that starts with it.
@@ -92,7 +106,7 @@ impl ParseError {
     }
 }
 
-/// The result of `convert`, or an error for the first value that it finds fault with.
+/// The result of `convert`, or an error for the first invalid value.
 pub fn strictly<T>(
     values: &ArrayRef,
     convert: impl FnOnce(&ArrayRef, &mut ParseErrors) -> Result<T>,
@@ -100,8 +114,8 @@ pub fn strictly<T>(
     let mut errors = ParseErrors::new();
     let converted = convert(values, &mut errors)?;
     match errors.first() {
-        Some((row, why)) => Err(Error::Invalid(
-            why.about(&array_value_to_string(values, *row)?),
+        Some((row, reason)) => Err(Error::Invalid(
+            reason.about(&array_value_to_string(values, *row)?),
         )),
         None => Ok(converted),
     }
@@ -116,14 +130,14 @@ pub fn decoded(values: &ArrayRef) -> Result<ArrayRef> {
     }
 }
 
-/// The values as a file would spell them.
+/// The values as text.
 pub fn texts(values: &ArrayRef, errors: &mut ParseErrors) -> Result<StringViewArray> {
     match values.data_type() {
         DataType::Utf8View => Ok(values.as_string_view().clone()),
         DataType::Null => Ok(StringViewArray::new_null(values.len())),
         DataType::Binary | DataType::LargeBinary | DataType::BinaryView => {
             let texts = cast(&cast(values, &DataType::LargeUtf8)?, &DataType::Utf8View)?;
-            blame_new_nulls(values, &texts, ParseError::NotText, errors);
+            report_new_nulls(values, &texts, ParseError::NotText, errors);
             Ok(texts.as_string_view().clone())
         }
         DataType::FixedSizeBinary(_) => {
@@ -137,20 +151,20 @@ pub fn texts(values: &ArrayRef, errors: &mut ParseErrors) -> Result<StringViewAr
     }
 }
 
-/// A cast makes NULL of what it cannot convert.
-fn blame_new_nulls(
+/// Reports the values that a cast could not convert, and so made NULL.
+fn report_new_nulls(
     before: &dyn Array,
     after: &dyn Array,
-    why: ParseError,
+    reason: ParseError,
     errors: &mut ParseErrors,
 ) {
     if after.null_count() > before.null_count() {
         let lost = (0..after.len()).filter(|row| after.is_null(*row) && before.is_valid(*row));
-        errors.extend(lost.map(|row| (row, why)));
+        errors.extend(lost.map(|row| (row, reason)));
     }
 }
 
-/// Each value after `read`, for which [`ParseError::Missing`] is NULL and no flaw.
+/// Applies `read` to each value. [`ParseError::Missing`] gives NULL, and is not reported.
 pub fn read_each<V, T: ArrowPrimitiveType>(
     values: impl ExactSizeIterator<Item = Option<V>>,
     errors: &mut ParseErrors,
@@ -160,8 +174,8 @@ pub fn read_each<V, T: ArrowPrimitiveType>(
     let results = values.enumerate().map(|(row, value)| {
         let result = value.map_or(Err(ParseError::Missing), &read);
         nulls.append(result.is_ok());
-        result.unwrap_or_else(|why| {
-            errors.extend((why != ParseError::Missing).then_some((row, why)));
+        result.unwrap_or_else(|reason| {
+            errors.extend((reason != ParseError::Missing).then_some((row, reason)));
             T::Native::default()
         })
     });
@@ -169,7 +183,7 @@ pub fn read_each<V, T: ArrowPrimitiveType>(
     PrimitiveArray::new(results.into(), nulls.finish())
 }
 
-/// Makes a flaw of every NULL.
+/// Reports every NULL as missing.
 pub fn require(values: &dyn Array, errors: &mut ParseErrors) {
     if values.null_count() > 0 {
         let nulls = (0..values.len()).filter(|row| values.is_null(*row));

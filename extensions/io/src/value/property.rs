@@ -10,7 +10,7 @@ use tidegraph_storage::PropertyType;
 use super::number::{self, DecimalSeparator};
 use super::time::TimeParser;
 use super::{
-    ParseError, ParseErrors, blame_new_nulls, decoded, is_absent, read_each, texts, vector,
+    ParseError, ParseErrors, decoded, is_absent, read_each, report_new_nulls, texts, vector,
 };
 use crate::limits::MAX_VECTOR_WIDTH;
 use crate::{Error, Result};
@@ -93,7 +93,7 @@ impl PropertyConverter {
             }
             PropertyType::BigInt if from.is_integer() => {
                 let integers = cast(&values, to)?;
-                blame_new_nulls(&values, &integers, ParseError::NotInteger, errors);
+                report_new_nulls(&values, &integers, ParseError::NotInteger, errors);
                 Ok(integers)
             }
             PropertyType::Double if from.is_integer() || from.is_floating() => {
@@ -136,8 +136,8 @@ fn bit(text: &str) -> std::result::Result<i8, ParseError> {
 
 /// A truth value, or a number, which is true unless it is zero.
 pub fn flag(text: &str, mark: Option<DecimalSeparator>) -> std::result::Result<bool, ParseError> {
-    bit(text).map(|bit| bit == 1).or_else(|why| {
-        let number = number::float(text, mark).map_err(|_| why)?;
+    bit(text).map(|bit| bit == 1).or_else(|reason| {
+        let number = number::float(text, mark).map_err(|_| reason)?;
         match number.is_nan() {
             true => Err(ParseError::Missing),
             false => Ok(number != 0.0),

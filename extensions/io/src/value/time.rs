@@ -57,8 +57,8 @@ pub enum EpochUnit {
 }
 
 impl EpochUnit {
-    /// The decimal places that reach down to a microsecond, and the unit's name.
-    fn places_and_name(self) -> (i8, &'static str) {
+    /// The power of ten that turns this unit into microseconds, and the unit's name.
+    fn scale_and_name(self) -> (i8, &'static str) {
         match self {
             Self::Seconds => (6, "seconds"),
             Self::Milliseconds => (3, "milliseconds"),
@@ -98,17 +98,17 @@ impl TimeFormat {
         let specifiers = format.replace("%%", "");
         let offsets = ["%z", "%:z", "%::z", "%#z"];
         if specifiers.contains("%Z") && !offsets.iter().any(|offset| specifiers.contains(offset)) {
-            let why = "%Z cannot be read, as a name such as CST means several zones; use %z for an \
+            let reason = "%Z cannot be read, as a name such as CST means several zones; use %z for an \
                        offset, or write the name itself and set time_zone";
-            return Err(Error::option("time_format", why));
+            return Err(Error::option("time_format", reason));
         }
         match StrftimeItems::new(format).parse_to_owned() {
             Ok(items) if format.contains('%') => Ok(Self::Strftime(items)),
             _ if format.eq_ignore_ascii_case("spreadsheet") => Ok(Self::Spreadsheet),
             _ => {
-                let why =
+                let reason =
                     format!("'{format}' is not a strftime format such as '%d/%m/%Y %H:%M:%S'");
-                Err(Error::option("time_format", why))
+                Err(Error::option("time_format", reason))
             }
         }
     }
@@ -138,7 +138,7 @@ impl TimeFormat {
 pub struct TimeParser {
     unit: EpochUnit,
     format: Option<TimeFormat>,
-    /// Whether ISO 8601 will do beside the format.
+    /// Whether ISO 8601 is accepted beside the format.
     also_iso: bool,
     zone: Option<Tz>,
     decimal: Option<DecimalSeparator>,
@@ -148,9 +148,10 @@ impl TimeParser {
     /// Checks the options.
     pub fn new(options: &TimeOptions, decimal: Option<DecimalSeparator>) -> Result<Self> {
         let zone = |zone: &String| {
-            let why = format!("'{zone}' is not a zone such as 'Europe/Paris', 'UTC' or '+05:30'");
+            let reason =
+                format!("'{zone}' is not a zone such as 'Europe/Paris', 'UTC' or '+05:30'");
             let parsed = zone.parse().or_else(|_| zone.to_uppercase().parse());
-            parsed.map_err(|_| Error::option("time_zone", why))
+            parsed.map_err(|_| Error::option("time_zone", reason))
         };
         Ok(Self {
             unit: options.time_unit.unwrap_or_default(),
@@ -165,7 +166,7 @@ impl TimeParser {
         })
     }
 
-    /// The clock for times beside `ts`, which need not share its format.
+    /// The parser for timestamp properties, which need not have the format of `ts`.
     pub fn for_properties(&self) -> Self {
         let also_iso = true;
         Self {
@@ -175,7 +176,7 @@ impl TimeParser {
     }
 
     /// Times that edges can have: none is missing, and none is outside the years of a graph.
-    pub fn storable(
+    pub fn edge_times(
         &self,
         times: &ArrayRef,
         errors: &mut ParseErrors,
@@ -245,32 +246,32 @@ impl TimeParser {
     fn read(&self, text: &str) -> Parsed {
         match text.parse() {
             Ok(count) if self.format.is_none() => self.checked(self.unit.micros(count)),
-            _ => self.read_spelled(text.trim()),
+            _ => self.parse_text(text.trim()),
         }
     }
 
-    fn read_spelled(&self, text: &str) -> Parsed {
+    fn parse_text(&self, text: &str) -> Parsed {
         if is_absent_or_nan(text) {
             return Err(ParseError::Missing);
         }
         if let Some(format) = &self.format {
-            let written = format.read(text, self.decimal);
-            let written = written.or_else(|| iso(text).filter(|_| self.also_iso));
-            return self.of_written(written.ok_or(ParseError::NotInFormat)?);
+            let parsed = format.read(text, self.decimal);
+            let parsed = parsed.or_else(|| iso(text).filter(|_| self.also_iso));
+            return self.of_parsed(parsed.ok_or(ParseError::NotInFormat)?);
         }
-        if let Some(written) = iso(text) {
-            return self.of_written(written);
+        if let Some(parsed) = iso(text) {
+            return self.of_parsed(parsed);
         }
         match number::plain(text, self.decimal) {
             Ok(number) => self.of_number(&number),
-            Err(ParseError::NotNumber) => self.of_written(date::read(text)?),
-            Err(why) => Err(why),
+            Err(ParseError::NotNumber) => self.of_parsed(date::read(text)?),
+            Err(reason) => Err(reason),
         }
     }
 
     fn of_number(&self, number: &str) -> Parsed {
         let scaled =
-            number::scaled(number, self.unit.places_and_name().0).ok_or(ParseError::NotTime)?;
+            number::scaled(number, self.unit.scale_and_name().0).ok_or(ParseError::NotTime)?;
         let micros = match self.unit {
             EpochUnit::Nanoseconds => scaled.div_euclid(1000),
             _ => scaled,
@@ -278,12 +279,12 @@ impl TimeParser {
         self.checked(micros.try_into().unwrap_or(i64::MAX))
     }
 
-    /// A count that leaves the years of a graph was meant in another unit.
+    /// A number outside the years that a graph can store is reported as having the wrong unit.
     #[inline]
     fn checked(&self, micros: i64) -> Parsed {
         match Timestamp::STORABLE.contains(Timestamp(micros)) {
             true => Ok(micros),
-            false => Err(ParseError::WrongUnit(self.unit.places_and_name().1)),
+            false => Err(ParseError::WrongUnit(self.unit.scale_and_name().1)),
         }
     }
 
@@ -292,10 +293,10 @@ impl TimeParser {
             return Ok(micros);
         }
         let local = DateTime::from_timestamp_micros(micros).ok_or(ParseError::OutOfYears)?;
-        self.of_written((local.naive_utc(), None))
+        self.of_parsed((local.naive_utc(), None))
     }
 
-    fn of_written(&self, (local, offset): ParsedDateTime) -> Parsed {
+    fn of_parsed(&self, (local, offset): ParsedDateTime) -> Parsed {
         let as_utc = local.and_utc().timestamp_micros();
         match (offset, &self.zone) {
             (Some(offset), _) => Ok(as_utc - i64::from(offset.local_minus_utc()) * 1_000_000),

@@ -66,10 +66,10 @@ pub fn column(
         DataType::Float16 => HALF_OVERFLOW,
         _ => f32::INFINITY,
     };
-    let (items, nulls) = match sound_items(values, width, bound) {
+    let (items, nulls) = match valid_items(values, width, bound) {
         Some(items) => (items, values.nulls().cloned()),
         None => {
-            let mut vectors = Vectors {
+            let mut vectors = VectorBuilder {
                 width,
                 bound,
                 floats: Vec::new(),
@@ -88,20 +88,20 @@ pub fn column(
 }
 
 /// The items of `values`, if those are vectors of this width already and no item is at fault.
-fn sound_items(values: &ArrayRef, width: u32, bound: f32) -> Option<ArrayRef> {
+fn valid_items(values: &ArrayRef, width: u32, bound: f32) -> Option<ArrayRef> {
     let lists = values.as_fixed_size_list_opt()?;
     let items = lists.values();
     if lists.value_length() != width as i32 || items.null_count() > 0 {
         return None;
     }
-    let is_sound = match items.as_primitive_opt::<Float16Type>() {
+    let is_valid = match items.as_primitive_opt::<Float16Type>() {
         Some(halves) => every(halves.values(), |half| half.is_finite()),
         None => {
             let floats = items.as_primitive_opt::<Float32Type>()?;
             every(floats.values(), |float| float.abs() < bound)
         }
     };
-    is_sound.then(|| items.clone())
+    is_valid.then(|| items.clone())
 }
 
 /// As [`Iterator::all`], but with no early exit, so that it is vectorised.
@@ -109,7 +109,7 @@ fn every<T>(items: &[T], holds: impl Fn(&T) -> bool) -> bool {
     items.iter().map(holds).fold(true, std::ops::BitAnd::bitand)
 }
 
-struct Vectors {
+struct VectorBuilder {
     width: u32,
     /// Every magnitude is less than this.
     bound: f32,
@@ -117,7 +117,7 @@ struct Vectors {
     nulls: NullBufferBuilder,
 }
 
-impl Vectors {
+impl VectorBuilder {
     fn extend(&mut self, values: &ArrayRef, errors: &mut ParseErrors) -> Result<()> {
         if !values.data_type().is_nested() {
             for text in &texts(values, errors)? {

@@ -14,10 +14,10 @@ use tidegraph_io::{Error, Input, Result, export, write_csv, write_json_lines};
 
 use crate::large_files::awkward;
 use crate::sandbox::{
-    Given, Sandbox, assert_refused, assert_says, batch, edges, lines, options, slices,
+    GivenOptions, Sandbox, assert_refused, assert_says, batch, edges, lines, options, slices,
 };
 
-fn write(sandbox: &Sandbox, name: &str, rows: &RecordBatch, given: Given) -> Result<String> {
+fn write(sandbox: &Sandbox, name: &str, rows: &RecordBatch, given: GivenOptions) -> Result<String> {
     sandbox.export(name, rows, 1000, given)
 }
 

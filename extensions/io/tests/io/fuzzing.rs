@@ -10,10 +10,10 @@ use tidegraph_io::{Input, timestamps};
 
 use crate::exports::hard_edges;
 use crate::mutation::{cases, mutated};
-use crate::sandbox::{Given, Sandbox, edges};
+use crate::sandbox::{GivenOptions, Sandbox, edges};
 
 /// Reads a file in both ways, and tells whether it made a graph.
-fn read(sandbox: &Sandbox, name: &str, content: &[u8], given: Given) -> bool {
+fn read(sandbox: &Sandbox, name: &str, content: &[u8], given: GivenOptions) -> bool {
     let path = sandbox.write(name, content);
     let table = sandbox.table(&path, given);
     let graph = sandbox
@@ -40,7 +40,7 @@ fn text_files() {
     seeds.push(",0,1,2\n0,a,b,1\n".into());
     seeds.push("user_id,item_id,timestamp,state_label,f\n0,0,1.5,0,1,2\n1,é,2,1,3,4\n".into());
     seeds.push("[{\"src\": \"a\\\"\", \"dst\": 1,\n\"ts\": 2, \"v\": [1]},\n{}]".into());
-    let choices: [Given; 7] = [
+    let choices: [GivenOptions; 7] = [
         &[("on_error", "skip"), ("format", "jodie")],
         &[],
         &[("on_error", "skip")],

@@ -17,7 +17,7 @@ use tidegraph_io::{
 };
 use tidegraph_storage::{Access, NodeId, Snapshot, Store};
 
-pub type Given<'a> = &'a [(&'a str, &'a str)];
+pub type GivenOptions<'a> = &'a [(&'a str, &'a str)];
 
 pub struct Sandbox {
     pub store: Store,
@@ -60,7 +60,7 @@ impl Sandbox {
         name: &str,
         rows: &RecordBatch,
         size: usize,
-        given: Given,
+        given: GivenOptions,
     ) -> Result<String> {
         let (path, batches) = (self.path(name), slices(rows, size));
         let written = export(&path, rows.schema(), batches, options(given), &self.monitor)?;
@@ -74,7 +74,7 @@ impl Sandbox {
     }
 
     /// Creates a new graph.
-    pub fn create(&self, input: Input, given: Given) -> Result<Snapshot> {
+    pub fn create(&self, input: Input, given: GivenOptions) -> Result<Snapshot> {
         self.graphs.update(|count| count + 1);
         let edges = create_graph(
             &self.store,
@@ -90,7 +90,7 @@ impl Sandbox {
     }
 
     /// Adds to the graph that was created last.
-    pub fn append(&self, input: Input, given: Given) -> Result<Snapshot> {
+    pub fn append(&self, input: Input, given: GivenOptions) -> Result<Snapshot> {
         let before = self.store.snapshot(&self.latest())?.len();
         let added = append(
             &self.store,
@@ -129,13 +129,18 @@ impl Sandbox {
         self.store.snapshot(&self.latest()).unwrap()
     }
 
-    pub fn import(&self, name: &str, content: impl AsRef<[u8]>, given: Given) -> Result<Snapshot> {
+    pub fn import(
+        &self,
+        name: &str,
+        content: impl AsRef<[u8]>,
+        given: GivenOptions,
+    ) -> Result<Snapshot> {
         self.create(Input::Files(self.write(name, content)), given)
     }
 
     /// The rows of the graph made from a file.
     #[track_caller]
-    pub fn rows(&self, name: &str, content: impl AsRef<[u8]>, given: Given) -> Vec<String> {
+    pub fn rows(&self, name: &str, content: impl AsRef<[u8]>, given: GivenOptions) -> Vec<String> {
         let shown = String::from_utf8_lossy(content.as_ref()).into_owned();
         match self.import(name, content, given) {
             Ok(graph) => rows(&graph),
@@ -144,7 +149,7 @@ impl Sandbox {
     }
 
     /// The result of `SELECT * FROM 'path'`.
-    pub fn table(&self, path: &str, given: Given) -> Result<RecordBatch> {
+    pub fn table(&self, path: &str, given: GivenOptions) -> Result<RecordBatch> {
         let table = FileTable::open(path, options(given), &Default::default())?;
         let batches: Vec<_> = table.batches(&self.monitor).collect::<Result<_>>()?;
         Ok(concat_batches(&table.schema(), &batches)?)
@@ -155,7 +160,7 @@ impl Sandbox {
     }
 }
 
-pub fn options(given: Given) -> Options {
+pub fn options(given: GivenOptions) -> Options {
     Options::new(given.iter().copied()).unwrap()
 }
 

@@ -9,13 +9,13 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_io::{Result, timestamps};
 
-use crate::sandbox::{Given, Sandbox, assert_refused, assert_says};
+use crate::sandbox::{GivenOptions, Sandbox, assert_refused, assert_says};
 
 /// 2021-01-31 09:30:00 UTC.
 const MORNING: i64 = 1_612_085_400_000_000;
 const MIDNIGHT: i64 = MORNING - 34_200_000_000;
 
-fn micros(sandbox: &Sandbox, text: &str, given: Given) -> Result<i64> {
+fn micros(sandbox: &Sandbox, text: &str, given: GivenOptions) -> Result<i64> {
     let graph = sandbox.import("a.tsv", format!("src\tdst\tts\na\tb\t{text}\n"), given)?;
     Ok(graph.first_and_last(TimeRange::ALL).unwrap().0.0)
 }
@@ -57,7 +57,7 @@ fn spellings() {
 
 #[test]
 fn options() {
-    let cases: [(_, Given, _); 13] = [
+    let cases: [(_, GivenOptions, _); 13] = [
         ("1612085400000.25", &[("time_unit", "ms")], MORNING + 250),
         ("1612085400000001", &[("time_unit", "US")], MORNING + 1),
         ("1612085400000001999", &[("time_unit", "ns")], MORNING + 1),
@@ -96,8 +96,8 @@ fn options() {
 
 #[test]
 fn refusals() {
-    let paris: Given = &[("time_zone", "Europe/Paris")];
-    let cases: [(_, Given, _); 14] = [
+    let paris: GivenOptions = &[("time_zone", "Europe/Paris")];
+    let cases: [(_, GivenOptions, _); 14] = [
         ("1612085400000", &[], "time_unit"),
         ("99999999999999999999", &[], "time_unit"),
         ("03/04/2021", &[], "time_format"),

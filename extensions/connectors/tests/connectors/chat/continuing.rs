@@ -10,7 +10,7 @@ use tidegraph_storage::Snapshot;
 
 use super::naive::{self, Rules};
 use super::{continuation, create, extend, graph, sorted_rows, table};
-use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, edges, lines};
+use crate::sandbox::{GivenOptions, Sandbox, assert_refused, assert_says, edges, lines};
 
 #[track_caller]
 fn assert_same(found: &RecordBatch, expected: &RecordBatch) {
@@ -204,7 +204,7 @@ fn graphs_that_cannot_be_continued() {
     let plain = sandbox.import("g.csv", "a,b,1\n", &[]).unwrap();
     assert_refused(more(plain), &["option continue", "no column kind"]);
     let rows = graph(&sandbox, log(&sandbox, "60,a,x,hello\n"), &[], None).unwrap();
-    let with = |given: Given| sandbox.create(table(&rows), given).unwrap();
+    let with = |given: GivenOptions| sandbox.create(table(&rows), given).unwrap();
     assert_refused(
         more(with(&[("resolution", "1 minute")])),
         &["floors times to 1 minute"],

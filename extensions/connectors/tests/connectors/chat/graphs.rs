@@ -12,7 +12,7 @@ use tidegraph_io::Input;
 
 use super::naive::{self, Message, Rules};
 use super::{graph, table};
-use crate::sandbox::{Given, Sandbox, assert_refused, lines, options};
+use crate::sandbox::{GivenOptions, Sandbox, assert_refused, lines, options};
 
 fn columns(rows: &RecordBatch, names: &[&str]) -> Vec<String> {
     let places = names
@@ -100,7 +100,7 @@ fn paid_changes_only_the_label_columns() {
 }
 
 /// The graph of lines of `second<tab>author<tab>text`.
-fn of_lines(sandbox: &Sandbox, lines: &str, given: Given) -> RecordBatch {
+fn of_lines(sandbox: &Sandbox, lines: &str, given: GivenOptions) -> RecordBatch {
     let path = sandbox.write("chat.tsv", format!("ts\tauthor\ttext\n{lines}"));
     graph(sandbox, Input::Files(path), given, None).unwrap()
 }
@@ -155,7 +155,7 @@ fn what_is_a_repeat() {
 #[test]
 fn floods_stay_linear() {
     let (sandbox, count) = (Sandbox::new(), 100_000);
-    let kinds = |authors: usize, gap: f64, given: Given| {
+    let kinds = |authors: usize, gap: f64, given: GivenOptions| {
         let line = |n| format!("{:.4}\tv{}\tlet us go\n", n as f64 * gap, n % authors);
         let rows = of_lines(&sandbox, &String::from_iter((0..count).map(line)), given);
         let kinds = rows["kind"].as_string_view();
@@ -173,7 +173,7 @@ fn floods_stay_linear() {
 #[test]
 fn tables_without_words() {
     let sandbox = Sandbox::new();
-    let of = |content: &str, given: Given| {
+    let of = |content: &str, given: GivenOptions| {
         let rows = graph(
             &sandbox,
             Input::Files(sandbox.write("a.csv", content)),
@@ -194,7 +194,7 @@ fn tables_without_words() {
 #[test]
 fn bad_options_and_vectors() {
     let sandbox = Sandbox::new();
-    let of = |vector: &str, given: Given| {
+    let of = |vector: &str, given: GivenOptions| {
         let content = format!("ts;author;text;embedding\n1;a;hello;[1, 0]\n2;b;hello;{vector}\n");
         graph(
             &sandbox,

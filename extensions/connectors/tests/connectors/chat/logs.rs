@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use tidegraph_connectors::Chat;
 use tidegraph_io::{Input, Result};
 
-use crate::sandbox::{Given, Sandbox, assert_refused, assert_says, gzip, lines, options};
+use crate::sandbox::{GivenOptions, Sandbox, assert_refused, assert_says, gzip, lines, options};
 
 const MESSAGES: [&str; 6] = [
     "1|UCann|hello 😀 there :_wave:|false|NULL|NULL|NULL|NULL",
@@ -16,7 +16,7 @@ const MESSAGES: [&str; 6] = [
     "6|UCeve|only in the ticker|true|5.0|USD|NULL|NULL",
 ];
 
-fn read(sandbox: &Sandbox, paths: &[String], given: Given) -> Result<Vec<String>> {
+fn read(sandbox: &Sandbox, paths: &[String], given: GivenOptions) -> Result<Vec<String>> {
     let input = |path: &String| Input::Files(path.clone());
     let (messages, superchats) = (input(&paths[0]), paths.get(1).map(input));
     let chat = Chat::read(messages, superchats, options(given), &sandbox.monitor)?;
@@ -301,13 +301,13 @@ fn tables_in_many_forms() {
         "1|007|hi, all|false|NULL|NULL|NULL|NULL",
         "2|7||true|4.5|EUR|NULL|NULL",
     ];
-    let renamed: Given = &[
+    let renamed: GivenOptions = &[
         ("ts", "Sent"),
         ("author", "who"),
         ("text", "said"),
         ("paid", "gave"),
     ];
-    let forms: [(&str, Given); 7] = [
+    let forms: [(&str, GivenOptions); 7] = [
         (
             "ts,author,text,paid,amount,currency\n1,007,\"hi, all\",false,,\n2,7,,true,4.5,EUR",
             &[],
@@ -357,8 +357,9 @@ fn tables_in_many_forms() {
 #[test]
 fn no_column_or_option_goes_unheeded() {
     let sandbox = Sandbox::new();
-    let of =
-        |content: &str, given: Given| read(&sandbox, &[sandbox.write("a.txt", content)], given);
+    let of = |content: &str, given: GivenOptions| {
+        read(&sandbox, &[sandbox.write("a.txt", content)], given)
+    };
     let flattened = "timestamp,author.id,content,paid\n1000,a,hi,$2.00\n2000,b,ho,$0.00\n";
     let expected = [
         "1|a|hi|true|NULL|NULL|NULL|NULL",
@@ -388,8 +389,9 @@ fn no_column_or_option_goes_unheeded() {
 #[test]
 fn errors_name_the_place_and_the_cause() {
     let sandbox = Sandbox::new();
-    let of =
-        |content: &str, given: Given| read(&sandbox, &[sandbox.write("a.txt", content)], given);
+    let of = |content: &str, given: GivenOptions| {
+        read(&sandbox, &[sandbox.write("a.txt", content)], given)
+    };
     assert_refused(
         of("ts,who,text\n", &[]),
         &["a.txt", "no column is named author", "'who'"],

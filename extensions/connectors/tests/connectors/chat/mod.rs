@@ -15,7 +15,7 @@ use tidegraph_connectors::{Chat, ChatGraph, Continued, Embedder};
 use tidegraph_io::{Input, Result, RowReplacement};
 use tidegraph_storage::Snapshot;
 
-use crate::sandbox::{Given, Sandbox, edges, lines, options};
+use crate::sandbox::{GivenOptions, Sandbox, edges, lines, options};
 
 /// Counts letters, by their code modulo its width. The thirds are not exact in 16 bits.
 struct Letters;
@@ -41,7 +41,7 @@ impl Embedder for Letters {
 pub fn graph(
     sandbox: &Sandbox,
     input: Input,
-    given: Given,
+    given: GivenOptions,
     continued: Option<Continued>,
 ) -> Result<RecordBatch> {
     let (mut options, monitor) = (options(given), &sandbox.monitor);
@@ -52,7 +52,7 @@ pub fn graph(
     Ok(concat_batches(&graph.schema(), &batches)?)
 }
 
-fn create(sandbox: &Sandbox, input: Input, given: Given) -> Snapshot {
+fn create(sandbox: &Sandbox, input: Input, given: GivenOptions) -> Snapshot {
     let rows = graph(sandbox, input, given, None).unwrap();
     sandbox.create(table(&rows), &[]).unwrap()
 }
@@ -62,7 +62,7 @@ fn continuation(
     sandbox: &Sandbox,
     stored: &Snapshot,
     input: Input,
-    given: Given,
+    given: GivenOptions,
 ) -> Result<(RecordBatch, RowReplacement)> {
     let replacement = RowReplacement::of(stored);
     let continued = Continued {
@@ -74,7 +74,7 @@ fn continuation(
 
 /// The graph after an INSERT of the rows that continue it.
 #[track_caller]
-fn extend(sandbox: &Sandbox, stored: Snapshot, input: Input, given: Given) -> Snapshot {
+fn extend(sandbox: &Sandbox, stored: Snapshot, input: Input, given: GivenOptions) -> Snapshot {
     let (rows, replacement) = continuation(sandbox, &stored, input, given).unwrap();
     sandbox.amend(table(&rows), replacement).unwrap()
 }

@@ -1,9 +1,9 @@
-//! Judges from its first lines how a delimited file is laid out.
+//! Detects the dialect of a delimited file from its first lines.
 
 use std::cmp::Reverse;
 
 use super::sniff::{SniffedRow, SniffedRows};
-use crate::bad_rows::counted;
+use crate::counted;
 use crate::file::ReadOptions;
 use crate::format::{Delimiter, Format, is_formula};
 use crate::limits::MAX_COLUMNS;
@@ -26,13 +26,13 @@ pub struct CsvDialect {
     pub has_names: bool,
     /// Whether the first column has no name and holds row numbers.
     pub has_index: bool,
-    /// What was judged of the first lines that their writer may not have meant.
+    /// A warning if the detection of the header may be wrong.
     pub warning: Option<String>,
     pub unescapes_formulas: bool,
 }
 
 impl CsvDialect {
-    /// The layout of a file that starts with `head`, and the names of its columns.
+    /// The dialect of a file that starts with `head`, and the names of its columns.
     pub fn find(
         head: &[u8],
         format: Option<Format>,
@@ -57,7 +57,7 @@ impl CsvDialect {
             header.is_some_and(|row| matches!(row.names()[0].as_str(), "" | "unnamed: 0"));
         let preamble = sniffed.rows.iter().take_while(|row| row.is_comment).last();
         let (start, line) = header.or(preamble).map_or((0, 1), |row| row.after);
-        let layout = Self {
+        let dialect = Self {
             delimiter: sniffed.delimiter,
             ignores_quotes: read_options.ignores_quotes,
             start,
@@ -77,10 +77,10 @@ impl CsvDialect {
             Some(names) => names.clone(),
             None => (1..)
                 .zip(written)
-                .map(|column| layout.name(column))
+                .map(|column| dialect.name(column))
                 .collect(),
         };
-        Ok((layout, names))
+        Ok((dialect, names))
     }
 
     fn name(&self, (number, written): (usize, String)) -> String {
@@ -100,10 +100,10 @@ fn written_names<'a>(
     read_options: &ReadOptions,
 ) -> Vec<String> {
     let whole = data.filter(|row| row.cells.len() == sniffed.width);
-    let reach = whole.map(SniffedRow::reach).max().unwrap_or(0);
-    let least = reach.max(read_options.columns.as_ref().map_or(1, Vec::len));
+    let filled_width = whole.map(SniffedRow::filled_width).max().unwrap_or(0);
+    let min_width = filled_width.max(read_options.columns.as_ref().map_or(1, Vec::len));
     let mut written = named.map_or_else(|| vec![String::new(); sniffed.width], SniffedRow::names);
-    while written.len() > least && written.last().is_some_and(String::is_empty) {
+    while written.len() > min_width && written.last().is_some_and(String::is_empty) {
         written.pop();
     }
     written

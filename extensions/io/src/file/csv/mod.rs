@@ -13,9 +13,11 @@ use arrow::buffer::Buffer;
 pub use self::dialect::CsvDialect;
 use self::tokenizer::{Cell, Record, Records, count_lines, is_comment, is_comment_mark};
 use super::chunks::TextChunk;
-use crate::bad_rows::{BadRow, RejectedRows, RowLocation, counted};
+use crate::bad_rows::{BadRow, RejectedRows, RowLocation};
+use crate::counted;
 use crate::format::{Delimiter, is_formula};
-use crate::raw_batch::{RawBatch, RawColumn, TypeSource};
+use crate::raw_batch::{RawBatch, RawColumn};
+use crate::value::TypeSource;
 
 /// The buffers of every column: the chunk itself, and cells that had to be rewritten.
 const CHUNK: u32 = 0;
@@ -23,7 +25,7 @@ const UNESCAPED: u32 = 1;
 
 pub fn parse(
     chunk: TextChunk,
-    layout: &CsvDialect,
+    dialect: &CsvDialect,
     names: &[String],
     path: &Arc<Path>,
 ) -> RawBatch {
@@ -31,25 +33,25 @@ pub fn parse(
     let rows = (count_lines(text) as usize).min(text.len() / names.len().max(1)) + 1;
     let mut builder = CsvBatchBuilder {
         text,
-        layout,
+        dialect,
         is_utf8: str::from_utf8(text).is_ok(),
         columns: Vec::from_iter(names.iter().map(|_| CsvColumnBuilder::with_capacity(rows))),
         unescaped: Vec::new(),
     };
     let (mut lines, mut rejected) = (Vec::with_capacity(rows), RejectedRows::default());
-    let mut records = Records::new(text, layout.delimiter, layout.ignores_quotes, chunk.line);
+    let mut records = Records::new(text, dialect.delimiter, dialect.ignores_quotes, chunk.line);
     let mut cells = Vec::new();
     while let Some(record) = records.next(&mut cells) {
-        let place = || RowLocation::line(Some(path.clone()), record.line);
+        let location = || RowLocation::line(Some(path.clone()), record.line);
         match builder.classify(&record, &cells) {
             RecordKind::Row => {
                 builder.push(&cells);
                 lines.push(record.line);
             }
             RecordKind::Blank => {}
-            RecordKind::Comment => rejected.comments.push(place()),
-            RecordKind::Bad(why) => {
-                rejected.push(BadRow::new(place(), &text[record.bytes.clone()], why))
+            RecordKind::Comment => rejected.comments.push(location()),
+            RecordKind::Bad(reason) => {
+                rejected.push(BadRow::new(location(), &text[record.bytes.clone()], reason))
             }
         }
     }
@@ -57,7 +59,7 @@ pub fn parse(
         columns, unescaped, ..
     } = builder;
     let buffers: Arc<[Buffer]> = [chunk.text.into(), unescaped.into()].into();
-    let open = match layout.delimiter {
+    let open = match dialect.delimiter {
         Delimiter::COMMA => TypeSource::TextBetweenCommas,
         _ => TypeSource::Text,
     };
@@ -82,7 +84,7 @@ enum RecordKind {
 
 struct CsvBatchBuilder<'a> {
     text: &'a [u8],
-    layout: &'a CsvDialect,
+    dialect: &'a CsvDialect,
     is_utf8: bool,
     columns: Vec<CsvColumnBuilder>,
     unescaped: Vec<u8>,
@@ -93,7 +95,8 @@ impl CsvBatchBuilder<'_> {
     fn classify(&self, record: &Record, cells: &[Cell]) -> RecordKind {
         let starts_plainly =
             |first: &Cell| !first.is_empty() && !is_comment_mark(self.text[first.start]);
-        let is_whole = self.is_utf8 && !record.is_broken && cells.len() == self.columns.len();
+        let is_whole =
+            self.is_utf8 && !record.has_unclosed_quote && cells.len() == self.columns.len();
         match is_whole && cells.first().is_some_and(starts_plainly) {
             true => RecordKind::Row,
             false => self.classify_unusual(record, cells),
@@ -112,9 +115,9 @@ impl CsvBatchBuilder<'_> {
                     ..
                 }]
             );
-        if is_comment(self.text, cells, width, self.layout.delimiter) {
+        if is_comment(self.text, cells, width, self.dialect.delimiter) {
             RecordKind::Comment
-        } else if record.is_broken {
+        } else if record.has_unclosed_quote {
             RecordKind::Bad("opens a quote that never closes; if quotes are plain text here, set quotes = false".into())
         } else if cells.iter().all(Cell::is_empty) && !is_lone_null {
             RecordKind::Blank
@@ -151,20 +154,20 @@ impl CsvBatchBuilder<'_> {
         let mut cell = cells[number];
         let content = &self.text[cell.start..cell.end];
         let column = &mut self.columns[number];
-        // In a row that has bare cells too, quotes that nothing needs are the writer's way to tell
-        // the text "12" from the number, and empty text from NULL.
-        let tell = || {
+        // In a row that also has unquoted cells, needless quotes distinguish the text "12" from the
+        // number, and empty text from NULL.
+        let has_bare_cells = || {
             cells
                 .iter()
                 .any(|other| !other.is_quoted && !other.is_empty())
         };
         if content.is_empty() {
-            let has_null = self.layout.delimiter != Delimiter::SPACES;
-            return (has_null && tell()).then_some(0);
+            let has_null = self.dialect.delimiter != Delimiter::SPACES;
+            return (has_null && has_bare_cells()).then_some(0);
         }
-        column.is_quoted_as_text =
-            column.is_quoted_as_text || !content.contains(&self.layout.delimiter.0) && tell();
-        if self.layout.unescapes_formulas && content.starts_with(b"'") && is_formula(content) {
+        column.is_quoted_as_text = column.is_quoted_as_text
+            || !content.contains(&self.dialect.delimiter.0) && has_bare_cells();
+        if self.dialect.unescapes_formulas && content.starts_with(b"'") && is_formula(content) {
             cell.start += 1;
         }
         if !content.contains(&b'"') {
@@ -180,7 +183,8 @@ impl CsvBatchBuilder<'_> {
     }
 }
 
-/// A short cell is masked out of one wide load, which spares a branch on its length.
+/// The view of a cell. A short one is masked out of one 16-byte load, to avoid a branch on its
+/// length.
 #[inline(always)]
 fn view(text: &[u8], cell: &Cell) -> u128 {
     let length = cell.end - cell.start;
@@ -193,7 +197,7 @@ fn view(text: &[u8], cell: &Cell) -> u128 {
     }
 }
 
-/// A column under way.
+/// Builds one column of string views.
 struct CsvColumnBuilder {
     views: Vec<u128>,
     /// The rows that are NULL.

@@ -8,7 +8,7 @@ use crate::limits::MAX_COLUMNS;
 use crate::raw_batch::column_name;
 use crate::value::{is_value, number};
 
-/// The rows, comments aside, that are judged.
+/// The number of rows, without comments, that are examined.
 const SNIFFED_ROWS: usize = 100;
 
 /// A record that is not blank.
@@ -19,7 +19,7 @@ pub struct SniffedRow {
     pub after: (usize, u64),
     pub is_comment: bool,
     /// Whether it starts as a comment does.
-    is_marked: bool,
+    has_comment_mark: bool,
     /// Whether it has more cells than the table has columns.
     is_wide: bool,
 }
@@ -30,7 +30,7 @@ impl SniffedRow {
     }
 
     /// The number of cells up to the last that holds something.
-    pub fn reach(&self) -> usize {
+    pub fn filled_width(&self) -> usize {
         let last = self.cells.iter().rposition(|cell| !cell.is_empty());
         last.map_or(0, |last| last + 1)
     }
@@ -40,7 +40,7 @@ impl SniffedRow {
     }
 
     /// Whether it reads `0, 1, 2, ...`, perhaps after an empty cell.
-    fn counts_columns(&self) -> bool {
+    fn is_column_numbers(&self) -> bool {
         let cells = &self.cells[usize::from(self.cells[0].is_empty())..];
         cells.len() >= 3
             && (0..)
@@ -51,7 +51,7 @@ impl SniffedRow {
     /// The cells as column names. A header may be written as a comment.
     pub fn names(&self) -> Vec<String> {
         let mut names = Vec::from_iter(self.cells.iter().map(|cell| column_name(cell)));
-        if self.is_marked {
+        if self.has_comment_mark {
             names[0] = column_name(names[0].trim_start_matches(['#', '%']));
             names.drain(..usize::from(self.is_wide && names[0].is_empty()));
         }
@@ -64,7 +64,7 @@ pub struct SniffedRows {
     pub rows: Vec<SniffedRow>,
     /// The most common number of cells.
     pub width: usize,
-    /// The place of the row that has the usual names.
+    /// The index of the row that has the usual names.
     usual_header: Option<usize>,
 }
 
@@ -72,38 +72,39 @@ impl SniffedRows {
     pub fn new(head: &[u8], delimiter: Delimiter, ignores_quotes: bool) -> Self {
         let (mut records, mut cells) =
             (Records::new(head, delimiter, ignores_quotes, 1), Vec::new());
-        let (mut rows, mut places, mut widths) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut rows, mut cell_ranges, mut widths) = (Vec::new(), Vec::new(), Vec::new());
         while widths.len() < SNIFFED_ROWS
             && let Some(record) = records.next(&mut cells)
         {
-            if record.is_broken || cells.iter().all(Cell::is_empty) {
+            if record.has_unclosed_quote || cells.iter().all(Cell::is_empty) {
                 continue;
             }
             cells.truncate(MAX_COLUMNS + 1);
             let first = head[cells[0].start..cells[0].end].first();
-            let is_marked = !cells[0].is_quoted && first.is_some_and(|byte| is_comment_mark(*byte));
+            let has_comment_mark =
+                !cells[0].is_quoted && first.is_some_and(|byte| is_comment_mark(*byte));
             // Excel's way to name the delimiter.
             let is_hint = record.line == 1 && head.starts_with(b"sep=");
-            widths.extend((!is_marked && !is_hint).then_some(cells.len()));
-            places.push(cells.clone());
+            widths.extend((!has_comment_mark && !is_hint).then_some(cells.len()));
+            cell_ranges.push(cells.clone());
             rows.push(SniffedRow {
                 cells: cells.iter().map(|cell| text(head, cell)).collect(),
                 line: record.line,
                 after: (record.bytes.end, records.line),
                 is_comment: is_hint,
-                is_marked,
+                has_comment_mark,
                 is_wide: false,
             });
         }
         if widths.is_empty() {
-            widths.extend(places.iter().rev().take(SNIFFED_ROWS).map(Vec::len));
+            widths.extend(cell_ranges.iter().rev().take(SNIFFED_ROWS).map(Vec::len));
         }
         let frequency = |width: usize| widths.iter().filter(|other| **other == width).count();
         let width = widths
             .iter()
             .max_by_key(|width| (frequency(**width), **width));
         let width = width.copied().unwrap_or(1);
-        for (row, cells) in rows.iter_mut().zip(&places) {
+        for (row, cells) in rows.iter_mut().zip(&cell_ranges) {
             row.is_comment |= is_comment(head, cells, width, delimiter);
             row.is_wide = cells.len() > width;
         }
@@ -125,7 +126,7 @@ impl SniffedRows {
             .filter(|row| row.cells.len() == self.width)
     }
 
-    /// Greater for a delimiter that explains the rows better.
+    /// A score that is higher for a delimiter that fits the rows better.
     pub fn score(&self) -> impl Ord + use<> {
         let (full, all) = (self.full_rows().count(), self.uncommented().count());
         let first_cells = self.full_rows().take(5).flat_map(|row| &row.cells);
@@ -141,15 +142,19 @@ impl SniffedRows {
     }
 
     pub fn usual_header(&self) -> Option<&SniffedRow> {
-        self.usual_header.map(|place| &self.rows[place])
+        self.usual_header.map(|index| &self.rows[index])
     }
 
     /// The first row that is as wide as the table, which titles are not.
     fn first_full_row(&self) -> Option<&SniffedRow> {
-        let reach = self.full_rows().map(SniffedRow::reach).max().unwrap_or(0);
+        let filled_width = self
+            .full_rows()
+            .map(SniffedRow::filled_width)
+            .max()
+            .unwrap_or(0);
         self.uncommented().find(|row| {
-            let fills_half = row.filled() * 2 > reach || row.reach() == reach;
-            fills_half && (row.reach() >= reach || row.cells.len() == self.width)
+            let fills_half = row.filled() * 2 > filled_width || row.filled_width() == filled_width;
+            fills_half && (row.filled_width() >= filled_width || row.cells.len() == self.width)
         })
     }
 
@@ -158,7 +163,7 @@ impl SniffedRows {
     pub fn numbered_header(&self) -> Option<(&SniffedRow, bool)> {
         const LARGE: f64 = 1e8;
         let first = self.uncommented().next();
-        let first = first.filter(|row| row.cells.len() == self.width && row.counts_columns())?;
+        let first = first.filter(|row| row.cells.len() == self.width && row.is_column_numbers())?;
         let others = Vec::from_iter(self.full_rows().skip(1));
         let is_unlike = |cell: &str| {
             let number = number::float(cell, None);
@@ -169,7 +174,7 @@ impl SniffedRows {
         Some((first, is_shown || first.cells[0].is_empty()))
     }
 
-    /// What stands above the header is a title. With no header, every row is data.
+    /// The header row. Any rows above it are a title. With no header, every row is data.
     pub fn header(&self, read_options: &ReadOptions) -> Option<&SniffedRow> {
         let (usual, first) = (self.usual_header(), self.first_full_row());
         let is_mentioned = |row: &SniffedRow| {

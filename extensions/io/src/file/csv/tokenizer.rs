@@ -30,7 +30,7 @@ pub struct Record {
     /// The line on which it starts.
     pub line: u64,
     /// Whether a quote in it never closes.
-    pub is_broken: bool,
+    pub has_unclosed_quote: bool,
 }
 
 pub struct Records<'a> {
@@ -59,7 +59,7 @@ impl<'a> Records<'a> {
         let (text, start, line) = (self.text, self.at, self.line);
         text.get(start)?;
         cells.clear();
-        let (mut at, mut is_broken) = (start, false);
+        let (mut at, mut has_unclosed_quote) = (start, false);
         loop {
             at = skip_padding(text, at, self.delimiter);
             let next = match text.get(at) {
@@ -68,7 +68,7 @@ impl<'a> Records<'a> {
                 _ => Some(self.plain_cell(at, cells)),
             };
             let Some(next) = next else {
-                (at, is_broken) = (line_end(text, at), true);
+                (at, has_unclosed_quote) = (line_end(text, at), true);
                 break;
             };
             at = next;
@@ -82,7 +82,7 @@ impl<'a> Records<'a> {
         Some(Record {
             bytes: start..self.at,
             line,
-            is_broken,
+            has_unclosed_quote,
         })
     }
 
@@ -123,7 +123,7 @@ impl<'a> Records<'a> {
 enum Quote {
     /// It closes at `end`, and the delimiter or line end that follows is at `next`.
     Closed { end: usize, next: usize },
-    /// Its partner is in the middle of the cell, so both are ordinary characters.
+    /// The matching quote is in the middle of the cell, so both are ordinary characters.
     Literal,
     /// The next quote is on a later line and closes nothing.
     Broken,
@@ -203,7 +203,8 @@ fn cell_end(text: &[u8], mut at: usize, delimiter: Delimiter) -> usize {
         .count()
 }
 
-/// Where the last record ends that is whole whatever follows `text`, which starts with a record.
+/// The end of the last record in `text` that is complete whatever follows. `text` starts with a
+/// record.
 pub fn last_record_end(text: &[u8], delimiter: Delimiter) -> Option<usize> {
     let (mut at, mut last) = (0, None);
     loop {

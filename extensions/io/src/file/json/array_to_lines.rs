@@ -13,7 +13,7 @@ pub struct ArrayToLines<R> {
     depth: usize,
     is_in_string: bool,
     is_escaped: bool,
-    /// Whether the line under way holds more than spaces.
+    /// Whether the current line holds more than spaces.
     has_item: bool,
 }
 
@@ -29,7 +29,7 @@ impl<R> ArrayToLines<R> {
         }
     }
 
-    /// What stands in place of the next byte.
+    /// The byte that replaces the next input byte.
     fn rewrite(&mut self, byte: u8) -> u8 {
         if self.is_in_string {
             self.is_in_string = self.is_escaped || byte != b'"';

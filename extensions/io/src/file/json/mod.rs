@@ -17,10 +17,12 @@ use super::csv::tokenizer::{count_lines, is_comment_mark, lines};
 use crate::bad_rows::{BadRow, BadRowPolicy, OnError, RejectedRows, RowLocation};
 use crate::file::byte_source::ByteSource;
 use crate::limits::MAX_COLUMNS;
-use crate::raw_batch::{RawBatch, RawColumn, TypeSource, column_name};
+use crate::raw_batch::{RawBatch, RawColumn, column_name};
+use crate::value::TypeSource;
 use crate::{Error, Result};
 
-/// The keys of what people wrote. Elsewhere, mending a broken character could make two ids one.
+/// The keys of free text, in which a broken character is replaced. In an id, that could make two
+/// ids equal.
 const LOSSY_KEYS: [&str; 5] = ["title", "selftext", "body", "text", "message"];
 
 /// Whether `head` starts as JSON objects do, one on a line or in an array.
@@ -32,15 +34,11 @@ pub fn starts(head: &[u8]) -> bool {
 
 /// The keys in the first lines of a file.
 pub fn names(head: &[u8], stream: &ByteSource) -> Result<Vec<String>> {
-    let piece = parse(head, 1, None, stream)?;
-    if piece.rows == 0 && !(stream.may_grow && count_lines(head) == 0) {
-        BadRowPolicy::new(OnError::Stop).add(piece.rejected)?;
+    let raw = parse(head, 1, None, stream)?;
+    if raw.rows == 0 && !(stream.may_grow && count_lines(head) == 0) {
+        BadRowPolicy::new(OnError::Stop).add(raw.rejected)?;
     }
-    Ok(piece
-        .columns
-        .into_iter()
-        .map(|column| column.name)
-        .collect())
+    Ok(raw.columns.into_iter().map(|column| column.name).collect())
 }
 
 pub fn parse(
@@ -62,14 +60,14 @@ pub fn parse(
     };
     let (mut numbers, mut rejected) = (Vec::new(), RejectedRows::default());
     for (number, line) in (first_line..).zip(lines(&text)) {
-        let place = || locate(Some(path.clone()), number);
+        let location = || locate(Some(path.clone()), number);
         match line.trim_ascii() {
             [] => {}
-            [b'/', b'/', ..] => rejected.comments.push(place()),
-            [mark, ..] if is_comment_mark(*mark) => rejected.comments.push(place()),
+            [b'/', b'/', ..] => rejected.comments.push(location()),
+            [mark, ..] if is_comment_mark(*mark) => rejected.comments.push(location()),
             _ => match builder.push(line, numbers.len()) {
                 Ok(()) => numbers.push(number),
-                Err(why) => rejected.push(BadRow::new(place(), line, why)),
+                Err(reason) => rejected.push(BadRow::new(location(), line, reason)),
             },
         }
         if builder.columns.len() > MAX_COLUMNS {
@@ -121,10 +119,10 @@ struct JsonBatchBuilder<'a> {
     /// The column of each name.
     named: HashMap<String, usize>,
     /// The column of each key as it is written; `None` if it is not wanted.
-    places: HashMap<Cow<'a, str>, Option<usize>>,
-    /// The keys of the last line, in order, with their places. The next line mostly has the same.
+    indices: HashMap<Cow<'a, str>, Option<usize>>,
+    /// The keys of the last line, in order, with their indices. The next line mostly has the same.
     expected: Vec<(Cow<'a, str>, Option<usize>)>,
-    /// The values of the line under way, by column, and their texts.
+    /// The values of the current line with their column indices, and their texts.
     line: Vec<(usize, &'a RawValue)>,
     texts: Vec<Option<Cow<'a, str>>>,
 }
@@ -175,15 +173,15 @@ impl<'a> JsonBatchBuilder<'a> {
         Ok(())
     }
 
-    fn place(&mut self, key: Cow<'a, str>) -> Option<usize> {
-        if let Some(place) = self.places.get(&key) {
-            return *place;
+    fn column_index(&mut self, key: Cow<'a, str>) -> Option<usize> {
+        if let Some(index) = self.indices.get(&key) {
+            return *index;
         }
         let name = column_name(&key);
         let is_wanted = self
             .wanted
             .is_none_or(|wanted| wanted.contains(&name.as_str()));
-        let place = (is_wanted && self.columns.len() <= MAX_COLUMNS).then(|| {
+        let index = (is_wanted && self.columns.len() <= MAX_COLUMNS).then(|| {
             *self.named.entry(name.clone()).or_insert_with(|| {
                 let texts = StringViewBuilder::with_capacity(0);
                 self.columns.push(JsonColumnBuilder {
@@ -194,8 +192,8 @@ impl<'a> JsonBatchBuilder<'a> {
                 self.columns.len() - 1
             })
         });
-        self.places.insert(key, place);
-        place
+        self.indices.insert(key, index);
+        index
     }
 }
 
@@ -214,21 +212,21 @@ impl<'a> Visitor<'a> for &mut JsonBatchBuilder<'a> {
                 .get(number)
                 .is_none_or(|expected| expected.0 != key)
             {
-                let found = (key.clone(), self.place(key));
+                let found = (key.clone(), self.column_index(key));
                 match self.expected.get_mut(number) {
                     Some(expected) => *expected = found,
                     None => self.expected.push(found),
                 }
             }
-            let place = self.expected[number].1;
+            let index = self.expected[number].1;
             number += 1;
-            self.line.extend(place.map(|column| (column, value)));
+            self.line.extend(index.map(|column| (column, value)));
         }
         Ok(())
     }
 }
 
-/// What a string says, and any other value as it is written.
+/// The content of a JSON string, or any other value as it is written.
 fn text(json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
     Ok(match json.as_bytes() {
         b"null" => None,
@@ -240,7 +238,7 @@ fn text(json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
     })
 }
 
-/// Reads a string in which half of an emoji may be left, as when a post was cut to length.
+/// Reads a string that may hold an unpaired surrogate, as when a post was cut to length.
 struct LossyString;
 
 impl<'a> Visitor<'a> for LossyString {

@@ -21,7 +21,7 @@ use tidegraph_io::{Batches, Error, Input, Result, par_map_ordered};
 /// Messages in order of arrival.
 #[derive(Default)]
 pub(super) struct ChatBuilder {
-    pieces: Vec<Messages>,
+    chunks: Vec<Messages>,
     origins: Vec<Origin>,
     /// The files and tables so far.
     inputs: usize,
@@ -37,14 +37,14 @@ pub(super) struct ChatBuilder {
 
 impl ChatBuilder {
     pub fn add(&mut self, input: Input, reader: ChatReader, monitor: &Monitor) -> Result<()> {
-        let (mut bad_rows, before) = (BadRowPolicy::new(reader.rows.on_error), self.pieces.len());
+        let (mut bad_rows, before) = (BadRowPolicy::new(reader.rows.on_error), self.chunks.len());
         match input {
             Input::Files(pattern) => self.add_files(&pattern, reader, &mut bad_rows, monitor)?,
             Input::Rows { schema, batches } => {
                 self.add_rows(schema, batches, reader, &mut bad_rows, monitor)?
             }
         }
-        let kept: usize = self.pieces[before..].iter().map(Messages::len).sum();
+        let kept: usize = self.chunks[before..].iter().map(Messages::len).sum();
         bad_rows.finish(kept as u64, monitor)
     }
 
@@ -66,10 +66,10 @@ impl ChatBuilder {
         reader.find_decimal(&files, monitor)?;
         let first_input = self.inputs;
         self.inputs += files.sources.len();
-        let origin = |file: usize, part: &ParsedChunk| Origin {
+        let origin = |file: usize, parsed: &ParsedChunk| Origin {
             input: first_input + file,
-            ending: part.ending,
-            is_unended: part.is_unended,
+            ending: parsed.ending,
+            is_unterminated: parsed.is_unterminated,
             time_parser: reader.time_parser.clone(),
         };
         // A table with no rows must have its columns too.
@@ -79,31 +79,31 @@ impl ChatBuilder {
             .enumerate()
             .filter(|it| !it.1.is_json())
         {
-            let part = reader.part_of_file(source.no_rows(), source)?;
-            let origin = origin(file, &part);
-            self.push(part.content, None, origin)?;
+            let parsed = reader.parse_file_batch(source.empty_batch(), source)?;
+            let origin = origin(file, &parsed);
+            self.push(parsed.content, None, origin)?;
         }
         let (sources, shared) = (files.sources.clone(), reader.clone());
         let read =
-            move |file: usize, piece| Ok((file, shared.part_of_file(piece, &sources[file])?));
-        for part in files.map(read) {
+            move |file: usize, raw| Ok((file, shared.parse_file_batch(raw, &sources[file])?));
+        for parsed in files.map(read) {
             monitor.check()?;
-            let ((file, part), done) = part?;
+            let ((file, parsed), done) = parsed?;
             monitor.progress("reading the chat", done, Some(files.bytes()));
             let source = &files.sources[file];
-            let latest = self.pieces.iter().rfind(|piece| piece.len() > 0);
-            let previous = latest.map(|piece| piece.time(piece.len() - 1));
-            if let Some(why) = reader.why_left_out(&part, source, previous) {
+            let latest = self.chunks.iter().rfind(|chunk| chunk.len() > 0);
+            let previous = latest.map(|chunk| chunk.time(chunk.len() - 1));
+            if let Some(reason) = reader.why_incomplete(&parsed, source, previous) {
                 monitor.notice(format!(
-                    "{}: left out the last line, which may be half written ({why})",
+                    "{}: left out the last line, which may be half written ({reason})",
                     source.path().display()
                 ));
                 continue;
             }
-            let origin = origin(file, &part);
-            bad_rows.add(part.rejected)?;
+            let origin = origin(file, &parsed);
+            bad_rows.add(parsed.rejected)?;
             let stream = items::stream_of(source.path(), is_glob);
-            self.push(part.content, stream.as_deref(), origin)?;
+            self.push(parsed.content, stream.as_deref(), origin)?;
         }
         Ok(())
     }
@@ -118,31 +118,31 @@ impl ChatBuilder {
     ) -> Result<()> {
         let names = column_names(&schema);
         check_distinct(&names).map_err(Error::Invalid)?;
-        let no_rows = RawBatch::of_batch(&RecordBatch::new_empty(schema), None, 0);
+        let empty_batch = RawBatch::of_batch(&RecordBatch::new_empty(schema), None, 0);
         let origin = Origin {
             input: self.inputs,
             ending: Ending::Unknown,
-            is_unended: false,
+            is_unterminated: false,
             time_parser: reader.time_parser.clone(),
         };
         self.inputs += 1;
         self.push(
-            reader.part(no_rows, &names, None)?.content,
+            reader.parse_batch(empty_batch, &names, None)?.content,
             None,
             origin.clone(),
         )?;
         let mut done = 0;
-        let pieces = until_error(batches).map(move |batch| {
-            let piece = RawBatch::of_batch(&batch?, None, done);
-            done += piece.rows as u64;
-            Ok(piece)
+        let chunks = until_error(batches).map(move |batch| {
+            let raw = RawBatch::of_batch(&batch?, None, done);
+            done += raw.rows as u64;
+            Ok(raw)
         });
-        let read = move |piece: Result<_>| reader.part(piece?, &names, None);
-        for part in par_map_ordered(pieces, read) {
+        let read = move |raw: Result<_>| reader.parse_batch(raw?, &names, None);
+        for parsed in par_map_ordered(chunks, read) {
             monitor.check()?;
-            let part = part?;
-            bad_rows.add(part.rejected)?;
-            self.push(part.content, None, origin.clone())?;
+            let parsed = parsed?;
+            bad_rows.add(parsed.rejected)?;
+            self.push(parsed.content, None, origin.clone())?;
         }
         Ok(())
     }
@@ -172,7 +172,7 @@ impl ChatBuilder {
             }
         }
         self.embedded_cheers += cheermotes::remove(&mut messages);
-        self.pieces.push(messages);
+        self.chunks.push(messages);
         self.origins.push(origin);
         Ok(())
     }
@@ -180,18 +180,18 @@ impl ChatBuilder {
     pub fn sorted(mut self) -> Chat {
         if let Some(width) = self.width {
             let data_type = PropertyType::HalfVector(width as u32).data_type();
-            for piece in self.pieces.iter_mut().filter(|it| it.embedding.is_none()) {
-                let none = new_null_array(&data_type, piece.len());
-                piece.embedding = Some(none.as_fixed_size_list().clone());
+            for chunk in self.chunks.iter_mut().filter(|it| it.embedding.is_none()) {
+                let none = new_null_array(&data_type, chunk.len());
+                chunk.embedding = Some(none.as_fixed_size_list().clone());
             }
         }
-        let pieces = self.pieces.iter().enumerate();
-        let mut order = Vec::from_iter(pieces.flat_map(|(number, piece)| piece.positions(number)));
+        let chunks = self.chunks.iter().enumerate();
+        let mut order = Vec::from_iter(chunks.flat_map(|(number, chunk)| chunk.positions(number)));
         if !order.is_sorted() {
             order.par_sort_unstable();
         }
         Chat {
-            pieces: self.pieces.into(),
+            chunks: self.chunks.into(),
             origins: self.origins.into(),
             order: order.into(),
             width: self.width,
