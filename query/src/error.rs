@@ -38,6 +38,7 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    io_kind: Option<std::io::ErrorKind>,
     pub(crate) culprit: Option<Culprit>,
     pub(crate) excerpt: Option<String>,
 }
@@ -58,6 +59,7 @@ impl Error {
         Self {
             kind,
             message: message.to_string(),
+            io_kind: None,
             culprit: None,
             excerpt: None,
         }
@@ -87,6 +89,11 @@ impl Error {
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// The operating system's reason, if it refused to read or write a file.
+    pub fn io_kind(&self) -> Option<std::io::ErrorKind> {
+        self.io_kind
     }
 
     /// The message, without the offending text.
@@ -128,7 +135,14 @@ impl From<StorageError> for Error {
             StorageError::Invalid(_) => ErrorKind::Invalid,
             StorageError::InUse(_) | StorageError::ReadOnly => ErrorKind::Locked,
             StorageError::Damaged(_) => ErrorKind::Damaged,
-            StorageError::Io { .. } | StorageError::Engine(_) => ErrorKind::Io,
+            StorageError::Io { source, .. } => {
+                let io_kind = Some(source.kind());
+                return Self {
+                    io_kind,
+                    ..Self::new(ErrorKind::Io, &error)
+                };
+            }
+            StorageError::Engine(_) => ErrorKind::Io,
             StorageError::Cancelled => ErrorKind::Cancelled,
         };
         Self::new(kind, error)

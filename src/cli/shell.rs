@@ -233,8 +233,7 @@ impl Failure {
     pub fn is_closed_pipe(&self) -> bool {
         match self {
             Self::Io(error) => error.kind() == io::ErrorKind::BrokenPipe,
-            // `COPY ... TO '/dev/stdout'` writes for itself, and its error is only text.
-            Self::Statement(error) => error.message().starts_with("/dev/stdout: Broken pipe"),
+            Self::Statement(error) => error.io_kind() == Some(io::ErrorKind::BrokenPipe),
             Self::Command(_) => false,
         }
     }

@@ -32,14 +32,12 @@ pub struct RowLocation {
 }
 
 impl RowLocation {
-    pub(crate) fn line(path: Option<Arc<Path>>, number: u64) -> Self {
-        let unit = "line";
+    pub(crate) fn new(path: Option<Arc<Path>>, unit: &'static str, number: u64) -> Self {
         Self { path, unit, number }
     }
 
-    pub(crate) fn row(path: Option<Arc<Path>>, number: u64) -> Self {
-        let unit = "row";
-        Self { path, unit, number }
+    pub(crate) fn line(path: &Arc<Path>, number: u64) -> Self {
+        Self::new(Some(path.clone()), "line", number)
     }
 }
 
@@ -118,8 +116,10 @@ impl RejectedRows {
 }
 
 /// Applies [`OnError`] to the batches of an input, in order.
+#[derive(Default)]
 pub struct BadRowPolicy {
     on_error: OnError,
+    kept: u64,
     skipped: u64,
     first_skipped: Vec<BadRow>,
     comments: u64,
@@ -131,15 +131,14 @@ impl BadRowPolicy {
     pub fn new(on_error: OnError) -> Self {
         Self {
             on_error,
-            skipped: 0,
-            first_skipped: Vec::new(),
-            comments: 0,
-            first_comment: None,
+            ..Self::default()
         }
     }
 
-    /// Fails at the first row that must stop the statement, and counts the others.
-    pub fn add(&mut self, mut rejected: RejectedRows) -> Result<()> {
+    /// Counts the `kept` and the rejected rows of a batch. Fails at the first row that must stop
+    /// the statement.
+    pub fn add(&mut self, kept: usize, mut rejected: RejectedRows) -> Result<()> {
+        self.kept += kept as u64;
         rejected.bad.sort_by_key(|row| row.location.number);
         let stops = |row: &&BadRow| self.on_error == OnError::Stop || row.needs_option;
         if let Some(row) = rejected.bad.iter().find(stops) {
@@ -156,9 +155,9 @@ impl BadRowPolicy {
         Ok(())
     }
 
-    /// Reports the rows that were skipped. Fails if there are some and none was `kept`, since the
+    /// Reports the rows that were skipped. Fails if there are some and none was kept, since the
     /// input was then misread as a whole.
-    pub fn finish(&self, kept: u64, monitor: &Monitor) -> Result<()> {
+    pub fn finish(&self, monitor: &Monitor) -> Result<()> {
         if let Some(first) = &self.first_comment {
             let comments = counted(self.comments, "comment line");
             monitor.notice(format!(
@@ -168,7 +167,7 @@ impl BadRowPolicy {
         let Some(first) = self.first_skipped.first() else {
             return Ok(());
         };
-        if kept == 0 {
+        if self.kept == 0 {
             return Err(Error::BadRow(format!("every row is bad; {first}")));
         }
         let rows = self.first_skipped.iter().map(|row| format!("\n  {row}"));

@@ -18,3 +18,15 @@ pub fn until_error<T>(
         Some(item)
     })
 }
+
+/// The items of an iterator, or else the error that kept it from being made.
+pub fn flatten_result<T>(
+    items: Result<impl Iterator<Item = Result<T>>>,
+) -> impl Iterator<Item = Result<T>> {
+    let (items, error) =
+        items.map_or_else(|error| (None, Some(error)), |items| (Some(items), None));
+    error
+        .map(Err)
+        .into_iter()
+        .chain(items.into_iter().flatten())
+}

@@ -4,8 +4,7 @@ use serde::Deserialize;
 use tidegraph_core::suggestion;
 
 use crate::raw_batch::column_name;
-use crate::{Error, Result};
-use crate::{counted, quoted};
+use crate::{Error, Result, counted, quoted};
 
 /// The usual names of an edge's endpoints, without spaces, underscores or a final "id".
 const ENDPOINT_NAMES: [(&str, &str); 16] = [

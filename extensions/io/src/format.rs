@@ -80,7 +80,7 @@ impl TryFrom<String> for Delimiter {
 }
 
 /// How a file is laid out, where it does not show that itself.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct FileOptions {
     /// The kind of file. By default, its name or its content tells.
@@ -90,18 +90,7 @@ pub struct FileOptions {
     /// Whether a text file has a row of column names.
     pub header: Option<bool>,
     /// Whether text that a spreadsheet would run as a formula stands behind an apostrophe.
-    pub escape_formulas: bool,
-}
-
-impl Default for FileOptions {
-    fn default() -> Self {
-        Self {
-            format: None,
-            delimiter: None,
-            header: None,
-            escape_formulas: true,
-        }
-    }
+    pub escape_formulas: Option<bool>,
 }
 
 /// Whether an export puts an apostrophe before `text`, and an import takes it away again.

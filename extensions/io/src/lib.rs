@@ -21,7 +21,7 @@ pub mod schema_inference;
 mod table;
 pub mod value;
 
-pub use batches::{Batches, until_error};
+pub use batches::{Batches, flatten_result, until_error};
 pub use error::{Error, Result, counted, quoted};
 pub use export::{export, is_stream, write_csv, write_file, write_json_lines};
 pub use ingest::{

@@ -21,6 +21,8 @@ pub struct RawBatch {
     pub rows: usize,
     /// The file, if there is one.
     path: Option<Arc<Path>>,
+    /// What the numbers count: "line" or "row".
+    pub(crate) unit: &'static str,
     numbering: RowNumbers,
     /// Whether these rows come after the last line break of a file that may grow.
     pub is_unterminated: bool,
@@ -37,12 +39,9 @@ pub struct RawColumn {
     pub(crate) type_source: TypeSource,
 }
 
-/// Makes a location of a path and a line or row number.
-type Locate = fn(Option<Arc<Path>>, u64) -> RowLocation;
-
 enum RowNumbers {
     /// The line on which each row starts.
-    Lines(Vec<u64>, Locate),
+    Lines(Vec<u64>),
     /// The number of rows before the batch.
     After(u64),
 }
@@ -73,6 +72,7 @@ impl RawBatch {
             columns: columns.collect(),
             rows: batch.num_rows(),
             path,
+            unit: "row",
             numbering: RowNumbers::After(before),
             is_unterminated: false,
             rejected: RejectedRows::default(),
@@ -90,27 +90,20 @@ impl RawBatch {
             columns: columns.collect(),
             rows: lines.len(),
             path: Some(path.clone()),
-            numbering: RowNumbers::Lines(lines, RowLocation::line),
+            unit: "line",
+            numbering: RowNumbers::Lines(lines),
             is_unterminated: false,
             rejected,
         }
     }
 
-    /// For text whose lines are not those of the file.
-    pub fn located_by(mut self, locate: Locate) -> Self {
-        if let RowNumbers::Lines(_, by) = &mut self.numbering {
-            *by = locate;
-        }
-        self
-    }
-
     /// Where a row is in the input.
     pub fn location(&self, row: usize) -> RowLocation {
-        let path = self.path.clone();
-        match &self.numbering {
-            RowNumbers::Lines(lines, locate) => locate(path, lines[row]),
-            RowNumbers::After(before) => RowLocation::row(path, before + row as u64 + 1),
-        }
+        let number = match &self.numbering {
+            RowNumbers::Lines(lines) => lines[row],
+            RowNumbers::After(before) => before + row as u64 + 1,
+        };
+        RowLocation::new(self.path.clone(), self.unit, number)
     }
 
     /// The values of a column, which are NULL if the batch lacks it.

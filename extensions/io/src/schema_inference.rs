@@ -8,13 +8,12 @@ use tidegraph_storage::PropertyType;
 use crate::bad_rows::RowLocation;
 use crate::file::{InputFile, InputFiles};
 use crate::limits::MAX_COLUMNS;
-use crate::quoted;
 use crate::raw_batch::{RawBatch, RawColumn};
 use crate::value::TypeSource;
 use crate::value::infer::TypeCandidates;
 use crate::value::number::DecimalSeparator;
 use crate::value::property::{PropertyConverter, first_list_type, is_open_list, property_type};
-use crate::{Error, Result};
+use crate::{Error, Result, quoted};
 
 /// How the type of a column is inferred.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,13 +58,10 @@ impl SchemaInference {
             inference.merge(infer(number, source.empty_batch())?)?;
         }
         let all_declare = files.sources.iter().all(InputFile::declares_types);
-        let mut raw_batches = files.map(infer);
-        while !all_declare || inference.needs_list_width() {
-            let Some((found, done)) = raw_batches.next().transpose()? else {
-                break;
-            };
-            monitor.check()?;
-            monitor.progress("finding types", done, Some(files.bytes()));
+        let mut raw_batches = files.map(Some("finding types"), monitor, infer);
+        while (!all_declare || inference.needs_list_width())
+            && let Some(found) = raw_batches.next().transpose()?
+        {
             inference.merge(found)?;
         }
         Ok(inference)
@@ -82,6 +78,9 @@ impl SchemaInference {
             match (mode(&column.name), column.type_source) {
                 (InferenceMode::Skip, _) => return None,
                 (_, TypeSource::Declared) => stats.read_type(column),
+                (_, TypeSource::Boolean) => {
+                    stats.candidates = TypeCandidates::Other(PropertyType::Boolean)
+                }
                 (mode, _) => stats.read_cells(raw, column, mode, decimal),
             }
             Some(stats)
@@ -95,11 +94,12 @@ impl SchemaInference {
     pub fn merge(&mut self, later: Self) -> Result<()> {
         for (number, found) in later.columns.into_iter().enumerate() {
             let is_same = |known: &ColumnStats| known.name == found.name;
-            let at_same_index = self.columns.get(number).filter(|known| is_same(known));
-            match at_same_index
-                .map(|_| number)
-                .or_else(|| self.columns.iter().position(is_same))
-            {
+            let same_index = self
+                .columns
+                .get(number)
+                .is_some_and(is_same)
+                .then_some(number);
+            match same_index.or_else(|| self.columns.iter().position(is_same)) {
                 Some(known) => self.columns[known].merge(found),
                 None => self.columns.push(found),
             }
@@ -114,13 +114,9 @@ impl SchemaInference {
 
     /// The decimal mark of the columns that show one, unless they disagree.
     pub fn decimal(&self) -> Option<DecimalSeparator> {
-        let mut marks = self
-            .columns
-            .iter()
-            .filter_map(|column| column.candidates.decimal());
-        marks
-            .next()
-            .filter(|first| marks.all(|mark| mark == *first))
+        let mut marks = self.columns.iter().filter_map(|it| it.candidates.decimal());
+        let first = marks.next()?;
+        marks.all(|mark| mark == first).then_some(first)
     }
 
     /// Whether the length of some list column is still unknown.

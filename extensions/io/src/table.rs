@@ -11,10 +11,9 @@ use crate::edge_columns::ColumnOptions;
 use crate::file::{InputFile, InputFiles, ReadOptions};
 use crate::raw_batch::{RawBatch, RowFilter};
 use crate::schema_inference::{InferenceMode, SchemaInference};
-use crate::until_error;
 use crate::value::property::PropertyConverter;
 use crate::value::time::TimeParser;
-use crate::{Batches, Result, RowOptions};
+use crate::{Batches, Result, RowOptions, until_error};
 
 /// The rows of a file, or of the files of a glob with their columns matched by name.
 #[derive(Clone)]
@@ -76,26 +75,26 @@ impl FileTable {
     /// Reads the rows, in order.
     pub fn batches(&self, monitor: &Monitor) -> Batches {
         let (table, monitor) = (self.clone(), monitor.clone());
-        let mut raw_batches = self.files.map(move |_, raw| table.batch(raw));
-        let (mut bad_rows, mut kept) = (BadRowPolicy::new(self.options.on_error), 0);
+        let mut raw_batches = self
+            .files
+            .map(None, &monitor, move |_, raw| table.batch(raw));
+        let mut bad_rows = BadRowPolicy::new(self.options.on_error);
         let mut next = move || {
-            monitor.check()?;
-            let Some(((batch, rejected), _)) = raw_batches.next().transpose()? else {
-                return bad_rows.finish(kept, &monitor).map(|()| None);
+            let Some((batch, rejected)) = raw_batches.next().transpose()? else {
+                return bad_rows.finish(&monitor).map(|()| None);
             };
-            bad_rows.add(rejected)?;
-            kept += batch.num_rows() as u64;
+            bad_rows.add(batch.num_rows(), rejected)?;
             Ok(Some(batch))
         };
         Box::new(until_error(std::iter::from_fn(move || next().transpose())).fuse())
     }
 
     fn batch(&self, raw: RawBatch) -> Result<(RecordBatch, RejectedRows)> {
-        let (mut row_filter, time_parser) = (RowFilter::new(raw), TimeParser::default());
+        let (mut filter, parser) = (RowFilter::new(raw), TimeParser::default());
         let columns = self.schema.fields().iter().zip(self.conversions.iter());
         let columns = columns.map(|(field, conversion)| {
-            row_filter.convert(field.name(), |values, errors| match conversion {
-                Some(conversion) => conversion.column(values, &time_parser, errors),
+            filter.convert(field.name(), |values, errors| match conversion {
+                Some(conversion) => conversion.column(values, &parser, errors),
                 None if values.data_type().is_null() => {
                     Ok(new_null_array(field.data_type(), values.len()))
                 }
@@ -103,18 +102,10 @@ impl FileTable {
             })
         });
         let columns = columns.collect::<Result<_>>()?;
-        let (columns, rejected) = row_filter.finish(columns)?;
+        let (columns, rejected) = filter.finish(columns)?;
         let rows = columns.first().map_or(0, |column| column.len());
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = RecordBatch::try_new_with_options(self.schema(), columns, &options)?;
         Ok((batch, rejected))
-    }
-}
-
-impl std::fmt::Debug for FileTable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Table")
-            .field("schema", &self.schema)
-            .finish_non_exhaustive()
     }
 }

@@ -5,6 +5,10 @@ use arrow::datatypes::SchemaRef;
 use hashbrown::HashMap;
 use rayon::slice::ParallelSliceMut;
 use tidegraph_core::Monitor;
+use tidegraph_io::bad_rows::BadRowPolicy;
+use tidegraph_io::file::{InputFiles, check_distinct, is_glob};
+use tidegraph_io::raw_batch::{RawBatch, column_names};
+use tidegraph_io::{Batches, Error, Input, Result, par_map_ordered, until_error};
 use tidegraph_storage::PropertyType;
 
 use super::items::{self, Deduplicator};
@@ -12,11 +16,6 @@ use super::messages::Messages;
 use super::origin::{Ending, Origin};
 use super::reader::{ChatReader, Content, ParsedChunk};
 use super::{Chat, cheermotes};
-use tidegraph_io::bad_rows::BadRowPolicy;
-use tidegraph_io::file::{InputFiles, check_distinct, is_glob};
-use tidegraph_io::raw_batch::{RawBatch, column_names};
-use tidegraph_io::until_error;
-use tidegraph_io::{Batches, Error, Input, Result, par_map_ordered};
 
 /// Messages in order of arrival.
 #[derive(Default)]
@@ -37,15 +36,15 @@ pub(super) struct ChatBuilder {
 
 impl ChatBuilder {
     pub fn add(&mut self, input: Input, reader: ChatReader, monitor: &Monitor) -> Result<()> {
-        let (mut bad_rows, before) = (BadRowPolicy::new(reader.rows.on_error), self.chunks.len());
+        let mut bad_rows = BadRowPolicy::new(reader.rows.on_error);
         match input {
             Input::Files(pattern) => self.add_files(&pattern, reader, &mut bad_rows, monitor)?,
             Input::Rows { schema, batches } => {
                 self.add_rows(schema, batches, reader, &mut bad_rows, monitor)?
             }
         }
-        let kept: usize = self.chunks[before..].iter().map(Messages::len).sum();
-        bad_rows.finish(kept as u64, monitor)
+
+        bad_rows.finish(monitor)
     }
 
     fn add_files(
@@ -73,12 +72,8 @@ impl ChatBuilder {
             time_parser: reader.time_parser.clone(),
         };
         // A table with no rows must have its columns too.
-        for (file, source) in files
-            .sources
-            .iter()
-            .enumerate()
-            .filter(|it| !it.1.is_json())
-        {
+        let sources = files.sources.iter().enumerate();
+        for (file, source) in sources.filter(|it| !it.1.is_json()) {
             let parsed = reader.parse_file_batch(source.empty_batch(), source)?;
             let origin = origin(file, &parsed);
             self.push(parsed.content, None, origin)?;
@@ -86,10 +81,8 @@ impl ChatBuilder {
         let (sources, shared) = (files.sources.clone(), reader.clone());
         let read =
             move |file: usize, raw| Ok((file, shared.parse_file_batch(raw, &sources[file])?));
-        for parsed in files.map(read) {
-            monitor.check()?;
-            let ((file, parsed), done) = parsed?;
-            monitor.progress("reading the chat", done, Some(files.bytes()));
+        for parsed in files.map(Some("reading the chat"), monitor, read) {
+            let (file, parsed) = parsed?;
             let source = &files.sources[file];
             let latest = self.chunks.iter().rfind(|chunk| chunk.len() > 0);
             let previous = latest.map(|chunk| chunk.time(chunk.len() - 1));
@@ -101,7 +94,7 @@ impl ChatBuilder {
                 continue;
             }
             let origin = origin(file, &parsed);
-            bad_rows.add(parsed.rejected)?;
+            bad_rows.add(parsed.content.times().len(), parsed.rejected)?;
             let stream = items::stream_of(source.path(), is_glob);
             self.push(parsed.content, stream.as_deref(), origin)?;
         }
@@ -126,11 +119,8 @@ impl ChatBuilder {
             time_parser: reader.time_parser.clone(),
         };
         self.inputs += 1;
-        self.push(
-            reader.parse_batch(empty_batch, &names, None)?.content,
-            None,
-            origin.clone(),
-        )?;
+        let empty = reader.parse_batch(empty_batch, &names, None)?;
+        self.push(empty.content, None, origin.clone())?;
         let mut done = 0;
         let chunks = until_error(batches).map(move |batch| {
             let raw = RawBatch::of_batch(&batch?, None, done);
@@ -141,7 +131,7 @@ impl ChatBuilder {
         for parsed in par_map_ordered(chunks, read) {
             monitor.check()?;
             let parsed = parsed?;
-            bad_rows.add(parsed.rejected)?;
+            bad_rows.add(parsed.content.times().len(), parsed.rejected)?;
             self.push(parsed.content, None, origin.clone())?;
         }
         Ok(())

@@ -4,16 +4,15 @@ use arrow::array::{Array, StringViewArray};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tidegraph_io::bad_rows::BadRow;
+use tidegraph_io::raw_batch::RawBatch;
+use tidegraph_io::value::{ParseErrors, is_absent_or_nan, texts};
+use tidegraph_io::{Result, quoted};
 
 use super::items::Item;
 use super::money::{BITS, Money};
 use super::origin::Field;
 use super::table;
-use tidegraph_io::Result;
-use tidegraph_io::bad_rows::BadRow;
-use tidegraph_io::quoted;
-use tidegraph_io::raw_batch::RawBatch;
-use tidegraph_io::value::{ParseErrors, is_absent_or_nan, texts};
 
 /// The starts of the types of item that may have an author and words, and yet are no message. The
 /// words are the site's own, as in "Donated $5" or "Ann gifted a sub".

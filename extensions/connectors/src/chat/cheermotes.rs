@@ -4,10 +4,10 @@
 //! Each is a prefix, in any letter case, and a number of bits.
 
 use arrow::array::StringViewArray;
+use tidegraph_io::value::text_at;
 
 use super::messages::Messages;
 use super::money::BITS;
-use tidegraph_io::value::text_at;
 
 /// The prefixes that every channel has or has had, except those that end in `cheer`. A channel's own
 /// prefix always does, as in `bobrossCheer`.

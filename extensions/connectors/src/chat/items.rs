@@ -5,10 +5,10 @@ use std::path::Path;
 use arrow::array::{BooleanArray, StringViewArray, TimestampMicrosecondArray};
 use hashbrown::HashSet;
 use tidegraph_core::Timestamp;
+use tidegraph_io::MAX_ID_BYTES;
 
 use super::messages::Messages;
 use super::money::Money;
-use tidegraph_io::MAX_ID_BYTES;
 
 pub(super) struct Item {
     /// YouTube's or Twitch's name for the message.
@@ -75,18 +75,8 @@ pub(super) fn stream_of(path: &Path, is_among_others: bool) -> Option<String> {
         let fits = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
         id.len() == ID_LENGTH && id.bytes().all(fits)
     };
-    let endings = [
-        ".gz",
-        ".zst",
-        ".part",
-        ".json",
-        ".jsonl",
-        ".csv",
-        ".live_chat",
-    ];
-    let stem = endings
-        .iter()
-        .fold(&*name, |name, ending| name.trim_end_matches(ending));
+    let endings = ".gz .zst .part .json .jsonl .csv .live_chat".split(' ');
+    let stem = endings.fold(&*name, str::trim_end_matches);
     let id = bracketed.map(|(_, id)| id).filter(is_id);
     id.or(is_among_others.then_some(stem)).map(str::to_owned)
 }

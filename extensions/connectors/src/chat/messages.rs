@@ -11,6 +11,7 @@ use arrow::datatypes::{DataType, Field, Float16Type, Schema, SchemaRef};
 use half::f16;
 use hashbrown::HashMap;
 use tidegraph_core::Timestamp;
+use tidegraph_storage::chat::{AMOUNT, CHANNEL, CURRENCY, EMBEDDING, PAID, STREAM, TEXT};
 use tidegraph_storage::{PropertyType, TIMESTAMP};
 
 use tidegraph_io::Result;
@@ -24,14 +25,14 @@ pub fn message_schema(embedding: Option<PropertyType>) -> SchemaRef {
     let mut fields = vec![
         Field::new("ts", TIMESTAMP, false),
         text("author", false),
-        text("text", false),
-        Field::new("paid", DataType::Boolean, false),
-        Field::new("amount", DataType::Float64, true),
-        text("currency", true),
-        text("stream", true),
-        text("channel", true),
+        text(TEXT, false),
+        Field::new(PAID, DataType::Boolean, false),
+        Field::new(AMOUNT, DataType::Float64, true),
+        text(CURRENCY, true),
+        text(STREAM, true),
+        text(CHANNEL, true),
     ];
-    fields.extend(embedding.map(|kind| Field::new("embedding", kind.data_type(), true)));
+    fields.extend(embedding.map(|kind| Field::new(EMBEDDING, kind.data_type(), true)));
     Arc::new(Schema::new(fields))
 }
 

@@ -20,17 +20,15 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
+use tidegraph_io::file::ReadOptions;
+use tidegraph_io::value::time::{TimeOptions, TimeParser};
+use tidegraph_io::{Batches, Error, Input, Result, RowOptions, TimeWarnings, counted};
 use tidegraph_storage::PropertyType;
 
 use self::builder::ChatBuilder;
 use self::messages::{Messages, Position, message_schema, rows_per_batch};
 use self::origin::Origin;
 use self::reader::ChatReader;
-use tidegraph_io::TimeWarnings;
-use tidegraph_io::counted;
-use tidegraph_io::file::ReadOptions;
-use tidegraph_io::value::time::{TimeOptions, TimeParser};
-use tidegraph_io::{Batches, Error, Input, Result, RowOptions};
 
 /// The columns of a table of messages, where they do not have the usual names.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -54,34 +52,8 @@ pub struct ChatOptions {
     pub channel: Option<String>,
     /// The message as a vector.
     pub embedding: Option<String>,
-}
-
-impl ChatOptions {
-    /// The first option that is set.
-    fn first_given(&self) -> Option<&'static str> {
-        let options = [
-            ("ts", &self.ts),
-            ("author", &self.author),
-            ("text", &self.text),
-            ("paid", &self.paid),
-            ("amount", &self.amount),
-            ("currency", &self.currency),
-            ("stream", &self.stream),
-            ("channel", &self.channel),
-            ("embedding", &self.embedding),
-        ];
-        options
-            .iter()
-            .find(|(_, given)| given.is_some())
-            .map(|(name, _)| *name)
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Growth {
     /// Whether a last row of CSV is left out until a line break ends it.
-    growing: bool,
+    pub growing: bool,
 }
 
 /// The messages of a chat, by time and then in the order of the input.
@@ -109,22 +81,24 @@ impl Chat {
         monitor: &Monitor,
     ) -> Result<Self> {
         let mut read_options = ReadOptions::take(&mut options)?;
+        let roles = "ts author text paid amount currency stream channel embedding";
+        let column_option = roles.split(' ').find(|name| options.contains(name));
         let (names, rows): (ChatOptions, RowOptions) = (options.take()?, options.take()?);
         let times: TimeOptions = options.take()?;
-        let Growth { growing } = options.take()?;
+
         options.finish()?;
         read_options.may_grow = true;
-        read_options.file.header = read_options
-            .file
-            .header
-            .or(read_options.columns.is_none().then_some(true));
+        if read_options.columns.is_none() {
+            read_options.file.header.get_or_insert(true);
+        }
         let reader = ChatReader {
             time_parser: TimeParser::new(&times, rows.decimal)?,
             read_options,
             names,
+            column_option,
             rows,
             all_paid: false,
-            is_growing: growing,
+
             sets_times: !times.assumes_seconds() || times.time_zone.is_some(),
         };
         let (mut builder, is_file) = (ChatBuilder::default(), matches!(messages, Input::Files(_)));
@@ -134,8 +108,8 @@ impl Chat {
             builder.add(superchats, ChatReader { all_paid, ..reader }, monitor)?;
         }
         let chat = builder.sorted();
-        if is_file && !chat.order.is_empty() {
-            let mut time_warnings = TimeWarnings::of_named(&times);
+        if is_file {
+            let mut time_warnings = TimeWarnings::new(times.assumes_seconds(), false);
             time_warnings.see(chat.order.iter().map(|position| position.ts));
             time_warnings.report(monitor);
         }
@@ -145,10 +119,8 @@ impl Chat {
     /// `ts`, `author`, `text`, `paid`, `amount`, `currency`, `stream`, `channel`, and `embedding` if
     /// the input has one.
     pub fn schema(&self) -> SchemaRef {
-        message_schema(
-            self.width
-                .map(|width| PropertyType::HalfVector(width as u32)),
-        )
+        let width = self.width.map(|width| width as u32);
+        message_schema(width.map(PropertyType::HalfVector))
     }
 
     /// Whether the input has a column of text.
@@ -183,11 +155,5 @@ impl Chat {
             let messages = Messages::gather(&chat.chunks, positions, chat.width.is_some())?;
             Ok(RecordBatch::try_new(schema.clone(), messages.columns())?)
         }))
-    }
-}
-
-impl std::fmt::Debug for Chat {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "Chat({} messages)", self.order.len())
     }
 }

@@ -2,18 +2,19 @@
 
 use hashbrown::HashSet;
 use tidegraph_core::{Monitor, Timestamp};
-
-use super::items::Item;
-use super::messages::Messages;
-use super::origin::{Ending, Field};
-use super::table::MessageColumns;
-use super::{ChatOptions, chat_downloader, yt_dlp};
 use tidegraph_io::bad_rows::RejectedRows;
 use tidegraph_io::file::{InputFile, InputFiles, ReadOptions};
 use tidegraph_io::raw_batch::RawBatch;
 use tidegraph_io::schema_inference::{InferenceMode, SchemaInference};
 use tidegraph_io::value::time::TimeParser;
 use tidegraph_io::{Error, Result, RowOptions};
+use tidegraph_storage::chat::{CHANNEL, EMBEDDING, PAID, STREAM};
+
+use super::items::Item;
+use super::messages::Messages;
+use super::origin::{Ending, Field};
+use super::table::MessageColumns;
+use super::{ChatOptions, chat_downloader, yt_dlp};
 
 /// An epoch time after 2000 falls before 1980 when it loses its last digit.
 const YEAR_1980: Timestamp = Timestamp::from_seconds(315_532_800);
@@ -24,11 +25,12 @@ const YEAR_2000: Timestamp = Timestamp::from_seconds(946_684_800);
 pub(super) struct ChatReader {
     pub read_options: ReadOptions,
     pub names: ChatOptions,
+    /// The first of those options that is set.
+    pub column_option: Option<&'static str>,
     pub rows: RowOptions,
     pub time_parser: TimeParser,
     /// Whether the input lists only payments.
     pub all_paid: bool,
-    pub is_growing: bool,
     /// Whether an option says how times are written.
     pub sets_times: bool,
 }
@@ -43,7 +45,7 @@ pub(super) enum Content {
 }
 
 impl Content {
-    fn times(&self) -> Vec<Timestamp> {
+    pub fn times(&self) -> Vec<Timestamp> {
         match self {
             Self::Table(messages, _) => (0..messages.len()).map(|row| messages.time(row)).collect(),
             Self::Items(items) => items.iter().map(|item| item.ts).collect(),
@@ -83,10 +85,8 @@ impl ChatReader {
         } else if chat_downloader::is_its_output(&raw, &names) && self.names.author.is_none() {
             let advice = ", or name the column of authors to read it as a plain table";
             self.check_fixed_layout(&names, "chat-downloader", advice)?;
-            let (items, field) = (
-                chat_downloader::items(&mut raw)?,
-                last.and_then(chat_downloader::field),
-            );
+            let items = chat_downloader::items(&mut raw)?;
+            let field = last.and_then(chat_downloader::field);
             (Content::Items(items), raw.rejected, field)
         } else {
             let roles = MessageColumns::find(&self.names, &names, self.all_paid)?;
@@ -105,9 +105,9 @@ impl ChatReader {
     /// Fails if an option or an added column would be ignored, since a tool's log has a fixed
     /// layout.
     fn check_fixed_layout(&self, names: &[String], tool: &str, advice: &str) -> Result<()> {
-        const ADDED: [&str; 4] = ["paid", "stream", "channel", "embedding"];
+        const ADDED: [&str; 4] = [PAID, STREAM, CHANNEL, EMBEDDING];
         let added = names.iter().find(|name| ADDED.contains(&name.as_str()));
-        let unsupported = match (self.names.first_given(), added) {
+        let unsupported = match (self.column_option, added) {
             (Some(option), _) => format!("the option {option}"),
             (None, Some(column)) => format!("the column {column}"),
             (None, None) if self.sets_times => "an option for times".into(),
@@ -139,7 +139,7 @@ impl ChatReader {
                 let may_be_cut = bad.column.is_none() || bad.column.as_deref() == last;
                 may_be_cut.then(|| bad.to_string())
             }
-            ([_], None) if self.is_growing && last.is_some() => {
+            ([_], None) if self.names.growing && last.is_some() => {
                 Some("no line break ends it".into())
             }
             ([ts], None) if parsed.ending == Ending::Cell(Field::Time) => {

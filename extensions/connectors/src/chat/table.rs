@@ -5,13 +5,6 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int8Type};
-
-use super::ChatOptions;
-use super::messages::{Messages, without_nulls};
-use super::money::{BITS, Money};
-use super::origin::Field;
-use super::reader::ChatReader;
-use tidegraph_io::MAX_VECTOR_WIDTH;
 use tidegraph_io::bad_rows::RejectedRows;
 use tidegraph_io::edge_columns::{TIME_NAMES, chosen_column, key, missing_column};
 use tidegraph_io::raw_batch::{RawBatch, RowFilter};
@@ -19,7 +12,13 @@ use tidegraph_io::value::number::{self, DecimalSeparator};
 use tidegraph_io::value::{
     ParseError, ParseErrors, decoded, id, is_absent_or_nan, property, read_each, texts, vector,
 };
-use tidegraph_io::{Error, Result};
+use tidegraph_io::{Error, MAX_VECTOR_WIDTH, Result};
+
+use super::ChatOptions;
+use super::messages::{Messages, without_nulls};
+use super::money::{BITS, Money};
+use super::origin::Field;
+use super::reader::ChatReader;
 
 /// The usual names of each column, best first, without spaces or underscores.
 #[rustfmt::skip]
@@ -107,23 +106,23 @@ impl MessageColumns {
         reader: &ChatReader,
         last: Option<Field>,
     ) -> Result<(Messages, RejectedRows)> {
-        let (mut row_filter, mark) = (RowFilter::new(raw), reader.rows.decimal);
+        let (mut filter, mark) = (RowFilter::new(raw), reader.rows.decimal);
         // Names are trimmed, so no column is named by a space, and that one is NULL all through.
         let name = |role: &Option<String>| role.clone().unwrap_or_else(|| " ".into());
-        let ts = row_filter.convert(&self.ts, |times, errors| {
+        let ts = filter.convert(&self.ts, |times, errors| {
             reader.time_parser.edge_times(times, errors)
         })?;
         let author =
-            row_filter.convert(&self.author, |ids, errors| id::endpoints(ids, None, errors))?;
-        let text = row_filter.convert(&name(&self.text), texts)?;
+            filter.convert(&self.author, |ids, errors| id::endpoints(ids, None, errors))?;
+        let text = filter.convert(&name(&self.text), texts)?;
         let (amount, signs) =
-            row_filter.convert(&name(&self.amount), |it, errors| amounts(it, mark, errors))?;
-        let flags = row_filter.convert(&name(&self.paid), |it, errors| flags(it, mark, errors))?;
+            filter.convert(&name(&self.amount), |it, errors| amounts(it, mark, errors))?;
+        let flags = filter.convert(&name(&self.paid), |it, errors| flags(it, mark, errors))?;
         let paid = flags.iter().zip(&amount).map(|(flag, amount)| {
             reader.all_paid || flag.unwrap_or(amount.is_some_and(|amount| amount > 0.0))
         });
         let paid = BooleanArray::from(Vec::from_iter(paid));
-        let mut label = |role| row_filter.convert(&name(role), id::to_text);
+        let mut label = |role| filter.convert(&name(role), id::to_text);
         let currency = label(&self.currency)?;
         let unit = (self.amount.as_deref()).and_then(|name| (key(name) == BITS).then_some(BITS));
         let currency =
@@ -141,12 +140,12 @@ impl MessageColumns {
             Arc::new(label(&self.stream)?),
             Arc::new(label(&self.channel)?),
         ];
-        columns.extend(row_filter.convert(&name(&self.embedding), embeddings)?);
+        columns.extend(filter.convert(&name(&self.embedding), embeddings)?);
         let ends_in_time = last == Some(Field::Time);
         if ends_in_time {
-            columns.push(Arc::new(row_filter.convert(&self.ts, texts)?));
+            columns.push(Arc::new(filter.convert(&self.ts, texts)?));
         }
-        let (mut columns, rejected) = row_filter.finish(columns)?;
+        let (mut columns, rejected) = filter.finish(columns)?;
         let written_times = columns.pop_if(|_| ends_in_time);
         let messages = Messages {
             written_times: written_times.map(|times| times.as_string_view().clone()),

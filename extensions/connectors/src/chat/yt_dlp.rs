@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-
-use super::items::Item;
-use super::money::Money;
 use tidegraph_io::Result;
 use tidegraph_io::bad_rows::BadRow;
 use tidegraph_io::raw_batch::RawBatch;
 use tidegraph_io::value::{ParseErrors, texts};
+
+use super::items::Item;
+use super::money::Money;
 
 /// The key of every line, in a replay and in a log of a stream that is under way.
 pub(super) const KEY: &str = "replaychatitemaction";

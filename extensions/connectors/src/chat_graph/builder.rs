@@ -10,6 +10,8 @@ use half::slice::HalfFloatSliceExt;
 use hashbrown::HashMap;
 use rayon::prelude::*;
 use tidegraph_core::Monitor;
+use tidegraph_io::value::vector::halves;
+use tidegraph_io::{Error, Result, counted};
 
 use super::ChatGraph;
 use super::cosine_prefilter::dot;
@@ -18,9 +20,6 @@ use super::filter::NormalizedText;
 use super::rows::{MessageBlock, MessageOutcome};
 use super::window::{SimilarEdge, Window};
 use crate::chat::messages::Position;
-use tidegraph_io::counted;
-use tidegraph_io::value::vector::halves;
-use tidegraph_io::{Error, Result};
 
 /// The messages per parallel task, when preparing them and when searching.
 const PREPARE_CHUNK_SIZE: usize = 256;
@@ -78,9 +77,8 @@ impl GraphBuilder {
                 .map(|(_, ((_, vector), edges))| (*vector, edges))
                 .unzip();
             if graph.needs_edges(position) {
-                let can_replace_rows = graph.replacement.is_some();
-                let outcome =
-                    (self.diff).missing_rows(&graph.chunks, position, edges, can_replace_rows);
+                let can_replace = graph.replacement.is_some();
+                let outcome = (self.diff).missing_rows(&graph.chunks, position, edges, can_replace);
                 if let MessageOutcome::Kept(_) = outcome {
                     numbers.extend_from_slice(vector.unwrap_or_default());
                 }

@@ -3,11 +3,12 @@
 
 use hashbrown::{HashMap, HashSet};
 use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
+use tidegraph_io::Result;
 use tidegraph_storage::Edge;
+use tidegraph_storage::chat::STREAM;
 
 use super::stored::StoredChat;
 use crate::chat::messages::{Messages, or_empty, rows_per_batch};
-use tidegraph_io::Result;
 
 /// The stream, the author and the time of a message, which identify the edges to it.
 pub(super) type MessageKey<'a> = (&'a str, &'a str, Timestamp);
@@ -59,15 +60,11 @@ impl<'a> Changes<'a> {
             if some.is_empty() {
                 return Ok(found);
             }
-            let (are_kept, streams) = (stored.are_kept(&some)?, stored.texts("stream", &some)?);
+            let (are_kept, streams) = (stored.are_kept(&some)?, stored.texts(STREAM, &some)?);
             let is_wanted =
                 |at: &usize| are_kept[*at] && self.times.contains_key(or_empty(&streams, *at));
-            found.push(
-                (0..some.len())
-                    .filter(is_wanted)
-                    .map(|at| some[at])
-                    .collect(),
-            );
+            let wanted = (0..some.len()).filter(is_wanted);
+            found.push(wanted.map(|at| some[at]).collect());
         }
     }
 

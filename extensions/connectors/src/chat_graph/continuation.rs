@@ -6,6 +6,7 @@
 
 use hashbrown::{HashMap, HashSet};
 use tidegraph_core::{Monitor, Timestamp};
+use tidegraph_io::Result;
 use tidegraph_storage::Edge;
 
 use super::ChatGraphOptions;
@@ -17,7 +18,6 @@ use super::stored::StoredChat;
 use super::truncation::TruncationDetector;
 use crate::chat::Chat;
 use crate::chat::messages::{Messages, Position};
-use tidegraph_io::Result;
 
 /// The messages to process: the new ones, and the stored ones in their windows.
 #[derive(Default)]
@@ -52,13 +52,13 @@ impl MessageStatus {
 }
 
 impl Continuation {
-    /// `order` are the messages of `chat` that may get rows now. Unless the graph `can_replace_rows`,
+    /// `order` are the messages of `chat` that may get rows now. Unless the graph `can_replace`,
     /// a message that is stored gets a second loop only to keep its payment.
     pub fn new(
         stored: &StoredChat,
         chat: &Chat,
         order: &[Position],
-        (options, can_replace_rows): (ChatGraphOptions, bool),
+        (options, can_replace): (ChatGraphOptions, bool),
         monitor: &Monitor,
     ) -> Result<Self> {
         stored.check_resolution(order)?;
@@ -70,8 +70,8 @@ impl Continuation {
             matches: &matches,
             window: options.window,
         };
-        let (mut statuses, outdated) = statuses(&detector, can_replace_rows)?;
-        if can_replace_rows {
+        let (mut statuses, outdated) = statuses(&detector, can_replace)?;
+        if can_replace {
             refilter_later_messages(chat, order, &mut statuses, options);
         }
         let new = order
@@ -126,7 +126,7 @@ impl Continuation {
         for key in revised.union(&changes.keys).filter(|key| key.2 < now) {
             monitor.check()?;
             let edges = stored.edges(*key)?;
-            match revised.contains(key) || !can_replace_rows {
+            match revised.contains(key) || !can_replace {
                 true => diff.add_edges(*key, edges),
                 // They have no loop, or an outdated one. A new loop is followed by its own edges.
                 false => diff.outdated.extend(edges.iter().map(|edge| edge.row_id)),
@@ -163,15 +163,15 @@ fn refiltered_loops(
 /// The status of each message, and the loops that were read from half-written rows.
 fn statuses(
     detector: &TruncationDetector,
-    can_replace_rows: bool,
+    can_replace: bool,
 ) -> Result<(Vec<MessageStatus>, Vec<Edge>)> {
     let status =
         |found: &Option<StoredMatch>| found.map_or(MessageStatus::New, MessageStatus::Stored);
     let mut statuses = Vec::from_iter(detector.matches.iter().map(status));
     let mut replaced = detector.lost_payments()?;
-    for resume_point in detector.resume_points() {
-        let truncated = detector.truncated(&resume_point)?;
-        if let Some((index, edge)) = detector.stored_whole(&resume_point, truncated)? {
+    for point in detector.resume_points() {
+        let truncated = detector.truncated(&point)?;
+        if let Some((index, edge)) = detector.stored_whole(&point, truncated)? {
             statuses[index] = MessageStatus::Stored(StoredMatch {
                 edge,
                 paid: None,
@@ -180,8 +180,8 @@ fn statuses(
             continue;
         }
         let is_new = |(index, _): &(usize, Edge)| detector.matches[*index].is_none();
-        replaced.extend(truncated.filter(|it| can_replace_rows || is_new(it)));
-        if let Some(index) = resume_point.last.filter(|_| can_replace_rows)
+        replaced.extend(truncated.filter(|it| can_replace || is_new(it)));
+        if let Some(index) = point.last.filter(|_| can_replace)
             && let Some(StoredMatch {
                 edge,
                 is_in_same_stream: true,

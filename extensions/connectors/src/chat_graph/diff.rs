@@ -36,13 +36,13 @@ impl RowDiff {
     }
 
     /// The rows that the graph lacks for the message at `position`. `edges` are the edges to it, if
-    /// it is kept. An edge with another weight counts as lacking if the graph `can_replace_rows`.
+    /// it is kept. An edge with another weight counts as lacking if the graph `can_replace`.
     pub fn missing_rows(
         &mut self,
         chunks: &[Messages],
         position: Position,
         mut edges: Option<Vec<SimilarEdge>>,
-        can_replace_rows: bool,
+        can_replace: bool,
     ) -> MessageOutcome {
         if let Some(edges) = edges.as_mut().filter(|_| !self.edges.is_empty()) {
             let (messages, row) = position.locate_in(chunks);
@@ -55,7 +55,7 @@ impl RowDiff {
                 edges.retain(|edge| {
                     let is_same = |it: &StoredEdge| {
                         let has_weight = it.weight.is_none_or(|weight| weight == edge.cosine);
-                        *it.sender == *edge.sender && (has_weight || !can_replace_rows)
+                        *it.sender == *edge.sender && (has_weight || !can_replace)
                     };
                     let index = stored.iter().position(is_same);
                     index.map(|index| stored.remove(index)).is_none()

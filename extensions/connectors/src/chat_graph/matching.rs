@@ -8,12 +8,13 @@ use arrow::datatypes::DataType;
 use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 use tidegraph_core::{Monitor, TimeRange, Timestamp};
+use tidegraph_io::Result;
+use tidegraph_storage::chat::{PAID, STREAM, TEXT};
 use tidegraph_storage::{AdjacencyKey, Edge, Side};
 
 use super::stored::StoredChat;
 use crate::chat::cheermotes;
 use crate::chat::messages::{Messages, Position, or_empty};
-use tidegraph_io::Result;
 
 /// The messages that one task looks up, unless more have the time of the last.
 const LOOKUP_CHUNK_SIZE: usize = 4096;
@@ -73,11 +74,9 @@ fn find_among(
     if loops.is_empty() {
         return Ok(vec![None; positions.len()]);
     }
-    let (streams, texts) = (
-        stored.texts("stream", &loops)?,
-        stored.texts("text", &loops)?,
-    );
-    let paid = stored.column("paid", &loops, &DataType::Boolean)?;
+    let streams = stored.texts(STREAM, &loops)?;
+    let texts = stored.texts(TEXT, &loops)?;
+    let paid = stored.column(PAID, &loops, &DataType::Boolean)?;
     let mut unmatched = Unmatched::default();
     for (at, (edge, paid)) in loops.iter().zip(paid.as_boolean()).enumerate().rev() {
         let key = (edge.ts, graph.name(edge.src), or_empty(&texts, at));

@@ -21,6 +21,7 @@ use arrow::datatypes::SchemaRef;
 use half::f16;
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Span};
+use tidegraph_io::{Batches, Error, Result, RowReplacement, flatten_result, until_error};
 use tidegraph_storage::Snapshot;
 
 use self::builder::GraphBuilder;
@@ -30,8 +31,6 @@ use self::diff::RowDiff;
 use self::stored::StoredChat;
 use crate::chat::Chat;
 use crate::chat::messages::{Messages, Position, rows_per_batch};
-use tidegraph_io::until_error;
-use tidegraph_io::{Batches, Error, Result, RowReplacement};
 
 /// Turns texts into vectors.
 pub trait Embedder: Send + Sync {
@@ -195,10 +194,8 @@ impl ChatGraph {
             if start > 0 {
                 monitor.progress("building the chat graph", start as u64, Some(total as u64));
             }
-            match builder.block(start..total.min(start + step), &monitor) {
-                Ok(block) => block.batches(),
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            }
+            let block = builder.block(start..total.min(start + step), &monitor);
+            flatten_result(block.map(|block| block.batches()))
         });
         Box::new(until_error(blocks))
     }
@@ -225,11 +222,5 @@ fn ready_messages(chat: &Chat, hold: Option<Span>) -> &[Position] {
             &order[..order.partition_point(|position| newest.ts - position.ts >= hold)]
         }
         _ => order,
-    }
-}
-
-impl std::fmt::Debug for ChatGraph {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("ChatGraph").finish_non_exhaustive()
     }
 }

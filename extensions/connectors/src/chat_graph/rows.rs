@@ -9,18 +9,17 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use half::f16;
+use tidegraph_io::value::vector;
+use tidegraph_io::{Batches, Result};
+use tidegraph_storage::chat::{
+    AMOUNT, CHANNEL, CURRENCY, EMBEDDING, FILTERED, KIND, MESSAGE, PAID, SIMILAR, STREAM, TEXT,
+    WEIGHT,
+};
 use tidegraph_storage::{PropertyType, TIMESTAMP};
 
 use super::ChatGraph;
 use super::window::SimilarEdge;
 use crate::chat::messages::{Messages, Position, rows_per_batch};
-use tidegraph_io::value::vector;
-use tidegraph_io::{Batches, Result};
-
-/// The values of the column `kind`.
-pub(super) const MESSAGE: &str = "message";
-const FILTERED: &str = "filtered";
-pub(super) const SIMILAR: &str = "similar";
 
 pub(super) fn schema(width: usize) -> SchemaRef {
     let text = |name, is_nullable| Field::new(name, DataType::Utf8View, is_nullable);
@@ -29,15 +28,15 @@ pub(super) fn schema(width: usize) -> SchemaRef {
         text("src", false),
         text("dst", false),
         Field::new("ts", TIMESTAMP, false),
-        text("kind", false),
-        text("text", true),
-        Field::new("embedding", embedding, true),
-        Field::new("paid", DataType::Boolean, true),
-        Field::new("amount", DataType::Float64, true),
-        text("currency", true),
-        Field::new("weight", DataType::Float64, true),
-        text("stream", true),
-        text("channel", true),
+        text(KIND, false),
+        text(TEXT, true),
+        Field::new(EMBEDDING, embedding, true),
+        Field::new(PAID, DataType::Boolean, true),
+        Field::new(AMOUNT, DataType::Float64, true),
+        text(CURRENCY, true),
+        Field::new(WEIGHT, DataType::Float64, true),
+        text(STREAM, true),
+        text(CHANNEL, true),
     ]))
 }
 

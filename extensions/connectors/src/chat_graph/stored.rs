@@ -8,12 +8,14 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
 use half::f16;
 use tidegraph_core::TimeRange;
+use tidegraph_io::{Error, Result};
+use tidegraph_storage::chat::{
+    AMOUNT, CHANNEL, CURRENCY, EMBEDDING, KIND, MESSAGE, PAID, SIMILAR, STREAM, TEXT, WEIGHT,
+};
 use tidegraph_storage::{AdjacencyKey, Edge, PropertyType, Side, Snapshot};
 
 use super::changes::MessageKey;
-use super::rows::{MESSAGE, SIMILAR};
 use crate::chat::messages::{Messages, Position, or_empty, without_nulls};
-use tidegraph_io::{Error, Result};
 
 /// The number of edges at the start of a graph that are searched for a text with its embedding.
 const MAX_PROBED_EDGES: usize = 1000;
@@ -47,10 +49,10 @@ impl StoredChat {
                 ))
             })
         };
-        for name in ["kind", "text", "stream"] {
+        for name in [KIND, TEXT, STREAM] {
             index(name)?;
         }
-        let embedding = index("embedding")?;
+        let embedding = index(EMBEDDING)?;
         let (PropertyType::HalfVector(width) | PropertyType::Vector(width)) =
             properties[embedding].kind
         else {
@@ -100,7 +102,7 @@ impl StoredChat {
     }
 
     pub fn are_kept(&self, loops: &[Edge]) -> Result<Vec<bool>> {
-        let kinds = self.texts("kind", loops)?;
+        let kinds = self.texts(KIND, loops)?;
         Ok(kinds.iter().map(|kind| kind == Some(MESSAGE)).collect())
     }
 
@@ -114,8 +116,8 @@ impl StoredChat {
         if edges.is_empty() {
             return Ok(Vec::new());
         }
-        let (kinds, streams) = (self.texts("kind", &edges)?, self.texts("stream", &edges)?);
-        let weights = self.column("weight", &edges, &DataType::Float64)?;
+        let (kinds, streams) = (self.texts(KIND, &edges)?, self.texts(STREAM, &edges)?);
+        let weights = self.column(WEIGHT, &edges, &DataType::Float64)?;
         let weights = weights.as_primitive::<Float64Type>();
         let is_link = |at| or_empty(&kinds, at) == SIMILAR && or_empty(&streams, at) == stream;
         let edges = edges
@@ -148,19 +150,19 @@ impl StoredChat {
     /// The messages of these loops. What the graph has no column for is NULL.
     pub fn messages(&self, loops: &[Edge], with_embedding: bool) -> Result<Messages> {
         let halves = PropertyType::HalfVector(self.width as u32).data_type();
-        let vectors = with_embedding.then(|| self.column("embedding", loops, &halves));
+        let vectors = with_embedding.then(|| self.column(EMBEDDING, loops, &halves));
         let authors = loops.iter().map(|edge| self.graph.name(edge.src));
-        let paid = self.column("paid", loops, &DataType::Boolean)?;
-        let amount = self.column("amount", loops, &DataType::Float64)?;
+        let paid = self.column(PAID, loops, &DataType::Boolean)?;
+        let amount = self.column(AMOUNT, loops, &DataType::Float64)?;
         Ok(Messages {
             ts: Vec::from_iter(loops.iter().map(|edge| edge.ts.0)).into(),
             author: StringViewArray::from_iter_values(authors),
-            text: without_nulls(self.texts("text", loops)?),
+            text: without_nulls(self.texts(TEXT, loops)?),
             paid: paid.as_boolean().clone(),
             amount: amount.as_primitive().clone(),
-            currency: self.texts("currency", loops)?,
-            stream: self.texts("stream", loops)?,
-            channel: self.texts("channel", loops)?,
+            currency: self.texts(CURRENCY, loops)?,
+            stream: self.texts(STREAM, loops)?,
+            channel: self.texts(CHANNEL, loops)?,
             embedding: (vectors.transpose()?).map(|it| it.as_fixed_size_list().clone()),
             written_times: None,
         })

@@ -9,15 +9,16 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, StringViewArray};
 use hashbrown::{HashMap, HashSet};
 use tidegraph_core::{Span, TimeRange, Timestamp};
+use tidegraph_io::Result;
+use tidegraph_io::value::ParseErrors;
 use tidegraph_storage::Edge;
+use tidegraph_storage::chat::{CHANNEL, PAYMENT, STREAM};
 
 use super::matching::{StoredMatch, may_be_one_stream};
 use super::stored::StoredChat;
 use crate::chat::messages::{Messages, Position, or_empty};
 use crate::chat::origin::{Ending, Field, Origin};
 use crate::chat::{Chat, cheermotes};
-use tidegraph_io::Result;
-use tidegraph_io::value::ParseErrors;
 
 /// The most stored loops that are searched for the complete form of a log's last row.
 const MAX_LATER_LOOPS: usize = 1000;
@@ -35,7 +36,7 @@ pub(super) struct TruncationDetector<'a> {
 }
 
 /// Where the graph's copy of one input ends.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct ResumePoint {
     /// The index of the input's last stored message, and that of the message after it.
     pub last: Option<usize>,
@@ -47,34 +48,23 @@ impl TruncationDetector<'_> {
     pub fn resume_points(&self) -> Vec<ResumePoint> {
         let input = |index: usize| self.origin(index).input;
         let input_order = |index: usize| (self.order[index].chunk, self.order[index].row);
-        let inputs = self
-            .chat
-            .origins
-            .iter()
-            .map(|origin| origin.input + 1)
-            .max();
-        let mut resume_points =
-            Vec::from_iter((0..inputs.unwrap_or(0)).map(|_| ResumePoint::default()));
+        let inputs = self.chat.origins.iter().map(|origin| origin.input + 1);
+        let mut points = vec![ResumePoint::default(); inputs.max().unwrap_or(0)];
         let indices = || 0..self.order.len();
         for index in indices().filter(|index| self.matches[*index].is_some()) {
-            let last = &mut resume_points[input(index)].last;
-            *last = last
-                .iter()
-                .copied()
-                .chain([index])
-                .max_by_key(|it| input_order(*it));
-        }
-        for index in indices().filter(|index| self.matches[*index].is_none()) {
-            let ResumePoint { last, next } = &mut resume_points[input(index)];
+            let last = &mut points[input(index)].last;
             if last.map(input_order) < Some(input_order(index)) {
-                *next = next
-                    .iter()
-                    .copied()
-                    .chain([index])
-                    .min_by_key(|it| input_order(*it));
+                *last = Some(index);
             }
         }
-        resume_points
+        for index in indices().filter(|index| self.matches[*index].is_none()) {
+            let ResumePoint { last, next } = &mut points[input(index)];
+            let is_first = next.is_none_or(|next| input_order(index) < input_order(next));
+            if is_first && last.map(input_order) < Some(input_order(index)) {
+                *next = Some(index);
+            }
+        }
+        points
     }
 
     /// The paid messages that are stored with no payment, wherever they lie, and their loops.
@@ -94,9 +84,9 @@ impl TruncationDetector<'_> {
         Ok(lost.map(|(lost, _)| lost).collect())
     }
 
-    /// The message at `resume_point` of which the graph holds only the start, and the loop of that.
-    pub fn truncated(&self, resume_point: &ResumePoint) -> Result<Option<(usize, Edge)>> {
-        let last = resume_point
+    /// The message at `point` of which the graph holds only the start, and the loop of that.
+    pub fn truncated(&self, point: &ResumePoint) -> Result<Option<(usize, Edge)>> {
+        let last = point
             .last
             .and_then(|index| Some((index, self.matches[index]?.edge)));
         if let Some((index, edge)) = last
@@ -104,7 +94,7 @@ impl TruncationDetector<'_> {
         {
             return Ok(Some((index, edge)));
         }
-        let Some(index) = resume_point.next else {
+        let Some(index) = point.next else {
             return Ok(None);
         };
         let times = match (self.origin(index).ending, last) {
@@ -124,17 +114,17 @@ impl TruncationDetector<'_> {
         }
     }
 
-    /// The last row at `resume_point` and its loop, if that row is half written and the graph has it
+    /// The last row at `point` and its loop, if that row is half written and the graph has it
     /// whole, as when a log is read while it is copied anew. `truncated` is what the row would replace.
     pub fn stored_whole(
         &self,
-        resume_point: &ResumePoint,
+        point: &ResumePoint,
         truncated: Option<(usize, Edge)>,
     ) -> Result<Option<(usize, Edge)>> {
-        let Some(last) = resume_point.last else {
+        let Some(last) = point.last else {
             return Ok(None);
         };
-        let index = resume_point.next.unwrap_or(last);
+        let index = point.next.unwrap_or(last);
         let (origin, message) = (self.origin(index), self.message(index));
         let (Ending::Cell(field), true) = (origin.ending, origin.is_unterminated) else {
             return Ok(None);
@@ -194,18 +184,11 @@ impl TruncationDetector<'_> {
     /// What each start of the time of the message at `index` would be read as.
     fn truncated_times(&self, index: usize) -> Result<Vec<Timestamp>> {
         let (messages, row) = self.message(index);
-        let Some(written) = messages
-            .written_times
-            .as_ref()
-            .map(|times| times.value(row))
-        else {
+        let Some(written) = messages.written_times.as_ref().map(|it| it.value(row)) else {
             // A tool's log has whole microseconds.
             let micros = std::iter::successors(Some(messages.time(row).0), |it| Some(it / 10));
-            return Ok(micros
-                .skip(1)
-                .take_while(|it| *it > 0)
-                .map(Timestamp)
-                .collect());
+            let prefixes = micros.skip(1).take_while(|it| *it > 0);
+            return Ok(prefixes.map(Timestamp).collect());
         };
         let starts = written
             .char_indices()
@@ -227,10 +210,8 @@ impl TruncationDetector<'_> {
             _ => return Ok(None),
         };
         let is_stored = |field: &&Field| match field {
-            Payment => ["paid", "amount", "currency"]
-                .iter()
-                .all(|it| self.stored.has_column(it)),
-            Channel => self.stored.has_column("channel"),
+            Payment => PAYMENT.iter().all(|it| self.stored.has_column(it)),
+            Channel => self.stored.has_column(CHANNEL),
             _ => true,
         };
         let (stored, whole) = (self.stored.messages(loops, false)?, self.message(index));
@@ -246,7 +227,7 @@ impl TruncationDetector<'_> {
     fn is_alone(&self, edge: Edge) -> Result<bool> {
         let range = TimeRange::new(edge.ts - self.window, (edge.ts + self.window).next());
         let loops = Vec::from_iter([edge].into_iter().chain(self.stored.loops(range)));
-        let streams = self.stored.texts("stream", &loops)?;
+        let streams = self.stored.texts(STREAM, &loops)?;
         let is_in_stream = |at: &usize| or_empty(&streams, *at) == or_empty(&streams, 0);
         Ok((1..loops.len()).filter(is_in_stream).count() == 1)
     }

@@ -7,9 +7,6 @@ use arrow::array::{
 };
 use arrow::compute::filter;
 use tidegraph_core::Monitor;
-use tidegraph_storage::PropertyType;
-
-use super::mentions::Mentions;
 use tidegraph_io::bad_rows::{BadRowPolicy, OnError, RejectedRows};
 use tidegraph_io::file::{InputFiles, ReadOptions};
 use tidegraph_io::raw_batch::{RawBatch, RowFilter};
@@ -17,6 +14,9 @@ use tidegraph_io::value::property::PropertyConverter;
 use tidegraph_io::value::time::TimeParser;
 use tidegraph_io::value::{id, require, texts};
 use tidegraph_io::{Error, Result};
+use tidegraph_storage::PropertyType;
+
+use super::mentions::Mentions;
 
 /// The columns that are read. All but the first three are text, and may be absent or empty.
 const WANTED: [&str; 10] = [
@@ -148,17 +148,15 @@ impl DumpRows {
 
     /// At least the memory that the rows take. Columns of delimited text share their buffer.
     pub fn bytes(&self) -> usize {
-        let Self {
-            id,
-            author,
-            parent,
-            link,
-            subreddit,
-            title,
-            body,
-            ..
-        } = self;
-        let texts = [id, author, parent, link, subreddit, title, body];
+        let texts = [
+            &self.id,
+            &self.author,
+            &self.parent,
+            &self.link,
+            &self.subreddit,
+            &self.title,
+            &self.body,
+        ];
         let texts: usize = texts.map(Array::get_buffer_memory_size).iter().sum();
         texts + self.ts.get_buffer_memory_size() + self.score.get_buffer_memory_size()
     }
@@ -209,72 +207,42 @@ impl Dump {
         })
     }
 
-    pub fn first_pass(&self, on_error: OnError) -> Pass {
-        let task = format!("finding the authors of {}s", self.kind.name());
-        self.pass(Some(task), self.mentions.clone(), on_error)
-    }
-
-    pub fn second_pass(&self, on_error: OnError) -> Pass {
-        // The two dumps advance together, and one gauge does for both.
-        let task = (self.kind == Kind::Comment).then(|| "reading comments".to_owned());
-        self.pass(task, None, on_error)
-    }
-
-    fn pass(&self, task: Option<String>, mentions: Option<Mentions>, on_error: OnError) -> Pass {
-        let kind = self.kind;
-        let raw_batches = self
-            .files
-            .map(move |_, raw| DumpRows::of(raw, kind, mentions.as_ref()));
+    /// Reads the dump. Only the first pass looks for mentions.
+    pub fn pass(&self, is_first: bool, on_error: OnError, monitor: &Monitor) -> Pass {
+        // In the second pass the two dumps advance together, so one reports progress for both.
+        let task = match (is_first, self.kind) {
+            (true, Kind::Post) => Some("finding the authors of posts"),
+            (true, Kind::Comment) => Some("finding the authors of comments"),
+            (false, Kind::Post) => None,
+            (false, Kind::Comment) => Some("reading comments"),
+        };
+        let (kind, mentions) = (self.kind, self.mentions.clone().filter(|_| is_first));
+        let convert = move |_, raw| DumpRows::of(raw, kind, mentions.as_ref());
         Pass {
-            raw_batches: Box::new(raw_batches),
-            task,
-            bytes: self.files.bytes(),
+            batches: Box::new(self.files.map(task, monitor, convert)),
             bad_rows: BadRowPolicy::new(on_error),
-            kept: 0,
         }
     }
 }
-
-/// Rows, those left out beside them, and how many bytes have been read.
-type Reached = ((DumpRows, RejectedRows), u64);
 
 /// One reading of a dump.
 pub(super) struct Pass {
-    raw_batches: Box<dyn Iterator<Item = Result<Reached>> + Send>,
-    task: Option<String>,
-    bytes: u64,
-    bad_rows: BadRowPolicy,
-    kept: u64,
+    batches: Box<dyn Iterator<Item = Result<(DumpRows, RejectedRows)>> + Send>,
+    pub bad_rows: BadRowPolicy,
 }
 
 impl Pass {
-    pub fn next(&mut self, monitor: &Monitor) -> Result<Option<DumpRows>> {
-        monitor.check()?;
-        let Some(((rows, rejected), done)) = self.raw_batches.next().transpose()? else {
+    pub fn next(&mut self) -> Result<Option<DumpRows>> {
+        let Some((rows, rejected)) = self.batches.next().transpose()? else {
             return Ok(None);
         };
-        self.bad_rows.add(rejected)?;
-        self.kept += rows.ts.len() as u64;
-        if let Some(task) = &self.task {
-            monitor.progress(task, done, Some(self.bytes));
-        }
+        self.bad_rows.add(rows.ts.len(), rejected)?;
         Ok(Some(rows))
     }
 
-    /// A pass over `rows` that ends with this one's account of bad rows.
+    /// A pass over `rows` that keeps this one's count of bad rows.
     pub fn again(self, rows: Vec<DumpRows>) -> Self {
-        let raw_batches = rows
-            .into_iter()
-            .map(|rows| Ok(((rows, RejectedRows::default()), 0)));
-        Self {
-            raw_batches: Box::new(raw_batches),
-            task: None,
-            ..self
-        }
-    }
-
-    /// Reports the bad rows.
-    pub fn finish(self, monitor: &Monitor) -> Result<()> {
-        self.bad_rows.finish(self.kept, monitor)
+        let batches = Box::new(rows.into_iter().map(|rows| Ok((rows, Default::default()))));
+        Self { batches, ..self }
     }
 }

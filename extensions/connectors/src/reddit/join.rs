@@ -9,12 +9,11 @@ use arrow::array::{
 use arrow::compute::take;
 use arrow::datatypes::{SchemaRef, TimestampMicrosecondType};
 use tidegraph_core::Monitor;
+use tidegraph_io::value::text_at;
+use tidegraph_io::{Result, counted};
 
 use super::authors::{Author, Authors, is_named};
 use super::dump::{DumpRows, Kind};
-use tidegraph_io::Result;
-use tidegraph_io::counted;
-use tidegraph_io::value::text_at;
 
 /// Why a row is no edge.
 #[derive(Debug, Clone, Copy)]

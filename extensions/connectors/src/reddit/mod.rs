@@ -16,14 +16,13 @@ use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
+use tidegraph_io::bad_rows::OnError;
+use tidegraph_io::{Batches, Error, Result, flatten_result, until_error};
 use tidegraph_storage::TIMESTAMP;
 
 use self::dump::{Dump, Kind, Pass};
 use self::join::Join;
 use self::mentions::Mentions;
-use tidegraph_io::bad_rows::OnError;
-use tidegraph_io::until_error;
-use tidegraph_io::{Batches, Error, Result};
 
 /// The arguments of `reddit()`.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -104,20 +103,20 @@ impl Reddit {
     /// Reads the edges. If both dumps are in time order so are they, with posts first among ties.
     pub fn batches(&self, monitor: &Monitor) -> Batches {
         let (reddit, monitor) = (self.clone(), monitor.clone());
-        let edges = std::iter::once_with(move || match reddit.second_pass(monitor) {
-            Ok(mut merge) => {
-                Box::new(std::iter::from_fn(move || merge.next().transpose())) as Batches
-            }
-            Err(error) => Box::new(std::iter::once(Err(error))),
+        let edges = std::iter::once_with(move || {
+            let merge = reddit.second_pass(monitor);
+            flatten_result(
+                merge.map(|mut merge| std::iter::from_fn(move || merge.next().transpose())),
+            )
         });
         Box::new(until_error(edges.flatten()))
     }
 
     /// Teaches `join` a dump's authors, and gives the pass over its rows that is to follow.
     fn first_pass(&self, dump: &Dump, join: &mut Join, monitor: &Monitor) -> Result<Pass> {
-        let (mut pass, mut held) = (dump.first_pass(self.on_error), Vec::new());
+        let (mut pass, mut held) = (dump.pass(true, self.on_error, monitor), Vec::new());
         let (mut bytes, mut others) = (0, 0);
-        while let Some(rows) = pass.next(monitor)? {
+        while let Some(rows) = pass.next()? {
             let kept = join.learn(&rows);
             others += kept.false_count() as u64;
             if bytes <= self.max_held_bytes && kept.true_count() > 0 {
@@ -130,7 +129,7 @@ impl Reddit {
             }
         }
         if bytes > self.max_held_bytes {
-            return Ok(dump.second_pass(self.on_error));
+            return Ok(dump.pass(false, self.on_error, monitor));
         }
         join.pass_over(others);
         Ok(pass.again(held))
@@ -152,12 +151,6 @@ impl Reddit {
             join,
             monitor,
         })
-    }
-}
-
-impl std::fmt::Debug for Reddit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Reddit").finish_non_exhaustive()
     }
 }
 
@@ -185,11 +178,17 @@ impl Side {
 
 impl Merge {
     fn next(&mut self) -> Result<Option<RecordBatch>> {
+        self.monitor.check()?;
         let is_spent = |side: &Side| side.edges.num_rows() == 0;
         while let Some(spent) = self.sides.iter().position(is_spent) {
-            match self.sides[spent].pass.next(&self.monitor)? {
+            match self.sides[spent].pass.next()? {
                 Some(rows) => self.sides[spent].edges = self.join.edges(&rows)?,
-                None => self.sides.remove(spent).pass.finish(&self.monitor)?,
+                None => self
+                    .sides
+                    .remove(spent)
+                    .pass
+                    .bad_rows
+                    .finish(&self.monitor)?,
             }
         }
         match self.sides.as_mut_slice() {

@@ -11,16 +11,17 @@ use arrow::array::{
     TimestampMicrosecondArray,
 };
 use arrow::datatypes::SchemaRef;
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Exp1, Geometric};
 use serde::Deserialize;
 use tidegraph_core::{Options, Timestamp};
+use tidegraph_io::value::vector;
+use tidegraph_io::{Batches, Error, MAX_VECTOR_WIDTH, Result};
 use tidegraph_storage::PropertyType;
 
-use super::chance::Chance;
 use super::phrases::{Phrase, PhraseEmbeddings};
+use super::{SimRng, log_normal};
 use crate::chat::messages::{message_schema, rows_per_batch};
-use tidegraph_io::MAX_VECTOR_WIDTH;
-use tidegraph_io::value::vector;
-use tidegraph_io::{Batches, Error, Result};
 
 const MAX_MESSAGES: usize = 20_000_000;
 const RATES: std::ops::RangeInclusive<f64> = 0.1..=10_000.0;
@@ -169,11 +170,11 @@ struct Viewer {
 }
 
 impl Viewer {
-    fn new(number: usize, signal: Signal, chance: &mut Chance) -> Self {
+    fn new(number: usize, signal: Signal, rng: &mut SimRng) -> Self {
         let (activity, pay_probability) = match signal {
             Signal::Company => (1.0, 0.025),
-            Signal::All if chance.happens(0.1) => (chance.log_normal(0.3, 0.6), 0.08),
-            Signal::All => (chance.log_normal(0.15, 0.8), 0.004),
+            Signal::All if rng.random_bool(0.1) => (rng.sample(log_normal(0.3, 0.6)), 0.08),
+            Signal::All => (rng.sample(log_normal(0.15, 0.8)), 0.004),
         };
         let mut viewer = Self {
             number,
@@ -182,19 +183,20 @@ impl Viewer {
             unpaid: 0,
             last_wrote: f64::NEG_INFINITY,
         };
-        viewer.plan_payment(chance);
+        viewer.plan_payment(rng);
         viewer
     }
 
     /// The draw is geometric, so that the time since the last payment says nothing.
-    fn plan_payment(&mut self, chance: &mut Chance) {
-        self.unpaid = chance.exponential(-1.0 / (1.0 - self.pay_probability).ln()) as u32;
+    fn plan_payment(&mut self, rng: &mut SimRng) {
+        let unpaid = Geometric::new(self.pay_probability).expect("it is a probability");
+        self.unpaid = rng.sample(unpaid) as u32;
     }
 }
 
 struct Simulation {
     options: StreamOptions,
-    chance: Chance,
+    rng: SimRng,
     time: f64,
     viewers: Vec<Viewer>,
     /// How many viewers there have been.
@@ -205,15 +207,15 @@ struct Simulation {
 
 impl Simulation {
     fn new(options: StreamOptions) -> Self {
-        let (mut chance, arrivals) = (
-            Chance::new(options.seed),
+        let (mut rng, arrivals) = (
+            SimRng::seed_from_u64(options.seed),
             (options.rate * MEAN_GAP) as usize,
         );
-        let viewers = (0..arrivals).map(|number| Viewer::new(number, options.signal, &mut chance));
+        let viewers = (0..arrivals).map(|number| Viewer::new(number, options.signal, &mut rng));
         Self {
             options,
             viewers: viewers.collect(),
-            chance,
+            rng,
             time: 0.0,
             arrivals,
             visible: VecDeque::new(),
@@ -227,7 +229,7 @@ impl Simulation {
             time: self.time,
             author,
             phrase: self.phrase(author, unpaid),
-            amount: (unpaid == 0).then(|| AMOUNTS[self.chance.below(AMOUNTS.len())]),
+            amount: (unpaid == 0).then(|| AMOUNTS[self.rng.random_range(0..AMOUNTS.len())]),
         };
         if matches!(message.phrase, Phrase::Sentence(_)) {
             self.visible.push_back(message);
@@ -235,11 +237,11 @@ impl Simulation {
         let viewer = &mut self.viewers[index];
         viewer.last_wrote = self.time;
         match unpaid {
-            _ if self.chance.happens(LEAVE_PROBABILITY) => {
-                *viewer = Viewer::new(self.arrivals, self.options.signal, &mut self.chance);
+            _ if self.rng.random_bool(LEAVE_PROBABILITY) => {
+                *viewer = Viewer::new(self.arrivals, self.options.signal, &mut self.rng);
                 self.arrivals += 1;
             }
-            0 => viewer.plan_payment(&mut self.chance),
+            0 => viewer.plan_payment(&mut self.rng),
             _ => viewer.unpaid -= 1,
         }
         message
@@ -247,33 +249,33 @@ impl Simulation {
 
     /// Moves the clock to the next message, and gives its author's index among the viewers.
     fn next_writer(&mut self) -> usize {
-        self.time += self.chance.exponential(1.0 / self.options.rate);
+        self.time += self.rng.sample::<f64, _>(Exp1) / self.options.rate;
         loop {
-            let index = self.chance.below(self.viewers.len());
+            let index = self.rng.random_range(0..self.viewers.len());
             let viewer = &self.viewers[index];
             if self.options.signal == Signal::Company && self.time - viewer.last_wrote < MIN_GAP {
                 // Time advances, so that the loop ends even if every viewer has just written.
                 self.time += 0.01 / self.options.rate;
-            } else if self.chance.happens(viewer.activity) {
+            } else if self.rng.random_bool(viewer.activity.min(1.0)) {
                 return index;
             }
         }
     }
 
     fn phrase(&mut self, author: usize, unpaid: u32) -> Phrase {
-        let (chance, visible) = (&mut self.chance, &mut self.visible);
+        let (rng, visible) = (&mut self.rng, &mut self.visible);
         let gone = visible.partition_point(|message| message.time < self.time - VISIBLE_SECONDS);
         visible.drain(..gone);
-        let echoes = chance.happens(ECHO_PROBABILITIES[usize::from(unpaid > ECHO_LEAD)])
+        let echoes = rng.random_bool(ECHO_PROBABILITIES[usize::from(unpaid > ECHO_LEAD)])
             && !visible.is_empty();
-        let echoed = echoes.then(|| visible[chance.below(visible.len())]);
+        let echoed = echoes.then(|| visible[rng.random_range(0..visible.len())]);
         let phrase = match echoed.filter(|message| message.author != author) {
-            Some(message) => message.phrase.echoed(chance),
-            None => Phrase::sentence(chance),
+            Some(message) => message.phrase.echoed(rng),
+            None => Phrase::sentence(rng),
         };
         match self.options.signal {
-            Signal::All if unpaid == 0 && chance.happens(0.5) => phrase.with_thanks(chance),
-            Signal::All if unpaid > 0 && chance.happens(0.15) => Phrase::reaction(chance),
+            Signal::All if unpaid == 0 && rng.random_bool(0.5) => phrase.with_thanks(rng),
+            Signal::All if unpaid > 0 && rng.random_bool(0.15) => Phrase::reaction(rng),
             _ => phrase,
         }
     }

@@ -5,17 +5,21 @@
 //! the hour of the day and jumps after news, which also brings newcomers.
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, Schema};
+use rand::{RngExt, SeedableRng};
+use rand_distr::Exp1;
+use rand_distr::weighted::WeightedAliasIndex;
 use rayon::prelude::*;
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options, Timestamp};
+use tidegraph_io::{Error, Result};
 use tidegraph_storage::TIMESTAMP;
 
-use super::chance::Chance;
-use tidegraph_io::{Error, Result};
+use super::{SimRng, log_normal};
 
 const MAX_EDGES: usize = 20_000_000;
 
@@ -70,12 +74,12 @@ pub fn simulate_forum(mut options: Options, monitor: &Monitor) -> Result<RecordB
         let reason = format!("must be from 1 to {MAX_EDGES}");
         return Err(Error::option("edges", reason));
     }
-    let mut chance = Chance::new(seed);
-    let forum = Forum::new(edges.div_ceil(EDGES_PER_MEMBER).max(20), &mut chance);
+    let mut rng = SimRng::seed_from_u64(seed);
+    let forum = Forum::new(edges.div_ceil(EDGES_PER_MEMBER).max(20), &mut rng);
     let mut messages = Vec::new();
     while messages.len() < edges {
         monitor.check()?;
-        messages.extend(forum.thread(&mut chance));
+        messages.extend(forum.thread(&mut rng));
     }
     // A thread lists each message after the one that it answers, so no answer is left dangling.
     messages.truncate(edges);
@@ -83,46 +87,47 @@ pub fn simulate_forum(mut options: Options, monitor: &Monitor) -> Result<RecordB
     Ok(table(&messages, forum.members.len()))
 }
 
-impl Chance {
-    /// Rejection sampling: repeats `propose` until a time is accepted by the daily cycle of
-    /// activity.
-    fn active_time(&mut self, propose: impl Fn(&mut Self) -> f64) -> f64 {
-        loop {
-            let time = propose(self);
-            if self.happens(0.6 + 0.4 * (TAU * (time - PEAK_TIME) / DAY).cos()) {
-                return time;
-            }
+/// Rejection sampling: repeats `propose` until a time is accepted by the daily cycle of activity.
+fn active_time(rng: &mut SimRng, propose: impl Fn(&mut SimRng) -> f64) -> f64 {
+    loop {
+        let time = propose(rng);
+        if rng.random::<f64>() < 0.6 + 0.4 * (TAU * (time - PEAK_TIME) / DAY).cos() {
+            return time;
         }
     }
+}
+
+fn weighted(weights: impl Iterator<Item = f64>) -> WeightedAliasIndex<f64> {
+    WeightedAliasIndex::new(weights.collect()).expect("the weights are positive")
 }
 
 /// The times of the news events, and their weights.
 struct News {
     times: Vec<f64>,
-    totals: Vec<f64>,
+    weights: WeightedAliasIndex<f64>,
 }
 
 impl News {
-    fn new(chance: &mut Chance) -> Self {
+    fn new(rng: &mut SimRng) -> Self {
         let periods = 0..(DURATION / NEWS_PERIOD) as u32;
-        let times = periods.map(|period| (f64::from(period) + chance.unit()) * NEWS_PERIOD);
+        let times = periods.map(|period| (f64::from(period) + rng.random::<f64>()) * NEWS_PERIOD);
         let times = Vec::from_iter(times);
-        let totals = running_totals(times.iter().map(|_| chance.log_normal(1.0, 0.7)));
-        Self { times, totals }
+        let weights = weighted(times.iter().map(|_| rng.sample(log_normal(1.0, 0.7))));
+        Self { times, weights }
     }
 
     /// The time of a visit to the forum, which may be after the end.
-    fn visit(&self, chance: &mut Chance) -> f64 {
-        chance.active_time(|chance| match chance.happens(NEWS_SHARE) {
-            true => self.times[chance.weighted(&self.totals)] + chance.exponential(1.5 * DAY),
-            false => chance.unit() * DURATION,
+    fn visit(&self, rng: &mut SimRng) -> f64 {
+        active_time(rng, |rng| match rng.random_bool(NEWS_SHARE) {
+            true => self.times[rng.sample(&self.weights)] + 1.5 * DAY * rng.sample::<f64, _>(Exp1),
+            false => rng.random_range(0.0..DURATION),
         })
     }
 }
 
 struct Member {
-    joins: f64,
-    leaves: f64,
+    /// From joining to leaving.
+    stay: Range<f64>,
     /// How much they write while they stay. Regulars stay longer and draw more comments too.
     activity: f64,
 }
@@ -137,95 +142,93 @@ struct ForumMessage {
 
 struct Forum {
     news: News,
-    /// In order of joining. The first never leaves.
+    /// The first is there from start to end.
     members: Vec<Member>,
-    activity_totals: Vec<f64>,
+    by_activity: WeightedAliasIndex<f64>,
 }
 
 impl Forum {
-    fn new(size: usize, chance: &mut Chance) -> Self {
-        let news = News::new(chance);
+    fn new(size: usize, rng: &mut SimRng) -> Self {
+        let news = News::new(rng);
         let mut members = Vec::from_iter((0..size).map(|number| {
             let is_founder = (number as f64) < FOUNDER_SHARE * size as f64;
-            let joins = if is_founder { 0.0 } else { news.visit(chance) };
-            let activity = chance.log_normal(1.0, 1.2);
-            let leaves = joins + chance.log_normal(12.0 * DAY * activity.sqrt(), 1.2);
-            Member {
-                joins,
-                leaves,
-                activity,
-            }
+            let joins = if is_founder { 0.0 } else { news.visit(rng) };
+            let activity = rng.sample(log_normal(1.0, 1.2));
+            let leaves = joins + rng.sample(log_normal(12.0 * DAY * activity.sqrt(), 1.2));
+            let stay = joins..leaves;
+            Member { stay, activity }
         }));
-        members[0].leaves = f64::INFINITY;
-        members.sort_by(|left, right| left.joins.total_cmp(&right.joins));
-        let activity_totals = running_totals(members.iter().map(|member| member.activity));
+        members[0].stay.end = f64::INFINITY;
+
+        let by_activity = weighted(members.iter().map(|member| member.activity));
         Self {
             news,
             members,
-            activity_totals,
+            by_activity,
         }
     }
 
     /// One of the members at `time`, in proportion to their activity.
-    fn writer(&self, time: f64, chance: &mut Chance) -> usize {
-        let joined = self.members.partition_point(|member| member.joins <= time);
+    fn writer(&self, time: f64, rng: &mut SimRng) -> usize {
         loop {
-            let member = chance.weighted(&self.activity_totals[..joined]);
-            if time < self.members[member].leaves {
+            let member = rng.sample(&self.by_activity);
+            if self.members[member].stay.contains(&time) {
                 return member;
             }
         }
     }
 
     /// A post and its comments, as far as they come before the end.
-    fn thread(&self, chance: &mut Chance) -> Vec<ForumMessage> {
-        let time = self.news.visit(chance);
+    fn thread(&self, rng: &mut SimRng) -> Vec<ForumMessage> {
+        let time = self.news.visit(rng);
         if time >= DURATION {
             return Vec::new();
         }
-        let author = self.writer(time, chance);
+        let author = self.writer(time, rng);
         let mut thread = vec![ForumMessage {
             author,
             receiver: author,
             time,
         }];
-        let comments = chance.log_normal(2.0 * self.members[author].activity.powf(0.3), 1.3);
+        let comments = rng.sample(log_normal(
+            2.0 * self.members[author].activity.powf(0.3),
+            1.3,
+        ));
         for _ in 0..MAX_COMMENTS.min(comments as usize) {
-            let parent = match chance.happens(TOP_LEVEL_SHARE) {
+            let parent = match rng.random_bool(TOP_LEVEL_SHARE) {
                 true => thread[0],
-                false => thread[(chance.unit() * thread.len() as f64) as usize],
+                false => thread[rng.random_range(0..thread.len())],
             };
-            let time = chance.active_time(|chance| parent.time + chance.log_normal(HOUR, 1.5));
+            let time = active_time(rng, |rng| parent.time + rng.sample(log_normal(HOUR, 1.5)));
+            // Long after the end hardly a member is left, and finding one would take a draw for each.
+            if time >= DURATION {
+                continue;
+            }
             let mut message = ForumMessage {
-                author: self.writer(time, chance),
+                author: self.writer(time, rng),
                 receiver: parent.author,
                 time,
             };
             while message.time < DURATION {
                 thread.push(message);
-                if message.author == message.receiver || !chance.happens(REPLY_PROBABILITY) {
+                if message.author == message.receiver || !rng.random_bool(REPLY_PROBABILITY) {
                     break;
                 }
-                message = reply(message, chance);
+                message = reply(message, rng);
             }
         }
         thread
     }
 }
 
-fn reply(to: ForumMessage, chance: &mut Chance) -> ForumMessage {
+fn reply(to: ForumMessage, rng: &mut SimRng) -> ForumMessage {
     ForumMessage {
         author: to.receiver,
         receiver: to.author,
-        time: chance.active_time(|chance| to.time + chance.log_normal(20.0 * MINUTE, 1.5)),
+        time: active_time(rng, |rng| {
+            to.time + rng.sample(log_normal(20.0 * MINUTE, 1.5))
+        }),
     }
-}
-
-fn running_totals(weights: impl Iterator<Item = f64>) -> Vec<f64> {
-    Vec::from_iter(weights.scan(0.0, |total, weight| {
-        *total += weight;
-        Some(*total)
-    }))
 }
 
 fn table(messages: &[ForumMessage], members: usize) -> RecordBatch {

@@ -1,6 +1,8 @@
 //! What simulated viewers say, as text and as vectors that stand in for a sentence encoder's.
 
-use super::chance::Chance;
+use rand::{RngExt, SeedableRng};
+
+use super::SimRng;
 
 /// A sentence takes one part from each list. The last list is of small changes of tone.
 #[rustfmt::skip]
@@ -35,23 +37,23 @@ pub(super) enum Phrase {
 }
 
 impl Phrase {
-    pub fn sentence(chance: &mut Chance) -> Self {
-        let mut parts = PARTS.map(|list| chance.below(list.len()));
+    pub fn sentence(rng: &mut SimRng) -> Self {
+        let mut parts = PARTS.map(|list| rng.random_range(0..list.len()));
         parts[THANKS] = 0;
         Self::Sentence(parts)
     }
 
-    pub fn reaction(chance: &mut Chance) -> Self {
-        Self::Reaction(chance.below(REACTIONS.len()))
+    pub fn reaction(rng: &mut SimRng) -> Self {
+        Self::Reaction(rng.random_range(0..REACTIONS.len()))
     }
 
     /// The same words in any tone.
-    pub fn echoed(self, chance: &mut Chance) -> Self {
-        self.with(TONE, chance.below(PARTS[TONE].len()))
+    pub fn echoed(self, rng: &mut SimRng) -> Self {
+        self.with(TONE, rng.random_range(0..PARTS[TONE].len()))
     }
 
-    pub fn with_thanks(self, chance: &mut Chance) -> Self {
-        self.with(THANKS, 1 + chance.below(PARTS[THANKS].len() - 1))
+    pub fn with_thanks(self, rng: &mut SimRng) -> Self {
+        self.with(THANKS, 1 + rng.random_range(0..PARTS[THANKS].len() - 1))
     }
 
     fn with(mut self, list: usize, part: usize) -> Self {
@@ -82,10 +84,10 @@ pub(super) struct PhraseEmbeddings {
 
 impl PhraseEmbeddings {
     pub fn new(width: usize) -> Self {
-        let mut chance = Chance::new(0);
+        let mut rng = SimRng::seed_from_u64(0);
         let mut directions = |texts: &[&str]| {
             let direction = |text: &&str| {
-                let item = |_| (chance.unit() - 0.5) as f32 * f32::from(!text.is_empty());
+                let item = |_| (rng.random::<f64>() - 0.5) as f32 * f32::from(!text.is_empty());
                 Vec::from_iter((0..width).map(item))
             };
             Vec::from_iter(texts.iter().map(direction))

@@ -167,10 +167,8 @@ type Day = Option<(i64, [u8; 26])>;
 
 /// ISO 8601 as Arrow shows it, several times as fast.
 fn write_time(out: &mut Vec<u8>, micros: i64, day: &mut Day) -> std::io::Result<()> {
-    let (number, within) = (
-        micros.div_euclid(Span::DAY.0),
-        micros.rem_euclid(Span::DAY.0),
-    );
+    let number = micros.div_euclid(Span::DAY.0);
+    let within = micros.rem_euclid(Span::DAY.0);
     let midnight = match day {
         Some((last, midnight)) if *last == number => midnight,
         _ => {
@@ -182,51 +180,40 @@ fn write_time(out: &mut Vec<u8>, micros: i64, day: &mut Day) -> std::io::Result<
                 return write!(out, "{time:?}");
             };
             let mut midnight = *b"0000-00-00T00:00:00.000000";
-            let date = [
-                (0, year / 100),
-                (2, year % 100),
-                (5, time.month()),
-                (8, time.day()),
-            ];
-            add_digits(&mut midnight, date);
+            set_digits(&mut midnight[..4], year);
+            set_digits(&mut midnight[5..7], time.month());
+            set_digits(&mut midnight[8..10], time.day());
             &mut day.insert((number, midnight)).1
         }
     };
     let start = out.len();
     out.extend_from_slice(midnight);
-    let text = out.last_chunk_mut().expect("it has just been added");
-    let (seconds, fraction) = (
-        (within / Span::SECOND.0) as u32,
-        (within % Span::SECOND.0) as u32,
-    );
-    add_digits(
-        text,
-        [
-            (11, seconds / 3600),
-            (14, seconds / 60 % 60),
-            (17, seconds % 60),
-        ],
-    );
+    let text: &mut [u8; 26] = out.last_chunk_mut().expect("it has just been added");
+    let seconds = (within / Span::SECOND.0) as u32;
+    set_digits(&mut text[11..13], seconds / 3600);
+    set_digits(&mut text[14..16], seconds / 60 % 60);
+    set_digits(&mut text[17..19], seconds % 60);
+    let fraction = (within % Span::SECOND.0) as u32;
     if fraction == 0 {
         out.truncate(start + 19);
         return Ok(());
     }
-    add_digits(
-        text,
-        [
-            (20, fraction / 10_000),
-            (22, fraction / 100 % 100),
-            (24, fraction % 100),
-        ],
+    set_digits(&mut text[20..], fraction);
+    out.truncate(
+        start
+            + if fraction.is_multiple_of(1000) {
+                23
+            } else {
+                26
+            },
     );
-    out.truncate(start + if fraction % 1000 == 0 { 23 } else { 26 });
     Ok(())
 }
 
-/// Writes two-digit numbers at the given offsets.
+/// Writes `number` over the zeros of `digits`.
 #[inline(always)]
-fn add_digits<const N: usize>(text: &mut [u8; 26], pairs: [(usize, u32); N]) {
-    for (at, pair) in pairs {
-        (text[at], text[at + 1]) = (b'0' + (pair / 10) as u8, b'0' + (pair % 10) as u8);
+fn set_digits(digits: &mut [u8], mut number: u32) {
+    for digit in digits.iter_mut().rev() {
+        (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
     }
 }

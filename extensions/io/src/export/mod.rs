@@ -18,8 +18,7 @@ use self::csv::CsvWriter;
 pub use self::csv::write_csv;
 pub use self::json::write_json_lines;
 use crate::format::{self, Compression, Delimiter, FileOptions, Format};
-use crate::until_error;
-use crate::{Batches, Error, Result, par_map_ordered};
+use crate::{Batches, Error, Result, par_map_ordered, until_error};
 
 /// About how many cells are formatted and compressed as one.
 const CELLS_PER_CHUNK: usize = 1 << 16;
@@ -81,7 +80,7 @@ fn dialect(format: Format, options: &FileOptions) -> Result<Option<CsvWriter>> {
     Ok(Some(CsvWriter {
         delimiter: options.delimiter.unwrap_or(usual),
         marks_text: true,
-        escapes_formulas: options.escape_formulas,
+        escapes_formulas: options.escape_formulas != Some(false),
     }))
 }
 

@@ -14,8 +14,7 @@ use tidegraph_core::Monitor;
 use super::atomic_file::{AtomicFile, compress};
 use super::rechunk;
 use crate::format::Compression;
-use crate::until_error;
-use crate::{Batches, Error, Result, par_map_ordered};
+use crate::{Batches, Error, Result, par_map_ordered, until_error};
 
 /// About how many cells make a row group. Each group is encoded on one thread.
 const CELLS_PER_ROW_GROUP: usize = 1 << 19;

@@ -18,6 +18,7 @@ const HEAD_LINES: usize = 100;
 /// The most lines that look like comments among them. In a graph of hashtags, every line does.
 const HEAD_COMMENTS: usize = 2000;
 
+#[derive(Default)]
 pub(super) struct TextChunk {
     pub text: Vec<u8>,
     /// The number of its first line.
@@ -117,7 +118,7 @@ impl TextChunks {
                 return Ok((text, true));
             }
             if text.len() > MAX_ROW_BYTES {
-                let location = RowLocation::line(Some(self.path.clone()), self.line);
+                let location = RowLocation::line(&self.path, self.line);
                 return Err(Error::BadRow(format!(
                     "{location}: the row is longer than {} MiB, or opens a quote that never closes",
                     MAX_ROW_BYTES >> 20

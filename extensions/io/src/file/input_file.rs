@@ -9,9 +9,7 @@ use memchr::memrchr2;
 use super::byte_source::ByteSource;
 use super::chunks::{self, TextChunk, TextChunks};
 use super::csv::CsvDialect;
-use super::jodie::Jodie;
-use super::{ReadOptions, csv, json, parquet};
-use crate::bad_rows::RejectedRows;
+use super::{ReadOptions, csv, jodie, json, parquet};
 use crate::edge_columns::{ColumnOptions, EdgeColumns};
 use crate::format::{self, Delimiter, Format};
 use crate::raw_batch::{RawBatch, RawColumn, column_names};
@@ -29,7 +27,6 @@ pub struct InputFile {
 
 enum FileKind {
     Delimited(CsvDialect),
-    Jodie(Jodie),
     Json,
     Parquet(SchemaRef),
 }
@@ -45,26 +42,26 @@ pub(super) enum Unparsed {
 pub(super) type UnparsedChunks = Box<dyn Iterator<Item = Result<(Unparsed, u64)>> + Send>;
 
 impl InputFile {
-    pub(super) fn open(path: &Path, read_options: &ReadOptions) -> Result<Option<Self>> {
+    pub(super) fn open(path: &Path, options: &ReadOptions) -> Result<Option<Self>> {
         let mut stream = ByteSource::new(path)?;
-        let format = read_options.file.format.or(format::by_name(path).0);
+        let format = options.file.format.or(format::by_name(path).0);
         let (kind, names) = if format == Some(Format::Parquet) || stream.is_parquet()? {
             stream = stream.decompressed()?;
             let schema = parquet::schema(&stream)?;
             (FileKind::Parquet(schema.clone()), column_names(&schema))
         } else {
-            stream.may_grow = read_options.may_grow;
-            match text_kind(&mut stream, format, read_options)? {
+            stream.may_grow = options.may_grow;
+            match text_kind(&mut stream, format, options)? {
                 Some(found) => found,
                 None => return Ok(None),
             }
         };
-        if read_options.columns.is_some() && !matches!(kind, FileKind::Delimited(_)) {
+        if options.columns.is_some() && !matches!(&kind, FileKind::Delimited(it) if !it.is_jodie) {
             let reason = format!("{} names its own columns", path.display());
             return Err(Error::option("columns", reason));
         }
         check_distinct(&names).map_err(|reason| Error::in_file(path, reason))?;
-        let wanted = read_options.wanted;
+        let wanted = options.wanted;
         Ok(Some(Self {
             stream,
             kind,
@@ -91,7 +88,7 @@ impl InputFile {
     pub fn index_column(&self) -> Option<&str> {
         match &self.kind {
             FileKind::Delimited(dialect) => dialect.has_index.then(|| self.names[0].as_str()),
-            FileKind::Jodie(_) | FileKind::Json => None,
+            FileKind::Json => None,
             FileKind::Parquet(schema) => parquet::index_column(schema),
         }
     }
@@ -123,11 +120,8 @@ impl InputFile {
         let FileKind::Delimited(dialect) = &self.kind else {
             return None;
         };
-        Some(format!(
-            "{}: {}",
-            self.path().display(),
-            dialect.warning.as_ref()?
-        ))
+        let warning = dialect.warning.as_ref()?;
+        Some(format!("{}: {warning}", self.path().display()))
     }
 
     /// Whether the file states the types of its columns.
@@ -153,30 +147,39 @@ impl InputFile {
 
     /// A batch with no rows, and the columns that the start of the file shows.
     pub fn empty_batch(&self) -> RawBatch {
+        let path = &self.stream.path;
         match &self.kind {
             FileKind::Parquet(schema) => {
-                return RawBatch::of_batch(&RecordBatch::new_empty(schema.clone()), None, 0);
+                RawBatch::of_batch(&RecordBatch::new_empty(schema.clone()), None, 0)
             }
-            FileKind::Jodie(jodie) => return jodie.parse(&[], 0, &self.stream.path),
-            FileKind::Delimited(_) | FileKind::Json => {}
+            FileKind::Delimited(dialect) => self.parse_csv(TextChunk::default(), dialect),
+            FileKind::Json => {
+                let column = |name: &String| RawColumn {
+                    name: name.clone(),
+                    values: new_empty_array(&DataType::Utf8View),
+                    type_source: TypeSource::Text,
+                };
+                RawBatch::of_lines(
+                    self.names.iter().map(column),
+                    path,
+                    Vec::new(),
+                    Default::default(),
+                )
+            }
         }
-        let column = |name: &String| RawColumn {
-            name: name.clone(),
-            values: new_empty_array(&DataType::Utf8View),
-            type_source: TypeSource::Text,
-        };
-        RawBatch::of_lines(
-            self.names.iter().map(column),
-            &self.stream.path,
-            Vec::new(),
-            RejectedRows::default(),
-        )
+    }
+
+    fn parse_csv(&self, chunk: TextChunk, dialect: &CsvDialect) -> RawBatch {
+        let mut raw = csv::parse(chunk, dialect, &self.names, &self.stream.path);
+        if dialect.is_jodie {
+            jodie::gather_features(&mut raw);
+        }
+        raw
     }
 
     pub(super) fn chunks(&self) -> Result<UnparsedChunks> {
         let chunks = match &self.kind {
             FileKind::Parquet(_) => return parquet::batches(&self.stream),
-            FileKind::Jodie(jodie) => TextChunks::new(&self.stream, None, jodie.start, jodie.line)?,
             FileKind::Json => TextChunks::new(&self.stream, None, 0, 1)?,
             FileKind::Delimited(dialect) => TextChunks::new(
                 &self.stream,
@@ -199,8 +202,7 @@ impl InputFile {
         };
         let is_unterminated = chunk.is_unterminated;
         let mut raw = match &self.kind {
-            FileKind::Delimited(dialect) => csv::parse(chunk, dialect, &self.names, path),
-            FileKind::Jodie(jodie) => jodie.parse(&chunk.text, chunk.line, path),
+            FileKind::Delimited(dialect) => self.parse_csv(chunk, dialect),
             _ => json::parse(&chunk.text, chunk.line, self.wanted, &self.stream)?,
         };
         raw.is_unterminated = is_unterminated;
@@ -212,7 +214,7 @@ impl InputFile {
 fn text_kind(
     stream: &mut ByteSource,
     format: Option<Format>,
-    read_options: &ReadOptions,
+    options: &ReadOptions,
 ) -> Result<Option<(FileKind, Vec<String>)>> {
     let mut head = chunks::head(stream)?;
     let is_json = format == Some(Format::Jsonl) || format.is_none() && json::starts(&head);
@@ -227,22 +229,19 @@ fn text_kind(
         return Ok(Some((FileKind::Json, json::names(&head, stream)?)));
     }
     // A line that may be half written tells neither the columns nor the delimiter.
-    if stream.may_grow && read_options.file.header == Some(true) {
+    if stream.may_grow && options.file.header == Some(true) {
         let Some(end) = memrchr2(b'\n', b'\r', &head) else {
             return Ok(None);
         };
         head.truncate(end + 1);
     }
     let found = match format {
-        Some(Format::Jodie) => Jodie::find(&head, read_options.file.delimiter)
-            .map(|(jodie, names)| (FileKind::Jodie(jodie), names)),
-        _ => Jodie::check_absent(&head)
-            .and_then(|()| CsvDialect::find(&head, format, read_options))
-            .map(|(dialect, names)| (FileKind::Delimited(dialect), names)),
+        Some(Format::Jodie) => jodie::find(&head, options),
+        _ => jodie::check_absent(&head, options)
+            .and_then(|()| CsvDialect::find(&head, format, options)),
     };
-    found
-        .map(Some)
-        .map_err(|reason| Error::in_file(&stream.path, reason))
+    let (dialect, names) = found.map_err(|reason| Error::in_file(&stream.path, reason))?;
+    Ok(Some((FileKind::Delimited(dialect), names)))
 }
 
 /// Fails if two columns would be one to SQL.

@@ -14,11 +14,10 @@ use std::sync::Arc;
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
 
-use self::input_file::UnparsedChunks;
 pub use self::input_file::{InputFile, check_distinct};
 use crate::format::FileOptions;
 use crate::raw_batch::{RawBatch, column_name};
-use crate::{Error, Result, par_map_ordered, until_error};
+use crate::{Error, Result, flatten_result, par_map_ordered, until_error};
 
 /// The options for delimited files.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -69,13 +68,13 @@ pub struct InputFiles {
 
 impl InputFiles {
     /// Finds the files of a path or a glob, and reads the start of each.
-    pub fn open(pattern: &str, read_options: &ReadOptions) -> Result<Self> {
+    pub fn open(pattern: &str, options: &ReadOptions) -> Result<Self> {
         let paths = paths(pattern)?;
-        let sources = paths.iter().map(|path| InputFile::open(path, read_options));
+        let sources = paths.iter().map(|path| InputFile::open(path, options));
         let sources: Arc<[_]> = sources
             .filter_map(Result::transpose)
             .collect::<Result<_>>()?;
-        match sources.is_empty() && !read_options.may_grow {
+        match sources.is_empty() && !options.may_grow {
             true => Err(Error::in_file(&paths[0], "the file is empty")),
             false => Ok(Self { sources }),
         }
@@ -88,32 +87,35 @@ impl InputFiles {
         }
     }
 
-    /// The size of all the files.
-    pub fn bytes(&self) -> u64 {
-        self.sources.iter().map(|source| source.bytes()).sum()
-    }
-
-    /// Applies `work` in parallel to every batch and the index of its file. Each result comes with
-    /// the number of bytes read so far.
+    /// Applies `work` in parallel to every batch and the index of its file. Progress is reported as
+    /// `task`, if there is one.
     pub fn map<U: Send + 'static, F>(
         &self,
+        task: Option<&'static str>,
+        monitor: &Monitor,
         work: F,
-    ) -> impl Iterator<Item = Result<(U, u64)>> + Send + use<U, F>
+    ) -> impl Iterator<Item = Result<U>> + Send + use<U, F>
     where
         F: Fn(usize, RawBatch) -> Result<U> + Send + Sync + 'static,
     {
         let (sources, mut before) = (self.sources.clone(), 0);
-        let chunks = (0..sources.len()).flat_map(move |number| {
-            let (source, offset) = (&sources[number], before);
-            before += source.bytes();
-            let failed = |error| Box::new(std::iter::once(Err(error))) as UnparsedChunks;
-            let chunks = source.chunks().unwrap_or_else(failed);
-            chunks.map(move |rows| rows.map(|(rows, done)| (number, rows, offset + done)))
+        let chunks = (0..sources.len()).flat_map(move |index| {
+            let offset = before;
+            before += sources[index].bytes();
+            let chunks = flatten_result(sources[index].chunks());
+            chunks.map(move |rows| rows.map(|(rows, done)| (index, rows, offset + done)))
         });
-        let sources = self.sources.clone();
-        par_map_ordered(until_error(chunks), move |chunk| {
-            let (number, rows, done) = chunk?;
-            Ok((work(number, sources[number].parse(rows)?)?, done))
+        let (sources, monitor) = (self.sources.clone(), monitor.clone());
+        let total = sources.iter().map(InputFile::bytes).sum();
+        let results = par_map_ordered(until_error(chunks), move |chunk| -> Result<_> {
+            let (index, rows, done) = chunk?;
+            Ok((work(index, sources[index].parse(rows)?)?, done))
+        });
+        results.map(move |result| {
+            monitor.check()?;
+            let (result, done) = result?;
+            task.inspect(|task| monitor.progress(task, done, Some(total)));
+            Ok(result)
         })
     }
 }

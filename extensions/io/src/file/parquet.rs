@@ -36,10 +36,8 @@ pub(super) fn batches(stream: &ByteSource) -> Result<UnparsedChunks> {
         let batch = batch.map_err(|reason| unreadable(&path, reason))?;
         let before = done;
         done += batch.num_rows() as u64;
-        Ok((
-            Unparsed::Batch(batch, before),
-            (done as f64 * bytes_per_row) as u64,
-        ))
+        let bytes = (done as f64 * bytes_per_row) as u64;
+        Ok((Unparsed::Batch(batch, before), bytes))
     })))
 }
 
@@ -50,8 +48,6 @@ fn open(stream: &ByteSource) -> Result<ParquetRecordBatchReaderBuilder<File>> {
 }
 
 fn unreadable(path: &Path, cause: impl Display) -> Error {
-    Error::in_file(
-        path,
-        format!("the file is not Parquet, or is damaged ({cause})"),
-    )
+    let reason = format!("the file is not Parquet, or is damaged ({cause})");
+    Error::in_file(path, reason)
 }

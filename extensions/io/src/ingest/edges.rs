@@ -94,14 +94,14 @@ impl EdgeConverter {
         {
             return Ok(Converted::UnknownColumn(name.clone()));
         }
-        let mut row_filter = RowFilter::new(raw);
-        let mut columns = self.endpoints_and_times(&mut row_filter, &mapping.roles)?;
+        let mut filter = RowFilter::new(raw);
+        let mut columns = self.endpoints_and_times(&mut filter, &mapping.roles)?;
         for property in &self.properties {
-            columns.push(row_filter.convert(&property.name, |values, errors| {
+            columns.push(filter.convert(&property.name, |values, errors| {
                 property.column(values, &self.property_time_parser, errors)
             })?);
         }
-        let (mut columns, rejected) = row_filter.finish(columns)?;
+        let (mut columns, rejected) = filter.finish(columns)?;
         let properties = columns.split_off(3);
         let times = columns[2].as_primitive::<TimestampMicrosecondType>();
         let edges = EdgeBatch {
@@ -115,20 +115,19 @@ impl EdgeConverter {
 
     /// `raw` with NULL in the rows whose endpoints or time are invalid.
     pub fn drop_invalid_rows(&self, raw: RawBatch, mapping: &ColumnMapping) -> Result<RawBatch> {
-        let mut row_filter = RowFilter::new(raw);
-        self.endpoints_and_times(&mut row_filter, &mapping.roles)?;
-        row_filter.without_bad_values()
+        let mut filter = RowFilter::new(raw);
+        self.endpoints_and_times(&mut filter, &mapping.roles)?;
+        filter.without_bad_values()
     }
 
     fn endpoints_and_times(
         &self,
-        row_filter: &mut RowFilter,
+        filter: &mut RowFilter,
         roles: &EdgeColumns,
     ) -> Result<Vec<ArrayRef>> {
-        let mut ids =
-            |end| row_filter.convert(end, |ids, errors| id::endpoints(ids, self.ids, errors));
+        let mut ids = |end| filter.convert(end, |ids, errors| id::endpoints(ids, self.ids, errors));
         let (src, dst) = (ids(&roles.src)?, ids(&roles.dst)?);
-        let times = row_filter.convert(&roles.ts, |times, errors| {
+        let times = filter.convert(&roles.ts, |times, errors| {
             self.time_parser.edge_times(times, errors)
         })?;
         Ok(vec![Arc::new(src), Arc::new(dst), Arc::new(times)])

@@ -145,13 +145,9 @@ impl OpenInput {
     ) -> Box<dyn Iterator<Item = Result<Converted>> + 'a> {
         match self {
             Self::Files { files, mappings } => {
-                let (mappings, total) = (mappings.clone(), files.bytes());
-                let convert = files.map(move |file, raw| converter.convert(raw, &mappings[file]));
-                Box::new(convert.map(move |converted| {
-                    let (converted, done) = converted?;
-                    monitor.progress("importing", done, Some(total));
-                    Ok(converted)
-                }))
+                let mappings = mappings.clone();
+                let convert = move |file: usize, raw| converter.convert(raw, &mappings[file]);
+                Box::new(files.map(Some("importing"), monitor, convert))
             }
             Self::Rows {
                 mapping,

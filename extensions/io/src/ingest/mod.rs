@@ -154,11 +154,8 @@ fn properties(
     {
         monitor.notice(type_warning);
     }
-    inference
-        .columns
-        .iter()
-        .map(|column| column.conversion(decimal))
-        .collect()
+    let columns = inference.columns.iter();
+    columns.map(|column| column.conversion(decimal)).collect()
 }
 
 /// Adds `input` to the graph `name`, and returns the number of edges added.
@@ -190,11 +187,7 @@ pub fn append_replacing(
         append.allow_text_ids();
     }
     let properties = &append.schema().properties;
-    let known = Vec::from_iter(
-        properties
-            .iter()
-            .map(|property| column_name(&property.name)),
-    );
+    let known = Vec::from_iter(properties.iter().map(|it| column_name(&it.name)));
     let unknown = |column: &str| {
         let names = ["src", "dst", "ts"]
             .into_iter()
@@ -241,23 +234,23 @@ fn load(
     monitor: &Monitor,
 ) -> Result<std::result::Result<u64, String>> {
     let converter = EdgeConverter::new(append.schema().ids, conversions, &settings.time_parser);
-    let (mut bad_rows, mut kept) = (BadRowPolicy::new(settings.rows.on_error), 0);
-    let mut time_warnings = TimeWarnings::new(input, settings);
+    let mut bad_rows = BadRowPolicy::new(settings.rows.on_error);
+    let in_seconds = settings.times.assumes_seconds() && matches!(input, OpenInput::Files { .. });
+    let by_position = settings.columns.ts.is_none() && input.has_nameless_files();
+    let mut time_warnings = TimeWarnings::new(in_seconds, in_seconds && by_position);
     for converted in input.convert(converter, monitor) {
         monitor.check()?;
         let (edges, rejected) = match converted? {
             Converted::Edges(edges, rejected) => (edges, rejected),
             Converted::UnknownColumn(column) => return Ok(Err(column)),
         };
-        bad_rows.add(rejected)?;
+        bad_rows.add(edges.ts.len(), rejected)?;
         append.push(&edges)?;
-        kept += edges.ts.len() as u64;
+
         time_warnings.see(edges.ts.iter().copied());
     }
     monitor.check()?;
-    bad_rows.finish(kept, monitor)?;
-    if kept > 0 {
-        time_warnings.report(monitor);
-    }
+    bad_rows.finish(monitor)?;
+    time_warnings.report(monitor);
     Ok(Ok(replacement::commit(append, replacements, monitor)?))
 }

@@ -163,11 +163,9 @@ impl<'a> Cursor<'a> {
         if (self.skip("Z") || self.skip("UTC") || self.skip("GMT")) && self.0.is_empty() {
             return FixedOffset::east_opt(0);
         }
-        let sign = if self.skip("-") {
-            -1
-        } else {
-            self.skip("+").then_some(1)?
-        };
+        let (_, sign) = [("-", -1), ("+", 1)]
+            .into_iter()
+            .find(|it| self.skip(it.0))?;
         let digits = self.digits();
         let number: u32 = digits.parse().ok()?;
         let (hours, minutes) = match digits.len() {

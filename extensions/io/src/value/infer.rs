@@ -98,6 +98,7 @@ impl TypeCandidates {
     }
 
     pub fn of_cell(text: &str, type_source: TypeSource, decimal: Option<DecimalSeparator>) -> Self {
+        const NOT_FINITE: [&str; 5] = ["nan", "inf", "-inf", "infinity", "-infinity"];
         let is_open = type_source != TypeSource::JsonString;
         if let Some(fraction) =
             Self::of_plain_fraction(text).filter(|_| is_open && decimal.is_none())
@@ -111,12 +112,7 @@ impl TypeCandidates {
         let is = |word: &&str| text.eq_ignore_ascii_case(word);
         match text.as_bytes() {
             _ if is_absent(text) => Self::Anything,
-            _ if ["nan", "inf", "-inf", "infinity", "-infinity"]
-                .iter()
-                .any(is) =>
-            {
-                Self::NotFinite
-            }
+            _ if NOT_FINITE.iter().any(is) => Self::NotFinite,
             _ if time::iso(text).is_some() => Self::Other(PropertyType::Timestamp),
             _ if !is_open => Self::TEXT,
             _ if ["true", "false"].iter().any(is) => Self::Other(PropertyType::Boolean),

@@ -20,8 +20,7 @@ use arrow::datatypes::DataType;
 use arrow::util::display::array_value_to_string;
 
 use crate::limits::MAX_ID_BYTES;
-use crate::quoted;
-use crate::{Error, Result};
+use crate::{Error, Result, quoted};
 
 /// Where the type of a column comes from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +34,8 @@ pub enum TypeSource {
     TextBetweenCommas,
     /// The values are JSON strings. They are text, or else timestamps, for which JSON has no type.
     JsonString,
+    /// The values are text that the format defines as truth values.
+    Boolean,
 }
 
 /// The rows of a column that could not be converted, with the cause. Their values are arbitrary.

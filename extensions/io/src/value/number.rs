@@ -49,11 +49,8 @@ fn ungrouped(text: &str, mark: DecimalSeparator) -> Option<String> {
     if !groups.clone().all(|group| may_lead && is_group(group)) {
         return None;
     }
-    let sign = if text.starts_with(['-', '\u{2212}']) {
-        "-"
-    } else {
-        ""
-    };
+    let is_negative = text.starts_with(['-', '\u{2212}']);
+    let sign = if is_negative { "-" } else { "" };
     let mut number = String::from_iter([sign, first].into_iter().chain(groups));
     if let Some(fraction) = fraction {
         number.extend([".", fraction]);

@@ -71,7 +71,7 @@ impl PropertyConverter {
     pub fn column(
         &self,
         values: &ArrayRef,
-        time_parser: &TimeParser,
+        parser: &TimeParser,
         errors: &mut ParseErrors,
     ) -> Result<ArrayRef> {
         let values = decoded(values)?;
@@ -86,7 +86,7 @@ impl PropertyConverter {
             PropertyType::HalfVector(width) => {
                 vector::column(&values, width, &DataType::Float16, errors)
             }
-            PropertyType::Timestamp => Ok(Arc::new(time_parser.column(&values, errors)?)),
+            PropertyType::Timestamp => Ok(Arc::new(parser.column(&values, errors)?)),
             _ if from == to => Ok(values),
             kind if from.is_nested() => {
                 Err(Error::Invalid(format!("{from} cannot be stored as {kind}")))
@@ -128,8 +128,11 @@ impl PropertyConverter {
 }
 
 fn bit(text: &str) -> std::result::Result<i8, ParseError> {
-    let words = [["false", "f", "no", "0"], ["true", "t", "yes", "1"]];
-    let says = |words: &[&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    let words = [
+        ["false", "f", "no", "0", "0.0"],
+        ["true", "t", "yes", "1", "1.0"],
+    ];
+    let says = |words: &[&str; 5]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
     let bit = words.iter().position(says).ok_or(ParseError::NotBoolean)?;
     Ok(bit as i8)
 }

@@ -124,10 +124,8 @@ impl TimeFormat {
                     .ok()
                     .filter(|days| days.is_finite())?;
                 let millis = ((days - EPOCH_DAY) * 86_400_000.0).round();
-                Some((
-                    DateTime::from_timestamp_millis(millis as i64)?.naive_utc(),
-                    None,
-                ))
+                let time = DateTime::from_timestamp_millis(millis as i64)?;
+                Some((time.naive_utc(), None))
             }
         }
     }
@@ -153,13 +151,10 @@ impl TimeParser {
             let parsed = zone.parse().or_else(|_| zone.to_uppercase().parse());
             parsed.map_err(|_| Error::option("time_zone", reason))
         };
+        let format = options.time_format.as_deref().map(TimeFormat::new);
         Ok(Self {
             unit: options.time_unit.unwrap_or_default(),
-            format: options
-                .time_format
-                .as_deref()
-                .map(TimeFormat::new)
-                .transpose()?,
+            format: format.transpose()?,
             zone: options.time_zone.as_ref().map(zone).transpose()?,
             also_iso: false,
             decimal,
@@ -198,11 +193,8 @@ impl TimeParser {
         let times = decoded(times)?;
         let mut counts = |read: &dyn Fn(i64) -> Parsed| -> Result<_> {
             let counts = cast(&times, &DataType::Int64)?;
-            Ok(read_each(
-                counts.as_primitive::<Int64Type>().iter(),
-                errors,
-                read,
-            ))
+            let counts = counts.as_primitive::<Int64Type>().iter();
+            Ok(read_each(counts, errors, read))
         };
         match times.data_type() {
             DataType::Timestamp(unit, zone) => {
@@ -228,16 +220,10 @@ impl TimeParser {
             _ => {
                 // The text of a typed number has a point whatever the option says.
                 let decimal = self.decimal.filter(|_| !times.data_type().is_numeric());
-                let (time_parser, texts) = (
-                    Self {
-                        decimal,
-                        ..self.clone()
-                    },
-                    texts(&times, errors)?,
-                );
-                Ok(read_each(texts.iter(), errors, |text| {
-                    time_parser.read(text)
-                }))
+                let mut parser = self.clone();
+                parser.decimal = decimal;
+                let texts = texts(&times, errors)?;
+                Ok(read_each(texts.iter(), errors, |text| parser.read(text)))
             }
         }
     }

@@ -295,7 +295,7 @@ fn jodie_files() {
     assert_refused(starting(",u,i,ts,label\n"), &["third column", "'i'"]);
     let with = |row: &str| sandbox.import("a.csv", file.clone() + row, &jodie);
     assert_refused(with("2,0,40,0,1"), &["line 5", "5 cells"]);
-    assert_refused(with("2,0,40,0,1,x"), &["line 5, column features: 'x'"]);
+    assert_refused(with("2,0,40,0,1,x"), &["line 5, column features"]);
     assert_refused(with("2,0,40,maybe,1,1"), &["column state_label"]);
     assert_refused(with("2,0,soon,0,1,1"), &["line 5, column ts"]);
 }

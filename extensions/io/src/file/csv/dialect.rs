@@ -18,6 +18,10 @@ const DELIMITERS: [Delimiter; 5] = [
 ];
 
 pub struct CsvDialect {
+    /// The number of cells in a row.
+    pub width: usize,
+    /// Whether the last cells of a row are one vector, as in a JODIE file.
+    pub is_jodie: bool,
     pub delimiter: Delimiter,
     pub ignores_quotes: bool,
     /// The byte at which the rows start, and its line.
@@ -32,15 +36,33 @@ pub struct CsvDialect {
 }
 
 impl CsvDialect {
+    /// The dialect of the rows that follow `header`.
+    pub fn new(sniffed: &SniffedRows, header: Option<&SniffedRow>, options: &ReadOptions) -> Self {
+        let preamble = sniffed.rows.iter().take_while(|row| row.is_comment).last();
+        let (start, line) = header.or(preamble).map_or((0, 1), |row| row.after);
+        Self {
+            width: sniffed.width,
+            is_jodie: false,
+            delimiter: sniffed.delimiter,
+            ignores_quotes: options.ignores_quotes,
+            start,
+            line,
+            has_names: false,
+            has_index: false,
+            warning: None,
+            unescapes_formulas: options.file.escape_formulas != Some(false),
+        }
+    }
+
     /// The dialect of a file that starts with `head`, and the names of its columns.
     pub fn find(
         head: &[u8],
         format: Option<Format>,
-        read_options: &ReadOptions,
+        options: &ReadOptions,
     ) -> Result<(Self, Vec<String>), String> {
-        let sniffed = sniff_best_delimiter(head, format, read_options);
-        let named = sniffed.header(read_options);
-        let is_open = named.is_none() && read_options.file.header.is_none();
+        let sniffed = sniff_best_delimiter(head, format, options);
+        let named = sniffed.header(options);
+        let is_open = named.is_none() && options.file.header.is_none();
         let numbered = sniffed.numbered_header().filter(|_| is_open);
         let header = named.or(numbered.and_then(|(row, is_header)| is_header.then_some(row)));
         let data = || {
@@ -48,26 +70,21 @@ impl CsvDialect {
                 .uncommented()
                 .filter(|row| header.is_none_or(|header| row.line > header.line))
         };
-        let written = written_names(&sniffed, named, data(), read_options);
+        let written = written_names(&sniffed, named, data(), options);
         if written.len() > MAX_COLUMNS {
             return Err(format!("there are more than {MAX_COLUMNS} columns"));
         }
         let is_numbered = data().all(|row| row.cells[0].parse::<u64>().is_ok());
         let is_unnamed =
             header.is_some_and(|row| matches!(row.names()[0].as_str(), "" | "unnamed: 0"));
-        let preamble = sniffed.rows.iter().take_while(|row| row.is_comment).last();
-        let (start, line) = header.or(preamble).map_or((0, 1), |row| row.after);
         let dialect = Self {
-            delimiter: sniffed.delimiter,
-            ignores_quotes: read_options.ignores_quotes,
-            start,
-            line,
-            has_names: named.is_some() || read_options.columns.is_some(),
-            has_index: is_unnamed && is_numbered && read_options.columns.is_none(),
+            width: options.columns.as_ref().map_or(written.len(), Vec::len),
+            has_names: named.is_some() || options.columns.is_some(),
+            has_index: is_unnamed && is_numbered && options.columns.is_none(),
             warning: warning(&sniffed, named, numbered),
-            unescapes_formulas: read_options.file.escape_formulas,
+            ..Self::new(&sniffed, header, options)
         };
-        let names = match &read_options.columns {
+        let names = match &options.columns {
             Some(names) if names.len() != written.len() && data().next().is_some() => {
                 let (given, found) = (counted(names.len() as u64, "name"), written.len());
                 return Err(format!(
@@ -97,11 +114,11 @@ fn written_names<'a>(
     sniffed: &SniffedRows,
     named: Option<&SniffedRow>,
     data: impl Iterator<Item = &'a SniffedRow>,
-    read_options: &ReadOptions,
+    options: &ReadOptions,
 ) -> Vec<String> {
     let whole = data.filter(|row| row.cells.len() == sniffed.width);
     let filled_width = whole.map(SniffedRow::filled_width).max().unwrap_or(0);
-    let min_width = filled_width.max(read_options.columns.as_ref().map_or(1, Vec::len));
+    let min_width = filled_width.max(options.columns.as_ref().map_or(1, Vec::len));
     let mut written = named.map_or_else(|| vec![String::new(); sniffed.width], SniffedRow::names);
     while written.len() > min_width && written.last().is_some_and(String::is_empty) {
         written.pop();
@@ -130,20 +147,17 @@ fn warning(
     })
 }
 
-fn sniff_best_delimiter(
+pub fn sniff_best_delimiter(
     head: &[u8],
     format: Option<Format>,
-    read_options: &ReadOptions,
+    options: &ReadOptions,
 ) -> SniffedRows {
-    let given = read_options
-        .file
-        .delimiter
-        .or(match read_options.file.format {
-            Some(Format::Tsv) => Some(Delimiter::TAB),
-            Some(Format::Edges) => Some(Delimiter::SPACES),
-            _ => None,
-        });
-    let sniffed = |delimiter| SniffedRows::new(head, delimiter, read_options.ignores_quotes);
+    let given = options.file.delimiter.or(match options.file.format {
+        Some(Format::Tsv) => Some(Delimiter::TAB),
+        Some(Format::Edges) => Some(Delimiter::SPACES),
+        _ => None,
+    });
+    let sniffed = |delimiter| SniffedRows::new(head, delimiter, options.ignores_quotes);
     if let Some(delimiter) = given {
         return sniffed(delimiter);
     }

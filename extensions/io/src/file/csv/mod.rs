@@ -10,7 +10,7 @@ use std::sync::Arc;
 use arrow::array::{MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, make_view};
 use arrow::buffer::Buffer;
 
-pub use self::dialect::CsvDialect;
+pub use self::dialect::{CsvDialect, sniff_best_delimiter};
 use self::tokenizer::{Cell, Record, Records, count_lines, is_comment, is_comment_mark};
 use super::chunks::TextChunk;
 use crate::bad_rows::{BadRow, RejectedRows, RowLocation};
@@ -30,19 +30,19 @@ pub fn parse(
     path: &Arc<Path>,
 ) -> RawBatch {
     let text = chunk.text.as_slice();
-    let rows = (count_lines(text) as usize).min(text.len() / names.len().max(1)) + 1;
+    let rows = (count_lines(text) as usize).min(text.len() / dialect.width.max(1)) + 1;
     let mut builder = CsvBatchBuilder {
         text,
         dialect,
         is_utf8: str::from_utf8(text).is_ok(),
-        columns: Vec::from_iter(names.iter().map(|_| CsvColumnBuilder::with_capacity(rows))),
+        columns: Vec::from_iter((0..dialect.width).map(|_| CsvColumnBuilder::with_capacity(rows))),
         unescaped: Vec::new(),
     };
     let (mut lines, mut rejected) = (Vec::with_capacity(rows), RejectedRows::default());
     let mut records = Records::new(text, dialect.delimiter, dialect.ignores_quotes, chunk.line);
     let mut cells = Vec::new();
     while let Some(record) = records.next(&mut cells) {
-        let location = || RowLocation::line(Some(path.clone()), record.line);
+        let location = || RowLocation::line(path, record.line);
         match builder.classify(&record, &cells) {
             RecordKind::Row => {
                 builder.push(&cells);
@@ -63,12 +63,12 @@ pub fn parse(
         Delimiter::COMMA => TypeSource::TextBetweenCommas,
         _ => TypeSource::Text,
     };
-    let columns = names.iter().zip(columns).map(|(name, cells)| RawColumn {
-        name: name.clone(),
-        type_source: if cells.is_quoted_as_text {
-            TypeSource::Declared
-        } else {
-            open
+    let mut names = names.iter().cloned();
+    let columns = columns.into_iter().map(|cells| RawColumn {
+        name: names.next().unwrap_or_default(),
+        type_source: match cells.is_quoted_as_text {
+            true => TypeSource::Declared,
+            false => open,
         },
         values: Arc::new(cells.finish(buffers.clone())),
     });
@@ -107,14 +107,7 @@ impl CsvBatchBuilder<'_> {
     fn classify_unusual(&self, record: &Record, cells: &[Cell]) -> RecordKind {
         let width = self.columns.len();
         // A row of one cell is told from a blank line by its quotes.
-        let is_lone_null = width == 1
-            && matches!(
-                cells,
-                [Cell {
-                    is_quoted: true,
-                    ..
-                }]
-            );
+        let is_lone_null = width == 1 && cells.len() == 1 && cells[0].is_quoted;
         if is_comment(self.text, cells, width, self.dialect.delimiter) {
             RecordKind::Comment
         } else if record.has_unclosed_quote {

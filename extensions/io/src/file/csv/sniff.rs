@@ -35,7 +35,7 @@ impl SniffedRow {
         last.map_or(0, |last| last + 1)
     }
 
-    fn has_value(&self) -> bool {
+    pub fn has_value(&self) -> bool {
         self.cells.iter().any(|cell| is_value(cell))
     }
 
@@ -175,16 +175,16 @@ impl SniffedRows {
     }
 
     /// The header row. Any rows above it are a title. With no header, every row is data.
-    pub fn header(&self, read_options: &ReadOptions) -> Option<&SniffedRow> {
+    pub fn header(&self, options: &ReadOptions) -> Option<&SniffedRow> {
         let (usual, first) = (self.usual_header(), self.first_full_row());
         let is_mentioned = |row: &SniffedRow| {
-            let (names, mentioned) = (row.names(), &read_options.mentioned);
+            let (names, mentioned) = (row.names(), &options.mentioned);
             !mentioned.is_empty()
                 && mentioned
                     .iter()
                     .all(|name| names.contains(name) && !is_value(name))
         };
-        match (read_options.file.header, &read_options.columns) {
+        match (options.file.header, &options.columns) {
             (Some(false), _) => None,
             (Some(true), _) => usual.or(first),
             // Words alone do not make a header here: they may be a row with a bad time.

@@ -36,9 +36,9 @@ pub fn starts(head: &[u8]) -> bool {
 pub fn names(head: &[u8], stream: &ByteSource) -> Result<Vec<String>> {
     let raw = parse(head, 1, None, stream)?;
     if raw.rows == 0 && !(stream.may_grow && count_lines(head) == 0) {
-        BadRowPolicy::new(OnError::Stop).add(raw.rejected)?;
+        BadRowPolicy::new(OnError::Stop).add(0, raw.rejected)?;
     }
-    Ok(raw.columns.into_iter().map(|column| column.name).collect())
+    Ok(Vec::from_iter(raw.columns.into_iter().map(|it| it.name)))
 }
 
 pub fn parse(
@@ -48,11 +48,7 @@ pub fn parse(
     stream: &ByteSource,
 ) -> Result<RawBatch> {
     let path = &stream.path;
-    let locate = if stream.is_array {
-        RowLocation::row
-    } else {
-        RowLocation::line
-    };
+    let unit = if stream.is_array { "row" } else { "line" };
     let text = with_quoted_floats(text);
     let mut builder = JsonBatchBuilder {
         wanted,
@@ -60,7 +56,7 @@ pub fn parse(
     };
     let (mut numbers, mut rejected) = (Vec::new(), RejectedRows::default());
     for (number, line) in (first_line..).zip(lines(&text)) {
-        let location = || locate(Some(path.clone()), number);
+        let location = || RowLocation::new(Some(path.clone()), unit, number);
         match line.trim_ascii() {
             [] => {}
             [b'/', b'/', ..] => rejected.comments.push(location()),
@@ -84,7 +80,9 @@ pub fn parse(
         .filter(|cells| !cells.texts.is_empty());
     let rows = numbers.len();
     let columns = columns.map(|cells| cells.finish(rows));
-    Ok(RawBatch::of_lines(columns, path, numbers, rejected).located_by(locate))
+    let mut raw = RawBatch::of_lines(columns, path, numbers, rejected);
+    raw.unit = unit;
+    Ok(raw)
 }
 
 /// Python writes `NaN` and `Infinity` bare, which JSON does not allow. This puts them in quotes.
