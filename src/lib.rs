@@ -4,145 +4,27 @@
 
 #[doc(hidden)]
 pub mod allocator;
+mod api;
 /// The command, which the binary and the Python package both run.
 #[doc(hidden)]
 pub mod cli;
+#[doc(hidden)]
+pub mod help;
 
 /// Makes tests of the README's examples.
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-use std::path::Path;
-
+pub use api::{Appender, Batches, Database, Study};
 pub use arrow;
-use arrow::array::{RecordBatch, RecordBatchReader};
 pub use tidegraph_algorithms as algorithms;
-pub use tidegraph_core::{Event, Monitor, Progress, Span, TimeRange, Timestamp};
-use tidegraph_query::Session;
-#[cfg(feature = "models")]
-pub use tidegraph_query::Study;
+pub use tidegraph_batches as batches;
+pub use tidegraph_core::{Event, Monitor, Options, Progress, Span, TimeRange, Timestamp};
 pub use tidegraph_query::{
-    Appender, Batches, Error, ErrorKind, Options, Output, Params, Result, Rows, Script, Value,
-    batches, named_options, options, params, sampling,
+    Error, ErrorKind, Output, Params, Result, Rows, Script, Value, named_options, options, params,
 };
-use tidegraph_storage::{Access, Store};
+pub use tidegraph_sampling as sampling;
 pub use tidegraph_storage::{
     AdjacencyKey, Direction, Edge, EdgeId, GraphSchema, NodeId, Side, Snapshot,
 };
-
-/// An open database. Threads may share it.
-///
-/// Its methods block, so async code calls them from a blocking task.
-pub struct Database {
-    session: Session,
-}
-
-impl Database {
-    /// Opens the database in the directory `path` as its one writer, and creates it if the
-    /// directory is new or empty.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::with_access(path.as_ref(), Access::ReadWrite)
-    }
-
-    /// Opens a database for reading, which works beside a writer. Each statement sees the latest
-    /// commit.
-    pub fn open_read_only(path: impl AsRef<Path>) -> Result<Self> {
-        Self::with_access(path.as_ref(), Access::ReadOnly)
-    }
-
-    fn with_access(path: &Path, access: Access) -> Result<Self> {
-        let session = Session::new(Store::open(path, access)?);
-        Ok(Self { session })
-    }
-
-    /// Runs the statements of `sql` up to the first error, and gives the rows of the last.
-    ///
-    /// A statement that returns rows gives at least one batch, so that its columns are known.
-    pub fn execute(&self, sql: &str) -> Result<Vec<RecordBatch>> {
-        self.execute_with(sql, &Params::default())
-    }
-
-    /// As [`execute`](Self::execute), with values for `?`, `$1` or `$name`.
-    pub fn execute_with(&self, sql: &str, params: &Params) -> Result<Vec<RecordBatch>> {
-        let Output::Rows(rows) = self.run_with(sql, params, &Monitor::default()).finish()? else {
-            return Ok(Vec::new());
-        };
-        let schema = rows.schema();
-        let mut batches = rows.into_batches()?;
-        batches.retain(|batch| batch.num_rows() > 0);
-        if batches.is_empty() {
-            batches.push(RecordBatch::new_empty(schema));
-        }
-        Ok(batches)
-    }
-
-    /// The statements of `sql`, each run when it is asked for, with rows that stream. Notices and
-    /// progress go to `monitor`, which can also cancel the work.
-    pub fn run(&self, sql: &str, monitor: &Monitor) -> Script<'_> {
-        self.session.run(sql, monitor)
-    }
-
-    /// As [`run`](Self::run), with values for `?`, `$1` or `$name`.
-    pub fn run_with(&self, sql: &str, params: &Params, monitor: &Monitor) -> Script<'_> {
-        self.session.run_with(sql, params, monitor)
-    }
-
-    /// The graph `name` as it is now, for look-ups and samplers that need no SQL.
-    pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
-        self.session.snapshot(name)
-    }
-
-    /// Makes `rows` the temporary table `name`, in place of any other, without copying them.
-    pub fn register(
-        &self,
-        name: &str,
-        rows: impl RecordBatchReader + Send + 'static,
-        monitor: &Monitor,
-    ) -> Result<()> {
-        self.session
-            .register(name, Rows::from_reader(rows), monitor)
-    }
-
-    /// Forgets the temporary table or view `name`.
-    pub fn unregister(&self, name: &str) -> Result<()> {
-        self.session.unregister(name)
-    }
-
-    /// Creates the graph `name` from a stream of rows, with the options of `CREATE GRAPH`, and gives
-    /// the number of its edges.
-    pub fn create_graph(
-        &self,
-        name: &str,
-        rows: impl RecordBatchReader + Send + 'static,
-        options: Options,
-        monitor: &Monitor,
-    ) -> Result<u64> {
-        let rows = Rows::from_reader(rows);
-        self.session.create_graph(name, rows, options, monitor)
-    }
-
-    /// Adds a stream of rows to a graph in one transaction, with the options of `COPY`, and gives
-    /// their number. Columns are matched by name.
-    pub fn append(
-        &self,
-        graph: &str,
-        rows: impl RecordBatchReader + Send + 'static,
-        options: Options,
-        monitor: &Monitor,
-    ) -> Result<u64> {
-        let rows = Rows::from_reader(rows);
-        self.session.append(graph, rows, options, monitor)
-    }
-
-    /// A way to add edges to a graph one by one.
-    pub fn appender(&self, graph: &str) -> Result<Appender<'_>> {
-        self.session.appender(graph)
-    }
-
-    /// A `CROSS VALIDATE` statement as separate runs, to spread over processes.
-    #[cfg(feature = "models")]
-    pub fn study(&self, statement: &str, params: &Params, monitor: &Monitor) -> Result<Study> {
-        self.session.study(statement, params, monitor)
-    }
-}

@@ -11,11 +11,11 @@ use pyo3::types::PyDict;
 use tidegraph::{Database, Monitor, Options};
 
 use crate::errors::{InvalidError, UsageError, exception};
+use crate::fork_guard::{self, Resource};
 use crate::graph::Graph;
-use crate::process::{self, Resource};
-use crate::rows::{Piece, Rows};
-use crate::tape::Tape;
-use crate::watch::{Watch, lock};
+use crate::interruptible::{InterruptibleTask, lock};
+use crate::result_buffer::ResultBuffer;
+use crate::rows::{PyRecordBatch, Rows};
 use crate::{streams, values};
 
 /// A way to turn rows into the edges of a graph.
@@ -44,7 +44,7 @@ pub struct Connection {
 
 impl Connection {
     fn database(&self) -> PyResult<Arc<Database>> {
-        process::claim()?;
+        fork_guard::claim()?;
         let database = lock(&self.database).clone();
         let database = database.ok_or_else(|| UsageError::new_err("the connection is closed"))?;
         match Arc::as_ptr(&database) == FED.get() {
@@ -61,8 +61,11 @@ impl Connection {
         py: Python<'_>,
         work: impl FnOnce(&Database, &Monitor) -> tidegraph::Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let (database, watch) = (self.database()?, Watch::new(self.reporter.bind(py)));
-        let outcome = watch.run(py, move |monitor| work(&database, monitor))?;
+        let (database, task) = (
+            self.database()?,
+            InterruptibleTask::new(self.reporter.bind(py)),
+        );
+        let outcome = task.run(py, move |monitor| work(&database, monitor))?;
         outcome.map_err(exception)
     }
 
@@ -86,10 +89,11 @@ impl Connection {
 impl Connection {
     #[new]
     fn new(path: PathBuf, read_only: bool, reporter: Bound<'_, PyAny>) -> PyResult<Self> {
-        let database = Watch::new(&reporter).run(reporter.py(), move |_| match read_only {
-            true => Database::open_read_only(path),
-            false => Database::open(path),
-        })?;
+        let database =
+            InterruptibleTask::new(&reporter).run(reporter.py(), move |_| match read_only {
+                true => Database::open_read_only(path),
+                false => Database::open(path),
+            })?;
         let database = Arc::new(database.map_err(exception)?);
         Ok(Self {
             database: Resource::new(Mutex::new(Some(database))),
@@ -98,7 +102,7 @@ impl Connection {
     }
 
     fn close(&self) {
-        if !process::is_forked() {
+        if !fork_guard::is_forked() {
             let database = lock(&self.database).take();
             drop(Resource::new(database));
         }
@@ -106,11 +110,11 @@ impl Connection {
 
     fn sql(&self, py: Python<'_>, text: String, params: Bound<'_, PyAny>) -> PyResult<Rows> {
         let (database, params) = (self.database()?, values::params(&params)?);
-        let watch = Watch::new(self.reporter.bind(py));
-        let tape = watch.run(py, move |monitor| {
-            Tape::start(database.run_with(&text, &params, monitor).finish())
+        let task = InterruptibleTask::new(self.reporter.bind(py));
+        let buffer = task.run(py, move |monitor| {
+            ResultBuffer::start(database.run_with(&text, &params, monitor).finish())
         })??;
-        Ok(Rows::new(tape, watch))
+        Ok(Rows::new(buffer, task))
     }
 
     fn register(&self, name: String, rows: Bound<'_, PyAny>) -> PyResult<()> {
@@ -168,16 +172,19 @@ impl Study {
         self.study.runs()
     }
 
-    fn run(&self, py: Python<'_>, run: usize) -> PyResult<Piece> {
-        let (study, watch) = (self.study.clone(), Watch::new(self.reporter.bind(py)));
-        let rows = watch.run(py, move |monitor| study.run(run, monitor))?;
-        rows.map(Piece).map_err(exception)
+    fn run(&self, py: Python<'_>, run: usize) -> PyResult<PyRecordBatch> {
+        let (study, task) = (
+            self.study.clone(),
+            InterruptibleTask::new(self.reporter.bind(py)),
+        );
+        let rows = task.run(py, move |monitor| study.run(run, monitor))?;
+        rows.map(PyRecordBatch).map_err(exception)
     }
 
     fn merge(&self, runs: Bound<'_, PyAny>) -> PyResult<Rows> {
         let batches: Result<Vec<RecordBatch>, _> = streams::import(&runs)?.collect();
         let batches = batches.map_err(|error| InvalidError::new_err(error.to_string()))?;
-        let watch = Watch::new(self.reporter.bind(runs.py()));
-        Rows::of(self.study.merge(&batches), watch)
+        let task = InterruptibleTask::new(self.reporter.bind(runs.py()));
+        Rows::of(self.study.merge(&batches), task)
     }
 }

@@ -10,9 +10,9 @@ use tidegraph::{NodeId, Snapshot, TimeRange};
 
 use crate::arrays::{self, Fields};
 use crate::errors::{InternalError, exception};
-use crate::rows::{Piece, Rows};
-use crate::watch::{Watch, lock};
-use crate::{process, values};
+use crate::interruptible::{InterruptibleTask, lock};
+use crate::rows::{PyRecordBatch, Rows};
+use crate::{fork_guard, values};
 
 #[pyclass(frozen, module = "tidegraph._native")]
 pub struct Graph {
@@ -31,7 +31,7 @@ impl Graph {
         work: impl FnOnce(&Snapshot) -> T + Send + 'static,
     ) -> PyResult<T> {
         let snapshot = self.snapshot.clone();
-        Watch::new(self.reporter.bind(py)).run(py, move |_| work(&snapshot))
+        InterruptibleTask::new(self.reporter.bind(py)).run(py, move |_| work(&snapshot))
     }
 }
 
@@ -60,7 +60,7 @@ impl Graph {
         head.map_or(self.snapshot.now(), |head| head.range.end).0
     }
 
-    fn nodes(&self, py: Python<'_>) -> PyResult<Piece> {
+    fn nodes(&self, py: Python<'_>) -> PyResult<PyRecordBatch> {
         let table = self.run(py, |graph| {
             let nodes = Vec::from_iter((0..graph.node_bound()).map(NodeId));
             let side = |node: &NodeId| graph.side(*node).name();
@@ -69,7 +69,7 @@ impl Graph {
             let sides = graph.schema().bipartite.then(|| ("side", sides()));
             RecordBatch::try_from_iter([("node", graph.names(&nodes))].into_iter().chain(sides))
         })?;
-        (table.map(Piece)).map_err(|error| InternalError::new_err(error.to_string()))
+        (table.map(PyRecordBatch)).map_err(|error| InternalError::new_err(error.to_string()))
     }
 
     fn edges(&self, options: Bound<'_, PyDict>) -> PyResult<Fields> {
@@ -117,7 +117,7 @@ impl Batches {
 
     fn __iter__(&self) -> BatchIterator {
         let batches = self.batches.clone();
-        let rest: Unread = match process::is_forked() {
+        let rest: Unread = match fork_guard::is_forked() {
             true => Box::new((0..batches.len()).map(move |number| batches.get(number))),
             false => Box::new(batches.iter()),
         };
@@ -132,9 +132,12 @@ impl Batches {
     fn evaluate(&self, py: Python<'_>, scores: &[u8]) -> PyResult<Rows> {
         let scores = scores.as_chunks().0.iter();
         let scores = Vec::from_iter(scores.map(|bytes| f64::from_ne_bytes(*bytes)));
-        let (batches, watch) = (self.batches.clone(), Watch::new(self.reporter.bind(py)));
-        let table = watch.run(py, move |monitor| batches.evaluate(&scores, monitor))?;
-        Rows::of(table, watch)
+        let (batches, task) = (
+            self.batches.clone(),
+            InterruptibleTask::new(self.reporter.bind(py)),
+        );
+        let table = task.run(py, move |monitor| batches.evaluate(&scores, monitor))?;
+        Rows::of(table, task)
     }
 }
 
@@ -156,7 +159,7 @@ impl BatchIterator {
 
     fn __next__(&self, py: Python<'_>) -> PyResult<Option<[Fields; 4]>> {
         if self.process != std::process::id() {
-            process::claim()?;
+            fork_guard::claim()?;
         }
         let batch = py.detach(|| lock(&self.rest).next()).transpose();
         Ok((batch.map_err(exception)?).map(|batch| arrays::batch(batch, self.shape)))

@@ -4,13 +4,13 @@ mod arrays;
 mod cells;
 mod connection;
 mod errors;
+mod fork_guard;
 mod graph;
-mod process;
+mod interruptible;
+mod result_buffer;
 mod rows;
 mod streams;
-mod tape;
 mod values;
-mod watch;
 
 use std::ffi::OsString;
 
@@ -28,7 +28,7 @@ fn main(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 /// The number of threads that this process works on. `wanted` sets it, unless work has started.
 #[pyfunction]
 fn threads(wanted: Option<usize>) -> PyResult<usize> {
-    process::claim()?;
+    fork_guard::claim()?;
     if let Some(wanted) = wanted {
         // An error only says that the pool has its size already, which the caller sees.
         let _ = rayon::ThreadPoolBuilder::new()
@@ -48,6 +48,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<connection::Study>()?;
     module.add_class::<graph::Batches>()?;
     module.add_class::<graph::Graph>()?;
-    module.add_class::<rows::Piece>()?;
+    module.add_class::<rows::PyRecordBatch>()?;
     module.add_class::<rows::Rows>()
 }

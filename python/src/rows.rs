@@ -11,9 +11,9 @@ use pyo3::types::{PyCapsule, PyList};
 use tidegraph::Output;
 
 use crate::errors::InvalidError;
-use crate::process::Resource;
-use crate::tape::{Failure, Tape};
-use crate::watch::{Watch, lock};
+use crate::fork_guard::Resource;
+use crate::interruptible::{InterruptibleTask, lock};
+use crate::result_buffer::{Failure, ResultBuffer};
 use crate::{cells, streams};
 
 #[pyclass(frozen, module = "tidegraph._native")]
@@ -26,38 +26,41 @@ pub struct Rows {
     known_rows: Option<usize>,
     /// The rows that a display may show.
     head: Vec<RecordBatch>,
-    tape: Resource<Arc<Mutex<Tape>>>,
-    watch: Watch,
+    buffer: Resource<Arc<Mutex<ResultBuffer>>>,
+    task: InterruptibleTask,
 }
 
 impl Rows {
-    pub fn new(mut tape: Tape, watch: Watch) -> Self {
+    pub fn new(mut buffer: ResultBuffer, task: InterruptibleTask) -> Self {
         Self {
-            schema: tape.schema.clone(),
-            message: tape.message.take(),
-            is_page: tape.is_page,
-            known_rows: tape.all_rows(),
-            head: tape.held.iter().cloned().collect(),
-            tape: Resource::new(Arc::new(Mutex::new(tape))),
-            watch,
+            schema: buffer.schema.clone(),
+            message: buffer.message.take(),
+            is_page: buffer.is_page,
+            known_rows: buffer.all_rows(),
+            head: buffer.held.iter().cloned().collect(),
+            buffer: Resource::new(Arc::new(Mutex::new(buffer))),
+            task,
         }
     }
 
     /// A result that is one batch.
-    pub fn of(batch: tidegraph::Result<RecordBatch>, watch: Watch) -> PyResult<Self> {
-        Ok(Self::new(Tape::start(batch.map(Output::from))?, watch))
+    pub fn of(batch: tidegraph::Result<RecordBatch>, task: InterruptibleTask) -> PyResult<Self> {
+        Ok(Self::new(
+            ResultBuffer::start(batch.map(Output::from))?,
+            task,
+        ))
     }
 
     /// Does `work` on the tape. A finished one needs no other thread.
     fn read<T: Send + 'static>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&mut Tape) -> Result<T, Failure> + Send + 'static,
+        work: impl FnOnce(&mut ResultBuffer) -> Result<T, Failure> + Send + 'static,
     ) -> PyResult<T> {
-        let tape = Arc::clone(&self.tape);
+        let buffer = Arc::clone(&self.buffer);
         Ok(match self.known_rows {
-            Some(_) => work(&mut lock(&tape))?,
-            None => self.watch.run(py, move |_| work(&mut lock(&tape)))??,
+            Some(_) => work(&mut lock(&buffer))?,
+            None => self.task.run(py, move |_| work(&mut lock(&buffer)))??,
         })
     }
 }
@@ -77,26 +80,30 @@ impl Rows {
     }
 
     fn finish(&self, py: Python<'_>, copies: usize) -> PyResult<usize> {
-        self.read(py, move |tape| tape.finish(copies))
+        self.read(py, move |buffer| buffer.finish(copies))
     }
 
-    fn batch(&self, py: Python<'_>, number: usize) -> PyResult<Option<Piece>> {
-        let at_hand = self.tape.try_lock().ok().and_then(|tape| tape.held(number));
+    fn batch(&self, py: Python<'_>, number: usize) -> PyResult<Option<PyRecordBatch>> {
+        let at_hand = self
+            .buffer
+            .try_lock()
+            .ok()
+            .and_then(|buffer| buffer.held(number));
         match at_hand {
-            Some(batch) => Ok(Some(Piece(batch))),
+            Some(batch) => Ok(Some(PyRecordBatch(batch))),
             None => Ok(self
-                .read(py, move |tape| tape.get_with_more(number))?
-                .map(Piece)),
+                .read(py, move |buffer| buffer.get_with_more(number))?
+                .map(PyRecordBatch)),
         }
     }
 
     /// The first rows as text, and the number of all rows where that is known.
-    fn preview(&self, most: usize) -> PyResult<(Vec<Vec<String>>, Option<usize>)> {
+    fn preview(&self, limit: usize) -> PyResult<(Vec<Vec<String>>, Option<usize>)> {
         let options =
             (FormatOptions::new().with_null("NULL")).with_timestamp_format(Some("%F %T%.f"));
         let rows =
             (self.head.iter()).flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)));
-        let cells = rows.take(most).map(|(batch, row)| {
+        let cells = rows.take(limit).map(|(batch, row)| {
             let cell = |column| {
                 ArrayFormatter::try_new(column, &options)?
                     .value(row)
@@ -120,11 +127,11 @@ impl Rows {
         py: Python<'py>,
         #[allow(unused_variables)] requested_schema: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
-        let tape = Arc::clone(&self.tape);
+        let buffer = Arc::clone(&self.buffer);
         let batches = (0..).map_while(move |number| {
             // The C interface cannot carry a NUL in a message.
             let message = |failure: Failure| failure.to_string().replace('\0', "\\0");
-            let batch = lock(&tape).get(number);
+            let batch = lock(&buffer).get(number);
             (batch.map_err(|failure| ArrowError::ExternalError(message(failure).into())))
                 .transpose()
         });
@@ -134,19 +141,19 @@ impl Rows {
 
 /// One batch of rows.
 #[pyclass(frozen, module = "tidegraph._native")]
-pub struct Piece(pub RecordBatch);
+pub struct PyRecordBatch(pub RecordBatch);
 
 #[pymethods]
-impl Piece {
-    /// The values of each column in the first `most` rows, or `None` for a column of a rare type.
+impl PyRecordBatch {
+    /// The values of each column in the first `limit` rows, or `None` for a column of a rare type.
     fn lists<'py>(
         &self,
         py: Python<'py>,
-        most: Option<usize>,
+        limit: Option<usize>,
     ) -> PyResult<Vec<Option<Bound<'py, PyList>>>> {
         let head = self
             .0
-            .slice(0, self.0.num_rows().min(most.unwrap_or(usize::MAX)));
+            .slice(0, self.0.num_rows().min(limit.unwrap_or(usize::MAX)));
         head.columns()
             .iter()
             .map(|column| cells::list(py, column))

@@ -56,7 +56,7 @@ class History(_Tensors):
 class Batch(_Tensors):
     """Links to score. The first are the batch's `edges`, from which the others were made.
 
-    `kind` is a place in `Batches.kinds`. `anchor` is the place in `edges` of the edge that a link
+    `kind` is an index into `Batches.kinds`. `anchor` is the index into `edges` of the edge that a link
     was made from, and `row` is that edge's input row; both are -1 where there is none.
     """
 
@@ -83,7 +83,7 @@ class Batches:
 
     @property
     def kinds(self) -> list[str]:
-        """The name of each kind of link, at the place of its number."""
+        """The name of each kind of link, at the index of its number."""
         return self._native.kinds
 
     def __len__(self) -> int:

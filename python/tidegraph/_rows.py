@@ -57,9 +57,9 @@ class Rows:
             pyarrow.int64(): pandas.Int64Dtype(),
             pyarrow.uint64(): pandas.UInt64Dtype(),
         }
-        for place, column in enumerate(table.columns):
+        for index, column in enumerate(table.columns):
             if column.null_count and column.type in exact:
-                frame.isetitem(place, column.to_pandas(types_mapper=exact.get))
+                frame.isetitem(index, column.to_pandas(types_mapper=exact.get))
         return frame
 
     def to_polars(self) -> polars.DataFrame:
@@ -71,7 +71,7 @@ class Rows:
 
     def record_batches(self) -> Iterator[pyarrow.RecordBatch]:
         """The rows a batch at a time, in bounded memory."""
-        return map(_record_batch, self._pieces())
+        return map(_record_batch, self._batches())
 
     def fetchall(self) -> list[tuple[Any, ...]]:
         """All rows, as tuples."""
@@ -80,11 +80,11 @@ class Rows:
 
     def fetchone(self) -> tuple[Any, ...] | None:
         """The first row, or None if there is none. It does not move on to the next."""
-        piece = self._native.batch(0)
-        return None if piece is None else next(_tuples(piece, 1))
+        batch = self._native.batch(0)
+        return None if batch is None else next(_tuples(batch, 1))
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        return itertools.chain.from_iterable(map(_tuples, self._pieces()))
+        return itertools.chain.from_iterable(map(_tuples, self._batches()))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._native.__arrow_c_stream__(requested_schema)
@@ -110,11 +110,11 @@ class Rows:
             f"<small>{footer}</small>"
         )
 
-    def _pieces(self) -> Iterator[_native.Piece]:
+    def _batches(self) -> Iterator[_native.PyRecordBatch]:
         for number in itertools.count():
-            if (piece := self._native.batch(number)) is None:
+            if (batch := self._native.batch(number)) is None:
                 return
-            yield piece
+            yield batch
 
     def _prose(self) -> str | None:
         """What to show in place of a table: a message, or a page of HELP."""
@@ -129,16 +129,16 @@ class Rows:
         return lines, f"the first {len(cells)} of {f'{total:,}' if total else 'many'} rows"
 
 
-def _record_batch(piece: _native.Piece) -> pyarrow.RecordBatch:
+def _record_batch(batch: _native.PyRecordBatch) -> pyarrow.RecordBatch:
     import pyarrow
 
-    return pyarrow.RecordBatchReader.from_stream(piece).read_next_batch()
+    return pyarrow.RecordBatchReader.from_stream(batch).read_next_batch()
 
 
-def _tuples(piece: _native.Piece, most: int | None = None) -> Iterator[tuple[Any, ...]]:
+def _tuples(batch: _native.PyRecordBatch, limit: int | None = None) -> Iterator[tuple[Any, ...]]:
     columns = [
-        _record_batch(piece).column(place)[:most].to_pylist() if values is None else values
-        for place, values in enumerate(piece.lists(most))
+        _record_batch(batch).column(index)[:limit].to_pylist() if values is None else values
+        for index, values in enumerate(batch.lists(limit))
     ]
     return zip(*columns, strict=True)
 

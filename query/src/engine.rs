@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::planner::ExprPlanner;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
@@ -20,13 +19,11 @@ use futures::{FutureExt, StreamExt};
 use tidegraph_core::Monitor;
 use tokio::runtime::Runtime;
 
+use crate::analyzer::ExactExpressions;
 use crate::memory::Memory;
-use crate::plan::{ExactExpressions, OperatorPlanner};
-use crate::rewrite::{self, CountInSource, LastTouches};
-use crate::scope::Scope;
-use crate::tables::{Part, SourceExec, Table};
-use crate::time::TimePlanner;
-use crate::{Error, ErrorKind, Result, Rows, models};
+use crate::optimizer::{self, CountPushdown, PhysicalRewrites};
+use crate::tables::{Partition, SourceExec, SourceTable};
+use crate::{Error, ErrorKind, Result, Rows, metrics};
 
 /// Under this many input rows, planning partitions takes longer than it saves.
 const PARALLEL_ROWS: usize = 50_000;
@@ -88,20 +85,14 @@ impl Engine {
                 .with_config(config)
                 .with_runtime_env(self.memory.runtime())
                 .with_default_features();
-            let ours: [Arc<dyn ExprPlanner>; _] =
-                [Arc::new(OperatorPlanner), Arc::new(TimePlanner)];
-            builder
-                .expr_planners()
-                .get_or_insert_default()
-                .splice(..0, ours);
             builder
                 .aggregate_functions()
                 .get_or_insert_default()
-                .extend(models::aggregates());
+                .extend(metrics::aggregates());
             builder
                 .with_analyzer_rule(Arc::new(ExactExpressions(self.memory.clone())))
-                .with_optimizer_rule(Arc::new(CountInSource))
-                .with_physical_optimizer_rule(Arc::new(LastTouches))
+                .with_optimizer_rule(Arc::new(CountPushdown))
+                .with_physical_optimizer_rule(Arc::new(PhysicalRewrites))
                 .build()
         })
     }
@@ -132,29 +123,34 @@ impl Engine {
     }
 
     /// The rows of `plan`. Those of a query that only filters and projects keep the graph's order.
-    pub fn execute(&self, plan: &LogicalPlan, scope: &Scope) -> Result<Rows> {
-        if let Some(table) = read_whole(plan) {
+    pub fn execute(
+        &self,
+        plan: &LogicalPlan,
+        state: &SessionState,
+        monitor: &Monitor,
+    ) -> Result<Rows> {
+        if let Some(table) = bare_scan(plan) {
             self.memory.measure();
             let source = table.source(&[]);
             let columns = Vec::from_iter(0..source.schema().fields().len());
-            let batches = Part::WHOLE.read(source.clone(), columns, scope.monitor.clone());
+            let batches = Partition::WHOLE.read(source.clone(), columns, monitor.clone());
             return Ok(Rows::new(source.schema(), batches).within(&self.memory));
         }
-        let mut plan = scope.state.optimize(plan)?;
-        let mut is_parallel = gains_from_partitions(&plan)?;
+        let mut plan = state.optimize(plan)?;
+        let mut is_parallel = benefits_from_partitions(&plan)?;
         if is_parallel {
-            plan = rewrite::large_plan(plan)?;
+            plan = optimizer::large_plan(plan)?;
             // A narrowed scan may no longer be large.
-            is_parallel = gains_from_partitions(&plan)?;
+            is_parallel = benefits_from_partitions(&plan)?;
         }
         let stop = StopOnDrop(Monitor::default());
-        plan = rewrite::interruptible_joins(plan, &stop.0)?;
+        plan = optimizer::interruptible_joins(plan, &stop.0)?;
         let runtime = self.runtime()?.clone();
         self.memory.measure();
         let state = if is_parallel {
-            &self.parallel(scope.state.clone())
+            &self.parallel(state.clone())
         } else {
-            &scope.state
+            state
         };
         let (schema, is_quick, streams) = runtime.get().block_on(async {
             let plan = state
@@ -170,7 +166,7 @@ impl Engine {
             Ok::<_, Error>((schema, is_quick, streams))
         })?;
         let mut streams = VecDeque::from(streams);
-        let monitor = scope.monitor.clone();
+        let monitor = monitor.clone();
         let mut next = move || {
             let _until_dropped = &stop;
             while let Some(mut stream) = streams.pop_front() {
@@ -232,7 +228,7 @@ fn is_quick(plan: &Arc<dyn ExecutionPlan>) -> bool {
 }
 
 /// The table of a bare `SELECT * FROM t`, which needs no optimizer.
-fn read_whole(plan: &LogicalPlan) -> Option<&Table> {
+fn bare_scan(plan: &LogicalPlan) -> Option<&SourceTable> {
     match plan {
         LogicalPlan::Projection(projection) => {
             let columns = projection
@@ -242,15 +238,15 @@ fn read_whole(plan: &LogicalPlan) -> Option<&Table> {
                 .into_iter()
                 .map(Expr::Column);
             let passes_all = columns.eq(projection.expr.iter().cloned());
-            passes_all.then(|| read_whole(&projection.input))?
+            passes_all.then(|| bare_scan(&projection.input))?
         }
-        LogicalPlan::TableScan(scan) => Table::of(scan),
+        LogicalPlan::TableScan(scan) => SourceTable::of(scan),
         _ => None,
     }
 }
 
 /// Whether the plan reads much, into an operator that gives up the order of its input anyway.
-fn gains_from_partitions(plan: &LogicalPlan) -> Result<bool> {
+fn benefits_from_partitions(plan: &LogicalPlan) -> Result<bool> {
     let (mut reorders, mut is_large) = (false, false);
     plan.apply_with_subqueries(|node| {
         match node {
@@ -258,7 +254,8 @@ fn gains_from_partitions(plan: &LogicalPlan) -> Result<bool> {
                 reorders = true
             }
             LogicalPlan::TableScan(scan) => {
-                let rows = Table::of(scan).and_then(|table| table.source(&scan.filters).rows());
+                let rows =
+                    SourceTable::of(scan).and_then(|table| table.source(&scan.filters).rows());
                 is_large |= rows.is_none_or(|rows| rows >= PARALLEL_ROWS);
             }
             _ => {}

@@ -39,13 +39,13 @@ pub struct Error {
     kind: ErrorKind,
     message: String,
     io_kind: Option<std::io::ErrorKind>,
-    pub(crate) culprit: Option<Culprit>,
+    pub(crate) location: Option<ErrorLocation>,
     pub(crate) excerpt: Option<String>,
 }
 
 /// How to find the offending text in a statement.
 #[derive(Debug, Clone)]
-pub(crate) enum Culprit {
+pub(crate) enum ErrorLocation {
     At(Location),
     Name(String),
     Option(String),
@@ -55,17 +55,19 @@ pub(crate) enum Culprit {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl ToString) -> Self {
+    #[doc(hidden)]
+    pub fn new(kind: ErrorKind, message: impl ToString) -> Self {
         Self {
             kind,
             message: message.to_string(),
             io_kind: None,
-            culprit: None,
+            location: None,
             excerpt: None,
         }
     }
 
-    pub(crate) fn invalid(message: impl ToString) -> Self {
+    #[doc(hidden)]
+    pub fn invalid(message: impl ToString) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 
@@ -74,15 +76,16 @@ impl Error {
     }
 
     pub(crate) fn at(self, location: Location) -> Self {
-        self.blame((location.line > 0).then_some(Culprit::At(location)))
+        self.with_location((location.line > 0).then_some(ErrorLocation::At(location)))
     }
 
-    pub(crate) fn about(self, name: &str) -> Self {
-        self.blame(Some(Culprit::Name(name.to_owned())))
+    #[doc(hidden)]
+    pub fn about(self, name: &str) -> Self {
+        self.with_location(Some(ErrorLocation::Name(name.to_owned())))
     }
 
-    fn blame(mut self, culprit: Option<Culprit>) -> Self {
-        self.culprit = self.culprit.or(culprit);
+    fn with_location(mut self, location: Option<ErrorLocation>) -> Self {
+        self.location = self.location.or(location);
         self
     }
 
@@ -103,7 +106,7 @@ impl Error {
 }
 
 /// Runs `work`, and turns unwinding into an error so that one statement cannot end its host.
-pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catch_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_panic(work).map_err(|cause| match cause {
         CaughtPanic::Storage(error) => error.into(),
         CaughtPanic::Panic(text) => {
@@ -151,7 +154,7 @@ impl From<StorageError> for Error {
 
 impl From<tidegraph_core::OptionError> for Error {
     fn from(error: tidegraph_core::OptionError) -> Self {
-        Self::invalid(&error).blame(error.option.map(Culprit::Option))
+        Self::invalid(&error).with_location(error.option.map(ErrorLocation::Option))
     }
 }
 
@@ -198,8 +201,8 @@ impl From<ParserError> for Error {
         let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
             return Self::new(ErrorKind::Syntax, "the statement is nested too deeply");
         };
-        let split = text.rsplit_once(" at Line: ").and_then(|(message, place)| {
-            let (line, column) = place.split_once(", Column: ")?;
+        let split = text.rsplit_once(" at Line: ").and_then(|(message, at)| {
+            let (line, column) = at.split_once(", Column: ")?;
             Some((
                 message,
                 Location::new(line.parse().ok()?, column.parse().ok()?),
@@ -258,5 +261,25 @@ impl From<Cancelled> for Error {
 impl From<tidegraph_core::TimeError> for Error {
     fn from(error: tidegraph_core::TimeError) -> Self {
         Self::invalid(error)
+    }
+}
+
+impl From<tidegraph_learning::Error> for Error {
+    fn from(error: tidegraph_learning::Error) -> Self {
+        match error {
+            tidegraph_learning::Error::Storage(error) => error.into(),
+            tidegraph_learning::Error::Options(error) => error.into(),
+            tidegraph_learning::Error::Sampling(error) => error.into(),
+            other => Self::invalid(other),
+        }
+    }
+}
+
+impl From<tidegraph_charts::Error> for Error {
+    fn from(error: tidegraph_charts::Error) -> Self {
+        match error {
+            tidegraph_charts::Error::Options(error) => error.into(),
+            other => Self::invalid(other),
+        }
     }
 }

@@ -120,3 +120,19 @@ impl Hash for KernelFunction {
         self.name().hash(state);
     }
 }
+
+/// Scatters `values`, which are for the rows that are `present`, over all rows, with NULL between.
+pub fn scatter(values: ArrayRef, present: &[bool]) -> crate::Result<ArrayRef> {
+    if values.len() == present.len() {
+        return Ok(values);
+    }
+    let mut indices = 0..;
+    let indices = present
+        .iter()
+        .map(|present| present.then(|| indices.next()).flatten());
+    Ok(arrow::compute::take(
+        &values,
+        &arrow::array::UInt32Array::from_iter(indices),
+        None,
+    )?)
+}

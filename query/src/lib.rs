@@ -1,40 +1,34 @@
-//! Statements: parsed, planned and run.
+//! SQL statements: parsed, planned, optimized and executed.
 //!
-//! The folders follow a statement's path. `parse` turns text into statements, with the values of
-//! `parameters`. `plan` binds a query's names and hands it to DataFusion, and `rewrite` improves
-//! large plans. `tables`, `readers` and `models` hold what a query can read, and `run` carries each
-//! statement out, with `chart` and `help`. `host` is what a program does without a statement.
+//! The folders follow a statement's path:
+//!
+//! - `parse` turns text into statements, with the values of `parameters`.
+//! - `plan` binds a query's names and hands it to DataFusion's planner. `functions` and `tables`
+//!   hold what it can call and read, and `context` says what names mean to one statement.
+//! - `analyzer` and `time` correct expressions, and `optimizer` improves large plans.
+//! - `exec` carries each statement out, and `engine` runs a plan within the `memory` limit.
 
-mod chart;
+mod analyzer;
+mod context;
 mod engine;
 mod error;
-pub mod help;
-mod host;
+mod exec;
+mod functions;
 mod kernel;
 mod memory;
-#[cfg_attr(not(feature = "models"), path = "models/absent.rs")]
-mod models;
+mod metrics;
+mod optimizer;
 mod output;
 mod parameters;
 mod parse;
 mod plan;
-mod readers;
-mod rewrite;
-mod run;
-mod scope;
 mod session;
 mod tables;
 mod time;
 
-pub use error::{Error, ErrorKind, Result};
-#[cfg(feature = "models")]
-pub use host::Study;
-pub use host::{Appender, Batches};
+pub use error::{Error, ErrorKind, Result, catch_panics};
+pub use functions::{FunctionInfo, builtin_functions, own_functions};
 pub use output::{Output, Rows};
 pub use parameters::{Params, Value, named_options};
 pub use parse::is_complete;
-pub use session::{Script, Session};
-pub use tidegraph_batches as batches;
-pub use tidegraph_core::Options;
-pub use tidegraph_io::{write_csv, write_json_lines};
-pub use tidegraph_sampling as sampling;
+pub use session::{Definition, Script, Session};

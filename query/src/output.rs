@@ -1,15 +1,19 @@
 //! What a statement gives back.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchReader};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{RecordBatch, RecordBatchReader, StringArray};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 
-use crate::error::guarded;
+use crate::error::catch_panics;
 use crate::memory::Memory;
 use crate::tables::Batches;
 use crate::{Error, Result};
+
+/// The key in a schema's metadata that marks the result of HELP.
+const HELP_PAGE: &str = "tidegraph.help";
 
 /// The outcome of one statement.
 pub enum Output {
@@ -27,10 +31,11 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub(crate) fn new(schema: SchemaRef, mut batches: Batches) -> Self {
+    #[doc(hidden)]
+    pub fn new(schema: SchemaRef, mut batches: Batches) -> Self {
         let mut failed = false;
         let next = move || {
-            let batch = (!failed).then(|| guarded(|| batches.next().transpose()))?;
+            let batch = (!failed).then(|| catch_panics(|| batches.next().transpose()))?;
             failed = batch.is_err();
             batch.transpose()
         };
@@ -75,9 +80,17 @@ impl Rows {
         self.schema.clone()
     }
 
+    pub(crate) fn help_page(topic: String, markdown: String) -> Result<Self> {
+        let fields = ["topic", "text"].map(|name| Field::new(name, DataType::Utf8, false));
+        let mark = HashMap::from([(HELP_PAGE.to_owned(), "markdown".to_owned())]);
+        let schema = Arc::new(Schema::new_with_metadata(fields.to_vec(), mark));
+        let columns = [topic, markdown].map(|text| Arc::new(StringArray::from(vec![text])) as _);
+        Ok(RecordBatch::try_new(schema, columns.to_vec())?.into())
+    }
+
     /// Whether these are the rows of HELP, whose column `text` is Markdown to be shown as prose.
     pub fn is_page(&self) -> bool {
-        crate::help::is_page(&self.schema)
+        self.schema.metadata().contains_key(HELP_PAGE)
     }
 
     /// The rows in the form that graphs are made from.

@@ -2,33 +2,39 @@
 
 use std::sync::Arc;
 
-use tidegraph_core::Monitor;
-use tidegraph_storage::Store;
+use arrow::datatypes::SchemaRef;
+use tidegraph_core::{Monitor, Options};
+use tidegraph_learning::CrossValidation;
+use tidegraph_storage::{Snapshot, Store};
 
-use crate::error::guarded;
-use crate::parse::{Statement, StatementText, split};
-use crate::scope::{Scope, Shared};
-use crate::{Output, Params, Result, run};
+use crate::context::{HelpProvider, SessionData, StatementContext, Temporary, find_by_name};
+use crate::error::catch_panics;
+use crate::exec::{self, Executor};
+use crate::parse::{
+    CreateTarget, NestedStatement, Object, PLACEHOLDER, Statement, StatementText, split,
+};
+use crate::plan::{self, Binder};
+use crate::{Error, Output, Params, Result, Rows};
 
 /// The stack that parsing and planning may take for each level of a syntax tree.
-const STACK_A_LEVEL: usize = 16 << 10;
+const STACK_PER_LEVEL: usize = 16 << 10;
 
 /// Runs statements on a [`Store`]. Threads may share it.
 pub struct Session {
-    pub(crate) shared: Arc<Shared>,
+    session: Arc<SessionData>,
 }
 
 impl Session {
     /// A session with no temporary tables yet. Queries use as many threads as rayon's pool has.
-    pub fn new(store: Store) -> Self {
+    pub fn new(store: Store, help: HelpProvider) -> Self {
         Self {
-            shared: Arc::new(Shared::new(store)),
+            session: Arc::new(SessionData::new(store, Binder::plan, help)),
         }
     }
 
     /// The graphs and models.
     pub fn store(&self) -> &Store {
-        &self.shared.store
+        &self.session.store
     }
 
     /// The statements of `script`, each run when it is asked for.
@@ -46,8 +52,128 @@ impl Session {
         }
     }
 
-    pub(crate) fn scope(&self, monitor: &Monitor) -> Arc<Scope> {
-        Scope::new(self.shared.clone(), monitor.clone())
+    /// The graph `name` as it is now. The name may be spelt as it was stored or as it was typed.
+    pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
+        catch_panics(|| find_by_name(name, |name| Ok(self.store().snapshot(name)?)))
+    }
+
+    /// Makes `rows` the temporary table `name`, without copying them.
+    pub fn register(&self, name: &str, rows: Rows, monitor: &Monitor) -> Result<()> {
+        let context = &self.context(monitor);
+        catch_panics(|| Executor { context }.register(new_name(name)?, rows))
+    }
+
+    /// Forgets the temporary table or view `name`.
+    pub fn unregister(&self, name: &str) -> Result<()> {
+        let context = &self.context(&Monitor::default());
+        find_by_name(name, |name| Executor { context }.drop_temporary(name))
+    }
+
+    /// Creates the graph `name` as `CREATE GRAPH ... AS` does, and gives the number of its edges.
+    pub fn create_graph(
+        &self,
+        name: &str,
+        rows: Rows,
+        options: Options,
+        monitor: &Monitor,
+    ) -> Result<u64> {
+        let context = &self.context(monitor);
+        let target = CreateTarget {
+            name: new_name(name)?,
+            or_replace: false,
+            if_not_exists: false,
+        };
+        catch_panics(|| {
+            Executor { context }.check_name_available(&target, Object::Graph)?;
+            let (store, name) = (self.store(), &target.name);
+            let edges =
+                tidegraph_io::create_graph(store, name, rows.into_input(), options, monitor);
+            Ok(edges?)
+        })
+    }
+
+    /// Adds `rows` to a graph in one transaction, matching columns by name, and gives their number.
+    pub fn append(
+        &self,
+        graph: &str,
+        rows: Rows,
+        options: Options,
+        monitor: &Monitor,
+    ) -> Result<u64> {
+        catch_panics(|| {
+            let (store, graph) = (self.store(), self.stored_name(graph)?);
+            let edges = tidegraph_io::append(store, &graph, rows.into_input(), options, monitor);
+            Ok(edges?)
+        })
+    }
+
+    fn stored_name(&self, graph: &str) -> Result<String> {
+        find_by_name(graph, |name| {
+            self.store().snapshot(name)?;
+            Ok(name.to_owned())
+        })
+    }
+
+    /// Checks `statement`, which is one `CROSS VALIDATE`, and trains nothing.
+    pub fn cross_validation(
+        &self,
+        statement: &str,
+        params: &Params,
+        monitor: &Monitor,
+    ) -> Result<CrossValidation> {
+        let other =
+            || Error::invalid("expected one CROSS VALIDATE statement, and nothing around it");
+        let mut script = self.run_with(statement, params, monitor);
+        if script.size_hint().1 != Some(1) {
+            return Err(other());
+        }
+        let planned = script.step(|statement, context| {
+            let Statement::Query(mut query) = statement else {
+                return Err(other());
+            };
+            let is_bare = query.ast.to_string() == format!("SELECT * FROM \"{}\"(0)", PLACEHOLDER);
+            match query.nested.pop() {
+                Some(NestedStatement::CrossValidate { kinds, edges, by }) if is_bare => {
+                    plan::cross_validation(&Binder::new(context), &kinds, edges, by)
+                }
+                _ => Err(other()),
+            }
+        });
+        planned.ok_or_else(other)?
+    }
+
+    /// The names of the temporary tables and views.
+    pub fn temporary_names(&self) -> Vec<String> {
+        self.session.temporaries.read().keys().cloned().collect()
+    }
+
+    /// What is known of a graph, table or view without reading or planning anything.
+    pub fn definition(&self, name: &str) -> Option<Definition> {
+        Some(match self.session.temporaries.read().get(name) {
+            Some(Temporary::View(query)) => Definition::Query(query.ast.to_string()),
+            Some(Temporary::Table(table)) => Definition::Columns(table.schema.clone()),
+            None => Definition::Columns(self.store().graph_schema(name).ok()?.arrow_schema()),
+        })
+    }
+
+    fn context(&self, monitor: &Monitor) -> Arc<StatementContext> {
+        StatementContext::new(self.session.clone(), monitor.clone())
+    }
+}
+
+/// The definition of a graph, a table or a view.
+pub enum Definition {
+    /// The columns of a graph or a table.
+    Columns(SchemaRef),
+    /// The text of a view.
+    Query(String),
+}
+
+/// The name as a statement would read it without quotes.
+fn new_name(name: &str) -> Result<String> {
+    match name.is_empty() {
+        true => Err(Error::invalid("a name cannot be empty")),
+        false => Ok(name.to_ascii_lowercase()),
     }
 }
 
@@ -79,19 +205,19 @@ impl Script<'_> {
     }
 
     /// Parses the next statement and passes it to `work`.
-    pub(crate) fn step<T>(
+    fn step<T>(
         &mut self,
-        work: impl Fn(Statement, &Arc<Scope>) -> Result<T>,
+        work: impl Fn(Statement, &Arc<StatementContext>) -> Result<T>,
     ) -> Option<Result<T>> {
         let text = self.statements.next()?;
-        let outcome = guarded(|| {
-            let stack = text.depth()? * STACK_A_LEVEL;
+        let outcome = catch_panics(|| {
+            let stack = text.depth()? * STACK_PER_LEVEL;
             loop {
                 self.monitor.check()?;
-                let scope = self.session.scope(&self.monitor);
+                let context = self.session.context(&self.monitor);
                 // A statement opens all that it reads before it changes anything.
-                match stacker::maybe_grow(stack, stack, || work(text.parse()?, &scope)) {
-                    Err(_) if scope.is_outdated() => {}
+                match stacker::maybe_grow(stack, stack, || work(text.parse()?, &context)) {
+                    Err(_) if context.is_outdated() => {}
                     outcome => return outcome,
                 }
             }
@@ -107,7 +233,7 @@ impl Iterator for Script<'_> {
     type Item = Result<Output>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.step(run::statement)
+        self.step(exec::statement)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -103,7 +103,7 @@ impl Console {
     }
 
     /// Keeps the status line off the screen while `write` runs, which may wait on a pipe.
-    pub fn make_way<T>(&self, write: impl FnOnce() -> T) -> T {
+    pub fn suspend<T>(&self, write: impl FnOnce() -> T) -> T {
         let mut status = self.status();
         status.erase();
         status.quiet_since = None;

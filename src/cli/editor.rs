@@ -3,28 +3,30 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use super::complete::{Completion, complete};
+use crate::Database;
+use crate::help::lex;
 use rustyline::completion::{Completer, Pair};
 use rustyline::highlight::{CmdKind, Highlighter};
 use rustyline::hint::{Hint, Hinter};
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Context, Helper};
-use tidegraph_query::help::{Completion, lex};
-use tidegraph_query::{Session, is_complete};
+use tidegraph_query::is_complete;
 
 use super::commands::{self, COMMANDS};
 use super::highlight::highlighted;
-use super::text::steers;
+use super::text::is_control_char;
 
 /// Colouring redraws the whole text, which past this many bytes is too slow to do at every key.
 const LONGEST_RECOLOURED: usize = 2000;
 /// The editor counts candidates in 16 bits.
 const MAX_CANDIDATES: usize = u16::MAX as usize;
 
-pub struct Assistant<'a>(pub &'a Session);
+pub struct ReplHelper<'a>(pub &'a Database);
 
-impl Helper for Assistant<'_> {}
+impl Helper for ReplHelper<'_> {}
 
-impl Validator for Assistant<'_> {
+impl Validator for ReplHelper<'_> {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let input = context.input();
         let asks_for_help = || lex(input).first().is_some_and(|first| first.is("HELP"));
@@ -37,7 +39,7 @@ impl Validator for Assistant<'_> {
     }
 }
 
-impl Highlighter for Assistant<'_> {
+impl Highlighter for ReplHelper<'_> {
     fn highlight<'l>(&self, script: &'l str, _cursor: usize) -> Cow<'l, str> {
         match commands::is_command(script) {
             true => script.into(),
@@ -59,9 +61,9 @@ impl Highlighter for Assistant<'_> {
 }
 
 /// Says why Enter ran nothing. It is never inserted.
-pub struct Reminder(&'static str);
+pub struct SemicolonHint(&'static str);
 
-impl Hint for Reminder {
+impl Hint for SemicolonHint {
     fn display(&self) -> &str {
         self.0
     }
@@ -71,21 +73,21 @@ impl Hint for Reminder {
     }
 }
 
-impl Hinter for Assistant<'_> {
-    type Hint = Reminder;
+impl Hinter for ReplHelper<'_> {
+    type Hint = SemicolonHint;
 
-    fn hint(&self, script: &str, cursor: usize, _: &Context<'_>) -> Option<Reminder> {
+    fn hint(&self, script: &str, cursor: usize, _: &Context<'_>) -> Option<SemicolonHint> {
         if cursor < script.len() || !script.ends_with('\n') || is_complete(script) {
             return None;
         }
-        Some(Reminder(match lex(script).last()?.is_open {
+        Some(SemicolonHint(match lex(script).last()?.is_open {
             true => "... a quote or comment is open",
             false => "... end with ;",
         }))
     }
 }
 
-impl Completer for Assistant<'_> {
+impl Completer for ReplHelper<'_> {
     type Candidate = Pair;
 
     fn complete(
@@ -104,19 +106,19 @@ impl Completer for Assistant<'_> {
             self.in_statement(script, cursor)
         };
         // The editor would send such a name to the terminal as it is.
-        pairs.retain(|pair| !pair.replacement.contains(steers));
+        pairs.retain(|pair| !pair.replacement.contains(is_control_char));
         pairs.truncate(MAX_CANDIDATES);
         Ok((start, pairs))
     }
 }
 
-impl Assistant<'_> {
+impl ReplHelper<'_> {
     fn in_statement(&self, script: &str, cursor: usize) -> (usize, Vec<Pair>) {
         let Completion {
             start,
             candidates,
             is_path,
-        } = self.0.complete(script, cursor);
+        } = complete(self.0, script, cursor);
         let mut pairs = Vec::from_iter(candidates.into_iter().map(pair));
         if is_path {
             for mut file in files(&script[start + 1..cursor].replace("''", "'")) {

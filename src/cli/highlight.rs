@@ -1,14 +1,15 @@
 //! Colours for statements.
 
+use crate::help::keywords::is_keyword;
+use crate::help::lexer::{Kind, Lexeme, lex};
 use console::Style;
-use tidegraph_query::help::{Kind, Lexeme, is_keyword, lex};
 
 /// `script` with colours, and no other change.
 pub fn highlighted(script: &str) -> String {
     let lexemes = lex(script);
     let (mut coloured, mut copied) = (String::new(), 0);
-    for (place, lexeme) in lexemes.iter().enumerate() {
-        let style = style_of(lexeme, lexemes.get(place + 1)).force_styling(true);
+    for (index, lexeme) in lexemes.iter().enumerate() {
+        let style = style_of(lexeme, lexemes.get(index + 1)).force_styling(true);
         coloured += &script[copied..lexeme.start];
         coloured += &style.apply_to(lexeme.text).to_string();
         copied = lexeme.end();

@@ -1,13 +1,14 @@
 //! The `tidegraph` command.
 
 mod commands;
+pub mod complete;
 mod console;
 mod editor;
 mod highlight;
 mod history;
 mod interrupt;
+mod markdown;
 mod progress;
-mod prose;
 mod repl;
 mod shell;
 mod table;
@@ -22,6 +23,7 @@ use clap::Parser;
 
 use self::console::Console;
 use crate::Database;
+pub use complete::{Completion, complete};
 use shell::{Failure, Format, Shell};
 pub use text::escaped_but;
 

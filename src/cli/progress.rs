@@ -53,7 +53,7 @@ impl Activity {
             .last()
             .map_or(self.started, |last| last.reported_at);
         let known = self.tasks.iter().position(|known| known.name == task);
-        let known = known.map(|place| self.tasks.remove(place));
+        let known = known.map(|index| self.tasks.remove(index));
         let known = known.filter(|known| known.total == total && known.first.1 <= done);
         let (began, first) = known.map_or((began, (now, done)), |known| (known.began, known.first));
         if self.tasks.len() == MAX_TASKS {

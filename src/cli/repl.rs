@@ -7,7 +7,7 @@ use rustyline::history::FileHistory;
 use rustyline::{Behavior, Cmd, CompletionType, Config, Editor, KeyCode, KeyEvent, Modifiers};
 
 use super::commands::{Action, interpret};
-use super::editor::Assistant;
+use super::editor::ReplHelper;
 use super::history::HistoryFile;
 use super::shell::{Failure, Shell};
 
@@ -23,7 +23,7 @@ const MAX_HISTORY: usize = 10_000;
 pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
     let console = shell.console.clone();
     let mut editor = editor().map_err(io::Error::other)?;
-    editor.set_helper(Some(Assistant(&shell.database.session)));
+    editor.set_helper(Some(ReplHelper(shell.database)));
     shell.settings.is_timed = true;
     shell.settings.max_rows = io::stdout().is_terminal().then_some(MAX_ROWS);
     console.say(GREETING);
@@ -61,7 +61,7 @@ pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
     }
 }
 
-fn editor<'a>() -> rustyline::Result<Editor<Assistant<'a>, FileHistory>> {
+fn editor<'a>() -> rustyline::Result<Editor<ReplHelper<'a>, FileHistory>> {
     // Where the rows go to a file, the prompt must not go with them.
     let behavior = match io::stdout().is_terminal() {
         true => Behavior::Stdio,

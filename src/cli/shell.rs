@@ -4,15 +4,16 @@ use std::fmt;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
+use crate::help::{self, lexer::Kind};
 use arrow::array::{AsArray, RecordBatch};
 use console::Term;
-use tidegraph_query::help::{self, Kind};
-use tidegraph_query::{is_complete, write_csv, write_json_lines};
+use tidegraph_io::{write_csv, write_json_lines};
+use tidegraph_query::is_complete;
 
 use super::console::Console;
 use super::interrupt::Interrupts;
+use super::markdown::render_markdown;
 use super::progress::Activity;
-use super::prose::typeset;
 use super::table::{Limits, Table};
 use super::text::{escaped_but, width_of};
 use crate::{Database, Monitor, Output, Rows, Script};
@@ -148,7 +149,7 @@ impl<'a> Shell<'a> {
         for batch in rows {
             let batch = batch?;
             for text in batch.column(1).as_string::<i32>().iter().flatten() {
-                self.write((typeset(text, self.width()) + "\n").as_bytes())?;
+                self.write((render_markdown(text, self.width()) + "\n").as_bytes())?;
             }
         }
         Ok(())
@@ -176,11 +177,11 @@ impl<'a> Shell<'a> {
 
     fn print_exact(&self, rows: Rows) -> Result<(), Failure> {
         let is_terminal = io::stdout().is_terminal();
-        for (place, batch) in self.batches(rows)?.enumerate() {
+        for (index, batch) in self.batches(rows)?.enumerate() {
             let mut text = Vec::new();
             match self.settings.format {
                 Format::Json => write_json_lines(&mut text, &batch?).map_err(unprintable)?,
-                _ => write_csv(&mut text, &batch?, place == 0).map_err(unprintable)?,
+                _ => write_csv(&mut text, &batch?, index == 0).map_err(unprintable)?,
             }
             if is_terminal {
                 text = escaped_but(&String::from_utf8_lossy(&text), &['\n']).into_bytes();
@@ -208,7 +209,7 @@ impl<'a> Shell<'a> {
         if text.is_empty() {
             return Ok(());
         }
-        self.console.make_way(|| {
+        self.console.suspend(|| {
             let mut stdout = io::stdout().lock();
             stdout.write_all(text)?;
             stdout.flush()

@@ -5,7 +5,7 @@ use unicode_width::UnicodeWidthStr;
 pub const ELLIPSIS: &str = "…";
 
 /// Whether `character` moves the cursor, starts a command or reorders the text around it.
-pub fn steers(character: char) -> bool {
+pub fn is_control_char(character: char) -> bool {
     let reorders = matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}');
     let breaks_or_nests = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     character.is_control() || reorders || breaks_or_nests
@@ -20,7 +20,7 @@ pub fn escaped(text: &str) -> String {
 pub fn escaped_but(text: &str, kept: &[char]) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
-        match steers(character) && !kept.contains(&character) {
+        match is_control_char(character) && !kept.contains(&character) {
             true => safe.extend(character.escape_default()),
             false => safe.push(character),
         }

@@ -108,7 +108,7 @@ fn groups_of_times_match_those_of_a_plain_table() {
             .concat()
             .concat();
         assert!(
-            plan.contains("GroupExec") || !plan.contains("Partial"),
+            plan.contains("DirectAggregateExec") || !plan.contains("Partial"),
             "{plan}"
         );
     }

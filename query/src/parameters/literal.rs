@@ -11,7 +11,7 @@ const MAX_NESTING: usize = 16;
 
 /// What stands around a placeholder, which decides its brackets.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Surroundings {
+pub enum PlaceholderContext {
     /// `IN ?` or `BY ?`
     BareChoices,
     /// `IN (?)` or `BY (?)`
@@ -23,9 +23,9 @@ pub enum Surroundings {
     Other,
 }
 
-impl Surroundings {
-    pub fn of(tokens: &[TokenWithSpan], place: usize) -> Self {
-        let token = |offset| Some(&tokens.get(place.checked_add_signed(offset)?)?.token);
+impl PlaceholderContext {
+    pub fn of(tokens: &[TokenWithSpan], index: usize) -> Self {
+        let token = |offset| Some(&tokens.get(index.checked_add_signed(offset)?)?.token);
         let takes_choices = |offset| matches!(token(offset), Some(Token::Word(word)) if matches!(word.keyword, Keyword::IN | Keyword::BY));
         match (token(-1), token(1)) {
             _ if takes_choices(-1) => Self::BareChoices,
@@ -40,22 +40,22 @@ impl Surroundings {
     }
 }
 
-pub fn tokens(value: &Value, surroundings: Surroundings) -> Result<Vec<Token>> {
+pub fn tokens(value: &Value, context: PlaceholderContext) -> Result<Vec<Token>> {
     let mut out = Vec::new();
-    match (value, surroundings) {
-        (_, Surroundings::Name) => {
+    match (value, context) {
+        (_, PlaceholderContext::Name) => {
             return Err(Error::invalid(
                 "a parameter is a value, and cannot be a name",
             ));
         }
-        (Value::List(items), Surroundings::BareChoices) => {
+        (Value::List(items), PlaceholderContext::BareChoices) => {
             out.push(Token::LParen);
             choices(items, &mut out)?;
             out.push(Token::RParen);
         }
-        (Value::List(items), Surroundings::BracketedChoices) => choices(items, &mut out)?,
+        (Value::List(items), PlaceholderContext::BracketedChoices) => choices(items, &mut out)?,
         // DataFusion would join the two signs of a negative number.
-        (Value::Integer(_) | Value::Double(_), Surroundings::Negated) => {
+        (Value::Integer(_) | Value::Double(_), PlaceholderContext::Negated) => {
             out.push(Token::LParen);
             spell(value, 0, &mut out)?;
             out.push(Token::RParen);
@@ -78,8 +78,8 @@ fn separated(items: &[Value], depth: usize, out: &mut Vec<Token>) -> Result<()> 
         let message = format!("a parameter has at most {MAX_NESTING} levels of lists");
         return Err(Error::invalid(message));
     }
-    for (place, item) in items.iter().enumerate() {
-        out.extend((place > 0).then_some(Token::Comma));
+    for (index, item) in items.iter().enumerate() {
+        out.extend((index > 0).then_some(Token::Comma));
         spell(item, depth, out)?;
     }
     Ok(())

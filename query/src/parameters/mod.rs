@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tidegraph_core::{Options, suggestion};
 
 use crate::{Error, Result};
-use literal::Surroundings;
+use literal::PlaceholderContext;
 pub use value::Value;
 
 /// The values of a script's placeholders. [`params!`](crate::params) writes them.
@@ -72,27 +72,27 @@ impl Params {
 
     /// `tokens`, with each placeholder replaced by its value.
     pub(crate) fn bind(&self, tokens: &[TokenWithSpan]) -> Result<Vec<TokenWithSpan>> {
-        let mut supply = Supply::new(self)?;
+        let mut binder = ParamBinder::new(self)?;
         let mut bound = Vec::with_capacity(tokens.len());
-        for (place, token) in tokens.iter().enumerate() {
+        for (index, token) in tokens.iter().enumerate() {
             let Token::Placeholder(written) = &token.token else {
                 bound.push(token.clone());
                 continue;
             };
-            let surroundings = Surroundings::of(tokens, place);
-            let literal = (supply.take(written))
-                .and_then(|value| literal::tokens(value, surroundings))
+            let context = PlaceholderContext::of(tokens, index);
+            let literal = (binder.take(written))
+                .and_then(|value| literal::tokens(value, context))
                 .map_err(|error| error.at(token.span.start))?;
             let spanned = |literal| TokenWithSpan::new(literal, token.span);
             bound.extend(literal.into_iter().map(spanned));
         }
-        supply.finish()?;
+        binder.finish()?;
         Ok(bound)
     }
 }
 
 /// Hands out values, and notes which were used.
-struct Supply<'a> {
+struct ParamBinder<'a> {
     /// Each with whether it was used.
     positional: Vec<(&'a Value, bool)>,
     named: HashMap<String, &'a Value>,
@@ -100,7 +100,7 @@ struct Supply<'a> {
     has_numbers: bool,
 }
 
-impl<'a> Supply<'a> {
+impl<'a> ParamBinder<'a> {
     fn new(params: &'a Params) -> Result<Self> {
         let (mut positional, mut named) = (Vec::new(), HashMap::new());
         match params {
@@ -170,9 +170,9 @@ impl<'a> Supply<'a> {
     fn finish(self) -> Result<()> {
         match self.positional.iter().position(|(_, is_used)| !is_used) {
             None => Ok(()),
-            Some(place) => Err(Error::invalid(format!(
+            Some(index) => Err(Error::invalid(format!(
                 "value {} of {} has no placeholder; write ? for it, outside any quotes",
-                place + 1,
+                index + 1,
                 self.positional.len()
             ))),
         }

@@ -3,42 +3,42 @@
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::Statement;
-use super::clauses::{Words, is_word};
-use super::embedded::Spliced;
+use super::nested_statements::QueryTokens;
+use super::parser::{StatementParser, is_word};
 use crate::Result;
 
-/// The schema under which a graph has one more column, [`ROW_NUMBER`]. A subquery that names the
+/// The schema under which a graph has one more column, [`ROW_ID`]. A subquery that names the
 /// graph in the usual way does not see that column.
-pub const NUMBERED: &str = "numbered rows";
+pub const WITH_ROW_IDS: &str = "numbered rows";
 /// How many of the graph's edges arrived before this one.
-pub const ROW_NUMBER: &str = "(number of the row)";
+pub const ROW_ID: &str = "(number of the row)";
 
 /// `FROM g [[AS] alias] [WHERE condition]`
-pub fn delete(words: &mut Words) -> Result<Statement> {
-    words.expect("FROM")?;
-    let span = words.0.peek_token_ref().span;
-    let graph = words.name("a graph")?;
+pub fn delete(parser: &mut StatementParser) -> Result<Statement> {
+    parser.expect("FROM")?;
+    let span = parser.0.peek_token_ref().span;
+    let graph = parser.name("a graph")?;
     let is_clause = |token: &Token| {
         let clauses = ["WHERE", "USING", "ORDER", "LIMIT", "RETURNING"];
         !matches!(token, Token::Word(_)) || clauses.iter().any(|word| is_word(token, word))
     };
-    let alias = match words.accept("AS") || !is_clause(words.peek()) {
-        true => words.name("an alias")?,
+    let alias = match parser.accept("AS") || !is_clause(parser.peek()) {
+        true => parser.name("an alias")?,
         false => graph.clone(),
     };
     let quoted = |name: &str| Token::make_word(name, Some('"'));
     let opening = [
         Token::make_keyword("SELECT"),
-        quoted(ROW_NUMBER),
+        quoted(ROW_ID),
         Token::make_keyword("FROM"),
-        quoted(NUMBERED),
+        quoted(WITH_ROW_IDS),
         Token::Period,
         quoted(&graph),
         Token::make_keyword("AS"),
         quoted(&alias),
     ];
-    let mut rest = Spliced::read(words)?;
-    let mut clause = Words::new(rest.tokens.clone());
+    let mut rest = QueryTokens::read(parser)?;
+    let mut clause = StatementParser::new(rest.tokens.clone());
     let has_condition = clause.bounds()?.is_some();
     if *clause.peek() != Token::EOF {
         return Err(clause.expected(match has_condition {
@@ -48,6 +48,6 @@ pub fn delete(words: &mut Words) -> Result<Statement> {
     }
     let opening = opening.map(|token| TokenWithSpan::new(token, span));
     rest.tokens.splice(..0, opening);
-    let numbers = rest.into_query()?;
-    Ok(Statement::Delete { graph, numbers })
+    let row_ids = rest.into_query()?;
+    Ok(Statement::Delete { graph, row_ids })
 }

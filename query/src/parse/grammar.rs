@@ -3,13 +3,13 @@
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tidegraph_core::suggestion;
 
-use super::clauses::{Words, is_word};
 use super::delete::delete;
-use super::embedded::query;
-use super::{Creation, GraphContents, Object, Query, Statement};
+use super::nested_statements::query;
+use super::parser::{StatementParser, is_word};
+use super::{CreateTarget, GraphContents, Object, Query, Statement};
 use crate::{Error, Result};
 
-type Rule = fn(&mut Words) -> Result<Statement>;
+type Rule = fn(&mut StatementParser) -> Result<Statement>;
 
 /// The first word of each statement that is not a query, and the rule for what follows it.
 const RULES: [(&str, Rule); 17] = [
@@ -41,18 +41,18 @@ fn first_words() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn statement(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
-    let words = &mut Words::new(tokens);
-    if starts_query(words.peek()) {
-        return query(words).map(Statement::Query);
+    let parser = &mut StatementParser::new(tokens);
+    if starts_query(parser.peek()) {
+        return query(parser).map(Statement::Query);
     }
-    let Some((_, rule)) = RULES.iter().find(|(word, _)| words.accept(word)) else {
-        let first = words.peek().to_string();
+    let Some((_, rule)) = RULES.iter().find(|(word, _)| parser.accept(word)) else {
+        let first = parser.peek().to_string();
         let hint = suggestion(&first, first_words());
         let message = format!("no statement starts with {first}{hint}");
-        return Err(Error::syntax(message, words.location()));
+        return Err(Error::syntax(message, parser.location()));
     };
-    let statement = rule(words)?;
-    words.finish()?;
+    let statement = rule(parser)?;
+    parser.finish()?;
     Ok(statement)
 }
 
@@ -60,54 +60,60 @@ fn starts_query(token: &Token) -> bool {
     *token == Token::LParen || QUERY_WORDS.iter().any(|word| is_word(token, word))
 }
 
-fn creation(words: &mut Words, what: &str, or_replace: bool) -> Result<Creation> {
-    Ok(Creation {
+fn create_target(
+    parser: &mut StatementParser,
+    what: &str,
+    or_replace: bool,
+) -> Result<CreateTarget> {
+    Ok(CreateTarget {
         or_replace,
-        if_not_exists: words.accept("IF NOT EXISTS"),
-        name: words.name(what)?,
+        if_not_exists: parser.accept("IF NOT EXISTS"),
+        name: parser.name(what)?,
     })
 }
 
-fn create(words: &mut Words) -> Result<Statement> {
-    let at = words.location();
-    let or_replace = words.accept("OR REPLACE");
-    let temporary = words.accept("TEMP") || words.accept("TEMPORARY");
-    if words.accept("GRAPH") {
+fn create(parser: &mut StatementParser) -> Result<Statement> {
+    let at = parser.location();
+    let or_replace = parser.accept("OR REPLACE");
+    let temporary = parser.accept("TEMP") || parser.accept("TEMPORARY");
+    if parser.accept("GRAPH") {
         let message = "a graph is neither temporary nor replaced; use DROP GRAPH IF EXISTS";
         return match temporary || or_replace {
             true => Err(Error::syntax(message, at)),
-            false => create_graph(words),
+            false => create_graph(parser),
         };
     }
-    let rule = if words.accept("TABLE") {
+    let rule = if parser.accept("TABLE") {
         create_table
-    } else if words.accept("VIEW") {
+    } else if parser.accept("VIEW") {
         create_view
     } else {
-        return Err(words.expected("GRAPH, TEMP TABLE or TEMP VIEW"));
+        return Err(parser.expected("GRAPH, TEMP TABLE or TEMP VIEW"));
     };
     if !temporary {
         let message = "tables and views are not saved; write CREATE TEMP TABLE or CREATE TEMP VIEW, \
                        or keep the rows with CREATE GRAPH or COPY ... TO";
         return Err(Error::syntax(message, at));
     }
-    rule(words, or_replace)
+    rule(parser, or_replace)
 }
 
-fn create_graph(words: &mut Words) -> Result<Statement> {
-    let target = creation(words, "a graph", false)?;
-    let declared = if words.accept("FROM") {
-        Some(GraphContents::Files(words.path()?))
-    } else if *words.peek() == Token::LParen {
-        Some(GraphContents::Columns(words.bracketed(Words::column)?))
+fn create_graph(parser: &mut StatementParser) -> Result<Statement> {
+    let target = create_target(parser, "a graph", false)?;
+    let declared = if parser.accept("FROM") {
+        Some(GraphContents::Files(parser.path()?))
+    } else if *parser.peek() == Token::LParen {
+        Some(GraphContents::Columns(
+            parser.bracketed(StatementParser::column)?,
+        ))
     } else {
         None
     };
-    let options = words.options()?;
+    let options = parser.options()?;
     let contents = match declared {
         Some(contents) => contents,
-        None if words.accept("AS") => GraphContents::Query(query(words)?),
-        None => return Err(words.expected("FROM 'path', AS SELECT or a list of columns")),
+        None if parser.accept("AS") => GraphContents::Query(query(parser)?),
+        None => return Err(parser.expected("FROM 'path', AS SELECT or a list of columns")),
     };
     Ok(Statement::CreateGraph {
         target,
@@ -116,15 +122,15 @@ fn create_graph(words: &mut Words) -> Result<Statement> {
     })
 }
 
-fn create_table(words: &mut Words, or_replace: bool) -> Result<Statement> {
-    let target = creation(words, "a table", or_replace)?;
-    let columns = match words.peek() {
-        Token::LParen => words.bracketed(Words::column)?,
+fn create_table(parser: &mut StatementParser, or_replace: bool) -> Result<Statement> {
+    let target = create_target(parser, "a table", or_replace)?;
+    let columns = match parser.peek() {
+        Token::LParen => parser.bracketed(StatementParser::column)?,
         _ => Vec::new(),
     };
-    let query = words.accept("AS").then(|| query(words)).transpose()?;
+    let query = parser.accept("AS").then(|| query(parser)).transpose()?;
     if columns.is_empty() && query.is_none() {
-        return Err(words.expected("AS SELECT or a list of columns"));
+        return Err(parser.expected("AS SELECT or a list of columns"));
     }
     Ok(Statement::CreateTable {
         target,
@@ -133,24 +139,24 @@ fn create_table(words: &mut Words, or_replace: bool) -> Result<Statement> {
     })
 }
 
-fn create_view(words: &mut Words, or_replace: bool) -> Result<Statement> {
-    let target = creation(words, "a view", or_replace)?;
-    words.expect("AS")?;
-    let query = query(words)?;
+fn create_view(parser: &mut StatementParser, or_replace: bool) -> Result<Statement> {
+    let target = create_target(parser, "a view", or_replace)?;
+    parser.expect("AS")?;
+    let query = query(parser)?;
     Ok(Statement::CreateView { target, query })
 }
 
-fn insert(words: &mut Words) -> Result<Statement> {
-    words.expect("INTO")?;
-    let table = words.name("a graph")?;
-    let [first, second, third] = words.0.peek_tokens_ref().map(|token| &token.token);
+fn insert(parser: &mut StatementParser) -> Result<Statement> {
+    parser.expect("INTO")?;
+    let table = parser.name("a graph")?;
+    let [first, second, third] = parser.0.peek_tokens_ref().map(|token| &token.token);
     let names_columns =
         *first == Token::LParen && (!starts_query(second) || *third == Token::Comma);
     let columns = match names_columns {
-        true => words.bracketed(|words| words.name("a column"))?,
+        true => parser.bracketed(|parser| parser.name("a column"))?,
         false => Vec::new(),
     };
-    let query = query(words)?;
+    let query = query(parser)?;
     Ok(Statement::Insert {
         table,
         columns,
@@ -158,23 +164,23 @@ fn insert(words: &mut Words) -> Result<Statement> {
     })
 }
 
-fn copy(words: &mut Words) -> Result<Statement> {
-    let query = if words.0.consume_token(&Token::LParen) {
-        query(&mut Words::new(words.rest_of_brackets()?))?
-    } else if is_word(&words.0.peek_nth_token_ref(1).token, "FROM") {
-        let graph = words.name("a graph")?;
-        words.expect("FROM")?;
-        let (path, options) = (words.path()?, words.options()?);
+fn copy(parser: &mut StatementParser) -> Result<Statement> {
+    let query = if parser.0.consume_token(&Token::LParen) {
+        query(&mut StatementParser::new(parser.rest_of_brackets()?))?
+    } else if is_word(&parser.0.peek_nth_token_ref(1).token, "FROM") {
+        let graph = parser.name("a graph")?;
+        parser.expect("FROM")?;
+        let (path, options) = (parser.path()?, parser.options()?);
         return Ok(Statement::CopyFrom {
             graph,
             path,
             options,
         });
     } else {
-        select_all(words)?
+        select_all(parser)?
     };
-    words.expect("TO")?;
-    let (path, options) = (words.path()?, words.options()?);
+    parser.expect("TO")?;
+    let (path, options) = (parser.path()?, parser.options()?);
     Ok(Statement::CopyTo {
         query,
         path,
@@ -183,28 +189,28 @@ fn copy(words: &mut Words) -> Result<Statement> {
 }
 
 /// `SELECT * FROM` the next token.
-fn select_all(words: &mut Words) -> Result<Query> {
-    let relation = words.0.next_token();
+fn select_all(parser: &mut StatementParser) -> Result<Query> {
+    let relation = parser.0.next_token();
     let opening = [
         Token::make_keyword("SELECT"),
         Token::Mul,
         Token::make_keyword("FROM"),
     ];
     let opening = opening.map(|token| TokenWithSpan::new(token, relation.span));
-    query(&mut Words::new(
+    query(&mut StatementParser::new(
         opening.into_iter().chain([relation]).collect(),
     ))
 }
 
-fn drop(words: &mut Words) -> Result<Statement> {
-    let object = words.choose(&[
+fn drop(parser: &mut StatementParser) -> Result<Statement> {
+    let object = parser.choose(&[
         ("GRAPH", Object::Graph),
         ("MODEL", Object::Model),
         ("TABLE", Object::Table),
         ("VIEW", Object::Table),
     ])?;
-    let if_exists = words.accept("IF EXISTS");
-    let name = words.name("what to drop")?;
+    let if_exists = parser.accept("IF EXISTS");
+    let name = parser.name("what to drop")?;
     Ok(Statement::Drop {
         object,
         name,
@@ -212,53 +218,53 @@ fn drop(words: &mut Words) -> Result<Statement> {
     })
 }
 
-fn show(words: &mut Words) -> Result<Statement> {
+fn show(parser: &mut StatementParser) -> Result<Statement> {
     let lists = [
         ("GRAPHS", Some(Object::Graph)),
         ("MODELS", Some(Object::Model)),
         ("TABLES", Some(Object::Table)),
         ("SETTINGS", None),
     ];
-    Ok((words.choose(&lists)?).map_or(Statement::ShowSettings, Statement::Show))
+    Ok((parser.choose(&lists)?).map_or(Statement::ShowSettings, Statement::Show))
 }
 
 /// `name {= | TO} {value | DEFAULT}`
-fn set(words: &mut Words) -> Result<Statement> {
-    let name = words.name("a setting")?;
-    if !words.0.consume_token(&Token::Eq) && !words.accept("TO") {
-        return Err(words.expected(&format!("= and a value for {name}")));
+fn set(parser: &mut StatementParser) -> Result<Statement> {
+    let name = parser.name("a setting")?;
+    if !parser.0.consume_token(&Token::Eq) && !parser.accept("TO") {
+        return Err(parser.expected(&format!("= and a value for {name}")));
     }
-    let value = (!words.accept("DEFAULT")).then(|| words.option_value(&name));
+    let value = (!parser.accept("DEFAULT")).then(|| parser.option_value(&name));
     let value = value.transpose()?;
     Ok(Statement::Set { name, value })
 }
 
-fn reset(words: &mut Words) -> Result<Statement> {
-    let name = words.name("a setting")?;
+fn reset(parser: &mut StatementParser) -> Result<Statement> {
+    let name = parser.name("a setting")?;
     Ok(Statement::Set { name, value: None })
 }
 
 /// `COMPACT [DATABASE | [GRAPH] g]`
-fn compact(words: &mut Words) -> Result<Statement> {
-    if *words.peek() == Token::EOF || words.accept("DATABASE") {
+fn compact(parser: &mut StatementParser) -> Result<Statement> {
+    if *parser.peek() == Token::EOF || parser.accept("DATABASE") {
         return Ok(Statement::Compact(None));
     }
-    words.accept("GRAPH");
-    Ok(Statement::Compact(Some(words.name("a graph")?)))
+    parser.accept("GRAPH");
+    Ok(Statement::Compact(Some(parser.name("a graph")?)))
 }
 
-fn check(words: &mut Words) -> Result<Statement> {
-    words.expect("DATABASE").map(|()| Statement::Check)
+fn check(parser: &mut StatementParser) -> Result<Statement> {
+    parser.expect("DATABASE").map(|()| Statement::Check)
 }
 
-fn backup(words: &mut Words) -> Result<Statement> {
-    words.accept("DATABASE");
-    words.expect("TO")?;
-    words.path().map(Statement::Backup)
+fn backup(parser: &mut StatementParser) -> Result<Statement> {
+    parser.accept("DATABASE");
+    parser.expect("TO")?;
+    parser.path().map(Statement::Backup)
 }
 
-fn help(words: &mut Words) -> Result<Statement> {
-    let topic = std::iter::from_fn(|| match words.0.next_token().token {
+fn help(parser: &mut StatementParser) -> Result<Statement> {
+    let topic = std::iter::from_fn(|| match parser.0.next_token().token {
         Token::EOF => None,
         Token::SingleQuotedString(text) => Some(text),
         token => Some(token.to_string()),
@@ -266,26 +272,26 @@ fn help(words: &mut Words) -> Result<Statement> {
     Ok(Statement::Help(Vec::from_iter(topic).join(" ")))
 }
 
-fn describe(words: &mut Words) -> Result<Statement> {
-    let is_last = words.0.peek_nth_token_ref(1).token == Token::EOF;
-    match words.peek() {
-        Token::SingleQuotedString(_) => select_all(words).map(Statement::DescribeQuery),
-        token if !is_last && starts_query(token) => query(words).map(Statement::DescribeQuery),
+fn describe(parser: &mut StatementParser) -> Result<Statement> {
+    let is_last = parser.0.peek_nth_token_ref(1).token == Token::EOF;
+    match parser.peek() {
+        Token::SingleQuotedString(_) => select_all(parser).map(Statement::DescribeQuery),
+        token if !is_last && starts_query(token) => query(parser).map(Statement::DescribeQuery),
         _ => {
-            let _ = !is_last && (words.accept("GRAPH") || words.accept("MODEL"));
-            words
+            let _ = !is_last && (parser.accept("GRAPH") || parser.accept("MODEL"));
+            parser
                 .name("a graph or a model")
                 .map(Statement::DescribeName)
         }
     }
 }
 
-fn explain(words: &mut Words) -> Result<Statement> {
-    let (analyze, verbose) = (words.accept("ANALYZE"), words.accept("VERBOSE"));
-    if !starts_query(words.peek()) {
-        return Err(words.expected("SELECT, SAMPLE, EVALUATE or CROSS VALIDATE"));
+fn explain(parser: &mut StatementParser) -> Result<Statement> {
+    let (analyze, verbose) = (parser.accept("ANALYZE"), parser.accept("VERBOSE"));
+    if !starts_query(parser.peek()) {
+        return Err(parser.expected("SELECT, SAMPLE, EVALUATE or CROSS VALIDATE"));
     }
-    let query = query(words)?;
+    let query = query(parser)?;
     Ok(Statement::Explain {
         query,
         analyze,
@@ -293,18 +299,18 @@ fn explain(words: &mut Words) -> Result<Statement> {
     })
 }
 
-fn model_creation(words: &mut Words) -> Result<Creation> {
-    let or_replace = words.accept("OR REPLACE");
-    words.expect("MODEL")?;
-    creation(words, "a model", or_replace)
+fn model_target(parser: &mut StatementParser) -> Result<CreateTarget> {
+    let or_replace = parser.accept("OR REPLACE");
+    parser.expect("MODEL")?;
+    create_target(parser, "a model", or_replace)
 }
 
-fn train(words: &mut Words) -> Result<Statement> {
-    let target = model_creation(words)?;
-    words.expect("USING")?;
-    let kind = words.name("a kind of model")?;
-    words.expect("ON")?;
-    let edges = words.selection()?;
+fn train(parser: &mut StatementParser) -> Result<Statement> {
+    let target = model_target(parser)?;
+    parser.expect("USING")?;
+    let kind = parser.name("a kind of model")?;
+    parser.expect("ON")?;
+    let edges = parser.selection()?;
     Ok(Statement::Train {
         target,
         kind,
@@ -312,20 +318,20 @@ fn train(words: &mut Words) -> Result<Statement> {
     })
 }
 
-fn export(words: &mut Words) -> Result<Statement> {
-    words.expect("MODEL")?;
-    let model = words.name("a model")?;
-    words.expect("TO")?;
-    let path = words.path()?;
+fn export(parser: &mut StatementParser) -> Result<Statement> {
+    parser.expect("MODEL")?;
+    let model = parser.name("a model")?;
+    parser.expect("TO")?;
+    let path = parser.path()?;
     Ok(Statement::ExportModel { model, path })
 }
 
-fn import(words: &mut Words) -> Result<Statement> {
-    let target = model_creation(words)?;
-    words.expect("FROM")?;
-    let path = words.path()?;
-    words.expect("ON")?;
-    let graph = words.name("a graph")?;
+fn import(parser: &mut StatementParser) -> Result<Statement> {
+    let target = model_target(parser)?;
+    parser.expect("FROM")?;
+    let path = parser.path()?;
+    parser.expect("ON")?;
+    let graph = parser.name("a graph")?;
     Ok(Statement::ImportModel {
         target,
         path,

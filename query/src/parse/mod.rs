@@ -1,15 +1,15 @@
 //! From text to statements. Ours are a thin layer over sqlparser, which reads every SELECT.
 
-mod clauses;
 mod delete;
 mod depth;
-mod embedded;
 mod grammar;
+mod nested_statements;
+mod parser;
 mod statement;
 mod text;
 
-pub use clauses::{folded, literal_text};
-pub use delete::{NUMBERED, ROW_NUMBER};
-pub use embedded::PLACEHOLDER;
+pub use delete::{ROW_ID, WITH_ROW_IDS};
+pub use nested_statements::PLACEHOLDER;
+pub use parser::{folded, literal_text};
 pub use statement::*;
 pub use text::{StatementText, is_complete, split};

@@ -5,7 +5,6 @@ use tidegraph_core::Options;
 use tidegraph_storage::Property;
 
 #[derive(Debug)]
-#[cfg_attr(not(feature = "models"), allow(dead_code))]
 pub enum Statement {
     Query(Query),
     Explain {
@@ -14,17 +13,17 @@ pub enum Statement {
         verbose: bool,
     },
     CreateGraph {
-        target: Creation,
+        target: CreateTarget,
         contents: GraphContents,
         options: Options,
     },
     CreateTable {
-        target: Creation,
+        target: CreateTarget,
         columns: Vec<Property>,
         query: Option<Query>,
     },
     CreateView {
-        target: Creation,
+        target: CreateTarget,
         query: Query,
     },
     Insert {
@@ -35,7 +34,7 @@ pub enum Statement {
     Delete {
         graph: String,
         /// Gives the arrival number of each row to delete.
-        numbers: Query,
+        row_ids: Query,
     },
     CopyFrom {
         graph: String,
@@ -69,16 +68,16 @@ pub enum Statement {
     DescribeName(String),
     DescribeQuery(Query),
     Train {
-        target: Creation,
+        target: CreateTarget,
         kind: String,
-        edges: Selection,
+        edges: EdgeSelection,
     },
     ExportModel {
         model: String,
         path: String,
     },
     ImportModel {
-        target: Creation,
+        target: CreateTarget,
         path: String,
         graph: String,
     },
@@ -86,7 +85,7 @@ pub enum Statement {
 
 /// The name of something new, and what to do if it is taken.
 #[derive(Debug)]
-pub struct Creation {
+pub struct CreateTarget {
     pub name: String,
     pub or_replace: bool,
     pub if_not_exists: bool,
@@ -107,20 +106,19 @@ pub enum Object {
     Table,
 }
 
-/// A SELECT, in which each of our statements in brackets is a placeholder for one of `embedded`.
+/// A SELECT, in which each of our statements in brackets is a placeholder for one of `nested`.
 #[derive(Debug, Clone)]
 pub struct Query {
     pub ast: Box<ast::Query>,
-    pub embedded: Vec<Embedded>,
+    pub nested: Vec<NestedStatement>,
 }
 
 /// A statement of ours that returns rows, and can stand wherever a subquery can.
 #[derive(Debug, Clone)]
-#[cfg_attr(not(feature = "models"), allow(dead_code))]
-pub enum Embedded {
+pub enum NestedStatement {
     Sample {
         sampler: String,
-        edges: Selection,
+        edges: EdgeSelection,
         limit: Option<usize>,
     },
     Evaluate {
@@ -131,21 +129,20 @@ pub enum Embedded {
     },
     CrossValidate {
         kinds: Vec<String>,
-        edges: Selection,
+        edges: EdgeSelection,
         by: Periods,
     },
 }
 
 /// `g [WHERE bounds] [WITH (options)]`.
 #[derive(Debug, Clone)]
-pub struct Selection {
+pub struct EdgeSelection {
     pub graph: String,
     pub bounds: Option<Box<Expr>>,
     pub options: Options,
 }
 
 #[derive(Debug, Clone)]
-#[cfg_attr(not(feature = "models"), allow(dead_code))]
 pub enum Periods {
     Month,
     Week,

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::depth::depth;
 use super::{Statement, grammar};
-use crate::error::Culprit;
+use crate::error::ErrorLocation;
 use crate::{Error, Params, Result};
 
 /// How many characters an excerpt shows on each side of the fault.
@@ -57,7 +57,7 @@ pub fn split(script: &str, params: &Params) -> Vec<StatementText> {
         true => tokens,
         false => match params.bind(&tokens) {
             Ok(bound) => bound,
-            Err(misfit) => return vec![text(Vec::new(), unreadable.or(Some(misfit)))],
+            Err(mismatch) => return vec![text(Vec::new(), unreadable.or(Some(mismatch)))],
         },
     };
     let (mut statements, mut current) = (Vec::new(), Vec::new());
@@ -102,23 +102,23 @@ impl StatementText {
 
     /// Adds to `error` the line that it concerns, with a mark under the offending text.
     pub fn explain(&self, mut error: Error, first_line: u64) -> Error {
-        let culprit = error.culprit.take();
-        if let Some(at) = culprit.and_then(|culprit| self.locate(&culprit)) {
+        let location = error.location.take();
+        if let Some(at) = location.and_then(|location| self.locate(&location)) {
             error.excerpt = self.excerpt(at, first_line);
         }
         error
     }
 
-    fn locate(&self, culprit: &Culprit) -> Option<Location> {
+    fn locate(&self, location: &ErrorLocation) -> Option<Location> {
         let spells = |token: &TokenWithSpan, name: &str| match &token.token {
             Token::Word(word) => word.value.eq_ignore_ascii_case(name),
             Token::SingleQuotedString(text) => text.eq_ignore_ascii_case(name),
             _ => false,
         };
-        let token = match culprit {
-            Culprit::At(location) => return Some(*location),
-            Culprit::Name(name) => self.tokens.iter().find(|token| spells(token, name))?,
-            Culprit::Option(name) => {
+        let token = match location {
+            ErrorLocation::At(location) => return Some(*location),
+            ErrorLocation::Name(name) => self.tokens.iter().find(|token| spells(token, name))?,
+            ErrorLocation::Option(name) => {
                 let assigns = |token: &Token| matches!(token, Token::Eq | Token::RArrow);
                 let mut pairs = self.tokens.windows(2);
                 &pairs.rfind(|pair| spells(&pair[0], name) && assigns(&pair[1].token))?[0]

@@ -8,8 +8,9 @@ use tidegraph_core::{Options, suggestion};
 
 use tidegraph_io::id_texts;
 
+use super::Binder;
 use super::walk::{Node, walk};
-use super::{Binder, ScalarFunction, TableFunction};
+use crate::functions::{self, TableFunction, option_text};
 use crate::parse::literal_text;
 use crate::tables::Source;
 use crate::time::check_not_a_date;
@@ -21,9 +22,9 @@ fn named(
     positional: &[&str],
     args: Vec<FunctionArg>,
 ) -> Result<Vec<(String, Expr)>> {
-    let name = |(place, arg): (usize, FunctionArg)| {
+    let name = |(index, arg): (usize, FunctionArg)| {
         let at = arg.span().start;
-        match (arg, positional.get(place)) {
+        match (arg, positional.get(index)) {
             (
                 FunctionArg::Named {
                     name,
@@ -44,12 +45,6 @@ fn named(
     args.into_iter().enumerate().map(name).collect()
 }
 
-/// A value as an option would spell it. NULL leaves the option at its default.
-pub fn option_text(value: &ScalarValue) -> Result<Option<String>> {
-    let text = value.cast_to(&arrow::datatypes::DataType::Utf8)?;
-    Ok(text.try_as_str().flatten().map(str::to_owned))
-}
-
 impl Binder {
     /// Binds a table function to its arguments, which must be constants.
     pub(super) fn call(
@@ -60,7 +55,7 @@ impl Binder {
         let (function, mut pairs, mut numbers) = (called.name, Vec::new(), Vec::new());
         for (name, mut value) in named(function, called.positional, args.to_vec())? {
             check_constant(&mut value, || {
-                let twin = ScalarFunction::named(&format!("{function}_list"));
+                let twin = functions::scalars_named(&format!("{function}_list")).pop();
                 let twin =
                     twin.map(|twin| format!("; for many rows, use unnest({}(...))", twin.name));
                 let twin = twin.unwrap_or_default();
@@ -83,21 +78,21 @@ impl Binder {
             };
             pairs.extend(text.map(|text| (name, text)));
         }
-        let source = (called.bind)(&self.scope, Options::new(pairs)?)?;
+        let source = (called.bind)(&self.context, Options::new(pairs)?)?;
         // Only now has the function's graph been read.
         for number in &numbers {
-            check_not_a_date(number, || self.scope.time_span())?;
+            check_not_a_date(number, || self.context.time_span())?;
         }
         Ok(source)
     }
 }
 
-/// Fails with `complaint` if `value` refers to a column or holds a subquery.
-pub fn check_constant(value: &mut Expr, complaint: impl Fn() -> String) -> Result<()> {
+/// Fails with `message` if `value` refers to a column or holds a subquery.
+pub fn check_constant(value: &mut Expr, message: impl Fn() -> String) -> Result<()> {
     walk(value, &mut |node| match node {
         Node::Expr(
             expr @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_) | Expr::Subquery(_)),
-        ) => Err(Error::invalid(complaint()).at(expr.span().start)),
+        ) => Err(Error::invalid(message()).at(expr.span().start)),
         _ => Ok(()),
     })
 }
@@ -105,7 +100,7 @@ pub fn check_constant(value: &mut Expr, complaint: impl Fn() -> String) -> Resul
 /// Gives a call of one of our scalar functions all its arguments, in order, with NULL for those left
 /// out. DataFusion cannot skip an optional argument.
 pub fn make_positional(call: &mut ast::Function) -> Result<()> {
-    let function = ScalarFunction::called_by(call);
+    let function = functions::called_by(call);
     let (Some(function), FunctionArguments::List(list)) = (function, &mut call.args) else {
         return Ok(());
     };
@@ -113,14 +108,14 @@ pub fn make_positional(call: &mut ast::Function) -> Result<()> {
     let fail = |why: String| Error::invalid(format!("{}(): {why}", function.name)).at(at);
     let mut values = vec![None; parameters.len()];
     for (name, value) in named(function.name, parameters, std::mem::take(&mut list.args))? {
-        let place = parameters.iter().position(|parameter| *parameter == name);
+        let index = parameters.iter().position(|parameter| *parameter == name);
         let unknown = || {
             fail(format!(
                 "unknown argument {name}{}",
                 suggestion(&name, parameters)
             ))
         };
-        if values[place.ok_or_else(unknown)?].replace(value).is_some() {
+        if values[index.ok_or_else(unknown)?].replace(value).is_some() {
             return Err(fail(format!("{name} is given twice")));
         }
     }

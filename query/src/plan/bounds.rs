@@ -75,7 +75,7 @@ impl Binder {
             "a time here must be a constant, such as '2021-01-31'".into()
         })?;
         let value = self.constants(vec![expr])?.remove(0);
-        let checked = check_not_a_date(&value, || self.scope.time_span());
+        let checked = check_not_a_date(&value, || self.context.time_span());
         (checked.and_then(|()| time_of(&value))).map_err(|error| error.at(at))
     }
 }

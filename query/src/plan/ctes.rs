@@ -16,7 +16,7 @@ use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::Parser;
 
 use crate::Result;
-use crate::tables::Table;
+use crate::tables::SourceTable;
 
 /// The alias that marks the first term of a recursive query.
 const START: &str = "(start of the recursion)";
@@ -134,7 +134,7 @@ fn is_repeatable(plan: &LogicalPlan) -> bool {
     let is_plain = |expr: &Expr| !expr.is_volatile() && !expr.exists(has_subquery).unwrap_or(true);
     match plan {
         LogicalPlan::TableScan(scan) => {
-            Table::of(scan).is_some_and(|it| it.source(&[]).rows().is_some())
+            SourceTable::of(scan).is_some_and(|it| it.source(&[]).rows().is_some())
         }
         LogicalPlan::Projection(_)
         | LogicalPlan::Filter(_)

@@ -1,23 +1,20 @@
 //! From a parsed query to a logical plan: names are bound here, and DataFusion does the rest.
 
 mod aggregates;
-mod analyzer;
 mod arguments;
 mod bounds;
-mod comparisons;
+mod coercion;
+mod column_aliases;
 mod ctes;
-mod headings;
-mod integers;
-mod large_values;
-mod multisets;
+mod evaluation;
 mod relations;
-mod scalar;
+mod set_operations;
 mod subqueries;
 mod syntax;
 mod using;
 mod walk;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::config::ConfigOptions;
@@ -25,6 +22,7 @@ use datafusion::common::{DFSchema, ScalarValue, TableReference};
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result as PlanResult;
+use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::planner::{
     ContextProvider, ExprPlanner, RelationPlanner, TypePlanner,
 };
@@ -35,18 +33,14 @@ use datafusion::logical_expr::{
 use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
 use sqlparser::ast;
 
-use crate::parse::{Embedded, NUMBERED, Query};
-use crate::scope::{Scope, Temporary};
-use crate::tables::{Stream, Table};
+use crate::context::{StatementContext, Temporary};
+use crate::functions::{self, ScalarFunction};
+use crate::parse::{NestedStatement, Query, WITH_ROW_IDS};
+use crate::tables::{SourceTable, StreamSource};
 use crate::time::TimePlanner;
 use crate::{Error, Result};
-pub use analyzer::ExactExpressions;
-pub use relations::TableFunction;
-pub use scalar::ScalarFunction;
-pub use scalar::spread;
-#[cfg(feature = "models")]
-pub use scalar::{Call, list_of};
-pub use syntax::OperatorPlanner;
+pub use evaluation::cross_validation;
+use syntax::OperatorPlanner;
 use walk::{Node, walk};
 
 /// How many views may lie inside each other. It also stops a view that refers to itself.
@@ -56,38 +50,46 @@ const PLANNER_STACK: usize = 1 << 20;
 
 /// Tells DataFusion's planner what the names in one query mean.
 pub struct Binder {
-    pub scope: Arc<Scope>,
+    pub context: Arc<StatementContext>,
     view_depth: usize,
     relations: Vec<Arc<dyn RelationPlanner>>,
 }
 
 impl Binder {
     /// A binder for expressions that stand outside any query.
-    pub fn new(scope: &Arc<Scope>) -> Self {
-        Self::within(scope, Vec::new(), 0)
+    pub fn new(context: &Arc<StatementContext>) -> Self {
+        Self::within(context, Vec::new(), 0)
     }
 
-    fn within(scope: &Arc<Scope>, embedded: Vec<Embedded>, view_depth: usize) -> Self {
-        let scope = scope.clone();
-        let ours = relations::Relations {
-            scope: scope.clone(),
-            embedded,
+    fn within(
+        context: &Arc<StatementContext>,
+        nested: Vec<NestedStatement>,
+        view_depth: usize,
+    ) -> Self {
+        let context = context.clone();
+        let ours = relations::RelationBinder {
+            context: context.clone(),
+            nested,
         };
         Self {
-            scope,
+            context,
             view_depth,
             relations: vec![Arc::new(ours)],
         }
     }
 
-    pub fn plan(scope: &Arc<Scope>, query: Query) -> Result<LogicalPlan> {
-        corrected(Self::plan_nested(scope, query, 0)?, scope)
+    pub fn plan(context: &Arc<StatementContext>, query: Query) -> Result<LogicalPlan> {
+        corrected(Self::plan_nested(context, query, 0)?, context)
     }
 
     /// A view's plan becomes part of the outer one, and is corrected with it.
-    fn plan_nested(scope: &Arc<Scope>, mut query: Query, view_depth: usize) -> Result<LogicalPlan> {
+    fn plan_nested(
+        context: &Arc<StatementContext>,
+        mut query: Query,
+        view_depth: usize,
+    ) -> Result<LogicalPlan> {
         walk(&mut *query.ast, &mut prepare)?;
-        let binder = Self::within(scope, query.embedded, view_depth);
+        let binder = Self::within(context, query.nested, view_depth);
         let plan = binder
             .planner()
             .sql_statement_to_plan(ast::Statement::Query(query.ast))?;
@@ -121,8 +123,8 @@ impl Binder {
                 .enumerate()
                 .map(|(at, expr)| expr.alias(at.to_string()));
             let plan = LogicalPlanBuilder::empty(true).project(named)?.build()?;
-            let plan = corrected(plan, &self.scope)?;
-            planned = self.scope.state.optimize(&plan)?.expressions();
+            let plan = corrected(plan, &self.context)?;
+            planned = self.context.state.optimize(&plan)?.expressions();
         }
         let value = |expr: Expr| match expr.unalias() {
             Expr::Literal(value, _) => Ok(value),
@@ -134,7 +136,7 @@ impl Binder {
     /// Evaluates what the optimizer leaves: volatile functions, and expressions that fail.
     fn evaluate(&self, expr: Expr) -> Result<ScalarValue> {
         let no_columns = DFSchema::empty();
-        let physical = self.scope.state.create_physical_expr(expr, &no_columns)?;
+        let physical = self.context.state.create_physical_expr(expr, &no_columns)?;
         let one_row = arrow::array::RecordBatchOptions::new().with_row_count(Some(1));
         let batch = arrow::array::RecordBatch::try_new_with_options(
             no_columns.inner().clone(),
@@ -148,13 +150,13 @@ impl Binder {
     }
 
     fn table(&self, name: &str) -> Result<Arc<dyn TableSource>> {
-        let monitor = &self.scope.monitor;
-        let table = match self.scope.pinned_temporary(name) {
-            None => Table::graph(self.scope.graph(name)?, monitor),
+        let monitor = &self.context.monitor;
+        let table = match self.context.pinned_temporary(name) {
+            None => SourceTable::graph(self.context.graph(name)?, monitor),
             Some(Temporary::Table(table)) => {
                 let (schema, batches) = (table.schema.clone(), table.batches.clone());
-                let rows = Stream::ready("a temporary table", schema, batches);
-                Table::new(Arc::new(rows), monitor)
+                let rows = StreamSource::ready("a temporary table", schema, batches);
+                SourceTable::new(Arc::new(rows), monitor)
             }
             Some(Temporary::View(query)) => return self.view(name, &query),
         };
@@ -167,7 +169,7 @@ impl Binder {
                 format!("the view {name} refers to itself, or lies {MAX_VIEW_DEPTH} views deep");
             return Err(Error::invalid(message));
         }
-        let plan = || Self::plan_nested(&self.scope, query.clone(), self.view_depth + 1);
+        let plan = || Self::plan_nested(&self.context, query.clone(), self.view_depth + 1);
         let plan = stacker::maybe_grow(PLANNER_STACK, 4 * PLANNER_STACK, plan);
         // The view's own text is gone, so the fault is shown at its name.
         let plan = plan.map_err(|error| Error::new(error.kind(), error.message()).about(name))?;
@@ -180,13 +182,13 @@ fn prepare(node: Node) -> Result<()> {
     match node {
         Node::Query(query) => {
             if let ast::SetExpr::Values(values) = &mut *query.body {
-                comparisons::keep_text(values);
+                coercion::keep_text(values);
             }
             ctes::prepare(query)?;
             syntax::fetch_as_limit(query)?;
             using::mark_order_keys(query)
         }
-        Node::Select(select) => headings::add(select).and_then(|()| using::mark_keys(select)),
+        Node::Select(select) => column_aliases::add(select).and_then(|()| using::mark_keys(select)),
         Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
         Node::Expr(expr) => {
             syntax::rewrite_operator(expr);
@@ -196,10 +198,10 @@ fn prepare(node: Node) -> Result<()> {
 }
 
 /// Corrects what DataFusion has planned, before it analyses the types.
-fn corrected(plan: LogicalPlan, scope: &Scope) -> Result<LogicalPlan> {
-    let plan = multisets::rewrite(plan)?;
+fn corrected(plan: LogicalPlan, context: &StatementContext) -> Result<LogicalPlan> {
+    let plan = set_operations::rewrite(plan)?;
     let correct = |node| {
-        let node = comparisons::rewrite(node, scope)?;
+        let node = coercion::rewrite(node, context)?;
         let node = node.transform_data(subqueries::hoist)?;
         node.transform_data(aggregates::rewrite)
     };
@@ -213,9 +215,9 @@ impl ContextProvider for Binder {
     fn get_table_source(&self, name: TableReference) -> PlanResult<Arc<dyn TableSource>> {
         match name {
             TableReference::Bare { table } => Ok(self.table(&table)?),
-            TableReference::Partial { schema, table } if &*schema == NUMBERED => {
-                let graph = self.scope.graph(&table)?;
-                Ok(Table::numbered(graph, &self.scope.monitor).into_table_source())
+            TableReference::Partial { schema, table } if &*schema == WITH_ROW_IDS => {
+                let graph = self.context.graph(&table)?;
+                Ok(SourceTable::with_row_ids(graph, &self.context.monitor).into_table_source())
             }
             _ => Err(Error::invalid(format!(
                 "there is no graph named {name}; to read a file, put its path in single quotes"
@@ -229,12 +231,12 @@ impl ContextProvider for Binder {
         name: &str,
         args: Vec<Expr>,
     ) -> PlanResult<Arc<dyn TableSource>> {
-        let built_in = self.scope.state.table_functions();
+        let built_in = self.context.state.table_functions();
         let Some(function) = built_in.get(&name.to_lowercase()) else {
             return datafusion::common::plan_err!("there is no table function named {name}");
         };
         let args = Vec::from_iter(self.values_of(args)?.into_iter().map(lit));
-        let args = datafusion::catalog::TableFunctionArgs::new(&args, &self.scope.state);
+        let args = datafusion::catalog::TableFunctionArgs::new(&args, &self.context.state);
         Ok(provider_as_source(
             function.create_table_provider_with_args(args)?,
         ))
@@ -251,7 +253,12 @@ impl ContextProvider for Binder {
     }
 
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
-        self.scope.state.expr_planners()
+        static PLANNERS: LazyLock<Vec<Arc<dyn ExprPlanner>>> = LazyLock::new(|| {
+            let ours: [Arc<dyn ExprPlanner>; _] =
+                [Arc::new(OperatorPlanner), Arc::new(TimePlanner)];
+            [&ours, &SessionStateDefaults::default_expr_planners()[..]].concat()
+        });
+        &PLANNERS
     }
 
     fn get_type_planner(&self) -> Option<Arc<dyn TypePlanner>> {
@@ -263,21 +270,26 @@ impl ContextProvider for Binder {
     }
 
     fn get_function_meta(&self, name: &str) -> Option<Arc<ScalarUDF>> {
-        let built_in = self.scope.state.scalar_functions().get(name).cloned();
-        built_in.or_else(|| Some(ScalarFunction::named(name)?.bind(&self.scope)))
+        let built_in = self.context.state.scalar_functions().get(name).cloned();
+        let ours = Some(functions::scalars_named(name)).filter(|it| !it.is_empty());
+        built_in.or_else(|| Some(ScalarFunction::bind(ours?, &self.context)))
     }
 
     fn get_higher_order_meta(&self, name: &str) -> Option<Arc<HigherOrderUDF>> {
-        self.scope.state.higher_order_functions().get(name).cloned()
+        self.context
+            .state
+            .higher_order_functions()
+            .get(name)
+            .cloned()
     }
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
-        let function = self.scope.state.aggregate_functions().get(name);
+        let function = self.context.state.aggregate_functions().get(name);
         function.cloned().map(aggregates::taking_lengths)
     }
 
     fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {
-        self.scope.state.window_functions().get(name).cloned()
+        self.context.state.window_functions().get(name).cloned()
     }
 
     fn get_variable_type(&self, _names: &[String]) -> Option<DataType> {
@@ -285,17 +297,17 @@ impl ContextProvider for Binder {
     }
 
     fn options(&self) -> &ConfigOptions {
-        self.scope.state.config_options()
+        self.context.state.config_options()
     }
 
     fn udf_names(&self) -> Vec<String> {
-        let ours = ScalarFunction::all().map(|function| function.name.to_owned());
-        ours.chain(self.scope.state.scalar_functions().keys().cloned())
+        let ours = functions::scalar_functions().map(|function| function.name.to_owned());
+        ours.chain(self.context.state.scalar_functions().keys().cloned())
             .collect()
     }
 
     fn higher_order_function_names(&self) -> Vec<String> {
-        self.scope
+        self.context
             .state
             .higher_order_functions()
             .keys()
@@ -304,7 +316,7 @@ impl ContextProvider for Binder {
     }
 
     fn udaf_names(&self) -> Vec<String> {
-        self.scope
+        self.context
             .state
             .aggregate_functions()
             .keys()
@@ -313,7 +325,7 @@ impl ContextProvider for Binder {
     }
 
     fn udwf_names(&self) -> Vec<String> {
-        self.scope
+        self.context
             .state
             .window_functions()
             .keys()

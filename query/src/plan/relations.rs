@@ -9,82 +9,61 @@ use datafusion::logical_expr::planner::{
 use sqlparser::ast::{FunctionArg, Ident, Spanned, TableFactor};
 use tidegraph_core::{Options, suggestion};
 
-use super::{Binder, ctes};
-use crate::parse::{Embedded, PLACEHOLDER, folded};
-use crate::scope::Scope;
-use crate::tables::{SampleSource, Source, Table};
-use crate::{Error, Result, models, readers, tables};
-
-/// A function that stands after FROM.
-pub struct TableFunction {
-    pub name: &'static str,
-    /// The parameters that may be given without their name, in order.
-    pub positional: &'static [&'static str],
-    pub bind: Bind,
-}
-
-type Bind = fn(&Arc<Scope>, Options) -> Result<Arc<dyn Source>>;
-
-impl TableFunction {
-    pub fn all() -> impl Iterator<Item = &'static Self> {
-        [
-            tables::TABLE_FUNCTIONS,
-            readers::TABLE_FUNCTIONS,
-            models::TABLE_FUNCTIONS,
-        ]
-        .into_iter()
-        .flatten()
-    }
-}
+use super::{Binder, ctes, evaluation};
+use crate::context::StatementContext;
+use crate::parse::{NestedStatement, PLACEHOLDER, folded};
+use crate::tables::{SampleSource, Source, SourceTable};
+use crate::{Error, Result, functions};
 
 /// Fails unless DataFusion has a table function of this name.
-fn check_built_in(scope: &Scope, name: &str) -> Result<()> {
-    let built_in = scope.state.table_functions();
+fn check_built_in(context: &StatementContext, name: &str) -> Result<()> {
+    let built_in = context.state.table_functions();
     if built_in.contains_key(name) {
         return Ok(());
     }
-    let ours = TableFunction::all().map(|function| function.name);
+    let ours = functions::table_functions().map(|function| function.name);
     let hint = suggestion(name, ours.chain(built_in.keys().map(String::as_str)));
     Err(Error::invalid(format!("there is no table function named {name}{hint}")).about(name))
 }
 
 #[derive(Debug)]
-pub struct Relations {
-    pub scope: Arc<Scope>,
-    pub embedded: Vec<Embedded>,
+pub struct RelationBinder {
+    pub context: Arc<StatementContext>,
+    pub nested: Vec<NestedStatement>,
 }
 
-impl Relations {
+impl RelationBinder {
     /// The source and the qualifier of its columns, or `None` if DataFusion is to bind the name.
     fn bind(
         &self,
         name: &Ident,
         args: Option<&[FunctionArg]>,
     ) -> Result<Option<(Arc<dyn Source>, String)>> {
-        let binder = Binder::new(&self.scope);
+        let binder = Binder::new(&self.context);
         match args {
             None if name.quote_style == Some('\'') => {
-                let source = readers::read(&self.scope, Options::new([("path", &name.value)])?)?;
+                let source =
+                    functions::read(&self.context, Options::new([("path", &name.value)])?)?;
                 let file = name.value.rsplit('/').next().unwrap_or_default();
                 let stem = file.split('.').next().unwrap_or_default();
                 Ok(Some((source, stem.to_lowercase())))
             }
             Some([number]) if name.value == PLACEHOLDER => {
                 let statement = number.to_string().parse().ok();
-                let Some(statement) = statement.and_then(|place: usize| self.embedded.get(place))
+                let Some(statement) = statement.and_then(|index: usize| self.nested.get(index))
                 else {
                     return Ok(None);
                 };
                 Ok(Some((
-                    embedded(&binder, statement.clone())?,
+                    nested(&binder, statement.clone())?,
                     format!("statement{number}"),
                 )))
             }
             Some(args) => {
                 let Some(function) =
-                    TableFunction::all().find(|function| function.name == folded(name))
+                    functions::table_functions().find(|function| function.name == folded(name))
                 else {
-                    return check_built_in(&self.scope, &folded(name)).map(|()| None);
+                    return check_built_in(&self.context, &folded(name)).map(|()| None);
                 };
                 Ok(Some((
                     binder.call(function, args)?,
@@ -124,20 +103,20 @@ fn refuse_ignored_clauses(relation: &TableFactor) -> Result<()> {
     Err(Error::invalid(message).at(relation.span().start))
 }
 
-fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>> {
-    let Embedded::Sample {
+fn nested(binder: &Binder, statement: NestedStatement) -> Result<Arc<dyn Source>> {
+    let NestedStatement::Sample {
         sampler,
         edges,
         limit,
     } = statement
     else {
-        return models::embedded(binder, statement);
+        return evaluation::nested(binder, statement);
     };
     let mix = sampler
         .parse()
         .map_err(|error| Error::from(error).about(&sampler))?;
     let (graph, range) = (
-        binder.scope.graph(&edges.graph)?,
+        binder.context.graph(&edges.graph)?,
         binder.range(edges.bounds.as_deref())?,
     );
     Ok(Arc::new(SampleSource::new(
@@ -146,18 +125,19 @@ fn embedded(binder: &Binder, statement: Embedded) -> Result<Arc<dyn Source>> {
         &mix,
         edges.options,
         limit,
-        &binder.scope,
+        &binder.context.session.engine.memory,
+        &binder.context.monitor,
     )?))
 }
 
-impl RelationPlanner for Relations {
+impl RelationPlanner for RelationBinder {
     fn plan_relation(
         &self,
         relation: TableFactor,
-        context: &mut dyn RelationPlannerContext,
+        planner: &mut dyn RelationPlannerContext,
     ) -> PlanResult<RelationPlanning> {
         if let Some(start) = ctes::recursion_start(&relation) {
-            let plan = ctes::with_text_views(context.plan(start)?)?;
+            let plan = ctes::with_text_views(planner.plan(start)?)?;
             let planned = PlannedRelation::new(plan, None);
             return Ok(RelationPlanning::Planned(Box::new(planned)));
         }
@@ -181,7 +161,7 @@ impl RelationPlanner for Relations {
         let Some((source, qualifier)) = bound.flatten() else {
             return Ok(RelationPlanning::Original(Box::new(relation)));
         };
-        let plan = Table::new(source, &self.scope.monitor).into_plan(&qualifier)?;
+        let plan = SourceTable::new(source, &self.context.monitor).into_plan(&qualifier)?;
         Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(
             plan,
             alias.clone(),

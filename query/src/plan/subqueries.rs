@@ -10,7 +10,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, ident};
 
-use super::analyzer::map_outputs;
+use crate::analyzer::map_outputs;
 
 pub fn hoist(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     use LogicalPlan::{Aggregate, Sort, Window};

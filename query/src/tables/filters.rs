@@ -5,40 +5,40 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{NodeId, Side, Snapshot};
 
-pub enum Restriction {
+pub enum PushedFilter {
     Time(TimeRange),
     Loops,
-    Ends(Ends),
+    EndpointFilter(EndpointFilter),
 }
 
 /// The edges sent by one of `src`, and those received by one of `dst`. Both lists ascend.
 #[derive(Default)]
-pub struct Ends {
+pub struct EndpointFilter {
     pub src: Vec<NodeId>,
     pub dst: Vec<NodeId>,
 }
 
-pub fn restriction(filter: &Expr, graph: &Snapshot) -> Option<Restriction> {
+pub fn pushed_filter(filter: &Expr, graph: &Snapshot) -> Option<PushedFilter> {
     if let Expr::BinaryExpr(BinaryExpr { left, op, right }) = filter {
         match (column(left), column(right)) {
-            (Some("ts"), None) => return time_range(*op, time(right)?).map(Restriction::Time),
+            (Some("ts"), None) => return time_range(*op, time(right)?).map(PushedFilter::Time),
             (None, Some("ts")) => {
-                return time_range(op.swap()?, time(left)?).map(Restriction::Time);
+                return time_range(op.swap()?, time(left)?).map(PushedFilter::Time);
             }
             // In a bipartite graph, equal ids are still two nodes.
             (Some("src"), Some("dst")) | (Some("dst"), Some("src")) if *op == Operator::Eq => {
-                return (!graph.schema().bipartite).then_some(Restriction::Loops);
+                return (!graph.schema().bipartite).then_some(PushedFilter::SelfLoops);
             }
             _ => {}
         }
     }
-    let mut ends = Ends::default();
-    collect_ends(filter, graph, &mut ends)?;
-    for nodes in [&mut ends.src, &mut ends.dst] {
+    let mut endpoints = EndpointFilter::default();
+    collect_endpoints(filter, graph, &mut endpoints)?;
+    for nodes in [&mut endpoints.src, &mut endpoints.dst] {
         nodes.sort_unstable();
         nodes.dedup();
     }
-    Some(Restriction::Ends(ends))
+    Some(PushedFilter::EndpointFilter(endpoints))
 }
 
 /// The times for which `ts op bound` holds, if they are one range.
@@ -54,23 +54,27 @@ fn time_range(op: Operator, bound: Timestamp) -> Option<TimeRange> {
 }
 
 /// Reads `src = 'a' OR dst IN ('b', 'c') OR ...`.
-fn collect_ends(filter: &Expr, graph: &Snapshot, ends: &mut Ends) -> Option<()> {
+fn collect_endpoints(
+    filter: &Expr,
+    graph: &Snapshot,
+    endpoints: &mut EndpointFilter,
+) -> Option<()> {
     for alternative in datafusion::logical_expr::utils::split_binary(filter, Operator::Or) {
-        let (end, ids) = match alternative {
+        let (endpoint, ids) = match alternative {
             Expr::InList(list) if !list.negated => (column(&list.expr)?, list.list.as_slice()),
             Expr::BinaryExpr(BinaryExpr {
                 left,
                 op: Operator::Eq,
                 right,
             }) => match column(left) {
-                Some(end) => (end, std::slice::from_ref(&**right)),
+                Some(endpoint) => (endpoint, std::slice::from_ref(&**right)),
                 None => (column(right)?, std::slice::from_ref(&**left)),
             },
             _ => return None,
         };
-        let (side, nodes) = match end {
-            "src" => (Side::Src, &mut ends.src),
-            "dst" => (Side::Dst, &mut ends.dst),
+        let (side, nodes) = match endpoint {
+            "src" => (Side::Src, &mut endpoints.src),
+            "dst" => (Side::Dst, &mut endpoints.dst),
             _ => return None,
         };
         for id in ids {

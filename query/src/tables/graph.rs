@@ -8,8 +8,8 @@ use bytemuck::cast_slice;
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Edge, EdgeColumns, NodeId, Side, Snapshot};
 
-use super::filters::{Ends, Restriction};
-use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
+use super::filters::{EndpointFilter, PushedFilter};
+use super::{Batches, Partition, Source, StreamSource, batch_of, counted, par_map_ordered};
 use crate::Result;
 use crate::time::TimeSpan;
 
@@ -29,21 +29,21 @@ pub struct GraphScan {
     range: TimeRange,
     loops_only: bool,
     /// An edge must pass each.
-    ends: Vec<Ends>,
+    endpoints: Vec<EndpointFilter>,
 }
 
 impl GraphScan {
     pub fn new(
         graph: Snapshot,
         schema: SchemaRef,
-        restrictions: impl Iterator<Item = Restriction>,
+        pushed_filters: impl Iterator<Item = PushedFilter>,
     ) -> Self {
-        let (mut range, mut loops_only, mut ends) = (TimeRange::ALL, false, Vec::new());
-        for restriction in restrictions {
-            match restriction {
-                Restriction::Time(allowed) => range = range.intersect(allowed),
-                Restriction::Loops => loops_only = true,
-                Restriction::Ends(allowed) => ends.push(allowed),
+        let (mut range, mut loops_only, mut endpoints) = (TimeRange::ALL, false, Vec::new());
+        for pushed_filter in pushed_filters {
+            match pushed_filter {
+                PushedFilter::Time(allowed) => range = range.intersect(allowed),
+                PushedFilter::SelfLoops => loops_only = true,
+                PushedFilter::EndpointFilter(allowed) => endpoints.push(allowed),
             }
         }
         Self {
@@ -51,53 +51,62 @@ impl GraphScan {
             schema,
             range,
             loops_only,
-            ends,
+            endpoints,
         }
     }
 
     fn is_plain_range(&self) -> bool {
-        self.ends.is_empty() && !self.loops_only
+        self.endpoints.is_empty() && !self.loops_only
     }
 
     /// The lists that hold every wanted edge, and whether they hold nothing else, each edge once.
-    fn lists(&self) -> Option<(Vec<AdjacencyKey>, bool)> {
-        let senders = self.ends.iter().find(|ends| ends.dst.is_empty());
-        let receivers = self.ends.iter().find(|ends| ends.src.is_empty());
-        if let (Some(Ends { src, .. }), Some(Ends { dst, .. })) = (senders, receivers)
+    fn adjacency_keys(&self) -> Option<(Vec<AdjacencyKey>, bool)> {
+        let senders = self
+            .endpoints
+            .iter()
+            .find(|endpoints| endpoints.dst.is_empty());
+        let receivers = self
+            .endpoints
+            .iter()
+            .find(|endpoints| endpoints.src.is_empty());
+        if let (Some(EndpointFilter { src, .. }), Some(EndpointFilter { dst, .. })) =
+            (senders, receivers)
             && src.len() * dst.len() <= MAX_PAIRS
         {
             let from = |src: NodeId| dst.iter().map(move |dst| AdjacencyKey::Pair(src, *dst));
             let pairs = src.iter().copied().flat_map(from).collect();
-            return Some((pairs, self.ends.len() == 2 && !self.loops_only));
+            return Some((pairs, self.endpoints.len() == 2 && !self.loops_only));
         }
-        let Ends { src, dst } = self
-            .ends
+        let EndpointFilter { src, dst } = self
+            .endpoints
             .iter()
-            .min_by_key(|ends| ends.src.len() + ends.dst.len())?;
-        let mut lists = Vec::from_iter(src.iter().chain(dst).copied().map(AdjacencyKey::SelfLoops));
+            .min_by_key(|endpoints| endpoints.src.len() + endpoints.dst.len())?;
+        let mut adjacency_keys = Vec::from_iter(src.iter().chain(dst).copied().map(AdjacencyKey::SelfLoops));
         if !self.loops_only {
-            lists.extend(src.iter().copied().map(AdjacencyKey::Sent));
-            lists.extend(dst.iter().copied().map(AdjacencyKey::Received));
+            adjacency_keys.extend(src.iter().copied().map(AdjacencyKey::Sent));
+            adjacency_keys.extend(dst.iter().copied().map(AdjacencyKey::Received));
         }
         Some((
-            lists,
-            self.ends.len() == 1 && (src.is_empty() || dst.is_empty()),
+            adjacency_keys,
+            self.endpoints.len() == 1 && (src.is_empty() || dst.is_empty()),
         ))
     }
 
     fn passes(&self, edge: &Edge) -> bool {
         let has = |nodes: &[NodeId], node| nodes.binary_search(&node).is_ok();
-        let touches = |ends: &Ends| has(&ends.src, edge.src) || has(&ends.dst, edge.dst);
-        (!self.loops_only || edge.src == edge.dst) && self.ends.iter().all(touches)
+        let touches = |endpoints: &EndpointFilter| {
+            has(&endpoints.src, edge.src) || has(&endpoints.dst, edge.dst)
+        };
+        (!self.loops_only || edge.src == edge.dst) && self.endpoints.iter().all(touches)
     }
 
     fn look_up(&self) -> Vec<Edge> {
-        let mut edges: Vec<Edge> = match self.lists() {
+        let mut edges: Vec<Edge> = match self.adjacency_keys() {
             None => self.graph.self_loops(self.range).collect(),
-            Some((lists, _)) => {
-                let found = lists
+            Some((adjacency_keys, _)) => {
+                let found = adjacency_keys
                     .into_iter()
-                    .flat_map(|list| self.graph.timeline(list).edges(self.range));
+                    .flat_map(|key| self.graph.timeline(key).edges(self.range));
                 found.filter(|edge| self.passes(edge)).collect()
             }
         };
@@ -107,7 +116,7 @@ impl GraphScan {
     }
 
     /// The times that hold this part of the range's edges.
-    fn times_of(&self, part: Part) -> TimeRange {
+    fn times_of(&self, partition: Partition) -> TimeRange {
         let Some((first, last)) = self.graph.first_and_last(self.range) else {
             return self.range;
         };
@@ -123,11 +132,11 @@ impl GraphScan {
             }
             low
         };
-        let share = part.share(total);
+        let share = partition.share(total);
         TimeRange::new(cut(share.start), cut(share.end))
     }
 
-    fn pieces(&self, part: Part) -> Box<dyn Iterator<Item = EdgeColumns> + Send> {
+    fn chunks(&self, partition: Partition) -> Box<dyn Iterator<Item = EdgeColumns> + Send> {
         let graph = self.graph.clone();
         if !self.is_plain_range() {
             let mut edges = self.look_up().into_iter();
@@ -136,7 +145,7 @@ impl GraphScan {
             let chunks = chunks.take_while(|chunk| !chunk.is_empty());
             return Box::new(chunks.map(move |chunk| graph.columns(chunk)));
         }
-        let mut rest = self.times_of(part);
+        let mut rest = self.times_of(partition);
         let windows = std::iter::from_fn(move || {
             let window = graph.batches(rest, WINDOW).next()?.range;
             rest.start = window.end;
@@ -146,20 +155,20 @@ impl GraphScan {
     }
 
     /// The size of a table with a cell for each node at one end, if there are enough edges for it.
-    fn cells_by(&self, column: usize) -> Option<usize> {
+    fn direct_table_size(&self, column: usize) -> Option<usize> {
         let nodes = self.graph.node_bound() as usize;
         (column <= DST && self.is_plain_range() && self.rows()? >= nodes / 16).then_some(nodes)
     }
 
-    fn has_numbers(&self, column: usize) -> bool {
+    fn has_internal_ids(&self, column: usize) -> bool {
         *self.schema.field(column).data_type() == DataType::UInt32
     }
 
     fn column(&self, edges: &EdgeColumns, column: usize) -> Result<ArrayRef> {
-        let as_numbers = self.has_numbers(column);
+        let as_internal_ids = self.has_internal_ids(column);
         Ok(match column {
-            SRC if as_numbers => Arc::new(edges.src()),
-            DST if as_numbers => Arc::new(edges.dst()),
+            SRC if as_internal_ids => Arc::new(edges.src()),
+            DST if as_internal_ids => Arc::new(edges.dst()),
             SRC => self.graph.names(cast_slice(edges.src().values())),
             DST => self.graph.names(cast_slice(edges.dst().values())),
             TS => Arc::new(edges.ts()),
@@ -175,7 +184,11 @@ impl Source for GraphScan {
     }
 
     fn describe(&self) -> String {
-        let index = match self.lists().as_ref().map(|(lists, _)| lists.first()) {
+        let index = match self
+            .adjacency_keys()
+            .as_ref()
+            .map(|(adjacency_keys, _)| adjacency_keys.first())
+        {
             Some(Some(AdjacencyKey::Pair(..))) => "pair",
             Some(_) => "node",
             None if self.loops_only => "loop",
@@ -184,18 +197,19 @@ impl Source for GraphScan {
         format!("edges {}, by the {index} index", self.range)
     }
 
-    fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
+    fn read(self: Arc<Self>, columns: Vec<usize>, partition: Partition) -> Batches {
         let schema = self.schema();
-        let has_ids = (columns.iter()).any(|column| *column <= DST && !self.has_numbers(*column));
-        let pieces = self.pieces(part);
+        let has_ids =
+            (columns.iter()).any(|column| *column <= DST && !self.has_internal_ids(*column));
+        let chunks = self.chunks(partition);
         let batch = move |(): &mut (), edges: EdgeColumns| {
             batch_of(&schema, &columns, edges.len(), |column| {
                 self.column(&edges, column)
             })
         };
-        match has_ids && part == Part::WHOLE {
-            true => in_order(pieces, batch),
-            false => Box::new(pieces.map(move |edges| batch(&mut (), edges))),
+        match has_ids && partition == Partition::WHOLE {
+            true => par_map_ordered(chunks, batch),
+            false => Box::new(chunks.map(move |edges| batch(&mut (), edges))),
         }
     }
 
@@ -207,10 +221,10 @@ impl Source for GraphScan {
         if self.is_plain_range() {
             return Some(self.graph.count(self.range) as usize);
         }
-        let (lists, is_exact) = self.lists()?;
-        let counts = lists
+        let (adjacency_keys, is_exact) = self.adjacency_keys()?;
+        let counts = adjacency_keys
             .into_iter()
-            .map(|list| self.graph.timeline(list).count(self.range));
+            .map(|key| self.graph.timeline(key).count(self.range));
         is_exact.then(|| counts.sum::<u64>() as usize)
     }
 
@@ -224,17 +238,18 @@ impl Source for GraphScan {
     }
 
     fn node_bound(&self, column: usize) -> Option<usize> {
-        self.cells_by(column).filter(|_| self.has_numbers(column))
+        self.direct_table_size(column)
+            .filter(|_| self.has_internal_ids(column))
     }
 
-    fn counted_by(self: Arc<Self>, column: usize) -> Option<Stream> {
-        let nodes = self.cells_by(column)?;
+    fn counted_by(self: Arc<Self>, column: usize) -> Option<StreamSource> {
+        let nodes = self.direct_table_size(column)?;
         let (graph, scan) = (self.graph.clone(), self.clone());
         let count = move || {
             let mut counts = vec![0; nodes];
-            for stretch in scan.graph.chunks(scan.range) {
-                let ends = stretch.endpoints(if column == SRC { Side::Src } else { Side::Dst });
-                ends.iter().for_each(|node| counts[node.index()] += 1);
+            for chunk in scan.graph.chunks(scan.range) {
+                let endpoints = chunk.endpoints(if column == SRC { Side::Src } else { Side::Dst });
+                endpoints.iter().for_each(|node| counts[node.index()] += 1);
             }
             Ok(counts)
         };

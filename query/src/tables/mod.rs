@@ -1,14 +1,11 @@
-//! What a query can read. A [`Source`] knows nothing of DataFusion; a [`Table`] presents one to it.
+//! What a query can read. A [`Source`] knows nothing of DataFusion; a [`SourceTable`] presents one to it.
 
-mod exec;
 mod filters;
 mod graph;
-mod neighbors;
-mod nodes;
 mod provider;
-mod reachable;
 mod sample;
 mod slices;
+mod source_exec;
 mod stream;
 
 use std::ops::Range;
@@ -20,33 +17,11 @@ use rayon::prelude::*;
 use tidegraph_core::Monitor;
 
 use crate::Result;
-use crate::plan::TableFunction;
 use crate::time::TimeSpan;
-pub use exec::SourceExec;
-pub use neighbors::Neighbors;
-use nodes::Nodes;
-pub use provider::{Numbering, Table};
-use reachable::Reachable;
+pub use provider::{NodeDictionary, SourceTable};
 pub use sample::SampleSource;
-pub use stream::Stream;
-
-pub const TABLE_FUNCTIONS: &[TableFunction] = &[
-    TableFunction {
-        name: "nodes",
-        positional: Nodes::POSITIONAL,
-        bind: Nodes::bind,
-    },
-    TableFunction {
-        name: "neighbors",
-        positional: Neighbors::POSITIONAL,
-        bind: Neighbors::bind,
-    },
-    TableFunction {
-        name: "reachable",
-        positional: Reachable::POSITIONAL,
-        bind: Reachable::bind,
-    },
-];
+pub use source_exec::SourceExec;
+pub use stream::StreamSource;
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -58,7 +33,7 @@ pub trait Source: Send + Sync {
     fn describe(&self) -> String;
 
     /// The `columns` of one part. Unless the source [`splits`](Self::splits), that is the whole.
-    fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches;
+    fn read(self: Arc<Self>, columns: Vec<usize>, partition: Partition) -> Batches;
 
     fn splits(&self) -> bool {
         false
@@ -85,22 +60,22 @@ pub trait Source: Send + Sync {
     }
 
     /// Each value of `column` with its number of rows, if that can be had without naming every row.
-    fn counted_by(self: Arc<Self>, _column: usize) -> Option<Stream> {
+    fn counted_by(self: Arc<Self>, _column: usize) -> Option<StreamSource> {
         None
     }
 }
 
 /// One of `count` consecutive shares of a source's rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Part {
+pub struct Partition {
     pub index: usize,
     pub count: usize,
 }
 
-impl Part {
+impl Partition {
     pub const WHOLE: Self = Self { index: 0, count: 1 };
 
-    fn share(self, total: usize) -> Range<usize> {
+    pub fn share(self, total: usize) -> Range<usize> {
         total * self.index / self.count..total * (self.index + 1) / self.count
     }
 
@@ -115,7 +90,7 @@ impl Part {
 }
 
 /// A batch of `rows` rows, for which only the `columns` of `schema` are made.
-fn batch_of(
+pub fn batch_of(
     schema: &Schema,
     columns: &[usize],
     rows: usize,
@@ -129,14 +104,14 @@ fn batch_of(
 
 /// What `make` gives for each of `items`, in order, computed a window at a time on every thread.
 /// Windows start with one item, so that the first rows come at once.
-fn in_order<T: Send + 'static, Scratch: Default>(
+pub fn par_map_ordered<T: Send + 'static, Scratch: Default>(
     mut items: impl Iterator<Item = T> + Send + 'static,
     make: impl Fn(&mut Scratch, T) -> Result<RecordBatch> + Send + Sync + 'static,
 ) -> Batches {
-    const ITEMS_A_THREAD: usize = 8;
+    const ITEMS_PER_THREAD: usize = 8;
     let mut done = 0;
     let windows = std::iter::from_fn(move || {
-        let length = done.clamp(1, ITEMS_A_THREAD * rayon::current_num_threads());
+        let length = done.clamp(1, ITEMS_PER_THREAD * rayon::current_num_threads());
         let window = Vec::from_iter(items.by_ref().take(length));
         done += window.len();
         let batches = window.into_par_iter().map_init(Scratch::default, &make);
@@ -151,14 +126,14 @@ fn counted(
     column: usize,
     count: impl Fn() -> Result<Vec<i64>> + Send + Sync + 'static,
     name: impl Fn(&[u32]) -> ArrayRef + Send + Sync + 'static,
-) -> Stream {
+) -> StreamSource {
     let key = source.schema().field(column).clone();
     let description = format!("{}, counted by {}", source.describe(), key.name());
     let schema = Arc::new(Schema::new(vec![
         key,
         Field::new("count", DataType::Int64, false),
     ]));
-    Stream::deferred(description, schema.clone(), move || {
+    StreamSource::deferred(description, schema.clone(), move || {
         let present = (0..).zip(count()?).filter(|(_, count)| *count > 0);
         let (codes, counts): (Vec<u32>, Vec<i64>) = present.unzip();
         let columns = vec![name(&codes), Arc::new(Int64Array::from(counts))];

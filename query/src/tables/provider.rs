@@ -16,13 +16,13 @@ use tidegraph_core::Monitor;
 use tidegraph_storage::{Side, Snapshot};
 
 use super::Source;
-use super::exec::SourceExec;
-use super::filters::restriction;
+use super::filters::pushed_filter;
 use super::graph::GraphScan;
-use crate::parse::ROW_NUMBER;
+use super::source_exec::SourceExec;
+use crate::parse::ROW_ID;
 
 #[derive(Clone)]
-pub struct Table {
+pub struct SourceTable {
     contents: Contents,
     pub monitor: Monitor,
     /// Whether the plan depends on the order of its rows, which are then read as one partition.
@@ -38,19 +38,19 @@ enum Contents {
 
 /// What the numbers in a column of nodes stand for. Under equal ones, equal numbers are equal ids.
 #[derive(Clone)]
-pub struct Numbering {
+pub struct NodeDictionary {
     pub graph: Snapshot,
     /// In a bipartite graph, one id has a number on each side.
     side: Option<Side>,
 }
 
-impl PartialEq for Numbering {
+impl PartialEq for NodeDictionary {
     fn eq(&self, other: &Self) -> bool {
         self.graph.version() == other.graph.version() && self.side == other.side
     }
 }
 
-impl Table {
+impl SourceTable {
     fn with_contents(contents: Contents, monitor: &Monitor) -> Self {
         Self {
             contents,
@@ -65,9 +65,9 @@ impl Table {
     }
 
     /// A graph with a last column of arrival numbers.
-    pub fn numbered(snapshot: Snapshot, monitor: &Monitor) -> Self {
+    pub fn with_row_ids(snapshot: Snapshot, monitor: &Monitor) -> Self {
         let mut schema = SchemaBuilder::from(snapshot.schema().arrow_schema().as_ref());
-        schema.push(Field::new(ROW_NUMBER, DataType::UInt64, false));
+        schema.push(Field::new(ROW_ID, DataType::UInt64, false));
         Self::with_contents(
             Contents::Graph(snapshot, Arc::new(schema.finish())),
             monitor,
@@ -83,17 +83,17 @@ impl Table {
     }
 
     /// This graph with node numbers in `src` and `dst`, its first two columns.
-    pub fn with_node_numbers(&self) -> Option<(Self, [Numbering; 2])> {
+    pub fn with_internal_ids(&self) -> Option<(Self, [NodeDictionary; 2])> {
         let Contents::Graph(graph, schema) = &self.contents else {
             return None;
         };
         let mut schema = SchemaBuilder::from(schema.as_ref());
-        let numberings = [(0, Side::Src), (1, Side::Dst)].map(|(place, side)| {
-            let field = schema.field_mut(place);
+        let dictionaries = [(0, Side::Src), (1, Side::Dst)].map(|(index, side)| {
+            let field = schema.field_mut(index);
             *field = Arc::new(Field::clone(field).with_data_type(DataType::UInt32));
             let side = graph.schema().bipartite.then_some(side);
             let graph = graph.clone();
-            Numbering { graph, side }
+            NodeDictionary { graph, side }
         });
         let contents = Contents::Graph(graph.clone(), Arc::new(schema.finish()));
         Some((
@@ -101,7 +101,7 @@ impl Table {
                 contents,
                 ..self.clone()
             },
-            numberings,
+            dictionaries,
         ))
     }
 
@@ -126,17 +126,21 @@ impl Table {
         match &self.contents {
             Contents::Source(source) => source.clone(),
             Contents::Graph(graph, schema) => {
-                let restrictions = filters
+                let pushed_filters = filters
                     .iter()
-                    .filter_map(|filter| restriction(filter, graph));
-                Arc::new(GraphScan::new(graph.clone(), schema.clone(), restrictions))
+                    .filter_map(|filter| pushed_filter(filter, graph));
+                Arc::new(GraphScan::new(
+                    graph.clone(),
+                    schema.clone(),
+                    pushed_filters,
+                ))
             }
         }
     }
 }
 
 #[async_trait]
-impl TableProvider for Table {
+impl TableProvider for SourceTable {
     fn schema(&self) -> SchemaRef {
         match &self.contents {
             Contents::Graph(_, schema) => schema.clone(),
@@ -153,7 +157,7 @@ impl TableProvider for Table {
         filters: &[&Expr],
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |filter: &&Expr| match &self.contents {
-            Contents::Graph(graph, _) if restriction(filter, graph).is_some() => {
+            Contents::Graph(graph, _) if pushed_filter(filter, graph).is_some() => {
                 TableProviderFilterPushDown::Exact
             }
             _ => TableProviderFilterPushDown::Unsupported,
@@ -171,17 +175,17 @@ impl TableProvider for Table {
         let source = self.source(filters);
         let all = || (0..source.schema().fields().len()).collect();
         let columns = projection.map_or_else(all, <[usize]>::to_vec);
-        let parts = match source.splits() && !self.is_order_needed {
+        let partitions = match source.splits() && !self.is_order_needed {
             true => state.config().target_partitions(),
             false => 1,
         };
-        let mut leaf = SourceExec::new(source, columns, parts, self.monitor.clone())?;
+        let mut leaf = SourceExec::new(source, columns, partitions, self.monitor.clone())?;
         leaf.is_order_needed = self.is_order_needed;
         Ok(Arc::new(leaf))
     }
 }
 
-impl std::fmt::Debug for Table {
+impl std::fmt::Debug for SourceTable {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.source(&[]).describe())
     }

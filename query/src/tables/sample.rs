@@ -14,10 +14,9 @@ use tidegraph_core::{Monitor, Options, TimeRange};
 use tidegraph_sampling::{NO_ANCHOR, SampleKind, SamplerOptions, Samples, Sampling, Strategy};
 use tidegraph_storage::{Snapshot, TIMESTAMP};
 
-use super::{Batches, Part, Source, Stream, batch_of, counted, in_order};
+use super::{Batches, Partition, Source, StreamSource, batch_of, counted, par_map_ordered};
 use crate::Result;
 use crate::memory::Memory;
-use crate::scope::Scope;
 
 /// What a sample takes as it is drawn, and at most in one column.
 const SAMPLE_BYTES: usize = 25;
@@ -42,7 +41,8 @@ impl SampleSource {
         mix: &Strategy,
         mut options: Options,
         limit: Option<usize>,
-        scope: &Scope,
+        memory: &Arc<Memory>,
+        monitor: &Monitor,
     ) -> Result<Self> {
         let settings: SamplerOptions = options.take()?;
         options.finish()?;
@@ -51,8 +51,8 @@ impl SampleSource {
             graph,
             description: format!("{mix} samples of the edges {range}"),
             limit,
-            monitor: scope.monitor.clone(),
-            memory: scope.shared.engine.memory.clone(),
+            monitor: monitor.clone(),
+            memory: memory.clone(),
             left_out: AtomicU64::new(0),
         })
     }
@@ -148,9 +148,9 @@ impl Source for SampleSource {
         self.description.clone()
     }
 
-    fn read(self: Arc<Self>, columns: Vec<usize>, part: Part) -> Batches {
+    fn read(self: Arc<Self>, columns: Vec<usize>, partition: Partition) -> Batches {
         let (schema, mut room) = (self.schema(), self.limit.unwrap_or(usize::MAX));
-        let numbers = part.share(self.sampling.batches().len());
+        let numbers = partition.share(self.sampling.batches().len());
         let is_small = self.is_small();
         let reservation = self.memory.reservation("batch of samples");
         let bytes_per_sample = SAMPLE_BYTES + COLUMN_BYTES * columns.len();
@@ -160,8 +160,8 @@ impl Source for SampleSource {
         }
         let sample =
             move |samples: &mut Samples, batch| self.batch(&schema, &columns, batch, samples);
-        let mut batches = if part == Part::WHOLE && is_small {
-            in_order(numbers, sample)
+        let mut batches = if partition == Partition::WHOLE && is_small {
+            par_map_ordered(numbers, sample)
         } else {
             let mut samples = Samples::default();
             Box::new(numbers.map(move |batch| sample(&mut samples, batch)))
@@ -181,7 +181,7 @@ impl Source for SampleSource {
         self.limit.is_none()
     }
 
-    fn counted_by(self: Arc<Self>, column: usize) -> Option<Stream> {
+    fn counted_by(self: Arc<Self>, column: usize) -> Option<StreamSource> {
         let applies = self.limit.is_none() && self.schema().field(column).name() == "kind";
         let source = self.clone();
         let names = |codes: &[u32]| kind_names(codes.iter().map(|code| *code as u8));

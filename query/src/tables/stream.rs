@@ -7,11 +7,11 @@ use arrow::compute::{max, min};
 use arrow::datatypes::{DataType, SchemaRef};
 use tidegraph_core::Timestamp;
 
-use super::{Batches, Part, Source};
+use super::{Batches, Partition, Source};
 use crate::Result;
 use crate::time::{TimeSpan, covering};
 
-pub struct Stream {
+pub struct StreamSource {
     description: String,
     schema: SchemaRef,
     start: Box<dyn Fn() -> Batches + Send + Sync>,
@@ -19,7 +19,7 @@ pub struct Stream {
     ready: Option<Arc<[RecordBatch]>>,
 }
 
-impl Stream {
+impl StreamSource {
     pub fn new(
         description: impl ToString,
         schema: SchemaRef,
@@ -66,7 +66,7 @@ impl Stream {
     }
 }
 
-impl Source for Stream {
+impl Source for StreamSource {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
@@ -75,7 +75,7 @@ impl Source for Stream {
         self.description.clone()
     }
 
-    fn read(self: Arc<Self>, columns: Vec<usize>, _whole: Part) -> Batches {
+    fn read(self: Arc<Self>, columns: Vec<usize>, _whole: Partition) -> Batches {
         Box::new((self.start)().map(move |batch| Ok(batch?.project(&columns)?)))
     }
 

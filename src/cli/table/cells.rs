@@ -9,7 +9,7 @@ use crate::cli::text::escaped_but;
 
 /// How a column is set.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sort {
+pub enum CellKind {
     /// May be cut.
     Text,
     /// The plans of EXPLAIN, which are meant to take several lines.
@@ -27,7 +27,7 @@ pub struct Cell {
     pub float: Option<f64>,
 }
 
-impl Sort {
+impl CellKind {
     pub fn of(field: &Field, schema: &Schema) -> Self {
         match field.data_type() {
             DataType::Float32 | DataType::Float64 if names_auc(field.name()) => Self::Auc,
@@ -58,14 +58,18 @@ fn names_auc(name: &str) -> bool {
     name.rsplit(['_', '.', ' ']).next() == Some("auc")
 }
 
-pub fn rows_of(batch: &RecordBatch, sorts: &[Sort]) -> Result<Vec<Vec<Cell>>, ArrowError> {
+pub fn rows_of(batch: &RecordBatch, kinds: &[CellKind]) -> Result<Vec<Vec<Cell>>, ArrowError> {
     let options = FormatOptions::new()
         .with_null("NULL")
         .with_timestamp_format(Some("%F %T%.f"));
-    let mut rows = Vec::from_iter((0..batch.num_rows()).map(|_| Vec::with_capacity(sorts.len())));
-    for (column, sort) in batch.columns().iter().zip(sorts) {
+    let mut rows = Vec::from_iter((0..batch.num_rows()).map(|_| Vec::with_capacity(kinds.len())));
+    for (column, kind) in batch.columns().iter().zip(kinds) {
         let formatter = ArrayFormatter::try_new(column, &options)?;
-        let kept: &[char] = if *sort == Sort::Plan { &['\n'] } else { &[] };
+        let kept: &[char] = if *kind == CellKind::Plan {
+            &['\n']
+        } else {
+            &[]
+        };
         for (row, cells) in rows.iter_mut().enumerate() {
             let float = float(column, row);
             let text = match float {

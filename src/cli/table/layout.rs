@@ -1,6 +1,6 @@
 //! Chooses which columns a table shows, and how wide.
 
-use super::cells::Sort;
+use super::cells::CellKind;
 
 pub const GAP: &str = "  ";
 /// With no width to fit, a longer cell is printed whole but does not widen its column.
@@ -13,7 +13,7 @@ const WIDEST_BAR: usize = 10;
 /// A column, and the room that would show all of it.
 pub struct Column {
     pub name: String,
-    pub sort: Sort,
+    pub kind: CellKind,
     pub widest_cell: usize,
     pub name_width: usize,
 }
@@ -33,7 +33,7 @@ impl Column {
     }
 
     fn min_width(&self) -> usize {
-        match self.sort.may_shrink() {
+        match self.kind.may_shrink() {
             true => self.full_width().min(NARROWEST_TEXT),
             false => self.widest_cell.max(self.name_width.min(NARROWEST_TEXT)),
         }
@@ -43,10 +43,10 @@ impl Column {
 /// The columns to show, in their order, within `width` cells if that is given.
 pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<Slot> {
     let Some(width) = width else {
-        let slot = |(place, column): (usize, &Column)| Slot {
-            column: place,
+        let slot = |(index, column): (usize, &Column)| Slot {
+            column: index,
             width: column.full_width().min(WIDEST_UNFITTED),
-            bar: usize::from(column.sort == Sort::Auc) * WIDEST_BAR,
+            bar: usize::from(column.kind == CellKind::Auc) * WIDEST_BAR,
         };
         return columns.iter().enumerate().map(slot).collect();
     };
@@ -54,14 +54,14 @@ pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<Slot> {
     let room = |slots: &[Slot]| width.saturating_sub(taken_by(slots));
     let mut widths = Vec::from_iter(slots.iter().map(|slot| slot.width));
     let full = Vec::from_iter(slots.iter().map(|slot| columns[slot.column].full_width()));
-    share_out(room(&slots), &mut widths, &full);
+    distribute_width(room(&slots), &mut widths, &full);
     for (slot, width) in slots.iter_mut().zip(widths) {
         slot.width = width;
     }
-    let is_auc = |place: &usize| columns[slots[*place].column].sort == Sort::Auc;
+    let is_auc = |index: &usize| columns[slots[*index].column].kind == CellKind::Auc;
     // Bars of different lengths could not be compared, so a later one is whole or absent.
-    for place in Vec::from_iter((0..slots.len()).filter(is_auc)) {
-        slots[place].bar = match (slots[place].bar, room(&slots)) {
+    for index in Vec::from_iter((0..slots.len()).filter(is_auc)) {
+        slots[index].bar = match (slots[index].bar, room(&slots)) {
             (0, room) => usize::from(room > WIDEST_BAR) * WIDEST_BAR,
             (bar, room) => (bar + room).min(WIDEST_BAR),
         };
@@ -71,21 +71,23 @@ pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<Slot> {
 
 /// As many columns as fit at their narrowest, and at least one.
 fn choose(columns: &[Column], width: usize) -> Vec<Slot> {
-    let first_auc = columns.iter().position(|column| column.sort == Sort::Auc);
+    let first_auc = columns
+        .iter()
+        .position(|column| column.kind == CellKind::Auc);
     let mut order = Vec::from_iter(0..columns.len());
-    order.sort_by_key(|&place| match columns[place].sort {
-        _ if place == 0 || first_auc.is_none() => (0, 0),
-        _ if Some(place) == first_auc => (1, 0),
-        Sort::Text | Sort::Auc => (2, 0),
+    order.sort_by_key(|&index| match columns[index].kind {
+        _ if index == 0 || first_auc.is_none() => (0, 0),
+        _ if Some(index) == first_auc => (1, 0),
+        CellKind::Text | CellKind::Auc => (2, 0),
         // The other metrics are narrow, and the sizes and times are wide.
-        _ => (3, columns[place].min_width()),
+        _ => (3, columns[index].min_width()),
     });
     let mut slots = Vec::new();
-    for place in order {
+    for index in order {
         slots.push(Slot {
-            column: place,
-            width: columns[place].min_width(),
-            bar: usize::from(Some(place) == first_auc) * NARROWEST_BAR,
+            column: index,
+            width: columns[index].min_width(),
+            bar: usize::from(Some(index) == first_auc) * NARROWEST_BAR,
         });
         if slots.len() > 1 && taken_by(&slots) > width {
             slots.pop();
@@ -103,7 +105,7 @@ fn taken_by(slots: &[Slot]) -> usize {
 }
 
 /// Adds `room` to `widths`, always to the narrowest that is still short of its `full` width.
-pub fn share_out(room: usize, widths: &mut [usize], full: &[usize]) {
+pub fn distribute_width(room: usize, widths: &mut [usize], full: &[usize]) {
     for _ in 0..room {
         let short = widths
             .iter_mut()

@@ -13,9 +13,9 @@ use indicatif::HumanCount;
 use unicode_width::UnicodeWidthStr;
 
 use super::text::{ELLIPSIS, bar, cut, escaped, padding, wrapped};
-use cells::{Cell, Sort, rows_of};
+use cells::{Cell, CellKind, rows_of};
 use layout::{Column, Slot, lay_out};
-pub use layout::{GAP, share_out};
+pub use layout::{GAP, distribute_width};
 
 /// Rows are held back, to find the columns' widths, up to this many or for this long.
 const MAX_HELD: usize = 1000;
@@ -49,7 +49,7 @@ impl Table {
         let columns = schema.fields().iter().map(|field| {
             let name = escaped(field.name());
             Column {
-                sort: Sort::of(field, schema),
+                kind: CellKind::of(field, schema),
                 widest_cell: 0,
                 name_width: name.width(),
                 name,
@@ -67,15 +67,15 @@ impl Table {
     }
 
     pub fn add(&mut self, batch: &RecordBatch, out: &mut String) -> Result<(), ArrowError> {
-        let sorts = Vec::from_iter(self.columns.iter().map(|column| column.sort));
+        let kinds = Vec::from_iter(self.columns.iter().map(|column| column.kind));
         let (count, most) = (batch.num_rows(), self.limits.rows.unwrap_or(usize::MAX));
         let fitting = count.min(most - self.held.len());
-        self.held.extend(rows_of(&batch.slice(0, fitting), &sorts)?);
+        self.held.extend(rows_of(&batch.slice(0, fitting), &kinds)?);
         let last = (count - fitting).min(most / 2);
         if last > 0 {
             self.held.drain(most.div_ceil(2)..most.div_ceil(2) + last);
             self.held
-                .extend(rows_of(&batch.slice(count - last, last), &sorts)?);
+                .extend(rows_of(&batch.slice(count - last, last), &kinds)?);
         }
         self.rows += count;
         self.left_out += count - fitting;
@@ -131,9 +131,9 @@ impl Table {
             self.print_header(&slots, out);
         }
         let held = std::mem::take(&mut self.held);
-        for (place, row) in held.iter().enumerate() {
+        for (index, row) in held.iter().enumerate() {
             self.print_row(&slots, row, out);
-            if self.left_out > 0 && place + 1 == held.len().div_ceil(2) {
+            if self.left_out > 0 && index + 1 == held.len().div_ceil(2) {
                 self.print_line(&slots, |_| (ELLIPSIS.to_owned(), None), out);
             }
         }
@@ -156,8 +156,8 @@ impl Table {
 
     fn print_row(&self, slots: &[Slot], row: &[Cell], out: &mut String) {
         let lines_of = |slot: &Slot| {
-            let max_lines = match self.columns[slot.column].sort {
-                Sort::Plan => usize::MAX,
+            let max_lines = match self.columns[slot.column].kind {
+                CellKind::Plan => usize::MAX,
                 _ if self.rows == 1 => LONE_ROW_LINES,
                 _ => 1,
             };
@@ -193,7 +193,7 @@ impl Table {
         for slot in slots {
             let (text, value) = part(slot);
             let spaces = padding(&text, slot.width);
-            match self.columns[slot.column].sort.is_number() {
+            match self.columns[slot.column].kind.is_number() {
                 true => out.extend([spaces, text]),
                 false => out.extend([text, spaces]),
             }

@@ -5,17 +5,16 @@ use std::collections::BTreeSet;
 use libtest_mimic::Trial;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_query::Session;
-use tidegraph_query::help::{function_names, lex};
+use tidegraph::Database;
+use tidegraph::cli::complete::complete;
+use tidegraph::help::{function_names, lex};
 
 use super::{choices, database, error};
 use crate::sandbox::Sandbox;
 
-fn offered(database: &Session, marked: &str) -> Vec<String> {
+fn offered(database: &Database, marked: &str) -> Vec<String> {
     let cursor = marked.find('^').unwrap();
-    database
-        .complete(&marked.replace('^', ""), cursor)
-        .candidates
+    complete(database, &marked.replace('^', ""), cursor).candidates
 }
 
 fn check(cases: &[(&str, &[&str])]) {
@@ -227,7 +226,7 @@ fn any_text_and_cursor_can_be_completed() {
             text.len(),
             text.floor_char_boundary(random.random_range(0..=text.len())),
         ] {
-            let start = database.complete(&text, cursor).start;
+            let start = tidegraph::cli::complete(&database, &text, cursor).start;
             assert!(start <= cursor && text.is_char_boundary(start), "{text:?}");
         }
         let mut end = 0;

@@ -2,14 +2,14 @@
 
 use arrow::array::AsArray;
 use libtest_mimic::Trial;
+use tidegraph::Database;
+use tidegraph::help::{Block, blocks, function_names, has_page};
 use tidegraph::{Monitor, Output};
-use tidegraph_query::Session;
-use tidegraph_query::help::{Block, blocks, function_names, has_page};
 
 use super::{choices, database, error};
 use crate::sandbox::{Sandbox, files_in, repository};
 
-fn help(database: &Session, topic: &str) -> String {
+fn help(database: &Database, topic: &str) -> String {
     let mut outputs = database.run(&format!("HELP {topic}"), &Monitor::default());
     match outputs.next().unwrap() {
         Ok(Output::Rows(mut rows)) => {
@@ -146,7 +146,7 @@ fn every_topic_that_is_offered_has_a_text() {
     let mut unread = vec!["HELP ".to_owned()];
     let mut count = 0;
     while let Some(start) = unread.pop() {
-        let words = database.complete(&start, start.len()).candidates;
+        let words = tidegraph::cli::complete(&database, &start, start.len()).candidates;
         if words.is_empty() {
             assert_eq!(error(&database, &start), None, "{start}");
             count += 1;

@@ -13,7 +13,7 @@ pub fn trials() -> Vec<Trial> {
 }
 
 /// The names that an error lists after "choose from": what the product really takes there.
-fn choices(database: &tidegraph_query::Session, sql: &str) -> Vec<String> {
+fn choices(database: &tidegraph::Database, sql: &str) -> Vec<String> {
     let message = error(database, sql).unwrap_or_default();
     let Some((_, list)) = message.split_once("choose from ") else {
         panic!("{sql} lists no choices: {message}");
@@ -22,7 +22,7 @@ fn choices(database: &tidegraph_query::Session, sql: &str) -> Vec<String> {
 }
 
 /// The message of the first error of `sql`, if it has one.
-fn error(database: &tidegraph_query::Session, sql: &str) -> Option<String> {
+fn error(database: &tidegraph::Database, sql: &str) -> Option<String> {
     let mut outputs = database.run(sql, &tidegraph::Monitor::default());
     let outcome = outputs.try_for_each(|output| match output? {
         tidegraph::Output::Rows(mut rows) => rows.try_for_each(|batch| batch.map(drop)),
@@ -32,10 +32,8 @@ fn error(database: &tidegraph_query::Session, sql: &str) -> Option<String> {
 }
 
 /// A database with a few graphs, some oddly named, a model, a table and a view.
-fn database(sandbox: &crate::sandbox::Sandbox) -> tidegraph_query::Session {
-    let store =
-        tidegraph_storage::Store::open(sandbox.path("db"), tidegraph_storage::Access::ReadWrite);
-    let database = tidegraph_query::Session::new(store.unwrap());
+fn database(sandbox: &crate::sandbox::Sandbox) -> tidegraph::Database {
+    let database = tidegraph::Database::open(sandbox.path("db")).unwrap();
     let script = r#"
         CREATE GRAPH forum AS SELECT *, 1.5 AS weight FROM simulated_forum(edges => 500);
         CREATE GRAPH "My ""Mail""" (src TEXT, dst TEXT, ts TIMESTAMP, "size in kB" BIGINT, "order" TEXT);

@@ -1,0 +1,76 @@
+//! Draws a query's rows as an SVG figure: grouped bars, lines or dots, in panels.
+
+mod axis;
+mod columns;
+mod figure;
+mod render;
+
+use arrow::array::RecordBatch;
+use serde::Deserialize;
+use tidegraph_core::Options;
+
+use figure::Figure;
+
+/// The most rows in one figure. A caller need collect no more than one past this.
+pub const MAX_ROWS: usize = 1_000_000;
+
+/// Why a figure cannot be drawn.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// An option is unknown or has a bad value.
+    #[error(transparent)]
+    Options(#[from] tidegraph_core::OptionError),
+    /// A column cannot be read as its role requires.
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
+    /// The rows do not make a figure.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+type Result<T> = std::result::Result<T, Error>;
+
+fn bad_option(name: &str, reason: impl std::fmt::Display) -> Error {
+    tidegraph_core::OptionError::invalid(name, reason).into()
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Chart {
+    Bar,
+    Line,
+    Scatter,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ChartOptions {
+    /// By default, lines if `x` is a time or a number, and otherwise bars.
+    chart: Option<Chart>,
+    /// The column along the bottom; by default, the first that has no other use.
+    x: Option<String>,
+    /// The column of values, or several with commas. By default it is the first column of
+    /// fractions that has no other use, or else the first of whole numbers.
+    y: Option<String>,
+    /// The column whose values each get a colour.
+    series: Option<String>,
+    /// The column whose values each get a panel.
+    facet: Option<String>,
+    /// A heading for the figure.
+    title: Option<String>,
+}
+
+/// The SVG text of a figure of `batch`.
+///
+/// Rows with a NULL, or with a number that is not finite, are left out. For bars and lines, rows
+/// that agree in panel, series and `x` are averaged, and the axis says so.
+pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
+    let chosen: ChartOptions = options.take()?;
+    options.finish()?;
+    if batch.num_rows() > MAX_ROWS {
+        return Err(Error::Invalid(format!(
+            "a chart takes at most {MAX_ROWS} rows; sum them up with GROUP BY"
+        )));
+    }
+    render::svg(&Figure::new(batch, &chosen)?)
+}

@@ -1,0 +1,246 @@
+//! Groups and joins on node numbers, and looks up ids only for the rows that come out.
+//!
+//! A scan hands out numbers in place of ids. They pass upwards while a column is only copied,
+//! grouped on or matched with numbers of the same graph. Any other use of one looks up its id.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray};
+use arrow::datatypes::{DataType, UInt32Type};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::error::Result;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{
+    Aggregate, ColumnarValue, Expr, Join, JoinType, LogicalPlan, Projection, TableScan,
+    TableScanBuilder, Volatility, create_udf,
+};
+use tidegraph_storage::NodeId;
+
+use super::bare_column;
+use crate::kernel::scatter;
+use crate::tables::{NodeDictionary, SourceTable};
+
+/// `plan` on node numbers, if it groups or joins on ids.
+pub fn late_materialize(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let materializer = LateMaterializer::default();
+    let rewritten = materializer.rewrite(plan.clone())?.materialize()?;
+    Ok(if materializer.is_beneficial.get() {
+        rewritten
+    } else {
+        plan
+    })
+}
+
+/// A plan, with the numbering of each column that holds numbers in place of ids.
+struct EncodedPlan {
+    plan: Arc<LogicalPlan>,
+    columns: Vec<Option<NodeDictionary>>,
+}
+
+impl EncodedPlan {
+    /// Columns beyond `columns` hold what they seem to.
+    fn new(plan: LogicalPlan, mut columns: Vec<Option<NodeDictionary>>) -> Result<Self> {
+        let plan = Arc::new(plan.recompute_schema()?);
+        columns.resize(plan.schema().fields().len(), None);
+        Ok(Self { plan, columns })
+    }
+
+    /// The numbering of `expr`, if it is a bare column of numbers.
+    fn dictionary(&self, expr: &Expr) -> Option<NodeDictionary> {
+        self.columns[bare_column(expr, &self.plan)?].clone()
+    }
+
+    /// `expr`, reading ids wherever it did.
+    fn with_external_ids(&self, expr: Expr) -> Result<Expr> {
+        let look_up = |part: Expr| {
+            Ok(
+                match part.try_as_col().and_then(|_| self.dictionary(&part)) {
+                    Some(dictionary) => Transformed::yes(external_ids(part, dictionary)),
+                    None => Transformed::no(part),
+                },
+            )
+        };
+        expr.transform_up(look_up).data()
+    }
+
+    /// As [`with_external_ids`](Self::with_external_ids), under the name that `expr` had.
+    fn output_with_external_ids(&self, expr: Expr) -> Result<Expr> {
+        let name = NamePreserver::new_for_projection().save(&expr);
+        Ok(name.restore(self.with_external_ids(expr)?))
+    }
+
+    /// `exprs` with those that are bare columns of numbers left so, and the numbering of each.
+    fn outputs(&self, exprs: Vec<Expr>) -> Result<(Vec<Expr>, Vec<Option<NodeDictionary>>)> {
+        let output = |expr: Expr| match self.dictionary(&expr) {
+            None => Ok((self.output_with_external_ids(expr)?, None)),
+            dictionary => Ok((expr, dictionary)),
+        };
+        exprs.into_iter().map(output).collect()
+    }
+
+    /// The plan with ids in every column.
+    fn materialize(self) -> Result<LogicalPlan> {
+        if self.columns.iter().all(Option::is_none) {
+            return Ok(Arc::unwrap_or_clone(self.plan));
+        }
+        let columns = self.plan.schema().columns().into_iter();
+        let exprs = columns.map(|column| self.output_with_external_ids(Expr::Column(column)));
+        Projection::try_new(exprs.collect::<Result<_>>()?, self.plan).map(LogicalPlan::Projection)
+    }
+}
+
+#[derive(Default)]
+struct LateMaterializer {
+    /// Whether numbers have become the key of a group or a join.
+    is_beneficial: Cell<bool>,
+}
+
+impl LateMaterializer {
+    fn input(&self, plan: &LogicalPlan) -> Result<EncodedPlan> {
+        /// The stack that one level may need, and how much more to take when that is not left.
+        const STACK: (usize, usize) = (256 << 10, 4 << 20);
+        stacker::maybe_grow(STACK.0, STACK.1, || self.rewrite(plan.clone()))
+    }
+
+    fn rewrite(&self, plan: LogicalPlan) -> Result<EncodedPlan> {
+        let has_sets = |keys: &[Expr]| keys.iter().any(|key| matches!(key, Expr::GroupingSet(_)));
+        match plan {
+            LogicalPlan::TableScan(scan) => encode_scan(scan),
+            LogicalPlan::Join(join) => self.join(join),
+            LogicalPlan::Aggregate(groups) if !has_sets(&groups.group_expr) => self.group(groups),
+            LogicalPlan::Projection(projection) => {
+                let input = self.input(&projection.input)?;
+                let (exprs, columns) = input.outputs(projection.expr)?;
+                EncodedPlan::new(
+                    LogicalPlan::Projection(Projection::try_new(exprs, input.plan)?),
+                    columns,
+                )
+            }
+            LogicalPlan::Filter(_)
+            | LogicalPlan::Sort(_)
+            | LogicalPlan::Limit(_)
+            | LogicalPlan::SubqueryAlias(_) => {
+                let input = self.input(plan.inputs()[0])?;
+                let plan = plan
+                    .map_expressions(|expr| input.with_external_ids(expr).map(Transformed::yes))?;
+                let replace = |_| Ok(Transformed::yes(LogicalPlan::clone(&input.plan)));
+                EncodedPlan::new(plan.data.map_children(replace)?.data, input.columns)
+            }
+            LogicalPlan::Union(_)
+            | LogicalPlan::Window(_)
+            | LogicalPlan::Aggregate(_)
+            | LogicalPlan::MaterializedCte(_)
+            | LogicalPlan::Explain(_)
+            | LogicalPlan::Analyze(_) => {
+                let name = |input| self.input(&input)?.materialize().map(Transformed::yes);
+                EncodedPlan::new(plan.map_children(name)?.data, Vec::new())
+            }
+            other => EncodedPlan::new(other, Vec::new()),
+        }
+    }
+
+    fn group(&self, groups: Aggregate) -> Result<EncodedPlan> {
+        let input = self.input(&groups.input)?;
+        let (keys, columns) = input.outputs(groups.group_expr)?;
+        self.is_beneficial
+            .update(|is_beneficial| is_beneficial || columns.iter().any(Option::is_some));
+        let aggregate = |expr: Expr| match &expr.clone().unalias() {
+            Expr::AggregateFunction(call)
+                if call.func.name() == "count"
+                    && call.params.filter.is_none()
+                    && call
+                        .params
+                        .args
+                        .iter()
+                        .all(|arg| input.dictionary(arg).is_some()) =>
+            {
+                self.is_beneficial
+                    .update(|is_beneficial| is_beneficial || call.params.distinct);
+                Ok(expr)
+            }
+            _ => input.output_with_external_ids(expr),
+        };
+        let aggregates = groups
+            .aggr_expr
+            .into_iter()
+            .map(aggregate)
+            .collect::<Result<_>>()?;
+        EncodedPlan::new(
+            LogicalPlan::Aggregate(Aggregate::try_new(input.plan, keys, aggregates)?),
+            columns,
+        )
+    }
+
+    fn join(&self, join: Join) -> Result<EncodedPlan> {
+        let (left, right) = (self.input(&join.left)?, self.input(&join.right)?);
+        let matched = |(ours, theirs): (Expr, Expr)| match left.dictionary(&ours) {
+            Some(dictionary)
+                if right
+                    .dictionary(&theirs)
+                    .is_some_and(|other| other == dictionary) =>
+            {
+                self.is_beneficial.set(true);
+                Ok((ours, theirs))
+            }
+            _ => Ok((
+                left.with_external_ids(ours)?,
+                right.with_external_ids(theirs)?,
+            )),
+        };
+        let on = join.on.into_iter().map(matched).collect::<Result<_>>()?;
+        let filter = join
+            .filter
+            .map(|filter| right.with_external_ids(left.with_external_ids(filter)?));
+        let columns = match join.join_type {
+            JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => left.columns,
+            JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark => right.columns,
+            _ => [left.columns, right.columns].concat(),
+        };
+        let join = Join {
+            left: left.plan,
+            right: right.plan,
+            on,
+            filter: filter.transpose()?,
+            ..join
+        };
+        EncodedPlan::new(LogicalPlan::Join(join), columns)
+    }
+}
+
+fn encode_scan(scan: TableScan) -> Result<EncodedPlan> {
+    let table = SourceTable::of(&scan).and_then(|table| table.with_internal_ids());
+    let Some((table, all)) = table else {
+        return EncodedPlan::new(LogicalPlan::TableScan(scan), Vec::new());
+    };
+    let columns = match &scan.projection {
+        Some(chosen) => chosen
+            .iter()
+            .map(|index| all.get(*index).cloned())
+            .collect(),
+        None => all.into_iter().map(Some).collect(),
+    };
+    let source = table.into_table_source();
+    let scan = TableScanBuilder::from(TableScan { source, ..scan }).build()?;
+    EncodedPlan::new(LogicalPlan::TableScan(scan), columns)
+}
+
+/// An outer join leaves NULL in place of a number.
+fn external_ids(internal_ids: Expr, dictionary: NodeDictionary) -> Expr {
+    let graph = dictionary.graph;
+    let id_type = graph.schema().id_data_type();
+    let look_up = move |values: &[ColumnarValue]| {
+        let internal_ids = values[0].to_array(1)?;
+        let internal_ids = internal_ids.as_primitive::<UInt32Type>();
+        if internal_ids.null_count() == 0 {
+            return Ok(graph
+                .names(bytemuck::cast_slice(internal_ids.values()))
+                .into());
+        }
+        let ids = graph.names(&Vec::from_iter(internal_ids.iter().flatten().map(NodeId)));
+        let present = Vec::from_iter(internal_ids.iter().map(|number| number.is_some()));
+        Ok(scatter(ids, &present)?.into())
+    };
+    let (from, volatility) = (vec![DataType::UInt32], Volatility::Stable);
+    create_udf("external_id", from, id_type, volatility, Arc::new(look_up)).call(vec![internal_ids])
+}
