@@ -79,7 +79,7 @@ impl Batches {
                 evaluator.add(self.loader.graph(), lead.unwrap_or_default(), samples);
             }
             match scores.len() {
-                given if given == total => Ok(evaluator.arrow_schema()),
+                given if given == total => Ok(evaluator.table()),
                 given => Err(Error::invalid(format!(
                     "the batches hold {total} links, but there are {given} scores; score every link of every batch, in order"
                 ))),

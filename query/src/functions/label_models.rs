@@ -11,7 +11,7 @@ use tidegraph_core::{Options, Timestamp};
 use tidegraph_learning::Prediction;
 use tidegraph_storage::{Side, Snapshot};
 
-use super::link_models::{model_of, now, nodes_at};
+use super::link_models::{model_of, nodes_at, now};
 use super::scalar::Call;
 use crate::Result;
 use crate::context::StatementContext;

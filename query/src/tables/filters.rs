@@ -7,7 +7,7 @@ use tidegraph_storage::{NodeId, Side, Snapshot};
 
 pub enum PushedFilter {
     Time(TimeRange),
-    Loops,
+    SelfLoops,
     EndpointFilter(EndpointFilter),
 }
 

@@ -81,7 +81,8 @@ impl GraphScan {
             .endpoints
             .iter()
             .min_by_key(|endpoints| endpoints.src.len() + endpoints.dst.len())?;
-        let mut adjacency_keys = Vec::from_iter(src.iter().chain(dst).copied().map(AdjacencyKey::SelfLoops));
+        let mut adjacency_keys =
+            Vec::from_iter(src.iter().chain(dst).copied().map(AdjacencyKey::SelfLoops));
         if !self.loops_only {
             adjacency_keys.extend(src.iter().copied().map(AdjacencyKey::Sent));
             adjacency_keys.extend(dst.iter().copied().map(AdjacencyKey::Received));
