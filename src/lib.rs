@@ -19,8 +19,9 @@ struct Readme;
 pub use api::{Appender, Batches, Database, Study};
 pub use arrow;
 pub use tidegraph_algorithms as algorithms;
-pub use tidegraph_batches as batches;
 pub use tidegraph_core::{Event, Monitor, Options, Progress, Span, TimeRange, Timestamp};
+pub use tidegraph_learning as learning;
+pub use tidegraph_learning::batches;
 pub use tidegraph_query::{
     Error, ErrorKind, Output, Params, Result, Rows, Script, Value, named_options, options, params,
 };

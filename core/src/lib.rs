@@ -5,5 +5,5 @@ mod options;
 mod time;
 
 pub use monitor::{Cancelled, Event, Monitor, Progress};
-pub use options::{OptionError, Options, suggestion};
+pub use options::{OptionError, Options, nearest_name, suggestion};
 pub use time::{Span, TimeError, TimeRange, Timestamp};

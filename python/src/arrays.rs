@@ -4,7 +4,7 @@ use std::any::Any;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
-use tidegraph::batches::{Batch, Edges, History};
+use tidegraph::batches::{Batch, Edges, HistoryArrays};
 
 /// A type that NumPy lays out as Rust does.
 trait Element: Send + Sync + 'static {
@@ -77,7 +77,7 @@ pub fn edges(edges: Edges, width: usize) -> Fields {
 /// The links, the edges, and the two histories.
 pub fn batch(batch: Batch, (neighbors, width): (usize, usize)) -> [Fields; 4] {
     let links = batch.ts.len();
-    let history = |history: History| {
+    let history = |history: HistoryArrays| {
         let mut fields = fields!(history, [links, neighbors], mask, node, ts, sent, row);
         fields.extend(fields!(history, [links, neighbors, width], features));
         fields

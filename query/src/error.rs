@@ -167,15 +167,6 @@ impl From<tidegraph_sampling::Error> for Error {
     }
 }
 
-impl From<tidegraph_batches::Error> for Error {
-    fn from(error: tidegraph_batches::Error) -> Self {
-        match error {
-            tidegraph_batches::Error::Storage(error) => error.into(),
-            tidegraph_batches::Error::Options(error) => error.into(),
-        }
-    }
-}
-
 impl From<tidegraph_io::Error> for Error {
     fn from(error: tidegraph_io::Error) -> Self {
         match error {
@@ -266,10 +257,13 @@ impl From<tidegraph_core::TimeError> for Error {
 
 impl From<tidegraph_learning::Error> for Error {
     fn from(error: tidegraph_learning::Error) -> Self {
+        use tidegraph_learning::Error::{Internal, Options, OutOfMemory, Sampling, Storage};
         match error {
-            tidegraph_learning::Error::Storage(error) => error.into(),
-            tidegraph_learning::Error::Options(error) => error.into(),
-            tidegraph_learning::Error::Sampling(error) => error.into(),
+            Storage(error) => error.into(),
+            Options(error) => error.into(),
+            Sampling(error) => error.into(),
+            OutOfMemory(_) => Self::new(ErrorKind::OutOfMemory, error),
+            Internal(_) => Self::new(ErrorKind::Internal, error),
             other => Self::invalid(other),
         }
     }

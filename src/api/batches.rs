@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use serde::Deserialize;
-use tidegraph_batches::{Batch, Edges, Features, LinkSource, Loader, TrainingLinks};
-use tidegraph_core::{Options, TimeRange, Timestamp};
+use tidegraph_core::{Monitor, Options, TimeRange, Timestamp};
+use tidegraph_learning::ExternalEvaluator;
+use tidegraph_learning::batches::{Batch, Edges, Loader, TrainingLinks};
+use tidegraph_learning::inputs::Features;
 use tidegraph_sampling::Strategy;
 use tidegraph_storage::Snapshot;
 
@@ -13,7 +16,7 @@ use tidegraph_query::{Error, Result, catch_panics};
 /// The edges to work on. Earlier ones remain visible as history.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Bounds {
+struct Bounds {
     /// The first time.
     since: Option<Timestamp>,
     /// The end, which is left out.
@@ -21,7 +24,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub fn take(options: &mut Options) -> Result<TimeRange> {
+    fn take(options: &mut Options) -> Result<TimeRange> {
         let Self { since, until } = options.take()?;
         Ok(TimeRange::new(
             since.unwrap_or(Timestamp::MIN),
@@ -49,25 +52,35 @@ struct Columns {
 /// They come from one snapshot, and depend only on that and the options.
 #[derive(Clone)]
 pub struct Batches {
-    pub(super) loader: Arc<Loader>,
-    /// Present if the links are those of `EVALUATE`.
-    pub(super) test: Option<Arc<super::evaluation::Test>>,
+    loader: Arc<Loader>,
+    evaluator: ExternalEvaluator,
 }
 
 impl Batches {
     /// The edges of a range with the samples of `SAMPLE NEGATIVE`. The options are `since`, `until`,
-    /// `negatives`, the samplers' own, and those of [`LoaderOptions`](tidegraph_batches::LoaderOptions).
+    /// `negatives`, the samplers' own, and those of [`LoaderOptions`](tidegraph_learning::batches::LoaderOptions).
     pub fn training(graph: &Snapshot, mut options: Options) -> Result<Self> {
         catch_panics(|| {
             let range = Bounds::take(&mut options)?;
             let Negatives { negatives } = options.take()?;
             let (sampler, loader) = (options.take()?, options.take()?);
             options.finish()?;
-            let link_source = Arc::new(TrainingLinks::new(graph, range, &negatives, sampler)?);
+            let links = TrainingLinks::new(graph, range, &negatives, sampler)?;
             Ok(Self {
-                loader: Arc::new(Loader::new(graph, link_source, loader)?),
-                test: None,
+                loader: Arc::new(Loader::new(graph, links, loader)?),
+                evaluator: ExternalEvaluator::default(),
             })
+        })
+    }
+
+    /// The edges of a range with the negatives of `EVALUATE`. The options are `since`, `until`, that
+    /// statement's own, and those of [`LoaderOptions`](tidegraph_learning::batches::LoaderOptions).
+    pub fn evaluation(graph: &Snapshot, mut options: Options) -> Result<Self> {
+        catch_panics(|| {
+            let (range, loader) = (Bounds::take(&mut options)?, options.take()?);
+            let evaluator = ExternalEvaluator::new(options)?;
+            let loader = Arc::new(Loader::new(graph, evaluator.links(graph, range)?, loader)?);
+            Ok(Self { loader, evaluator })
         })
     }
 
@@ -77,7 +90,7 @@ impl Batches {
         catch_panics(|| {
             let (range, Columns { features }) = (Bounds::take(&mut options)?, options.take()?);
             options.finish()?;
-            let features = Features::new(graph, &features)?;
+            let features = Features::raw(&features, graph)?;
             let edges = Vec::from_iter(graph.edges(range));
             Ok((Edges::new(graph, &edges, &features)?, features.width()))
         })
@@ -85,7 +98,7 @@ impl Batches {
 
     /// The number of batches.
     pub fn len(&self) -> usize {
-        self.link_source().batches().len()
+        self.loader.source().batches().len()
     }
 
     /// Whether there is no batch.
@@ -93,9 +106,9 @@ impl Batches {
         self.len() == 0
     }
 
-    /// The name of each kind of link, at the place of its number.
+    /// The name of each kind of link, by its number.
     pub fn kinds(&self) -> Vec<String> {
-        let kinds = self.link_source().kinds().into_iter();
+        let kinds = self.loader.source().kinds().into_iter();
         kinds.map(|(name, _)| name).collect()
     }
 
@@ -119,7 +132,9 @@ impl Batches {
         std::iter::from_fn(move || catch_panics(|| Ok(batches.next().transpose()?)).transpose())
     }
 
-    fn link_source(&self) -> &dyn LinkSource {
-        self.loader.link_source()
+    /// The rows of `EVALUATE` for `scores`: one for each link of each batch, in order, and higher
+    /// where an edge is likelier.
+    pub fn evaluate(&self, scores: &[f64], monitor: &Monitor) -> Result<RecordBatch> {
+        catch_panics(|| Ok(self.evaluator.evaluate(&self.loader, scores, monitor)?))
     }
 }

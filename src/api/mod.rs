@@ -5,7 +5,6 @@ mod arrow_input;
 mod batches;
 mod cross_validation;
 mod database;
-mod evaluation;
 
 pub use appender::Appender;
 pub use batches::Batches;

@@ -9,7 +9,7 @@ mod value;
 
 use serde::de::{DeserializeOwned, Deserializer, Visitor};
 
-pub use suggest::suggestion;
+pub use suggest::{nearest_name, suggestion};
 use value::Entries;
 
 /// An option that is unknown, repeated or has a bad value.

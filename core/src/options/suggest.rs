@@ -7,16 +7,17 @@ const MAX_LISTED: usize = 40;
 pub fn suggestion<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
     let known: Vec<S> = known.into_iter().collect();
     let known: Vec<&str> = known.iter().map(S::as_ref).collect();
-    let name = name.to_lowercase();
-    let allowed = name.chars().count().div_ceil(3);
-    let nearest = known
-        .iter()
-        .map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other))
-        .min_by_key(|(distance, _)| *distance)
-        .filter(|(distance, _)| *distance <= allowed);
-    match nearest {
-        Some((_, other)) => format!("; did you mean {other}?"),
+    match nearest_name(name, known.iter().copied()) {
+        Some(other) => format!("; did you mean {other}?"),
         None if known.is_empty() || known.len() > MAX_LISTED => String::new(),
         None => format!("; choose from {}", known.join(", ")),
     }
+}
+
+/// The one of `known` that `name` is most likely a misspelling of, if any is near enough.
+pub fn nearest_name<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    let distance = |other: &str| strsim::osa_distance(&name, &other.to_lowercase());
+    let nearest = known.into_iter().min_by_key(|other| distance(other));
+    nearest.filter(|other| distance(other) <= name.chars().count().div_ceil(3))
 }

@@ -1,157 +1,38 @@
-//! What the trainer and the scorer ask of a model, whether it predicts links or labels.
+//! The traits that a model implements, whether it predicts links or labels.
 
 use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tch::Device;
 use tidegraph_core::{Monitor, Options, Span, TimeRange, Timestamp};
-use tidegraph_storage::{EdgeId, NodeId, Snapshot};
+use tidegraph_storage::Snapshot;
 
-use crate::Result;
+use crate::device::DeviceOptions;
+use crate::error::{Error, Result, catch_panics};
+use crate::inputs::Features;
 use crate::label::LabelConfig;
-use crate::metadata::unreadable;
-use crate::nn::{ParamSpec, Target, Weights, Workers};
-
-/// A possible edge or, for a label model, a sample with its partner.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Link {
-    /// The sender.
-    pub src: NodeId,
-    /// The receiver.
-    pub dst: NodeId,
-    /// When it would happen.
-    pub ts: Timestamp,
-    /// The row that a label model classifies. Every link that it is asked about has one.
-    pub row: Option<SampleRow>,
-}
-
-/// One of a node's own rows.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct SampleRow {
-    /// Where it lies.
-    pub edge: EdgeId,
-    /// How many of the node's rows of the same time arrived before it.
-    pub tie: u32,
-}
-
-impl Link {
-    /// A possible edge.
-    pub fn new(src: NodeId, dst: NodeId, ts: Timestamp) -> Self {
-        let row = None;
-        Self { src, dst, ts, row }
-    }
-
-    pub(crate) fn sample_row(&self) -> SampleRow {
-        self.row.expect("a label model is asked only about samples")
-    }
-}
-
-/// A link to learn from.
-#[derive(Debug, Clone, Copy)]
-pub struct Example {
-    /// What is asked.
-    pub link: Link,
-    /// The answer, and how much it counts.
-    pub target: Target,
-}
-
-/// The examples drawn for one batch of edges.
-#[derive(Debug, Clone)]
-pub struct ExampleBatch {
-    /// The time of the batch's first edge. No example of this or a later batch is dated before it.
-    pub since: Timestamp,
-    /// In any order.
-    pub examples: Vec<Example>,
-}
-
-/// One of a model's outputs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Output {
-    /// Whether the link is an edge.
-    Score,
-    /// Whether the receiver is the right one. A model without this head answers with the main one.
-    RankScore,
-    /// The sender's embedding, from a link model that has one.
-    NodeEmbedding,
-    /// What a label model's last layer reads of a sample.
-    SampleEmbedding,
-}
-
-/// What the trainer settles for a model. It is stored with the model.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct ModelContext {
-    /// The training range.
-    pub train: TimeRange,
-    /// The edges in a batch.
-    pub batch_size: usize,
-    /// How long before a link's time its history stops.
-    pub lead: Option<Span>,
-    /// Whether there is a [`Output::RankScore`].
-    #[serde(rename = "second_head")]
-    pub has_ranking_head: bool,
-    /// What is predicted, unless it is links.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub label: Option<Arc<LabelConfig>>,
-}
-
-impl ModelContext {
-    /// A score at `ts` reads only the edges strictly before this time.
-    ///
-    /// A stored time is floored, so a step of the graph that reaches into the lead is left out whole.
-    pub fn cutoff(&self, graph: &Snapshot, ts: Timestamp) -> Timestamp {
-        (self.lead).map_or(ts, |lead| graph.schema().stored_time(ts - lead))
-    }
-}
-
-/// A model's own defaults for the trainer's options.
-#[derive(Debug, Clone, Copy)]
-pub struct Defaults {
-    /// The most epochs.
-    pub epochs: usize,
-    /// The epochs without improvement after which training stops.
-    pub patience: usize,
-    /// Adam's step size.
-    pub learning_rate: f64,
-}
-
-/// The tensor work of one optimiser step, with its input already assembled. It calls
-/// [`ForwardPass::learn`](crate::nn::ForwardPass::learn) for each of its pieces.
-pub type Step<'a> = Box<dyn FnOnce(&mut Workers) + Send + 'a>;
-
-/// The batches of an epoch, in time order.
-pub type Batches<'a> = Box<dyn Iterator<Item = ExampleBatch> + Send + 'a>;
-
-/// The steps of an epoch. Advancing it reads the graph and touches no tensor, so one thread can
-/// assemble a step while another runs the one before.
-pub type Steps<'a> = Box<dyn Iterator<Item = Result<Step<'a>>> + Send + 'a>;
-
-/// A place beside one stored model for state that took long to compute. It may lose that at any time.
-pub trait StateCache: Send + Sync {
-    /// What was last put there.
-    fn fetch(&self) -> Option<Vec<u8>>;
-
-    /// Replaces that, if it can.
-    fn put(&self, bytes: &[u8]);
-}
+use crate::link::{ExampleBatch, Link, cutoff};
+use crate::nn::{ParamSpec, Weights};
 
 /// A model's architecture. Its [`Weights`] are a separate value.
 ///
-/// A score depends on the weights, the link, and the edges before [`ModelContext::cutoff`]: on nothing
-/// else. A label model also sees its sample's own row, in-edges and earlier ties.
+/// A score must depend only on the weights, the link, and the edges before
+/// [`ModelContext::cutoff`]. A label model also sees its sample's row, that row's in-edges, and the
+/// node's earlier rows of the same time.
 pub trait Architecture: Send + Sync {
     /// The model's own options in `WITH (...)`.
     type Options: Serialize + DeserializeOwned
     where
         Self: Sized;
 
-    /// What it takes from the training range beside weights, such as the means of features.
+    /// What it computes from the training range besides weights, such as the means of features.
     type Fitted: Serialize + DeserializeOwned
     where
         Self: Sized;
 
-    /// Refuses options that make no model.
+    /// Refuses options that are not valid.
     fn check(_options: &Self::Options) -> Result<()>
     where
         Self: Sized,
@@ -159,7 +40,7 @@ pub trait Architecture: Send + Sync {
         Ok(())
     }
 
-    /// Reads what it needs from the training range.
+    /// Computes the fitted state, before training.
     fn fit(
         options: &Self::Options,
         context: &ModelContext,
@@ -178,16 +59,24 @@ pub trait Architecture: Send + Sync {
     where
         Self: Sized;
 
-    /// Refuses a graph that lacks what the model reads.
+    /// Refuses a graph that lacks a column which the model reads.
     fn check_graph(&self, _graph: &Snapshot) -> Result<()> {
         Ok(())
     }
 
-    /// Turns batches into steps, cut into pieces that suit `device`. Steps must run in order, and
-    /// need not match batches one to one. State such as memory begins afresh with each call.
-    fn epoch<'a>(&'a self, graph: &'a Snapshot, batches: Batches<'a>, device: Device) -> Steps<'a>;
+    /// Starts training from the given weights. The seed must decide all that is random, such as
+    /// dropout. Only a model with no parameters may leave this out.
+    fn train_state<'a>(
+        &'a self,
+        _graph: &'a Snapshot,
+        _weights: &Weights,
+        _learning_rate: f64,
+        _seed: u64,
+    ) -> Option<Box<dyn TrainState + 'a>> {
+        None
+    }
 
-    /// The row of `output` for each link, computed in f32: a logit, or an embedding.
+    /// The `output` for each link, row after row: a logit, or an embedding.
     fn predict(
         &self,
         weights: &Weights,
@@ -197,40 +86,205 @@ pub trait Architecture: Send + Sync {
         monitor: &Monitor,
     ) -> Result<Vec<f32>>;
 
-    /// Lets the model share what it has computed with later processes. Its weights must not change
-    /// from now on.
-    fn set_state_cache(&self, _shelf: Box<dyn StateCache>) {}
+    /// Lets the model share what it computes with later processes. Its weights are final by then.
+    fn set_state_cache(&self, _cache: Box<dyn StateCache>) {}
 
-    /// The width of [`Output::SampleEmbedding`] for a label model, or else of [`Output::NodeEmbedding`] if it has that.
+    /// The width of its embeddings, if it has any: [`Output::SampleEmbedding`] for a label model,
+    /// and [`Output::NodeEmbedding`] for a link model.
     fn embedding_width(&self) -> Option<usize> {
         None
     }
 }
 
-/// A model and the parameters that it declared.
+/// A model's weights and optimiser during training.
+///
+/// The model owns its steps. The trainer draws the examples, validates, averages weights and stops.
+pub trait TrainState {
+    /// Takes the optimiser steps of one epoch, which need not match the batches one to one. After
+    /// each step it must call `after_step` with itself, and return any error from that.
+    fn train_epoch(&mut self, batches: EpochBatches, after_step: AfterStep) -> Result<()>;
+
+    /// A copy of the current weights.
+    fn weights(&self) -> Weights;
+
+    /// The sum of the main head's weighted losses since the last call. It must not be finite if
+    /// training has diverged.
+    fn take_loss(&mut self) -> f64;
+}
+
+/// The batches of an epoch. They are in time order unless [`ModelKind::shuffles`] is set.
+pub type EpochBatches<'a> = Box<dyn Iterator<Item = ExampleBatch> + Send + 'a>;
+
+/// The trainer's callback after each optimiser step.
+pub type AfterStep<'a> = &'a mut dyn FnMut(&mut dyn TrainState) -> Result<()>;
+
+/// Passes `items` to `consume`, while another thread computes up to `ahead` further items. With
+/// this, a model reads the graph for its next step while it runs the current one.
+pub fn pipeline<T: Send>(
+    items: impl Iterator<Item = Result<T>> + Send,
+    ahead: usize,
+    consume: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    std::thread::scope(|scope| {
+        let (sender, receiver) = sync_channel(ahead);
+        let produce = move || {
+            for item in items {
+                if sender.send(item?).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let producer = scope.spawn(|| catch_panics(produce));
+        let consumed = receiver.into_iter().try_for_each(consume);
+        let produced = producer.join().expect("its panics are caught");
+        produced.and(consumed)
+    })
+}
+
+/// What a model is asked to compute for a link.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    /// The main head's logit: that the link is an edge, or that the sample is positive.
+    Score,
+    /// The ranking head's logit, which orders receivers. A model without that head gives its score.
+    RankScore,
+    /// The sender's embedding, from a link model.
+    NodeEmbedding,
+    /// The input of a label model's last layer.
+    SampleEmbedding,
+}
+
+/// The settings that the trainer chooses for a model. They are stored with it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ModelContext {
+    /// The training range.
+    pub train: TimeRange,
+    /// The number of edges in a batch.
+    pub batch_size: usize,
+    /// How long before a link's time its history ends.
+    pub lead: Option<Span>,
+    /// Whether the examples have weights for a ranking head.
+    #[serde(rename = "second_head")]
+    pub has_ranking_head: bool,
+    /// The label to predict. A link model has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Arc<LabelConfig>>,
+    /// The result of [`ModelKind::resolve_device`] in this process. It is not stored.
+    #[serde(skip)]
+    pub compute: DeviceOptions,
+}
+
+impl ModelContext {
+    /// A score at `ts` reads only the edges strictly before this time.
+    pub fn cutoff(&self, graph: &Snapshot, ts: Timestamp) -> Timestamp {
+        cutoff(graph, ts, self.lead)
+    }
+
+    /// The columns `names`, standardised over the training range. A label model has them already.
+    pub fn fit_features(&self, names: &[String], graph: &Snapshot) -> Result<Features> {
+        match &self.label {
+            Some(label) => Ok(label.inputs.features.clone()),
+            None => Features::fit(names, graph, self.train),
+        }
+    }
+}
+
+/// A cache beside one stored model, for state that is slow to compute. It may be lost at any time.
+pub trait StateCache: Send + Sync {
+    /// The bytes that were last put.
+    fn fetch(&self) -> Option<Vec<u8>>;
+
+    /// Replaces the bytes, if the cache can be written.
+    fn put(&self, bytes: &[u8]);
+}
+
+/// What a kind of model can be trained to predict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SupportedTasks {
+    /// Links only.
+    Links,
+    /// Node labels only.
+    Labels,
+    /// Either.
+    Both,
+}
+
+/// The `loss` option: what has equal weight in a batch's cross-entropy.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LossWeighting {
+    /// The loss is the sum of each kind's mean, as in the code of DINS's authors. Where pairs seldom
+    /// recur, the few enhancement samples then cancel all the temporal negatives.
+    Kinds,
+    /// Every sample weighs as much as an edge. Kinds that are drawn once for each timestamp, and not
+    /// for each edge, weigh more where they are few.
+    Samples,
+}
+
+/// A model, and the parameters that it declared.
 pub type BuiltModel = (Box<dyn Architecture>, ParamSpec);
 
-/// A kind of model, with its options and fitted state as JSON.
+/// A kind of model: its name, its constructor, and how it is trained. Start from [`ModelKind::of`].
 #[derive(Clone, Copy)]
 pub struct ModelKind {
     /// Its name after `USING`, in lower case.
     pub name: &'static str,
-    /// Its defaults for the trainer's options.
-    pub defaults: Defaults,
-    /// Takes and checks the model's own options.
+    /// What it can predict.
+    pub tasks: SupportedTasks,
+    /// The default of `epochs`.
+    pub epochs: usize,
+    /// By default, a link model trains no more epochs than it takes to see this many samples.
+    pub sample_budget: u64,
+    /// The default of `patience`.
+    pub patience: usize,
+    /// The default of `learning_rate` for links.
+    pub learning_rate: f64,
+    /// The default of `learning_rate` for labels.
+    pub label_learning_rate: f64,
+    /// The upper limit of the default `batch_size` for labels.
+    pub label_batch_size: usize,
+    /// The default of `loss`.
+    pub loss: LossWeighting,
+    /// Defaults that override those of [`Architecture::Options`], as names and values.
+    pub presets: &'static [(&'static str, &'static str)],
+    /// Whether batches come in random order, which suits only a model that carries no state.
+    pub shuffles: bool,
+    /// Whether a running average of the weights is validated and kept, instead of the last weights.
+    pub averages: bool,
+    /// How many candidates `recommend()` scores, if scoring all of them is too slow.
+    pub shortlist: Option<usize>,
+    /// Whether a link's score has the same bits at any position in any batch.
+    pub is_batch_invariant: bool,
+    /// Turns the `device` and `precision` that were asked for into those that the model will use.
+    pub resolve_device: fn(DeviceOptions) -> Result<DeviceOptions>,
+    /// Takes and checks the model's own options, and gives them as JSON.
     pub take_options: fn(&mut Options) -> Result<Value>,
-    /// [`Architecture::fit`], from those options.
+    /// [`Architecture::fit`], with the options and the result as JSON.
     pub fit: fn(&Value, &ModelContext, &Snapshot) -> Result<Value>,
-    /// [`Architecture::new`], from those options and the fitted state.
+    /// [`Architecture::new`], with the options and the fitted state as JSON.
     pub build: fn(&Value, &Value, ModelContext) -> Result<BuiltModel>,
 }
 
 impl ModelKind {
-    /// The kind whose models are `M`.
-    pub const fn of<M: Architecture + 'static>(name: &'static str, defaults: Defaults) -> Self {
+    /// The kind whose models are `M`. They run on the CPU, and get their batches in time order.
+    pub const fn of<M: Architecture + 'static>(name: &'static str) -> Self {
         Self {
             name,
-            defaults,
+            tasks: SupportedTasks::Both,
+            epochs: 50,
+            sample_budget: u64::MAX,
+            patience: 5,
+            learning_rate: 1e-3,
+            label_learning_rate: 1e-3,
+            label_batch_size: 1000,
+            loss: LossWeighting::Kinds,
+            presets: &[],
+            shuffles: false,
+            averages: false,
+            shortlist: None,
+            is_batch_invariant: false,
+            resolve_device: DeviceOptions::cpu_only,
             take_options: |given| {
                 let options = given.take()?;
                 M::check(&options)?;
@@ -249,9 +303,9 @@ impl ModelKind {
 }
 
 fn to_json(value: &impl Serialize) -> Result<Value> {
-    serde_json::to_value(value).map_err(unreadable)
+    serde_json::to_value(value).map_err(Error::bad_description)
 }
 
 fn from_json<T: DeserializeOwned>(value: &Value) -> Result<T> {
-    T::deserialize(value).map_err(unreadable)
+    T::deserialize(value).map_err(Error::bad_description)
 }

@@ -1,35 +1,33 @@
-//! EdgeBank (Poursafaei et al., 2022): a pair that has occurred will occur again.
+//! EdgeBank (Poursafaei et al., 2022): predicts that a pair which has occurred will occur again.
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tch::Device;
-use tidegraph_core::{Monitor, TimeRange, Timestamp};
+use tidegraph_core::{Monitor, Span, TimeRange};
 use tidegraph_storage::{AdjacencyKey, Snapshot};
 
-use crate::Result;
-use crate::architecture::{
-    Architecture, Batches, Defaults, Link, ModelContext, ModelKind, Output, Steps,
-};
+use crate::architecture::{Architecture, ModelContext, ModelKind, Output, SupportedTasks};
+use crate::error::Result;
+use crate::link::{Link, cutoff};
 use crate::nn::{ParamSpec, Weights};
 
-pub const EDGEBANK: ModelKind = ModelKind::of::<EdgeBank>(
-    "edgebank",
-    Defaults {
-        epochs: 1,
-        patience: 1,
-        learning_rate: 1.0,
-    },
-);
+pub const EDGEBANK: ModelKind = ModelKind {
+    tasks: SupportedTasks::Links,
+    is_batch_invariant: true,
+    ..ModelKind::of::<EdgeBank>("edgebank")
+};
 
-struct EdgeBank(ModelContext);
+struct EdgeBank {
+    lead: Option<Span>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct NoOptions {}
 
-/// Whether the directed pair of `link` occurs before `cutoff`.
-pub fn is_repeat(graph: &Snapshot, link: Link, cutoff: Timestamp) -> bool {
+/// Whether the directed pair of `link` occurs in the history that a model with this `lead` sees.
+pub fn is_repeat(graph: &Snapshot, link: Link, lead: Option<Span>) -> bool {
     let pair = graph.timeline(AdjacencyKey::Pair(link.src, link.dst));
-    pair.first(TimeRange::before(cutoff)).is_some()
+    let history = TimeRange::before(cutoff(graph, link.ts, lead));
+    pair.first(history).is_some()
 }
 
 impl Architecture for EdgeBank {
@@ -41,11 +39,7 @@ impl Architecture for EdgeBank {
     }
 
     fn new(_: NoOptions, _: (), context: ModelContext, _: &mut ParamSpec) -> Result<Self> {
-        Ok(Self(context))
-    }
-
-    fn epoch<'a>(&'a self, _: &'a Snapshot, _: Batches<'a>, _: Device) -> Steps<'a> {
-        Box::new(std::iter::empty())
+        Ok(Self { lead: context.lead })
     }
 
     fn predict(
@@ -56,7 +50,7 @@ impl Architecture for EdgeBank {
         _: Output,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
-        let logit = |link: &Link| match is_repeat(graph, *link, self.0.cutoff(graph, link.ts)) {
+        let logit = |link: &Link| match is_repeat(graph, *link, self.lead) {
             true => f32::INFINITY,
             false => f32::NEG_INFINITY,
         };

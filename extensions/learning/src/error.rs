@@ -1,4 +1,6 @@
-//! What can go wrong in training, scoring and evaluation.
+//! The errors of training, scoring and evaluation.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use tidegraph_core::Cancelled;
 use tidegraph_storage::{CaughtPanic, catch_panic};
@@ -15,15 +17,18 @@ pub enum Error {
     /// Negatives could not be drawn.
     #[error(transparent)]
     Sampling(#[from] tidegraph_sampling::Error),
-    /// The request cannot be met as it stands.
+    /// The request is not valid.
     #[error("{0}")]
     Invalid(String),
-    /// A range lacks positives or negatives of a label.
+    /// A range has no positive or no negative samples of a label.
     #[error("{0}")]
     OneClass(String),
-    /// libtorch refused, as it does when a GPU runs out of memory.
+    /// A device has too little memory for the model.
     #[error("{0}")]
-    Torch(String),
+    OutOfMemory(String),
+    /// A bug: model code panicked with this message.
+    #[error("internal error: {0}")]
+    Internal(String),
 }
 
 /// The result of an operation on a model.
@@ -31,8 +36,16 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
     /// An error for a value that `option` cannot take.
-    pub(crate) fn option(option: &str, reason: impl std::fmt::Display) -> Self {
+    pub fn option(option: &str, reason: impl std::fmt::Display) -> Self {
         tidegraph_core::OptionError::invalid(option, reason).into()
+    }
+
+    pub(crate) fn bad_description(error: serde_json::Error) -> Self {
+        Self::Invalid(format!("the model's description is not valid: {error}"))
+    }
+
+    pub(crate) fn bad_weights(error: safetensors::SafeTensorError) -> Self {
+        Self::Invalid(format!("the model's weights are not valid: {error}"))
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
@@ -46,30 +59,24 @@ impl From<arrow::error::ArrowError> for Error {
     }
 }
 
-/// Runs `work`, and returns as an error what libtorch and a damaged graph report by unwinding.
-pub(crate) fn catch_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_panic(work).map_err(|cause| match cause {
-        CaughtPanic::Storage(error) => Error::Storage(error),
-        CaughtPanic::Panic(text) => {
-            Error::Torch(explain(text.as_deref().unwrap_or("no cause was given")))
-        }
-    })?
-}
-
-fn explain(panic: &str) -> String {
-    if panic.contains("out of memory") || panic.contains("ALLOC_FAILED") {
-        return "the GPU ran out of memory; free it, train with a lower batch_size, neighbors or dim, \
-                or work on the CPU by setting CUDA_VISIBLE_DEVICES to nothing".into();
-    }
-    // What follows the first line, in the text or in its escaped form, is a C++ backtrace.
-    let line = panic.lines().flat_map(|line| line.split("\\n")).next();
-    let line = line.unwrap_or_default();
-    let cause = line.split_once("Torch(\"").map_or(line, |(_, cause)| cause);
-    format!("the model could not be computed: {cause}")
-}
-
 impl From<Cancelled> for Error {
     fn from(_: Cancelled) -> Self {
         Self::Storage(tidegraph_storage::Error::Cancelled)
     }
+}
+
+/// Runs `work`, and turns unwinding into an error.
+///
+/// Code that cannot return a result, such as a look-up in a damaged graph or a tensor operation, may
+/// unwind with an error as its payload. Any other panic is [`Error::Internal`].
+pub fn catch_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let own_error = |payload: Box<dyn std::any::Any + Send>| match payload.downcast::<Error>() {
+        Ok(error) => Err(*error),
+        Err(other) => resume_unwind(other),
+    };
+    let outcome = catch_panic(|| catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(own_error));
+    outcome.map_err(|cause| match cause {
+        CaughtPanic::Storage(error) => Error::Storage(error),
+        CaughtPanic::Panic(text) => Error::Internal(text.unwrap_or_else(|| "panic".into())),
+    })?
 }

@@ -39,7 +39,7 @@ impl Fingerprint {
 }
 
 /// A checksum of the ids of an edge's ends. Models store it, so it must never vary.
-pub(crate) fn checksum(graph: &Snapshot, edge: &Edge) -> u32 {
+pub fn checksum(graph: &Snapshot, edge: &Edge) -> u32 {
     let endpoints = [graph.name(edge.src), graph.name(edge.dst)];
     crc32fast::hash(endpoints.join("\0").as_bytes())
 }

@@ -1,38 +1,40 @@
-//! Link and label prediction on a snapshot: models, their one trainer, and their evaluation.
+//! Link and label prediction on a snapshot: tasks, the trainer, evaluation and batches, with the
+//! models PULSE and EdgeBank. Nothing here needs libtorch.
 //!
-//! [`train`] gives a [`Model`], which scores, recommends and embeds. [`Evaluation`] measures one,
-//! and [`CrossValidation`] trains and measures many. A score depends on the model, the two nodes,
-//! the time and the edges strictly before that time, and on nothing else. A label model also sees
-//! the row that it classifies.
+//! [`train`] gives a [`Model`], which scores, recommends and embeds. [`Evaluation`] measures one
+//! model, and [`CrossValidation`] trains and measures many. A score depends only on the model, the
+//! two nodes, the time and the edges strictly before that time. A label model also sees the row that
+//! it classifies.
+//!
+//! To add a model, implement [`architecture::Architecture`] and call [`register_model`].
 
 pub mod architecture;
 mod batch_builder;
-mod cpu_linear;
+pub mod batches;
 mod cross_validation;
+pub mod device;
 mod edgebank;
 pub mod encoder;
 mod error;
 mod evaluation;
-mod fingerprint;
-mod label;
-mod metadata;
+pub mod fingerprint;
+pub mod inputs;
+pub mod label;
+mod link;
 mod metrics;
 mod model;
-pub mod networks;
 pub mod nn;
 mod pulse;
-mod recommend;
 mod registry;
 mod running_stats;
 mod split;
 mod train;
 
 pub use cross_validation::{CrossValidation, Periods};
-pub use error::{Error, Result};
-pub use evaluation::{Evaluation, ExternalEvalSet, ExternalEvaluator};
-pub use label::{LabelConfig, Prediction};
-pub use metadata::metadata_rows;
+pub use error::{Error, Result, catch_panics};
+pub use evaluation::{Evaluation, ExternalEvaluator};
+pub use link::{Example, ExampleBatch, Link, SampleRow, Target};
 pub use metrics::{auc, average_precision};
-pub use model::Model;
-pub use registry::kinds;
+pub use model::{Model, Prediction, export_stored, metadata_rows};
+pub use registry::{kinds, register_model, set_install_hint, suppress_install_hint};
 pub use train::{Trained, train};

@@ -1,93 +1,67 @@
-//! The kinds of model. A new one is its own module and one line here.
+//! The kinds of model that this process can train and load.
 
-use tidegraph_core::suggestion;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
+
+use parking_lot::RwLock;
+use tidegraph_core::{nearest_name, suggestion};
 
 use crate::architecture::ModelKind;
-use crate::train::TrainingStyle;
-use crate::{Error, Result, edgebank, networks, pulse};
+use crate::edgebank::EDGEBANK;
+use crate::error::{Error, Result};
+use crate::pulse::PULSE;
 
-static MODELS: &[ModelSpec] = &[
-    ModelSpec::of(pulse::PULSE)
-        .with_regimen(pulse::STYLE)
-        .batch_invariant(),
-    ModelSpec::of(edgebank::EDGEBANK)
-        .predicting(SupportedTasks::Links)
-        .batch_invariant(),
-    ModelSpec::of(networks::TGN),
-    ModelSpec::of(networks::TGAT).with_presets(&[("memory", "false"), ("layers", "2")]),
-    ModelSpec::of(networks::DYGFORMER).with_shortlist(1000),
-    ModelSpec::of(networks::GRAPHMIXER),
-    (ModelSpec::of(networks::TDGNN).predicting(SupportedTasks::Labels))
-        .with_regimen(networks::TDGNN_STYLE),
-];
+static KINDS: LazyLock<RwLock<Vec<ModelKind>>> = LazyLock::new(|| vec![PULSE, EDGEBANK].into());
+static INSTALL_HINT: OnceLock<String> = OnceLock::new();
+static SHOWS_INSTALL_HINT: AtomicBool = AtomicBool::new(true);
 
-/// What a kind of model can be trained for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum SupportedTasks {
-    Links,
-    Labels,
-    Both,
+/// Adds a kind of model for every database of this process. It is an error if the name is taken.
+pub fn register_model(kind: ModelKind) -> Result<()> {
+    let (mut kinds, name) = (KINDS.write(), kind.name);
+    if kinds.iter().any(|it| it.name.eq_ignore_ascii_case(name)) {
+        let message = format!("a kind of model named {name} is already registered");
+        return Err(Error::Invalid(message));
+    }
+    kinds.push(kind);
+    Ok(())
 }
 
-/// A kind of model, and how it is trained and asked.
-pub(crate) struct ModelSpec {
-    pub kind: ModelKind,
-    pub style: TrainingStyle,
-    pub tasks: SupportedTasks,
-    /// Defaults that replace those of the model's own options.
-    pub presets: &'static [(&'static str, &'static str)],
-    /// How many receivers `recommend` ranks, where a score costs too much to rank them all.
-    pub shortlist: Option<usize>,
-    /// Whether a score has the same bits at any place in any batch.
-    pub is_batch_invariant: bool,
-}
-
-impl ModelSpec {
-    const fn of(kind: ModelKind) -> Self {
-        Self {
-            kind,
-            style: TrainingStyle::IN_ORDER,
-            tasks: SupportedTasks::Both,
-            presets: &[],
-            shortlist: None,
-            is_batch_invariant: false,
-        }
-    }
-
-    const fn with_regimen(self, style: TrainingStyle) -> Self {
-        Self { style, ..self }
-    }
-
-    const fn predicting(self, tasks: SupportedTasks) -> Self {
-        Self { tasks, ..self }
-    }
-
-    const fn with_presets(self, presets: &'static [(&'static str, &'static str)]) -> Self {
-        Self { presets, ..self }
-    }
-
-    const fn with_shortlist(self, receivers: usize) -> Self {
-        let shortlist = Some(receivers);
-        Self { shortlist, ..self }
-    }
-
-    const fn batch_invariant(self) -> Self {
-        Self {
-            is_batch_invariant: true,
-            ..self
-        }
-    }
-
-    pub fn find(name: &str) -> Result<&'static Self> {
-        let is_named = |spec: &&Self| spec.kind.name.eq_ignore_ascii_case(name);
-        MODELS.iter().find(is_named).ok_or_else(|| {
-            let hint = suggestion(name, kinds());
-            Error::Invalid(format!("unknown kind of model {name}{hint}"))
-        })
-    }
-}
-
-/// The names of the kinds of model, in lower case.
+/// The names of the registered kinds of model, in lower case.
 pub fn kinds() -> Vec<&'static str> {
-    MODELS.iter().map(|spec| spec.kind.name).collect()
+    KINDS.read().iter().map(|kind| kind.name).collect()
+}
+
+pub(crate) fn find_kind(name: &str) -> Result<ModelKind> {
+    let is_named = |kind: &&ModelKind| kind.name.eq_ignore_ascii_case(name);
+    let found = KINDS.read().iter().find(is_named).copied();
+    found.ok_or_else(|| {
+        let message = format!("unknown kind of model {name}{}", suggestion(name, kinds()));
+        match nearest_name(name, kinds()) {
+            Some(_) => Error::Invalid(message),
+            None => not_installed(message),
+        }
+    })
+}
+
+/// Sets the sentence that ends the error for a kind of model or an encoder that is not registered.
+/// It should say how to get the networks. Only the first call has an effect.
+pub fn set_install_hint(hint: impl Into<String>) {
+    INSTALL_HINT.get_or_init(|| hint.into());
+}
+
+/// Leaves the hint out from now on, because what it offers has been registered.
+pub fn suppress_install_hint() {
+    SHOWS_INSTALL_HINT.store(false, Relaxed);
+}
+
+/// An error that ends with the install hint.
+pub(crate) fn not_installed(message: String) -> Error {
+    const DEFAULT: &str =
+        "The networks and the sentence encoder need libtorch: pip install 'tidegraph[torch]'";
+    let hint = INSTALL_HINT.get().map_or(DEFAULT, String::as_str);
+    Error::Invalid(match SHOWS_INSTALL_HINT.load(Relaxed) {
+        true => format!("{message}. {hint}"),
+        false => message,
+    })
 }

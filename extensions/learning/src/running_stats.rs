@@ -16,7 +16,7 @@ impl RunningStats {
     }
 
     /// The mean and the deviation, which is 1 if nothing varies.
-    pub fn scale(&self) -> (f64, f64) {
+    pub fn mean_and_deviation(&self) -> (f64, f64) {
         let deviation = (self.squares / self.count.max(1.0)).sqrt();
         (self.mean, if deviation == 0.0 { 1.0 } else { deviation })
     }

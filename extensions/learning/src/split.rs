@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::Snapshot;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The options that place the cuts.
 #[derive(Debug, Clone, Default, Deserialize)]

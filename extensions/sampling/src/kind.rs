@@ -59,6 +59,21 @@ impl SampleKind {
     pub const fn label(self) -> bool {
         matches!(self, Self::Edge | Self::Enhancement)
     }
+
+    /// Whether samples of this kind have their edge's sender and time, so that they rank receivers.
+    pub const fn keeps_sender_and_time(self) -> bool {
+        matches!(self, Self::Edge | Self::Receiver)
+    }
+
+    /// Whether samples of this kind are later than the edge that they were made from.
+    pub const fn is_time_shifted(self) -> bool {
+        matches!(self, Self::Temporal | Self::Enhancement)
+    }
+
+    /// Whether this kind is drawn once for each timestamp, and not for each edge.
+    pub const fn is_per_timestamp(self) -> bool {
+        matches!(self, Self::Loop)
+    }
 }
 
 impl fmt::Display for SampleKind {

@@ -34,6 +34,22 @@ impl Strategy {
         kinds
     }
 
+    /// The kind that samples of `kind` stand in for, if they are drawn only as a fallback where that
+    /// kind has too few choices. Otherwise it is `kind` itself.
+    pub fn counts_as(&self, kind: SampleKind, options: &SamplerOptions) -> SampleKind {
+        let specs = self.specs(options).into_iter();
+        let specs = specs.filter(|spec| spec.kinds.contains(&kind));
+        let main_kinds = specs.filter_map(|spec| spec.wanted(options).next());
+        main_kinds.min_by_key(|main| *main != kind).unwrap_or(kind)
+    }
+
+    /// The most samples that it draws for one edge, without the kinds that are drawn for a timestamp.
+    pub fn samples_per_edge(&self, options: &SamplerOptions) -> usize {
+        let specs = self.specs(options).into_iter();
+        let specs = specs.filter(|spec| !spec.kinds[0].is_per_timestamp());
+        specs.map(|spec| (spec.per_edge)(options)).sum()
+    }
+
     /// The samplers to run, each once, in the order of their rows.
     pub(crate) fn specs(&self, options: &SamplerOptions) -> Vec<&'static SamplerSpec> {
         let mut specs = Vec::from_iter(options.with_edges.then_some(&EDGE));
@@ -47,7 +63,7 @@ impl Strategy {
     }
 
     /// The names of its strategies.
-    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+    fn names(&self) -> impl Iterator<Item = &'static str> {
         self.strategies.iter().map(|index| STRATEGIES[*index].0)
     }
 }

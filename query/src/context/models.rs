@@ -21,7 +21,7 @@ pub struct LoadedModel {
     pub model: Arc<Model>,
 }
 
-/// The file that a store keeps beside a model. The store holds the model, so the way back is weak.
+/// The file that a store keeps beside a model. The store holds the model, so this reference is weak.
 struct StoredStateCache(Weak<SessionData>, Arc<StoredModel>);
 
 impl StateCache for StoredStateCache {
@@ -55,8 +55,10 @@ impl StatementContext {
         {
             return Ok(loaded.clone());
         }
-        let weights = self.still_stored(store.weights_at(self.commit()?, name)?, name)?;
-        let model = Arc::new(Model::load(&stored.description, &weights)?);
+        let model = Arc::new(Model::load(
+            &stored.description,
+            &self.stored_weights(name)?,
+        )?);
         model.set_state_cache(StoredStateCache(
             Arc::downgrade(&self.session),
             stored.clone(),
@@ -66,6 +68,10 @@ impl StatementContext {
         cache.retain(|name, _| store.model(name).is_ok());
         cache.insert(name.to_owned(), loaded.clone());
         Ok(loaded)
+    }
+
+    pub fn stored_weights(&self, name: &str) -> Result<Vec<u8>> {
+        self.still_stored(self.store().weights_at(self.commit()?, name)?, name)
     }
 
     /// The model named in a string, and the graph that it was trained on.

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use tidegraph_io::write_file;
-use tidegraph_learning::{Model, metadata_rows};
+use tidegraph_learning::{Model, export_stored, metadata_rows};
 use tidegraph_storage::{Error as StorageError, StoredModel};
 
 use super::Executor;
@@ -44,7 +44,11 @@ pub fn statement(executor: &Executor, statement: Statement) -> Result<Output> {
             )))
         }
         Statement::ExportModel { model, path } => {
-            write_file(&path, &context.model(&model)?.model.export()?)?;
+            let (stored, weights) = (
+                context.commit()?.model(&model)?,
+                context.stored_weights(&model)?,
+            );
+            write_file(&path, &export_stored(&stored.description, &weights)?)?;
             Ok(Output::Done(format!("wrote model {model} to {path}")))
         }
         other => unreachable!("{other:?} does not concern a model"),

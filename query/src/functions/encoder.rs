@@ -7,7 +7,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
 use tidegraph_connectors::Embedder;
 use tidegraph_core::{Monitor, Options};
-use tidegraph_learning::encoder::{Encoder, EncoderOptions};
+use tidegraph_learning::encoder::EncoderOptions;
 
 use super::scalar::Call;
 use crate::context::StatementContext;
@@ -20,7 +20,7 @@ pub fn embed(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
         return Err(Error::invalid(message).about("embed"));
     }
     let texts = cast(texts, &DataType::Utf8View)?;
-    let encoder = Encoder::shared(&call.constants.take()?, &context.monitor)?;
+    let encoder = (call.constants.take::<EncoderOptions>()?).load(&context.monitor)?;
     // NULL takes up room in a column of vectors, so it is embedded as empty text and then masked.
     let words = Vec::from_iter(texts.as_string_view().iter().map(Option::unwrap_or_default));
     let floats = Float32Array::from(encoder.embed(&words, &context.monitor)?);
@@ -45,11 +45,11 @@ fn external(error: tidegraph_learning::Error) -> tidegraph_io::Error {
 
 impl Embedder for LazyEncoder {
     fn width(&self) -> tidegraph_io::Result<usize> {
-        Ok(Encoder::shared(&self.0, &self.1).map_err(external)?.width())
+        Ok(self.0.load(&self.1).map_err(external)?.width())
     }
 
     fn embed(&self, texts: &[&str]) -> tidegraph_io::Result<Vec<f32>> {
-        let encoder = Encoder::shared(&self.0, &self.1).map_err(external)?;
+        let encoder = self.0.load(&self.1).map_err(external)?;
         encoder.embed(texts, &self.1).map_err(external)
     }
 }

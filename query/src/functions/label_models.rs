@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use serde::Deserialize;
 use tidegraph_core::{Options, Timestamp};
 use tidegraph_learning::Prediction;
-use tidegraph_storage::{Side, Snapshot};
+use tidegraph_storage::{Side, Snapshot, chat};
 
 use super::link_models::{model_of, nodes_at, now};
 use super::scalar::Call;
@@ -52,7 +52,7 @@ pub fn predict(context: &Arc<StatementContext>, mut options: Options) -> Result<
 }
 
 fn rows(graph: &Snapshot, best: &[Prediction]) -> Result<RecordBatch> {
-    let streams = match graph.schema().property("stream") {
+    let streams = match graph.schema().property(chat::STREAM) {
         Some(index) => graph.property(index, best.iter().map(|one| one.edge))?,
         None => new_null_array(&DataType::Utf8, best.len()),
     };

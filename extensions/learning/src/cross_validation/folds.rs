@@ -5,8 +5,8 @@ use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
 use tidegraph_sampling::check_range;
 use tidegraph_storage::Snapshot;
 
+use crate::error::{Error, Result};
 use crate::split::{Ranges, boundary};
-use crate::{Error, Result};
 
 /// How many skipped folds get a notice of their own.
 const MAX_NOTICES: usize = 5;

@@ -12,17 +12,19 @@ use tidegraph_core::{Monitor, Options, Span, TimeRange, Timestamp};
 use tidegraph_sampling::Strategy;
 use tidegraph_storage::Snapshot;
 
-pub use folds::Periods;
 use folds::{Fold, Folds};
 
 use crate::batch_builder::RecordBatchBuilder;
+use crate::error::{Error, Result, catch_panics};
 use crate::evaluation::{
     EvalSet, EvaluateOptions, MetricRow, Negatives, Protocol, ScoredSamples, UnseenNodes,
 };
 use crate::label::refuse_link_options;
-use crate::registry::ModelSpec;
+use crate::model::Model;
+use crate::registry::find_kind;
 use crate::train::{TrainConfig, TrainProgress};
-use crate::{Error, Model, Result};
+
+pub use folds::Periods;
 
 /// The options that say nothing about a label.
 const LINK_ONLY_OPTIONS: &[&str] = &[
@@ -144,9 +146,9 @@ impl CrossValidation {
     ) -> Result<Self> {
         let specs: Vec<_> = kinds
             .iter()
-            .map(|kind| ModelSpec::find(kind))
+            .map(|kind| find_kind(kind))
             .collect::<Result<_>>()?;
-        let names = Vec::from_iter(specs.iter().map(|spec| spec.kind.name));
+        let names = Vec::from_iter(specs.iter().map(|spec| spec.name));
         if names.is_empty() || repeated(&names).is_some() {
             return Err(Error::Invalid(
                 "name at least one model, and each only once".into(),
@@ -164,7 +166,7 @@ impl CrossValidation {
                 if !has_label {
                     options.set_default("negatives", strategy);
                 }
-                TrainConfig::take(spec, &mut options)
+                TrainConfig::take(*spec, &mut options)
             };
             own.negatives.iter().map(with_strategy).collect()
         });
@@ -202,8 +204,8 @@ impl CrossValidation {
             let epochs = (at.epoch - 1) as f64 + at.done as f64 / at.total as f64;
             progress((epochs / at.epochs as f64 * (RUN_UNITS - 1) as f64) as u64);
         };
-        let (model, has_weights) = config.init_model(&self.graph, fold.ranges())?;
-        let run = config.run(&self.graph, model, has_weights, monitor, &report)?;
+        let model = catch_panics(|| config.init_model(&self.graph, fold.ranges()))?;
+        let run = config.run(&self.graph, model, monitor, &report)?;
         if gives_notices {
             config.report_left_out(
                 &run,
@@ -218,7 +220,7 @@ impl CrossValidation {
         let (metric_rows, trained_with) = self.test(&run.model, fold, config, monitor)?;
         let row = |outcome: MetricRow| ResultRow {
             fold,
-            model: config.spec.kind.name,
+            model: config.kind.name,
             trained_with: trained_with.clone(),
             test_edges: outcome.positives + config.label.as_ref().map_or(0, |_| outcome.negatives),
             seed,
@@ -243,7 +245,7 @@ impl CrossValidation {
         }
         let options = self.options.evaluation(config.sampler.seed);
         let eval_set = EvalSet::test(&self.graph, fold.test, self.end, &fold.ranges(), &options)?;
-        let accumulator = model.evaluate(&eval_set, &options, monitor, &|_| ())?;
+        let accumulator = eval_set.evaluate(model, &options, monitor, &|_| ())?;
         Ok((
             accumulator.metric_rows(),
             config.options.negatives.to_string(),

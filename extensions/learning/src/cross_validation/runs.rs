@@ -13,7 +13,7 @@ use tidegraph_core::Monitor;
 use tidegraph_sampling::Strategy;
 
 use super::{CrossValidation, RUN_UNITS, table};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 impl CrossValidation {
     /// Passes the rows of each fold, model and seed to `emit` as they finish, until it returns false.

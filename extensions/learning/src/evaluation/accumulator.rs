@@ -1,11 +1,18 @@
 //! Collects the scores of a trial, and turns them into its metrics.
 
+use arrow::array::RecordBatch;
 use foldhash::HashMap;
+use tidegraph_core::Span;
+use tidegraph_storage::Snapshot;
 
-use super::eval_set::{EDGES, EvalBatch};
 use super::options::{DYGLIB_BATCH_SIZE, EvaluateOptions, Negatives, Protocol};
+use crate::batch_builder::RecordBatchBuilder;
+use crate::batches::LinkBatch;
+use crate::edgebank::is_repeat;
 use crate::metrics::{AucAp, SortedScores, mean_rank};
 
+/// The index of the kind of the edges themselves.
+pub const EDGES: u8 = 0;
 /// The name of the row that sets the edges against the negatives of every kind.
 const OVERALL: &str = "overall";
 
@@ -38,7 +45,8 @@ impl KindScores {
 
 /// The scores so far.
 pub struct MetricAccumulator {
-    names: Vec<String>,
+    /// The name and the label of each kind of link.
+    kinds: Vec<(String, bool)>,
     negatives: Negatives,
     /// Metrics are means over blocks of this many edges. But for DyGLib's protocol there is one.
     block_edges: u64,
@@ -56,9 +64,9 @@ struct RankSums {
 }
 
 impl MetricAccumulator {
-    pub fn new(groups: &[String], options: &EvaluateOptions) -> Self {
+    pub fn new(kinds: Vec<(String, bool)>, options: &EvaluateOptions) -> Self {
         Self {
-            names: groups.to_vec(),
+            kinds,
             negatives: options.negatives(),
             block_edges: match options.protocol {
                 Protocol::Tidegraph => u64::MAX,
@@ -69,8 +77,8 @@ impl MetricAccumulator {
         }
     }
 
-    /// Adds one batch. `is_repeat` says whether the pair of a row had occurred before.
-    pub fn add(&mut self, rows: &EvalBatch, scores: &[f64], is_repeat: impl Fn(usize) -> bool) {
+    /// Adds one batch. The baseline sees as much of `graph` as a model with this `lead` does.
+    pub fn add(&mut self, graph: &Snapshot, lead: Option<Span>, rows: &LinkBatch, scores: &[f64]) {
         if self.negatives == Negatives::Ranking {
             return self.ranks.add(rows, scores);
         }
@@ -80,42 +88,42 @@ impl MetricAccumulator {
                 edges => (rows.anchor[row] / edges) as usize,
             };
             if block >= self.blocks.len() {
-                let empty = vec![KindScores::default(); self.names.len()];
+                let empty = vec![KindScores::default(); self.kinds.len()];
                 self.blocks.resize(block + 1, empty);
             }
-            let group = &mut self.blocks[block][usize::from(rows.group[row])];
+            let group = &mut self.blocks[block][usize::from(rows.kind[row])];
             group.scores.push(*score);
-            group.repeats += u64::from(is_repeat(row));
+            group.repeats += u64::from(is_repeat(graph, rows.links[row], lead));
         }
     }
 
     /// A row for each kind of negative and then, for DINS, one for all of them.
     pub fn metric_rows(&self) -> Vec<MetricRow> {
         if self.negatives == Negatives::Ranking {
-            return vec![self.ranks.metric_row(&self.names[1])];
+            return vec![self.ranks.metric_row(&self.kinds[1].0)];
         }
-        let kinds = 1..self.names.len();
-        let each = kinds.map(|group| self.metric_row(&self.names[group], group..group + 1));
+        let row = |kind: usize| self.metric_row(&self.kinds[kind].0, &[kind]);
         let overall = (self.negatives == Negatives::Dins).then(|| self.overall());
-        each.chain(overall).collect()
+        self.negative_kinds().map(row).chain(overall).collect()
     }
 
     /// The edges against all negatives.
     pub fn overall(&self) -> MetricRow {
-        self.metric_row(OVERALL, 1..self.names.len())
+        self.metric_row(OVERALL, &Vec::from_iter(self.negative_kinds()))
     }
 
-    fn metric_row(&self, kind: &str, groups: std::ops::Range<usize>) -> MetricRow {
+    fn negative_kinds(&self) -> impl Iterator<Item = usize> {
+        (0..self.kinds.len()).filter(|kind| !self.kinds[*kind].1)
+    }
+
+    fn metric_row(&self, kind: &str, negative_kinds: &[usize]) -> MetricRow {
         let (mut positives, mut negatives, mut measured) = (0, 0, Vec::new());
         for block in &self.blocks {
-            let (edges, groups) = (&block[usize::from(EDGES)], &block[groups.clone()]);
+            let edges = &block[usize::from(EDGES)];
+            let groups = || negative_kinds.iter().map(|kind| &block[*kind]);
             let against = KindScores {
-                scores: groups
-                    .iter()
-                    .flat_map(|group| &group.scores)
-                    .copied()
-                    .collect(),
-                repeats: groups.iter().map(|group| group.repeats).sum(),
+                scores: groups().flat_map(|group| &group.scores).copied().collect(),
+                repeats: groups().map(|group| group.repeats).sum(),
             };
             positives += edges.scores.len() as u64;
             negatives += against.scores.len() as u64;
@@ -141,8 +149,8 @@ impl MetricAccumulator {
 }
 
 impl RankSums {
-    fn add(&mut self, rows: &EvalBatch, scores: &[f64]) {
-        let is_edge = |row: &usize| rows.group[*row] == EDGES;
+    fn add(&mut self, rows: &LinkBatch, scores: &[f64]) {
+        let is_edge = |row: &usize| rows.kind[*row] == EDGES;
         let mut candidates: HashMap<u64, Vec<f64>> = HashMap::default();
         for row in (0..scores.len()).filter(|row| !is_edge(row)) {
             candidates
@@ -172,4 +180,18 @@ impl RankSums {
             ..MetricRow::default()
         }
     }
+}
+
+/// The result of `EVALUATE` for a link model.
+pub fn metrics_table(metric_rows: &[MetricRow]) -> RecordBatch {
+    RecordBatchBuilder::new(metric_rows)
+        .text("kind", |row| &row.kind)
+        .count("positives", |row| row.positives)
+        .count("negatives", |row| row.negatives)
+        .metric("auc", |row| row.auc)
+        .metric("floor_auc", |row| row.floor_auc)
+        .metric("ap", |row| row.ap)
+        .metric("mrr", |row| row.mrr)
+        .metric("hits_10", |row| row.hits_10)
+        .finish()
 }

@@ -2,44 +2,22 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_core::{Span, TimeRange, Timestamp};
+use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
 use tidegraph_sampling::{SampleKind, SampleRange, SamplerOptions, Samples, Sampling, Strategy};
 use tidegraph_storage::{BatchRange, NodeId, Snapshot};
 
+use super::accumulator::{EDGES, MetricAccumulator};
 use super::options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
-use crate::Result;
-use crate::architecture::Link;
+use crate::architecture::Output;
+use crate::batches::{LinkBatch, LinkSource};
+use crate::error::Result;
+use crate::link::Link;
+use crate::model::Model;
 use crate::split::Ranges;
-
-/// The group of the edges themselves. Groups of negatives follow it.
-pub const EDGES: u8 = 0;
-
-/// Samples to score.
-#[derive(Default)]
-pub struct EvalBatch {
-    pub links: Vec<Link>,
-    /// Places in [`EvalSet::groups`].
-    pub group: Vec<u8>,
-    /// The position in the range of the edge that each was made from.
-    pub anchor: Vec<u64>,
-    /// Negatives that had no valid choice.
-    pub left_out: u64,
-    /// Random receivers that stand in for historical or inductive pairs, under DyGLib's protocol.
-    pub filled_in: u64,
-}
-
-impl EvalBatch {
-    fn push(&mut self, samples: &Samples, row: usize, ts: Timestamp, group: u8) {
-        let (src, dst) = (samples.src[row], samples.dst[row]);
-        self.links.push(Link::new(src, dst, ts));
-        self.group.push(group);
-        self.anchor.push(samples.anchor[row]);
-    }
-}
 
 /// A fixed set of samples, made batch by batch. It knows nothing of the model.
 pub struct EvalSet {
-    pub graph: Snapshot,
+    graph: Snapshot,
     /// The name of each group of samples.
     pub groups: Vec<String>,
     sampling: Sampling,
@@ -49,7 +27,8 @@ pub struct EvalSet {
     offsets: Vec<(Span, u8)>,
     /// No offset negative lies after this.
     last_ts: Timestamp,
-    fills_in: bool,
+    /// Whether each [`SampleKind`] only stands in for another.
+    is_fallback: [bool; SampleKind::ALL.len()],
     /// DyGLib's unchecked receivers, and their seed.
     dyglib_receivers: Option<(Vec<NodeId>, u64)>,
 }
@@ -91,7 +70,6 @@ impl EvalSet {
             eval_set.add_offsets(options, range, until);
         } else {
             eval_set.add_group(name);
-            eval_set.fills_in = strategy != "random";
         }
         if options.protocol == Protocol::Dyglib && options.negatives() == Negatives::Random {
             eval_set.dyglib_receivers = Some((receivers(graph, &scope), options.seed));
@@ -112,12 +90,15 @@ impl EvalSet {
             without: training.without.clone(),
             ..defaults.sampler(graph.count(range))
         };
-        options
-            .without
-            .extend([SampleKind::Temporal, SampleKind::Enhancement]);
+        // Fixed offsets take the place of the samples that the strategy shifts in time.
+        let shifted = SampleKind::ALL
+            .into_iter()
+            .filter(|it| it.is_time_shifted());
+        options.without.extend(shifted);
         let mut eval_set = Self::new(graph, range.into(), strategy, &options)?;
         eval_set.add_group("negative");
-        if strategy.kinds(training).contains(&SampleKind::Temporal) {
+        let is_shifted_negative = |kind: &SampleKind| kind.is_time_shifted() && !kind.label();
+        if strategy.kinds(training).iter().any(is_shifted_negative) {
             eval_set.add_offsets(&defaults, range, range.end);
         }
         Ok(eval_set)
@@ -137,7 +118,7 @@ impl EvalSet {
             group_of: SampleKind::ALL.map(|kind| EDGES + u8::from(!kind.label())),
             offsets: Vec::new(),
             last_ts: Timestamp::MIN,
-            fills_in: false,
+            is_fallback: SampleKind::ALL.map(|kind| strategy.counts_as(kind, options) != kind),
             dyglib_receivers: None,
         })
     }
@@ -152,8 +133,8 @@ impl EvalSet {
         let step = self.graph.step_before(range.end);
         let offsets = options.offsets(step);
         let last_before = |end| {
-            let endpoints = self.graph.first_and_last(TimeRange::before(end));
-            endpoints.map_or(Timestamp::MIN, |(_, last)| last)
+            let times = self.graph.first_and_last(TimeRange::before(end));
+            times.map_or(Timestamp::MIN, |(_, last)| last)
         };
         let reach = last_before(range.end) + offsets.iter().copied().max().unwrap_or_default();
         self.last_ts = last_before(until.min(reach.next()));
@@ -171,48 +152,80 @@ impl EvalSet {
         self.sampling.batches().iter().map(|batch| batch.len).sum()
     }
 
-    /// The edges of each batch.
-    pub fn batch_ranges(&self) -> &[BatchRange] {
-        self.sampling.batches()
+    /// Passes each batch to `visit`: its samples, its links and their scores.
+    pub fn score(
+        &self,
+        model: &Model,
+        output: Output,
+        monitor: &Monitor,
+        mut visit: impl FnMut(&Samples, &LinkBatch, &[f64]),
+    ) -> Result<()> {
+        for samples in self.sampling.stream() {
+            let batch = self.links_of(&samples);
+            let scores =
+                model.scores_in_chunks(&self.graph, &batch.links, output, monitor, &|_| ())?;
+            visit(&samples, &batch, &scores);
+        }
+        Ok(())
     }
 
-    /// The samples of one batch.
-    pub fn batch(&self, number: usize) -> EvalBatch {
-        self.rows(&self.sampling.sample(number))
+    /// Scores every batch. `progress` gets the number of edges that are done.
+    pub fn evaluate(
+        &self,
+        model: &Model,
+        options: &EvaluateOptions,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<MetricAccumulator> {
+        let mut accumulator = MetricAccumulator::new(self.kinds(), options);
+        self.score(
+            model,
+            options.output(),
+            monitor,
+            |samples, batch, scores| {
+                accumulator.add(&self.graph, model.metadata.context.lead, batch, scores);
+                progress(samples.batch.offset + samples.batch.len);
+            },
+        )?;
+        Ok(accumulator)
     }
 
-    /// The samples of each batch, in order, with the number of edges up to its end.
-    pub fn batches(&self) -> impl Iterator<Item = (EvalBatch, u64)> {
-        let rows = |samples: Samples| {
-            (
-                self.rows(&samples),
-                samples.batch.offset + samples.batch.len,
-            )
-        };
-        self.sampling.stream().map(rows)
+    /// How many of `samples` are fallbacks for a kind that had too few choices.
+    pub fn filled_in(&self, samples: &Samples) -> usize {
+        let is_fallback = |kind: &&SampleKind| self.is_fallback[**kind as usize];
+        samples.kind.iter().filter(is_fallback).count()
     }
 
-    fn rows(&self, samples: &Samples) -> EvalBatch {
+    fn links_of(&self, samples: &Samples) -> LinkBatch {
         if let Some((receivers, seed)) = &self.dyglib_receivers {
             return dyglib_batch(samples, receivers, *seed);
         }
-        let mut rows = EvalBatch::default();
-        for (row, kind) in samples.kind.iter().enumerate() {
-            rows.push(samples, row, samples.ts[row], self.group_of[*kind as usize]);
-            rows.filled_in += u64::from(self.fills_in && *kind == SampleKind::Receiver);
-        }
-        rows.left_out = samples.left_out;
+        let mut batch = LinkBatch::new(samples, &self.group_of);
         for &(offset, group) in &self.offsets {
             for row in edge_rows(samples) {
-                let ts = samples.ts[row] + offset;
-                if ts <= self.last_ts
-                    && !self.graph.contains(samples.src[row], samples.dst[row], ts)
-                {
-                    rows.push(samples, row, ts, group);
+                let Link { src, dst, ts, .. } = batch.links[row];
+                let ts = ts + offset;
+                if ts <= self.last_ts && !self.graph.contains(src, dst, ts) {
+                    batch.push(Link::new(src, dst, ts), group, samples.anchor[row]);
                 }
             }
         }
-        rows
+        batch
+    }
+}
+
+impl LinkSource for EvalSet {
+    fn kinds(&self) -> Vec<(String, bool)> {
+        let groups = self.groups.iter().zip(0..);
+        Vec::from_iter(groups.map(|(name, group)| (name.clone(), group == EDGES)))
+    }
+
+    fn batches(&self) -> &[BatchRange] {
+        self.sampling.batches()
+    }
+
+    fn links(&self, batch: usize) -> LinkBatch {
+        self.links_of(&self.sampling.sample(batch))
     }
 }
 
@@ -221,19 +234,19 @@ fn edge_rows(samples: &Samples) -> impl Iterator<Item = usize> {
 }
 
 /// The edges of `samples`, and for each of its negatives any one of `receivers`.
-fn dyglib_batch(samples: &Samples, receivers: &[NodeId], seed: u64) -> EvalBatch {
-    let mut rows = EvalBatch::default();
+fn dyglib_batch(samples: &Samples, receivers: &[NodeId], seed: u64) -> LinkBatch {
+    let mut rows = LinkBatch::default();
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ samples.batch.number);
     let edges = samples.batch.len;
     let per_edge = (samples.len() as u64 + samples.left_out) / edges - 1;
     for row in edge_rows(samples) {
-        rows.push(samples, row, samples.ts[row], EDGES);
+        rows.push(Link::of_sample(samples, row), EDGES, samples.anchor[row]);
     }
     for row in edge_rows(samples) {
         for _ in 0..per_edge {
-            rows.push(samples, row, samples.ts[row], EDGES + 1);
-            let drawn = receivers[random.random_range(..receivers.len())];
-            rows.links.last_mut().expect("a row was just added").dst = drawn;
+            let dst = receivers[random.random_range(..receivers.len())];
+            let link = Link::new(samples.src[row], dst, samples.ts[row]);
+            rows.push(link, EDGES + 1, samples.anchor[row]);
         }
     }
     rows

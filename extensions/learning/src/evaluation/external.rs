@@ -1,127 +1,72 @@
-//! The samples and the metrics of `EVALUATE`, for a model that lives outside Tidegraph.
+//! The samples and the metrics of `EVALUATE`, for a model outside Tidegraph.
 
 use arrow::array::RecordBatch;
-use tidegraph_core::{Options, Span, TimeRange};
-use tidegraph_storage::{BatchRange, Snapshot};
+use tidegraph_core::{Monitor, Options, TimeRange};
+use tidegraph_storage::Snapshot;
 
-use super::accumulator::MetricAccumulator;
-use super::eval_set::{EDGES, EvalBatch, EvalSet};
-use super::metrics_table;
+use super::accumulator::{MetricAccumulator, metrics_table};
+use super::eval_set::EvalSet;
 use super::options::{EvaluateOptions, UnseenNodes};
-use crate::architecture::Link;
-use crate::edgebank::is_repeat;
+use crate::batches::{LinkSource, Loader};
+use crate::error::{Error, Result};
 use crate::split::Ranges;
-use crate::{Error, Result};
 
-/// The samples that `EVALUATE` scores for a range. The edges before it count as the training range.
-pub struct ExternalEvalSet {
-    eval_set: EvalSet,
-    options: EvaluateOptions,
-}
+/// Computes metrics from scores that were made elsewhere. The default compares the edges with each
+/// kind of negative, and with all kinds together.
+#[derive(Debug, Clone, Default)]
+pub struct ExternalEvaluator(EvaluateOptions);
 
-impl ExternalEvalSet {
+impl ExternalEvaluator {
     /// Takes the options of `EVALUATE`.
-    pub fn new(graph: &Snapshot, range: TimeRange, mut options: Options) -> Result<Self> {
-        let own: EvaluateOptions = options.take()?;
-        options.finish()?;
-        own.validate()?;
-        if own.detail {
-            return Err(Error::option("detail", "batches hold every sample anyway"));
+    pub fn new(options: Options) -> Result<Self> {
+        match EvaluateOptions::read(options)? {
+            EvaluateOptions { detail: true, .. } => {
+                Err(Error::option("detail", "batches hold every sample anyway"))
+            }
+            options => Ok(Self(options)),
         }
+    }
+
+    /// The links that `EVALUATE` scores for `range`. The edges before it count as the training range.
+    pub fn links(&self, graph: &Snapshot, range: TimeRange) -> Result<impl LinkSource + use<>> {
         let ranges = Ranges {
             train: TimeRange::before(range.start),
             validation: None,
             test: Some(range),
         };
-        let eval_set = EvalSet::test(graph, range, range.end, &ranges, &own)?;
-        if own.unseen_nodes == UnseenNodes::Drop && eval_set.edges() == 0 {
+        let eval_set = EvalSet::test(graph, range, range.end, &ranges, &self.0)?;
+        if self.0.unseen_nodes == UnseenNodes::Drop && eval_set.edges() == 0 {
             let reason = "'drop' leaves no edge: none has both of its nodes before the range";
             return Err(Error::option("unseen_nodes", reason));
         }
-        Ok(Self {
-            eval_set,
-            options: own,
-        })
+        Ok(eval_set)
     }
 
-    /// The name and the label of each kind of sample.
-    pub fn kinds(&self) -> Vec<(String, bool)> {
-        let groups = self.eval_set.groups.iter().zip(0..);
-        Vec::from_iter(groups.map(|(name, group)| (name.clone(), group == EDGES)))
-    }
-
-    /// The edges of each batch.
-    pub fn batches(&self) -> &[BatchRange] {
-        self.eval_set.batch_ranges()
-    }
-
-    /// The links of one batch, their places in [`kinds`](Self::kinds), and their anchors.
-    pub fn samples(&self, batch: usize) -> (Vec<Link>, Vec<u8>, Vec<u64>) {
-        let rows = self.eval_set.batch(batch);
-        (rows.links, rows.group, rows.anchor)
-    }
-
-    /// A marking by this exam's rules.
-    pub fn evaluator(&self) -> ExternalEvaluator {
-        ExternalEvaluator::new(&self.kinds(), &self.options)
-    }
-}
-
-/// Collects scores that were made elsewhere, and gives their metrics.
-pub struct ExternalEvaluator {
-    accumulator: MetricAccumulator,
-    /// The tally's group for each kind. Positives beyond the edges themselves have none.
-    groups: Vec<Option<u8>>,
-}
-
-impl ExternalEvaluator {
-    /// Sets the edges, which are the first of `kinds`, against each kind whose label is false, and
-    /// against all of those.
-    pub fn by_kind(kinds: &[(String, bool)]) -> Self {
-        Self::new(kinds, &EvaluateOptions::default())
-    }
-
-    fn new(kinds: &[(String, bool)], options: &EvaluateOptions) -> Self {
-        let mut names = Vec::new();
-        let groups = kinds.iter().map(|(name, label)| {
-            (names.is_empty() || !label).then(|| {
-                names.push(name.clone());
-                (names.len() - 1) as u8
-            })
-        });
-        let groups = groups.collect();
-        let accumulator = MetricAccumulator::new(&names, options);
-        Self {
-            accumulator,
-            groups,
+    /// The rows of `EVALUATE` for `scores`, which has one for each link of each batch, in order.
+    pub fn evaluate(
+        &self,
+        loader: &Loader,
+        scores: &[f64],
+        monitor: &Monitor,
+    ) -> Result<RecordBatch> {
+        if let Some(index) = scores.iter().position(|score| score.is_nan()) {
+            return Err(Error::Invalid(format!("score {index} is NaN")));
         }
-    }
-
-    /// Adds a batch of (link, kind, anchor, score). No score is NaN. The floor sees as much of
-    /// `graph` as a model with this `lead` does.
-    pub fn add(
-        &mut self,
-        graph: &Snapshot,
-        lead: Span,
-        samples: impl Iterator<Item = (Link, u8, u64, f64)>,
-    ) {
-        let (mut rows, mut scores) = (EvalBatch::default(), Vec::new());
-        for (link, kind, anchor, score) in samples {
-            if let Some(group) = self.groups[usize::from(kind)] {
-                rows.links.push(link);
-                rows.group.push(group);
-                rows.anchor.push(anchor);
-                scores.push(score);
+        let (source, lead) = (loader.source(), loader.options.lead);
+        let (mut accumulator, mut total) = (MetricAccumulator::new(source.kinds(), &self.0), 0);
+        for index in 0..source.batches().len() {
+            monitor.check()?;
+            let batch = source.links(index);
+            if let Some(scores) = scores.get(total..total + batch.links.len()) {
+                accumulator.add(&loader.graph, lead, &batch, scores);
             }
+            total += batch.links.len();
         }
-        self.accumulator.add(&rows, &scores, |row| {
-            let link = rows.links[row];
-            is_repeat(graph, link, graph.schema().stored_time(link.ts - lead))
-        });
-    }
-
-    /// The rows of `EVALUATE`.
-    pub fn table(&self) -> RecordBatch {
-        metrics_table(&self.accumulator.metric_rows())
+        match scores.len() {
+            given if given == total => Ok(metrics_table(&accumulator.metric_rows())),
+            given => Err(Error::Invalid(format!(
+                "the batches hold {total} links, but there are {given} scores; score every link of every batch, in order"
+            ))),
+        }
     }
 }

@@ -5,12 +5,15 @@ use foldhash::HashMap;
 use tidegraph_core::{Monitor, TimeRange, Timestamp};
 use tidegraph_storage::Snapshot;
 
-use super::{MetricRow, details};
-use crate::architecture::{Link, Output};
+use super::accumulator::MetricRow;
+use super::details::details;
+use crate::architecture::Output;
 use crate::batch_builder::RecordBatchBuilder;
+use crate::error::Result;
 use crate::label::{LabelTask, LabelWindow, LabelledSamples};
+use crate::link::Link;
 use crate::metrics::{ConfusionCounts, auc, auc_interval, average_precision};
-use crate::{Model, Result};
+use crate::model::Model;
 
 /// The `kind` of every row.
 const KIND: &str = "label";
@@ -68,7 +71,7 @@ impl ScoredSamples {
     ) -> Result<LabelMetrics> {
         let LabelledSamples { samples, labels } = &self.labelled;
         let nodes = Vec::from_iter(samples.iter().map(|sample| sample.src));
-        let summary = model.description.summary.as_ref();
+        let summary = model.metadata.summary.as_ref();
         let threshold = summary.and_then(|summary| summary.threshold.as_ref()?.parse().ok());
         Ok(LabelMetrics {
             outcome: self.metric_row(),
@@ -90,7 +93,7 @@ impl ScoredSamples {
 
 /// With a horizon, the share of the true rows of `range` whose node had a sample within it before.
 fn horizon_coverage(task: &LabelTask, graph: &Snapshot, range: TimeRange) -> Result<Option<f64>> {
-    let LabelWindow::Horizon(span) = task.reach else {
+    let LabelWindow::Horizon(span) = task.window else {
         return Ok(None);
     };
     let samples = task.links(graph, TimeRange::new(range.start - span, range.end))?;
@@ -111,7 +114,7 @@ fn horizon_coverage(task: &LabelTask, graph: &Snapshot, range: TimeRange) -> Res
     ))
 }
 
-pub fn metrics_table(reports: &[LabelMetrics]) -> RecordBatch {
+pub fn label_metrics_table(reports: &[LabelMetrics]) -> RecordBatch {
     RecordBatchBuilder::new(reports)
         .text("kind", |row| &row.outcome.kind)
         .count("positives", |row| row.outcome.positives)

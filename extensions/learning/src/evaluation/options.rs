@@ -1,11 +1,11 @@
 //! The options of `EVALUATE`.
 
 use serde::Deserialize;
-use tidegraph_core::Span;
+use tidegraph_core::{Options, Span};
 use tidegraph_sampling::{SampleKind, SamplerOptions};
 
 use crate::architecture::Output;
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The most offsets in one evaluation.
 const MAX_OFFSETS: usize = 200;
@@ -74,6 +74,13 @@ impl EvaluateOptions {
         "unseen_nodes",
         "protocol",
     ];
+
+    /// Takes and checks all of `given`.
+    pub fn read(mut given: Options) -> Result<Self> {
+        let options: Self = given.take()?;
+        given.finish()?;
+        options.validate().map(|()| options)
+    }
 
     pub fn negatives(&self) -> Negatives {
         self.negatives.unwrap_or(match self.protocol {

@@ -3,12 +3,11 @@
 use arrow::array::AsArray;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::{Span, TimeRange, Timestamp};
-use tidegraph_storage::{AdjacencyKey, Direction, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Direction, PropertyType, Snapshot, chat};
 
-use super::task::find_text;
-use super::{LabelTask, LabelWindow};
-use crate::architecture::Link;
-use crate::{Error, Result};
+use super::task::{LabelTask, LabelWindow};
+use crate::error::{Error, Result};
+use crate::link::Link;
 
 /// How many rows back the longer gap reaches.
 const LOOKBACK: usize = 4;
@@ -47,9 +46,9 @@ impl Activity {
 
     /// All that `task` allows and `graph` offers.
     pub fn all(task: &LabelTask, graph: &Snapshot) -> Vec<Self> {
-        let mut all = Vec::from_iter(find_text(graph, "text").map(|_| Self::Length));
+        let mut all = Vec::from_iter(text_column(graph).ok().map(|_| Self::Length));
         all.extend(Self::OF_ROWS);
-        if let LabelWindow::Horizon(_) = task.reach {
+        if let LabelWindow::Horizon(_) = task.window {
             all.extend(Self::OF_POSITIVES);
         }
         all
@@ -66,7 +65,8 @@ impl Activity {
 }
 
 fn text_column(graph: &Snapshot) -> Result<usize> {
-    find_text(graph, "text").ok_or_else(|| {
+    let is_text = |index: &usize| graph.schema().properties[*index].kind == PropertyType::Text;
+    (graph.schema().property(chat::TEXT).filter(is_text)).ok_or_else(|| {
         Error::Invalid(
             "the model reads the length of text, a property that this graph lacks".into(),
         )
@@ -106,7 +106,7 @@ impl NodeActivity {
 }
 
 /// The value of each of `inputs` for each of `samples`, row after row.
-pub fn read(
+pub fn read_activity(
     inputs: &[Activity],
     task: &LabelTask,
     graph: &Snapshot,
@@ -123,7 +123,7 @@ pub fn read(
     let last = samples.iter().map(|sample| sample.ts).max();
     let end = last.map_or(Timestamp::MIN, Timestamp::next);
     // This is the one way by which the label column reaches a model that does not list it.
-    let (positive_events, horizon) = match task.reach {
+    let (positive_events, horizon) = match task.window {
         LabelWindow::Horizon(span) => (Some(task.positive_events(graph, end)?), span),
         _ => (None, Span::SECOND),
     };

@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 
 use tidegraph_storage::Snapshot;
 
-use super::LabelledSamples;
-use crate::Result;
-use crate::networks::Features;
+use super::labelled::LabelledSamples;
+use crate::error::Result;
+use crate::inputs::Features;
 use crate::nn::{add_scaled, dot};
 use crate::running_stats::RunningStats;
 
@@ -49,10 +49,9 @@ fn means_of_positives(
     }
     let stride = by_node.len().div_ceil(MAX_NODES).max(1);
     let means = by_node.values().step_by(stride).map(|edges| {
-        let table = features.read(graph, edges.iter().copied())?;
         let mut mean = vec![0.0; features.width()];
-        for edge in edges {
-            add_scaled(&mut mean, (edges.len() as f32).recip(), table.row(*edge));
+        for row in features.rows(graph, edges)?.chunks(mean.len().max(1)) {
+            add_scaled(&mut mean, (edges.len() as f32).recip(), row);
         }
         Ok(mean)
     });
@@ -71,7 +70,7 @@ fn signal_strength(means: &[&[f32]]) -> f64 {
             count += 1.0;
         }
     }
-    let (mean, deviation) = products.scale();
+    let (mean, deviation) = products.mean_and_deviation();
     match count {
         ..3.0 => 0.0,
         _ => mean - 2.0 * deviation / count.sqrt(),

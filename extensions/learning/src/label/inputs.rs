@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use tidegraph_core::TimeRange;
 use tidegraph_storage::Snapshot;
 
-use super::activity::{self, Activity};
+use super::activity::{Activity, read_activity};
 use super::feature_shrinkage::shrink_vectors;
-use super::{LabelTask, LabelledSamples};
-use crate::Result;
-use crate::architecture::Link;
-use crate::networks::Features;
+use super::labelled::LabelledSamples;
+use super::task::LabelTask;
+use crate::error::Result;
+use crate::inputs::Features;
+use crate::link::Link;
 use crate::running_stats::RunningStats;
 
 /// How many samples of the training range give the means and deviations of activity.
@@ -17,16 +18,28 @@ const MAX_MEASURED: usize = 1 << 16;
 /// A rare input is not blown up by more than the inverse of this.
 const MIN_DEVIATION: f64 = 0.1;
 
+/// What a label model has that a link model does not. It is stored with the model.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LabelConfig {
+    /// What is predicted.
+    pub task: LabelTask,
+    /// What the model reads about a sample's own row.
+    pub inputs: LabelInputs,
+    /// It is added to each logit, to undo undersampling and the weight of positives.
+    pub(crate) offset: f32,
+}
+
+/// The inputs of a sample, and how they are standardised.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LabelInputs {
-    pub features: Features,
+    pub(crate) features: Features,
     /// Each with its mean and deviation.
     activity: Vec<(Activity, f64, f64)>,
 }
 
 impl LabelInputs {
     /// Measures the columns `features` and the activity over `range`, whose samples are `train`.
-    pub fn fit(
+    pub(crate) fn fit(
         task: &LabelTask,
         graph: &Snapshot,
         (range, train): (TimeRange, &LabelledSamples),
@@ -41,12 +54,12 @@ impl LabelInputs {
             true => Activity::all(task, graph),
             false => Vec::new(),
         };
-        let values = activity::read(&inputs, task, graph, &samples)?;
+        let values = read_activity(&inputs, task, graph, &samples)?;
         let measured = inputs.iter().enumerate().map(|(index, input)| {
             let mut stats = RunningStats::default();
             let column = values.iter().skip(index).step_by(inputs.len());
             column.flatten().for_each(|value| stats.add(*value));
-            let (mean, deviation) = stats.scale();
+            let (mean, deviation) = stats.mean_and_deviation();
             (*input, mean, deviation.max(MIN_DEVIATION))
         });
         let activity = measured.collect();
@@ -62,29 +75,30 @@ impl LabelInputs {
     pub fn fan_in(&self) -> usize {
         self.features.columns() + self.activity.len()
     }
+}
 
-    pub(super) fn check_graph(&self, task: &LabelTask, graph: &Snapshot) -> Result<()> {
-        self.features.check(graph)?;
-        (self.activity.iter()).try_for_each(|(input, ..)| input.check_graph(task, graph))
-    }
-
-    pub(super) fn read(
-        &self,
-        task: &LabelTask,
-        graph: &Snapshot,
-        samples: &[Link],
-    ) -> Result<Vec<f32>> {
-        let edges = || samples.iter().map(|sample| sample.sample_row().edge);
-        let features = self.features.read(graph, edges())?;
-        let inputs = Vec::from_iter(self.activity.iter().map(|(input, ..)| *input));
-        let mut values = activity::read(&inputs, task, graph, samples)?.into_iter();
-        let mut rows = Vec::with_capacity(samples.len() * self.width());
-        for edge in edges() {
-            rows.extend_from_slice(features.row(edge));
-            for ((_, mean, deviation), value) in self.activity.iter().zip(&mut values) {
+impl LabelConfig {
+    /// The inputs of each of `samples`, row after row.
+    pub fn read(&self, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
+        let LabelInputs { features, activity } = &self.inputs;
+        let edges = Vec::from_iter(samples.iter().map(|sample| sample.sample_row().edge));
+        let (width, features) = (features.width(), features.rows(graph, &edges)?);
+        let inputs = Vec::from_iter(activity.iter().map(|(input, ..)| *input));
+        let mut values = read_activity(&inputs, &self.task, graph, samples)?.into_iter();
+        let mut rows = Vec::with_capacity(samples.len() * self.inputs.width());
+        for row in 0..samples.len() {
+            rows.extend_from_slice(&features[row * width..][..width]);
+            for ((_, mean, deviation), value) in activity.iter().zip(&mut values) {
                 rows.push(value.map_or(0.0, |value| (value - mean) / deviation) as f32);
             }
         }
         Ok(rows)
+    }
+
+    /// Refuses a graph that lacks a column which the model reads.
+    pub(crate) fn check_graph(&self, graph: &Snapshot) -> Result<()> {
+        self.task.check_graph(graph)?;
+        self.inputs.features.check(graph)?;
+        (self.inputs.activity.iter()).try_for_each(|it| it.0.check_graph(&self.task, graph))
     }
 }

@@ -8,16 +8,12 @@ use arrow::datatypes::{DataType, Float64Type};
 use foldhash::HashMap;
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{
-    AdjacencyKey, Edge, EdgeColumns, NodeId, PropertyType, Snapshot, Timeline,
+    AdjacencyKey, Edge, EdgeColumns, NodeId, PropertyType, Snapshot, Timeline, chat,
 };
 
-use super::LabelTask;
-use super::task::find_text;
-use crate::architecture::{Link, SampleRow};
-use crate::{Error, Result};
-
-/// The `kind` of the rows of a chat graph that are samples.
-const MESSAGE: &str = "message";
+use super::task::{LabelTask, kind_column};
+use crate::error::{Error, Result};
+use crate::link::{Link, SampleRow};
 
 /// A row to classify.
 #[derive(Clone)]
@@ -29,34 +25,15 @@ pub struct Sample {
     pub neighbors: Vec<(NodeId, f32)>,
 }
 
-/// Whether `range` holds messages as `chat_graph()` gives them: each a loop on its author.
-pub(super) fn is_chat(graph: &Snapshot, range: TimeRange) -> Result<bool> {
-    let Some(kind) = find_text(graph, "kind") else {
-        return Ok(false);
-    };
-    let (mut edges, mut has_messages) = (graph.edges(range), false);
-    for chunk in graph.scan(range) {
-        let kinds = chunk.property(kind)?;
-        let rows = kinds.as_string::<i32>().iter().zip(&mut edges);
-        for (_, edge) in rows.filter(|(kind, _)| *kind == Some(MESSAGE)) {
-            if edge.src != edge.dst {
-                return Ok(false);
-            }
-            has_messages = true;
-        }
-    }
-    Ok(has_messages)
-}
-
 /// The `features` of a model that names none: the embedding, in a chat graph that has one.
 pub fn default_features(graph: &Snapshot, range: TimeRange) -> Result<Vec<String>> {
     let embedding = graph
         .schema()
-        .property("embedding")
+        .property(chat::EMBEDDING)
         .map(|at| &graph.schema().properties[at]);
     Ok(match embedding.map(|column| (&column.name, column.kind)) {
         Some((name, PropertyType::Vector(_) | PropertyType::HalfVector(_)))
-            if is_chat(graph, range)? =>
+            if graph.is_chat(range)? =>
         {
             vec![name.clone()]
         }
@@ -64,19 +41,11 @@ pub fn default_features(graph: &Snapshot, range: TimeRange) -> Result<Vec<String
     })
 }
 
-pub(super) fn kind_column(graph: &Snapshot) -> Result<usize> {
-    find_text(graph, "kind").ok_or_else(|| {
-        Error::Invalid(
-            "the model was trained on a chat graph, but this graph has no text property kind; make it with chat_graph()".into(),
-        )
-    })
-}
-
 /// The `weight` of each row, if the graph has such numbers.
 fn weights(graph: &Snapshot, rows: &EdgeColumns) -> Result<Option<Float64Array>> {
     let weights = graph
         .schema()
-        .property("weight")
+        .property(chat::WEIGHT)
         .map(|index| rows.property(index));
     match weights.transpose()? {
         Some(weights) if weights.data_type().is_numeric() => {
@@ -89,7 +58,7 @@ fn weights(graph: &Snapshot, rows: &EdgeColumns) -> Result<Option<Float64Array>>
 
 impl LabelTask {
     /// The lists that hold the own rows of `node`.
-    pub fn timelines<'a>(
+    pub(super) fn timelines<'a>(
         &self,
         graph: &'a Snapshot,
         node: NodeId,
@@ -159,7 +128,7 @@ impl LabelTask {
                         Some(at) => samples[*at].add_neighbor(neighbor),
                         None => early.entry(message).or_default().push(neighbor),
                     }
-                } else if kind == Some(MESSAGE) {
+                } else if kind == Some(chat::MESSAGE) {
                     let mut sample = sample(edge, row);
                     let neighbors = early.remove(&message).into_iter().flatten();
                     neighbors.for_each(|neighbor| sample.add_neighbor(neighbor));

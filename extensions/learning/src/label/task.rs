@@ -2,14 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use tidegraph_core::{Options, Span, TimeRange, suggestion};
-use tidegraph_storage::{PropertyType, Snapshot};
+use tidegraph_storage::{PropertyType, Snapshot, chat};
 
 use super::positive_events::PositiveEventCache;
-use super::samples::{is_chat, kind_column};
-use crate::{Error, Result};
-
-/// The column of a chat graph that says whether a message was paid, and those that give it away.
-const PAYMENT: [&str; 3] = ["paid", "amount", "currency"];
+use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -70,8 +66,12 @@ impl LabelOptions {
 }
 
 /// Refuses those of `names` that are given, as they would have no effect on a label.
-pub fn refuse_link_options(given: &Options, names: &[&str]) -> Result<()> {
-    match names.iter().find(|name| given.contains(name)) {
+pub fn refuse_link_options(given: &Options, names: &[impl AsRef<str>]) -> Result<()> {
+    match names
+        .iter()
+        .map(AsRef::as_ref)
+        .find(|name| given.contains(name))
+    {
         Some(name) => Err(Error::option(name, "applies to links, not to a label")),
         None => Ok(()),
     }
@@ -99,10 +99,12 @@ impl LabelWindow {
     }
 }
 
+/// Which rows are samples, and how their labels are defined.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LabelTask {
-    pub column: String,
-    pub reach: LabelWindow,
+    pub(crate) column: String,
+    #[serde(rename = "reach")]
+    pub(crate) window: LabelWindow,
     /// Whether the samples are a chat graph's messages, and not all edges.
     pub is_chat: bool,
     #[serde(skip)]
@@ -111,16 +113,16 @@ pub struct LabelTask {
 
 impl LabelTask {
     /// The task that `options` pose on `range` of `graph`.
-    pub fn new(options: &LabelOptions, graph: &Snapshot, range: TimeRange) -> Result<Self> {
-        let reach = match (options.window, options.horizon) {
+    pub(crate) fn new(options: &LabelOptions, graph: &Snapshot, range: TimeRange) -> Result<Self> {
+        let window = match (options.window, options.horizon) {
             (Some(span), _) => LabelWindow::Window(span),
             (_, Some(span)) => LabelWindow::Horizon(span),
             _ => LabelWindow::Own,
         };
         let mut task = Self {
             column: options.label.clone().unwrap_or_default(),
-            reach,
-            is_chat: is_chat(graph, range)?,
+            window,
+            is_chat: graph.is_chat(range)?,
             positive_events: PositiveEventCache::default(),
         };
         task.column = graph.schema().properties[task.property(graph)?]
@@ -152,7 +154,7 @@ impl LabelTask {
         if self.is_chat {
             kind_column(graph)?;
         }
-        let (option, span) = match self.reach {
+        let (option, span) = match self.window {
             LabelWindow::Own => return Ok(()),
             LabelWindow::Window(span) => ("window", span),
             LabelWindow::Horizon(span) => ("horizon", span),
@@ -167,13 +169,13 @@ impl LabelTask {
     }
 
     /// Refuses `features` that hold the answer. With a horizon none does, as the answer lies ahead.
-    pub fn check_features(&self, features: &[String]) -> Result<()> {
+    pub(crate) fn check_features(&self, features: &[String]) -> Result<()> {
         let label = self.column.to_lowercase();
         let leaks = |name: &&String| {
             let name = name.to_lowercase();
-            name == label || (PAYMENT.contains(&&*label) && PAYMENT.contains(&&*name))
+            name == label || (chat::PAYMENT.contains(&&*label) && chat::PAYMENT.contains(&&*name))
         };
-        match (self.reach, features.iter().find(leaks)) {
+        match (self.window, features.iter().find(leaks)) {
             (LabelWindow::Horizon(_), _) | (_, None) => Ok(()),
             (_, Some(name)) => Err(Error::option(
                 "features",
@@ -183,8 +185,10 @@ impl LabelTask {
     }
 }
 
-/// The place of the property called `name`, if it holds text.
-pub(super) fn find_text(graph: &Snapshot, name: &str) -> Option<usize> {
-    let is_text = |index: &usize| graph.schema().properties[*index].kind == PropertyType::Text;
-    graph.schema().property(name).filter(is_text)
+pub(super) fn kind_column(graph: &Snapshot) -> Result<usize> {
+    graph.schema().chat_kind().ok_or_else(|| {
+        Error::Invalid(
+            "the model was trained on a chat graph, but this graph has no text property kind; make it with chat_graph()".into(),
+        )
+    })
 }

@@ -1,155 +1,53 @@
-//! Improves weights step by step, with Adam over one flat tensor.
+//! The Adam optimiser, for weights on the host.
 
-use std::sync::Arc;
+use super::param_spec::ParamSpec;
+use super::simd::vectorised;
 
-use rand::{RngExt, SeedableRng};
-use rand_xoshiro::Xoshiro256PlusPlus;
-use tch::{Kind, Tensor};
-
-use super::dropout::DropoutMasks;
-use super::forward_pass::TrainingMode;
-use super::workers::on_tensor_thread;
-use super::{Precision, Weights, Workers, download, micro_batch_size};
-
-const BETAS: (f64, f64) = (0.9, 0.999);
-const EPSILON: f64 = 1e-8;
-
-/// The state of a training run. A [`step`](Self::step) never waits for the device.
+/// Adam's running moments, with PyTorch's default constants.
 pub struct Adam {
-    weights: Weights,
-    kind: Kind,
-    masks: Arc<DropoutMasks>,
-    random: Xoshiro256PlusPlus,
     steps: i32,
     /// The learning rate of each weight.
-    rates: Tensor,
-    mean: Tensor,
-    mean_square: Tensor,
-    loss: Tensor,
+    rates: Vec<f32>,
+    mean: Vec<f32>,
+    mean_square: Vec<f32>,
 }
 
 impl Adam {
-    /// Starts from `weights`. The seed decides dropout.
-    pub fn new(weights: Weights, learning_rate: f64, precision: Precision, seed: u64) -> Self {
-        let device = weights.device();
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        // The first weights may have come from the start of the same stream.
-        random.jump();
-        on_tensor_thread(|| {
-            let scales = Tensor::from_slice(&weights.params.step_scales()).to_device(device);
-            Self {
-                kind: precision.kind(device),
-                masks: Arc::new(DropoutMasks::new(random.random())),
-                random,
-                steps: 0,
-                mean: scales.zeros_like(),
-                mean_square: scales.zeros_like(),
-                rates: scales * learning_rate,
-                loss: Tensor::zeros([1], (Kind::Double, device)),
-                weights,
-            }
-        })
-    }
+    /// The decay rates of the two moments.
+    pub const BETAS: (f64, f64) = (0.9, 0.999);
+    /// What is added to the root of the second moment.
+    pub const EPSILON: f64 = 1e-8;
 
-    /// The weights as they stand. Later steps leave a clone of them as it is.
-    pub fn weights(&self) -> &Weights {
-        &self.weights
-    }
-
-    /// Lets `step` gather gradients, then updates the weights.
-    pub fn step(&mut self, step: impl FnOnce(&mut Workers) + Send) {
-        let mut workers = self.workers();
-        on_tensor_thread(move || {
-            let gradients = self.run_backward(&mut workers, step);
-            if !gradients.is_empty() {
-                self.update(&mut workers, &gradients);
-            }
-        });
-    }
-
-    /// The gradient that `step` gathers, in the layout's order. The weights stay as they are.
-    pub fn gradient(&mut self, step: impl FnOnce(&mut Workers) + Send) -> Vec<f32> {
-        let mut workers = self.workers();
-        let gradient = on_tensor_thread(move || sum(self.run_backward(&mut workers, step)));
-        gradient.as_ref().map_or_else(Vec::new, download)
-    }
-
-    fn workers(&mut self) -> Workers {
-        let training = TrainingMode {
-            kind: self.kind,
-            masks: self.masks.clone(),
-            seed: self.random.random(),
-        };
-        let count = Workers::count(self.weights.device());
-        Workers::new(&self.weights, count, Some(training))
-    }
-
-    /// Runs `step`, and returns the gradient of each lane that it used.
-    fn run_backward(
-        &mut self,
-        workers: &mut Workers,
-        step: impl FnOnce(&mut Workers),
-    ) -> Vec<Tensor> {
-        step(workers);
-        let used = 0..workers.passes.len();
-        let gathered = workers.map(used, |pass, _| (pass.gradient(), pass.losses.take()));
-        let (gradients, losses): (Vec<_>, Vec<_>) = gathered.into_iter().unzip();
-        for loss in losses.into_iter().flatten() {
-            self.loss += loss;
+    /// An optimiser for the weights of `params`.
+    pub fn new(params: &ParamSpec, learning_rate: f64) -> Self {
+        let scales = params.learning_rate_scales().into_iter();
+        Self {
+            steps: 0,
+            rates: scales.map(|scale| scale * learning_rate as f32).collect(),
+            mean: vec![0.0; params.len()],
+            mean_square: vec![0.0; params.len()],
         }
-        gradients
     }
 
-    /// Adam, a stretch of the weights at a time, so that its passes stay in cache.
-    fn update(&mut self, workers: &mut Workers, gradients: &[Tensor]) {
+    /// Updates `weights` by `gradient`.
+    pub fn step(&mut self, weights: &mut [f32], gradient: &[f32]) {
         self.steps = self.steps.saturating_add(1);
-        let mean_bias = 1.0 - BETAS.0.powi(self.steps);
-        let root_bias = (1.0 - BETAS.1.powi(self.steps)).sqrt();
-        let (old, size) = (
-            self.weights.flat(),
-            micro_batch_size(workers.device(), 1 << 15),
+        let betas = [Self::BETAS.0, Self::BETAS.1];
+        let [mean_rate, square_rate] = betas.map(|beta| (1.0 - beta) as f32);
+        let [mean_factor, square_factor] =
+            betas.map(|it| (1.0 - it.powi(self.steps)).recip() as f32);
+        let moments = self.mean.iter_mut().zip(&mut self.mean_square);
+        let all = (weights.iter_mut().zip(gradient)).zip(moments.zip(&self.rates));
+        vectorised(
+            #[inline(always)]
+            || {
+                for ((weight, gradient), ((mean, mean_square), rate)) in all {
+                    *mean += mean_rate * (gradient - *mean);
+                    *mean_square += square_rate * (gradient * gradient - *mean_square);
+                    let root = (*mean_square * square_factor).sqrt() + Self::EPSILON as f32;
+                    *weight -= rate * (*mean * mean_factor / root);
+                }
+            },
         );
-        let new = old.empty_like();
-        let chunks = (0..old.numel()).step_by(size).map(|start| {
-            let cut = |all: &Tensor| all.slice(0, start as i64, (start + size) as i64, 1);
-            let state = [&self.mean, &self.mean_square, &self.rates, &old, &new];
-            (Vec::from_iter(gradients.iter().map(cut)), state.map(cut))
-        });
-        workers.map(chunks, |_, (gradients, state)| {
-            let [mut mean, mut mean_square, rates, old, new] = state;
-            let mut gradient = sum(gradients)?;
-            let _ = mean.lerp_(&gradient, 1.0 - BETAS.0);
-            let _ = mean_square.lerp_(&gradient.square_(), 1.0 - BETAS.1);
-            let mut divisor = mean_square.sqrt_out(&gradient);
-            divisor += EPSILON * root_bias;
-            divisor *= -mean_bias / root_bias;
-            Some(old.addcmul_out(&new, &mean.div_out(&divisor, &divisor), &rates))
-        });
-        self.weights = Weights::from_flat(self.weights.params.clone(), new);
     }
-
-    /// The sum of the steps' losses since the last call. It is NaN if a weight is not finite.
-    pub fn take_loss(&mut self) -> f64 {
-        on_tensor_thread(move || {
-            let nan_if_not_finite = (self.weights.flat() * 0.0).sum(Kind::Double);
-            let loss = (&self.loss + nan_if_not_finite).double_value(&[0]);
-            let _ = self.loss.zero_();
-            loss
-        })
-    }
-
-    /// For each parameter, the largest running mean square of a gradient: 0 if none has reached it.
-    pub fn max_squared_gradients(&self) -> Vec<(String, f32)> {
-        let squares = download(&self.mean_square);
-        let parameters = self.weights.params.split(&squares);
-        let largest = |own: &[f32]| own.iter().copied().fold(0.0, f32::max);
-        Vec::from_iter(parameters.map(|(info, own)| (info.name.clone(), largest(own))))
-    }
-}
-
-/// Adds the others to the first.
-fn sum(tensors: Vec<Tensor>) -> Option<Tensor> {
-    tensors
-        .into_iter()
-        .reduce(|mut sum, other| sum.g_add_(&other))
 }

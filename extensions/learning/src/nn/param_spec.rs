@@ -1,63 +1,73 @@
-//! The names, shapes and first values of a model's parameters.
+//! The names, shapes and initial values of a model's parameters.
 
 use std::ops::Range;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
-/// The most weights that a model may have: 1 GiB of them.
+/// The limit on a model's weights, which then take 1 GiB.
 const MAX_WEIGHTS: usize = 1 << 28;
 
-/// A parameter's place in its [`ParamSpec`].
+/// A parameter's index in its [`ParamSpec`].
 #[derive(Debug, Clone, Copy)]
-pub struct ParamId(pub(super) usize);
+pub struct ParamId(pub usize);
 
-/// How a parameter starts.
+/// How a parameter is initialised.
 #[derive(Debug, Clone)]
 pub enum Init {
-    /// Every value is this.
+    /// Every value is this constant.
     Constant(f32),
     /// Uniform within ±1 / sqrt(this many inputs), as in PyTorch's linear layers.
     FanIn(usize),
-    /// These values, which span many magnitudes. The optimiser moves each in proportion to its
-    /// start, because one step of the usual size would wipe out the small ones.
+    /// These values, which span many magnitudes. The learning rate of each is scaled by its initial
+    /// value, because one step of the usual size would overwrite the small ones.
     Scales(Vec<f32>),
 }
 
+/// One parameter of a model.
 #[derive(Debug, Clone)]
-pub(super) struct ParamInfo {
+pub struct ParamInfo {
+    /// Its name in a safetensors file.
     pub name: String,
+    /// The size of each axis.
     pub shape: Vec<usize>,
-    pub init: Init,
+    /// Its position in the flat array of all weights.
+    pub range: Range<usize>,
+    init: Init,
 }
 
-impl ParamInfo {
-    pub fn len(&self) -> usize {
-        let sizes = self.shape.iter();
-        sizes.fold(1, |product, size| product.saturating_mul(*size))
-    }
-}
-
-/// The parameters of a model, in the order in which they lie in one flat tensor.
+/// The parameters of a model, in their order in one flat array.
 #[derive(Debug, Clone, Default)]
-pub struct ParamSpec {
-    pub(super) entries: Vec<ParamInfo>,
-}
+pub struct ParamSpec(Vec<ParamInfo>);
 
 impl ParamSpec {
     /// Declares a parameter.
     pub fn add(&mut self, name: impl Into<String>, shape: &[usize], init: Init) -> ParamId {
-        let (name, shape) = (name.into(), shape.to_vec());
-        self.entries.push(ParamInfo { name, shape, init });
-        ParamId(self.entries.len() - 1)
+        let size = shape.iter().copied().fold(1, usize::saturating_mul);
+        self.0.push(ParamInfo {
+            name: name.into(),
+            shape: shape.to_vec(),
+            range: self.len()..self.len().saturating_add(size),
+            init,
+        });
+        ParamId(self.0.len() - 1)
+    }
+
+    /// Every parameter, by [`ParamId`].
+    pub fn entries(&self) -> &[ParamInfo] {
+        &self.0
+    }
+
+    /// A parameter's position in the flat array.
+    pub fn range(&self, id: ParamId) -> Range<usize> {
+        self.0[id.0].range.clone()
     }
 
     /// The number of weights.
     pub fn len(&self) -> usize {
-        let lengths = self.entries.iter().map(ParamInfo::len);
-        lengths.fold(0, usize::saturating_add)
+        self.0.last().map_or(0, |last| last.range.end)
     }
 
     /// Whether there is nothing to train.
@@ -65,8 +75,18 @@ impl ParamSpec {
         self.len() == 0
     }
 
-    /// Refuses a model too large to be meant.
-    pub fn check_size(&self) -> Result<()> {
+    /// The factor on each weight's learning rate.
+    pub fn learning_rate_scales(&self) -> Vec<f32> {
+        let mut factors = vec![1.0; self.len()];
+        for info in &self.0 {
+            if let Init::Scales(scales) = &info.init {
+                factors[info.range.clone()].copy_from_slice(scales);
+            }
+        }
+        factors
+    }
+
+    pub(crate) fn check_size(&self) -> Result<()> {
         match self.len() {
             ..=MAX_WEIGHTS => Ok(()),
             count => Err(Error::Invalid(format!(
@@ -75,49 +95,50 @@ impl ParamSpec {
         }
     }
 
-    /// Where a parameter lies in the flat tensor.
-    pub(super) fn range(&self, parameter: ParamId) -> Range<i64> {
-        let start: usize = self.entries[..parameter.0].iter().map(ParamInfo::len).sum();
-        start as i64..(start + self.entries[parameter.0].len()) as i64
-    }
-
-    /// Cuts a value for every weight into the values of each parameter.
-    pub(super) fn split<'a>(
-        &'a self,
-        mut values: &'a [f32],
-    ) -> impl Iterator<Item = (&'a ParamInfo, &'a [f32])> {
-        self.entries.iter().map(move |info| {
-            let own;
-            (own, values) = values.split_at(info.len());
-            (info, own)
-        })
-    }
-
     pub(super) fn init_values(&self, seed: u64) -> Vec<f32> {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         let mut values = Vec::with_capacity(self.len());
-        for info in &self.entries {
-            match &info.init {
-                Init::Constant(value) => values.resize(values.len() + info.len(), *value),
+        for ParamInfo { range, init, .. } in &self.0 {
+            match init {
+                Init::Constant(value) => values.resize(range.end, *value),
                 Init::FanIn(inputs) => {
                     let bound = (*inputs.max(&1) as f32).sqrt().recip();
-                    values.extend((0..info.len()).map(|_| random.random_range(-bound..bound)));
+                    values.resize_with(range.end, || random.random_range(-bound..bound));
                 }
                 Init::Scales(scales) => values.extend(scales),
             }
         }
         values
     }
+}
 
-    /// The factor on each weight's learning rate.
-    pub(super) fn step_scales(&self) -> Vec<f32> {
-        let mut factors = Vec::with_capacity(self.len());
-        for info in &self.entries {
-            match &info.init {
-                Init::Scales(scales) => factors.extend(scales),
-                _ => factors.resize(factors.len() + info.len(), 1.0),
-            }
+/// The parameters of `x · weightᵀ + bias`, named and initialised as in PyTorch.
+#[derive(Debug, Clone, Copy)]
+pub struct Linear {
+    /// `NAME.weight`, of shape `[outputs, inputs]`.
+    pub weight: ParamId,
+    /// `NAME.bias`.
+    pub bias: ParamId,
+}
+
+impl Linear {
+    /// Declares the layer's parameters.
+    pub fn new(params: &mut ParamSpec, name: &str, inputs: usize, outputs: usize) -> Self {
+        Self::with_fan_in(params, name, inputs, outputs, inputs)
+    }
+
+    /// As [`new`](Self::new), but initialised like a layer of `fan_in` inputs.
+    pub fn with_fan_in(
+        params: &mut ParamSpec,
+        name: &str,
+        inputs: usize,
+        outputs: usize,
+        fan_in: usize,
+    ) -> Self {
+        let init = Init::FanIn(fan_in);
+        Self {
+            weight: params.add(format!("{name}.weight"), &[outputs, inputs], init.clone()),
+            bias: params.add(format!("{name}.bias"), &[outputs], init),
         }
-        factors
     }
 }

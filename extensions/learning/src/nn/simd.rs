@@ -9,7 +9,7 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
         fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        #[target_feature(enable = "avx2")]
+        #[target_feature(enable = "avx2,fma")]
         fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
@@ -17,8 +17,8 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
             // SAFETY: the processor has the feature.
             return unsafe { with_avx512(work) };
         }
-        if is_x86_feature_detected!("avx2") {
-            // SAFETY: the processor has the feature.
+        if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
+            // SAFETY: the processor has the features.
             return unsafe { with_avx2(work) };
         }
     }

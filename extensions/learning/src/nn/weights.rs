@@ -1,57 +1,46 @@
 //! The values of a model's parameters, and their form as safetensors.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensorError, SafeTensors};
-use tch::{Device, Tensor};
+use safetensors::{Dtype, SafeTensors};
 
-use super::workers::on_tensor_thread;
-use super::{ParamId, ParamSpec, Workers, download};
-use crate::{Error, Result};
+use super::param_spec::{ParamId, ParamInfo, ParamSpec};
+use super::simd::vectorised;
+use crate::error::{Error, Result};
 
-/// Every parameter of a model, as one flat f32 tensor that never changes. Cheap to clone.
+/// Every parameter of a model, as one flat array that never changes. It is cheap to clone.
 #[derive(Clone)]
 pub struct Weights {
-    pub(super) params: Arc<ParamSpec>,
-    /// The lock only makes the handle `Sync`.
-    flat: Arc<Mutex<Tensor>>,
-    device: Device,
-    id: u64,
+    params: Arc<ParamSpec>,
+    values: Arc<Vec<f32>>,
+    prepared: Arc<OnceLock<Box<dyn Any + Send + Sync>>>,
 }
 
 impl Weights {
-    /// The weights from which training starts.
-    pub fn initial(params: &ParamSpec, seed: u64, device: Device) -> Self {
-        Self::from_values(params, &params.init_values(seed), device)
-    }
-
-    /// Weights with these values, one for each weight of `params`, in its order.
-    pub fn from_values(params: &ParamSpec, values: &[f32], device: Device) -> Self {
-        let flat = on_tensor_thread(|| Tensor::from_slice(values).to_device(device));
-        Self::from_flat(Arc::new(params.clone()), flat)
-    }
-
-    pub(super) fn from_flat(params: Arc<ParamSpec>, flat: Tensor) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    /// Weights with these values, one for each weight of `params`.
+    pub fn new(params: Arc<ParamSpec>, values: Vec<f32>) -> Self {
+        assert_eq!(values.len(), params.len(), "each weight has one value");
         Self {
             params,
-            device: flat.device(),
-            flat: Arc::new(Mutex::new(flat)),
-            id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
+            values: Arc::new(values),
+            prepared: Arc::default(),
         }
     }
 
+    /// The weights from which training starts.
+    pub fn initial(params: ParamSpec, seed: u64) -> Self {
+        let values = params.init_values(seed);
+        Self::new(params.into(), values)
+    }
+
     /// Reads a safetensors file, which must hold exactly the parameters of `params`.
-    pub fn from_safetensors(params: &ParamSpec, file: &[u8], device: Device) -> Result<Self> {
-        let file = SafeTensors::deserialize(file).map_err(unreadable)?;
+    pub fn from_safetensors(params: ParamSpec, file: &[u8]) -> Result<Self> {
+        let file = SafeTensors::deserialize(file).map_err(Error::bad_weights)?;
         let mut values: Vec<f32> = Vec::new();
-        for info in &params.entries {
-            let (name, shape) = (&info.name, &info.shape);
-            let tensor = file.tensor(name).map_err(unreadable)?;
+        for ParamInfo { name, shape, .. } in params.entries() {
+            let tensor = file.tensor(name).map_err(Error::bad_weights)?;
             if tensor.dtype() != Dtype::F32 || tensor.shape() != shape {
                 return Err(Error::Invalid(format!(
                     "the weight {name} is {} {:?}, but the model needs F32 {shape:?}",
@@ -65,64 +54,64 @@ impl Weights {
             }
             values.extend(own);
         }
-        let declared = |name: &&str| params.entries.iter().any(|info| info.name == *name);
-        match file.names().into_iter().find(|name| !declared(name)) {
+        let is_declared = |name: &&str| params.entries().iter().any(|info| info.name == *name);
+        match file.names().into_iter().find(|name| !is_declared(name)) {
             Some(name) => Err(Error::Invalid(format!("the model has no weight {name}"))),
-            None => Ok(Self::from_values(params, &values, device)),
+            None => Ok(Self::new(params.into(), values)),
         }
     }
 
-    /// Writes a safetensors file with `metadata` in its header.
-    pub fn to_safetensors(&self, metadata: Option<HashMap<String, String>>) -> Result<Vec<u8>> {
-        let values = self.values();
-        let views = self.params.split(&values).map(|(info, own)| {
-            let view = TensorView::new(Dtype::F32, info.shape.clone(), bytemuck::cast_slice(own));
-            Ok((&info.name, view.map_err(unreadable)?))
+    /// The weights as a safetensors file.
+    pub fn to_safetensors(&self) -> Result<Vec<u8>> {
+        let views = self.params.entries().iter().map(|info| {
+            let bytes = bytemuck::cast_slice(&self.values[info.range.clone()]);
+            let view = TensorView::new(Dtype::F32, info.shape.clone(), bytes);
+            (&info.name, view.expect("the range fits the shape"))
         });
-        safetensors::serialize(views.collect::<Result<Vec<_>>>()?, metadata).map_err(unreadable)
+        safetensors::serialize(views, None).map_err(Error::bad_weights)
     }
 
-    /// Every value, in the layout's order. This waits for the device.
-    pub fn values(&self) -> Vec<f32> {
-        on_tensor_thread(|| download(&self.flat()))
+    /// The parameters that these are the values of.
+    pub fn params(&self) -> &Arc<ParamSpec> {
+        &self.params
     }
 
-    /// The values of one parameter, row after row. This waits for the device.
-    pub fn parameter(&self, parameter: ParamId) -> Vec<f32> {
-        let range = self.params.range(parameter);
-        on_tensor_thread(|| download(&self.flat().narrow(0, range.start, range.end - range.start)))
+    /// Every value, in the order of the parameters.
+    pub fn values(&self) -> &[f32] {
+        &self.values
     }
 
-    /// These weights moved the fraction `fraction` of the way to `other`: a step of a running average.
-    pub fn lerp(&self, other: &Self, fraction: f64) -> Self {
-        let flat = on_tensor_thread(|| self.flat().lerp(&other.flat(), fraction));
-        Self::from_flat(self.params.clone(), flat)
+    /// The values of one parameter, row after row.
+    pub fn get(&self, id: ParamId) -> &[f32] {
+        &self.values[self.params.range(id)]
     }
 
-    /// Where the weights lie.
-    pub fn device(&self) -> Device {
-        self.device
+    /// The weights in the form that a model computes with, such as a copy on a GPU. The first result
+    /// of `prepare` is cached, so every call must ask for the same type.
+    pub fn prepared<T: Any + Send + Sync>(&self, prepare: impl FnOnce() -> T) -> &T {
+        // `get_or_init` could deadlock, as a rayon thread that waits runs other callers' work.
+        if self.prepared.get().is_none() {
+            let _ = self.prepared.set(Box::new(prepare()));
+        }
+        let prepared = self.prepared.get().and_then(|it| it.downcast_ref());
+        prepared.expect("the weights have one prepared type")
     }
 
-    /// A number that only clones of these weights share, to key what is computed from them.
-    pub fn id(&self) -> u64 {
-        self.id
+    /// The point at `fraction` of the way from these weights to `other`, rounded as in PyTorch.
+    pub(crate) fn lerp(&self, other: &Self, fraction: f32) -> Self {
+        let (mut values, factor) = match fraction < 0.5 {
+            true => (self.values.to_vec(), fraction),
+            false => (other.values.to_vec(), fraction - 1.0),
+        };
+        let all = (values.iter_mut()).zip(self.values.iter().zip(other.values.iter()));
+        vectorised(
+            #[inline(always)]
+            || {
+                for (value, (start, end)) in all {
+                    *value = factor.mul_add(end - start, *value);
+                }
+            },
+        );
+        Self::new(self.params.clone(), values)
     }
-
-    /// Runs `work` in f32, with no dropout and no gradients.
-    pub fn infer<T: Send>(&self, work: impl FnOnce(&mut Workers) -> T + Send) -> T {
-        // With no gradients to add in order, several threads can assemble pieces for one GPU.
-        const MAX_GPU_FEEDERS: usize = 4;
-        let feeding = rayon::current_num_threads().min(MAX_GPU_FEEDERS);
-        let mut workers = Workers::new(self, Workers::count(self.device).max(feeding), None);
-        on_tensor_thread(move || work(&mut workers))
-    }
-
-    pub(super) fn flat(&self) -> Tensor {
-        self.flat.lock().shallow_clone()
-    }
-}
-
-fn unreadable(error: SafeTensorError) -> Error {
-    Error::Invalid(format!("the model's weights are not valid: {error}"))
 }

@@ -7,9 +7,10 @@ use tidegraph_storage::Snapshot;
 use super::extract::{FeatureExtractor, LATEST_EDGES};
 use super::features::names;
 use super::time_scales::TimeScales;
-use crate::architecture::{Link, ModelContext};
-use crate::networks::Features;
-use crate::{Error, Result};
+use crate::architecture::ModelContext;
+use crate::error::{Error, Result};
+use crate::inputs::Features;
+use crate::link::Link;
 
 /// How many links one thread reads at a time.
 const LINK_CHUNK_SIZE: usize = 128;
@@ -20,7 +21,7 @@ const MIN_DEVIATION: f64 = 0.1;
 
 /// What PULSE takes from its training range.
 #[derive(Serialize, Deserialize)]
-pub struct Fitted {
+pub struct PulseFitted {
     #[serde(rename = "clock")]
     scales: TimeScales,
     features: Vec<Feature>,
@@ -35,7 +36,7 @@ struct Feature {
     deviation: f32,
 }
 
-impl Fitted {
+impl PulseFitted {
     /// Leaves out the features that never vary, such as a user's in-edges in a user-item graph.
     pub fn new(graph: &Snapshot, context: &ModelContext, properties: &[String]) -> Result<Self> {
         // A label model reads the properties of its sample's own row instead.
@@ -106,8 +107,8 @@ pub struct PulseInputs {
 }
 
 impl PulseInputs {
-    pub fn new(fitted: Fitted, context: ModelContext) -> Result<Self> {
-        let Fitted {
+    pub fn new(fitted: PulseFitted, context: ModelContext) -> Result<Self> {
+        let PulseFitted {
             scales,
             features,
             properties,
@@ -137,6 +138,10 @@ impl PulseInputs {
             columns,
             properties,
         })
+    }
+
+    pub fn predicts_labels(&self) -> bool {
+        self.context.label.is_some()
     }
 
     pub fn width(&self) -> usize {

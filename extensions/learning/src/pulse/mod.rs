@@ -1,55 +1,38 @@
-//! PULSE: counts, gaps and short walks read straight from the indexes, and a small MLP over them.
+//! PULSE: counts, time deltas and short walks read from the indexes, and a small MLP over them.
 
 mod extract;
 mod features;
 mod inputs;
 mod node_stats;
 mod time_scales;
+mod training;
 
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-use rand::SeedableRng;
-use rand::seq::SliceRandom;
-use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
-use tch::{Device, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_storage::Snapshot;
 
-use inputs::{Fitted, PulseInputs};
+use inputs::{PulseFitted, PulseInputs};
+use training::PulseTrainState;
 
-use crate::Result;
 use crate::architecture::{
-    Architecture, Batches, Defaults, Example, Link, ModelContext, ModelKind, Output, Step, Steps,
+    Architecture, LossWeighting, ModelContext, ModelKind, Output, TrainState,
 };
-use crate::cpu_linear::CpuLinear;
-use crate::networks::{check_dropout, check_size};
-use crate::nn::{ForwardPass, HostArray, Linear, ParamSpec, Weights, Workers, vectorised};
-use crate::train::{LossWeighting, TrainingStyle};
+use crate::error::Result;
+use crate::link::Link;
+use crate::nn::{Mlp, ParamSpec, Weights, check_dropout, check_size};
 
-pub const PULSE: ModelKind = ModelKind::of::<Pulse>(
-    "pulse",
-    Defaults {
-        epochs: 50,
-        patience: 4,
-        learning_rate: 2e-3,
-    },
-);
-
-pub const STYLE: TrainingStyle = TrainingStyle {
+pub const PULSE: ModelKind = ModelKind {
+    sample_budget: 1_600_000,
+    patience: 4,
+    learning_rate: 2e-3,
+    label_learning_rate: 4e-4,
+    loss: LossWeighting::Samples,
     shuffles: true,
     averages: true,
-    sample_budget: Some(1_600_000),
-    loss_weighting: LossWeighting::Samples,
-    label_learning_rate: 4e-4,
-    ..TrainingStyle::IN_ORDER
+    is_batch_invariant: true,
+    ..ModelKind::of::<Pulse>("pulse")
 };
 
-/// About how many examples, from batches all over the range, are shuffled together.
-const SHUFFLE_BUFFER_SIZE: usize = 1 << 17;
-/// The examples in one step of the optimiser.
-const EXAMPLES_PER_STEP: usize = 512;
 const MAX_LAYERS: usize = 16;
 const MAX_DIM: usize = 8192;
 
@@ -60,9 +43,9 @@ struct PulseOptions {
     dim: usize,
     /// The number of hidden layers.
     layers: usize,
-    /// The share of each hidden layer that is dropped in training.
+    /// The dropout rate of each hidden layer.
     dropout: f64,
-    /// The property columns to read from the latest edges of the pair and of each end.
+    /// The property columns to read from the latest edges of the pair and of each endpoint.
     features: Vec<String>,
 }
 
@@ -79,18 +62,14 @@ impl Default for PulseOptions {
 
 struct Pulse {
     inputs: PulseInputs,
-    /// The hidden layers, then the one with an output for each head.
-    layers: Vec<Linear>,
-    dropout: f64,
-    /// Only a label model has embeddings.
-    embedding_width: Option<usize>,
-    /// The layers as they score, with the id of the weights that they were copied from.
-    scorer: Mutex<Option<(u64, Arc<[CpuLinear]>)>>,
+    mlp: Mlp,
+    dim: usize,
+    heads: usize,
 }
 
 impl Architecture for Pulse {
     type Options = PulseOptions;
-    type Fitted = Fitted;
+    type Fitted = PulseFitted;
 
     fn check(options: &PulseOptions) -> Result<()> {
         check_size("dim", options.dim, 1..=MAX_DIM)?;
@@ -98,35 +77,30 @@ impl Architecture for Pulse {
         check_dropout(options.dropout)
     }
 
-    fn fit(options: &PulseOptions, context: &ModelContext, graph: &Snapshot) -> Result<Fitted> {
-        Fitted::new(graph, context, &options.features)
+    fn fit(
+        options: &PulseOptions,
+        context: &ModelContext,
+        graph: &Snapshot,
+    ) -> Result<PulseFitted> {
+        PulseFitted::new(graph, context, &options.features)
     }
 
     fn new(
         options: PulseOptions,
-        fitted: Fitted,
+        fitted: PulseFitted,
         context: ModelContext,
         params: &mut ParamSpec,
     ) -> Result<Self> {
-        let (heads, is_label) = (
-            1 + usize::from(context.has_ranking_head),
-            context.label.is_some(),
+        let (dim, heads) = (options.dim, 1 + usize::from(context.has_ranking_head));
+        let (inputs, hidden) = (
+            PulseInputs::new(fitted, context)?,
+            vec![dim; options.layers],
         );
-        let inputs = PulseInputs::new(fitted, context)?;
-        let mut layers = Vec::from_iter((0..options.layers).map(|layer| {
-            let width = match layer {
-                0 => inputs.width(),
-                _ => options.dim,
-            };
-            Linear::new(params, &format!("hidden.{layer}"), width, options.dim)
-        }));
-        layers.push(Linear::new(params, "out", options.dim, heads));
         Ok(Self {
+            mlp: Mlp::new(params, inputs.width(), &hidden, heads, options.dropout),
             inputs,
-            layers,
-            dropout: options.dropout,
-            embedding_width: is_label.then_some(options.dim),
-            scorer: Mutex::default(),
+            dim,
+            heads,
         })
     }
 
@@ -134,22 +108,16 @@ impl Architecture for Pulse {
         self.inputs.check_graph(graph)
     }
 
-    fn epoch<'a>(&'a self, graph: &'a Snapshot, mut batches: Batches<'a>, _: Device) -> Steps<'a> {
-        let is_label = self.embedding_width.is_some();
-        let windows = std::iter::from_fn(move || fill_shuffle_buffer(&mut batches, !is_label));
-        Box::new(windows.flat_map(move |(examples, batches)| {
-            // Undersampling may leave an epoch fewer examples than one step usually has.
-            let fewest = if is_label { batches } else { 1 };
-            let steps =
-                (examples.len().div_ceil(EXAMPLES_PER_STEP)).max(fewest.min(examples.len()));
-            let bound = |step: usize, all: usize| step * all / steps;
-            let bounds =
-                (0..steps).map(|step| bound(step, examples.len())..bound(step + 1, examples.len()));
-            let bounds = Vec::from_iter(bounds);
-            bounds
-                .into_iter()
-                .map(move |bounds| self.step(graph, &examples[bounds]))
-        }))
+    fn train_state<'a>(
+        &'a self,
+        graph: &'a Snapshot,
+        weights: &Weights,
+        learning_rate: f64,
+        seed: u64,
+    ) -> Option<Box<dyn TrainState + 'a>> {
+        let (inputs, mlp) = (&self.inputs, &self.mlp);
+        let state = PulseTrainState::new(inputs, mlp, graph, weights, learning_rate, seed);
+        Some(Box::new(state))
     }
 
     fn predict(
@@ -160,94 +128,19 @@ impl Architecture for Pulse {
         output: Output,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
-        let scorer = self.scorer(weights);
-        let (out, hidden) = scorer.split_last().expect("there is an output layer");
-        let column = usize::from(output == Output::RankScore).min(out.width() - 1);
-        let forward = |layer: &CpuLinear, x: &[f32]| {
-            vectorised(
-                #[inline(always)]
-                || layer.forward(x),
-            )
-        };
-        self.inputs.map(graph, links, |mut x| {
-            for layer in hidden {
-                x = forward(layer, &x);
-                x.iter_mut().for_each(|value| *value = value.max(0.0));
+        let mlp = weights.prepared(|| self.mlp.pack(weights.params(), weights.values()));
+        let head = usize::from(output == Output::RankScore).min(self.heads - 1);
+        self.inputs.map(graph, links, |rows| {
+            let mut activations = mlp.forward(&rows, |_| ());
+            let logits = activations.pop().expect("there is an output layer");
+            match output {
+                Output::SampleEmbedding => activations.pop().expect("there is a hidden layer"),
+                _ => logits.into_iter().skip(head).step_by(self.heads).collect(),
             }
-            if output == Output::SampleEmbedding {
-                return x;
-            }
-            let logits = forward(out, &x).into_iter();
-            Vec::from_iter(logits.skip(column).step_by(out.width()))
         })
     }
 
     fn embedding_width(&self) -> Option<usize> {
-        self.embedding_width
+        self.inputs.predicts_labels().then_some(self.dim)
     }
-}
-
-impl Pulse {
-    fn step<'a>(&'a self, graph: &Snapshot, examples: &[Example]) -> Result<Step<'a>> {
-        let (links, targets): (Vec<_>, Vec<_>) = examples
-            .iter()
-            .map(|example| (example.link, example.target))
-            .unzip();
-        let rows = self.inputs.map(graph, &links, |rows| rows)?;
-        // A step is too small to share among cores, and the others are busy with the next features.
-        Ok(Box::new(move |workers: &mut Workers| {
-            workers.map([(rows, targets)], |pass, (rows, targets)| {
-                let [x] = pass.upload([HostArray::shaped(
-                    &rows,
-                    &[targets.len(), self.inputs.width()],
-                )]);
-                pass.bce_backward(&self.forward(pass, x), &targets);
-            });
-        }))
-    }
-
-    fn forward(&self, pass: &ForwardPass, mut x: Tensor) -> Tensor {
-        let (out, hidden) = self.layers.split_last().expect("there is an output layer");
-        for layer in hidden {
-            x = pass.dropout(layer.forward(pass, &x).relu(), self.dropout);
-        }
-        out.forward(pass, &x)
-    }
-
-    fn scorer(&self, weights: &Weights) -> Arc<[CpuLinear]> {
-        let known = self.scorer.lock().clone();
-        if let Some((_, scorer)) = known.filter(|(id, _)| *id == weights.id()) {
-            return scorer;
-        }
-        let copy = |layer| CpuLinear::of(weights, layer);
-        let scorer: Arc<[CpuLinear]> = self.layers.iter().map(copy).collect();
-        *self.scorer.lock() = Some((weights.id(), scorer.clone()));
-        scorer
-    }
-}
-
-/// The examples of the next few batches in random order, and the number of those batches.
-///
-/// Where each batch's weights are those of a mean, it is made to count in proportion to its size,
-/// or the few examples of a short one would each outweigh a whole step.
-fn fill_shuffle_buffer(batches: &mut Batches, are_means: bool) -> Option<(Vec<Example>, usize)> {
-    let (mut taken, mut total) = (Vec::new(), 0);
-    while let Some(batch) = (total < SHUFFLE_BUFFER_SIZE)
-        .then(|| batches.next())
-        .flatten()
-    {
-        total += batch.examples.len();
-        taken.push(batch.examples);
-    }
-    let mean_size = total as f32 / taken.len() as f32;
-    for batch in taken.iter_mut().filter(|_| are_means) {
-        let factor = batch.len() as f32 / mean_size;
-        for example in batch {
-            example.target.weights = example.target.weights.map(|weight| weight * factor);
-        }
-    }
-    let mut examples = taken.concat();
-    // The batches are random already, so one fixed permutation serves.
-    examples.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(0));
-    (!examples.is_empty()).then_some((examples, taken.len()))
 }

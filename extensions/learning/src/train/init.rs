@@ -7,15 +7,15 @@ use tidegraph_core::TimeRange;
 use tidegraph_sampling::check_range;
 use tidegraph_storage::Snapshot;
 
-use super::{TrainConfig, labels};
+use super::config::TrainConfig;
+use super::labels::fit_label;
 use crate::architecture::ModelContext;
-use crate::error::catch_panics;
+use crate::error::Result;
 use crate::fingerprint::Fingerprint;
 use crate::label::{LabelTask, default_features};
-use crate::metadata::{FORMAT, LINK_FORMAT, ModelMetadata};
+use crate::model::{FORMAT, LINK_FORMAT, Model, ModelMetadata};
 use crate::nn::Weights;
 use crate::split::{Ranges, SplitOptions};
-use crate::{Model, Result};
 
 /// By default a training range is cut into at least this many batches, where each is one step of
 /// the optimiser. With fewer, early stopping ends training before a model has learned anything.
@@ -41,37 +41,33 @@ impl TrainConfig {
         split.split(&Vec::from_iter(samples.iter().map(|it| it.ts)), range)
     }
 
-    /// The model before training, and whether it has anything to learn.
-    pub fn init_model(&self, graph: &Snapshot, ranges: Ranges) -> Result<(Model, bool)> {
-        let kind = &self.spec.kind;
-        catch_panics(|| {
-            let options = self.model_options(graph, ranges.train)?;
-            let context = self.context(graph, ranges.train, &options)?;
-            let fitted = (kind.fit)(&options, &context, graph)?;
-            let (architecture, params) = (kind.build)(&options, &fitted, context.clone())?;
-            let mut training = self.resolved_options(graph, &context);
-            let seen = TimeRange::new(ranges.train.start, ranges.seen_until());
-            if params.is_empty() {
-                training.retain(|name, _| name == "lead");
-            }
-            let model = Model {
-                description: ModelMetadata {
-                    format: self.label.as_ref().map_or(LINK_FORMAT, |_| FORMAT),
-                    kind: kind.name.to_owned(),
-                    options,
-                    fitted,
-                    context,
-                    ranges,
-                    fingerprint: Some(Fingerprint::new(graph, seen)),
-                    device: self.options.device,
-                    training,
-                    summary: None,
-                },
-                spec: self.spec,
-                architecture: architecture.into(),
-                weights: Weights::initial(&params, self.sampler.seed, self.device),
-            };
-            Ok((model, !params.is_empty()))
+    /// The model with its initial weights.
+    pub fn init_model(&self, graph: &Snapshot, ranges: Ranges) -> Result<Model> {
+        let options = self.model_options(graph, ranges.train)?;
+        let context = self.context(graph, ranges.train, &options)?;
+        let fitted = (self.kind.fit)(&options, &context, graph)?;
+        let (architecture, params) = (self.kind.build)(&options, &fitted, context.clone())?;
+        let mut training = self.resolved_options(graph, &context);
+        if params.is_empty() {
+            training.retain(|name, _| name == "lead");
+        }
+        let seen = TimeRange::new(ranges.train.start, ranges.seen_until());
+        Ok(Model {
+            metadata: ModelMetadata {
+                format: self.label.as_ref().map_or(LINK_FORMAT, |_| FORMAT),
+                kind: self.kind.name.to_owned(),
+                options,
+                fitted,
+                context,
+                ranges,
+                fingerprint: Some(Fingerprint::new(graph, seen)),
+                device: self.device,
+                training,
+                summary: None,
+            },
+            kind: self.kind,
+            architecture: architecture.into(),
+            weights: Weights::initial(params, self.sampler.seed),
         })
     }
 
@@ -91,15 +87,17 @@ impl TrainConfig {
             lead: self.options.lead,
             has_ranking_head: self.label.is_none() && self.has_ranking_head(),
             label: None,
+            compute: self.compute,
         };
-        let style = &self.spec.style;
         let default_batch_size = if let Some(label) = &self.label {
             let features = options["features"].as_array().into_iter().flatten();
             let features = Vec::from_iter(features.filter_map(Value::as_str).map(str::to_owned));
-            let (label_config, samples) = labels::fit(label, &features, graph, train)?;
+            let (label_config, samples) = fit_label(label, &features, graph, train)?;
             context.label = Some(Arc::new(label_config));
-            samples.div_ceil(MIN_BATCHES).min(style.label_batch_size)
-        } else if style.shuffles {
+            samples
+                .div_ceil(MIN_BATCHES)
+                .min(self.kind.label_batch_size)
+        } else if self.kind.shuffles {
             context.batch_size
         } else {
             let edges = graph.count(train) as usize;

@@ -8,13 +8,14 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_storage::Snapshot;
 
-use super::TrainConfig;
+use super::config::TrainConfig;
 use super::task::{TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, batch_order};
-use crate::architecture::{Example, ExampleBatch, Output};
+use crate::architecture::Output;
+use crate::error::Result;
 use crate::label::{LabelConfig, LabelInputs, LabelOptions, LabelTask, LabelledSamples};
+use crate::link::{Example, ExampleBatch, Target};
 use crate::metrics::{auc, average_precision, best_threshold};
-use crate::nn::Target;
-use crate::{Model, Result};
+use crate::model::Model;
 
 const TRAINING: &str = "training range";
 
@@ -57,7 +58,7 @@ impl ClassBalance {
 }
 
 /// What a label model takes from its training range, and the number of samples there.
-pub fn fit(
+pub fn fit_label(
     options: &LabelOptions,
     features: &[String],
     graph: &Snapshot,
@@ -91,11 +92,11 @@ impl<'a> NodeClassificationTask<'a> {
         graph: &'a Snapshot,
         model: &Model,
     ) -> Result<Self> {
-        let (task, ranges) = (&model.label_config()?.task, model.description.ranges);
+        let (task, ranges) = (&model.label_config()?.task, model.metadata.ranges);
         let train = task.labelled(graph, ranges.train, TRAINING)?;
         let (mut batches, mut start) = (Vec::new(), 0);
         while let Some(rest) = Some(&train.samples[start..]).filter(|rest| !rest.is_empty()) {
-            let last = rest[model.description.context.batch_size.min(rest.len()) - 1].ts;
+            let last = rest[model.metadata.context.batch_size.min(rest.len()) - 1].ts;
             let end = start + rest.partition_point(|sample| sample.ts <= last);
             batches.push(std::mem::replace(&mut start, end)..end);
         }
@@ -104,7 +105,7 @@ impl<'a> NodeClassificationTask<'a> {
             graph,
             batches,
             balance: ClassBalance::of(&train, options),
-            shuffles: config.spec.style.shuffles,
+            shuffles: config.kind.shuffles,
             validation: ranges.validation.map(validation).transpose()?,
             train,
         })

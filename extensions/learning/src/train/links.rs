@@ -4,11 +4,12 @@ use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_sampling::{SamplerOptions, Sampling};
 use tidegraph_storage::Snapshot;
 
-use super::TrainConfig;
+use super::config::TrainConfig;
 use super::loss::Loss;
 use super::task::{TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, batch_order};
+use crate::error::Result;
 use crate::evaluation::{EvalSet, EvaluateOptions};
-use crate::{Model, Result};
+use crate::model::Model;
 
 pub struct LinkPredictionTask<'a> {
     config: &'a TrainConfig,
@@ -20,14 +21,14 @@ pub struct LinkPredictionTask<'a> {
 
 impl<'a> LinkPredictionTask<'a> {
     pub fn new(config: &'a TrainConfig, graph: &'a Snapshot, model: &Model) -> Result<Self> {
-        let ranges = model.description.ranges;
+        let ranges = model.metadata.ranges;
         let eval_set =
             |range| EvalSet::validation(graph, range, &config.options.negatives, &config.sampler);
         Ok(Self {
             config,
             graph,
             train: ranges.train,
-            batch_size: model.description.context.batch_size,
+            batch_size: model.metadata.context.batch_size,
             validation: ranges.validation.map(eval_set).transpose()?,
         })
     }
@@ -40,14 +41,14 @@ impl TrainingTask for LinkPredictionTask<'_> {
     }
 
     fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>> {
-        let (config, loss) = (self.config, Loss::of(self.config));
+        let (config, loss) = (self.config, Loss::new(self.config));
         let options = SamplerOptions {
             seed,
             batch_size: self.batch_size,
             ..config.sampler.clone()
         };
         let sampling = Sampling::new(self.graph, self.train, &config.options.negatives, &options)?;
-        let order = batch_order(sampling.batches().len(), config.spec.style.shuffles, seed);
+        let order = batch_order(sampling.batches().len(), config.kind.shuffles, seed);
         Ok(Box::new(order.map(move |batch| {
             let samples = sampling.sample(batch);
             TrainBatch {
@@ -67,12 +68,13 @@ impl TrainingTask for LinkPredictionTask<'_> {
         let Some(eval_set) = &self.validation else {
             return Ok(ValidationMetrics::default());
         };
-        let accumulator =
-            model.evaluate(eval_set, &EvaluateOptions::default(), monitor, progress)?;
-        let outcome = accumulator.overall();
+        let options = EvaluateOptions::default();
+        let overall = eval_set
+            .evaluate(model, &options, monitor, progress)?
+            .overall();
         Ok(ValidationMetrics {
-            auc: outcome.auc,
-            ap: outcome.ap,
+            auc: overall.auc,
+            ap: overall.ap,
             threshold: None,
         })
     }

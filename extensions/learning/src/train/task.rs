@@ -5,8 +5,9 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::Monitor;
 
-use crate::architecture::ExampleBatch;
-use crate::{Model, Result};
+use crate::error::Result;
+use crate::link::ExampleBatch;
+use crate::model::Model;
 
 /// The examples of one batch.
 pub struct TrainBatch {

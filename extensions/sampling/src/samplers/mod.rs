@@ -45,7 +45,7 @@ pub(crate) trait Sampler: Send + Sync {
 pub(crate) struct SamplerSpec {
     /// Seeds its random stream, so a new name means new samples.
     pub name: &'static str,
-    /// What it makes. It is run unless `without` names them all.
+    /// What it makes: its main kind, then any fallback. It is run unless `without` names them all.
     pub kinds: &'static [SampleKind],
     /// The most samples that it makes for each edge of a batch.
     pub per_edge: fn(&SamplerOptions) -> usize,

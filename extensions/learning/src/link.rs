@@ -1,0 +1,79 @@
+//! The links that models score, and the examples that they train on.
+
+use tidegraph_core::{Span, Timestamp};
+use tidegraph_sampling::Samples;
+use tidegraph_storage::{EdgeId, NodeId, Snapshot};
+
+/// A possible edge. For a label model, it is a sample's node and one neighbour of it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Link {
+    /// The sender.
+    pub src: NodeId,
+    /// The receiver.
+    pub dst: NodeId,
+    /// The time of the edge.
+    pub ts: Timestamp,
+    /// The row that a label model classifies. Every link that a label model gets has one.
+    pub row: Option<SampleRow>,
+}
+
+/// The row of the graph that a label model classifies.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct SampleRow {
+    /// The row's edge.
+    pub edge: EdgeId,
+    /// How many rows of the same node and time arrived before it.
+    pub tie: u32,
+}
+
+impl Link {
+    /// A possible edge.
+    pub fn new(src: NodeId, dst: NodeId, ts: Timestamp) -> Self {
+        let row = None;
+        Self { src, dst, ts, row }
+    }
+
+    pub(crate) fn of_sample(samples: &Samples, row: usize) -> Self {
+        Self::new(samples.src[row], samples.dst[row], samples.ts[row])
+    }
+
+    /// The row to classify. It panics for a link that is not a label model's sample.
+    pub fn sample_row(&self) -> SampleRow {
+        self.row.expect("a label model gets only samples")
+    }
+}
+
+/// A score at `ts` that forecasts `lead` ahead reads only the edges strictly before this time.
+///
+/// Stored times are floored, so a time step that overlaps the lead is left out whole.
+pub(crate) fn cutoff(graph: &Snapshot, ts: Timestamp, lead: Option<Span>) -> Timestamp {
+    lead.map_or(ts, |lead| graph.schema().stored_time(ts - lead))
+}
+
+/// An example's label, and its weight in the loss.
+#[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Target {
+    /// 1 for a positive, 0 for a negative.
+    pub label: f32,
+    /// The factors on its cross-entropy at the main head and at the ranking head.
+    pub weights: [f32; 2],
+}
+
+/// A link to train on.
+#[derive(Debug, Clone, Copy)]
+pub struct Example {
+    /// The input.
+    pub link: Link,
+    /// The label and its weight.
+    pub target: Target,
+}
+
+/// The examples that were drawn for one batch of edges.
+#[derive(Debug, Clone)]
+pub struct ExampleBatch {
+    /// The time of the batch's first edge. None of its examples is earlier.
+    pub since: Timestamp,
+    /// The examples, in any order.
+    pub examples: Vec<Example>,
+}

@@ -1,0 +1,11 @@
+//! A trained model: its stored form, and the scores, recommendations and predictions that it gives.
+
+mod metadata;
+mod predict;
+mod recommend;
+mod trained;
+
+pub use metadata::metadata_rows;
+pub(crate) use metadata::{FORMAT, LINK_FORMAT, ModelMetadata, TrainingSummary};
+pub use predict::Prediction;
+pub use trained::{Model, export_stored};

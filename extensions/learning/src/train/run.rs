@@ -1,0 +1,222 @@
+//! A training run: its epochs, early stopping, and the choice of the best epoch.
+
+use arrow::array::RecordBatch;
+use tidegraph_core::{Monitor, Options, TimeRange};
+use tidegraph_storage::Snapshot;
+
+use super::config::TrainConfig;
+use super::labels::NodeClassificationTask;
+use super::links::LinkPredictionTask;
+use super::task::{TrainingTask, ValidationMetrics};
+use super::trainer::{EpochStats, Trainer};
+use crate::batch_builder::RecordBatchBuilder;
+use crate::error::{Result, catch_panics};
+use crate::model::{Model, TrainingSummary};
+use crate::registry::find_kind;
+use crate::split::SplitOptions;
+
+/// A model, and the record of its training.
+#[derive(Debug)]
+pub struct Trained {
+    /// The model, with the weights of its best epoch.
+    pub model: Model,
+    /// A row for each finished epoch. A model with no weights has none.
+    pub epochs: RecordBatch,
+}
+
+/// Trains a model of `kind` on the edges of `range`, which it splits as `options` say.
+///
+/// If it is cancelled after an epoch has finished, it returns the best epoch so far with a notice.
+pub fn train(
+    kind: &str,
+    graph: &Snapshot,
+    range: TimeRange,
+    mut options: Options,
+    monitor: &Monitor,
+) -> Result<Trained> {
+    let config = TrainConfig::take(find_kind(kind)?, &mut options)?;
+    let split: SplitOptions = options.take()?;
+    options.finish()?;
+    let model = catch_panics(|| config.init_model(graph, config.split(&split, graph, range)?))?;
+    if !model.weights.params().is_empty() {
+        monitor.notice(config.device_notice());
+    }
+    let progress = |at: TrainProgress| {
+        let task = format!("epoch {} of at most {}", at.epoch, at.epochs);
+        monitor.progress(&task, at.done, Some(at.total));
+    };
+    let history = config.run(graph, model, monitor, &progress)?;
+    config.report_left_out(&history, graph, monitor, "");
+    let batch_size = history.model.metadata.context.batch_size as u64;
+    let is_one_batch = |first: &Epoch| first.stats.edges <= batch_size;
+    if !config.kind.shuffles && history.epochs.first().is_some_and(is_one_batch) {
+        monitor.notice(
+            "the training range is a single batch, so an epoch is one step, and a model with a \
+             memory cannot learn to update it; lower batch_size",
+        );
+    }
+    if history.was_cancelled {
+        let (stopped, best) = (history.epochs.len() + 1, history.best + 1);
+        monitor.notice(format!(
+            "training was stopped in epoch {stopped}; keeping epoch {best}, the best that finished"
+        ));
+    }
+    Ok(Trained {
+        epochs: history.table(),
+        model: history.model,
+    })
+}
+
+/// How far training has come.
+#[derive(Clone, Copy)]
+pub struct TrainProgress {
+    pub epoch: usize,
+    pub epochs: usize,
+    /// The edges of this epoch that have been trained or validated on, and their total.
+    pub done: u64,
+    pub total: u64,
+}
+
+struct Epoch {
+    number: usize,
+    stats: EpochStats,
+    metrics: ValidationMetrics,
+}
+
+/// The finished epochs, and the model of the best one.
+pub struct TrainHistory {
+    pub model: Model,
+    was_cancelled: bool,
+    epochs: Vec<Epoch>,
+    /// An index into `epochs`.
+    best: usize,
+}
+
+impl TrainConfig {
+    /// Trains the model that [`init_model`](Self::init_model) gave.
+    pub fn run(
+        &self,
+        graph: &Snapshot,
+        model: Model,
+        monitor: &Monitor,
+        progress: &dyn Fn(TrainProgress),
+    ) -> Result<TrainHistory> {
+        monitor.check()?;
+        let mut history = TrainHistory {
+            model,
+            was_cancelled: false,
+            epochs: Vec::new(),
+            best: 0,
+        };
+        match catch_panics(|| self.train_loop(graph, &mut history, monitor, progress)) {
+            Err(error) if error.is_cancelled() && !history.epochs.is_empty() => {
+                history.was_cancelled = true
+            }
+            other => other?,
+        }
+        Ok(history)
+    }
+
+    /// Gives a notice, after `prefix`, of how many samples of an epoch could not be drawn.
+    pub fn report_left_out(
+        &self,
+        history: &TrainHistory,
+        graph: &Snapshot,
+        monitor: &Monitor,
+        prefix: &str,
+    ) {
+        let Some(count @ 1..) = history.epochs.first().map(|first| first.stats.left_out) else {
+            return;
+        };
+        let step = graph.step_before(history.model.metadata.ranges.train.end);
+        let step = step.filter(|step| *step > self.sampler.horizon(Some(*step)));
+        let cause = step.map_or(String::new(), |step| {
+            format!("; temporal negatives need a temporal_horizon of at least {step}")
+        });
+        monitor.notice(format!(
+            "{prefix}{count} samples an epoch were left out, as no valid choice existed{cause}"
+        ));
+    }
+
+    fn train_loop(
+        &self,
+        graph: &Snapshot,
+        history: &mut TrainHistory,
+        monitor: &Monitor,
+        progress: &dyn Fn(TrainProgress),
+    ) -> Result<()> {
+        let (initial, rate, seed) = (
+            history.model.clone(),
+            self.learning_rate(),
+            self.sampler.seed,
+        );
+        let Some(state) = (initial.architecture).train_state(graph, &initial.weights, rate, seed)
+        else {
+            return Ok(());
+        };
+        let task: Box<dyn TrainingTask> = match &self.label {
+            Some(label) => Box::new(NodeClassificationTask::new(self, label, graph, &initial)?),
+            None => Box::new(LinkPredictionTask::new(self, graph, &initial)?),
+        };
+        let (edges, validation_edges) = task.edges();
+        let (epochs, total) = (self.epochs(edges), edges + validation_edges);
+        let mut trainer = Trainer::new(self, &*task, state);
+        for number in 1..=epochs {
+            let report = |done| {
+                progress(TrainProgress {
+                    epoch: number,
+                    epochs,
+                    done,
+                    total,
+                })
+            };
+            let stats = trainer.epoch(number, monitor, &report)?;
+            let model = Model {
+                weights: trainer.weights(),
+                ..initial.clone()
+            };
+            let metrics = task.validate(&model, monitor, &|done| report(edges + done))?;
+            history.add(model, stats, metrics);
+            if number - 1 - history.best >= self.patience() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TrainHistory {
+    /// Without a validation range, the last epoch is the best.
+    fn add(&mut self, model: Model, stats: EpochStats, metrics: ValidationMetrics) {
+        let best_ap = self.epochs.get(self.best).and_then(|best| best.metrics.ap);
+        if best_ap.is_none() || metrics.ap > best_ap {
+            (self.best, self.model) = (self.epochs.len(), model);
+        }
+        self.epochs.push(Epoch {
+            number: self.epochs.len() + 1,
+            stats,
+            metrics,
+        });
+        let best = &self.epochs[self.best];
+        self.model.metadata.summary = Some(TrainingSummary {
+            epochs: self.epochs.len(),
+            best_epoch: best.number,
+            val_auc: best.metrics.auc.map(|auc| auc.to_string()),
+            val_ap: best.metrics.ap.map(|ap| ap.to_string()),
+            threshold: best.metrics.threshold.map(|score| score.to_string()),
+        });
+    }
+
+    fn table(&self) -> RecordBatch {
+        RecordBatchBuilder::new(&self.epochs)
+            .count("epoch", |row| row.number as u64)
+            .count("edges", |row| row.stats.edges)
+            .count("samples", |row| row.stats.samples)
+            .metric("seconds", |row| Some(row.stats.seconds))
+            .metric("loss", |row| Some(row.stats.loss))
+            .metric("val_auc", |row| row.metrics.auc)
+            .metric("val_ap", |row| row.metrics.ap)
+            .flag("best", |row| row.number == self.best + 1)
+            .finish()
+    }
+}

@@ -1,0 +1,37 @@
+//! The tests of the learning crate. No network is registered here.
+
+#[macro_use]
+#[allow(dead_code, reason = "the networks' tests use the rest")]
+#[path = "../conformance/mod.rs"]
+mod conformance;
+
+mod cross_validation;
+mod evaluation;
+mod formats;
+mod labels;
+mod metrics;
+mod mlp;
+mod seen_edges;
+mod training;
+
+use libtest_mimic::Arguments;
+
+fn main() {
+    let groups = [
+        metrics::trials(),
+        mlp::trials(),
+        training::trials(),
+        evaluation::trials(),
+        seen_edges::trials(),
+        cross_validation::trials(),
+        formats::trials(),
+        labels::trials(),
+        conformance::links::trials(&["pulse", "edgebank"]),
+        conformance::labels::trials(&["pulse"], false),
+    ];
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        groups.into_iter().flatten().collect(),
+    )
+    .exit();
+}

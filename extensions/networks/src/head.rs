@@ -1,0 +1,122 @@
+//! From the embeddings of a link's two ends, and for a label the sample's own inputs, to a logit.
+
+use std::sync::Arc;
+
+use tch::{Kind, Tensor};
+use tidegraph_core::Timestamp;
+use tidegraph_learning::architecture::{ModelContext, Output};
+use tidegraph_learning::label::LabelConfig;
+use tidegraph_learning::nn::{Linear, ParamSpec};
+use tidegraph_learning::{Link, Result, Target};
+use tidegraph_storage::{NodeId, Snapshot};
+
+use crate::nn::{ForwardPass, HostArray, Module, gather};
+
+/// The main head, and the second if the model has one. Both read pairs: a row `[z_u, z_v]` a link.
+pub struct LinkHeads {
+    main: HeadMlp,
+    ranking: Option<HeadMlp>,
+    /// For a label model with inputs of its own: them, and their way into the hidden layer.
+    sample_inputs: Option<(Arc<LabelConfig>, Linear)>,
+    dropout: f64,
+}
+
+/// What the heads read of some links beside their pairs. For a link model that is nothing.
+pub struct SampleInputs(Vec<f32>);
+
+struct HeadMlp {
+    hidden: Linear,
+    out: Linear,
+}
+
+impl LinkHeads {
+    pub fn new(params: &mut ParamSpec, dim: usize, dropout: f64, context: &ModelContext) -> Self {
+        let mut mlp = |name: &str| HeadMlp {
+            hidden: Linear::new(params, &format!("{name}.hidden"), 2 * dim, dim),
+            out: Linear::new(params, &format!("{name}.out"), dim, 1),
+        };
+        let main = mlp(context.label.as_ref().map_or("link", |_| "label"));
+        let ranking = context.has_ranking_head.then(|| mlp("second"));
+        let label = context.label.clone();
+        let sample_inputs = label.filter(|it| it.inputs.width() > 0).map(|label| {
+            let (width, fan_in) = (label.inputs.width(), label.inputs.fan_in());
+            let layer = Linear::with_fan_in(params, "label.input", width, dim, fan_in);
+            (label, layer)
+        });
+        Self {
+            main,
+            ranking,
+            sample_inputs,
+            dropout,
+        }
+    }
+
+    /// Reads what the heads need of `links`.
+    pub fn read(
+        &self,
+        graph: &Snapshot,
+        links: impl Iterator<Item = Link>,
+    ) -> Result<SampleInputs> {
+        Ok(SampleInputs(match &self.sample_inputs {
+            Some((label, _)) => label.read(graph, &Vec::from_iter(links))?,
+            None => Vec::new(),
+        }))
+    }
+
+    /// A row of `output` for each link.
+    pub fn predict(
+        &self,
+        pass: &ForwardPass,
+        pairs: &Tensor,
+        inputs: &SampleInputs,
+        output: Output,
+    ) -> Tensor {
+        let mlp = match (output, &self.ranking) {
+            (Output::NodeEmbedding, _) => return pairs.narrow(1, 0, pairs.size()[1] / 2),
+            (Output::RankScore, Some(ranking)) => ranking,
+            _ => &self.main,
+        };
+        let mut hidden = mlp.hidden.forward(pass, pairs);
+        if let Some((label, layer)) = &self.sample_inputs {
+            let shape = [pairs.size()[0] as usize, label.inputs.width()];
+            let [inputs] = pass.upload([HostArray::shaped(&inputs.0, &shape)]);
+            hidden = layer.forward(pass, &inputs) + hidden;
+        }
+        let hidden = (pass.dropout(hidden.relu(), self.dropout)).to_kind(Kind::Float);
+        match output {
+            Output::SampleEmbedding => hidden,
+            _ => hidden.linear(pass.get(mlp.out.weight), Some(pass.get(mlp.out.bias))),
+        }
+    }
+
+    /// Adds the gradient of the links' loss. The second head sends none into the encoder, which
+    /// therefore trains as published.
+    pub fn bce_backward(
+        &self,
+        pass: &ForwardPass,
+        pairs: &Tensor,
+        inputs: &SampleInputs,
+        targets: &[Target],
+    ) {
+        let mut logits = vec![self.predict(pass, pairs, inputs, Output::Score)];
+        if self.ranking.is_some() {
+            logits.push(self.predict(pass, &pairs.detach(), inputs, Output::RankScore));
+        }
+        pass.bce_backward(&Tensor::cat(&logits, 1), targets);
+    }
+}
+
+/// The pairs whose senders and receivers are, in turn, the rows `endpoints` of `embeddings`.
+pub fn endpoint_pairs(embeddings: &Tensor, endpoints: &Tensor) -> Tensor {
+    let width = 2 * embeddings.size()[1];
+    gather(embeddings, endpoints).view([-1, width])
+}
+
+/// The sender and then the receiver of each link, each with the time at which its history ends.
+pub fn endpoints_at_cutoff(
+    graph: &Snapshot,
+    context: &ModelContext,
+    links: impl Iterator<Item = Link>,
+) -> impl Iterator<Item = (NodeId, Timestamp)> {
+    links.flat_map(|link| [link.src, link.dst].map(|node| (node, context.cutoff(graph, link.ts))))
+}

@@ -1,0 +1,273 @@
+//! TGN: a memory for each node, and attention over the memories of its last neighbours.
+//!
+//! Without memory it is TGAT (Xu et al., 2020). [`memory`] has the first half of the paper and
+//! [`attention`] the second. [`training`] and [`scoring`] see to it that every link is computed
+//! with the memory of its own time.
+
+mod attention;
+mod memory;
+mod scoring;
+mod training;
+
+use serde::{Deserialize, Serialize};
+use tch::{Device, Tensor};
+use tidegraph_core::Monitor;
+use tidegraph_learning::architecture::{
+    Architecture, EpochBatches, ModelContext, Output, TrainState,
+};
+use tidegraph_learning::inputs::{FeatureTable, Features, Histories};
+use tidegraph_learning::nn::{ParamSpec, Weights, check_dropout, check_size};
+use tidegraph_learning::{Error, Link, Result};
+use tidegraph_storage::{Direction, EdgeId, Snapshot};
+
+use attention::{AttentionLayer, Neighborhoods};
+use memory::{Gru, Memories, MemoryIndex};
+
+use crate::head::{LinkHeads, endpoint_pairs, endpoints_at_cutoff};
+use crate::memory_cache::MemoryCache;
+use crate::nn::{DeviceWeights, ForwardPass, HostArray, TensorAdam, micro_batch_size, round_rows};
+use crate::replay_start::ReplayStart;
+use crate::time_encoder::TimeEncoder;
+use crate::train_state::{Network, Steps, network_train_state};
+use crate::validate::{COUNT, LENGTH, WIDTH, check_heads};
+
+/// The most edges that one embedding may read, over all layers.
+const MAX_RECEPTIVE_FIELD: usize = 10_000;
+
+/// The options of TGN.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TgnOptions {
+    /// The width of memories, embeddings and the link head.
+    dim: usize,
+    /// The width of the time code.
+    time_dim: usize,
+    /// How many of a node's last edges are read.
+    neighbors: usize,
+    /// The number of attention layers.
+    layers: usize,
+    /// The number of attention heads.
+    heads: usize,
+    /// Whether nodes have a memory. Without it, and with two layers, the model is TGAT.
+    memory: bool,
+    /// The share of activations dropped in training.
+    dropout: f64,
+    /// The property columns to feed in.
+    features: Vec<String>,
+}
+
+impl Default for TgnOptions {
+    fn default() -> Self {
+        Self {
+            dim: 172,
+            time_dim: 100,
+            neighbors: 10,
+            layers: 1,
+            heads: 2,
+            memory: true,
+            dropout: 0.1,
+            features: Vec::new(),
+        }
+    }
+}
+
+impl TgnOptions {
+    /// How many edges one embedding may read at the lowest layer.
+    fn receptive_field(&self) -> usize {
+        let branches = (self.neighbors + 1).saturating_pow(self.layers as u32 - 1);
+        branches.saturating_mul(self.neighbors)
+    }
+}
+
+/// What TGN takes from the training range.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TgnFitted {
+    features: Features,
+    origin: ReplayStart,
+}
+
+/// The TGN network.
+pub struct Tgn {
+    options: TgnOptions,
+    context: ModelContext,
+    fitted: TgnFitted,
+    time: TimeEncoder,
+    /// Absent without memory.
+    gru: Option<Gru>,
+    layers: Vec<AttentionLayer>,
+    heads: LinkHeads,
+    memory_cache: MemoryCache<(MemoryIndex, Memories)>,
+}
+
+/// What the network reads for some links.
+struct MicroBatch {
+    /// The slots of the memories that the lowest layer reads.
+    slots: Vec<i64>,
+    /// The input of each layer, lowest first.
+    layers: Vec<Neighborhoods>,
+    /// The top layer's rows for each link's sender and receiver.
+    endpoints: Vec<i64>,
+}
+
+impl MicroBatch {
+    fn edges(&self) -> impl Iterator<Item = EdgeId> {
+        self.layers.iter().flat_map(Neighborhoods::edges)
+    }
+}
+
+impl Tgn {
+    fn micro_batch_size(&self, device: Device) -> usize {
+        /// About how many numbers of neighbours suit a core, for each end of a link.
+        const CACHE_BUDGET: usize = 1_200_000;
+        micro_batch_size(
+            device,
+            CACHE_BUDGET / (self.options.receptive_field() * self.options.dim),
+        )
+    }
+
+    fn assemble(
+        &self,
+        graph: &Snapshot,
+        links: impl Iterator<Item = Link>,
+        memory: &MemoryIndex,
+    ) -> MicroBatch {
+        let length = self.options.neighbors;
+        let mut histories = Histories::new(graph, Direction::Both, length);
+        let endpoints =
+            histories.add_sharing_empty(endpoints_at_cutoff(graph, &self.context, links));
+        let mut layers = Vec::new();
+        for _ in 1..self.layers.len() {
+            let mut below = Histories::new(graph, Direction::Both, length);
+            histories.pad(round_rows);
+            layers.push(Neighborhoods::new(&histories, |node, ts| {
+                below.add(node, ts)
+            }));
+            histories = below;
+        }
+        let (mut slots, mut rows) = (Vec::new(), foldhash::HashMap::default());
+        histories.pad(round_rows);
+        layers.push(Neighborhoods::new(&histories, |node, _| {
+            *rows.entry(memory.slot(node)).or_insert_with_key(|slot| {
+                slots.push(*slot);
+                slots.len() - 1
+            })
+        }));
+        layers.reverse();
+        MicroBatch {
+            slots,
+            layers,
+            endpoints,
+        }
+    }
+
+    /// `[z_u, z_v]` for each link, from the `memories` in the piece's slots.
+    fn forward(
+        &self,
+        pass: &ForwardPass,
+        micro_batch: &MicroBatch,
+        memories: &Tensor,
+        table: &FeatureTable,
+    ) -> Tensor {
+        let mut z = memories.shallow_clone();
+        for (layer, input) in self.layers.iter().zip(&micro_batch.layers) {
+            z = layer.forward(pass, &z, input, &self.time, table);
+        }
+        let [endpoints] = pass.upload([HostArray::vector(&micro_batch.endpoints)]);
+        endpoint_pairs(&z, &endpoints)
+    }
+}
+
+impl Architecture for Tgn {
+    type Options = TgnOptions;
+    type Fitted = TgnFitted;
+
+    fn check(options: &TgnOptions) -> Result<()> {
+        check_size("dim", options.dim, WIDTH)?;
+        check_size("time_dim", options.time_dim, WIDTH)?;
+        check_size("neighbors", options.neighbors, LENGTH)?;
+        check_size("layers", options.layers, COUNT)?;
+        if options.receptive_field() > MAX_RECEPTIVE_FIELD {
+            let reason = format!(
+                "an embedding would read over {MAX_RECEPTIVE_FIELD} edges; use fewer layers or neighbors"
+            );
+            return Err(Error::option("layers", reason));
+        }
+        check_heads(
+            options.heads,
+            options.dim + options.time_dim,
+            "dim + time_dim",
+        )?;
+        check_dropout(options.dropout)
+    }
+
+    fn fit(options: &TgnOptions, context: &ModelContext, graph: &Snapshot) -> Result<TgnFitted> {
+        Ok(TgnFitted {
+            features: context.fit_features(&options.features, graph)?,
+            origin: ReplayStart::new(graph, context.train),
+        })
+    }
+
+    fn new(
+        options: TgnOptions,
+        fitted: TgnFitted,
+        context: ModelContext,
+        params: &mut ParamSpec,
+    ) -> Result<Self> {
+        let features = fitted.features.width();
+        let layers = 0..options.layers;
+        Ok(Self {
+            time: TimeEncoder::learned(params, options.time_dim),
+            gru: (options.memory).then(|| Gru::new(params, &options, features)),
+            layers: Vec::from_iter(
+                layers.map(|i| AttentionLayer::new(params, i, &options, features)),
+            ),
+            heads: LinkHeads::new(params, options.dim, options.dropout, &context),
+            memory_cache: MemoryCache::default(),
+            options,
+            context,
+            fitted,
+        })
+    }
+
+    fn check_graph(&self, graph: &Snapshot) -> Result<()> {
+        self.fitted.features.check(graph)
+    }
+
+    fn train_state<'a>(
+        &'a self,
+        graph: &'a Snapshot,
+        weights: &Weights,
+        learning_rate: f64,
+        seed: u64,
+    ) -> Option<Box<dyn TrainState + 'a>> {
+        let optimizer = TensorAdam::new(weights, self.context.compute, learning_rate, seed);
+        network_train_state(self, graph, optimizer)
+    }
+
+    fn predict(
+        &self,
+        weights: &Weights,
+        graph: &Snapshot,
+        links: &[Link],
+        output: Output,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let weights = DeviceWeights::of(weights, self.context.compute);
+        self.infer(weights, graph, links, output, monitor)
+    }
+
+    fn embedding_width(&self) -> Option<usize> {
+        Some(self.options.dim)
+    }
+}
+
+impl Network for Tgn {
+    fn steps<'a>(
+        &'a self,
+        graph: &'a Snapshot,
+        batches: EpochBatches<'a>,
+        device: Device,
+    ) -> Steps<'a> {
+        Box::new(training::EpochSteps::new(self, graph, batches, device))
+    }
+}
