@@ -23,15 +23,15 @@ type Store =
     fn(&Database, &str, RecordBatchStreamReader, Options, &Monitor) -> tidegraph::Result<u64>;
 
 thread_local! {
-    /// The database that this thread is feeding with rows, which Python code may be making.
-    static FED: Cell<*const Database> = const { Cell::new(std::ptr::null()) };
+    /// The database for which this thread is reading input rows. Python code may be producing them.
+    static WRITING_DATABASE: Cell<*const Database> = const { Cell::new(std::ptr::null()) };
 }
 
-/// Does `write`, which holds the writer's turn while it reads its rows.
-fn feeding<T>(database: &Database, write: impl FnOnce() -> T) -> T {
-    FED.set(database);
+/// Runs `write`, which holds the write lock while it reads its input.
+fn while_writing<T>(database: &Database, write: impl FnOnce() -> T) -> T {
+    WRITING_DATABASE.set(database);
     let outcome = write();
-    FED.set(std::ptr::null());
+    WRITING_DATABASE.set(std::ptr::null());
     outcome
 }
 
@@ -47,7 +47,7 @@ impl Connection {
         fork_guard::claim()?;
         let database = lock(&self.database).clone();
         let database = database.ok_or_else(|| UsageError::new_err("the connection is closed"))?;
-        match Arc::as_ptr(&database) == FED.get() {
+        match Arc::as_ptr(&database) == WRITING_DATABASE.get() {
             false => Ok(database),
             true => Err(UsageError::new_err(
                 "a stream cannot use the connection that is storing it; \
@@ -80,7 +80,7 @@ impl Connection {
         let (py, rows) = (rows.py(), streams::import(&rows)?);
         let options = values::options(&options)?;
         self.run(py, move |db, monitor| {
-            feeding(db, || store(db, &graph, rows, options, monitor))
+            while_writing(db, || store(db, &graph, rows, options, monitor))
         })
     }
 }

@@ -16,7 +16,7 @@ import_exception!(tidegraph, UsageError);
 
 pub fn exception(error: Error) -> PyErr {
     // A message may quote data, which must not steer the terminal that shows the traceback.
-    let message = tidegraph::cli::escaped_but(&error.to_string(), &['\n']);
+    let message = tidegraph::cli::escaped_except(&error.to_string(), &['\n']);
     match error.kind() {
         ErrorKind::Syntax => ParseError::new_err(message),
         ErrorKind::Invalid => InvalidError::new_err(message),

@@ -54,7 +54,7 @@ impl Graph {
         Vec::from_iter(properties.map(|it| (it.name.clone(), it.kind.to_string())))
     }
 
-    /// The end of the first so many edges, and of those that are tied with them.
+    /// The time just after the first `edges` edges and any that are tied with the last of them.
     fn end_of(&self, edges: usize) -> i64 {
         let head = self.snapshot.batches(TimeRange::ALL, edges.max(1)).next();
         head.map_or(self.snapshot.now(), |head| head.range.end).0
@@ -147,7 +147,7 @@ type Unread = Box<dyn Iterator<Item = tidegraph::Result<Batch>> + Send>;
 pub struct BatchIterator {
     rest: Mutex<Unread>,
     shape: (usize, usize),
-    /// Where it was started, and where any threads that it waits for are.
+    /// The process that started it, and that owns any threads that it waits for.
     process: u32,
 }
 

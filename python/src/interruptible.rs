@@ -1,4 +1,4 @@
-//! Runs work on another thread, while Python's own stays free to hear Ctrl-C and to report.
+//! Runs work on another thread, so that the Python thread can handle Ctrl-C and report progress.
 
 use std::cell::Cell;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -13,7 +13,7 @@ use crate::fork_guard;
 
 /// How often signals and progress are looked at.
 const POLL: Duration = Duration::from_millis(50);
-/// That of a main thread.
+/// The same stack size as a main thread's.
 const STACK: usize = 8 << 20;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -23,19 +23,19 @@ thread_local! {
     static WORKER: Cell<Option<mpsc::Sender<Job>>> = const { Cell::new(None) };
 }
 
-/// Locks `mutex`, whose contents are sound at every step.
+/// Locks `mutex` and ignores poisoning: its contents are always valid.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// What has happened since Python was last told.
+/// The events that have not been passed to Python yet.
 #[derive(Default)]
 struct PendingEvents {
     notices: Vec<String>,
     progress: Option<(String, u64, Option<u64>)>,
 }
 
-/// The monitor of one statement, and the `tidegraph._reporting.Reporter` that hears of its events.
+/// The monitor of one statement, and the `tidegraph._reporting.Reporter` that receives its events.
 pub struct InterruptibleTask {
     monitor: Monitor,
     events: Arc<Mutex<PendingEvents>>,
@@ -69,7 +69,8 @@ impl InterruptibleTask {
         fork_guard::claim()?;
         let worker = WORKER.take().map_or_else(start_worker, Ok)?;
         let (monitor, (sender, receiver)) = (self.monitor.clone(), mpsc::channel());
-        // If either end is gone, the receiver says so or nobody is left to tell.
+        // If the worker is gone, the receiver reports it. If the receiver is gone, the result is
+        // unwanted.
         let _ = worker.send(Box::new(move || drop(sender.send(work(&monitor)))));
         let receiver = Mutex::new(receiver);
         let (mut interruption, mut has_shown) = (None, false);

@@ -1,4 +1,4 @@
-//! The batches of a result, which can be read again for as long as they are few or have been kept.
+//! Buffers the batches of a result. A small or fully fetched result can be read more than once.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,11 +13,11 @@ use crate::errors::{UsageError, exception};
 use crate::fork_guard;
 
 /// `sql` reads this many rows before it returns, so most errors are raised by it.
-const ROWS_AHEAD: usize = 10_000;
-/// A stream that has passed this many bytes lets go of what it has handed out.
+const PREFETCH_ROWS: usize = 10_000;
+/// Once a stream has passed this many bytes, batches are dropped after they are read.
 const MAX_KEPT_BYTES: usize = 64 << 20;
 
-/// Why a batch is not to be had.
+/// Why a batch is unavailable.
 #[derive(Clone)]
 pub enum Failure {
     Statement(tidegraph::Error),
@@ -46,13 +46,13 @@ impl From<Failure> for PyErr {
     }
 }
 
-/// The batches that have been read, and the way to the rest.
+/// The batches that have been read, and the stream of the rest.
 pub struct ResultBuffer {
     pub schema: SchemaRef,
     pub message: Option<String>,
     pub is_page: bool,
     pub held: VecDeque<RecordBatch>,
-    /// The number of the first of `held`.
+    /// The index in the result of the first batch in `held`.
     first: usize,
     /// Rows and bytes read so far.
     rows: usize,
@@ -77,7 +77,7 @@ impl ResultBuffer {
             bytes: 0,
             rest: Ok(rest),
         };
-        while buffer.rows < ROWS_AHEAD && buffer.advance()? {}
+        while buffer.rows < PREFETCH_ROWS && buffer.advance()? {}
         Ok(buffer)
     }
 
@@ -113,7 +113,7 @@ impl ResultBuffer {
         self.get(0)?;
         while self.advance()? {
             if let Ok(Some(rows)) = &self.rest
-                && let Err(error) = rows.check_room(self.bytes, copies)
+                && let Err(error) = rows.check_memory(self.bytes, copies)
             {
                 self.held.clear();
                 self.rest = Err(Failure::Statement(error.clone()));
@@ -133,15 +133,15 @@ impl ResultBuffer {
         Ok(self.held(number))
     }
 
-    /// As [`get`](Self::get), but it also reads on for as long as large batches come quickly, since
-    /// each change of threads costs more than such a batch.
-    pub fn get_with_more(&mut self, number: usize) -> Result<Option<RecordBatch>, Failure> {
+    /// As [`get`](Self::get), but it also reads ahead while large batches arrive quickly, since
+    /// switching threads costs more than reading such a batch.
+    pub fn get_with_prefetch(&mut self, number: usize) -> Result<Option<RecordBatch>, Failure> {
         const QUICK: Duration = Duration::from_millis(2);
         const LARGE: usize = 4096;
         let (started, batch) = (Instant::now(), self.get(number)?);
         let is_large = |buffer: &Self| buffer.held.back().is_some_and(|it| it.num_rows() >= LARGE);
         let max_bytes = self.bytes + MAX_KEPT_BYTES / 8;
-        // A failure stays on the tape for whoever gets that far.
+        // An error is buffered, and raised when a reader reaches it.
         while started.elapsed() < QUICK
             && self.bytes < max_bytes
             && is_large(self)

@@ -51,7 +51,7 @@ impl Rows {
         ))
     }
 
-    /// Does `work` on the tape. A finished one needs no other thread.
+    /// Runs `work` on the buffer. If the result is complete, that needs no other thread.
     fn read<T: Send + 'static>(
         &self,
         py: Python<'_>,
@@ -92,7 +92,7 @@ impl Rows {
         match at_hand {
             Some(batch) => Ok(Some(PyRecordBatch(batch))),
             None => Ok(self
-                .read(py, move |buffer| buffer.get_with_more(number))?
+                .read(py, move |buffer| buffer.get_with_prefetch(number))?
                 .map(PyRecordBatch)),
         }
     }
@@ -120,7 +120,7 @@ impl Rows {
         Ok((cells, self.known_rows))
     }
 
-    /// Its reader may be on any thread, with the GIL or without, so it reads the tape directly.
+    /// Its reader may be on any thread, with the GIL or without, so it reads the buffer directly.
     #[pyo3(signature = (requested_schema = None))]
     fn __arrow_c_stream__<'py>(
         &self,

@@ -28,8 +28,8 @@ use crate::{Error, ErrorKind, Result, Rows, metrics};
 /// Under this many input rows, planning partitions takes longer than it saves.
 const PARALLEL_ROWS: usize = 50_000;
 /// A plan of at most this many rows runs on the caller's thread.
-const MAX_QUICK_ROWS: usize = 2000;
-/// A large join whose keys span less than this, as node numbers mostly do, needs no hashing.
+const MAX_INLINE_ROWS: usize = 2000;
+/// A large join whose keys span less than this, as internal ids mostly do, needs no hashing.
 const DIRECT_JOIN_KEYS: usize = 1 << 20;
 /// Enough to evaluate the deepest expression that the parser lets through.
 const WORKER_STACK: usize = 32 << 20;
@@ -44,7 +44,7 @@ pub struct Engine {
     pub memory: Arc<Memory>,
 }
 
-/// The threads that run plans. Closing them does not wait for a query that was given up.
+/// The threads that run plans. Dropping them does not wait for a cancelled query.
 struct Workers(Option<Runtime>);
 
 impl Workers {
@@ -152,18 +152,18 @@ impl Engine {
         } else {
             state
         };
-        let (schema, is_quick, streams) = runtime.get().block_on(async {
+        let (schema, runs_inline, streams) = runtime.get().block_on(async {
             let plan = state
                 .query_planner()
                 .create_physical_plan(&plan, state)
                 .await?;
             let (schema, context) = (plan.schema(), state.task_ctx());
-            let is_quick = is_quick(&plan);
+            let runs_inline = runs_inline(&plan);
             let streams = match is_parallel || plan.output_partitioning().partition_count() == 1 {
                 true => vec![execute_stream(plan, context)?],
                 false => execute_stream_partitioned(plan, context)?,
             };
-            Ok::<_, Error>((schema, is_quick, streams))
+            Ok::<_, Error>((schema, runs_inline, streams))
         })?;
         let mut streams = VecDeque::from(streams);
         let monitor = monitor.clone();
@@ -171,9 +171,9 @@ impl Engine {
             let _until_dropped = &stop;
             while let Some(mut stream) = streams.pop_front() {
                 let step = async move { (stream.next().await, stream) };
-                let (batch, stream) = match is_quick {
+                let (batch, stream) = match runs_inline {
                     true => runtime.get().block_on(step),
-                    false => on_another_thread(runtime.get(), step, &monitor)?,
+                    false => block_on_cancellable(runtime.get(), step, &monitor)?,
                 };
                 if let Some(batch) = batch {
                     streams.push_front(stream);
@@ -198,7 +198,7 @@ impl Drop for StopOnDrop {
 
 /// Waits for `work`, which may go for long without yielding. Cancelled, it returns at once, and
 /// the work ends at its next yield.
-fn on_another_thread<T: Send + 'static>(
+fn block_on_cancellable<T: Send + 'static>(
     runtime: &Runtime,
     work: impl Future<Output = T> + Send + 'static,
     monitor: &Monitor,
@@ -216,13 +216,13 @@ fn on_another_thread<T: Send + 'static>(
 }
 
 /// Whether the plan reads so little, and does so little with it, that it need not be interrupted.
-fn is_quick(plan: &Arc<dyn ExecutionPlan>) -> bool {
+fn runs_inline(plan: &Arc<dyn ExecutionPlan>) -> bool {
     match plan.children()[..] {
         [] => match plan.downcast_ref::<SourceExec>() {
-            Some(leaf) => leaf.rows().is_some_and(|rows| rows <= MAX_QUICK_ROWS),
+            Some(leaf) => leaf.rows().is_some_and(|rows| rows <= MAX_INLINE_ROWS),
             None => plan.is::<PlaceholderRowExec>() || plan.is::<EmptyExec>(),
         },
-        [input] => !plan.is::<UnnestExec>() && is_quick(input),
+        [input] => !plan.is::<UnnestExec>() && runs_inline(input),
         _ => false,
     }
 }

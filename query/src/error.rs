@@ -187,7 +187,7 @@ impl From<ArrowError> for Error {
 }
 
 impl From<ParserError> for Error {
-    /// sqlparser ends its messages with the place: " at Line: 1, Column: 8".
+    /// sqlparser ends its messages with the location: " at Line: 1, Column: 8".
     fn from(error: ParserError) -> Self {
         let (ParserError::ParserError(text) | ParserError::TokenizerError(text)) = error else {
             return Self::new(ErrorKind::Syntax, "the statement is nested too deeply");

@@ -20,7 +20,7 @@ pub type KernelResult = std::result::Result<ArrayRef, ArrowError>;
 pub enum Kernel {
     /// A function, with its name.
     Unary(&'static str, fn(&ArrayRef) -> KernelResult),
-    /// Likewise, but as a cast does, it keeps the heading of its argument.
+    /// Likewise, but as a cast does, it keeps the column name of its argument.
     Cast(&'static str, fn(&ArrayRef) -> KernelResult),
     /// An operator, with its symbol.
     Binary(&'static str, fn(&dyn Datum, &dyn Datum) -> KernelResult),

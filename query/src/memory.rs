@@ -36,7 +36,7 @@ pub struct Memory {
 
 #[derive(Debug, Default)]
 struct Usage {
-    /// That of `SET memory_limit`.
+    /// The value of `SET memory_limit`, if any.
     limit: Option<usize>,
     /// The bytes of the operators that can spill to disk, and the number of those operators.
     spillable: usize,
@@ -80,9 +80,9 @@ impl Memory {
         self.usage.lock().limit = limit;
     }
 
-    /// A result that a program gathers is its own, so a low limit does not apply to it.
-    /// `held` bytes of it are in memory already, and all of it is `needed`.
-    pub fn check_room_for_result(&self, held: usize, needed: usize) -> Result<()> {
+    /// Fails if a result that the caller collects would not fit in the process. `memory_limit` does
+    /// not apply to it. It needs `needed` bytes in all, of which `held` are allocated already.
+    pub fn check_result_fits(&self, held: usize, needed: usize) -> Result<()> {
         self.measure_beside(held);
         let needed = needed.saturating_add(self.reserved());
         let room = || self.share(RESULT_SHARE).max(self.limit());
@@ -97,7 +97,7 @@ impl Memory {
         Err(Error::new(ErrorKind::OutOfMemory, message))
     }
 
-    /// Takes note of what the process's own limits leave, before a statement runs.
+    /// Measures the memory that the process's resource limits leave. Called before each statement.
     pub fn measure(&self) {
         self.measure_beside(0);
     }
@@ -167,9 +167,9 @@ impl Usage {
         }
     }
 
-    /// Operators that can spill share a third of the free memory as they come, because a sort needs
-    /// more than as much again to merge what it spills. Beyond that third, each gets only an equal
-    /// part of it, so that none is left without the little that it needs to go on.
+    /// Operators that can spill share a third of the free memory, first come first served, because
+    /// a sort needs at least as much again to merge its spill files. Once that third is used, each
+    /// operator may still grow to an equal share of it, so that all can make progress.
     fn allows(&self, reservation: &MemoryReservation, more: usize, limit: usize) -> bool {
         let (consumer, own) = (reservation.consumer(), reservation.size());
         let available = limit.saturating_sub(self.unspillable);

@@ -55,8 +55,8 @@ impl Rows {
 
     /// Fails if the process has no room for `copies` of the `bytes` that have been gathered from
     /// these rows. A program asks this as it gathers them, as a failed allocation would end it.
-    pub fn check_room(&self, bytes: usize, copies: usize) -> Result<()> {
-        let check = |memory: &Arc<Memory>| memory.check_room_for_result(bytes, copies * bytes);
+    pub fn check_memory(&self, bytes: usize, copies: usize) -> Result<()> {
+        let check = |memory: &Arc<Memory>| memory.check_result_fits(bytes, copies * bytes);
         self.memory.as_ref().map_or(Ok(()), check)
     }
 
@@ -65,7 +65,7 @@ impl Rows {
         let (mut batches, mut counter) = (Vec::new(), RecordBatchMemoryCounter::new());
         while let Some(batch) = self.next().transpose()? {
             counter.count_batch(batches.push_mut(batch));
-            self.check_room(counter.memory_usage(), 1)?;
+            self.check_memory(counter.memory_usage(), 1)?;
         }
         Ok(batches)
     }

@@ -16,7 +16,7 @@ use tidegraph_query::{Error, Result, Rows, Session, Value};
 /// Rows become Arrow columns this many at a time.
 const CHUNK_ROWS: usize = 1 << 15;
 /// The largest 16-bit float.
-const LARGEST_HALF: f64 = 65_504.0;
+const MAX_F16: f64 = 65_504.0;
 
 /// Collects edges in memory, and adds them to a graph in one transaction at each
 /// [`commit`](Self::commit). It holds no lock in between. Dropping it discards what is uncommitted.
@@ -158,7 +158,7 @@ fn fits(value: &Value, kind: PropertyType) -> bool {
         (Value::Integer(integer), Type::BigInt) => i64::try_from(*integer).is_ok(),
         (Value::List(items), Type::Vector(width) | Type::HalfVector(width)) => {
             let largest = match kind {
-                Type::HalfVector(_) => LARGEST_HALF,
+                Type::HalfVector(_) => MAX_F16,
                 _ => f32::MAX.into(),
             };
             let is_finite = |item| float(item).is_some_and(|float| float.abs() <= largest);

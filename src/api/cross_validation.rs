@@ -1,4 +1,4 @@
-//! A `CROSS VALIDATE` taken apart, so that its runs can be made in different processes.
+//! A `CROSS VALIDATE` split into its runs, so that they can run in different processes.
 
 use arrow::array::RecordBatch;
 use tidegraph_core::Monitor;

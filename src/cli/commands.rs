@@ -16,7 +16,7 @@ pub const COMMANDS: [&str; 8] = [
 ];
 const WAYS_OUT: [&str; 5] = ["exit", "quit", ".exit", ".quit", "\\q"];
 
-/// What an entry leaves for the REPL to do.
+/// What the REPL must do for one entry.
 pub enum Action<'a> {
     Run(&'a str),
     RunFile(&'a str),

@@ -11,7 +11,7 @@ use super::text::{escaped, width_of};
 use crate::{Error, Event, Monitor};
 
 /// The status line waits this long after other output, so quick work shows none.
-const PATIENCE: Duration = Duration::from_millis(300);
+const STATUS_DELAY: Duration = Duration::from_millis(300);
 const FRAME: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
@@ -53,7 +53,7 @@ impl Console {
         self.write(&escaped(text));
     }
 
-    /// Says something of less weight, such as a time.
+    /// Prints secondary information, such as a statement's time.
     pub fn remark(&self, text: &str) {
         let style = Style::new().dim().for_stderr();
         self.write(&style.apply_to(escaped(text)).to_string());
@@ -73,7 +73,7 @@ impl Console {
 
     fn labelled(&self, label: &str, style: Style, message: &str) {
         let label = style.for_stderr().apply_to(label);
-        self.write(&format!("{label} {}", laid_out(message)));
+        self.write(&format!("{label} {}", format_message(message)));
     }
 
     fn write(&self, line: &str) {
@@ -118,9 +118,10 @@ impl Console {
     }
 }
 
-/// A message breaks its lines after a sentence or before an indent. Any other break is in a name or
-/// a value, and is spelt out. Later lines are indented, so none can pass for a message of its own.
-fn laid_out(message: &str) -> String {
+/// Keeps the line breaks that follow a sentence or precede an indent. Any other break is inside a
+/// name or a value, and is escaped. Later lines are indented, so that none looks like a new
+/// message.
+fn format_message(message: &str) -> String {
     let mut lines = message.split('\n');
     let mut text = escaped(lines.next().unwrap_or_default());
     for line in lines {
@@ -137,7 +138,7 @@ fn can_redraw() -> bool {
 
 impl Status {
     fn draw(&mut self) {
-        let is_due = (self.quiet_since).is_some_and(|since| since.elapsed() > PATIENCE);
+        let is_due = (self.quiet_since).is_some_and(|since| since.elapsed() > STATUS_DELAY);
         let Some(activity) = self.activity.as_ref().filter(|_| is_due) else {
             return;
         };

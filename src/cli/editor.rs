@@ -18,7 +18,7 @@ use super::highlight::highlighted;
 use super::text::is_control_char;
 
 /// Colouring redraws the whole text, which past this many bytes is too slow to do at every key.
-const LONGEST_RECOLOURED: usize = 2000;
+const MAX_HIGHLIGHT_BYTES: usize = 2000;
 /// The editor counts candidates in 16 bits.
 const MAX_CANDIDATES: usize = u16::MAX as usize;
 
@@ -48,7 +48,7 @@ impl Highlighter for ReplHelper<'_> {
     }
 
     fn highlight_char(&self, script: &str, _cursor: usize, change: CmdKind) -> bool {
-        change != CmdKind::MoveCursor && script.len() <= LONGEST_RECOLOURED
+        change != CmdKind::MoveCursor && script.len() <= MAX_HIGHLIGHT_BYTES
     }
 
     fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {

@@ -9,8 +9,8 @@ use crate::Monitor;
 
 /// The exit status of a process that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
-/// In the REPL, a key that is pressed twice in haste must not cost the session.
-const GRACE: Duration = Duration::from_secs(2);
+/// In the REPL, a second Ctrl-C within this time does not end the process.
+const DOUBLE_INTERRUPT_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 enum Stage {
@@ -62,7 +62,7 @@ impl Interrupts {
                 self.monitor.cancel();
             }
             (Stage::Idle, true) => {}
-            (Stage::Stopping(since), true) if since.elapsed() < GRACE => {}
+            (Stage::Stopping(since), true) if since.elapsed() < DOUBLE_INTERRUPT_DELAY => {}
             _ => std::process::exit(INTERRUPTED),
         }
     }

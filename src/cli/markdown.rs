@@ -11,11 +11,11 @@ use super::table::{GAP, distribute_width};
 use super::text::{padding, wrapped};
 
 /// Longer lines are hard to read.
-const WIDEST: usize = 100;
+const MAX_WIDTH: usize = 100;
 const INDENT: &str = "  ";
 
 pub fn render_markdown(markdown: &str, width: Option<usize>) -> String {
-    let width = width.unwrap_or(WIDEST).min(WIDEST);
+    let width = width.unwrap_or(MAX_WIDTH).min(MAX_WIDTH);
     let mut page = String::new();
     let mut was_item = false;
     for block in blocks(markdown) {

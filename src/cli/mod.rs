@@ -25,7 +25,7 @@ use self::console::Console;
 use crate::Database;
 pub use complete::{Completion, complete};
 use shell::{Failure, Format, Shell};
-pub use text::escaped_but;
+pub use text::escaped_except;
 
 /// An embedded temporal graph database with machine learning built in.
 ///
@@ -57,7 +57,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,
         Err(usage) => {
-            // There is nowhere else to say it.
+            // If printing fails, there is nowhere to report that.
             let _ = usage.print();
             return usage.exit_code() as u8;
         }

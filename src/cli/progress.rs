@@ -9,7 +9,7 @@ use super::text::{bar, cut, escaped, padding};
 use crate::Progress;
 
 const WIDEST_BAR: usize = 30;
-/// The stages of a pipeline take turns to report, and each keeps its own pace.
+/// The stages of a pipeline report in turn, and each has its own rate. This many are tracked.
 const MAX_TASKS: usize = 4;
 
 /// What a running statement is doing.
@@ -27,9 +27,9 @@ struct Task {
     name: String,
     done: u64,
     total: Option<u64>,
-    /// The last report before its own, which serves as its start until it has reported twice.
+    /// The time of the report before its first. It is the start time until the task reports again.
     began: Instant,
-    /// When it first reported and what it had done by then, to measure its pace from.
+    /// The time and the count of its first report, from which its rate is measured.
     first: (Instant, u64),
     reported_at: Instant,
 }
@@ -69,7 +69,7 @@ impl Activity {
         });
     }
 
-    /// The latest task or, if that has no known end, one under way beside it that has.
+    /// The latest task or, if its total is unknown, a concurrent task with a known total.
     fn task(&self) -> Option<&Task> {
         let latest = self.tasks.last()?;
         let is_under_way = |task: &&Task| {
@@ -105,14 +105,14 @@ impl Task {
             None => elapsed.to_owned(),
         };
         let figures = format!("{:>3}%, {time}", (share * 100.0).floor());
-        // The bar keeps its size as the figures change theirs.
+        // The bar keeps its width while the numbers beside it change width.
         let beside = name.width() + " ▕▏100%, 59m left".width();
         let room = width.saturating_sub(beside).min(WIDEST_BAR);
         let bar = bar(share, room);
         format!("{name} ▕{bar}{}▏{figures}", padding(&bar, room))
     }
 
-    /// At the mean pace so far. `None` until there is a pace, and once the task is done.
+    /// At the mean rate so far. `None` until the rate is known, and once the task is done.
     fn time_left(&self, total: u64) -> Option<Duration> {
         let (since, done_then) = match self.first {
             (_, done) if done == self.done => (self.began, 0),

@@ -15,7 +15,7 @@ use super::interrupt::Interrupts;
 use super::markdown::render_markdown;
 use super::progress::Activity;
 use super::table::{Limits, Table};
-use super::text::{escaped_but, width_of};
+use super::text::{escaped_except, width_of};
 use crate::{Database, Monitor, Output, Rows, Script};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -80,8 +80,9 @@ impl<'a> Shell<'a> {
     /// Runs each statement as soon as its last line has been read.
     pub fn run_lines(&self, input: impl BufRead) -> Result<(), Failure> {
         let (mut script, mut first_line) = (String::new(), 1);
-        // Where the last token starts, and the mark that would close it. After a stray quote no
-        // statement ends, and each line would otherwise have all the others read again.
+        // The start of the last token, and the quote that would close it. After a stray quote no
+        // statement ends, and without these each new line would cause all earlier ones to be lexed
+        // again.
         let (mut settled, mut awaited) = (0, None::<char>);
         for (line, number) in input.lines().zip(1..) {
             let line = line.map_err(|error| io::Error::other(format!("line {number}: {error}")))?;
@@ -184,7 +185,7 @@ impl<'a> Shell<'a> {
                 _ => write_csv(&mut text, &batch?, index == 0).map_err(unprintable)?,
             }
             if is_terminal {
-                text = escaped_but(&String::from_utf8_lossy(&text), &['\n']).into_bytes();
+                text = escaped_except(&String::from_utf8_lossy(&text), &['\n']).into_bytes();
             }
             self.write(&text)?;
         }
@@ -230,7 +231,7 @@ fn duration(time: Duration) -> String {
 }
 
 impl Failure {
-    /// Whether the reader of standard output has left, which is its right.
+    /// Whether standard output was closed by its reader, such as `head`. That is not an error.
     pub fn is_closed_pipe(&self) -> bool {
         match self {
             Self::Io(error) => error.kind() == io::ErrorKind::BrokenPipe,

@@ -13,11 +13,11 @@ pub fn is_control_char(character: char) -> bool {
 
 /// `text` with each control character spelt out, so that data cannot steer the terminal.
 pub fn escaped(text: &str) -> String {
-    escaped_but(text, &[])
+    escaped_except(text, &[])
 }
 
 /// As [`escaped`], but the characters `kept` stay as they are.
-pub fn escaped_but(text: &str, kept: &[char]) -> String {
+pub fn escaped_except(text: &str, kept: &[char]) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         match is_control_char(character) && !kept.contains(&character) {

@@ -39,8 +39,8 @@ impl Function {
         manual::section_about(&format!("{}(", self.name))
     }
 
-    /// Its section, unless that is about a statement's options, whose tables are not its own. Then
-    /// that of any function that it takes `what` from, as in "the arguments of `chat()`".
+    /// The function's section, unless that describes a statement's options. Then the sections of
+    /// the functions from which it takes `what`, as in "the arguments of `chat()`".
     fn sections(&self, what: &str) -> Vec<&'static Section> {
         let Some(own) = self.section().filter(|own| own.heading != "Options") else {
             return Vec::new();

@@ -9,12 +9,12 @@ use super::lexer::{Kind, Lexeme};
 use super::syntax::forms;
 
 /// Those that follow a value or a table, and are followed by another.
-pub const JOINING: &[&str] = &[
+pub const INFIX_KEYWORDS: &[&str] = &[
     "AND", "AS", "BETWEEN", "BY", "ELSE", "FROM", "HAVING", "ILIKE", "IN", "IS", "JOIN", "LIKE",
     "LIMIT", "NOT", "OFFSET", "ON", "OR", "THEN", "USING", "WHEN", "WHERE",
 ];
 /// The others that follow a value or a table.
-pub const FOLLOWING: &[&str] = &[
+pub const POSTFIX_KEYWORDS: &[&str] = &[
     "ALL",
     "ASC",
     "CROSS",
@@ -36,7 +36,7 @@ pub const FOLLOWING: &[&str] = &[
     "UNION",
 ];
 /// Those that open a value.
-pub const OPENING: &[&str] = &[
+pub const PREFIX_KEYWORDS: &[&str] = &[
     "CASE",
     "CAST",
     "DISTINCT",
@@ -58,7 +58,7 @@ pub const TYPES: &[&str] = &[
     "TIMESTAMP",
 ];
 /// Bare, these call a function instead of naming a column.
-const CALLS: &[&str] = &[
+const NILADIC_FUNCTIONS: &[&str] = &[
     "CURRENT_CATALOG",
     "CURRENT_DATE",
     "CURRENT_TIME",
@@ -78,8 +78,10 @@ fn is_among(word: &str, lists: &[&[&str]]) -> bool {
 /// Whether `word` is a keyword of one of the statements, or a common one of SELECT.
 pub fn is_keyword(word: &str) -> bool {
     let mut ours = forms().flat_map(|form| form.keywords());
-    is_among(word, &[JOINING, FOLLOWING, OPENING, CONSTANTS])
-        || ours.any(|keyword| keyword.eq_ignore_ascii_case(word))
+    is_among(
+        word,
+        &[INFIX_KEYWORDS, POSTFIX_KEYWORDS, PREFIX_KEYWORDS, CONSTANTS],
+    ) || ours.any(|keyword| keyword.eq_ignore_ascii_case(word))
 }
 
 /// Whether `name` means itself without quotes.
@@ -93,7 +95,16 @@ pub fn is_plain(name: &str) -> bool {
     let is_reserved = |index: usize| reserved.concat().contains(&ALL_KEYWORDS_INDEX[index]);
     name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(is_inner)
-        && !is_among(name, &[JOINING, FOLLOWING, OPENING, CONSTANTS, CALLS])
+        && !is_among(
+            name,
+            &[
+                INFIX_KEYWORDS,
+                POSTFIX_KEYWORDS,
+                PREFIX_KEYWORDS,
+                CONSTANTS,
+                NILADIC_FUNCTIONS,
+            ],
+        )
         && !(ALL_KEYWORDS.binary_search(&&*name.to_uppercase())).is_ok_and(is_reserved)
 }
 
@@ -102,7 +113,7 @@ impl Lexeme<'_> {
     pub(crate) fn wants_operand(&self) -> bool {
         match self.kind {
             Kind::Symbol => !self.is_any(&["(", "]", "*", "?"]),
-            _ => is_among(self.text, &[JOINING, OPENING]),
+            _ => is_among(self.text, &[INFIX_KEYWORDS, PREFIX_KEYWORDS]),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Cuts text that may be half typed into the parser's own tokens, each with its place in bytes.
+//! Splits text that may be half typed into the parser's own tokens, each with its byte offset.
 
 use sqlparser::dialect::GenericDialect;
 use sqlparser::tokenizer::{Location, Token, Tokenizer, Whitespace};
@@ -71,7 +71,7 @@ pub fn lex(text: &str) -> Vec<Lexeme<'_>> {
     let mut tokens = Vec::new();
     let outcome =
         Tokenizer::new(&GenericDialect, text).tokenize_with_location_into_buf(&mut tokens);
-    let mut walker = Walker::new(text);
+    let mut walker = ByteOffsets::new(text);
     let mut lexemes = Vec::new();
     for token in tokens {
         let (start, end) = (walker.offset, walker.advance_to(token.span.end));
@@ -139,14 +139,14 @@ fn kind_of(token: &Token) -> Option<Kind> {
     })
 }
 
-/// Turns the tokenizer's lines and columns, which only ever rise, into bytes.
-struct Walker<'a> {
+/// Converts the tokenizer's lines and columns, which are in ascending order, to byte offsets.
+struct ByteOffsets<'a> {
     characters: std::str::Chars<'a>,
     at: Location,
     offset: usize,
 }
 
-impl<'a> Walker<'a> {
+impl<'a> ByteOffsets<'a> {
     fn new(text: &'a str) -> Self {
         Self {
             characters: text.chars(),

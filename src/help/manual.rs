@@ -213,7 +213,7 @@ impl OptionRow {
     }
 }
 
-/// The pieces of code in `text` that are one bare name.
+/// The code spans in `text` that are one bare name.
 pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
     code_spans(text).filter(move |code| !code.is_empty() && code.chars().all(is_plain))

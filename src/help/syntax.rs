@@ -59,7 +59,8 @@ pub enum Item {
     End,
 }
 
-/// Something that may follow, in the statement `form`, of which `tokens` have been read.
+/// An item that may come next in the statement `form`, with the `tokens` that it has matched so
+/// far.
 pub struct Next<'a> {
     pub form: &'static Form,
     pub item: Item,

@@ -60,7 +60,7 @@ impl Axis {
         let extent = low - margin..high + margin;
         let times = round_times(&extent);
         let texts = Vec::from_iter(times.iter().map(Timestamp::to_string));
-        // Seconds, then the time of day, the day and the month go, while no tick needs them.
+        // Drops the seconds, then the time of day, the day and the month, while no tick needs them.
         let mut texts = Vec::from_iter(texts.iter().map(String::as_str));
         for ending in [":00", " 00:00", "-01", "-01"] {
             match texts.iter().map(|text| text.strip_suffix(ending)).collect() {

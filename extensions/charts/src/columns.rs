@@ -1,4 +1,4 @@
-//! Which column plays which part, and its values as numbers or as labels.
+//! Assigns columns to x, y, series and facet, and reads their values as numbers or labels.
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::cast;
@@ -11,7 +11,7 @@ use crate::{Error, Result};
 
 const TIMESTAMP: DataType = DataType::Timestamp(TimeUnit::Microsecond, None);
 /// Beyond this, the sums and differences of values could overflow.
-const LARGEST: f64 = 1e150;
+const MAX_MAGNITUDE: f64 = 1e150;
 
 #[derive(Clone, Copy)]
 pub(super) struct Column<'a> {
@@ -122,10 +122,10 @@ impl Column<'_> {
         let numbers = cast(self.values, &DataType::Float64)?;
         let numbers = numbers.as_primitive::<Float64Type>().iter();
         let numbers = Vec::from_iter(numbers.map(|number| number.filter(|n| n.is_finite())));
-        match numbers.iter().flatten().find(|n| n.abs() > LARGEST) {
+        match numbers.iter().flatten().find(|n| n.abs() > MAX_MAGNITUDE) {
             None => Ok(numbers),
             Some(number) => Err(Error::Invalid(format!(
-                "{} holds {number:e}, and a chart takes numbers up to {LARGEST:e}; scale it down",
+                "{} holds {number:e}, and a chart takes numbers up to {MAX_MAGNITUDE:e}; scale it down",
                 self.name
             ))),
         }

@@ -13,10 +13,10 @@ pub(super) const MAX_SERIES: usize = 16;
 const MAX_PANELS: usize = 100;
 const MAX_CATEGORIES: usize = 2500;
 
-/// An `x` and a `y`. On an axis of categories, `x` is the category's place.
+/// An `x` and a `y`. On an axis of categories, `x` is the category's index.
 pub(super) type Point = (f64, f64);
 
-/// What lies along the bottom.
+/// The kind of values on the x axis.
 pub(super) enum Domain {
     Times,
     Numbers,
@@ -82,14 +82,14 @@ impl Levels {
 }
 
 /// The points of all rows, by panel and then by series, and what each of those is called.
-struct Gathered {
+struct GroupedPoints {
     facets: Levels,
     series: Levels,
     categories: Levels,
     points: Vec<[Vec<Point>; MAX_SERIES]>,
 }
 
-impl Gathered {
+impl GroupedPoints {
     fn new(roles: &Roles, rows: usize, by_category: bool) -> Result<Self> {
         let labels = |column: Option<Column>| match column {
             Some(column) => column.labels(),
@@ -140,7 +140,7 @@ impl Figure {
             Scale::Time | Scale::Number => Chart::Line,
         });
         let by_category = chart == Chart::Bar || scale == Scale::Name;
-        let all = Gathered::new(&roles, batch.num_rows(), by_category)?;
+        let all = GroupedPoints::new(&roles, batch.num_rows(), by_category)?;
         let mut y_label = Vec::from_iter(roles.y.iter().map(|y| y.name)).join(", ");
         if all.series.labels.is_empty() {
             return Err(Error::Invalid(format!(

@@ -48,7 +48,7 @@ impl AnalyzerRule for ExactExpressions {
     }
 }
 
-/// As `map_expressions`, but it passes each key of a grouping set, since each has a heading.
+/// As `map_expressions`, but it passes each key of a grouping set, since each is a named column.
 pub fn map_outputs(
     node: LogicalPlan,
     mut rewrite: impl FnMut(Expr) -> Result<Transformed<Expr>>,

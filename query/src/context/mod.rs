@@ -74,14 +74,14 @@ pub struct StatementContext {
     pub session: Arc<SessionData>,
     pub monitor: Monitor,
     pub state: SessionState,
-    /// The latest commit at the statement's first read. A DELETE is the writer by then.
+    /// The latest commit at the statement's first read. A DELETE holds the write lock by then.
     commit: OnceLock<Commit>,
-    /// Whether something of that commit was dropped before the statement could open it.
+    /// Whether a graph or model of that commit was dropped before the statement could open it.
     is_outdated: AtomicBool,
     /// The graphs and the temporary tables that the statement has read.
     snapshots: Mutex<HashMap<String, Snapshot>>,
     temporaries: Mutex<HashMap<String, Option<Temporary>>>,
-    /// Likewise its models, since rows may be read after their model has been replaced.
+    /// The models that it has read. Its rows may be fetched after a model has been replaced.
     pub models: ModelCache,
     /// The graph that the statement inserts into, and the stored rows that its new ones replace.
     pub target: OnceLock<String>,
@@ -139,7 +139,7 @@ impl StatementContext {
     }
 
     /// What was read at the statement's commit. If it is gone, the statement must start again.
-    pub fn still_stored<T>(&self, read: Option<T>, name: &str) -> Result<T> {
+    pub fn or_outdated<T>(&self, read: Option<T>, name: &str) -> Result<T> {
         self.is_outdated.fetch_or(read.is_none(), Ordering::Relaxed);
         read.ok_or_else(|| Error::invalid(format!("{name} was dropped meanwhile")))
     }
@@ -150,7 +150,7 @@ impl StatementContext {
 
     pub fn graph(&self, name: &str) -> Result<Snapshot> {
         let snapshot = self.store().snapshot_at(self.commit()?, name)?;
-        let snapshot = self.still_stored(snapshot, name)?;
+        let snapshot = self.or_outdated(snapshot, name)?;
         self.snapshots
             .lock()
             .insert(name.to_owned(), snapshot.clone());
@@ -182,6 +182,6 @@ pub fn find_by_name<T>(name: &str, find: impl Fn(&str) -> Result<T>) -> Result<T
 
 impl std::fmt::Debug for StatementContext {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Scope").finish_non_exhaustive()
+        f.debug_struct("StatementContext").finish_non_exhaustive()
     }
 }

@@ -71,7 +71,7 @@ impl StatementContext {
     }
 
     pub fn stored_weights(&self, name: &str) -> Result<Vec<u8>> {
-        self.still_stored(self.store().weights_at(self.commit()?, name)?, name)
+        self.or_outdated(self.store().weights_at(self.commit()?, name)?, name)
     }
 
     /// The model named in a string, and the graph that it was trained on.

@@ -1,4 +1,4 @@
-//! DELETE: a query finds the numbers of the rows, and then those rows go.
+//! DELETE: a query finds the row ids, and then those rows are deleted.
 
 use arrow::array::AsArray;
 use arrow::datatypes::UInt64Type;
@@ -17,7 +17,8 @@ impl Executor<'_> {
             );
             return Err(Error::invalid(message).about(graph));
         }
-        // From here on other writers wait, so the query reads the very rows that the deletion has.
+        // This takes the write lock, so the query reads the same snapshot that the deletion
+        // changes.
         let mut deletion = self.context.store().delete(graph, &self.context.monitor)?;
         for batch in self.rows(row_ids).map_err(without_row_id)? {
             deletion.remove(batch?.column(0).as_primitive::<UInt64Type>().values())?;

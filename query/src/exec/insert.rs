@@ -83,7 +83,8 @@ impl Executor<'_> {
         Ok(RecordBatch::try_from_iter(columns)?)
     }
 
-    /// Literals stay the text that was written. Cells of different types meet as text too.
+    /// Literals stay the text that was written. A column with cells of different types becomes
+    /// text.
     fn column_of(&self, cells: &[&Expr]) -> Result<ArrayRef> {
         let texts = Vec::from_iter(cells.iter().map(|cell| literal_text(cell)));
         if texts.iter().all(Option::is_some) {

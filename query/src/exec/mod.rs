@@ -19,7 +19,7 @@ use crate::parse::{CreateTarget, Object, Query, Statement};
 use crate::plan::Binder;
 use crate::{Error, ErrorKind, Output, Result, Rows};
 
-/// What a running statement has to work with.
+/// Executes one statement in its context.
 pub struct Executor<'a> {
     pub context: &'a Arc<StatementContext>,
 }

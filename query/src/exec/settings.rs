@@ -9,7 +9,7 @@ use super::show::texts;
 use crate::{Error, Output, Result};
 
 const MEMORY_LIMIT: &str = "memory_limit";
-/// Less than this is a number whose unit was left out.
+/// A smaller limit is most likely a number whose unit was left out, and is refused.
 const MIN_MEMORY_LIMIT: ByteSize = ByteSize::kb(100);
 
 impl Executor<'_> {

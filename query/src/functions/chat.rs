@@ -71,7 +71,7 @@ pub fn graph(context: &Arc<StatementContext>, mut options: Options) -> Result<Ar
     )))
 }
 
-/// The graph with this name. It may be amended if it is the one that the statement inserts into.
+/// The graph with this name. If the statement inserts into it, its incomplete rows may be replaced.
 fn continued(context: &StatementContext, name: &str) -> Result<Continued> {
     let graph = context.graph_argument(name)?;
     let target = context.target.get().map(|name| context.graph(name));
@@ -81,7 +81,7 @@ fn continued(context: &StatementContext, name: &str) -> Result<Continued> {
     Ok(Continued { graph, replacement })
 }
 
-pub fn simulated(_scope: &Arc<StatementContext>, options: Options) -> Result<Arc<dyn Source>> {
+pub fn simulated(_context: &Arc<StatementContext>, options: Options) -> Result<Arc<dyn Source>> {
     let chat = SimulatedChat::new(options)?;
     let (schema, start) = (chat.schema(), move || chat.batches());
     Ok(Arc::new(StreamSource::from_files(

@@ -104,7 +104,7 @@ pub fn embedding(context: &StatementContext, mut call: Call) -> Result<ArrayRef>
     scatter(scatter(Arc::new(vectors), &nested)?, &present)
 }
 
-/// A model, its graph and how many receivers to name.
+/// The arguments of recommend(): a model, its graph and the number of receivers to return.
 struct Recommender {
     model: Arc<Model>,
     graph: Snapshot,

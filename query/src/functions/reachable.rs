@@ -57,7 +57,7 @@ impl Reachable {
         }))
     }
 
-    /// Soonest first. Ids break ties, as node numbers depend on how the graph was written.
+    /// Earliest arrival first. External ids break ties, as internal ids depend on insertion order.
     fn search(&self) -> Result<Vec<Reached>> {
         let graph = &self.graph;
         let mut reached = reachable(graph, self.start, self.range, self.max_hops, &self.monitor)?;

@@ -1,4 +1,4 @@
-//! Our scalar functions. Each names a graph or a model, so it is bound to one statement's scope.
+//! Our scalar functions. Each names a graph or a model, so it is bound to one statement's context.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -182,7 +182,7 @@ impl ScalarUDFImpl for BoundFunction {
     }
 }
 
-/// All calls in one statement share its scope, so the name tells two functions apart.
+/// All calls in one statement share its context, so the name tells two functions apart.
 impl PartialEq for BoundFunction {
     fn eq(&self, other: &Self) -> bool {
         self.name() == other.name()

@@ -1,5 +1,5 @@
 //! Lets a source answer `SELECT x, count(*) ... GROUP BY x` from its own codes for x, so that each
-//! value is named once and not once a row.
+//! code is decoded once and not once a row.
 
 use std::sync::Arc;
 

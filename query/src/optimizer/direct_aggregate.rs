@@ -40,7 +40,7 @@ pub fn use_direct_aggregate(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn Exec
 #[derive(Debug)]
 struct DirectAggregateExec {
     stage: AggregateExec,
-    /// With no group yet.
+    /// The empty state that each partition starts from.
     keys: GroupKeys,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -67,11 +67,11 @@ impl DirectAggregateExec {
     }
 }
 
-/// The groups of one thread that it has yet to hand on.
+/// The groups of one partition that have not been emitted yet.
 struct GroupState {
     stage: AggregateExec,
     keys: GroupKeys,
-    /// The keys, in pieces, and their number.
+    /// The group keys, in chunks, and their number.
     found: Vec<ArrayRef>,
     count: usize,
     accumulators: Vec<Box<dyn GroupsAccumulator>>,
@@ -103,11 +103,11 @@ impl GroupState {
             let fresh = aggregates.iter().map(|it| it.create_groups_accumulator());
             self.accumulators = fresh.collect::<Result<_>>()?;
         }
-        let (groups, new_keys) = self.keys.number(batch, self.count)?;
+        let (groups, new_keys) = self.keys.intern(batch, self.count)?;
         self.count += new_keys.len();
         self.found.push(new_keys);
-        let partitions = aggregates.iter().zip(self.stage.filter_expr());
-        for ((aggregate, filter), accumulator) in partitions.zip(&mut self.accumulators) {
+        let with_filters = aggregates.iter().zip(self.stage.filter_expr());
+        for ((aggregate, filter), accumulator) in with_filters.zip(&mut self.accumulators) {
             let kept = filter
                 .as_ref()
                 .map(|it| it.evaluate(batch)?.into_array(rows));
@@ -142,7 +142,7 @@ impl GroupState {
         Ok((0..count).step_by(GROUPS_PER_BATCH).map(chunk).collect())
     }
 
-    /// What is ready after `batch`, or after the last.
+    /// Adds `batch`, which is `None` at the end of the input, and returns the groups to emit.
     fn step(&mut self, batch: Option<Result<RecordBatch>>) -> Result<Vec<RecordBatch>> {
         if let Some(batch) = batch {
             self.add(&batch?)?;

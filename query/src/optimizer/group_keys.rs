@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
-use arrow::compute::{partition, take, take_record_batch};
+use arrow::compute::{partition, take};
 use arrow::datatypes::UInt32Type;
 use datafusion::error::Result;
 use datafusion::logical_expr::sort_properties::SortProperties;
@@ -15,12 +15,9 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use crate::tables::SourceExec;
 
-/// A sorted key is computed for one row in this many, and for the others only where it changes.
-const STRIDE: usize = 128;
-
 #[derive(Debug, Clone)]
 pub enum GroupKeys {
-    /// A column of node numbers under `bound`, and for each node one more than its group, if any.
+    /// A column of internal ids below `bound`. `groups` has each node's group plus one, or else 0.
     Nodes {
         column: usize,
         bound: usize,
@@ -63,9 +60,9 @@ impl GroupKeys {
         }
     }
 
-    /// The group of each row of `batch`, which has some, and the keys of the new groups. Those are
-    /// numbered from `next`.
-    pub fn number(&mut self, batch: &RecordBatch, next: usize) -> Result<(Vec<usize>, ArrayRef)> {
+    /// The group of each row of `batch`, which is not empty, and the keys of the new groups. Those
+    /// are numbered from `next`.
+    pub fn intern(&mut self, batch: &RecordBatch, next: usize) -> Result<(Vec<usize>, ArrayRef)> {
         match self {
             Self::Sorted(key) => group_sorted_runs(key, batch, next),
             Self::Nodes {
@@ -83,7 +80,7 @@ impl GroupKeys {
     }
 }
 
-/// The bound of the node numbers in a column, if it comes straight from a graph.
+/// The bound of the internal ids in a column, if it comes straight from a graph.
 fn node_bound(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Option<usize> {
     if let Some(filter) = plan.downcast_ref::<FilterExec>() {
         let kept = filter.projection().as_ref();
@@ -97,7 +94,7 @@ fn node_bound(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Option<usize> {
 }
 
 fn by_node(nodes: &[u32], groups: &mut [u32], next: usize) -> (Vec<usize>, ArrayRef) {
-    // All are read before any is looked at, so that the reads overlap.
+    // This loop has no branch, so its cache misses overlap.
     let mut numbers = vec![0; nodes.len()];
     for (number, node) in numbers.iter_mut().zip(nodes) {
         *number = (groups[*node as usize] as usize).wrapping_sub(1);
@@ -116,33 +113,18 @@ fn by_node(nodes: &[u32], groups: &mut [u32], next: usize) -> (Vec<usize>, Array
     (numbers, Arc::new(UInt32Array::from(fresh)))
 }
 
+/// Each run of equal keys is a group. The final aggregate merges groups with the same key.
 fn group_sorted_runs(
     key: &Arc<dyn PhysicalExpr>,
     batch: &RecordBatch,
     next: usize,
 ) -> Result<(Vec<usize>, ArrayRef)> {
-    // The keys at `rows`, and the places among those where a new one starts.
-    let changes = |rows: &[u32]| -> Result<(ArrayRef, Vec<usize>)> {
-        let some = take_record_batch(batch, &UInt32Array::from(rows.to_vec()))?;
-        let keys = key.evaluate(&some)?.into_array(rows.len())?;
-        let runs = partition(std::slice::from_ref(&keys))?.ranges();
-        Ok((keys, runs.iter().map(|it| it.start).collect()))
-    };
-    let last = batch.num_rows() as u32 - 1;
-    let probes = Vec::from_iter((0..last).step_by(STRIDE).chain([last]));
-    let mut rows = vec![0];
-    for index in &changes(&probes)?.1[1..] {
-        rows.extend(probes[index - 1] + 1..=probes[*index]);
+    let keys = key.evaluate(batch)?.into_array(batch.num_rows())?;
+    let runs = partition(std::slice::from_ref(&keys))?.ranges();
+    let mut groups = Vec::with_capacity(batch.num_rows());
+    for (group, run) in (next..).zip(&runs) {
+        groups.resize(run.end, group);
     }
-    let (keys, starts) = changes(&rows)?;
-    let ends = starts[1..]
-        .iter()
-        .map(|index| rows[*index])
-        .chain([last + 1]);
-    let mut numbers = Vec::with_capacity(batch.num_rows());
-    for (group, end) in (next..).zip(ends) {
-        numbers.resize(end as usize, group);
-    }
-    let starts = UInt32Array::from_iter_values(starts.iter().map(|index| *index as u32));
-    Ok((numbers, take(&keys, &starts, None)?))
+    let starts = UInt32Array::from_iter_values(runs.iter().map(|run| run.start as u32));
+    Ok((groups, take(&keys, &starts, None)?))
 }

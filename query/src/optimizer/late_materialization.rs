@@ -1,7 +1,7 @@
-//! Groups and joins on node numbers, and looks up ids only for the rows that come out.
+//! Groups and joins on internal ids, and looks up external ids only for the rows of the result.
 //!
-//! A scan hands out numbers in place of ids. They pass upwards while a column is only copied,
-//! grouped on or matched with numbers of the same graph. Any other use of one looks up its id.
+//! A scan returns internal ids. They pass up the plan while a column is only copied, grouped on or
+//! joined with internal ids of the same graph. Any other use looks up the external id.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use super::bare_column;
 use crate::kernel::scatter;
 use crate::tables::{NodeDictionary, SourceTable};
 
-/// `plan` on node numbers, if it groups or joins on ids.
+/// Rewrites `plan` to use internal ids, if it groups or joins on nodes.
 pub fn late_materialize(plan: LogicalPlan) -> Result<LogicalPlan> {
     let materializer = LateMaterializer::default();
     let rewritten = materializer.rewrite(plan.clone())?.materialize()?;
@@ -32,26 +32,26 @@ pub fn late_materialize(plan: LogicalPlan) -> Result<LogicalPlan> {
     })
 }
 
-/// A plan, with the numbering of each column that holds numbers in place of ids.
+/// A plan, with the dictionary of each column that holds internal ids.
 struct EncodedPlan {
     plan: Arc<LogicalPlan>,
     columns: Vec<Option<NodeDictionary>>,
 }
 
 impl EncodedPlan {
-    /// Columns beyond `columns` hold what they seem to.
+    /// The plan's columns beyond those in `columns` are not encoded.
     fn new(plan: LogicalPlan, mut columns: Vec<Option<NodeDictionary>>) -> Result<Self> {
         let plan = Arc::new(plan.recompute_schema()?);
         columns.resize(plan.schema().fields().len(), None);
         Ok(Self { plan, columns })
     }
 
-    /// The numbering of `expr`, if it is a bare column of numbers.
+    /// The dictionary of `expr`, if it is a bare column of internal ids.
     fn dictionary(&self, expr: &Expr) -> Option<NodeDictionary> {
         self.columns[bare_column(expr, &self.plan)?].clone()
     }
 
-    /// `expr`, reading ids wherever it did.
+    /// `expr` with each encoded column decoded to external ids.
     fn with_external_ids(&self, expr: Expr) -> Result<Expr> {
         let look_up = |part: Expr| {
             Ok(
@@ -70,7 +70,7 @@ impl EncodedPlan {
         Ok(name.restore(self.with_external_ids(expr)?))
     }
 
-    /// `exprs` with those that are bare columns of numbers left so, and the numbering of each.
+    /// Decodes `exprs`, except bare encoded columns, whose dictionaries are returned instead.
     fn outputs(&self, exprs: Vec<Expr>) -> Result<(Vec<Expr>, Vec<Option<NodeDictionary>>)> {
         let output = |expr: Expr| match self.dictionary(&expr) {
             None => Ok((self.output_with_external_ids(expr)?, None)),
@@ -79,7 +79,7 @@ impl EncodedPlan {
         exprs.into_iter().map(output).collect()
     }
 
-    /// The plan with ids in every column.
+    /// The plan with external ids in every column.
     fn materialize(self) -> Result<LogicalPlan> {
         if self.columns.iter().all(Option::is_none) {
             return Ok(Arc::unwrap_or_clone(self.plan));
@@ -92,7 +92,7 @@ impl EncodedPlan {
 
 #[derive(Default)]
 struct LateMaterializer {
-    /// Whether numbers have become the key of a group or a join.
+    /// Whether internal ids have become the key of a group or a join.
     is_beneficial: Cell<bool>,
 }
 
@@ -225,7 +225,7 @@ fn encode_scan(scan: TableScan) -> Result<EncodedPlan> {
     EncodedPlan::new(LogicalPlan::TableScan(scan), columns)
 }
 
-/// An outer join leaves NULL in place of a number.
+/// Decodes internal ids. They are NULL where an outer join found no match.
 fn external_ids(internal_ids: Expr, dictionary: NodeDictionary) -> Expr {
     let graph = dictionary.graph;
     let id_type = graph.schema().id_data_type();

@@ -1,4 +1,4 @@
-//! What we know about large plans and DataFusion does not.
+//! Our own optimizer rules, which run after DataFusion's.
 
 mod count_pushdown;
 mod direct_aggregate;
@@ -58,7 +58,7 @@ impl PhysicalOptimizerRule for PhysicalRewrites {
     }
 }
 
-/// The place in `input`'s schema of the column that `expr` is, under any alias.
+/// The index in `input`'s schema of the column that `expr` is, under any alias.
 fn bare_column(expr: &Expr, input: &LogicalPlan) -> Option<usize> {
     match expr {
         Expr::Alias(alias) => bare_column(&alias.expr, input),

@@ -65,14 +65,15 @@ pub fn remove_round_robin(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn Execut
             repartition.filter(|it| matches!(it.partitioning(), Partitioning::RoundRobinBatch(_)));
         let sorted = repartition
             .map(|it| it.input().clone())
-            .filter(is_one_sorted_stream);
+            .filter(is_single_sorted_stream);
         Ok(sorted.map_or(Transformed::no(node), Transformed::yes))
     };
     plan.transform_up(remove).data()
 }
 
-fn is_one_sorted_stream(plan: &Arc<dyn ExecutionPlan>) -> bool {
-    let passes_on = |input| plan.maintains_input_order() == [true] && is_one_sorted_stream(input);
+fn is_single_sorted_stream(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    let passes_on =
+        |input| plan.maintains_input_order() == [true] && is_single_sorted_stream(input);
     plan.output_partitioning().partition_count() == 1
         && (plan.is::<SortExec>()
             || plan.is::<MaterializedCteScanExec>()

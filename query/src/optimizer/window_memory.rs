@@ -19,7 +19,7 @@ use datafusion::physical_plan::{
 };
 use futures::StreamExt;
 
-/// A window holds its input, a copy of it in one piece, and its results.
+/// A window holds its input, a concatenated copy of it, and its results.
 const COPIES: usize = 3;
 /// Each result of a window function is a `ScalarValue` before it is part of an array.
 const BYTES_PER_RESULT: usize = size_of::<datafusion::common::ScalarValue>();

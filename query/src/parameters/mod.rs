@@ -1,7 +1,7 @@
 //! Values for the placeholders of a script.
 //!
-//! Each takes its placeholder's place as literal tokens, after the text has been cut into tokens.
-//! So it can stand wherever a literal can, and nothing in it is ever read as SQL.
+//! After tokenizing, each placeholder is replaced by the tokens of a literal. So a parameter can
+//! stand wherever a literal can, and its value is never parsed as SQL.
 
 mod literal;
 mod value;
@@ -91,7 +91,7 @@ impl Params {
     }
 }
 
-/// Hands out values, and notes which were used.
+/// Gives each placeholder its value, and records which values were used.
 struct ParamBinder<'a> {
     /// Each with whether it was used.
     positional: Vec<(&'a Value, bool)>,
@@ -166,7 +166,8 @@ impl<'a> ParamBinder<'a> {
             })
     }
 
-    /// A spare name is harmless, but a spare position means that the others may be out of step.
+    /// An unused named value is harmless. An unused positional one is an error, as the others may
+    /// be misaligned.
     fn finish(self) -> Result<()> {
         match self.positional.iter().position(|(_, is_used)| !is_used) {
             None => Ok(()),

@@ -1,4 +1,4 @@
-//! DELETE, read as a query for the numbers of the rows that are to go.
+//! Parses DELETE as a query for the row ids of the rows to delete.
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -10,7 +10,7 @@ use crate::Result;
 /// The schema under which a graph has one more column, [`ROW_ID`]. A subquery that names the
 /// graph in the usual way does not see that column.
 pub const WITH_ROW_IDS: &str = "numbered rows";
-/// How many of the graph's edges arrived before this one.
+/// The column of row ids. An edge's row id is the number of edges inserted before it.
 pub const ROW_ID: &str = "(number of the row)";
 
 /// `FROM g [[AS] alias] [WHERE condition]`

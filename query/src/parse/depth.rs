@@ -11,7 +11,7 @@ use crate::{Error, Result};
 /// The most tokens in one expression, with those of the deepest brackets inside it.
 const MAX_DEPTH: usize = 8000;
 /// A UNION, or another link in a chain of relations, counts as this many tokens.
-const LINK: usize = 8;
+const TOKENS_PER_RELATION: usize = 8;
 
 /// What stands inside one pair of brackets, or outside all.
 #[derive(Default)]
@@ -23,13 +23,13 @@ struct Level {
     /// The depth of the deepest earlier item.
     earlier: usize,
     links: usize,
-    /// Whether a comma parts relations here, as after FROM and WITH.
+    /// Whether commas separate relations here, as they do after FROM and WITH.
     lists_relations: bool,
 }
 
 impl Level {
     fn depth(&self) -> usize {
-        self.links * LINK + self.earlier.max(self.tokens + self.inner)
+        self.links * TOKENS_PER_RELATION + self.earlier.max(self.tokens + self.inner)
     }
 
     fn end_item(&mut self, is_link: bool) {
@@ -38,7 +38,7 @@ impl Level {
         self.links += usize::from(is_link);
     }
 
-    /// This level, once the brackets around `inside` have closed.
+    /// This level, after the nested level `inside` has closed.
     fn around(mut self, inside: &Level) -> Self {
         self.tokens += 1;
         self.inner = self.inner.max(inside.depth());
@@ -88,7 +88,7 @@ pub fn depth(tokens: &[TokenWithSpan]) -> Result<usize> {
             let message = format!(
                 "the statement is too deep: an expression has at most {MAX_DEPTH} tokens, and a query {} UNIONs \
                  or relations; use IN (...), VALUES or a join",
-                MAX_DEPTH / LINK
+                MAX_DEPTH / TOKENS_PER_RELATION
             );
             return Err(Error::syntax(message, token.span.start));
         }

@@ -9,7 +9,7 @@ use super::parser::{StatementParser, is_word};
 use super::{NestedStatement, Periods, Query};
 use crate::Result;
 
-/// The function that stands for an embedded statement. Its argument is the statement's number.
+/// The function that stands for a nested statement. Its argument is the statement's index.
 pub const PLACEHOLDER: &str = "embedded statement";
 
 const OPENINGS: [[&str; 2]; 3] = [
@@ -18,7 +18,7 @@ const OPENINGS: [[&str; 2]; 3] = [
     ["CROSS", "VALIDATE"],
 ];
 
-/// Tokens in which each of our statements has given way to its placeholder.
+/// A query's tokens, with each nested statement replaced by its placeholder.
 #[derive(Default)]
 pub struct QueryTokens {
     pub tokens: Vec<TokenWithSpan>,

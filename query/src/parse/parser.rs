@@ -1,4 +1,4 @@
-//! The pieces that our statements are made of: words, names, paths, options and column lists.
+//! Parses the elements of our statements: keywords, names, paths, options and column lists.
 
 use sqlparser::ast::{self, ArrayElemTypeDef, DataType, Expr, Ident, UnaryOperator};
 use sqlparser::dialect::GenericDialect;
@@ -61,7 +61,7 @@ impl StatementParser {
         &self.0.peek_token_ref().token
     }
 
-    /// Passes `phrase`, which is words with spaces between them, if that comes next.
+    /// Consumes `phrase`, which is keywords separated by spaces, if it comes next.
     pub fn accept(&mut self, phrase: &str) -> bool {
         let mut parser = phrase.split(' ').enumerate();
         let matches = parser.all(|(at, word)| is_word(&self.0.peek_nth_token_ref(at).token, word));
@@ -99,7 +99,8 @@ impl StatementParser {
         }
     }
 
-    /// The tokens up to the bracket that closes one just read, which is passed too.
+    /// Consumes the tokens up to the closing bracket of the one just read, and returns those
+    /// inside.
     pub fn rest_of_brackets(&mut self) -> Result<Vec<TokenWithSpan>> {
         let (mut inside, mut depth) = (Vec::new(), 0);
         loop {

@@ -33,7 +33,7 @@ pub enum Statement {
     },
     Delete {
         graph: String,
-        /// Gives the arrival number of each row to delete.
+        /// Returns the row id of each row to delete.
         row_ids: Query,
     },
     CopyFrom {

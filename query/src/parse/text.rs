@@ -19,7 +19,7 @@ pub struct StatementText {
     script: Arc<str>,
     /// Without white space and comments.
     tokens: Vec<TokenWithSpan>,
-    /// Why the rest of the script is not made of tokens, or why its parameters do not fit.
+    /// The error, if the rest of the script cannot be tokenized or the parameters do not match.
     unreadable: Option<Error>,
 }
 

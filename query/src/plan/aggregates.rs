@@ -1,4 +1,4 @@
-//! Makes sums exact, and groups, sorts and aggregates lengths of time by their length.
+//! Makes sums exact, and makes intervals group, sort and aggregate by their total length.
 //!
 //! An aggregate's argument is converted to a type for which DataFusion is right, and a projection
 //! above converts the result back. Names and types of the results stay as they were.
@@ -28,7 +28,7 @@ use crate::time::lengths::{
     DURATION, decode, durations, encode, is_interval, is_length, strict_cast, to_duration,
 };
 
-/// The aggregates whose value for lengths is that for their microseconds.
+/// The aggregates that are computed on an interval's or a duration's microseconds.
 const AVERAGES: [&str; 7] = [
     "avg",
     "median",
@@ -116,7 +116,8 @@ fn rewrite_aggregate(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
             break;
         }
         if has_type(key, input, is_interval) {
-            // Equal lengths are one group, which one of their spellings stands for.
+            // Intervals of equal length, such as 1 day and 24 hours, form one group, shown as one
+            // of them.
             let (interval, name) = (std::mem::take(key).unalias(), format!("(key {index})"));
             groups
                 .aggr_expr
@@ -203,7 +204,8 @@ fn convert_call(expr: &mut Expr, schema: &DFSchema) -> Result<Option<Encoding>> 
                 .iter_mut()
                 .for_each(|key| by_length(key, schema));
             for SortExpr { expr: key, .. } in &mut params.order_by {
-                // As a time after 1970, a length takes an interval as the offset of a RANGE frame.
+                // As a timestamp counted from 1970, the key accepts an interval as the offset of a
+                // RANGE frame.
                 if has_type(key, schema, is_length) {
                     let epoch = lit(ScalarValue::new_zero(&TIMESTAMP)?);
                     *key = epoch + to_duration(std::mem::take(key));
@@ -232,7 +234,7 @@ fn convert_call(expr: &mut Expr, schema: &DFSchema) -> Result<Option<Encoding>> 
         }
         _ => return Ok(None),
     };
-    if let Some(TakingLengths { inner, .. }) = function.inner().downcast_ref() {
+    if let Some(IntervalAggregate { inner, .. }) = function.inner().downcast_ref() {
         *function = inner.clone();
     }
     let Some((arg, Ok(data_type))) = args.first_mut().map(|arg| {
@@ -294,25 +296,25 @@ fn narrow(values: &ArrayRef) -> KernelResult {
     Ok(Arc::new(narrow))
 }
 
-/// `function`, in a form that the planner lets take a length of time.
-pub fn taking_lengths(function: Arc<AggregateUDF>) -> Arc<AggregateUDF> {
+/// Wraps `function` so that the planner accepts an interval or a duration as its argument.
+pub fn accepting_intervals(function: Arc<AggregateUDF>) -> Arc<AggregateUDF> {
     if !AVERAGES.contains(&function.name()) {
         return function;
     }
-    Arc::new(AggregateUDF::new_from_impl(TakingLengths {
+    Arc::new(AggregateUDF::new_from_impl(IntervalAggregate {
         inner: function,
         signature: Signature::variadic_any(Volatility::Immutable),
     }))
 }
 
-/// It only gives the planner a type. [`rewrite`] puts the function itself in its place.
+/// Used only for type checking. [`rewrite`] replaces it with the wrapped function.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct TakingLengths {
+struct IntervalAggregate {
     inner: Arc<AggregateUDF>,
     signature: Signature,
 }
 
-impl AggregateUDFImpl for TakingLengths {
+impl AggregateUDFImpl for IntervalAggregate {
     fn name(&self) -> &str {
         self.inner.name()
     }

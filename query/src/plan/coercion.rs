@@ -24,7 +24,7 @@ use crate::context::StatementContext;
 use crate::parse::literal_text;
 use crate::tables::SourceTable;
 use crate::time::lengths::{DURATION, INTERVAL, is_length, to_duration};
-use crate::time::{TimeSpan, USUAL_TIMES, check_not_a_date, covering, time_of};
+use crate::time::{DEFAULT_TIME_SPAN, TimeSpan, check_not_a_date, covering, time_of};
 
 /// Makes text of the numbers in each column of VALUES that has text too, and not the reverse.
 pub fn keep_text(values: &mut ast::Values) {
@@ -115,7 +115,8 @@ impl Coercion<'_> {
             _ => return Ok(false),
         };
         let mut changed = false;
-        // Once the subject has changed its type, the others that were passed already must follow.
+        // If the left operand changes its type, operands that were visited already must be
+        // converted too.
         for _ in 0..others.len().min(2) {
             for other in &mut others {
                 changed |= self.align(subject, other, is_equality)?;
@@ -229,7 +230,7 @@ impl Coercion<'_> {
             }
         }
         let known = covering(spans).or_else(|| self.context.time_span());
-        known.or(Some(USUAL_TIMES))
+        known.or(Some(DEFAULT_TIME_SPAN))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Heads an unnamed result column with its SQL text, where DataFusion's own heading would not do.
+//! Names an unnamed result column by its SQL text, where DataFusion's own name is unsuitable.
 //!
 //! It would call every subquery `(<subquery>)` and refuse two of them, and would show the
 //! arguments that were filled in for our functions. It would also refuse `SELECT 1, 1`, which is

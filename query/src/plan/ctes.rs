@@ -1,4 +1,4 @@
-//! WITH queries. Each has one result, however often it is read.
+//! Common table expressions (WITH). Each has one result, however often it is read.
 //!
 //! DataFusion would put a copy of the query in the place of each use. So all are planned as
 //! MATERIALIZED, and those for which a copy gives the same rows are inlined afterwards.

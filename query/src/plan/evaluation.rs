@@ -79,14 +79,14 @@ fn periods(binder: &Binder, by: parse::Periods) -> Result<Periods> {
     })
 }
 
-/// Runs the cross-validation on its own thread, which goes on only while its reader is waiting for rows.
+/// Runs the cross-validation on its own thread, which works only while the reader waits for rows.
 fn stream_runs(cross_validation: Arc<CrossValidation>, monitor: Monitor) -> Batches {
     let (rows, finished) = mpsc::channel();
     let (ask, asked) = mpsc::channel();
     std::thread::spawn(move || {
         let mut emit = |batch| rows.send(Ok(batch)).is_ok() && asked.recv().is_ok();
         if let Err(error) = catch_panics(|| Ok(cross_validation.run(&monitor, &mut emit)?)) {
-            // Nobody may be left to tell.
+            // The receiver may have been dropped.
             let _ = rows.send(Err(error));
         }
     });

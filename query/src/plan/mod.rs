@@ -285,7 +285,7 @@ impl ContextProvider for Binder {
 
     fn get_aggregate_meta(&self, name: &str) -> Option<Arc<AggregateUDF>> {
         let function = self.context.state.aggregate_functions().get(name);
-        function.cloned().map(aggregates::taking_lengths)
+        function.cloned().map(aggregates::accepting_intervals)
     }
 
     fn get_window_meta(&self, name: &str) -> Option<Arc<WindowUDF>> {

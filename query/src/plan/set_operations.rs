@@ -1,7 +1,7 @@
 //! Makes EXCEPT ALL and INTERSECT ALL count repeated rows.
 //!
 //! DataFusion plans them as plain anti and semi joins, in which one row on the right matches all
-//! its twins on the left. With the twins numbered on both sides, it matches one.
+//! equal rows on the left. With duplicates numbered on both sides, it matches exactly one.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! Spellings that sqlparser reads and DataFusion does not plan, as those that it does.
+//! Rewrites syntax that sqlparser parses and DataFusion cannot plan into equivalents that it can.
 
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;

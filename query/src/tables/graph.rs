@@ -23,8 +23,8 @@ const MAX_PAIRS: usize = 4096;
 
 pub struct GraphScan {
     graph: Snapshot,
-    /// The graph's columns, and perhaps one of arrival numbers after them. Its types say whether
-    /// the ends are given as ids or as node numbers.
+    /// The graph's columns, and perhaps one of row ids after them. Its types say whether the
+    /// endpoints are external or internal ids.
     schema: SchemaRef,
     range: TimeRange,
     loops_only: bool,
@@ -59,7 +59,7 @@ impl GraphScan {
         self.endpoints.is_empty() && !self.loops_only
     }
 
-    /// The lists that hold every wanted edge, and whether they hold nothing else, each edge once.
+    /// The adjacency lists that hold every matching edge, and whether they hold only those, once.
     fn adjacency_keys(&self) -> Option<(Vec<AdjacencyKey>, bool)> {
         let senders = self
             .endpoints
@@ -116,7 +116,7 @@ impl GraphScan {
         edges
     }
 
-    /// The times that hold this part of the range's edges.
+    /// The time range that holds this partition's share of the edges.
     fn times_of(&self, partition: Partition) -> TimeRange {
         let Some((first, last)) = self.graph.first_and_last(self.range) else {
             return self.range;
@@ -155,7 +155,7 @@ impl GraphScan {
         Box::new(windows.flatten())
     }
 
-    /// The size of a table with a cell for each node at one end, if there are enough edges for it.
+    /// The length of an array indexed by the internal ids of `column`, if the scan is large enough.
     fn direct_table_size(&self, column: usize) -> Option<usize> {
         let nodes = self.graph.node_bound() as usize;
         (column <= DST && self.is_plain_range() && self.rows()? >= nodes / 16).then_some(nodes)

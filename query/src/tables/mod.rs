@@ -32,7 +32,7 @@ pub trait Source: Send + Sync {
     /// What EXPLAIN shows.
     fn describe(&self) -> String;
 
-    /// The `columns` of one part. Unless the source [`splits`](Self::splits), that is the whole.
+    /// The `columns` of one partition. Unless the source [`splits`](Self::splits), that is the whole.
     fn read(self: Arc<Self>, columns: Vec<usize>, partition: Partition) -> Batches;
 
     fn splits(&self) -> bool {
@@ -49,17 +49,18 @@ pub trait Source: Send + Sync {
         None
     }
 
-    /// The column by which every part ascends.
+    /// The column by which every partition ascends.
     fn sorted_by(&self) -> Option<usize> {
         None
     }
 
-    /// If `column` holds node numbers, and a table with a cell for each would pay: their bound.
+    /// The upper bound of the internal ids in `column`, if it has enough rows to be worth an
+    /// array indexed by id.
     fn node_bound(&self, _column: usize) -> Option<usize> {
         None
     }
 
-    /// Each value of `column` with its number of rows, if that can be had without naming every row.
+    /// Each value of `column` with its number of rows, if it can count without decoding each row.
     fn counted_by(self: Arc<Self>, _column: usize) -> Option<StreamSource> {
         None
     }
@@ -79,7 +80,7 @@ impl Partition {
         total * self.index / self.count..total * (self.index + 1) / self.count
     }
 
-    /// Reads this part of `source`, starting at the first request and stopping when cancelled.
+    /// Reads this partition of `source`, starting at the first request and stopping when cancelled.
     pub fn read(self, source: Arc<dyn Source>, columns: Vec<usize>, monitor: Monitor) -> Batches {
         let batches = std::iter::once_with(move || source.read(columns, self)).flatten();
         Box::new(batches.map(move |batch| {

@@ -36,11 +36,11 @@ enum Contents {
     Source(Arc<dyn Source>),
 }
 
-/// What the numbers in a column of nodes stand for. Under equal ones, equal numbers are equal ids.
+/// Maps internal ids to external ids. Columns with equal dictionaries can be joined undecoded.
 #[derive(Clone)]
 pub struct NodeDictionary {
     pub graph: Snapshot,
-    /// In a bipartite graph, one id has a number on each side.
+    /// In a bipartite graph, one external id has a different internal id on each side.
     side: Option<Side>,
 }
 
@@ -64,7 +64,7 @@ impl SourceTable {
         Self::with_contents(Contents::Graph(snapshot, schema), monitor)
     }
 
-    /// A graph with a last column of arrival numbers.
+    /// A graph with a last column of row ids.
     pub fn with_row_ids(snapshot: Snapshot, monitor: &Monitor) -> Self {
         let mut schema = SchemaBuilder::from(snapshot.schema().arrow_schema().as_ref());
         schema.push(Field::new(ROW_ID, DataType::UInt64, false));
@@ -82,7 +82,7 @@ impl SourceTable {
         matches!(self.contents, Contents::Graph(..))
     }
 
-    /// This graph with node numbers in `src` and `dst`, its first two columns.
+    /// This graph with internal ids in `src` and `dst`, its first two columns.
     pub fn with_internal_ids(&self) -> Option<(Self, [NodeDictionary; 2])> {
         let Contents::Graph(graph, schema) = &self.contents else {
             return None;

@@ -18,7 +18,7 @@ use super::{Batches, Partition, Source, StreamSource, batch_of, counted, par_map
 use crate::Result;
 use crate::memory::Memory;
 
-/// What a sample takes as it is drawn, and at most in one column.
+/// The bytes of one sample while it is drawn, which also bound its size in one output column.
 const SAMPLE_BYTES: usize = 25;
 const COLUMN_BYTES: usize = 16;
 /// Batches of more samples are made one at a time, and count towards the memory limit.
@@ -190,7 +190,7 @@ impl Source for SampleSource {
 }
 
 impl Drop for SampleSource {
-    /// Only now is it known that no part will be read any further.
+    /// Only on drop is it certain that no partition will be read any further.
     fn drop(&mut self) {
         let left_out = *self.left_out.get_mut();
         if left_out > 0 {

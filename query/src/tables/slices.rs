@@ -30,7 +30,7 @@ pub fn with_exact_sizes(batch: RecordBatch) -> Result<RecordBatch> {
                 make_array(rewrapped(data))
             }
             _ if data.get_buffer_memory_size() <= 2 * used => column.clone(),
-            // Behind offsets lie the values of other rows too, so these are copied.
+            // An array with offsets shares its values with other slices, so it is copied.
             _ => take(
                 column,
                 &UInt64Array::from_iter_values(0..data.len() as u64),

@@ -112,8 +112,8 @@ impl ExecutionPlan for SourceExec {
             self.monitor.clone(),
         );
         let stream = futures::stream::once(async move {
-            // A join wakes its other parts from this thread, and tokio keeps the last task woken
-            // where no other thread can take it. A newer task pushes that one out.
+            // A join wakes its other partitions from this thread. Tokio keeps the last woken task
+            // in a slot that other threads cannot steal from, and a newer task evicts it.
             if count > 1 {
                 tokio::spawn(async {});
             }

@@ -1,4 +1,4 @@
-//! A source that is no more than a way to start its rows.
+//! A source defined by a function that starts a stream of batches.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ pub struct StreamSource {
     description: String,
     schema: SchemaRef,
     start: Box<dyn Fn() -> Batches + Send + Sync>,
-    /// The rows, if they are at hand.
+    /// The rows, if they are in memory.
     ready: Option<Arc<[RecordBatch]>>,
 }
 
@@ -45,7 +45,7 @@ impl StreamSource {
         })
     }
 
-    /// Rows that are at hand.
+    /// Rows that are in memory.
     pub fn ready(description: impl ToString, schema: SchemaRef, batches: Vec<RecordBatch>) -> Self {
         let batches: Arc<[RecordBatch]> = batches.into();
         Self {
@@ -54,7 +54,7 @@ impl StreamSource {
         }
     }
 
-    /// Rows from the sources crate.
+    /// Rows from a file reader or a connector.
     pub fn from_files(
         description: impl ToString,
         schema: SchemaRef,

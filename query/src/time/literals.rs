@@ -12,7 +12,7 @@ use crate::{Error, Result};
 pub type TimeSpan = (Timestamp, Timestamp);
 
 /// From 1971 to 2100: what is assumed of times whose span is unknown, such as a file's.
-pub const USUAL_TIMES: TimeSpan = (
+pub const DEFAULT_TIME_SPAN: TimeSpan = (
     Timestamp::from_seconds(31_536_000),
     Timestamp::from_seconds(4_102_444_800),
 );

@@ -10,6 +10,6 @@ mod operators;
 mod precision;
 mod truncate;
 
-pub use literals::{TimeSpan, USUAL_TIMES, check_not_a_date, covering, time_of};
+pub use literals::{DEFAULT_TIME_SPAN, TimeSpan, check_not_a_date, covering, time_of};
 pub use operators::{NEGATE, TimePlanner};
 pub use precision::{has_nanoseconds, normalize};

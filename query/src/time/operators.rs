@@ -25,7 +25,7 @@ use crate::kernel::{Kernel, KernelResult};
 pub const NEGATE: &str = "(negate)";
 
 /// Functions whose result has no zone in its type, but is known to be in UTC.
-const INSTANTS: [&str; 3] = ["now", "to_timestamp", "from_unixtime"];
+const UTC_FUNCTIONS: [&str; 3] = ["now", "to_timestamp", "from_unixtime"];
 
 /// Their results are cast at once, as a correlated subquery keeps the types that it was planned with.
 const MAY_GIVE_NANOSECONDS: [&str; 5] =
@@ -132,7 +132,9 @@ fn at_time_zone(mut args: Vec<Expr>) -> Expr {
         time => time,
     };
     if let Expr::ScalarFunction(call) = time
-        && INSTANTS.iter().any(|name| call.name().starts_with(name))
+        && UTC_FUNCTIONS
+            .iter()
+            .any(|name| call.name().starts_with(name))
     {
         args[1] = cast(std::mem::take(&mut args[1]), zoned());
     }

@@ -3,7 +3,7 @@
 use super::Candidate;
 use super::catalog::Catalog;
 use crate::help::functions::{self, Function};
-use crate::help::keywords::{CONSTANTS, FOLLOWING, JOINING, OPENING, TYPES};
+use crate::help::keywords::{CONSTANTS, INFIX_KEYWORDS, POSTFIX_KEYWORDS, PREFIX_KEYWORDS, TYPES};
 use crate::help::lexer::{Lexeme, levels, tokens};
 use crate::help::manual::OptionRow;
 use crate::help::syntax::{self, Form, Item, Next};
@@ -99,7 +99,9 @@ impl Context<'_> {
                 words(TYPES.iter().filter(|_| self.has_typed), "")
             }
             [.., qualifier, dot] if dot.is(".") => self.qualified(qualifier),
-            [.., last] if !last.wants_operand() => words([JOINING, FOLLOWING].concat(), " "),
+            [.., last] if !last.wants_operand() => {
+                words([INFIX_KEYWORDS, POSTFIX_KEYWORDS].concat(), " ")
+            }
             _ => self.operands(),
         }
     }
@@ -118,7 +120,7 @@ impl Context<'_> {
         let mut candidates = names(self.columns());
         if self.has_typed {
             candidates.extend(calls(false));
-            candidates.extend(words(OPENING, " "));
+            candidates.extend(words(PREFIX_KEYWORDS, " "));
             candidates.extend(words(CONSTANTS, ""));
         }
         candidates
@@ -173,7 +175,7 @@ impl Context<'_> {
         candidates
     }
 
-    /// How the next argument may start: with the value for its place, or with a name.
+    /// How the next argument may start: with a positional value, or with a parameter name.
     fn arguments(
         &self,
         function: &Function,

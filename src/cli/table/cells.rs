@@ -5,9 +5,9 @@ use arrow::datatypes::{DataType, Field, Float32Type, Float64Type, Schema};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
-use crate::cli::text::escaped_but;
+use crate::cli::text::escaped_except;
 
-/// How a column is set.
+/// How a column is formatted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum CellKind {
     /// May be cut.
@@ -74,7 +74,7 @@ pub fn rows_of(batch: &RecordBatch, kinds: &[CellKind]) -> Result<Vec<Vec<Cell>>
             let float = float(column, row);
             let text = match float {
                 Some(value) => rounded(value),
-                None => escaped_but(&formatter.value(row).try_to_string()?, kept),
+                None => escaped_except(&formatter.value(row).try_to_string()?, kept),
             };
             cells.push(Cell { text, float });
         }

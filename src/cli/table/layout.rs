@@ -4,13 +4,13 @@ use super::cells::CellKind;
 
 pub const GAP: &str = "  ";
 /// With no width to fit, a longer cell is printed whole but does not widen its column.
-const WIDEST_UNFITTED: usize = 100;
+const MAX_UNFITTED_WIDTH: usize = 100;
 /// Columns are left out before text is cut shorter than this.
-const NARROWEST_TEXT: usize = 12;
+const MIN_TEXT_WIDTH: usize = 12;
 const NARROWEST_BAR: usize = 5;
 const WIDEST_BAR: usize = 10;
 
-/// A column, and the room that would show all of it.
+/// A column, and the width that would show all of it.
 pub struct Column {
     pub name: String,
     pub kind: CellKind,
@@ -20,7 +20,7 @@ pub struct Column {
 
 /// A column that is shown.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Slot {
+pub struct ColumnLayout {
     pub column: usize,
     pub width: usize,
     /// The width of the bar after it, or 0.
@@ -34,24 +34,24 @@ impl Column {
 
     fn min_width(&self) -> usize {
         match self.kind.may_shrink() {
-            true => self.full_width().min(NARROWEST_TEXT),
-            false => self.widest_cell.max(self.name_width.min(NARROWEST_TEXT)),
+            true => self.full_width().min(MIN_TEXT_WIDTH),
+            false => self.widest_cell.max(self.name_width.min(MIN_TEXT_WIDTH)),
         }
     }
 }
 
 /// The columns to show, in their order, within `width` cells if that is given.
-pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<Slot> {
+pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<ColumnLayout> {
     let Some(width) = width else {
-        let slot = |(index, column): (usize, &Column)| Slot {
+        let slot = |(index, column): (usize, &Column)| ColumnLayout {
             column: index,
-            width: column.full_width().min(WIDEST_UNFITTED),
+            width: column.full_width().min(MAX_UNFITTED_WIDTH),
             bar: usize::from(column.kind == CellKind::Auc) * WIDEST_BAR,
         };
         return columns.iter().enumerate().map(slot).collect();
     };
     let mut slots = choose(columns, width);
-    let room = |slots: &[Slot]| width.saturating_sub(taken_by(slots));
+    let room = |slots: &[ColumnLayout]| width.saturating_sub(taken_by(slots));
     let mut widths = Vec::from_iter(slots.iter().map(|slot| slot.width));
     let full = Vec::from_iter(slots.iter().map(|slot| columns[slot.column].full_width()));
     distribute_width(room(&slots), &mut widths, &full);
@@ -70,7 +70,7 @@ pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<Slot> {
 }
 
 /// As many columns as fit at their narrowest, and at least one.
-fn choose(columns: &[Column], width: usize) -> Vec<Slot> {
+fn choose(columns: &[Column], width: usize) -> Vec<ColumnLayout> {
     let first_auc = columns
         .iter()
         .position(|column| column.kind == CellKind::Auc);
@@ -84,7 +84,7 @@ fn choose(columns: &[Column], width: usize) -> Vec<Slot> {
     });
     let mut slots = Vec::new();
     for index in order {
-        slots.push(Slot {
+        slots.push(ColumnLayout {
             column: index,
             width: columns[index].min_width(),
             bar: usize::from(Some(index) == first_auc) * NARROWEST_BAR,
@@ -98,8 +98,8 @@ fn choose(columns: &[Column], width: usize) -> Vec<Slot> {
     slots
 }
 
-fn taken_by(slots: &[Slot]) -> usize {
-    let taken = |slot: &Slot| GAP.len() + slot.width + slot.bar + usize::from(slot.bar > 0);
+fn taken_by(slots: &[ColumnLayout]) -> usize {
+    let taken = |slot: &ColumnLayout| GAP.len() + slot.width + slot.bar + usize::from(slot.bar > 0);
     let taken: usize = slots.iter().map(taken).sum();
     taken.saturating_sub(GAP.len())
 }

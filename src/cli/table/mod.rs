@@ -14,17 +14,17 @@ use unicode_width::UnicodeWidthStr;
 
 use super::text::{ELLIPSIS, bar, cut, escaped, padding, wrapped};
 use cells::{Cell, CellKind, rows_of};
-use layout::{Column, Slot, lay_out};
+use layout::{Column, ColumnLayout, lay_out};
 pub use layout::{GAP, distribute_width};
 
 /// Rows are held back, to find the columns' widths, up to this many or for this long.
-const MAX_HELD: usize = 1000;
+const MAX_BUFFERED_ROWS: usize = 1000;
 const LONGEST_HOLD: Duration = Duration::from_secs(1);
-/// A lone row has the screen to itself, so its text wraps to this many lines before it is cut.
-const LONE_ROW_LINES: usize = 20;
+/// In a result of one row, text wraps to this many lines before it is truncated.
+const MAX_SINGLE_ROW_LINES: usize = 20;
 const FOOTER_LINES: usize = 3;
 
-/// The room that a table may take. `None` is no limit.
+/// The maximum size of a table. `None` is no limit.
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// The most rows that are printed together.
@@ -35,13 +35,13 @@ pub struct Limits {
 pub struct Table {
     limits: Limits,
     columns: Vec<Column>,
-    /// Those of the last header, and `None` before it.
-    slots: Option<Vec<Slot>>,
+    /// The column layout of the last header printed, and `None` before the first.
+    slots: Option<Vec<ColumnLayout>>,
     held: Vec<Vec<Cell>>,
     printed_at: Instant,
     rows: usize,
-    /// These come from the middle of `held`.
-    left_out: usize,
+    /// The number of rows omitted from the middle of `held`.
+    omitted: usize,
 }
 
 impl Table {
@@ -62,7 +62,7 @@ impl Table {
             held: Vec::new(),
             printed_at: Instant::now(),
             rows: 0,
-            left_out: 0,
+            omitted: 0,
         }
     }
 
@@ -78,10 +78,10 @@ impl Table {
                 .extend(rows_of(&batch.slice(count - last, last), &kinds)?);
         }
         self.rows += count;
-        self.left_out += count - fitting;
-        let is_full = self.limits.rows.is_none() && self.held.len() >= MAX_HELD;
+        self.omitted += count - fitting;
+        let is_full = self.limits.rows.is_none() && self.held.len() >= MAX_BUFFERED_ROWS;
         let is_slow = count > 0 && self.printed_at.elapsed() > LONGEST_HOLD;
-        if self.left_out == 0 && (is_full || is_slow) {
+        if self.omitted == 0 && (is_full || is_slow) {
             self.print_held(out);
         }
         Ok(())
@@ -90,7 +90,7 @@ impl Table {
     /// Prints the rest. `is_whole` is false if an error ended the rows.
     pub fn finish(mut self, is_whole: bool, out: &mut String) {
         self.print_held(out);
-        if self.limits.width.is_some() || self.left_out > 0 {
+        if self.limits.width.is_some() || self.omitted > 0 {
             let width = self.limits.width.unwrap_or(usize::MAX);
             for line in wrapped(&self.footer(is_whole), width, FOOTER_LINES) {
                 *out += &format!("{}\n", style(line).dim());
@@ -103,8 +103,8 @@ impl Table {
         if !is_whole {
             footer += " before the statement stopped";
         }
-        if self.left_out > 0 {
-            footer += &format!(", {} left out", HumanCount(self.left_out as u64));
+        if self.omitted > 0 {
+            footer += &format!(", {} left out", HumanCount(self.omitted as u64));
         }
         let mut hidden = Vec::from_iter(self.columns.iter().map(|column| column.name.as_str()));
         for slot in self.slots.iter().flatten().rev() {
@@ -133,7 +133,7 @@ impl Table {
         let held = std::mem::take(&mut self.held);
         for (index, row) in held.iter().enumerate() {
             self.print_row(&slots, row, out);
-            if self.left_out > 0 && index + 1 == held.len().div_ceil(2) {
+            if self.omitted > 0 && index + 1 == held.len().div_ceil(2) {
                 self.print_line(&slots, |_| (ELLIPSIS.to_owned(), None), out);
             }
         }
@@ -141,24 +141,26 @@ impl Table {
         self.printed_at = Instant::now();
     }
 
-    fn print_header(&self, slots: &[Slot], out: &mut String) {
-        let name = |slot: &Slot| match (&self.columns[slot.column].name, self.limits.width) {
+    fn print_header(&self, slots: &[ColumnLayout], out: &mut String) {
+        let name = |slot: &ColumnLayout| match (&self.columns[slot.column].name, self.limits.width)
+        {
             (name, Some(_)) => (cut(name, slot.width), None),
             (name, None) => (name.clone(), None),
         };
         let mut names = String::new();
         self.print_line(slots, name, &mut names);
         *out += &format!("{}\n", style(names.trim_end()).bold());
-        let rule = |slot: &Slot| "─".repeat(slot.width + slot.bar + usize::from(slot.bar > 0));
+        let rule =
+            |slot: &ColumnLayout| "─".repeat(slot.width + slot.bar + usize::from(slot.bar > 0));
         let rule = Vec::from_iter(slots.iter().map(rule)).join(GAP);
         *out += &format!("{}\n", style(rule).dim());
     }
 
-    fn print_row(&self, slots: &[Slot], row: &[Cell], out: &mut String) {
-        let lines_of = |slot: &Slot| {
+    fn print_row(&self, slots: &[ColumnLayout], row: &[Cell], out: &mut String) {
+        let lines_of = |slot: &ColumnLayout| {
             let max_lines = match self.columns[slot.column].kind {
                 CellKind::Plan => usize::MAX,
-                _ if self.rows == 1 => LONE_ROW_LINES,
+                _ if self.rows == 1 => MAX_SINGLE_ROW_LINES,
                 _ => 1,
             };
             let lines = row[slot.column].text.lines();
@@ -174,7 +176,7 @@ impl Table {
         let mut cells = Vec::from_iter(cells.into_iter().map(Vec::into_iter));
         for line in 0..height {
             let mut texts = cells.iter_mut().map(|lines| lines.next());
-            let part = |slot: &Slot| {
+            let part = |slot: &ColumnLayout| {
                 let value = row[slot.column].float.filter(|_| line == 0);
                 (texts.next().flatten().unwrap_or_default(), value)
             };
@@ -185,8 +187,8 @@ impl Table {
     /// One line, for which `part` gives each slot's text and the value of its bar.
     fn print_line(
         &self,
-        slots: &[Slot],
-        mut part: impl FnMut(&Slot) -> (String, Option<f64>),
+        slots: &[ColumnLayout],
+        mut part: impl FnMut(&ColumnLayout) -> (String, Option<f64>),
         out: &mut String,
     ) {
         let start = out.len();
