@@ -2,32 +2,39 @@
 # so the dependencies are compiled once.
 RUN := scripts/env
 CARGO_FLAGS := --release --workspace --locked
+SETUP := $(RUN) scripts/setup scripts/requirements.txt
+copy = $(RUN) sh -c 'mkdir -p bin && cp -f "$$CARGO_TARGET_DIR/release/$(1)" bin/tidegraph'
 
 .PHONY: build demo demo-chat wheel python test check-installs lint bench
 
+# Leaves the command with everything, networks included, at bin/tidegraph.
 build:
-	@$(RUN) scripts/setup
+	@$(SETUP)
 	$(RUN) cargo build $(CARGO_FLAGS)
-	@$(RUN) sh -c 'install -D "$$CARGO_TARGET_DIR/release/tidegraph" bin/tidegraph'
+	@$(call copy,tidegraph-torch)
 
 # make demo [DATA=edges.csv] [WITH="resolution = '5 minutes'"]
-demo: build
-	@examples/demo.sh
+# It builds the command without networks, which needs neither Python nor torch.
+demo:
+	@$(RUN) scripts/setup
+	$(RUN) cargo build $(CARGO_FLAGS) --bin tidegraph
+	@test -e bin/tidegraph || $(call copy,tidegraph)
+	@$(RUN) sh -c 'TIDEGRAPH_BINARY="$$CARGO_TARGET_DIR/release/tidegraph" examples/demo.sh'
 
 # make demo-chat [DATA=stream.live_chat.json]
 demo-chat: build
 	@examples/demo-chat.sh
 
 wheel:
-	@$(RUN) scripts/setup
+	@$(SETUP)
 	$(RUN) scripts/wheel
 
-# Puts the wheel into the build's own virtual environment, for `scripts/env python`.
+# Puts the wheels into the build's own virtual environment, for `scripts/env python`.
 python: wheel
-	$(RUN) pip install --quiet --no-deps --force-reinstall dist/tidegraph-*.whl
+	$(RUN) pip install --quiet --no-deps --force-reinstall dist/tidegraph*.whl
 
 test:
-	@$(RUN) scripts/setup tests/requirements.txt
+	@$(SETUP) tests/requirements.txt
 	$(RUN) cargo test $(CARGO_FLAGS) --no-fail-fast
 	@$(MAKE) --no-print-directory python
 	$(RUN) pytest
@@ -37,16 +44,15 @@ check-installs: wheel
 	$(RUN) scripts/check-installs
 
 lint:
-	@$(RUN) scripts/setup tests/requirements.txt .ci/requirements.txt
+	@$(SETUP) tests/requirements.txt .ci/requirements.txt
 	$(RUN) cargo fmt --all --check
 	$(RUN) cargo clippy $(CARGO_FLAGS) --all-targets -- -D warnings
-	$(RUN) cargo clippy $(CARGO_FLAGS) --exclude tidegraph-python --no-default-features -- -D warnings
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 
 bench: build python
-	@$(RUN) scripts/setup benches/requirements.txt
+	@$(SETUP) benches/requirements.txt
 	$(RUN) python benches/store_speed.py
 	$(RUN) python benches/train_speed.py
 	$(RUN) python benches/encode_speed.py

@@ -1,6 +1,8 @@
-//! Lets the module find the libtorch of the torch package that is installed beside it.
+//! Lets the module with networks find the libtorch of the torch package that is installed beside it.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    println!("cargo::rustc-link-arg=-Wl,-rpath,$ORIGIN/../torch/lib");
+    if cfg!(feature = "networks") && std::env::var_os("CARGO_CFG_UNIX").is_some() {
+        println!("cargo::rustc-link-arg=-Wl,-rpath,$ORIGIN/../torch/lib");
+    }
 }

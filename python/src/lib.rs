@@ -38,11 +38,20 @@ fn threads(wanted: Option<usize>) -> PyResult<usize> {
     Ok(rayon::current_num_threads())
 }
 
+/// Sets the advice in the error for a network or an encoder that this build lacks.
+#[pyfunction]
+fn set_install_hint(hint: String) {
+    tidegraph::learning::set_install_hint(hint);
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    #[cfg(feature = "networks")]
+    tidegraph_networks::register();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)?;
+    module.add_function(wrap_pyfunction!(set_install_hint, module)?)?;
     module.add_class::<arrays::Array>()?;
     module.add_class::<connection::Connection>()?;
     module.add_class::<connection::Study>()?;

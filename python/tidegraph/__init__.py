@@ -2,13 +2,14 @@
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-try:
+from ._loader import load_native
+
+if TYPE_CHECKING:
     from . import _native
-except ImportError:
-    # The module looks for libtorch in its own site-packages. Elsewhere, torch has to load it.
-    importlib.import_module("torch")
-    from . import _native
+else:
+    _native = load_native()
 
 from ._batches import Batch, Batches, Edges, History, evaluate
 from ._connection import Connection, connect, set_threads

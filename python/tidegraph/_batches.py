@@ -1,10 +1,13 @@
-"""Batches of tensors for a model of your own, and the metrics of its scores."""
+"""Batches of tensors or arrays for a model of your own, and the metrics of its scores."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
+import functools
 import operator
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from . import _native
@@ -111,26 +114,37 @@ def evaluate(batches: Batches, scores: Tensor | Iterable[Any]) -> Rows:
     all in one.
     """
     import numpy
-    import torch
+
+    torch = sys.modules.get("torch")
 
     def floats(part: Any) -> bytes:
-        if isinstance(part, torch.Tensor):
+        if torch and isinstance(part, torch.Tensor):
             part = part.detach().cpu().double().numpy()
         return numpy.asarray(part, dtype=numpy.float64).tobytes()
 
     if not isinstance(batches, Batches):
         raise TypeError("the first argument is the batches that were scored")
-    with torch.no_grad():
+    # `scores` may be a generator that runs the model.
+    with torch.no_grad() if torch else contextlib.nullcontext():
         parts = [scores] if hasattr(scores, "shape") else scores
         return Rows(batches._native.evaluate(b"".join(map(floats, parts))))
 
 
 def tensors(fields: _native.Fields) -> dict[str, Tensor]:
-    """Tensors over the native module's memory, which they keep alive."""
+    """Tensors, or without torch NumPy arrays, that share and keep the native module's memory."""
     import numpy
-    import torch
 
-    return {name: torch.from_numpy(numpy.asarray(array)) for name, array in fields}
+    convert = _array_to_tensor()
+    return {name: convert(numpy.asarray(array)) for name, array in fields}
+
+
+@functools.cache
+def _array_to_tensor() -> Callable[[Any], Any]:
+    try:
+        import torch
+    except ImportError:
+        return lambda array: array
+    return torch.from_numpy
 
 
 def _batch(parts: list[_native.Fields]) -> Batch:

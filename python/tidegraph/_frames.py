@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ._errors import InvalidError
+from ._optional import has_pyarrow, require_pyarrow
 from ._rows import Rows
 
 if TYPE_CHECKING:
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 
 def arrow_source(frame: Any) -> ArrowStream:
     """`frame` as an object with `__arrow_c_stream__`."""
+    is_pandas_or_polars = type(frame).__module__.partition(".")[0] in ("pandas", "polars")
+    if hasattr(frame, "__arrow_c_stream__") and not is_pandas_or_polars and not has_pyarrow():
+        stream: ArrowStream = frame
+        return stream
+    require_pyarrow("reading a data frame or a dict of columns")
     import pyarrow
 
     try:

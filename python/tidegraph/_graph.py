@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from . import _native
 from ._batches import Batches, Edges, tensors
 from ._errors import InvalidError
+from ._optional import require_pyarrow
 from ._values import EPOCH, MICROSECOND, Time, plain_options
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ class Graph:
 
     def nodes(self) -> pyarrow.Table:
         """Row i holds the id of node number i as `node`, and in a bipartite graph its `side`."""
+        require_pyarrow("nodes()")
         import pyarrow
 
         return pyarrow.RecordBatchReader.from_stream(self._native.nodes()).read_all()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from . import _native
+from ._optional import has_pyarrow, require_pyarrow
 from ._reporting import escaped
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Rows:
 
     def to_arrow(self) -> pyarrow.Table:
         """All rows, as a pyarrow table."""
+        require_pyarrow("to_arrow()")
         import pyarrow
 
         self._native.finish(1)
@@ -48,6 +50,9 @@ class Rows:
     def to_pandas(self) -> pandas.DataFrame:
         """All rows, as a pandas frame. Integers beside a NULL stay exact, as `Int64`."""
         import pandas
+
+        if not has_pyarrow():
+            return _frame_of(self.fetchall(), self.columns)
         import pyarrow
 
         self._native.finish(FRAME_COPIES)
@@ -130,6 +135,7 @@ class Rows:
 
 
 def _record_batch(batch: _native.PyRecordBatch) -> pyarrow.RecordBatch:
+    require_pyarrow("a record batch, or a Python value of an interval or a map,")
     import pyarrow
 
     return pyarrow.RecordBatchReader.from_stream(batch).read_next_batch()
@@ -141,6 +147,16 @@ def _tuples(batch: _native.PyRecordBatch, limit: int | None = None) -> Iterator[
         for index, values in enumerate(batch.lists(limit))
     ]
     return zip(*columns, strict=True)
+
+
+def _frame_of(rows: list[tuple[Any, ...]], names: list[str]) -> pandas.DataFrame:
+    import pandas
+
+    frame = pandas.DataFrame(rows, columns=names)
+    for index, values in enumerate(zip(*rows, strict=True)):
+        if None in values and {type(value) for value in values} == {int, type(None)}:
+            frame.isetitem(index, pandas.array(values))
+    return frame
 
 
 def _shortened(cell: str) -> str:

@@ -33,8 +33,6 @@ impl Database {
     }
 
     fn with_access(path: &Path, access: Access) -> Result<Self> {
-        #[cfg(feature = "models")]
-        tidegraph_networks::register();
         let session = Session::new(Store::open(path, access)?, help::look_up);
         Ok(Self { session })
     }

@@ -35,6 +35,9 @@ macro_rules! trials {
 pub(crate) use trials;
 
 fn main() -> std::process::ExitCode {
+    tidegraph_networks::register();
+    // Relative paths, such as that of the shared data, start at the repository.
+    std::env::set_current_dir(sandbox::repository()).unwrap();
     let groups: [Vec<Trial>; _] = [
         scripts::trials(),
         cli::trials(),

@@ -9,11 +9,12 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_tidegraph");
+pub const BINARY: &str = env!("CARGO_BIN_EXE_tidegraph-torch");
 pub const FORUM: &str = "CREATE GRAPH g WITH (resolution = '5 minutes') AS SELECT * FROM simulated_forum(edges => 4000)";
 
 pub fn repository() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    package.ancestors().nth(2).unwrap()
 }
 
 /// The files of a folder of the repository that have this extension, in order.
