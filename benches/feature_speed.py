@@ -48,7 +48,7 @@ Times = dict[str, float]
 
 def constants(edges: Path, options: str) -> Values:
     with duckdb.connect() as db:
-        db.execute("CREATE TABLE g AS SELECT src, ts FROM read_csv(?)", [str(edges)])
+        db.execute(f"CREATE TABLE g AS SELECT src, ts FROM {quoted(edges)}")
         newest = f"SELECT ts FROM g ORDER BY ts DESC LIMIT {RECENT_EDGES}"
         times = ["(SELECT quantile_disc(ts, 0.5) FROM g)", f"(SELECT min(ts) FROM ({newest}))"]
         as_times = ", ".join(f"make_timestamp({time} * 1000000)" for time in times)

@@ -16,7 +16,7 @@ pub mod help;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
-pub use api::{Appender, Batches, Database, Study};
+pub use api::{Appender, Batches, Database, Study, Transaction};
 pub use arrow;
 pub use tidegraph_algorithms as algorithms;
 pub use tidegraph_core::{Event, Monitor, Options, Progress, Span, TimeRange, Timestamp};
@@ -27,5 +27,6 @@ pub use tidegraph_query::{
 };
 pub use tidegraph_sampling as sampling;
 pub use tidegraph_storage::{
-    AdjacencyKey, Direction, Edge, EdgeId, GraphSchema, NodeId, Side, Snapshot,
+    AdjacencyKey, Direction, Edge, EdgeId, GraphSchema, NodeId, Side, Snapshot, TableRows,
+    TableSnapshot,
 };

@@ -1,4 +1,4 @@
-//! An open database.
+//! An open database, or a transaction on one.
 
 use std::cell::Cell;
 use std::path::PathBuf;
@@ -18,20 +18,21 @@ use crate::result_buffer::ResultBuffer;
 use crate::rows::{PyRecordBatch, Rows};
 use crate::{streams, values};
 
-/// A way to turn rows into the edges of a graph.
+/// A way to turn rows into the edges of a graph or the rows of a table.
 type Store =
     fn(&Database, &str, RecordBatchStreamReader, Options, &Monitor) -> tidegraph::Result<u64>;
 
 thread_local! {
-    /// The database for which this thread is reading input rows. Python code may be producing them.
-    static WRITING_DATABASE: Cell<*const Database> = const { Cell::new(std::ptr::null()) };
+    /// The id of the database for which this thread is reading input rows. Python code may be
+    /// producing them.
+    static WRITING_DATABASE: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 /// Runs `write`, which holds the write lock while it reads its input.
-fn while_writing<T>(database: &Database, write: impl FnOnce() -> T) -> T {
-    WRITING_DATABASE.set(database);
+fn while_writing<T>(database_id: usize, write: impl FnOnce() -> T) -> T {
+    WRITING_DATABASE.set(Some(database_id));
     let outcome = write();
-    WRITING_DATABASE.set(std::ptr::null());
+    WRITING_DATABASE.set(None);
     outcome
 }
 
@@ -39,6 +40,9 @@ fn while_writing<T>(database: &Database, write: impl FnOnce() -> T) -> T {
 pub struct Connection {
     /// `None` once it is closed. A statement that is running holds the database until it ends.
     database: Resource<Mutex<Option<Arc<Database>>>>,
+    /// The same for a connection and its transactions.
+    database_id: usize,
+    is_transaction: bool,
     reporter: Py<PyAny>,
 }
 
@@ -46,8 +50,11 @@ impl Connection {
     fn database(&self) -> PyResult<Arc<Database>> {
         fork_guard::claim()?;
         let database = lock(&self.database).clone();
-        let database = database.ok_or_else(|| UsageError::new_err("the connection is closed"))?;
-        match Arc::as_ptr(&database) == WRITING_DATABASE.get() {
+        let database = database.ok_or_else(|| match self.is_transaction {
+            true => UsageError::new_err("the transaction has ended"),
+            false => UsageError::new_err("the connection is closed"),
+        })?;
+        match WRITING_DATABASE.get() == Some(self.database_id) {
             false => Ok(database),
             true => Err(UsageError::new_err(
                 "a stream cannot use the connection that is storing it; \
@@ -69,18 +76,18 @@ impl Connection {
         outcome.map_err(exception)
     }
 
-    /// Passes the rows of a frame to `store`, and gives the number of edges that it made.
+    /// Passes the rows of a frame to `store`, and gives the number of rows that it stored.
     fn feed(
         &self,
         store: Store,
-        graph: String,
+        name: String,
         rows: Bound<'_, PyAny>,
         options: Bound<'_, PyDict>,
     ) -> PyResult<u64> {
         let (py, rows) = (rows.py(), streams::import(&rows)?);
-        let options = values::options(&options)?;
+        let (options, database_id) = (values::options(&options)?, self.database_id);
         self.run(py, move |db, monitor| {
-            while_writing(db, || store(db, &graph, rows, options, monitor))
+            while_writing(database_id, || store(db, &name, rows, options, monitor))
         })
     }
 }
@@ -96,16 +103,47 @@ impl Connection {
             })?;
         let database = Arc::new(database.map_err(exception)?);
         Ok(Self {
+            database_id: Arc::as_ptr(&database).addr(),
             database: Resource::new(Mutex::new(Some(database))),
+            is_transaction: false,
             reporter: reporter.unbind(),
         })
     }
 
-    fn close(&self) {
+    fn transaction(&self, py: Python<'_>, read_only: bool) -> PyResult<Self> {
+        let begun = self.run(py, move |db, monitor| {
+            db.transaction_with(read_only, monitor)
+        })?;
+        Ok(Self {
+            database: Resource::new(Mutex::new(Some(Arc::new(begun.into())))),
+            database_id: self.database_id,
+            is_transaction: true,
+            reporter: self.reporter.clone_ref(py),
+        })
+    }
+
+    /// Whether this is a transaction that has not ended.
+    fn is_open_transaction(&self) -> bool {
+        (lock(&self.database).as_ref()).is_some_and(|db| self.is_transaction && db.in_transaction())
+    }
+
+    /// Rolls back the open transactions of a connection, with a notice.
+    fn abandon_transactions(&self, py: Python<'_>) -> PyResult<()> {
+        let is_own = !fork_guard::is_forked() && !self.is_transaction;
+        let Some(database) = is_own.then(|| lock(&self.database).clone()).flatten() else {
+            return Ok(());
+        };
+        let task = InterruptibleTask::new(self.reporter.bind(py));
+        task.run_here(py, move |monitor| database.abandon_transactions(monitor))
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        let abandoned = self.abandon_transactions(py);
         if !fork_guard::is_forked() {
             let database = lock(&self.database).take();
             drop(Resource::new(database));
         }
+        abandoned
     }
 
     fn sql(&self, py: Python<'_>, text: String, params: Bound<'_, PyAny>) -> PyResult<Rows> {
@@ -133,6 +171,15 @@ impl Connection {
         options: Bound<'_, PyDict>,
     ) -> PyResult<u64> {
         self.feed(Database::create_graph, name, rows, options)
+    }
+
+    fn create_table(
+        &self,
+        name: String,
+        rows: Bound<'_, PyAny>,
+        options: Bound<'_, PyDict>,
+    ) -> PyResult<u64> {
+        self.feed(Database::create_table, name, rows, options)
     }
 
     fn append(

@@ -100,6 +100,12 @@ impl InterruptibleTask {
         interruption.map_or(Ok(outcome), Err)
     }
 
+    /// Does brief `work` on this thread, with the GIL released.
+    pub fn run_here(&self, py: Python<'_>, work: impl FnOnce(&Monitor) + Send) -> PyResult<()> {
+        py.detach(|| work(&self.monitor));
+        self.report(py, false)
+    }
+
     fn report(&self, py: Python<'_>, is_running: bool) -> PyResult<()> {
         let PendingEvents { notices, progress } = std::mem::take(&mut *lock(&self.events));
         for notice in notices {

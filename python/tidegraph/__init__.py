@@ -12,7 +12,7 @@ else:
     _native = load_native()
 
 from ._batches import Batch, Batches, Edges, History, evaluate
-from ._connection import Connection, connect, set_threads
+from ._connection import Connection, Transaction, connect, set_threads
 from ._errors import (
     CancelledError,
     DamagedError,
@@ -48,6 +48,7 @@ __all__ = [
     "ParseError",
     "Rows",
     "StorageError",
+    "Transaction",
     "UsageError",
     "connect",
     "evaluate",

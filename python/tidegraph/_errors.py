@@ -18,7 +18,7 @@ class NotFoundError(Error, LookupError):
 
 
 class LockedError(Error):
-    """The database is in use by another writer, or was opened for reading."""
+    """The database is in use by another writer, or it or the transaction is read-only."""
 
 
 class StorageError(Error, OSError):

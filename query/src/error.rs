@@ -84,6 +84,17 @@ impl Error {
         self.with_location(Some(ErrorLocation::Name(name.to_owned())))
     }
 
+    /// This error from the query of the view `name`. That text is not in the statement, so the
+    /// fault is shown at the view's name.
+    pub(crate) fn in_view(self, name: &str) -> Self {
+        const PREFIX: &str = "in the view ";
+        let message = match self.kind == ErrorKind::Cancelled || self.message.starts_with(PREFIX) {
+            true => self.message,
+            false => format!("{PREFIX}{name}, {}", self.message),
+        };
+        Self::new(self.kind, message).about(name)
+    }
+
     fn with_location(mut self, location: Option<ErrorLocation>) -> Self {
         self.location = self.location.or(location);
         self
@@ -135,8 +146,11 @@ impl From<StorageError> for Error {
                 return Self::new(ErrorKind::NotFound, &error).about(name);
             }
             StorageError::Exists { name, .. } => return Self::invalid(&error).about(name),
-            StorageError::Invalid(_) => ErrorKind::Invalid,
-            StorageError::InUse(_) | StorageError::ReadOnly => ErrorKind::Locked,
+            StorageError::Invalid(_) | StorageError::TransactionEnded => ErrorKind::Invalid,
+            StorageError::InUse(_)
+            | StorageError::ReadOnly
+            | StorageError::ReadOnlyTransaction
+            | StorageError::WaitsForItself => ErrorKind::Locked,
             StorageError::Damaged(_) => ErrorKind::Damaged,
             StorageError::Io { source, .. } => {
                 let io_kind = Some(source.kind());

@@ -19,7 +19,7 @@ const HELP_PAGE: &str = "tidegraph.help";
 pub enum Output {
     /// The statement returns rows.
     Rows(Rows),
-    /// The statement is finished and durable. The text says what it did.
+    /// The statement is finished and, outside a transaction, durable. The text says what it did.
     Done(String),
 }
 

@@ -5,23 +5,22 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use tidegraph_core::{Monitor, Options};
 use tidegraph_learning::CrossValidation;
-use tidegraph_storage::{Snapshot, Store};
+use tidegraph_storage::{ObjectKind, Snapshot, Store, TableSnapshot};
 
-use crate::context::{HelpProvider, SessionData, StatementContext, Temporary, find_by_name};
+use crate::context::{
+    HelpProvider, Scope, SessionData, StatementContext, Temporary, Transaction, find_by_name,
+};
 use crate::error::catch_panics;
 use crate::exec::{self, Executor};
-use crate::parse::{
-    CreateTarget, NestedStatement, Object, PLACEHOLDER, Statement, StatementText, split,
-};
+use crate::parse::{CreateTarget, NestedStatement, PLACEHOLDER, Statement, StatementText, split};
 use crate::plan::{self, Binder};
 use crate::{Error, Output, Params, Result, Rows};
 
-/// The stack that parsing and planning may take for each level of a syntax tree.
-const STACK_PER_LEVEL: usize = 16 << 10;
-
-/// Runs statements on a [`Store`]. Threads may share it.
+/// Runs statements on a [`Store`], or in one transaction on it. Threads may share it.
 pub struct Session {
     session: Arc<SessionData>,
+    /// The transaction that this is the handle of.
+    transaction: Option<Arc<Transaction>>,
 }
 
 impl Session {
@@ -29,12 +28,42 @@ impl Session {
     pub fn new(store: Store, help: HelpProvider) -> Self {
         Self {
             session: Arc::new(SessionData::new(store, Binder::plan, help)),
+            transaction: None,
         }
     }
 
-    /// The graphs and models.
-    pub fn store(&self) -> &Store {
-        &self.session.store
+    /// The stored objects, as the next statement would see them.
+    pub fn store(&self) -> Result<Store> {
+        Ok(self.scope()?.store)
+    }
+
+    /// Starts a transaction, and gives the handle whose statements are part of it. Dropping that
+    /// rolls it back.
+    pub fn begin(&self, read_only: bool, monitor: &Monitor) -> Result<Self> {
+        let (session, scope) = (self.session.clone(), self.scope()?);
+        let transaction = Some(
+            session
+                .transactions
+                .begin(&scope, read_only, None, monitor)?,
+        );
+        Ok(Self {
+            session,
+            transaction,
+        })
+    }
+
+    /// Whether the next statement of this thread would be part of a transaction.
+    pub fn in_transaction(&self) -> bool {
+        self.transaction().is_some_and(|it| it.is_open())
+    }
+
+    /// Rolls back every open transaction of the database, with a notice, as its program is ending.
+    pub fn abandon_transactions(&self, monitor: &Monitor) {
+        for transaction in self.session.transactions.open(|_| true) {
+            if transaction.rollback().is_ok() {
+                monitor.notice("a transaction was left open, and has been rolled back");
+            }
+        }
     }
 
     /// The statements of `script`, each run when it is asked for.
@@ -54,63 +83,65 @@ impl Session {
 
     /// The graph `name` as it is now. The name may be spelt as it was stored or as it was typed.
     pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
-        catch_panics(|| find_by_name(name, |name| Ok(self.store().snapshot(name)?)))
+        catch_panics(|| find_by_name(name, |name| Ok(self.store()?.snapshot(name)?)))
+    }
+
+    /// Likewise the stored table `name`.
+    pub fn table(&self, name: &str) -> Result<TableSnapshot> {
+        catch_panics(|| find_by_name(name, |name| Ok(self.store()?.table(name)?)))
     }
 
     /// Makes `rows` the temporary table `name`, without copying them.
     pub fn register(&self, name: &str, rows: Rows, monitor: &Monitor) -> Result<()> {
-        let context = &self.context(monitor);
+        let context = &self.context(monitor)?;
         catch_panics(|| Executor { context }.register(new_name(name)?, rows))
     }
 
     /// Forgets the temporary table or view `name`.
     pub fn unregister(&self, name: &str) -> Result<()> {
-        let context = &self.context(&Monitor::default());
+        let context = &self.context(&Monitor::default())?;
         find_by_name(name, |name| Executor { context }.drop_temporary(name))
     }
 
-    /// Creates the graph `name` as `CREATE GRAPH ... AS` does, and gives the number of its edges.
-    pub fn create_graph(
+    /// Creates the graph or table `name` as `CREATE ... AS` does, and gives the number of its rows.
+    pub fn create(
+        &self,
+        kind: ObjectKind,
+        name: &str,
+        rows: Rows,
+        options: Options,
+        monitor: &Monitor,
+    ) -> Result<u64> {
+        let context = &self.context(monitor)?;
+        let target = CreateTarget {
+            kind,
+            name: new_name(name)?,
+            is_temporary: false,
+            or_replace: false,
+            if_not_exists: false,
+        };
+        catch_panics(|| {
+            Executor { context }.check_name_available(&target)?;
+            Executor { context }.import(&target, rows.into_input(), options)
+        })
+    }
+
+    /// Adds `rows` to a graph or a stored table in one statement, matching columns by name, and
+    /// gives their number.
+    pub fn append(
         &self,
         name: &str,
         rows: Rows,
         options: Options,
         monitor: &Monitor,
     ) -> Result<u64> {
-        let context = &self.context(monitor);
-        let target = CreateTarget {
-            name: new_name(name)?,
-            or_replace: false,
-            if_not_exists: false,
-        };
+        let context = &self.context(monitor)?;
         catch_panics(|| {
-            Executor { context }.check_name_available(&target, Object::Graph)?;
-            let (store, name) = (self.store(), &target.name);
-            let edges =
-                tidegraph_io::create_graph(store, name, rows.into_input(), options, monitor);
-            Ok(edges?)
-        })
-    }
-
-    /// Adds `rows` to a graph in one transaction, matching columns by name, and gives their number.
-    pub fn append(
-        &self,
-        graph: &str,
-        rows: Rows,
-        options: Options,
-        monitor: &Monitor,
-    ) -> Result<u64> {
-        catch_panics(|| {
-            let (store, graph) = (self.store(), self.stored_name(graph)?);
-            let edges = tidegraph_io::append(store, &graph, rows.into_input(), options, monitor);
-            Ok(edges?)
-        })
-    }
-
-    fn stored_name(&self, graph: &str) -> Result<String> {
-        find_by_name(graph, |name| {
-            self.store().snapshot(name)?;
-            Ok(name.to_owned())
+            let name = match context.store().latest()?.kind(name) {
+                Some(_) => name.to_owned(),
+                None => name.to_ascii_lowercase(),
+            };
+            Executor { context }.append(&name, rows.into_input(), options)
         })
     }
 
@@ -142,22 +173,53 @@ impl Session {
         planned.ok_or_else(other)?
     }
 
+    /// The names of the stored objects of one kind. There are none if the catalog cannot be read.
+    pub fn names(&self, kind: ObjectKind) -> Vec<String> {
+        let commit = self.store().and_then(|store| Ok(store.latest()?));
+        commit.map(|commit| commit.names(kind)).unwrap_or_default()
+    }
+
     /// The names of the temporary tables and views.
     pub fn temporary_names(&self) -> Vec<String> {
-        self.session.temporaries.read().keys().cloned().collect()
+        let names = |scope: Scope| scope.temporaries.read().keys().cloned().collect();
+        self.scope().map(names).unwrap_or_default()
     }
 
     /// What is known of a graph, table or view without reading or planning anything.
     pub fn definition(&self, name: &str) -> Option<Definition> {
-        Some(match self.session.temporaries.read().get(name) {
-            Some(Temporary::View(query)) => Definition::Query(query.ast.to_string()),
-            Some(Temporary::Table(table)) => Definition::Columns(table.schema.clone()),
-            None => Definition::Columns(self.store().graph_schema(name).ok()?.arrow_schema()),
-        })
+        let scope = self.scope().ok()?;
+        let commit = scope.store.latest().ok()?;
+        Some(
+            match (scope.temporaries.read().get(name), commit.view(name)) {
+                (Some(Temporary::View(_, sql)), _) => Definition::Query(sql.to_string()),
+                (Some(Temporary::Table(table)), _) => Definition::Columns(table.schema.clone()),
+                (None, Some(view)) => Definition::Query(view.sql.clone()),
+                (None, None) => Definition::Columns(commit.schema(name).ok()?.arrow_schema()),
+            },
+        )
     }
 
-    fn context(&self, monitor: &Monitor) -> Arc<StatementContext> {
-        StatementContext::new(self.session.clone(), monitor.clone())
+    fn transaction(&self) -> Option<Arc<Transaction>> {
+        (self.transaction.clone()).or_else(|| self.session.transactions.of_this_thread())
+    }
+
+    fn scope(&self) -> Result<Scope> {
+        self.session.scope(self.transaction().as_deref())
+    }
+
+    fn context(&self, monitor: &Monitor) -> Result<Arc<StatementContext>> {
+        StatementContext::new(self.session.clone(), self.transaction(), monitor.clone())
+    }
+}
+
+impl Drop for Session {
+    /// The transactions that `BEGIN` started have no other handle, and would keep the database open.
+    fn drop(&mut self) {
+        let is_orphaned = |thread: Option<_>| self.transaction.is_none() && thread.is_some();
+        for transaction in self.session.transactions.open(is_orphaned) {
+            // The only error is that it has just ended.
+            let _ = transaction.rollback();
+        }
     }
 }
 
@@ -211,12 +273,11 @@ impl Script<'_> {
     ) -> Option<Result<T>> {
         let text = self.statements.next()?;
         let outcome = catch_panics(|| {
-            let stack = text.depth()? * STACK_PER_LEVEL;
             loop {
                 self.monitor.check()?;
-                let context = self.session.context(&self.monitor);
+                let context = self.session.context(&self.monitor)?;
                 // A statement opens all that it reads before it changes anything.
-                match stacker::maybe_grow(stack, stack, || work(text.parse()?, &context)) {
+                match text.with_stack(|| work(text.parse()?, &context)) {
                     Err(_) if context.is_outdated() => {}
                     outcome => return outcome,
                 }

@@ -36,7 +36,7 @@ pub struct Appender<'a> {
 
 impl<'a> Appender<'a> {
     pub(super) fn new(session: &'a Session, name: &str) -> Result<Self> {
-        session.store().check_writable()?;
+        session.store()?.check_writable()?;
         Ok(Self {
             session,
             graph: name.to_owned(),
@@ -198,9 +198,9 @@ fn column<'a>(values: impl Iterator<Item = &'a Value>, kind: PropertyType) -> Ar
             cells!(Boolean(it) => *it),
         ))),
         PropertyType::Text => Arc::new(StringViewArray::from_iter(cells!(Text(it) => it))),
-        PropertyType::Timestamp => Arc::new(TimestampMicrosecondArray::from_iter(
-            cells!(Timestamp(it) => it.0),
-        )),
+        PropertyType::Timestamp | PropertyType::Date => Arc::new(
+            TimestampMicrosecondArray::from_iter(cells!(Timestamp(it) => it.0)),
+        ),
         PropertyType::Vector(width) | PropertyType::HalfVector(width) => {
             let single = |item| float(item).map(|float| float as f32);
             let vectors = cells!(List(items) => items.iter().map(single));

@@ -12,15 +12,15 @@ use tidegraph_query::{Result, Rows};
 const CHUNK_ROWS: usize = 1 << 15;
 
 /// The rows for a temporary table, whose times are in UTC without a zone.
-pub fn for_table(reader: impl RecordBatchReader + Send + 'static) -> Rows {
+pub fn for_temporary(reader: impl RecordBatchReader + Send + 'static) -> Rows {
     normalized(Rows::from_reader(reader), |given| match given {
         DataType::Timestamp(unit, _) => DataType::Timestamp(*unit, None),
         other => other.clone(),
     })
 }
 
-/// The rows for a graph, whose types the ingest path converts.
-pub fn for_graph(reader: impl RecordBatchReader + Send + 'static) -> Rows {
+/// The rows for a graph or a stored table, whose types the ingest path converts.
+pub fn for_ingest(reader: impl RecordBatchReader + Send + 'static) -> Rows {
     normalized(Rows::from_reader(reader), DataType::clone)
 }
 

@@ -5,11 +5,12 @@ use std::path::Path;
 use arrow::array::{RecordBatch, RecordBatchReader};
 use tidegraph_core::{Monitor, Options};
 use tidegraph_query::{Output, Params, Result, Script, Session};
-use tidegraph_storage::{Access, Snapshot, Store};
+use tidegraph_storage::{Access, ObjectKind, Snapshot, Store, TableSnapshot};
 
 use super::appender::Appender;
 use super::arrow_input;
 use super::cross_validation::Study;
+use super::transaction::Transaction;
 use crate::help;
 
 /// An open database. Threads may share it.
@@ -69,9 +70,37 @@ impl Database {
         self.session.run_with(sql, params, monitor)
     }
 
+    /// Starts a transaction, once no other is writing.
+    pub fn transaction(&self) -> Result<Transaction> {
+        self.transaction_with(false, &Monitor::default())
+    }
+
+    /// As [`transaction`](Self::transaction), and `monitor` can cancel the wait. A `read_only`
+    /// transaction reads one commit throughout, and neither waits nor makes a writer wait.
+    pub fn transaction_with(&self, read_only: bool, monitor: &Monitor) -> Result<Transaction> {
+        let session = self.session.begin(read_only, monitor)?;
+        Ok(Transaction(Self { session }))
+    }
+
+    /// Whether the next statement of this thread would be part of a transaction.
+    pub fn in_transaction(&self) -> bool {
+        self.session.in_transaction()
+    }
+
+    /// Rolls back every open transaction, with a notice, for a program that is closing the database.
+    #[doc(hidden)]
+    pub fn abandon_transactions(&self, monitor: &Monitor) {
+        self.session.abandon_transactions(monitor)
+    }
+
     /// The graph `name` as it is now, for look-ups and samplers that need no SQL.
     pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
         self.session.snapshot(name)
+    }
+
+    /// The stored table `name` as it is now, for look-ups by its first column that need no SQL.
+    pub fn table(&self, name: &str) -> Result<TableSnapshot> {
+        self.session.table(name)
     }
 
     /// Makes `rows` the temporary table `name`, in place of any other, without copying them.
@@ -82,7 +111,7 @@ impl Database {
         monitor: &Monitor,
     ) -> Result<()> {
         self.session
-            .register(name, arrow_input::for_table(rows), monitor)
+            .register(name, arrow_input::for_temporary(rows), monitor)
     }
 
     /// Forgets the temporary table or view `name`.
@@ -99,21 +128,33 @@ impl Database {
         options: Options,
         monitor: &Monitor,
     ) -> Result<u64> {
-        let rows = arrow_input::for_graph(rows);
-        self.session.create_graph(name, rows, options, monitor)
+        let rows = arrow_input::for_ingest(rows);
+        (self.session).create(ObjectKind::Graph, name, rows, options, monitor)
     }
 
-    /// Adds a stream of rows to a graph in one transaction, with the options of `COPY`, and gives
-    /// their number. Columns are matched by name.
-    pub fn append(
+    /// Likewise the stored table `name`, with the options of `CREATE TABLE`.
+    pub fn create_table(
         &self,
-        graph: &str,
+        name: &str,
         rows: impl RecordBatchReader + Send + 'static,
         options: Options,
         monitor: &Monitor,
     ) -> Result<u64> {
-        let rows = arrow_input::for_graph(rows);
-        self.session.append(graph, rows, options, monitor)
+        let rows = arrow_input::for_ingest(rows);
+        (self.session).create(ObjectKind::Table, name, rows, options, monitor)
+    }
+
+    /// Adds a stream of rows to a graph or a stored table in one statement, with the options of
+    /// `COPY`, and gives their number. Columns are matched by name.
+    pub fn append(
+        &self,
+        name: &str,
+        rows: impl RecordBatchReader + Send + 'static,
+        options: Options,
+        monitor: &Monitor,
+    ) -> Result<u64> {
+        let rows = arrow_input::for_ingest(rows);
+        self.session.append(name, rows, options, monitor)
     }
 
     /// A way to add edges to a graph one by one.

@@ -4,13 +4,14 @@ use clap::ValueEnum;
 
 use super::shell::{Format, Settings, Width};
 
-pub const COMMANDS: [&str; 8] = [
+pub const COMMANDS: [&str; 9] = [
     ".help",
     ".maxrows",
     ".maxwidth",
     ".mode",
     ".quit",
     ".read",
+    ".schema",
     ".tables",
     ".timer",
 ];
@@ -20,6 +21,8 @@ const WAYS_OUT: [&str; 5] = ["exit", "quit", ".exit", ".quit", "\\q"];
 pub enum Action<'a> {
     Run(&'a str),
     RunFile(&'a str),
+    /// Prints the definition of what has this name, as it was typed, or else of everything.
+    PrintSchema(&'a str),
     Nothing,
     Leave,
 }
@@ -47,6 +50,9 @@ pub fn interpret<'a>(entry: &'a str, settings: &mut Settings) -> Result<Action<'
         return Ok(Action::Run(entry));
     }
     let (name, argument) = bare(entry).split_once(' ').unwrap_or((bare(entry), ""));
+    if name == ".schema" {
+        return Ok(Action::PrintSchema(argument));
+    }
     let argument = argument.trim().trim_matches(['\'', '"']);
     let takes = |what: &str| format!("{name} takes {what}");
     match (name, argument) {

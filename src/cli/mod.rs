@@ -91,9 +91,11 @@ fn run(arguments: Arguments, console: &Console) -> Result<(), Failure> {
     let is_interactive = arguments.command.is_empty() && io::stdin().is_terminal();
     let mut shell = Shell::new(&database, console.clone(), is_interactive)?;
     shell.settings.format = arguments.format;
-    match &arguments.command[..] {
+    let outcome = match &arguments.command[..] {
         [] if is_interactive => repl::run(shell, !arguments.no_history),
         [] => shell.run_lines(io::stdin().lock()),
         scripts => scripts.iter().try_for_each(|script| shell.run(script, 1)),
-    }
+    };
+    database.abandon_transactions(&console.monitor());
+    outcome
 }

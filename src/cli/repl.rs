@@ -12,6 +12,7 @@ use super::history::HistoryFile;
 use super::shell::{Failure, Shell};
 
 const PROMPT: &str = "tidegraph> ";
+const TRANSACTION_PROMPT: &str = "tidegraph*> ";
 const GREETING: &str = concat!(
     "Tidegraph ",
     env!("CARGO_PKG_VERSION"),
@@ -29,7 +30,11 @@ pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
     console.say(GREETING);
     let mut history = HistoryFile::open(keeps_history, editor.history_mut(), &console);
     loop {
-        let entry = match editor.readline(PROMPT) {
+        let prompt = match shell.database.in_transaction() {
+            true => TRANSACTION_PROMPT,
+            false => PROMPT,
+        };
+        let entry = match editor.readline(prompt) {
             Ok(entry) => entry,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
@@ -49,6 +54,7 @@ pub fn run(mut shell: Shell, keeps_history: bool) -> Result<(), Failure> {
                 Ok(script) => shell.run(&script, 1),
                 Err(error) => Err(Failure::Command(format!("{path}: {error}"))),
             },
+            Ok(Action::PrintSchema(name)) => shell.print_schema(name),
             Ok(Action::Nothing) => Ok(()),
             Ok(Action::Leave) => return Ok(()),
             Err(message) => Err(Failure::Command(message)),

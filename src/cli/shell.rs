@@ -113,6 +113,17 @@ impl<'a> Shell<'a> {
         outcome
     }
 
+    /// Prints the CREATE statement of `name`, or of everything if that is empty.
+    pub fn print_schema(&self, name: &str) -> Result<(), Failure> {
+        for batch in self.database.execute(&format!("SHOW SCHEMA {name}"))? {
+            let statements = batch.column_by_name("sql").into_iter();
+            for sql in statements.flat_map(|it| it.as_string::<i32>()).flatten() {
+                self.write((escaped_except(sql, &['\n']) + "\n").as_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
     fn run_each(&self, mut statements: Script) -> Result<(), Failure> {
         loop {
             let started = Instant::now();

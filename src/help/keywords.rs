@@ -51,6 +51,7 @@ pub const CONSTANTS: &[&str] = &["FALSE", "NULL", "TRUE"];
 pub const TYPES: &[&str] = &[
     "BIGINT",
     "BOOLEAN",
+    "DATE",
     "DOUBLE",
     "FLOAT",
     "HALF",

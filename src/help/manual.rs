@@ -15,6 +15,7 @@ macro_rules! pages {
 pub const PAGES: &[(&str, &str)] = pages![
     "statements",
     "language",
+    "tables",
     "importing",
     "sampling",
     "models",

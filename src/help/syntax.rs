@@ -36,9 +36,13 @@ pub enum Item {
     /// The name of something new.
     Name,
     Graph,
-    /// A graph, a temporary table or a view.
+    /// A graph, a table or a view.
+    Relation,
+    /// A table or a view.
     Table,
-    Temporary,
+    Column,
+    /// The type of a column.
+    Type,
     Model,
     /// A kind of model.
     Kind,
@@ -50,6 +54,8 @@ pub enum Item {
     /// Bounds on `ts`.
     Bounds,
     Condition,
+    /// What follows SET in an UPDATE.
+    Assignments,
     Query,
     /// The rest of a SELECT.
     Clauses,
@@ -166,7 +172,7 @@ impl Form {
         let taken = match item {
             Item::Query => return vec![(item, tokens)],
             Item::Clauses | Item::Topic => tokens.len(),
-            Item::Kinds | Item::Bounds | Item::Condition => {
+            Item::Kinds | Item::Bounds | Item::Condition | Item::Assignments => {
                 tokens.iter().take_while(|token| !is_ours(token)).count()
             }
             _ if item.takes(first) => return self.follow_spelling(&items[1..], &tokens[1..]),
@@ -189,8 +195,10 @@ impl Item {
         match symbol {
             "name" => Self::Name,
             "graph" => Self::Graph,
-            "table" => Self::Table,
-            "temporary" => Self::Temporary,
+            "relation" => Self::Relation,
+            "table" | "view" => Self::Table,
+            "column" => Self::Column,
+            "type" => Self::Type,
             "model" => Self::Model,
             "kind" => Self::Kind,
             "kinds" => Self::Kinds,
@@ -198,6 +206,7 @@ impl Item {
             "(options)" => Self::Options,
             "bounds" => Self::Bounds,
             "condition" => Self::Condition,
+            "assignments" => Self::Assignments,
             "query" => Self::Query,
             "..." => Self::Clauses,
             "topic" => Self::Topic,

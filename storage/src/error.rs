@@ -11,10 +11,10 @@ pub enum Error {
     /// The request is invalid.
     #[error("{0}")]
     Invalid(String),
-    /// No graph or model has this name.
+    /// Nothing of the wanted kind has this name.
     #[error("there is no {what} named {name}{hint}")]
     NotFound {
-        /// "graph" or "model".
+        /// The kind of thing, such as "graph".
         what: &'static str,
         /// The name that was asked for.
         name: String,
@@ -24,7 +24,7 @@ pub enum Error {
     /// The name is taken.
     #[error("a {what} named {name} already exists; drop it or choose another name")]
     Exists {
-        /// "graph" or "model".
+        /// The kind of thing, such as "graph".
         what: &'static str,
         /// The name that is taken.
         name: String,
@@ -38,6 +38,17 @@ pub enum Error {
     /// A write to a database that was opened for reading.
     #[error("the database was opened read-only; open it without --read-only to change it")]
     ReadOnly,
+    /// A write in a transaction that was begun as read-only.
+    #[error("the transaction is read-only; end it, and write outside it or after a plain BEGIN")]
+    ReadOnlyTransaction,
+    /// A use of a transaction after its commit or rollback.
+    #[error("the transaction has ended; begin another")]
+    TransactionEnded,
+    /// A thread with an open transaction wrote outside it, and would have waited for ever.
+    #[error(
+        "this thread has a transaction open, which other writes must wait for; write through that transaction, or end it first"
+    )]
+    WaitsForItself,
     /// The stored edges, models or catalog cannot be read back.
     #[error("the database is damaged ({0}); restore it from a copy")]
     Damaged(String),

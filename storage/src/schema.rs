@@ -1,4 +1,4 @@
-//! The columns and settings of a graph.
+//! The columns and settings of graphs and tables.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub enum IdType {
     Text,
 }
 
-/// The type of a property. Variants are stored by position, so new ones go last.
+/// The type of a property or a column. Variants are stored by name, and in format 1 by position.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PropertyType {
     /// A 64-bit integer.
@@ -37,10 +37,13 @@ pub enum PropertyType {
     Vector(u32),
     /// This many 16-bit floats.
     HalfVector(u32),
+    /// A day. Only tables have this type.
+    Date,
 }
 
-/// A column of a graph beside `src`, `dst` and `ts`. Its values may be NULL.
+/// A column of a table, or of a graph beside `src`, `dst` and `ts`. Its values may be NULL.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Property {
     /// The column's name.
     pub name: String,
@@ -50,6 +53,7 @@ pub struct Property {
 
 /// The columns and settings of a graph.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct GraphSchema {
     /// The type of the ids. `None` lets the edges of the creating [`Append`](crate::Append) decide.
     pub ids: Option<IdType>,
@@ -59,6 +63,24 @@ pub struct GraphSchema {
     pub bipartite: bool,
     /// The columns after `src`, `dst` and `ts`.
     pub properties: Vec<Property>,
+}
+
+/// The columns of a table. The first is its key, by which its rows are indexed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TableSchema {
+    /// The columns, of which there is at least one.
+    pub columns: Vec<Property>,
+}
+
+/// The schema of a graph or a table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RelationSchema {
+    /// That of a graph.
+    Graph(GraphSchema),
+    /// That of a table.
+    Table(TableSchema),
 }
 
 /// The value of `text` if printing that value gives `text` again: `7`, but not `007` or `+7`.
@@ -79,6 +101,7 @@ impl PropertyType {
             Self::Boolean => DataType::Boolean,
             Self::Text => DataType::Utf8,
             Self::Timestamp => TIMESTAMP,
+            Self::Date => DataType::Date32,
             Self::Vector(width) => vector(DataType::Float32, width),
             Self::HalfVector(width) => vector(DataType::Float16, width),
         }
@@ -93,6 +116,7 @@ impl std::fmt::Display for PropertyType {
             Self::Boolean => f.write_str("BOOLEAN"),
             Self::Text => f.write_str("TEXT"),
             Self::Timestamp => f.write_str("TIMESTAMP"),
+            Self::Date => f.write_str("DATE"),
             Self::Vector(width) => write!(f, "FLOAT[{width}]"),
             Self::HalfVector(width) => write!(f, "HALF[{width}]"),
         }
@@ -112,19 +136,20 @@ impl GraphSchema {
     pub fn arrow_schema(&self) -> SchemaRef {
         let ids = ["src", "dst"].map(|name| Field::new(name, self.id_data_type(), false));
         let fields = ids.into_iter().chain([Field::new("ts", TIMESTAMP, false)]);
-        let fields = fields.chain(self.property_fields());
+        let fields = fields.chain(property_fields(&self.properties));
         Arc::new(Schema::new(Vec::from_iter(fields)))
     }
 
     /// The Arrow schema of the properties.
     pub fn property_schema(&self) -> SchemaRef {
-        Arc::new(Schema::new(Vec::from_iter(self.property_fields())))
+        Arc::new(Schema::new(Vec::from_iter(property_fields(
+            &self.properties,
+        ))))
     }
 
     /// The index of the property called `name`, in any letter case.
     pub fn property(&self, name: &str) -> Option<usize> {
-        let wanted = name.to_lowercase();
-        (self.properties.iter()).position(|property| property.name.to_lowercase() == wanted)
+        find(&self.properties, name)
     }
 
     /// The index and the width of the property that the option `features` calls `name`.
@@ -146,12 +171,6 @@ impl GraphSchema {
         }
     }
 
-    fn property_fields(&self) -> impl Iterator<Item = Field> {
-        let field =
-            |property: &Property| Field::new(&property.name, property.kind.data_type(), true);
-        self.properties.iter().map(field)
-    }
-
     /// The time at which an edge that happened at `ts` is stored.
     #[inline]
     pub fn stored_time(&self, ts: Timestamp) -> Timestamp {
@@ -162,18 +181,107 @@ impl GraphSchema {
     pub(crate) fn namespace(&self, side: Side) -> Side {
         if self.bipartite { side } else { Side::Src }
     }
+}
+
+impl TableSchema {
+    /// The Arrow schema of the table.
+    pub fn arrow_schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(Vec::from_iter(property_fields(&self.columns))))
+    }
+
+    /// The index of the column called `name`, in any letter case.
+    pub fn column(&self, name: &str) -> Option<usize> {
+        find(&self.columns, name)
+    }
+
+    /// The index of the column `ts`, if there is one that holds times or seconds since 1970.
+    pub fn time_column(&self) -> Option<usize> {
+        use PropertyType::{BigInt, Date, Double, Timestamp};
+        let is_time = |kind| matches!(kind, Timestamp | Date | BigInt | Double);
+        self.column("ts")
+            .filter(|ts| is_time(self.columns[*ts].kind))
+    }
+
+    /// Fails if there is a column `ts` of another type, whose rows must not count as timeless.
+    pub(crate) fn check_time_column(&self) -> Result<()> {
+        match (self.column("ts"), self.time_column()) {
+            (Some(ts), None) => Err(Error::Invalid(format!(
+                "the table's column ts is {}; make it a TIMESTAMP, or rename it",
+                self.columns[ts].kind
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl RelationSchema {
+    /// The Arrow schema of all columns.
+    pub fn arrow_schema(&self) -> SchemaRef {
+        match self {
+            Self::Graph(graph) => graph.arrow_schema(),
+            Self::Table(table) => table.arrow_schema(),
+        }
+    }
+
+    /// A graph's columns after `src`, `dst` and `ts`, or all of a table's.
+    pub fn properties(&self) -> &[Property] {
+        match self {
+            Self::Graph(graph) => &graph.properties,
+            Self::Table(table) => &table.columns,
+        }
+    }
+
+    pub(crate) fn properties_mut(&mut self) -> &mut Vec<Property> {
+        match self {
+            Self::Graph(graph) => &mut graph.properties,
+            Self::Table(table) => &mut table.columns,
+        }
+    }
+
+    pub(crate) fn property_schema(&self) -> SchemaRef {
+        Arc::new(Schema::new(Vec::from_iter(property_fields(
+            self.properties(),
+        ))))
+    }
+
+    /// Whether the indexes order the rows by this column.
+    pub(crate) fn is_key_column(&self, name: &str) -> bool {
+        let Self::Table(table) = self else {
+            return matches!(name, "src" | "dst" | "ts");
+        };
+        let key = (!table.columns[0].kind.data_type().is_nested()).then_some(0);
+        let mut keys = key.into_iter().chain(table.time_column());
+        keys.any(|key| table.columns[key].name == name)
+    }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        if self.resolution.is_some_and(|step| step.0 <= 0) {
-            return Err(Error::Invalid("a resolution must be positive".into()));
-        }
-        let mut seen = std::collections::HashSet::new();
-        for field in self.arrow_schema().fields() {
-            if !seen.insert(field.name().to_lowercase()) {
-                let message = format!("two columns are named {}; rename one", field.name());
-                return Err(Error::Invalid(message));
+        let refuse = |message: &str| Err(Error::Invalid(message.into()));
+        match self {
+            Self::Graph(graph) if graph.resolution.is_some_and(|step| step.0 <= 0) => {
+                return refuse("a resolution must be positive");
             }
+            Self::Graph(it) if it.properties.iter().any(|it| it.kind == PropertyType::Date) => {
+                return refuse("a graph keeps dates as TIMESTAMP");
+            }
+            Self::Table(table) if table.columns.is_empty() => {
+                return refuse("a table needs at least one column");
+            }
+            _ => {}
         }
-        Ok(())
+        let (schema, mut seen) = (self.arrow_schema(), std::collections::HashSet::new());
+        let mut names = schema.fields().iter().map(|field| field.name());
+        match names.find(|name| !seen.insert(name.to_lowercase())) {
+            Some(name) => refuse(&format!("two columns are named {name}; rename one")),
+            None => Ok(()),
+        }
     }
+}
+
+fn find(columns: &[Property], name: &str) -> Option<usize> {
+    let wanted = name.to_lowercase();
+    (columns.iter()).position(|column| column.name.to_lowercase() == wanted)
+}
+
+fn property_fields(columns: &[Property]) -> impl Iterator<Item = Field> {
+    (columns.iter()).map(|column| Field::new(&column.name, column.kind.data_type(), true))
 }

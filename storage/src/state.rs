@@ -4,35 +4,81 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use hashbrown::{HashMap, HashSet};
 use parking_lot::{Mutex, RwLock};
 
-use crate::catalog::{Catalog, SegmentMeta};
+use crate::catalog::{Blob, Catalog, Entry, ObjectKind, SegmentMeta};
 use crate::disk::Disk;
-use crate::index::SegmentIndex;
-use crate::{Access, Error, Result, SegmentConfig, Snapshot};
+use crate::segment::{Relation, SegmentReader};
+use crate::version::Salts;
+use crate::write_lock::WriteLock;
+use crate::{Access, RelationSchema, Result, Snapshot, TableSnapshot};
 
 /// What the readers and the writers of one open database share.
 pub(crate) struct Shared {
     pub state: Mutex<State>,
     /// Held for the whole of a transaction.
-    pub writer: Mutex<()>,
-    /// Held to read blocks, and exclusively by a commit, which may delete some.
+    pub writer: Arc<WriteLock>,
+    /// Held to read blocks, and exclusively to delete some.
     pub blocks: RwLock<()>,
-    pub config: SegmentConfig,
 }
 
-/// The database at one commit.
+/// The database at one commit, or as one transaction sees it.
 #[derive(Clone)]
 pub(crate) struct State {
     pub disk: Arc<Disk>,
     pub catalog: Arc<Catalog>,
-    /// Each graph's snapshot, loaded at first use. Commits share those that they leave unchanged.
-    pub snapshots: Arc<BTreeMap<String, Arc<OnceLock<Snapshot>>>>,
-    /// Indexes that a read-only process loaded for an earlier commit, and that this one still uses.
-    inherited: Arc<[Arc<SegmentIndex>]>,
+    /// Each graph and table, loaded at first use. States share those that they have in common.
+    pub loaded: Arc<BTreeMap<String, Arc<OnceLock<Loaded>>>>,
+    /// Segments that a read-only process loaded for an earlier commit, by their blocks.
+    inherited: Arc<HashMap<Blob, SegmentReader>>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Loaded {
+    Graph(Snapshot),
+    Table(TableSnapshot),
+}
+
+impl Loaded {
+    pub fn new(relation: Relation) -> Self {
+        match relation.meta.schema.clone() {
+            RelationSchema::Graph(schema) => Self::Graph(Snapshot::new(relation, schema)),
+            RelationSchema::Table(schema) => Self::Table(TableSnapshot::new(relation, schema)),
+        }
+    }
+
+    pub fn relation(&self) -> &Relation {
+        match self {
+            Self::Graph(graph) => graph.relation(),
+            Self::Table(table) => table.relation(),
+        }
+    }
+
+    pub fn into_graph(self) -> Option<Snapshot> {
+        match self {
+            Self::Graph(graph) => Some(graph),
+            Self::Table(_) => None,
+        }
+    }
+
+    pub fn into_table(self) -> Option<TableSnapshot> {
+        match self {
+            Self::Table(table) => Some(table),
+            Self::Graph(_) => None,
+        }
+    }
 }
 
 impl Shared {
+    pub fn new(state: State) -> Arc<Self> {
+        Arc::new(Self {
+            state: state.into(),
+            writer: Arc::default(),
+            blocks: RwLock::default(),
+        })
+    }
+
     /// The latest commit. A read-only process reopens the database if the writer has committed.
     pub fn current(&self) -> Result<State> {
         let mut state = self.state.lock();
@@ -40,11 +86,6 @@ impl Shared {
             *state = state.reopened()?;
         }
         Ok(state.clone())
-    }
-
-    pub fn check_writable(&self) -> Result<()> {
-        let is_writer = self.state.lock().disk.directory.is_writer();
-        is_writer.then_some(()).ok_or(Error::ReadOnly)
     }
 }
 
@@ -55,37 +96,63 @@ impl State {
     }
 
     pub fn new(disk: Arc<Disk>, catalog: Catalog) -> Self {
-        let names = catalog.names("graph").into_iter();
+        let names = catalog.names(ObjectKind::RELATIONS).into_iter();
         Self {
             disk,
-            snapshots: Arc::new(names.map(|name| (name, Arc::default())).collect()),
+            loaded: Arc::new(names.map(|name| (name, Arc::default())).collect()),
             catalog: Arc::new(catalog),
             inherited: Arc::default(),
         }
     }
 
-    fn reopened(&self) -> Result<Self> {
+    /// The latest commit, opened read-only, with the segments that this state has loaded. It keeps
+    /// that commit's files open, so it neither waits for a writer nor blocks one.
+    pub fn reopened(&self) -> Result<Self> {
         let mut next = Self::open(self.disk.directory.path(), Access::ReadOnly)?;
-        let snapshots = self.snapshots.values().filter_map(|cell| cell.get());
-        let loaded = snapshots.flat_map(Snapshot::segments);
-        let mut wanted: hashbrown::HashSet<_> = next.catalog.blobs().into_iter().collect();
-        let is_wanted = |index: &&Arc<SegmentIndex>| wanted.remove(&index.meta.blocks);
-        let kept = loaded.chain(&*self.inherited).filter(is_wanted);
-        next.inherited = kept.cloned().collect();
+        let loaded = self.loaded.values().filter_map(|cell| cell.get());
+        let loaded = loaded.flat_map(|loaded| &loaded.relation().segments);
+        let wanted = HashSet::<Blob>::from_iter(next.catalog.blobs());
+        let segments = self.inherited.values().chain(loaded);
+        let segments = segments.filter(|segment| wanted.contains(&segment.meta.stored.blocks));
+        let by_blocks = segments.map(|segment| (segment.meta.stored.blocks, segment.clone()));
+        next.inherited = Arc::new(by_blocks.collect());
         Ok(next)
     }
 
-    pub fn snapshot(&self, name: &str) -> Result<Snapshot> {
-        let (graph, cell) = (self.catalog.graph(name)?, &self.snapshots[name]);
+    /// Sets or removes the entry `name`. A graph or a table is loaded at its first use.
+    pub fn set(&mut self, name: &str, entry: Option<Entry>) {
+        let (catalog, loaded) = (
+            Arc::make_mut(&mut self.catalog),
+            Arc::make_mut(&mut self.loaded),
+        );
+        match entry {
+            Some(Entry::Relation(_)) => loaded.insert(name.to_owned(), Arc::default()),
+            _ => loaded.remove(name),
+        };
+        match entry {
+            Some(entry) => catalog.entries.insert(name.to_owned(), entry),
+            None => catalog.entries.remove(name),
+        };
+    }
+
+    /// Sets the entry `name` to a graph or a table that is loaded already.
+    pub fn set_relation(&mut self, name: &str, relation: Relation) {
+        self.set(name, Some(Entry::Relation(relation.meta.clone())));
+        self.loaded[name].get_or_init(|| Loaded::new(relation));
+    }
+
+    /// The graph or table `name`, which must be of one of `kinds`.
+    pub fn load(&self, name: &str, kinds: &[ObjectKind]) -> Result<Loaded> {
+        let (meta, cell) = (self.catalog.relation(name, kinds)?, &self.loaded[name]);
         if let Some(loaded) = cell.get() {
             return Ok(loaded.clone());
         }
         let open = |meta: &SegmentMeta| {
-            let inherited = self.inherited.iter().find(|index| index.meta == *meta);
-            (inherited.cloned()).map_or_else(|| meta.open(&self.disk).map(Arc::new), Ok)
+            SegmentReader::open(meta, &self.disk, self.inherited.get(&meta.stored.blocks))
         };
-        let segments = graph.segments.iter().map(open).collect::<Result<_>>()?;
-        let snapshot = Snapshot::new(&graph, &self.disk, segments);
-        Ok(cell.get_or_init(|| snapshot).clone())
+        let segments = meta.segments.iter().map(open).collect::<Result<_>>()?;
+        let identity = self.disk.directory.identity();
+        let relation = Relation::new(meta.clone(), segments, identity, Salts::default());
+        Ok(cell.get_or_init(|| Loaded::new(relation)).clone())
     }
 }

@@ -96,7 +96,11 @@ fn errors_name_their_cause_and_change_nothing() {
         ("EVALUATE MODEL mm", "did you mean m?"),
         ("EVALUATE MODEL m WHERE ts >= '2030-01-01'", "2030-01-01"),
         ("DROP GRAPH m", "m is a model"),
-        ("CREATE TABLE t AS SELECT 1", "TEMP"),
+        (
+            "CREATE TABLE g AS SELECT 1",
+            "a graph named g already exists",
+        ),
+        ("UPDATE g SET ts = src", "is not a time"),
     ] {
         let outcome = sandbox.run(&["-c", sql], "");
         assert_eq!(

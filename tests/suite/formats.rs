@@ -4,7 +4,7 @@ use std::path::Path;
 
 use libtest_mimic::Trial;
 
-use crate::durability::copy;
+use crate::durability::{copy, files};
 use crate::sandbox::{Sandbox, repository};
 
 fn opens_whole(fixture: &Path) {
@@ -12,13 +12,26 @@ fn opens_whole(fixture: &Path) {
     copy(&fixture.join("db"), &sandbox.path("db"));
     let [check, expected] = ["check.sql", "expected.csv"]
         .map(|name| std::fs::read_to_string(fixture.join(name)).unwrap());
-    assert_eq!(
-        sandbox
-            .run(&["--read-only", "--format", "csv"], &check)
-            .stdout,
-        expected
-    );
+    let contents = || {
+        let paths = files(&sandbox.path("db")).into_iter();
+        Vec::from_iter(paths.map(|path| (std::fs::read(&path).unwrap(), path)))
+    };
+    let (stored, read) = (contents(), || {
+        sandbox.run(&["--read-only", "--format", "csv"], &check)
+    });
+    assert_eq!(read().stdout, expected);
+    assert!(contents() == stored, "a reader has changed a file");
     assert_eq!(sandbox.csv(&check), expected);
+    // Each changes how the graph is stored, beside entries of the fixture's format, and no answer.
+    for change in [
+        "ALTER GRAPH forum ADD extra BIGINT; UPDATE forum SET extra = 1 WHERE src = 'user1';
+         ALTER GRAPH forum DROP extra; CREATE TABLE added AS FROM forum",
+        "ALTER GRAPH forum RENAME TO other; ALTER GRAPH other RENAME TO forum",
+        "COMPACT",
+    ] {
+        sandbox.csv(&format!("{change}; CHECK DATABASE"));
+        assert_eq!(read().stdout, expected, "{change}");
+    }
     let edges = "SELECT count(*) FROM forum";
     let before = sandbox.number(edges);
     sandbox.csv("INSERT INTO forum SELECT * FROM forum");

@@ -17,6 +17,7 @@ mod sandbox;
 mod scripts;
 mod shell;
 mod study;
+mod tables;
 
 use libtest_mimic::{Arguments, Trial};
 
@@ -49,6 +50,7 @@ fn main() -> std::process::ExitCode {
         files::trials(),
         formats::trials(),
         study::trials(),
+        tables::trials(),
         real_data::trials(),
         chat::trials(),
         labels::trials(),

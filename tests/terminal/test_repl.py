@@ -105,6 +105,17 @@ def test_ctrl_c_pressed_twice_cancels_a_query_and_what_follows_it(repl):
     assert "later" not in repl.text
 
 
+def test_schema_prints_definitions_and_the_prompt_marks_a_transaction(repl):
+    repl.run("CREATE TABLE t (id BIGINT); CREATE VIEW v AS FROM t;")
+    assert repl.run(".schema") == ["CREATE TABLE t (id BIGINT);", "CREATE VIEW v AS FROM t;"]
+    assert repl.run(".schema V") == ["CREATE VIEW v AS FROM t;"]
+    repl.type(f"BEGIN;{ENTER}")
+    repl.wait_for(r"tidegraph\*>\Z")
+    repl.type(CTRL_D)
+    assert repl.wait_for_exit() == 0
+    assert "rolled back" in repl.text
+
+
 def test_ctrl_c_drops_what_was_typed(repl):
     repl.type(f"SELECT 'never{ENTER}closed")
     repl.wait_for(r"closed\Z")

@@ -1,4 +1,4 @@
-//! Files in and out, and the one path by which rows enter a graph.
+//! Files in and out, and the one path by which rows enter a graph or a table.
 //!
 //! Every input becomes [`RawBatch`](raw_batch::RawBatch)es of Arrow columns. [`create_graph`] and
 //! [`append`] find the source, destination and time among them and convert the values, by the same
@@ -25,8 +25,8 @@ pub use batches::{Batches, flatten_result, until_error};
 pub use error::{Error, Result, counted, quoted};
 pub use export::{export, is_stream, write_csv, write_file, write_json_lines};
 pub use ingest::{
-    GraphOptions, Input, RowOptions, RowReplacement, TimeWarnings, append, append_replacing,
-    create_graph,
+    GraphOptions, Input, RowOptions, RowReplacement, TimeWarnings, append, append_into,
+    append_replacing, append_rows, convert_assignments, create_graph, create_table,
 };
 pub use limits::{MAX_COLUMNS, MAX_ID_BYTES, MAX_ROW_BYTES, MAX_VECTOR_WIDTH};
 pub use parallel::par_map_ordered;

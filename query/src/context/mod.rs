@@ -1,43 +1,39 @@
 //! What names mean to one statement.
 
 mod models;
+mod temporary;
+mod transaction;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use datafusion::execution::SessionState;
-use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::logical_expr::LogicalPlan;
 use parking_lot::{Mutex, RwLock};
-use tidegraph_core::{Monitor, TimeRange};
+use tidegraph_core::{Monitor, TimeRange, suggestion};
 use tidegraph_io::RowReplacement;
-use tidegraph_storage::{Commit, Snapshot, Store};
+use tidegraph_storage::{Commit, ObjectKind, Snapshot, Store, TableSnapshot};
 
 use crate::engine::Engine;
-use crate::parse::Query;
+use crate::parse::{Query, parse_query};
 use crate::time::{TimeSpan, covering};
 use crate::{Error, ErrorKind, Result, Rows};
 pub use models::LoadedModel;
 use models::ModelCache;
+pub use temporary::{MemoryTable, Temporaries, Temporary};
+use transaction::Transactions;
+pub use transaction::{Scope, Transaction};
 
-/// A table or view that lasts as long as its session.
-#[derive(Clone)]
-pub enum Temporary {
-    Table(Arc<MemoryTable>),
-    /// Planned anew at each use, so that it sees the latest edges.
-    View(Arc<Query>),
-}
+/// The kinds of stored object that can stand after FROM.
+pub const READABLE: &[ObjectKind] = &[ObjectKind::Graph, ObjectKind::Table, ObjectKind::View];
 
-/// The rows of a temporary table.
-#[derive(Clone)]
-pub struct MemoryTable {
-    pub schema: SchemaRef,
-    pub batches: Vec<RecordBatch>,
-    /// The table's share of the memory limit, which is given back with its last version.
-    pub reservation: Arc<MemoryReservation>,
+/// What a name after FROM stands for.
+pub enum Relation {
+    Graph(Snapshot),
+    Table(TableSnapshot),
+    Temporary(Arc<MemoryTable>),
+    View(Query),
 }
 
 /// Plans a query. The planner calls our functions, and some of those run a query themselves.
@@ -48,24 +44,30 @@ pub type HelpProvider = fn(&str) -> Result<(String, String)>;
 
 /// What all statements of a session share.
 pub struct SessionData {
-    pub store: Store,
+    /// What statements see outside a transaction.
+    pub committed: Scope,
+    pub transactions: Transactions,
     pub engine: Engine,
     planner: Planner,
     pub help: HelpProvider,
-    pub temporaries: RwLock<BTreeMap<String, Temporary>>,
     pub models: ModelCache,
 }
 
 impl SessionData {
     pub fn new(store: Store, planner: Planner, help: HelpProvider) -> Self {
+        let temporaries = Arc::default();
         Self {
-            store,
+            committed: Scope { store, temporaries },
+            transactions: Transactions::default(),
             planner,
             help,
             engine: Engine::default(),
-            temporaries: RwLock::default(),
             models: ModelCache::default(),
         }
+    }
+
+    pub fn scope(&self, transaction: Option<&Transaction>) -> Result<Scope> {
+        transaction.map_or_else(|| Ok(self.committed.clone()), Transaction::scope)
     }
 }
 
@@ -74,13 +76,19 @@ pub struct StatementContext {
     pub session: Arc<SessionData>,
     pub monitor: Monitor,
     pub state: SessionState,
-    /// The latest commit at the statement's first read. A DELETE holds the write lock by then.
+    pub scope: Scope,
+    /// The transaction that it is part of, if any. Its unread rows do not keep that open.
+    pub transaction: Weak<Transaction>,
+    /// The latest commit at the statement's first read. A DELETE or an UPDATE holds the write lock
+    /// by then.
     commit: OnceLock<Commit>,
-    /// Whether a graph or model of that commit was dropped before the statement could open it.
+    /// Whether something of that commit was dropped or replaced before the statement could open it.
     is_outdated: AtomicBool,
     /// The graphs and the temporary tables that the statement has read.
     snapshots: Mutex<HashMap<String, Snapshot>>,
     temporaries: Mutex<HashMap<String, Option<Temporary>>>,
+    /// The names of the objects that it has read, other than through a view.
+    pub reads: Mutex<BTreeSet<String>>,
     /// The models that it has read. Its rows may be fetched after a model has been replaced.
     pub models: ModelCache,
     /// The graph that the statement inserts into, and the stored rows that its new ones replace.
@@ -89,12 +97,18 @@ pub struct StatementContext {
 }
 
 impl StatementContext {
-    pub fn new(session: Arc<SessionData>, monitor: Monitor) -> Arc<Self> {
-        let state = session.engine.planning_state();
-        Arc::new(Self {
+    pub fn new(
+        session: Arc<SessionData>,
+        transaction: Option<Arc<Transaction>>,
+        monitor: Monitor,
+    ) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            scope: session.scope(transaction.as_deref())?,
+            transaction: transaction.as_ref().map(Arc::downgrade).unwrap_or_default(),
+            state: session.engine.planning_state(),
             session,
             monitor,
-            state,
+            reads: Mutex::default(),
             commit: OnceLock::new(),
             is_outdated: AtomicBool::new(false),
             snapshots: Mutex::default(),
@@ -102,11 +116,15 @@ impl StatementContext {
             models: ModelCache::default(),
             target: OnceLock::new(),
             replacements: Mutex::default(),
-        })
+        }))
     }
 
     pub fn store(&self) -> &Store {
-        &self.session.store
+        &self.scope.store
+    }
+
+    pub fn temporaries(&self) -> &RwLock<Temporaries> {
+        &self.scope.temporaries
     }
 
     pub fn rows(self: &Arc<Self>, query: Query) -> Result<Rows> {
@@ -120,7 +138,7 @@ impl StatementContext {
     }
 
     pub fn temporary(&self, name: &str) -> Option<Temporary> {
-        self.session.temporaries.read().get(name).cloned()
+        self.temporaries().read().get(name).cloned()
     }
 
     /// As [`temporary`](Self::temporary), but the same at each call.
@@ -141,14 +159,67 @@ impl StatementContext {
     /// What was read at the statement's commit. If it is gone, the statement must start again.
     pub fn or_outdated<T>(&self, read: Option<T>, name: &str) -> Result<T> {
         self.is_outdated.fetch_or(read.is_none(), Ordering::Relaxed);
-        read.ok_or_else(|| Error::invalid(format!("{name} was dropped meanwhile")))
+        read.ok_or_else(|| Error::invalid(format!("{name} was changed meanwhile")))
     }
 
     pub fn is_outdated(&self) -> bool {
         self.is_outdated.load(Ordering::Relaxed)
     }
 
+    /// The graph, table or view `name`, stored or temporary.
+    pub fn relation(&self, name: &str) -> Result<Relation> {
+        let relation = match self.pinned_temporary(name) {
+            Some(Temporary::Table(table)) => Relation::Temporary(table),
+            Some(Temporary::View(query, _)) => Relation::View(Query::clone(&query)),
+            None if let Some(view) = self.commit()?.view(name) => {
+                Relation::View(parse_query(&view.sql).map_err(|error| error.in_view(name))?)
+            }
+            None => match self.commit()?.kind(name) {
+                Some(ObjectKind::Graph) => Relation::Graph(self.graph(name)?),
+                Some(ObjectKind::Table) => Relation::Table(self.table(name)?),
+                _ => return Err(self.not_found(name, READABLE)),
+            },
+        };
+        self.reads.lock().insert(name.to_owned());
+        Ok(relation)
+    }
+
+    /// The error for a `name` that is of none of `kinds`.
+    pub fn not_found(&self, name: &str, kinds: &[ObjectKind]) -> Error {
+        let commit = match self.store().latest() {
+            Ok(commit) => commit,
+            Err(error) => return error.into(),
+        };
+        let mut known = Vec::from_iter(kinds.iter().flat_map(|kind| commit.names(*kind)));
+        if kinds.contains(&ObjectKind::Table) || kinds.contains(&ObjectKind::View) {
+            known.extend(self.temporaries().read().keys().cloned());
+        }
+        let actual = self.temporary(name).map(|it| it.kind());
+        let hint = match actual.or(commit.kind(name).map(ObjectKind::name)) {
+            Some(kind) => format!("; {name} is a {kind}"),
+            None => suggestion(name, known),
+        };
+        let what = match kinds {
+            [kind] => kind.name(),
+            _ => "graph or table",
+        };
+        let message = format!("there is no {what} named {name}{hint}");
+        Error::new(ErrorKind::NotFound, message).about(name)
+    }
+
+    /// The stored table `name`.
+    pub fn table(&self, name: &str) -> Result<TableSnapshot> {
+        self.reads.lock().insert(name.to_owned());
+        self.or_outdated(self.store().table_at(self.commit()?, name)?, name)
+    }
+
     pub fn graph(&self, name: &str) -> Result<Snapshot> {
+        self.reads.lock().insert(name.to_owned());
+        self.open_graph(name)
+    }
+
+    /// As [`graph`](Self::graph), for one that the statement does not name itself.
+    fn open_graph(&self, name: &str) -> Result<Snapshot> {
         let snapshot = self.store().snapshot_at(self.commit()?, name)?;
         let snapshot = self.or_outdated(snapshot, name)?;
         self.snapshots

@@ -26,18 +26,19 @@ struct StoredStateCache(Weak<SessionData>, Arc<StoredModel>);
 
 impl StateCache for StoredStateCache {
     fn fetch(&self) -> Option<Vec<u8>> {
-        self.0.upgrade()?.store.model_cache(&self.1)
+        self.0.upgrade()?.committed.store.model_cache(&self.1)
     }
 
     fn put(&self, bytes: &[u8]) {
         if let Some(session) = self.0.upgrade() {
-            session.store.put_model_cache(&self.1, bytes);
+            session.committed.store.put_model_cache(&self.1, bytes);
         }
     }
 }
 
 impl StatementContext {
     pub fn model(&self, name: &str) -> Result<LoadedModel> {
+        self.reads.lock().insert(name.to_owned());
         if let Some(loaded) = self.models.0.lock().get(name) {
             return Ok(loaded.clone());
         }
@@ -46,8 +47,8 @@ impl StatementContext {
     }
 
     fn load_model(&self, name: &str) -> Result<LoadedModel> {
-        let (store, cache) = (self.store(), &self.session.models.0);
-        let stored = self.commit()?.model(name)?;
+        let (commit, cache) = (self.commit()?, &self.session.models.0);
+        let stored = commit.model(name)?;
         if let Some(loaded) = cache
             .lock()
             .get(name)
@@ -65,7 +66,7 @@ impl StatementContext {
         ));
         let loaded = LoadedModel { stored, model };
         let mut cache = cache.lock();
-        cache.retain(|name, _| store.model(name).is_ok());
+        cache.retain(|name, _| commit.model(name).is_ok());
         cache.insert(name.to_owned(), loaded.clone());
         Ok(loaded)
     }
@@ -81,7 +82,7 @@ impl StatementContext {
     }
 
     pub fn training_graph(&self, model: &str, stored: &StoredModel) -> Result<Snapshot> {
-        self.graph(&stored.graph).map_err(|error| {
+        self.open_graph(&stored.graph).map_err(|error| {
             let message = format!(
                 "the model {model} was trained on {}, but {}",
                 stored.graph,

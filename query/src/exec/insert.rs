@@ -1,4 +1,4 @@
-//! INSERT. Its rows are never cast here: they reach the ingest path as a file's would.
+//! INSERT and COPY ... FROM. Their rows are never cast here: they reach the ingest path as a file's would.
 
 use std::sync::Arc;
 
@@ -7,33 +7,52 @@ use arrow::datatypes::{Field, Schema};
 use datafusion::common::ScalarValue;
 use sqlparser::ast::{self, Expr, SetExpr, Spanned};
 use tidegraph_core::{Options, suggestion};
+use tidegraph_io::{Input, counted};
+use tidegraph_storage::RelationSchema;
 
-use super::Executor;
-use crate::context::Temporary;
+use super::{Executor, Target};
 use crate::parse::{Query, literal_text};
 use crate::plan::Binder;
 use crate::{Error, Output, Result, Rows};
 
 impl Executor<'_> {
     pub(super) fn insert(&self, table: &str, columns: Vec<String>, query: Query) -> Result<Output> {
-        match self.context.temporary(table) {
-            None => {
-                let schema = self.context.store().graph_schema(table)?.arrow_schema();
+        let target = self.target(table)?;
+        let added = match &target {
+            Target::Stored(schema) => {
                 self.context.target.get_or_init(|| table.to_owned());
-                let rows = self.rows_for(&schema, columns, query)?;
-                self.append(table, rows.into_input(), Options::default())
+                let rows = self.rows_for(&schema.arrow_schema(), columns, query)?;
+                self.append(table, rows.into_input(), Options::default())?
             }
-            Some(Temporary::Table(rows)) => {
-                // While this handle lives, adding to the table would copy it.
-                let schema = rows.schema.clone();
-                drop(rows);
-                let rows = self.rows_for(&schema, columns, query)?;
-                self.extend_table(table, schema, rows)
+            Target::Temporary(schema) => {
+                self.extend_temporary(table, schema, self.rows_for(schema, columns, query)?)?
             }
-            Some(Temporary::View(_)) => {
-                Err(Error::invalid(format!("{table} is a view")).about(table))
+        };
+        Ok(done(added, &target, table))
+    }
+
+    pub(super) fn copy_from(&self, table: &str, path: String, options: Options) -> Result<Output> {
+        let target = self.target(table)?;
+        let added = self.append(table, Input::Files(path), options)?;
+        Ok(done(added, &target, table))
+    }
+
+    /// Adds `input` to a graph or a stored table, and gives the number of its rows.
+    pub fn append(&self, name: &str, input: Input, options: Options) -> Result<u64> {
+        let (store, monitor) = (self.context.store(), &self.context.monitor);
+        let replacements = std::mem::take(&mut *self.context.replacements.lock());
+        Ok(match self.target(name)? {
+            Target::Stored(RelationSchema::Graph(_)) => {
+                tidegraph_io::append_replacing(store, name, input, options, &replacements, monitor)?
             }
-        }
+            Target::Stored(RelationSchema::Table(_)) => {
+                tidegraph_io::append_rows(store, name, input, options, monitor)?
+            }
+            Target::Temporary(_) => {
+                let message = format!("{name} is a temporary table; add rows to it with INSERT");
+                return Err(Error::invalid(message).about(name));
+            }
+        })
     }
 
     /// The rows of `query`, with each column named after the one of `target` that it is for.
@@ -47,19 +66,7 @@ impl Executor<'_> {
             Some(rows) => self.values(rows)?.into(),
             None => self.rows(query)?,
         };
-        let given = rows.schema();
-        let names = target_names(target, columns, given.fields().len())?;
-        let fields = given.fields().iter().zip(names);
-        let fields = fields.map(|(field, name)| Field::new(name, field.data_type().clone(), true));
-        let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
-        let renamed = schema.clone();
-        let rename = move |batch: Result<RecordBatch>| {
-            Ok(RecordBatch::try_new(
-                renamed.clone(),
-                batch?.columns().to_vec(),
-            )?)
-        };
-        Ok(Rows::new(schema, Box::new(rows.map(rename))))
+        named_for(target, columns, rows)
     }
 
     /// DataFusion would cast each column of VALUES to one type, and turn '007' beside 8 into 7.
@@ -109,6 +116,30 @@ impl Executor<'_> {
     }
 }
 
+fn done(added: u64, target: &Target, table: &str) -> Output {
+    Output::Done(format!(
+        "added {} to {table}",
+        counted(added, target.noun())
+    ))
+}
+
+/// `rows` with the names of `columns`, or else of all columns of `target`, in order.
+pub(super) fn named_for(target: &Schema, columns: Vec<String>, rows: Rows) -> Result<Rows> {
+    let given = rows.schema();
+    let names = target_names(target, columns, given.fields().len())?;
+    let fields = given.fields().iter().zip(names);
+    let fields = fields.map(|(field, name)| Field::new(name, field.data_type().clone(), true));
+    let schema = Arc::new(Schema::new(Vec::from_iter(fields)));
+    let renamed = schema.clone();
+    let rename = move |batch: Result<RecordBatch>| {
+        Ok(RecordBatch::try_new(
+            renamed.clone(),
+            batch?.columns().to_vec(),
+        )?)
+    };
+    Ok(Rows::new(schema, Box::new(rows.map(rename))))
+}
+
 /// The rows of a query that is nothing but VALUES.
 fn plain_values(query: &ast::Query) -> Option<Vec<&[Expr]>> {
     let is_bare = query.with.is_none()
@@ -123,8 +154,13 @@ fn plain_values(query: &ast::Query) -> Option<Vec<&[Expr]>> {
     }
 }
 
-fn target_names(target: &Schema, mut columns: Vec<String>, given: usize) -> Result<Vec<String>> {
-    let all = Vec::from_iter(target.fields().iter().map(|field| field.name().clone()));
+fn names_of(schema: &Schema) -> Vec<String> {
+    Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()))
+}
+
+/// Fails unless `columns` are distinct columns of `target`.
+pub(super) fn check_columns(target: &Schema, columns: &[String]) -> Result<()> {
+    let all = names_of(target);
     for (index, name) in columns.iter().enumerate() {
         if !all.contains(name) {
             let message = format!("there is no column named {name}{}", suggestion(name, &all));
@@ -134,8 +170,13 @@ fn target_names(target: &Schema, mut columns: Vec<String>, given: usize) -> Resu
             return Err(Error::invalid(format!("the column {name} is listed twice")).about(name));
         }
     }
+    Ok(())
+}
+
+fn target_names(target: &Schema, mut columns: Vec<String>, given: usize) -> Result<Vec<String>> {
+    check_columns(target, &columns)?;
     if columns.is_empty() {
-        columns = all;
+        columns = names_of(target);
     }
     if columns.len() != given {
         let list = columns.join(", ");

@@ -7,11 +7,11 @@ use super::Executor;
 use crate::{Output, Result};
 
 impl Executor<'_> {
-    pub(super) fn compact(&self, graph: Option<&str>) -> Result<Output> {
+    pub(super) fn compact(&self, only: Option<&str>) -> Result<Output> {
         let store = self.context.store();
         let megabytes = || store.bytes_on_disk().map(|bytes| bytes as f64 / 1e6);
         let before = megabytes()?;
-        store.compact(graph, &self.context.monitor)?;
+        store.compact(only, &self.context.monitor)?;
         Ok(Output::Done(format!(
             "compacted the database from {before:.1} MB to {:.1} MB",
             megabytes()?
@@ -33,10 +33,16 @@ impl Executor<'_> {
 }
 
 fn listed(contents: DatabaseStats) -> String {
+    let with =
+        |count, kind, rows, noun| format!("{} with {}", counted(count, kind), counted(rows, noun));
+    let mut parts = vec![with(contents.graphs, "graph", contents.edges, "edge")];
+    parts.extend(
+        (contents.tables > 0).then(|| with(contents.tables, "table", contents.rows, "row")),
+    );
+    parts.extend((contents.views > 0).then(|| counted(contents.views, "view")));
     format!(
-        "{} with {}, and {}",
-        counted(contents.graphs, "graph"),
-        counted(contents.edges, "edge"),
+        "{}, and {}",
+        parts.join(", "),
         counted(contents.models, "model")
     )
 }

@@ -1,23 +1,28 @@
 //! Carries out each statement.
 
+mod alter;
+mod changes;
 mod copy;
-mod delete;
-mod graphs;
+mod create;
 mod insert;
 mod maintenance;
 mod models;
+mod schema;
 mod settings;
 mod show;
+mod summarize;
 mod temporary;
 
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
 use datafusion::logical_expr::LogicalPlanBuilder;
+use tidegraph_storage::{ObjectKind, RelationSchema};
 
-use crate::context::StatementContext;
-use crate::parse::{CreateTarget, Object, Query, Statement};
+use crate::context::{StatementContext, Temporary, Transaction};
+use crate::parse::{Query, Statement};
 use crate::plan::Binder;
-use crate::{Error, ErrorKind, Output, Result, Rows};
+use crate::{Error, Output, Result, Rows};
 
 /// Executes one statement in its context.
 pub struct Executor<'a> {
@@ -37,44 +42,55 @@ pub fn statement(statement: Statement, context: &Arc<StatementContext>) -> Resul
             let plan = plan.explain(verbose, analyze)?.build()?;
             context.execute(&plan).map(Output::Rows)
         }
-        Statement::CreateGraph {
-            target,
-            contents,
-            options,
-        } => executor.create_graph(&target, contents, options),
-        Statement::CreateTable {
+        Statement::Create {
             target,
             columns,
-            query,
-        } => executor.create_table(target, columns, query),
-        Statement::CreateView { target, query } => executor.create_view(target, query),
+            contents,
+            options,
+        } => executor.create(&target, columns, contents, options),
+        Statement::CreateView {
+            target, query, sql, ..
+        } => executor.create_view(target, query, sql),
+        Statement::Alter {
+            kind,
+            name,
+            alteration,
+        } => executor.alter(kind, &name, alteration),
         Statement::Insert {
             table,
             columns,
             query,
         } => executor.insert(&table, columns, query),
-        Statement::Delete { graph, row_ids } => executor.delete(&graph, row_ids),
+        Statement::Delete { table, row_ids } => executor.delete(&table, row_ids),
+        Statement::Update {
+            table,
+            columns,
+            values,
+        } => executor.update(&table, &columns, values),
+        Statement::Begin { read_only } => executor.begin(read_only),
+        Statement::Commit => executor.end(Transaction::commit, "committed"),
+        Statement::Rollback => executor.end(Transaction::rollback, "rolled back"),
         Statement::CopyFrom {
-            graph,
+            table,
             path,
             options,
-        } => executor.copy_from(&graph, path, options),
+        } => executor.copy_from(&table, path, options),
         Statement::CopyTo {
             query,
             path,
             options,
         } => executor.copy_to(query, &path, options),
         Statement::Drop {
-            object,
+            kind,
             name,
             if_exists,
-        } => executor.drop(object, &name, if_exists),
-        Statement::Compact(graph) => executor.compact(graph.as_deref()),
+        } => executor.drop(kind, &name, if_exists),
+        Statement::Compact(only) => executor.compact(only.as_deref()),
         Statement::Set { name, value } => executor.set(&name, value),
-        Statement::ShowSettings => executor.show_settings().map(Output::from),
         Statement::Check => executor.check(),
         Statement::Backup(path) => executor.backup(&path),
-        Statement::Show(object) => executor.show(object).map(Output::from),
+        Statement::Show(listing) => executor.show(listing).map(Output::from),
+        Statement::Summarize(query) => executor.summarize(query).map(Output::from),
         Statement::DescribeName(name) => executor.describe_name(&name).map(Output::from),
         Statement::DescribeQuery(query) => executor.describe_query(query).map(Output::from),
         Statement::Help(topic) => {
@@ -90,60 +106,51 @@ impl Executor<'_> {
         self.context.rows(query)
     }
 
-    /// Checks the name for a new `object`, before any work is spent on it. Gives the statement's
-    /// outcome if IF NOT EXISTS leaves nothing to do.
-    pub fn check_name_available(
-        &self,
-        target: &CreateTarget,
-        object: Object,
-    ) -> Result<Option<Output>> {
-        let (store, name) = (self.context.store(), &target.name);
-        let is_temporary = self.context.temporary(name).is_some();
-        let exists = match object {
-            Object::Graph => store.graph_names()?.contains(name),
-            Object::Model => store.model_names()?.contains(name),
-            Object::Table => is_temporary,
-        };
-        if exists && target.if_not_exists {
-            return Ok(Some(Output::Done(format!(
-                "{name} exists already, and is left as it is"
-            ))));
+    /// What a statement that changes the rows of `name` writes to. This does not fix the commit that
+    /// the statement reads, as it may not have the write lock yet.
+    fn target(&self, name: &str) -> Result<Target> {
+        if let Some(Temporary::Table(table)) = self.context.temporary(name) {
+            return Ok(Target::Temporary(table.schema.clone()));
         }
-        if object != Object::Table {
-            store.check_writable()?;
+        match self.context.store().latest()?.schema(name) {
+            Ok(schema) if self.context.temporary(name).is_none() => {
+                Ok(Target::Stored(schema.clone()))
+            }
+            _ => Err(self.context.not_found(name, ObjectKind::RELATIONS)),
         }
-        if exists && target.or_replace {
-            return Ok(None);
-        }
-        if is_temporary {
-            let message = format!(
-                "a temporary table or view named {name} already exists; drop it or choose another name"
-            );
-            return Err(Error::invalid(message).about(name));
-        }
-        if exists && object == Object::Model {
-            let message = format!(
-                "a model named {name} already exists; add OR REPLACE before MODEL, or choose another name"
-            );
-            return Err(Error::invalid(message).about(name));
-        }
-        store.check_name_available(name)?;
-        Ok(None)
     }
 
-    fn drop(&self, object: Object, name: &str, if_exists: bool) -> Result<Output> {
-        let (store, monitor) = (self.context.store(), &self.context.monitor);
-        let dropped = match object {
-            Object::Graph => store.drop_graph(name, monitor).map_err(Error::from),
-            Object::Model => store.drop_model(name, monitor).map_err(Error::from),
-            Object::Table => self.drop_temporary(name),
-        };
-        Ok(Output::Done(match dropped {
-            Ok(()) => format!("dropped {name}"),
-            Err(error) if if_exists && error.kind() == ErrorKind::NotFound => {
-                format!("there was no {name} to drop")
-            }
-            Err(error) => return Err(error),
-        }))
+    fn begin(&self, read_only: bool) -> Result<Output> {
+        let StatementContext {
+            session,
+            scope,
+            monitor,
+            ..
+        } = &**self.context;
+        (session.transactions).begin_on_thread(scope, read_only, monitor)?;
+        Ok(Output::Done("began a transaction".into()))
+    }
+
+    fn end(&self, end: fn(&Transaction) -> Result<()>, done: &str) -> Result<Output> {
+        let transaction = self.context.transaction.upgrade();
+        let none = || Error::invalid("no transaction is open; BEGIN starts one");
+        end(&*transaction.ok_or_else(none)?)?;
+        Ok(Output::Done(done.into()))
+    }
+}
+
+/// A graph or a table whose rows are to change.
+enum Target {
+    Stored(RelationSchema),
+    Temporary(SchemaRef),
+}
+
+impl Target {
+    /// What messages call its rows.
+    fn noun(&self) -> &'static str {
+        match self {
+            Self::Stored(RelationSchema::Graph(_)) => "edge",
+            _ => "row",
+        }
     }
 }

@@ -8,19 +8,19 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use tidegraph_io::write_file;
 use tidegraph_learning::{Model, export_stored, metadata_rows};
-use tidegraph_storage::{Error as StorageError, StoredModel};
+use tidegraph_storage::{Error as StorageError, NewModel, ObjectKind, StoredModel};
 
 use super::Executor;
 use super::show::texts;
-use crate::context::StatementContext;
-use crate::parse::{CreateTarget, EdgeSelection, Object, Statement};
+use crate::context::{LoadedModel, StatementContext};
+use crate::parse::{CreateTarget, EdgeSelection, Statement};
 use crate::plan::Binder;
 use crate::{Output, Result};
 
 pub fn statement(executor: &Executor, statement: Statement) -> Result<Output> {
     let context = executor.context;
     if let Statement::Train { target, .. } | Statement::ImportModel { target, .. } = &statement
-        && let Some(unchanged) = executor.check_name_available(target, Object::Model)?
+        && let Some(unchanged) = executor.check_name_available(target)?
     {
         return Ok(unchanged);
     }
@@ -83,14 +83,40 @@ fn store_model(
         Ok(()) => &context.monitor,
         Err(_) => &Default::default(),
     };
-    Ok(context.store().put_model(
-        &target.name,
-        target.or_replace,
+    let model = NewModel {
         graph,
-        description,
-        &weights,
-        monitor,
-    )?)
+        tables: &[],
+        description: &description,
+        weights: &weights,
+    };
+    Ok((context.store()).put_model(&target.name, target.or_replace, model, monitor)?)
+}
+
+/// Fails if the model cannot be used on its graph and its tables as they are now.
+fn check_usable(context: &StatementContext, name: &str) -> Result<()> {
+    let stored = context.commit()?.model(name)?;
+    let graph = context.graph(&stored.graph)?;
+    for table in &stored.tables {
+        context.relation(table)?;
+    }
+    let LoadedModel { model, .. } = context.model(name)?;
+    match model.predicts_labels() {
+        true => Ok(model.check_labels(&graph)?),
+        false => Ok(model.check_links(&graph)?),
+    }
+}
+
+/// `ok`, or the reason why the model cannot be used.
+fn status(context: &StatementContext, name: &str) -> Result<String> {
+    let stored = context.commit()?.model(name)?;
+    if context.commit()?.kind(&stored.graph) != Some(ObjectKind::Graph) {
+        return Ok(format!("its graph {} is gone", stored.graph));
+    }
+    match check_usable(context, name) {
+        Ok(()) => Ok("ok".into()),
+        Err(error) if context.is_outdated() => Err(error),
+        Err(error) => Ok(error.message().to_owned()),
+    }
 }
 
 fn stored_metadata(model: &StoredModel) -> Result<Vec<(String, String)>> {
@@ -101,7 +127,7 @@ fn stored_metadata(model: &StoredModel) -> Result<Vec<(String, String)>> {
 
 pub fn show(context: &StatementContext) -> Result<RecordBatch> {
     let commit = context.commit()?;
-    let names = commit.model_names();
+    let names = commit.names(ObjectKind::Model);
     let metadata_of =
         |name: &String| Ok(HashMap::from_iter(stored_metadata(&*commit.model(name)?)?));
     let models = names
@@ -119,6 +145,8 @@ pub fn show(context: &StatementContext) -> Result<RecordBatch> {
         let values = texts(models.iter().map(|model| model.get(key)));
         columns.push((key, cast(&values, &data_type)?));
     }
+    let statuses = names.iter().map(|name| status(context, name).map(Some));
+    columns.push(("status", texts(statuses.collect::<Result<Vec<_>>>()?)));
     Ok(RecordBatch::try_from_iter(columns)?)
 }
 

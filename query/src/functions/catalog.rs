@@ -1,4 +1,4 @@
-//! Lists the functions that a statement can call, for HELP and for completion.
+//! Lists the functions that a statement can call, for SHOW FUNCTIONS, HELP and completion.
 
 use std::sync::LazyLock;
 
@@ -14,6 +14,10 @@ pub struct FunctionInfo {
     pub name: String,
     /// Whether it stands after FROM.
     pub is_table: bool,
+    /// `table`, `scalar`, `aggregate` or `window`.
+    pub kind: &'static str,
+    /// A call, with the names of its parameters.
+    pub syntax: String,
     /// The parameters that may be given without their name, in order.
     pub positional: &'static [&'static str],
     /// DataFusion's description of one of its own functions, in Markdown.
@@ -23,9 +27,12 @@ pub struct FunctionInfo {
 /// The functions that Tidegraph adds, which the manual describes.
 pub fn own_functions() -> &'static [FunctionInfo] {
     static OWN: LazyLock<Vec<FunctionInfo>> = LazyLock::new(|| {
-        let tables = table_functions().map(|it| info(it.name, true, it.positional));
-        let scalars = scalar_functions().map(|it| info(it.name, false, it.parameters));
-        let aggregates = metrics::aggregates().map(|it| info(it.name(), false, &[]));
+        let tables = table_functions().map(|it| info(it.name, "table", it.positional));
+        let scalars = scalar_functions().map(|it| info(it.name, "scalar", it.parameters));
+        let aggregates = metrics::aggregates().map(|it| FunctionInfo {
+            syntax: format!("{}(label, score)", it.name()),
+            ..info(it.name(), "aggregate", &[])
+        });
         tables.chain(scalars).chain(aggregates).collect()
     });
     &OWN
@@ -35,33 +42,43 @@ pub fn own_functions() -> &'static [FunctionInfo] {
 pub fn builtin_functions() -> &'static [FunctionInfo] {
     static BUILTIN: LazyLock<Vec<FunctionInfo>> = LazyLock::new(|| {
         let tables = Defaults::default_table_functions();
-        let mut all = Vec::from_iter(tables.iter().map(|it| info(it.name(), true, &[])));
+        let mut all = Vec::from_iter(tables.iter().map(|it| info(it.name(), "table", &[])));
         macro_rules! add {
-            ($($list:ident),+) => {$(
+            ($($list:ident: $kind:literal),+) => {$(
                 for function in Defaults::$list() {
                     let aliases = function.aliases().iter().map(String::as_str);
-                    all.extend(aliases.chain([function.name()]).map(|name| FunctionInfo {
-                        help: function.documentation().map(|it| markdown(name, it)),
-                        ..info(name, false, &[])
-                    }));
+                    for name in aliases.chain([function.name()]) {
+                        let mut info = info(name, $kind, &[]);
+                        if let Some(manual) = function.documentation() {
+                            info.help = Some(markdown(name, manual));
+                            let words = manual.syntax_example.split_whitespace();
+                            info.syntax = Vec::from_iter(words).join(" ");
+                        }
+                        all.push(info);
+                    }
                 }
             )+};
         }
         add!(
-            default_scalar_functions,
-            default_aggregate_functions,
-            default_window_functions,
-            default_higher_order_functions
+            default_scalar_functions: "scalar",
+            default_aggregate_functions: "aggregate",
+            default_window_functions: "window",
+            default_higher_order_functions: "scalar"
         );
         all
     });
     &BUILTIN
 }
 
-fn info(name: &str, is_table: bool, positional: &'static [&'static str]) -> FunctionInfo {
+fn info(name: &str, kind: &'static str, positional: &'static [&'static str]) -> FunctionInfo {
     FunctionInfo {
         name: name.to_owned(),
-        is_table,
+        is_table: kind == "table",
+        kind,
+        syntax: match positional {
+            [] => format!("{name}(...)"),
+            _ => format!("{name}({})", positional.join(", ")),
+        },
         positional,
         help: None,
     }

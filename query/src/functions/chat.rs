@@ -106,10 +106,7 @@ fn read(context: &Arc<StatementContext>, mut options: Options) -> Result<Chat> {
 
 /// The rows of the table, view or graph with this name; or else the files at this path.
 fn input(context: &Arc<StatementContext>, given: String) -> Result<Input> {
-    let find = |name: &str| match context.temporary(name) {
-        Some(_) => Ok(name.to_owned()),
-        None => context.graph(name).map(|_| name.to_owned()),
-    };
+    let find = |name: &str| context.relation(name).map(|_| name.to_owned());
     let name = match find_by_name(&given, find) {
         Ok(name) => name,
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),

@@ -2,24 +2,36 @@
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 use tidegraph_core::suggestion;
+use tidegraph_storage::ObjectKind;
 
-use super::delete::delete;
+use super::changes::{delete, update};
+use super::definitions::{alter, create, create_target};
 use super::nested_statements::query;
 use super::parser::{StatementParser, is_word};
-use super::{CreateTarget, GraphContents, Object, Query, Statement};
+use super::{CreateTarget, Listing, Query, Statement};
 use crate::{Error, Result};
 
 type Rule = fn(&mut StatementParser) -> Result<Statement>;
 
 /// The first word of each statement that is not a query, and the rule for what follows it.
-const RULES: [(&str, Rule); 17] = [
+const RULES: [(&str, Rule); 23] = [
     ("CREATE", create),
     ("INSERT", insert),
+    ("UPDATE", update),
     ("DELETE", delete),
+    ("ALTER", alter),
+    ("BEGIN", begin),
+    ("COMMIT", |parser| {
+        Ok(end_transaction(parser, Statement::Commit))
+    }),
+    ("ROLLBACK", |parser| {
+        Ok(end_transaction(parser, Statement::Rollback))
+    }),
     ("COPY", copy),
     ("DROP", drop),
     ("SHOW", show),
     ("DESCRIBE", describe),
+    ("SUMMARIZE", summarize),
     ("EXPLAIN", explain),
     ("TRAIN", train),
     ("EXPORT", export),
@@ -60,95 +72,21 @@ fn starts_query(token: &Token) -> bool {
     *token == Token::LParen || QUERY_WORDS.iter().any(|word| is_word(token, word))
 }
 
-fn create_target(
-    parser: &mut StatementParser,
-    what: &str,
-    or_replace: bool,
-) -> Result<CreateTarget> {
-    Ok(CreateTarget {
-        or_replace,
-        if_not_exists: parser.accept("IF NOT EXISTS"),
-        name: parser.name(what)?,
-    })
+/// `BEGIN [TRANSACTION] [READ ONLY]`
+fn begin(parser: &mut StatementParser) -> Result<Statement> {
+    parser.accept("TRANSACTION");
+    let read_only = parser.accept("READ ONLY");
+    Ok(Statement::Begin { read_only })
 }
 
-fn create(parser: &mut StatementParser) -> Result<Statement> {
-    let at = parser.location();
-    let or_replace = parser.accept("OR REPLACE");
-    let temporary = parser.accept("TEMP") || parser.accept("TEMPORARY");
-    if parser.accept("GRAPH") {
-        let message = "a graph is neither temporary nor replaced; use DROP GRAPH IF EXISTS";
-        return match temporary || or_replace {
-            true => Err(Error::syntax(message, at)),
-            false => create_graph(parser),
-        };
-    }
-    let rule = if parser.accept("TABLE") {
-        create_table
-    } else if parser.accept("VIEW") {
-        create_view
-    } else {
-        return Err(parser.expected("GRAPH, TEMP TABLE or TEMP VIEW"));
-    };
-    if !temporary {
-        let message = "tables and views are not saved; write CREATE TEMP TABLE or CREATE TEMP VIEW, \
-                       or keep the rows with CREATE GRAPH or COPY ... TO";
-        return Err(Error::syntax(message, at));
-    }
-    rule(parser, or_replace)
-}
-
-fn create_graph(parser: &mut StatementParser) -> Result<Statement> {
-    let target = create_target(parser, "a graph", false)?;
-    let declared = if parser.accept("FROM") {
-        Some(GraphContents::Files(parser.path()?))
-    } else if *parser.peek() == Token::LParen {
-        Some(GraphContents::Columns(
-            parser.bracketed(StatementParser::column)?,
-        ))
-    } else {
-        None
-    };
-    let options = parser.options()?;
-    let contents = match declared {
-        Some(contents) => contents,
-        None if parser.accept("AS") => GraphContents::Query(query(parser)?),
-        None => return Err(parser.expected("FROM 'path', AS SELECT or a list of columns")),
-    };
-    Ok(Statement::CreateGraph {
-        target,
-        contents,
-        options,
-    })
-}
-
-fn create_table(parser: &mut StatementParser, or_replace: bool) -> Result<Statement> {
-    let target = create_target(parser, "a table", or_replace)?;
-    let columns = match parser.peek() {
-        Token::LParen => parser.bracketed(StatementParser::column)?,
-        _ => Vec::new(),
-    };
-    let query = parser.accept("AS").then(|| query(parser)).transpose()?;
-    if columns.is_empty() && query.is_none() {
-        return Err(parser.expected("AS SELECT or a list of columns"));
-    }
-    Ok(Statement::CreateTable {
-        target,
-        columns,
-        query,
-    })
-}
-
-fn create_view(parser: &mut StatementParser, or_replace: bool) -> Result<Statement> {
-    let target = create_target(parser, "a view", or_replace)?;
-    parser.expect("AS")?;
-    let query = query(parser)?;
-    Ok(Statement::CreateView { target, query })
+fn end_transaction(parser: &mut StatementParser, statement: Statement) -> Statement {
+    parser.accept("TRANSACTION");
+    statement
 }
 
 fn insert(parser: &mut StatementParser) -> Result<Statement> {
     parser.expect("INTO")?;
-    let table = parser.name("a graph")?;
+    let table = parser.name("a graph or a table")?;
     let [first, second, third] = parser.0.peek_tokens_ref().map(|token| &token.token);
     let names_columns =
         *first == Token::LParen && (!starts_query(second) || *third == Token::Comma);
@@ -168,11 +106,11 @@ fn copy(parser: &mut StatementParser) -> Result<Statement> {
     let query = if parser.0.consume_token(&Token::LParen) {
         query(&mut StatementParser::new(parser.rest_of_brackets()?))?
     } else if is_word(&parser.0.peek_nth_token_ref(1).token, "FROM") {
-        let graph = parser.name("a graph")?;
+        let table = parser.name("a graph or a table")?;
         parser.expect("FROM")?;
         let (path, options) = (parser.path()?, parser.options()?);
         return Ok(Statement::CopyFrom {
-            graph,
+            table,
             path,
             options,
         });
@@ -203,29 +141,47 @@ fn select_all(parser: &mut StatementParser) -> Result<Query> {
 }
 
 fn drop(parser: &mut StatementParser) -> Result<Statement> {
-    let object = parser.choose(&[
-        ("GRAPH", Object::Graph),
-        ("MODEL", Object::Model),
-        ("TABLE", Object::Table),
-        ("VIEW", Object::Table),
+    let kind = parser.choose(&[
+        ("GRAPH", ObjectKind::Graph),
+        ("MODEL", ObjectKind::Model),
+        ("TABLE", ObjectKind::Table),
+        ("VIEW", ObjectKind::View),
     ])?;
     let if_exists = parser.accept("IF EXISTS");
     let name = parser.name("what to drop")?;
     Ok(Statement::Drop {
-        object,
+        kind,
         name,
         if_exists,
     })
 }
 
 fn show(parser: &mut StatementParser) -> Result<Statement> {
-    let lists = [
-        ("GRAPHS", Some(Object::Graph)),
-        ("MODELS", Some(Object::Model)),
-        ("TABLES", Some(Object::Table)),
-        ("SETTINGS", None),
-    ];
-    Ok((parser.choose(&lists)?).map_or(Statement::ShowSettings, Statement::Show))
+    let mut listing = parser.choose(&[
+        ("GRAPHS", Listing::Graphs),
+        ("MODELS", Listing::Models),
+        ("TABLES", Listing::Tables),
+        ("SCHEMA", Listing::Schema(None)),
+        ("FUNCTIONS", Listing::Functions),
+        ("SETTINGS", Listing::Settings),
+    ])?;
+    if let Listing::Schema(only) = &mut listing
+        && *parser.peek() != Token::EOF
+    {
+        *only = Some(parser.name("a graph, a table or a view")?);
+    }
+    Ok(Statement::Show(listing))
+}
+
+/// `SUMMARIZE {name | 'path' | query}`
+fn summarize(parser: &mut StatementParser) -> Result<Statement> {
+    let is_last = parser.0.peek_nth_token_ref(1).token == Token::EOF;
+    match parser.peek() {
+        token if !is_last && starts_query(token) => query(parser),
+        Token::Word(_) | Token::SingleQuotedString(_) => select_all(parser),
+        _ => Err(parser.expected("a name, a path in single quotes or a query")),
+    }
+    .map(Statement::Summarize)
 }
 
 /// `name {= | TO} {value | DEFAULT}`
@@ -244,13 +200,13 @@ fn reset(parser: &mut StatementParser) -> Result<Statement> {
     Ok(Statement::Set { name, value: None })
 }
 
-/// `COMPACT [DATABASE | [GRAPH] g]`
+/// `COMPACT [DATABASE | [GRAPH | TABLE] name]`
 fn compact(parser: &mut StatementParser) -> Result<Statement> {
     if *parser.peek() == Token::EOF || parser.accept("DATABASE") {
         return Ok(Statement::Compact(None));
     }
-    parser.accept("GRAPH");
-    Ok(Statement::Compact(Some(parser.name("a graph")?)))
+    let _ = parser.accept("GRAPH") || parser.accept("TABLE");
+    Ok(Statement::Compact(Some(parser.name("a graph or a table")?)))
 }
 
 fn check(parser: &mut StatementParser) -> Result<Statement> {
@@ -278,9 +234,10 @@ fn describe(parser: &mut StatementParser) -> Result<Statement> {
         Token::SingleQuotedString(_) => select_all(parser).map(Statement::DescribeQuery),
         token if !is_last && starts_query(token) => query(parser).map(Statement::DescribeQuery),
         _ => {
-            let _ = !is_last && (parser.accept("GRAPH") || parser.accept("MODEL"));
+            let kinds = ["GRAPH", "TABLE", "VIEW", "MODEL"];
+            let _ = !is_last && kinds.iter().any(|kind| parser.accept(kind));
             parser
-                .name("a graph or a model")
+                .name("a graph, a table or a model")
                 .map(Statement::DescribeName)
         }
     }
@@ -302,7 +259,7 @@ fn explain(parser: &mut StatementParser) -> Result<Statement> {
 fn model_target(parser: &mut StatementParser) -> Result<CreateTarget> {
     let or_replace = parser.accept("OR REPLACE");
     parser.expect("MODEL")?;
-    create_target(parser, "a model", or_replace)
+    create_target(parser, ObjectKind::Model, or_replace)
 }
 
 fn train(parser: &mut StatementParser) -> Result<Statement> {

@@ -1,6 +1,7 @@
 //! From text to statements. Ours are a thin layer over sqlparser, which reads every SELECT.
 
-mod delete;
+mod changes;
+mod definitions;
 mod depth;
 mod grammar;
 mod nested_statements;
@@ -8,8 +9,8 @@ mod parser;
 mod statement;
 mod text;
 
-pub use delete::{ROW_ID, WITH_ROW_IDS};
+pub use changes::{ROW_ID, WITH_ROW_IDS};
 pub use nested_statements::PLACEHOLDER;
 pub use parser::{folded, literal_text};
 pub use statement::*;
-pub use text::{StatementText, is_complete, split};
+pub use text::{StatementText, is_complete, parse_query, split};

@@ -199,9 +199,6 @@ impl StatementParser {
         let name = self.name("a column")?;
         let at = self.location();
         let kind = property_type(&self.0.parse_data_type()?).map_err(|error| error.at(at))?;
-        if ["src", "dst", "ts"].contains(&name.as_str()) {
-            self.accept("NOT NULL");
-        }
         Ok(Property { name, kind })
     }
 }
@@ -238,7 +235,8 @@ fn property_type(declared: &DataType) -> Result<PropertyType> {
         "DOUBLE" | "FLOAT" | "REAL" => PropertyType::Double,
         "BOOLEAN" | "BOOL" => PropertyType::Boolean,
         "TEXT" | "VARCHAR" | "STRING" | "CHAR" => PropertyType::Text,
-        "TIMESTAMP" | "TIMESTAMPTZ" | "DATETIME" | "DATE" => PropertyType::Timestamp,
+        "TIMESTAMP" | "TIMESTAMPTZ" | "DATETIME" => PropertyType::Timestamp,
+        "DATE" => PropertyType::Date,
         other => {
             let known = [
                 "BIGINT",
@@ -246,6 +244,7 @@ fn property_type(declared: &DataType) -> Result<PropertyType> {
                 "BOOLEAN",
                 "TEXT",
                 "TIMESTAMP",
+                "DATE",
                 "FLOAT[n]",
             ];
             let hint = suggestion(other, known);

@@ -1,8 +1,9 @@
 //! The statements, as parsed. Names are folded to lower case unless they were quoted.
 
 use sqlparser::ast::{self, Expr};
+use sqlparser::tokenizer::Location;
 use tidegraph_core::Options;
-use tidegraph_storage::Property;
+use tidegraph_storage::{Alteration, ObjectKind, Property};
 
 #[derive(Debug)]
 pub enum Statement {
@@ -12,19 +13,25 @@ pub enum Statement {
         analyze: bool,
         verbose: bool,
     },
-    CreateGraph {
-        target: CreateTarget,
-        contents: GraphContents,
-        options: Options,
-    },
-    CreateTable {
+    /// A graph or a table. It has `columns` or `contents`, and a table may have both.
+    Create {
         target: CreateTarget,
         columns: Vec<Property>,
-        query: Option<Query>,
+        contents: Option<Contents>,
+        options: Options,
     },
     CreateView {
         target: CreateTarget,
         query: Query,
+        /// Where the query starts in the script.
+        start: Location,
+        /// The query's text, with its parameters written out.
+        sql: String,
+    },
+    Alter {
+        kind: ObjectKind,
+        name: String,
+        alteration: Alteration,
     },
     Insert {
         table: String,
@@ -32,12 +39,23 @@ pub enum Statement {
         query: Query,
     },
     Delete {
-        graph: String,
+        table: String,
         /// Returns the row id of each row to delete.
         row_ids: Query,
     },
+    Update {
+        table: String,
+        columns: Vec<String>,
+        /// Returns the ascending row ids of the rows to change, and then a value for each column.
+        values: Query,
+    },
+    Begin {
+        read_only: bool,
+    },
+    Commit,
+    Rollback,
     CopyFrom {
-        graph: String,
+        table: String,
         path: String,
         options: Options,
     },
@@ -47,22 +65,22 @@ pub enum Statement {
         options: Options,
     },
     Drop {
-        object: Object,
+        kind: ObjectKind,
         name: String,
         if_exists: bool,
     },
-    /// One graph, or else all.
+    /// One graph or table, or else all.
     Compact(Option<String>),
     /// Without a value, the setting goes back to its default.
     Set {
         name: String,
         value: Option<String>,
     },
-    ShowSettings,
     Check,
     /// The path of the copy.
     Backup(String),
-    Show(Object),
+    Show(Listing),
+    Summarize(Query),
     /// The topic, which may be empty.
     Help(String),
     DescribeName(String),
@@ -86,24 +104,30 @@ pub enum Statement {
 /// The name of something new, and what to do if it is taken.
 #[derive(Debug)]
 pub struct CreateTarget {
+    pub kind: ObjectKind,
     pub name: String,
+    pub is_temporary: bool,
     pub or_replace: bool,
     pub if_not_exists: bool,
 }
 
+/// The first rows of a graph or a table.
 #[derive(Debug)]
-pub enum GraphContents {
+pub enum Contents {
     Files(String),
     Query(Query),
-    Columns(Vec<Property>),
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Object {
-    Graph,
-    Model,
-    /// A temporary table or view.
-    Table,
+/// What SHOW lists.
+#[derive(Debug, Clone)]
+pub enum Listing {
+    Graphs,
+    Models,
+    Tables,
+    Functions,
+    Settings,
+    /// The definition of one graph, table or view, or else of all.
+    Schema(Option<String>),
 }
 
 /// A SELECT, in which each of our statements in brackets is a placeholder for one of `nested`.

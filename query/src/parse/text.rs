@@ -7,12 +7,14 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 use unicode_width::UnicodeWidthStr;
 
 use super::depth::depth;
-use super::{Statement, grammar};
+use super::{Query, Statement, grammar};
 use crate::error::ErrorLocation;
 use crate::{Error, Params, Result};
 
 /// How many characters an excerpt shows on each side of the fault.
 const CONTEXT: usize = 60;
+/// The stack that parsing and planning may take for each level of a syntax tree.
+const STACK_PER_LEVEL: usize = 16 << 10;
 
 /// One statement of a script, not yet parsed.
 pub struct StatementText {
@@ -74,10 +76,33 @@ pub fn split(script: &str, params: &Params) -> Vec<StatementText> {
     statements
 }
 
+/// The query of a stored view.
+pub fn parse_query(sql: &str) -> Result<Query> {
+    if let [text] = &split(sql, &Params::default())[..]
+        && let Statement::Query(query) = text.with_stack(|| text.parse())?
+    {
+        return Ok(query);
+    }
+    Err(Error::invalid("its text is not a query"))
+}
+
+/// The text of a literal that stands for a parameter.
+fn literal(token: &Token) -> String {
+    match token {
+        Token::SingleQuotedString(text) => format!("'{}'", text.replace('\'', "''")),
+        Token::Number(word, _) if word.parse().is_ok_and(|it: f64| !it.is_finite()) => {
+            format!("'{word}'::DOUBLE")
+        }
+        other => other.to_string(),
+    }
+}
+
 impl StatementText {
-    /// How deep its syntax tree may be. Past the limit, this is an error.
-    pub fn depth(&self) -> Result<usize> {
-        depth(&self.tokens)
+    /// Runs `work` on a stack that suffices to parse and plan the statement. A statement that is too
+    /// deep is an error.
+    pub fn with_stack<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let stack = depth(&self.tokens)? * STACK_PER_LEVEL;
+        stacker::maybe_grow(stack, stack, work)
     }
 
     pub fn parse(&self) -> Result<Statement> {
@@ -97,7 +122,45 @@ impl StatementText {
                 *token = Token::CustomBinaryOperator(token.to_string());
             }
         }
-        grammar::statement(tokens).map_err(|error| error.at(end))
+        let mut statement = grammar::statement(tokens).map_err(|error| error.at(end))?;
+        if let Statement::CreateView { start, sql, .. } = &mut statement {
+            *sql = self.text_from(*start);
+        }
+        Ok(statement)
+    }
+
+    /// The statement as it was written from `start` on, with a literal for each parameter.
+    fn text_from(&self, start: Location) -> String {
+        let (mut characters, mut at) = (self.script.chars(), Location::new(1, 1));
+        let mut read_to = |end: Location| {
+            let mut text = String::new();
+            while at < end
+                && let Some(character) = characters.next()
+            {
+                at = match character {
+                    '\n' => Location::new(at.line + 1, 1),
+                    _ => Location::new(at.line, at.column + 1),
+                };
+                text.push(character);
+            }
+            text
+        };
+        read_to(start);
+        let mut text = String::new();
+        // The tokens of one parameter all have the span of its placeholder.
+        let groups = self.tokens.chunk_by(|left, right| left.span == right.span);
+        for group in groups.filter(|group| group[0].span.start >= start) {
+            text += &read_to(group[0].span.start);
+            let written = read_to(group[0].span.end);
+            text += &match tokenize(&written).0.first().map(|first| &first.token) {
+                Some(Token::Placeholder(_)) => {
+                    let literals = Vec::from_iter(group.iter().map(|it| literal(&it.token)));
+                    format!(" {} ", literals.join(" "))
+                }
+                _ => written,
+            };
+        }
+        text.trim_end().to_owned()
     }
 
     /// Adds to `error` the line that it concerns, with a mark under the offending text.

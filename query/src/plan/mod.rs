@@ -16,6 +16,7 @@ mod walk;
 
 use std::sync::{Arc, LazyLock};
 
+use arrow::array::{RecordBatch, UInt64Array};
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::{DFSchema, ScalarValue, TableReference};
@@ -33,10 +34,10 @@ use datafusion::logical_expr::{
 use datafusion::sql::planner::{ParserOptions, PlannerContext, SqlToRel};
 use sqlparser::ast;
 
-use crate::context::{StatementContext, Temporary};
+use crate::context::{MemoryTable, Relation, StatementContext};
 use crate::functions::{self, ScalarFunction};
 use crate::parse::{NestedStatement, Query, WITH_ROW_IDS};
-use crate::tables::{SourceTable, StreamSource};
+use crate::tables::{SourceTable, StreamSource, with_row_id_column};
 use crate::time::TimePlanner;
 use crate::{Error, Result};
 pub use evaluation::cross_validation;
@@ -95,7 +96,7 @@ impl Binder {
             .sql_statement_to_plan(ast::Statement::Query(query.ast))?;
         if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Dml(_)) {
             return Err(Error::invalid(
-                "a query cannot write; use CREATE GRAPH, CREATE TEMP TABLE or INSERT",
+                "a query cannot write; use CREATE, INSERT, UPDATE or DELETE as a statement of its own",
             ));
         }
         Ok(plan)
@@ -138,43 +139,59 @@ impl Binder {
         let no_columns = DFSchema::empty();
         let physical = self.context.state.create_physical_expr(expr, &no_columns)?;
         let one_row = arrow::array::RecordBatchOptions::new().with_row_count(Some(1));
-        let batch = arrow::array::RecordBatch::try_new_with_options(
-            no_columns.inner().clone(),
-            vec![],
-            &one_row,
-        )?;
+        let batch =
+            RecordBatch::try_new_with_options(no_columns.inner().clone(), vec![], &one_row)?;
         Ok(ScalarValue::try_from_array(
             &physical.evaluate(&batch)?.into_array(1)?,
             0,
         )?)
     }
 
-    fn table(&self, name: &str) -> Result<Arc<dyn TableSource>> {
+    fn table(&self, name: &str, with_row_ids: bool) -> Result<Arc<dyn TableSource>> {
         let monitor = &self.context.monitor;
-        let table = match self.context.pinned_temporary(name) {
-            None => SourceTable::graph(self.context.graph(name)?, monitor),
-            Some(Temporary::Table(table)) => {
-                let (schema, batches) = (table.schema.clone(), table.batches.clone());
-                let rows = StreamSource::ready("a temporary table", schema, batches);
-                SourceTable::new(Arc::new(rows), monitor)
+        let table = match self.context.relation(name)? {
+            Relation::Graph(graph) => SourceTable::graph(graph, monitor),
+            Relation::Table(table) => SourceTable::stored(table, monitor),
+            Relation::Temporary(table) => {
+                SourceTable::new(Arc::new(temporary_source(&table, with_row_ids)?), monitor)
             }
-            Some(Temporary::View(query)) => return self.view(name, &query),
+            Relation::View(query) => return self.view(name, query),
+        };
+        let table = if with_row_ids {
+            table.with_row_ids()
+        } else {
+            table
         };
         Ok(table.into_table_source())
     }
 
-    fn view(&self, name: &str, query: &Query) -> Result<Arc<dyn TableSource>> {
+    fn view(&self, name: &str, query: Query) -> Result<Arc<dyn TableSource>> {
         if self.view_depth == MAX_VIEW_DEPTH {
             let message =
                 format!("the view {name} refers to itself, or lies {MAX_VIEW_DEPTH} views deep");
             return Err(Error::invalid(message));
         }
-        let plan = || Self::plan_nested(&self.context, query.clone(), self.view_depth + 1);
+        let reads = self.context.reads.lock().clone();
+        let plan = || Self::plan_nested(&self.context, query, self.view_depth + 1);
         let plan = stacker::maybe_grow(PLANNER_STACK, 4 * PLANNER_STACK, plan);
-        // The view's own text is gone, so the fault is shown at its name.
-        let plan = plan.map_err(|error| Error::new(error.kind(), error.message()).about(name))?;
+        let plan = plan.map_err(|error| error.in_view(name))?;
+        *self.context.reads.lock() = reads;
         Ok(provider_as_source(Arc::new(ViewTable::new(plan, None))))
     }
+}
+
+fn temporary_source(table: &MemoryTable, with_row_ids: bool) -> Result<StreamSource> {
+    let (mut schema, mut batches) = (table.schema.clone(), table.batches.clone());
+    if with_row_ids {
+        schema = with_row_id_column(&schema);
+        let mut row_ids = 0..;
+        for batch in &mut batches {
+            let own = Vec::from_iter(row_ids.by_ref().take(batch.num_rows()));
+            let columns = [batch.columns(), &[Arc::new(UInt64Array::from(own)) as _]].concat();
+            *batch = RecordBatch::try_new(schema.clone(), columns)?;
+        }
+    }
+    Ok(StreamSource::ready("a temporary table", schema, batches))
 }
 
 /// Turns a part of the syntax tree into one that DataFusion plans rightly.
@@ -214,13 +231,12 @@ fn corrected(plan: LogicalPlan, context: &StatementContext) -> Result<LogicalPla
 impl ContextProvider for Binder {
     fn get_table_source(&self, name: TableReference) -> PlanResult<Arc<dyn TableSource>> {
         match name {
-            TableReference::Bare { table } => Ok(self.table(&table)?),
+            TableReference::Bare { table } => Ok(self.table(&table, false)?),
             TableReference::Partial { schema, table } if &*schema == WITH_ROW_IDS => {
-                let graph = self.context.graph(&table)?;
-                Ok(SourceTable::with_row_ids(graph, &self.context.monitor).into_table_source())
+                Ok(self.table(&table, true)?)
             }
             _ => Err(Error::invalid(format!(
-                "there is no graph named {name}; to read a file, put its path in single quotes"
+                "there is no graph or table named {name}; to read a file, put its path in single quotes"
             ))
             .into()),
         }

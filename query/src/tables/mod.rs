@@ -7,6 +7,7 @@ mod sample;
 mod slices;
 mod source_exec;
 mod stream;
+mod table;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use tidegraph_core::Monitor;
 
 use crate::Result;
 use crate::time::TimeSpan;
-pub use provider::{NodeDictionary, SourceTable};
+pub use provider::{NodeDictionary, SourceTable, with_row_id_column};
 pub use sample::SampleSource;
 pub use source_exec::SourceExec;
 pub use stream::StreamSource;

@@ -1,4 +1,4 @@
-//! A source or a graph, as a table that DataFusion can plan with.
+//! A source, a graph or a stored table, as a table that DataFusion can plan with.
 
 use std::sync::Arc;
 
@@ -13,12 +13,13 @@ use datafusion::logical_expr::{
 };
 use datafusion::physical_plan::ExecutionPlan;
 use tidegraph_core::Monitor;
-use tidegraph_storage::{Side, Snapshot};
+use tidegraph_storage::{Side, Snapshot, TableSnapshot};
 
 use super::Source;
 use super::filters::pushed_filter;
 use super::graph::GraphScan;
 use super::source_exec::SourceExec;
+use super::table::{KeyFilter, StoredTableScan};
 use crate::parse::ROW_ID;
 
 #[derive(Clone)]
@@ -33,6 +34,8 @@ pub struct SourceTable {
 enum Contents {
     /// Its filters choose the index to read.
     Graph(Snapshot, SchemaRef),
+    /// Its filters may let the index of its first column find the rows.
+    Table(TableSnapshot, SchemaRef),
     Source(Arc<dyn Source>),
 }
 
@@ -50,6 +53,13 @@ impl PartialEq for NodeDictionary {
     }
 }
 
+/// `schema` with a last column of row ids.
+pub fn with_row_id_column(schema: &SchemaRef) -> SchemaRef {
+    let mut schema = SchemaBuilder::from(schema.as_ref());
+    schema.push(Field::new(ROW_ID, DataType::UInt64, false));
+    Arc::new(schema.finish())
+}
+
 impl SourceTable {
     fn with_contents(contents: Contents, monitor: &Monitor) -> Self {
         Self {
@@ -64,14 +74,17 @@ impl SourceTable {
         Self::with_contents(Contents::Graph(snapshot, schema), monitor)
     }
 
-    /// A graph with a last column of row ids.
-    pub fn with_row_ids(snapshot: Snapshot, monitor: &Monitor) -> Self {
-        let mut schema = SchemaBuilder::from(snapshot.schema().arrow_schema().as_ref());
-        schema.push(Field::new(ROW_ID, DataType::UInt64, false));
-        Self::with_contents(
-            Contents::Graph(snapshot, Arc::new(schema.finish())),
-            monitor,
-        )
+    pub fn stored(snapshot: TableSnapshot, monitor: &Monitor) -> Self {
+        let schema = snapshot.schema().arrow_schema();
+        Self::with_contents(Contents::Table(snapshot, schema), monitor)
+    }
+
+    /// This graph or stored table with a last column of row ids.
+    pub fn with_row_ids(mut self) -> Self {
+        if let Contents::Graph(_, schema) | Contents::Table(_, schema) = &mut self.contents {
+            *schema = with_row_id_column(schema);
+        }
+        self
     }
 
     pub fn new(source: Arc<dyn Source>, monitor: &Monitor) -> Self {
@@ -121,10 +134,19 @@ impl SourceTable {
         LogicalPlanBuilder::scan(name, self.into_table_source(), None)?.build()
     }
 
-    /// The rows that pass `filters`, which are ones that this table has accepted.
+    /// The rows that pass `filters`, which are ones that this table has accepted. A stored table may
+    /// give other rows too.
     pub fn source(&self, filters: &[Expr]) -> Arc<dyn Source> {
         match &self.contents {
             Contents::Source(source) => source.clone(),
+            Contents::Table(table, schema) => {
+                let filters = filters.iter().filter_map(|it| KeyFilter::of(it, table));
+                Arc::new(StoredTableScan::new(
+                    table.clone(),
+                    schema.clone(),
+                    filters.collect(),
+                ))
+            }
             Contents::Graph(graph, schema) => {
                 let pushed_filters = filters
                     .iter()
@@ -143,7 +165,7 @@ impl SourceTable {
 impl TableProvider for SourceTable {
     fn schema(&self) -> SchemaRef {
         match &self.contents {
-            Contents::Graph(_, schema) => schema.clone(),
+            Contents::Graph(_, schema) | Contents::Table(_, schema) => schema.clone(),
             Contents::Source(source) => source.schema(),
         }
     }
@@ -159,6 +181,9 @@ impl TableProvider for SourceTable {
         let support = |filter: &&Expr| match &self.contents {
             Contents::Graph(graph, _) if pushed_filter(filter, graph).is_some() => {
                 TableProviderFilterPushDown::Exact
+            }
+            Contents::Table(table, _) if KeyFilter::of(filter, table).is_some() => {
+                TableProviderFilterPushDown::Inexact
             }
             _ => TableProviderFilterPushDown::Unsupported,
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::{max, min};
 use arrow::datatypes::{DataType, SchemaRef};
 use tidegraph_core::Timestamp;
@@ -86,9 +86,14 @@ impl Source for StreamSource {
     fn time_span(&self) -> Option<TimeSpan> {
         let columns = self.ready.as_ref()?.iter().flat_map(RecordBatch::columns);
         let times = columns.filter(|it| matches!(it.data_type(), DataType::Timestamp(..)));
-        covering(times.filter_map(|times| {
-            let times = tidegraph_io::timestamps(times).ok()?;
-            Some((Timestamp(min(&times)?), Timestamp(max(&times)?)))
-        }))
+        span_of_times(times.cloned())
     }
+}
+
+/// The first and the last of the times in `columns`.
+pub(super) fn span_of_times(columns: impl Iterator<Item = ArrayRef>) -> Option<TimeSpan> {
+    covering(columns.filter_map(|times| {
+        let times = tidegraph_io::timestamps(&times).ok()?;
+        Some((Timestamp(min(&times)?), Timestamp(max(&times)?)))
+    }))
 }

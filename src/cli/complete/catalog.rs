@@ -1,6 +1,7 @@
 //! The names that a session knows. Where the catalog cannot be read, there are none to offer.
 
 use tidegraph_query::{Definition, Session};
+use tidegraph_storage::ObjectKind;
 
 use crate::help::functions;
 use crate::help::keywords::is_keyword;
@@ -16,19 +17,22 @@ pub struct Catalog<'a>(pub &'a Session);
 
 impl Catalog<'_> {
     pub fn graphs(self) -> Vec<String> {
-        self.0.store().graph_names().unwrap_or_default()
+        self.0.names(ObjectKind::Graph)
     }
 
     pub fn models(self) -> Vec<String> {
-        self.0.store().model_names().unwrap_or_default()
+        self.0.names(ObjectKind::Model)
     }
 
-    pub fn temporaries(self) -> Vec<String> {
-        self.0.temporary_names()
-    }
-
+    /// The tables and the views, stored or temporary.
     pub fn tables(self) -> Vec<String> {
-        [self.graphs(), self.temporaries()].concat()
+        let [tables, views] = [ObjectKind::Table, ObjectKind::View].map(|kind| self.0.names(kind));
+        [tables, views, self.0.temporary_names()].concat()
+    }
+
+    /// All that can stand after FROM.
+    pub fn relations(self) -> Vec<String> {
+        [self.graphs(), self.tables()].concat()
     }
 
     /// The columns of whatever `statement` reads, and the names that it gives with AS.
@@ -41,7 +45,7 @@ impl Catalog<'_> {
     }
 
     fn columns_within(self, statement: &[Lexeme], depth: usize) -> Vec<String> {
-        let mut unread = self.tables();
+        let mut unread = self.relations();
         let mut columns = Vec::new();
         for (index, token) in statement.iter().enumerate() {
             let (name, earlier) = (token.value(), &statement[..index]);

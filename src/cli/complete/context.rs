@@ -69,8 +69,10 @@ impl Context<'_> {
         match item {
             Item::Keyword(word) => vec![Candidate::keyword(word)],
             Item::Graph => names(self.catalog.graphs()),
+            Item::Relation => names(self.catalog.relations()),
             Item::Table => names(self.catalog.tables()),
-            Item::Temporary => names(self.catalog.temporaries()),
+            Item::Column => names(self.catalog.columns(self.statement)),
+            Item::Type => words(TYPES, ""),
             Item::Model => names(self.catalog.models()),
             Item::Kind => kinds(),
             Item::Kinds if last.is_some_and(|last| last.is_any(&["VALIDATE", ","])) => kinds(),
@@ -80,7 +82,7 @@ impl Context<'_> {
                 vec![Candidate::word("ts", " ")]
             }
             Item::Bounds if !wants_operand => words(["AND", "BETWEEN"], " "),
-            Item::Condition | Item::Clauses => self.in_expression(tokens),
+            Item::Condition | Item::Assignments | Item::Clauses => self.in_expression(tokens),
             Item::Topic => in_topic(&tokens[1..]),
             _ => Vec::new(),
         }
@@ -99,7 +101,7 @@ impl Context<'_> {
                 words(TYPES.iter().filter(|_| self.has_typed), "")
             }
             [.., qualifier, dot] if dot.is(".") => self.qualified(qualifier),
-            [.., last] if !last.wants_operand() => {
+            [.., last] if !last.wants_operand() && !last.is("SET") => {
                 words([INFIX_KEYWORDS, POSTFIX_KEYWORDS].concat(), " ")
             }
             _ => self.operands(),
@@ -110,7 +112,7 @@ impl Context<'_> {
         let defines = |tokens: &&[Lexeme]| tokens[1].is("AS") && tokens[2].is("(");
         let defined = self.statement.windows(3).filter(defines);
         let mut candidates = names(defined.map(|tokens| tokens[0].value()));
-        candidates.extend(names(self.catalog.tables()));
+        candidates.extend(names(self.catalog.relations()));
         candidates.extend(calls(true));
         candidates.push(Candidate::Path);
         candidates
@@ -129,9 +131,9 @@ impl Context<'_> {
     /// Those of the statement's tables or, before it has named any, of all tables.
     fn columns(&self) -> Vec<String> {
         let mut columns = self.catalog.columns(self.statement);
-        let names_tables = |token: &Lexeme| token.is_any(&["FROM", "INTO", "ON"]);
+        let names_tables = |token: &Lexeme| token.is_any(&["FROM", "INTO", "ON", "UPDATE"]);
         if !self.statement.iter().any(names_tables) {
-            let tables = self.catalog.tables();
+            let tables = self.catalog.relations();
             columns.extend(tables.iter().flat_map(|name| self.catalog.columns_of(name)));
         }
         columns

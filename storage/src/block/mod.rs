@@ -6,7 +6,7 @@ mod vectors;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::BooleanArray;
+use arrow::array::{BooleanArray, RecordBatch};
 use bincode::config::standard;
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use tidegraph_core::Timestamp;
@@ -14,7 +14,7 @@ use tidegraph_core::Timestamp;
 use crate::{Error, NodeId, Result, Side};
 pub(crate) use properties::{Properties, decode_properties, encode_properties};
 use vectors::map_columns;
-pub(crate) use vectors::padded;
+pub(crate) use vectors::{packed, packed_nulls, padded, padded_bytes};
 
 /// The target size of a block.
 const BLOCK_BYTES: usize = 2 << 20;
@@ -31,7 +31,8 @@ pub(crate) struct Names {
     sides: Vec<Side>,
 }
 
-/// Consecutive edges, with the names of the nodes that first appear in them.
+/// Consecutive edges, with the names of the nodes that first appear in them. The rows of a table
+/// have only `properties`.
 #[derive(Debug, Default)]
 pub(crate) struct RowBuffer {
     /// An index shares these columns without a copy if they are already in time order.
@@ -72,7 +73,7 @@ impl Names {
 
 impl RowBuffer {
     pub fn len(&self) -> usize {
-        self.ts.len()
+        self.ts.len().max(self.properties.len())
     }
 
     /// The approximate size of the rows as blocks, and an upper bound on their size in memory.
@@ -95,6 +96,40 @@ impl RowBuffer {
         }
     }
 
+    /// Appends some `rows` of `batch`, which is `None` for a graph without properties.
+    pub fn push_properties(
+        &mut self,
+        batch: &Option<RecordBatch>,
+        rows: Range<usize>,
+    ) -> Result<()> {
+        let slice = batch.as_ref().map(|it| it.slice(rows.start, rows.len()));
+        slice.map_or(Ok(()), |slice| self.properties.push(slice))
+    }
+
+    /// The rows in parts of about `max_bytes` or less, of which the first has all the names.
+    /// Under twice that size they stay one part, and without rows there is none.
+    pub fn split(mut self, max_bytes: usize) -> Result<Vec<Self>> {
+        let len = self.len();
+        let parts = match self.bytes() / max_bytes {
+            0 | 1 => return Ok(Vec::from_iter((len > 0).then_some(self))),
+            whole => (whole + 1).min(len),
+        };
+        let part = |number| {
+            let rows = len * number / parts..len * (number + 1) / parts;
+            let edges = edge_range(&self.ts, &rows);
+            let mut part = Self {
+                src: self.src[edges.clone()].to_vec().into(),
+                dst: self.dst[edges.clone()].to_vec().into(),
+                ts: self.ts[edges].to_vec().into(),
+                names: std::mem::take(&mut self.names),
+                properties: Properties::default(),
+            };
+            (self.properties.slices(rows)).try_for_each(|(_, it)| part.properties.push(it))?;
+            Ok(part)
+        };
+        (0..parts).map(part).collect()
+    }
+
     /// Appends rows that were inserted later.
     pub fn extend(&mut self, later: RowBuffer) {
         if self.len() == 0 && self.names.len() == 0 {
@@ -114,7 +149,8 @@ impl RowBuffer {
     pub fn retain(&mut self, kept: &BooleanArray) -> Result<()> {
         fn retain<T: Copy>(column: &mut Arc<Vec<T>>, kept: &BooleanArray) {
             let (column, mut length) = (Arc::make_mut(column), 0);
-            for (start, end) in kept.values().set_slices() {
+            let is_used = !column.is_empty();
+            for (start, end) in kept.values().set_slices().take_while(|_| is_used) {
                 column.copy_within(start..end, length);
                 length += end - start;
             }
@@ -136,17 +172,15 @@ impl RowBuffer {
         })
     }
 
-    fn encode_block(&self, edges: Range<usize>, names: Range<usize>) -> Result<Vec<u8>> {
+    fn encode_block(&self, rows: Range<usize>, names: Range<usize>) -> Result<Vec<u8>> {
         let names = names.map(|index| self.names.get(index));
         let names = Vec::from_iter(names.map(|(side, name)| (side == Side::Dst, name)));
+        let edges = edge_range(&self.ts, &rows);
         let (times, mut previous) = (self.ts[edges.clone()].iter(), 0);
         let deltas = times.map(|ts| ts.0 - std::mem::replace(&mut previous, ts.0));
         let properties = match self.properties.is_empty() {
             true => Vec::new(),
-            false => encode_properties(&map_columns(
-                &self.properties.slice(edges.clone())?,
-                padded,
-            )?)?,
+            false => encode_properties(&map_columns(&self.properties.slice(rows)?, padded)?)?,
         };
         let block: Block = (
             names,
@@ -177,4 +211,9 @@ impl RowBuffer {
             stream => self.properties.push(decode_properties(stream.into())?),
         }
     }
+}
+
+/// The part of the edge columns that belongs to `rows`. A table's are empty.
+fn edge_range(ts: &[Timestamp], rows: &Range<usize>) -> Range<usize> {
+    rows.start.min(ts.len())..rows.end.min(ts.len())
 }

@@ -25,6 +25,10 @@ impl Properties {
         self.batches.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
     /// Their size in blocks.
     pub fn bytes(&self) -> usize {
         self.bytes
@@ -59,13 +63,22 @@ impl Properties {
 
     /// A non-empty range of rows as one batch. They are copied only if they span several batches.
     pub fn slice(&self, rows: Range<usize>) -> Result<RecordBatch> {
-        let batch_of = |row| self.batches.partition_point(|(start, _)| *start <= row) - 1;
-        let batches = self.batches[batch_of(rows.start)..=batch_of(rows.end - 1)].iter();
-        let parts = Vec::from_iter(batches.map(|(start, batch)| {
-            let offset = rows.start.saturating_sub(*start);
-            batch.slice(offset, batch.num_rows().min(rows.end - start) - offset)
-        }));
+        let parts = Vec::from_iter(self.slices(rows).map(|(_, batch)| batch));
         Ok(concat_batches(parts[0].schema_ref(), &parts)?)
+    }
+
+    /// The parts of the batches that hold `rows`, each with the index of its first row.
+    pub fn slices(&self, rows: Range<usize>) -> impl Iterator<Item = (usize, RecordBatch)> {
+        let first =
+            (self.batches).partition_point(|(start, it)| start + it.num_rows() <= rows.start);
+        let batches = self.batches[first..].iter();
+        batches
+            .take_while(move |(start, _)| *start < rows.end)
+            .map(move |(start, batch)| {
+                let offset = rows.start.saturating_sub(*start);
+                let len = batch.num_rows().min(rows.end - start) - offset;
+                (start + offset, batch.slice(offset, len))
+            })
     }
 
     /// The same rows in one batch, so that slicing them never copies.

@@ -6,7 +6,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeListArray, RecordBatch};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, LargeListArray, RecordBatch, new_null_array,
+};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::{cast, filter};
 use arrow::datatypes::{DataType, Field};
@@ -37,6 +39,12 @@ pub(crate) fn packed(values: &ArrayRef) -> Result<ArrayRef> {
         items,
         vectors.nulls().cloned(),
     )?))
+}
+
+/// A [`packed`] column of NULLs.
+pub(crate) fn packed_nulls(data_type: &DataType, len: usize) -> Result<ArrayRef> {
+    let empty = packed(&new_null_array(data_type, 0))?;
+    Ok(new_null_array(empty.data_type(), len))
 }
 
 /// Undoes [`packed`].

@@ -1,5 +1,6 @@
-//! The catalog: a database's graphs and models, by name.
+//! The catalog: a database's graphs, tables, views and models, by name.
 
+mod entry;
 mod segment;
 
 use std::collections::BTreeMap;
@@ -8,46 +9,10 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::suggestion;
 
-use crate::version::Deletions;
-use crate::{Error, GraphSchema, Result};
-pub(crate) use segment::{Blob, SegmentMeta};
-
-/// A stored model. Storage does not interpret its description or its weights.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct StoredModel {
-    /// The graph that it was trained on.
-    pub graph: String,
-    /// Its kind, options, ranges and metrics.
-    pub description: String,
-    pub(crate) weights: Blob,
-}
-
-impl StoredModel {
-    /// A cache key: a random number that only this model and its backups have.
-    #[expect(clippy::misnamed_getters, reason = "blob ids repeat")]
-    pub fn id(&self) -> u64 {
-        self.weights.stamp
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Graph {
-    /// Random, and replaced whenever the nodes get new internal ids.
-    pub id: u64,
-    pub schema: GraphSchema,
-    /// In order of insertion.
-    pub segments: Vec<SegmentMeta>,
-    /// Stored as an extension of the entry.
-    #[serde(skip)]
-    pub deletions: Deletions,
-}
-
-/// Graphs and models share one set of names. Variants are stored by position.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) enum Entry {
-    Graph(Arc<Graph>),
-    Model(Arc<StoredModel>),
-}
+use crate::{Error, Result};
+pub(crate) use entry::{Entry, RelationMeta};
+pub use entry::{ObjectKind, StoredModel, StoredView};
+pub(crate) use segment::{Blob, PatchMeta, SegmentKind, SegmentMeta, StoredRows};
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Counters {
@@ -62,6 +27,12 @@ pub struct DatabaseStats {
     pub graphs: u64,
     /// The edges of all graphs.
     pub edges: u64,
+    /// The number of tables.
+    pub tables: u64,
+    /// The rows of all tables.
+    pub rows: u64,
+    /// The number of views.
+    pub views: u64,
     /// The number of models.
     pub models: u64,
 }
@@ -69,126 +40,72 @@ pub struct DatabaseStats {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Catalog {
     pub counters: Counters,
-    entries: BTreeMap<String, Entry>,
-    fingerprint: u32,
-}
-
-impl Graph {
-    pub fn edges(&self) -> u64 {
-        self.segments.last().map_or(0, |last| last.rows().end)
-    }
-
-    /// Properties compress well, and internal node ids do not.
-    pub fn is_worth_compressing(&self) -> bool {
-        !self.schema.properties.is_empty()
-    }
-}
-
-impl Entry {
-    pub fn what(&self) -> &'static str {
-        match self {
-            Self::Graph(_) => "graph",
-            Self::Model(_) => "model",
-        }
-    }
-
-    /// Part of the stored format, so it must never vary.
-    fn fingerprint(&self, name: &str) -> u32 {
-        let mut hasher = crc32fast::Hasher::new();
-        hasher.update(name.as_bytes());
-        if let Self::Graph(graph) = self {
-            hasher.update(&graph.id.to_le_bytes());
-        }
-        for blob in self.blobs() {
-            hasher.update(&blob.stamp.to_le_bytes());
-        }
-        hasher.finalize()
-    }
-
-    pub fn blobs(&self) -> Vec<Blob> {
-        match self {
-            Self::Graph(graph) => graph.segments.iter().map(|part| part.blocks).collect(),
-            Self::Model(model) => vec![model.weights],
-        }
-    }
+    pub entries: BTreeMap<String, Entry>,
+    /// The checksum of each stored entry. A commit stores their sum, so that a lost one is detected.
+    pub checksums: BTreeMap<String, u32>,
 }
 
 impl Catalog {
-    /// Sets or removes the entry `name`, and returns the old one.
-    pub fn set(&mut self, name: &str, entry: Option<Entry>) -> Option<Entry> {
-        let fingerprint =
-            |entry: &Option<Entry>| entry.as_ref().map_or(0, |it| it.fingerprint(name));
-        let added = self.fingerprint.wrapping_add(fingerprint(&entry));
-        let old = match entry {
-            Some(entry) => self.entries.insert(name.to_owned(), entry),
-            None => self.entries.remove(name),
-        };
-        self.fingerprint = added.wrapping_sub(fingerprint(&old));
-        old
-    }
-
-    /// A checksum of the entries. Each commit stores it, so that a lost commit is detected.
-    pub fn fingerprint(&self) -> u32 {
-        self.fingerprint
-    }
-
-    pub fn entries(&self) -> &BTreeMap<String, Entry> {
-        &self.entries
-    }
-
     pub fn stats(&self) -> DatabaseStats {
-        let mut stats = DatabaseStats::default();
-        for entry in self.entries.values() {
-            match entry {
-                Entry::Graph(graph) => {
-                    (stats.graphs, stats.edges) = (stats.graphs + 1, stats.edges + graph.edges())
-                }
-                Entry::Model(_) => stats.models += 1,
-            }
-        }
-        stats
-    }
-
-    pub fn graph(&self, name: &str) -> Result<Arc<Graph>> {
-        match self.entries.get(name) {
-            Some(Entry::Graph(graph)) => Ok(graph.clone()),
-            _ => Err(self.not_found("graph", name)),
-        }
-    }
-
-    pub fn model(&self, name: &str) -> Result<Arc<StoredModel>> {
-        match self.entries.get(name) {
-            Some(Entry::Model(model)) => Ok(model.clone()),
-            _ => Err(self.not_found("model", name)),
+        let count = |kind| self.names(&[kind]).len() as u64;
+        let rows = |kind| {
+            let entries = self.entries.values().filter(|entry| entry.kind() == kind);
+            entries.fold(0, |sum, entry| match entry {
+                Entry::Relation(relation) => sum + relation.rows,
+                _ => sum,
+            })
+        };
+        DatabaseStats {
+            graphs: count(ObjectKind::Graph),
+            edges: rows(ObjectKind::Graph),
+            tables: count(ObjectKind::Table),
+            rows: rows(ObjectKind::Table),
+            views: count(ObjectKind::View),
+            models: count(ObjectKind::Model),
         }
     }
 
-    pub fn names(&self, what: &str) -> Vec<String> {
+    /// The entry `name`, which must be of one of `kinds`.
+    pub fn get(&self, name: &str, kinds: &[ObjectKind]) -> Result<&Entry> {
+        let hint = match self.entries.get(name) {
+            Some(entry) if kinds.contains(&entry.kind()) => return Ok(entry),
+            Some(entry) => format!("; {name} is a {}", entry.kind()),
+            None => suggestion(name, self.names(kinds)),
+        };
+        let what = match kinds {
+            [kind] => kind.name(),
+            _ => "graph or table",
+        };
+        let name = name.to_owned();
+        Err(Error::NotFound { what, name, hint })
+    }
+
+    /// The graph or table `name`, which must be of one of `kinds`.
+    pub fn relation(&self, name: &str, kinds: &[ObjectKind]) -> Result<&Arc<RelationMeta>> {
+        match self.get(name, kinds)? {
+            Entry::Relation(relation) => Ok(relation),
+            other => Err(Error::Invalid(format!("{name} is a {}", other.kind()))),
+        }
+    }
+
+    pub fn names(&self, kinds: &[ObjectKind]) -> Vec<String> {
         let entries = self.entries.iter();
-        let matching = entries.filter(|(_, entry)| entry.what() == what);
+        let matching = entries.filter(|(_, entry)| kinds.contains(&entry.kind()));
         matching.map(|(name, _)| name.clone()).collect()
     }
 
-    pub fn check_name_available(&self, name: &str) -> Result<()> {
-        match self.entries.get(name) {
-            None => Ok(()),
-            Some(entry) => Err(Error::Exists {
-                what: entry.what(),
+    /// Fails if `name` is taken, unless by an entry of the kind that is `replaced`.
+    pub fn check_name_available(&self, name: &str, replaced: Option<ObjectKind>) -> Result<()> {
+        match self.entries.get(name).map(Entry::kind) {
+            Some(kind) if Some(kind) != replaced => Err(Error::Exists {
+                what: kind.name(),
                 name: name.to_owned(),
             }),
+            _ => Ok(()),
         }
     }
 
     pub fn blobs(&self) -> Vec<Blob> {
         self.entries.values().flat_map(Entry::blobs).collect()
-    }
-
-    fn not_found(&self, what: &'static str, name: &str) -> Error {
-        let hint = match self.entries.get(name) {
-            Some(entry) => format!("; {name} is a {}", entry.what()),
-            None => suggestion(name, self.names(what)),
-        };
-        let name = name.to_owned();
-        Error::NotFound { what, name, hint }
     }
 }

@@ -1,11 +1,12 @@
-//! The keys and values in RocksDB.
-//!
-//! A value may be followed by an optional extension, so a field can be added without a new format.
+//! The keys and values in RocksDB: the counters, one JSON document for each entry, and blocks.
+
+use std::collections::{HashMap, HashSet};
 
 use rocksdb::WriteBatch;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::format1;
 use crate::catalog::{Blob, Catalog, Entry};
 use crate::{Error, Result};
 
@@ -13,55 +14,71 @@ const BLOCK_PREFIX: u8 = b'b';
 pub(super) const COUNTERS_KEY: &[u8] = b"c";
 pub(super) const ENTRY_PREFIX: u8 = b'e';
 
-/// The writes of one commit.
-#[derive(Default)]
-pub(crate) struct Changes(WriteBatch);
+/// The blobs that the open transaction has written. A small one's blocks wait here for the commit.
+pub(super) type Uncommitted = HashMap<Blob, Vec<Vec<u8>>>;
 
-impl Changes {
-    pub fn set_entry(&mut self, name: &str, entry: Option<&Entry>) {
-        let key = [&[ENTRY_PREFIX], name.as_bytes()].concat();
-        match entry {
-            Some(entry @ Entry::Graph(graph)) if graph.deletions.any() => {
-                self.0.put(key, encode(&(entry, &graph.deletions)));
-            }
-            Some(entry) => self.0.put(key, encode(entry)),
-            None => self.0.delete(key),
+/// The writes that turn the stored catalog `base` into `next`, whose checksums it updates.
+pub(super) fn write_batch(base: &Catalog, next: &mut Catalog, new: &Uncommitted) -> WriteBatch {
+    let (mut batch, mut kept) = (WriteBatch::default(), HashSet::new());
+    let key = |name: &str| [&[ENTRY_PREFIX], name.as_bytes()].concat();
+    let is_in = |catalog: &Catalog, name, entry: &Entry| {
+        (catalog.entries.get::<String>(name)).is_some_and(|other| other.is_same(entry))
+    };
+    let changed = next.entries.iter();
+    for (name, entry) in changed.filter(|(name, entry)| !is_in(base, name, entry)) {
+        let value = serde_json::to_vec(entry).expect("an entry has only text keys");
+        next.checksums.insert(name.clone(), checksum(name, &value));
+        batch.put(key(name), value);
+        kept.extend(entry.blobs());
+    }
+    for (name, entry) in &base.entries {
+        if is_in(next, name, entry) {
+            continue;
+        }
+        if !next.entries.contains_key(name) {
+            next.checksums.remove(name);
+            batch.delete(key(name));
+        }
+        let is_unused = |blob: &Blob| !blob.bulk && !kept.contains(blob);
+        for blob in entry.blobs().into_iter().filter(is_unused) {
+            (0..blob.blocks).for_each(|number| batch.delete(block_key(blob.id, number)));
         }
     }
-
-    pub fn put_block(&mut self, id: u64, number: u32, block: &[u8]) {
-        self.0.put(block_key(id, number), block);
-    }
-
-    pub fn delete_blocks(&mut self, blob: Blob) {
-        for number in 0..blob.blocks {
-            self.0.delete(block_key(blob.id, number));
+    for (blob, blocks) in new.iter().filter(|(blob, _)| kept.contains(blob)) {
+        for (number, block) in (0..).zip(blocks) {
+            batch.put(block_key(blob.id, number), block);
         }
     }
+    batch.put(COUNTERS_KEY, encode(&(next.counters, checksum_sum(next))));
+    batch
+}
 
-    /// The write batch, with the counters of the resulting catalog added.
-    pub(super) fn finish(mut self, catalog: &Catalog) -> WriteBatch {
-        let counters = (catalog.counters, catalog.fingerprint());
-        self.0.put(COUNTERS_KEY, encode(&counters));
-        self.0
+/// An entry of either format, and its checksum.
+pub(super) fn decode_entry(name: &str, bytes: &[u8]) -> Result<(Entry, u32)> {
+    if !bytes.starts_with(b"{") {
+        return Ok(format1::upgrade(name, decode_extended(bytes)?));
+    }
+    match serde_json::from_slice(bytes) {
+        Ok(entry) => Ok((entry, checksum(name, bytes))),
+        // RocksDB has verified the bytes, so valid JSON of another shape is a later release's.
+        Err(error) if error.is_data() => Err(Error::Invalid(format!(
+            "{name} was written by a newer release; upgrade Tidegraph ({error})"
+        ))),
+        Err(error) => Err(Error::damaged(error)),
     }
 }
 
-pub(super) fn decode_entry(bytes: &[u8]) -> Result<Entry> {
-    let (mut entry, deletions) = decode_extended(bytes)?;
-    if let (Entry::Graph(graph), Some(deletions)) = (&mut entry, deletions) {
-        std::sync::Arc::make_mut(graph).deletions = deletions;
-    }
-    Ok(entry)
+fn checksum(name: &str, value: &[u8]) -> u32 {
+    crc32fast::hash(name.as_bytes()) ^ crc32fast::hash(value).rotate_left(16)
+}
+
+pub(super) fn checksum_sum(catalog: &Catalog) -> u32 {
+    (catalog.checksums.values().copied()).fold(0, u32::wrapping_add)
 }
 
 pub(super) fn block_key(id: u64, number: u32) -> Vec<u8> {
-    [
-        &[BLOCK_PREFIX][..],
-        &id.to_be_bytes(),
-        &number.to_be_bytes(),
-    ]
-    .concat()
+    let parts: [&[u8]; 3] = [&[BLOCK_PREFIX], &id.to_be_bytes(), &number.to_be_bytes()];
+    parts.concat()
 }
 
 /// The blob that a [`block_key`] belongs to.
@@ -78,6 +95,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     Ok(decode_start(bytes)?.0)
 }
 
+/// A value, and the optional second value that follows it.
 pub(super) fn decode_extended<T, E>(bytes: &[u8]) -> Result<(T, Option<E>)>
 where
     T: DeserializeOwned,

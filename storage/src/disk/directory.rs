@@ -5,12 +5,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::commit_file::CommitFile;
 use crate::{Access, Error, Result};
 
 /// The stored format that this release writes, and the newest that it reads.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 const FORMAT_PREFIX: &str = "tidegraph format ";
 const FORMAT_FILE: &str = "FORMAT";
 /// The format file of a backup in progress. It is shorter than the line that overwrites it.
@@ -22,6 +23,8 @@ pub(crate) struct Directory {
     format: Arc<FormatFile>,
     access: Access,
     identity: u64,
+    /// Whether the format file names an older format than the one that commits write.
+    has_old_format: Arc<AtomicBool>,
 }
 
 /// The writer keeps it locked. While it is open, no other file can reuse its inode number.
@@ -75,6 +78,20 @@ impl Directory {
     /// Makes the directory a database, durably.
     pub fn seal(&self) -> Result<()> {
         self.write_format(&format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n"))
+    }
+
+    /// Keeps older releases out, before a commit writes what they cannot read. Until then, a
+    /// database that this release has only opened or read stays usable by them.
+    pub fn upgrade_format(&self) -> Result<()> {
+        if self.has_old_format.load(Ordering::Relaxed) {
+            let (file, line) = (&self.format.0, format!("{FORMAT_PREFIX}{FORMAT_VERSION}\n"));
+            let written = file
+                .write_all_at(line.as_bytes(), 0)
+                .and_then(|()| file.sync_all());
+            written.map_err(Error::at(&self.path.join(FORMAT_FILE)))?;
+            self.has_old_format.store(false, Ordering::Relaxed);
+        }
+        Ok(())
     }
 
     /// Removes all that a failed backup wrote.
@@ -162,6 +179,7 @@ impl Directory {
             format: Arc::new(FormatFile(format)),
             access,
             identity: identity.finish(),
+            has_old_format: Arc::default(),
         })
     }
 
@@ -211,9 +229,12 @@ impl Directory {
         let (text, path) = (format_line(&self.path), self.path.display());
         let version = text.trim_end().strip_prefix(FORMAT_PREFIX);
         match version.and_then(|version| version.parse().ok()) {
-            Some(FORMAT_VERSION) => Ok(()),
+            Some(version @ 1..=FORMAT_VERSION) => {
+                (self.has_old_format).store(version < FORMAT_VERSION, Ordering::Relaxed);
+                Ok(())
+            }
             Some(other) => Err(Error::Invalid(format!(
-                "{path} has format {other}, and this release reads format {FORMAT_VERSION}; upgrade Tidegraph"
+                "{path} has format {other}, and this release reads formats up to {FORMAT_VERSION}; upgrade Tidegraph"
             ))),
             None if text == UNFINISHED => Err(Error::Invalid(format!(
                 "{path} is a backup that was not finished; run BACKUP again"

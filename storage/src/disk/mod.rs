@@ -3,6 +3,7 @@
 mod codec;
 mod commit_file;
 mod directory;
+mod format1;
 mod log_files;
 mod rocks;
 mod sst_recovery;
@@ -14,11 +15,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
+use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 
 use crate::catalog::{Blob, Catalog};
 use crate::{Error, Result};
-pub(crate) use codec::{Changes, decode, encode};
+use codec::Uncommitted;
+pub(crate) use codec::{decode, encode};
 pub(crate) use directory::Directory;
 use rocks::Mode;
 pub(crate) use rocks::Rocks;
@@ -46,6 +48,7 @@ pub(crate) struct Disk {
     has_failed: AtomicBool,
     /// The commit that was published when this was opened.
     published: u64,
+    uncommitted: Mutex<Uncommitted>,
 }
 
 impl Disk {
@@ -94,6 +97,7 @@ impl Disk {
             directory,
             has_failed: AtomicBool::new(false),
             published,
+            uncommitted: Mutex::default(),
         }
     }
 
@@ -110,30 +114,57 @@ impl Disk {
         written
     }
 
-    /// Makes the blocks of a large blob durable, and adds those of a small one to `changes`.
+    /// Passes each block of `blob` to `visit`, in order. The blob may be the open transaction's.
+    pub fn read(&self, blob: Blob, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let staged = (!blob.bulk).then(|| self.uncommitted.lock().get(&blob).cloned());
+        match staged.flatten() {
+            Some(blocks) => blocks.iter().try_for_each(|block| visit(block)),
+            None => self.rocks()?.read(blob, visit),
+        }
+    }
+
+    /// The blocks of `blob`, concatenated.
+    pub fn read_whole(&self, blob: Blob) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read(blob, |block| {
+            bytes.extend_from_slice(block);
+            Ok(())
+        })?;
+        Ok(bytes)
+    }
+
+    /// Makes the blocks of a large blob durable, and keeps those of a small one for the commit.
     pub fn write_blob(
         &self,
         blob: Blob,
         blocks: impl Iterator<Item = Result<Vec<u8>>>,
         compress: bool,
-        changes: &mut Changes,
     ) -> Result<()> {
-        if blob.bulk {
-            let staging = self.index_path(blob).with_extension(sst_recovery::TABLE);
-            rocks::stage(blob.id, blocks, compress, &staging)?;
-            return self.write(|rocks| rocks.ingest(&staging));
+        if !blob.bulk {
+            let blocks = blocks.collect::<Result<_>>()?;
+            self.uncommitted.lock().insert(blob, blocks);
+            return Ok(());
         }
-        for (number, block) in (0..).zip(blocks) {
-            changes.put_block(blob.id, number, &block?);
-        }
-        Ok(())
+        self.uncommitted.lock().insert(blob, Vec::new());
+        let staging = self.index_path(blob).with_extension(sst_recovery::TABLE);
+        rocks::stage(blob.id, blocks, compress, &staging)?;
+        self.write(|rocks| rocks.ingest(&staging))
     }
 
-    /// Makes `changes` durable, and `catalog` the state that readers see.
-    pub fn commit(&self, changes: Changes, catalog: &Catalog) -> Result<()> {
-        let (commit_file, commit) = (self.directory.commit_file(), catalog.counters.commit);
+    /// Forgets some of the open transaction's blobs, and says whether a sweep would remove files.
+    pub fn discard_uncommitted(&self, is_discarded: impl Fn(&Blob) -> bool) -> bool {
+        let mut uncommitted = self.uncommitted.lock();
+        let discarded = uncommitted.extract_if(|blob, _| is_discarded(blob));
+        discarded.filter(|(blob, _)| blob.bulk).count() > 0
+    }
+
+    /// Durably replaces the stored catalog `base` by `next`, with the small blobs that it adds.
+    pub fn commit(&self, base: &Catalog, next: &mut Catalog) -> Result<()> {
+        self.directory.upgrade_format()?;
+        let batch = codec::write_batch(base, next, &self.uncommitted.lock());
+        let (commit_file, commit) = (self.directory.commit_file(), next.counters.commit);
         commit_file.announce_next(commit - 1)?;
-        self.write(|rocks| rocks.commit(changes, catalog))?;
+        self.write(|rocks| rocks.commit(batch))?;
         // The commit is durable even if this fails, and the announcement makes readers find it.
         let _ = commit_file.publish(commit);
         Ok(())
@@ -198,10 +229,11 @@ impl Disk {
         self.index_path(weights).with_extension("cache")
     }
 
-    /// Removes the index files and table files that `catalog` does not refer to. The index files
-    /// go first, as that needs no free space.
+    /// Removes the index files and SST files that neither `catalog` nor the open transaction refers
+    /// to. The index files go first, as that needs no free space.
     pub fn sweep(&self, catalog: &Catalog) -> Result<()> {
-        let blobs = catalog.blobs();
+        let mut blobs = catalog.blobs();
+        blobs.extend(self.uncommitted.lock().keys());
         let derived = |blob: &Blob| [self.index_path(*blob), self.cache_path(*blob)];
         let derived: HashSet<PathBuf> = blobs.iter().flat_map(derived).collect();
         let index = self.directory.index();

@@ -11,12 +11,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rocksdb::{
     BottommostLevelCompaction, ColumnFamily, ColumnFamilyDescriptor, CompactOptions, DB,
     DBCompressionType, DBPinnableSlice, DBRecoveryMode, InfoLogger, IngestExternalFileOptions,
-    IteratorMode, LogLevel, Options, ReadOptions, SstFileWriter, WriteOptions,
+    IteratorMode, LogLevel, Options, ReadOptions, SstFileWriter, WriteBatch, WriteOptions,
 };
 use tempfile::TempDir;
 
-use super::Changes;
-use super::codec::{COUNTERS_KEY, ENTRY_PREFIX, blob_id, block_key, decode_entry, decode_extended};
+use super::codec::{
+    COUNTERS_KEY, ENTRY_PREFIX, blob_id, block_key, checksum_sum, decode_entry, decode_extended,
+};
 use super::log_files::checked_logs;
 use crate::catalog::{Blob, Catalog};
 use crate::{Error, Result};
@@ -98,17 +99,19 @@ impl Rocks {
     }
 
     pub(super) fn catalog(&self) -> Result<Catalog> {
-        let (mut catalog, mut fingerprint) = (Catalog::default(), None);
+        let (mut catalog, mut sum) = (Catalog::default(), None);
         if let Some(counters) = self.db.get(COUNTERS_KEY)? {
-            (catalog.counters, fingerprint) = decode_extended(&counters)?;
+            (catalog.counters, sum) = decode_extended(&counters)?;
         }
         let from = IteratorMode::From(&[ENTRY_PREFIX], rocksdb::Direction::Forward);
         for item in self.db.iterator(from) {
             let (key, value) = item?;
             let name = std::str::from_utf8(&key[1..]).map_err(Error::damaged)?;
-            catalog.set(name, Some(decode_entry(&value)?));
+            let (entry, checksum) = decode_entry(name, &value)?;
+            catalog.entries.insert(name.to_owned(), entry);
+            catalog.checksums.insert(name.to_owned(), checksum);
         }
-        match fingerprint.is_none_or(|stored: u32| stored == catalog.fingerprint()) {
+        match sum.is_none_or(|stored: u32| stored == checksum_sum(&catalog)) {
             true => Ok(catalog),
             false => Err(Error::damaged("the catalog lacks part of a commit")),
         }
@@ -159,11 +162,11 @@ impl Rocks {
         Ok(self.db.delete_file_in_range_cf(self.bulk(), first, last)?)
     }
 
-    /// Applies `changes` whole or not at all, and returns once they survive a power loss.
-    pub(super) fn commit(&self, changes: Changes, catalog: &Catalog) -> Result<()> {
+    /// Applies `batch` whole or not at all, and returns once it survives a power loss.
+    pub(super) fn commit(&self, batch: WriteBatch) -> Result<()> {
         let mut options = WriteOptions::default();
         options.set_sync(true);
-        Ok(self.db.write_opt(changes.finish(catalog), &options)?)
+        Ok(self.db.write_opt(batch, &options)?)
     }
 
     /// Rewrites the log and the default family's files without what has been deleted from them.

@@ -1,4 +1,4 @@
-//! Builds a segment's index. The same rows always give the same bytes, which repair relies on.
+//! Builds the index of a graph's segment.
 
 use std::sync::Arc;
 
@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use roaring::RoaringBitmap;
 use tidegraph_core::{Span, Timestamp};
 
+use super::edges::FENCE_STRIDE;
 use super::rank_bitmap::{self, rank, word_of};
-use super::{FENCE_STRIDE, IndexSections, IndexStats, NO_POSITION, names, properties};
+use super::{IndexSections, IndexStats, NO_POSITION, names, properties};
 use crate::block::RowBuffer;
 use crate::{NodeId, Result};
 
@@ -20,61 +21,59 @@ const SENT: usize = 0;
 const RECEIVED: usize = 1;
 const SELF_LOOPS: usize = 2;
 
-impl IndexSections {
-    /// Indexes `rows`, which are not empty and whose new names start at `first_node`.
-    pub fn build(rows: &RowBuffer, first_node: NodeId) -> Result<Self> {
-        let parallel = rows.len() >= PARALLEL_EDGES;
-        let sorted = SortedEdges::new(rows, parallel);
-        let node_bound = first_node.index() + rows.names.len();
-        let local_ids = LocalNodeIds::new(&sorted, node_bound);
-        let (src, dst) = (&*local_ids.src, &*local_ids.dst);
-        let starts = starts(src, dst, local_ids.nodes.len());
-        let by_pair = || PairLists::new(src, dst, &starts, &local_ids);
-        let by_sender = || sender_lists(src, dst, &starts);
-        let names = || names::build(&rows.names);
-        let totals = || (roles(&local_ids.nodes, &starts), step(&sorted.ts));
-        let (mut pairs, (([sent, self_loops], names), (roles, step))) = match parallel {
-            true => rayon::join(by_pair, || {
-                rayon::join(|| rayon::join(by_sender, names), totals)
-            }),
-            false => (by_pair(), ((by_sender(), names()), totals())),
-        };
-        for node in starts.windows(2) {
-            chain_positions(&self_loops[list_range(node, SELF_LOOPS)], &mut pairs.next);
-        }
-        let stats = IndexStats {
-            first_ts: Timestamp(sorted.ts[0]),
-            last_ts: Timestamp(sorted.ts[rows.len() - 1]),
-            step,
-            loops: self_loops.len() as u64,
-            pairs: pairs.count,
-            dense: local_ids.nodes.len() == node_bound,
-        };
-        let chunks = properties::PendingChunks::new(&rows.properties, &sorted.rows)?;
-        let fences = Vec::from_iter(sorted.ts.iter().copied().step_by(FENCE_STRIDE));
-        let mut columns: Vec<Buffer> = vec![
-            sorted.ts.into_inner(),
-            sorted.src.into_inner(),
-            sorted.dst.into_inner(),
-            sorted.rows.into_inner(),
-            pairs.next.into(),
-            fences.into(),
-            local_ids.nodes.into(),
-            local_ids.ranks.into(),
-            starts.into_flattened().into(),
-            sent.into(),
-            pairs.received.into(),
-            self_loops.into(),
-            pairs.position.into(),
-            pairs.dst.into(),
-        ];
-        columns.extend(roles.into_iter().chain(names));
-        Ok(Self {
-            stats,
-            columns,
-            chunks,
-        })
+/// Indexes `rows`, which are not empty and whose new names start at `first_node`.
+pub(super) fn build(rows: &RowBuffer, first_node: NodeId) -> Result<IndexSections> {
+    let parallel = rows.len() >= PARALLEL_EDGES;
+    let sorted = SortedEdges::new(rows, parallel);
+    let node_bound = first_node.index() + rows.names.len();
+    let local_ids = LocalNodeIds::new(&sorted, node_bound);
+    let (src, dst) = (&*local_ids.src, &*local_ids.dst);
+    let starts = starts(src, dst, local_ids.nodes.len());
+    let by_pair = || PairLists::new(src, dst, &starts, &local_ids);
+    let by_sender = || sender_lists(src, dst, &starts);
+    let names = || names::build(&rows.names);
+    let totals = || (roles(&local_ids.nodes, &starts), step(&sorted.ts));
+    let (mut pairs, (([sent, self_loops], names), (roles, step))) = match parallel {
+        true => rayon::join(by_pair, || {
+            rayon::join(|| rayon::join(by_sender, names), totals)
+        }),
+        false => (by_pair(), ((by_sender(), names()), totals())),
+    };
+    for node in starts.windows(2) {
+        chain_positions(&self_loops[list_range(node, SELF_LOOPS)], &mut pairs.next);
     }
+    let stats = IndexStats {
+        first_ts: Timestamp(sorted.ts[0]),
+        last_ts: Timestamp(sorted.ts[rows.len() - 1]),
+        step,
+        loops: self_loops.len() as u64,
+        pairs: pairs.count,
+        dense: local_ids.nodes.len() == node_bound,
+    };
+    let chunks = properties::PendingChunks::new(&rows.properties, &sorted.rows)?;
+    let fences = Vec::from_iter(sorted.ts.iter().copied().step_by(FENCE_STRIDE));
+    let mut columns: Vec<Buffer> = vec![
+        sorted.ts.into_inner(),
+        sorted.src.into_inner(),
+        sorted.dst.into_inner(),
+        sorted.rows.into_inner(),
+        pairs.next.into(),
+        fences.into(),
+        local_ids.nodes.into(),
+        local_ids.ranks.into(),
+        starts.into_flattened().into(),
+        sent.into(),
+        pairs.received.into(),
+        self_loops.into(),
+        pairs.position.into(),
+        pairs.dst.into(),
+    ];
+    columns.extend(roles.into_iter().chain(names));
+    Ok(IndexSections {
+        stats,
+        columns,
+        chunks,
+    })
 }
 
 /// The edges sorted by (time, row id).
@@ -292,7 +291,7 @@ fn roles(nodes: &[u32], starts: &[[u32; 3]]) -> [Buffer; 3] {
 }
 
 /// The greatest common divisor of the deltas between ascending times; zero if there is none.
-pub(super) fn step(ts: &[i64]) -> Span {
+pub(crate) fn step(ts: &[i64]) -> Span {
     let gaps = ts.windows(2).map(|pair| Span(pair[1] - pair[0]));
     gaps.fold(Span(0), |step, gap| match gap.0 == 0 || gap == step {
         true => step,

@@ -140,16 +140,21 @@ impl<T: ArrowNativeType> Column<T> {
     where
         T: Ord,
     {
-        let mut range = 0..self.len();
+        let index = self.partition_point(0..self.len(), |other| other < value);
+        (index < self.len() && self.get(index) == value).then_some(index)
+    }
+
+    /// The first index in `range` whose value is not `before` the wanted one.
+    #[inline]
+    pub fn partition_point(&self, mut range: Range<usize>, before: impl Fn(T) -> bool) -> usize {
         while range.len() > Self::PAGE && !self.all_verified.load(Ordering::Relaxed) {
             let middle = range.start.midpoint(range.end);
-            match self.get(middle) <= value {
-                true => range.start = middle,
+            match before(self.get(middle)) {
+                true => range.start = middle + 1,
                 false => range.end = middle,
             }
         }
-        let found = self.slice(range.clone()).binary_search(&value).ok()?;
-        Some(range.start + found)
+        range.start + self.slice(range).partition_point(|value| before(*value))
     }
 
     /// The mapped values if `range` is intact, and otherwise the repaired ones.

@@ -48,8 +48,14 @@ pub(super) fn build(names: &Names) -> [Buffer; 5] {
     ]
 }
 
-/// The slots where `name` may be. The hash is part of the file layout, so it must never vary.
+/// The slots where `name` may be.
 fn probes(name: &str, slots: usize) -> impl Iterator<Item = usize> {
+    let start = (hash(name) >> 24) as usize;
+    (start..start + slots).map(move |slot| slot & (slots - 1))
+}
+
+/// It is part of the file layout, so it must never vary.
+pub(super) fn hash(name: &str) -> u64 {
     let mix = |hash: u64, word: &[u8]| {
         let mut bytes = [0; 8];
         bytes[..word.len()].copy_from_slice(word);
@@ -57,8 +63,7 @@ fn probes(name: &str, slots: usize) -> impl Iterator<Item = usize> {
         product as u64 ^ (product >> 64) as u64
     };
     let hash = name.as_bytes().chunks(8).fold(name.len() as u64, mix);
-    let start = (mix(hash, &[]) >> 24) as usize;
-    (start..start + slots).map(move |slot| slot & (slots - 1))
+    mix(hash, &[])
 }
 
 /// Whether the text that is inline in `view`, if any, is UTF-8.

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use tidegraph_core::Timestamp;
 
-use super::{NO_POSITION, SegmentIndex};
+use super::{EdgeIndex, NO_POSITION};
 use crate::{AdjacencyKey, NodeId};
 
 /// How far a pair's chain is followed before its list is searched instead.
@@ -21,23 +21,23 @@ struct PairSearch {
     length: u32,
 }
 
-impl SegmentIndex {
+impl EdgeIndex {
     /// The position of the first edge from `src` to `dst` at or after `since`, or [`NO_POSITION`].
-    pub fn first_of_pair(&self, [src, dst]: [NodeId; 2], since: Timestamp) -> u32 {
-        let list = self.select(AdjacencyKey::Pair(src, dst));
+    pub fn stored_first_of_pair(&self, [src, dst]: [NodeId; 2], since: Timestamp) -> u32 {
+        let list = self.stored_list(AdjacencyKey::Pair(src, dst));
         let first = list.get(self.count_before(list, since));
         first.copied().unwrap_or(NO_POSITION)
     }
 
-    /// [`first_of_pair`](Self::first_of_pair) for each of `pairs`.
-    pub fn first_of_pairs(&self, pairs: &[[NodeId; 2]], since: Timestamp) -> Vec<u32> {
+    /// [`stored_first_of_pair`](Self::stored_first_of_pair) for each of `pairs`.
+    pub fn stored_first_of_pairs(&self, pairs: &[[NodeId; 2]], since: Timestamp) -> Vec<u32> {
         let mut firsts = vec![NO_POSITION; pairs.len()];
         let mut searches = Vec::with_capacity(pairs.len());
         for (pair, &[src, dst]) in (0..).zip(pairs) {
             if src == dst {
-                firsts[pair as usize] = self.first_of_pair([src, dst], since);
+                firsts[pair as usize] = self.stored_first_of_pair([src, dst], since);
             } else if let Some(local_id) = self.local_id(src)
-                && self.touches(dst)
+                && self.local_id(dst).is_some()
             {
                 searches.push(PairSearch {
                     pair,
@@ -71,12 +71,12 @@ impl SegmentIndex {
         for _ in 0..MAX_STEPS {
             keep_where(&mut early, |pair| firsts[pair] < bound);
             for pair in &early {
-                firsts[*pair] = self.next.get(firsts[*pair] as usize);
+                firsts[*pair] = self.stored_next.get(firsts[*pair] as usize);
             }
         }
         keep_where(&mut early, |pair| firsts[pair] < bound);
         for pair in early {
-            firsts[pair] = self.first_of_pair(pairs[pair], since);
+            firsts[pair] = self.stored_first_of_pair(pairs[pair], since);
         }
     }
 
@@ -112,8 +112,8 @@ fn keep_where<T: Copy>(items: &mut Vec<T>, is_wanted: impl Fn(T) -> bool) {
 #[inline]
 pub(crate) fn keep_from<T: Copy>(items: &mut Vec<T>, start: usize, is_wanted: impl Fn(T) -> bool) {
     let mut kept = start;
-    for local_id in start..items.len() {
-        let item = items[local_id];
+    for index in start..items.len() {
+        let item = items[index];
         items[kept] = item;
         kept += usize::from(is_wanted(item));
     }

@@ -1,21 +1,20 @@
 //! Edges and their properties as Arrow arrays.
 
-use std::ops::Range;
-
-use arrow::array::{
-    ArrayRef, TimestampMicrosecondArray, UInt32Array, UInt64Array, new_empty_array,
-};
+use arrow::array::{ArrayRef, TimestampMicrosecondArray, UInt32Array, UInt64Array};
 use arrow::buffer::ScalarBuffer;
-use arrow::compute::interleave;
 use arrow::datatypes::ArrowNativeType;
-use hashbrown::HashMap;
 use tidegraph_core::TimeRange;
 
 use super::Snapshot;
-use super::cursor::MIN_SLICE_EDGES;
-use crate::block::padded;
-use crate::index::{CHUNK_ROWS, Column, SegmentIndex};
+use super::cursor::{Cursor, MIN_SLICE_EDGES, SegmentSlice};
+use crate::index::{CHUNK_ROWS, Column, EdgeIndex};
+use crate::segment::Run;
 use crate::{Edge, EdgeId, Result};
+
+/// Where so many slices in a row are shorter than `SHORT_SLICE` on average, segments interleave so
+/// finely that sorting their edges is faster than copying slice by slice.
+const SLICES_TO_JUDGE: usize = 16;
+const SHORT_SLICE: usize = 8;
 
 /// Some edges of a snapshot, whose columns are made only when asked for.
 #[derive(Clone)]
@@ -26,8 +25,7 @@ pub struct EdgeColumns {
 
 #[derive(Clone)]
 enum Selection {
-    /// Positions inside one property chunk of one segment, whose columns need no copy.
-    Contiguous(usize, Range<usize>),
+    Runs(Vec<Run>),
     Scattered(Vec<Edge>),
 }
 
@@ -35,7 +33,7 @@ impl EdgeColumns {
     /// The number of edges.
     pub fn len(&self) -> usize {
         match &self.rows {
-            Selection::Contiguous(_, positions) => positions.len(),
+            Selection::Runs(runs) => runs.iter().map(|(_, run)| run.len()).sum(),
             Selection::Scattered(edges) => edges.len(),
         }
     }
@@ -62,24 +60,25 @@ impl EdgeColumns {
 
     /// The [row ids](Snapshot::row_id).
     pub fn row_ids(&self) -> UInt64Array {
-        let row_id = |id| self.snapshot.row_id(id);
-        UInt64Array::from_iter_values(match &self.rows {
-            Selection::Contiguous(ordinal, positions) => {
-                let id = |position| EdgeId::new(*ordinal as u32, position as u32);
-                Vec::from_iter(positions.clone().map(id).map(row_id))
+        let relation = self.snapshot.relation();
+        let mut row_ids = Vec::with_capacity(self.len());
+        match &self.rows {
+            Selection::Runs(runs) => {
+                for (ordinal, run) in runs {
+                    row_ids.extend(run.clone().map(|at| relation.row_id(*ordinal, at)));
+                }
             }
-            Selection::Scattered(edges) => edges.iter().map(|edge| row_id(edge.id)).collect(),
-        })
+            Selection::Scattered(edges) => {
+                row_ids.extend(edges.iter().map(|edge| self.snapshot.row_id(edge.id)));
+            }
+        }
+        row_ids.into()
     }
 
     /// The values of the property with this index in the schema.
     pub fn property(&self, property: usize) -> Result<ArrayRef> {
         match &self.rows {
-            Selection::Contiguous(ordinal, positions) => {
-                let chunks = &self.snapshot.segments()[*ordinal].properties;
-                let values = chunks.chunk(positions.start / CHUNK_ROWS).column(property);
-                padded(&values.slice(positions.start % CHUNK_ROWS, positions.len()))
-            }
+            Selection::Runs(runs) => self.snapshot.relation().read_runs(property, runs),
             Selection::Scattered(edges) => {
                 let ids = edges.iter().map(|edge| edge.id);
                 self.snapshot.property(property, ids)
@@ -87,45 +86,41 @@ impl EdgeColumns {
         }
     }
 
+    /// A column of the index. A single run of it is not copied.
     fn values<T: ArrowNativeType>(
         &self,
-        column: impl Fn(&SegmentIndex) -> &Column<T>,
+        column: impl Fn(&EdgeIndex) -> &Column<T>,
         field: impl Fn(&Edge) -> T,
     ) -> ScalarBuffer<T> {
-        match &self.rows {
-            Selection::Contiguous(ordinal, positions) => {
-                column(&self.snapshot.segments()[*ordinal]).share(positions.clone())
-            }
-            Selection::Scattered(edges) => edges.iter().map(field).collect(),
+        let runs = match &self.rows {
+            Selection::Runs(runs) => runs,
+            Selection::Scattered(edges) => return edges.iter().map(field).collect(),
+        };
+        let locate = |(ordinal, run): &Run| {
+            let column = column(&self.snapshot.segments()[*ordinal as usize]);
+            (column, run.start as usize..run.end as usize)
+        };
+        if let [only] = &runs[..] {
+            let (column, indexes) = locate(only);
+            return column.share(indexes);
         }
+        let mut values = Vec::with_capacity(self.len());
+        for (column, indexes) in runs.iter().map(locate) {
+            values.extend_from_slice(column.slice(indexes));
+        }
+        values.into()
     }
 }
 
 impl Snapshot {
     /// The edges of `range` in the graph's order, some thousands at a time.
     pub fn scan(&self, range: TimeRange) -> Vec<EdgeColumns> {
-        let (mut batches, mut gathered) = (Vec::new(), Vec::new());
-        for chunk in self.chunks(range) {
-            let is_short = chunk.contiguous.positions.len() < MIN_SLICE_EDGES;
-            if gathered.len() >= CHUNK_ROWS || !(is_short || gathered.is_empty()) {
-                batches.push(self.columns(std::mem::take(&mut gathered)));
-            }
-            if is_short {
-                gathered.extend(chunk.edges());
-                continue;
-            }
-            let Range { mut start, end } = chunk.contiguous.positions;
-            while start < end {
-                let cut = end.min((start + 1).next_multiple_of(CHUNK_ROWS));
-                batches.push(EdgeColumns {
-                    snapshot: self.clone(),
-                    rows: Selection::Contiguous(chunk.contiguous.ordinal as usize, start..cut),
-                });
-                start = cut;
-            }
-        }
-        batches.extend((!gathered.is_empty()).then(|| self.columns(gathered)));
-        batches
+        let mut cursor = Cursor::new(self, range);
+        let batches = std::iter::from_fn(|| next_batch(&mut cursor)).map(|rows| {
+            let snapshot = self.clone();
+            EdgeColumns { snapshot, rows }
+        });
+        batches.collect()
     }
 
     /// These edges of this snapshot, as columns.
@@ -142,20 +137,35 @@ impl Snapshot {
         property: usize,
         edges: impl Iterator<Item = EdgeId>,
     ) -> Result<ArrayRef> {
-        let (mut chunks, mut chunk_indexes) = (Vec::new(), HashMap::new());
-        let rows = Vec::from_iter(edges.map(|edge| {
-            let (ordinal, chunk) = (edge.segment as usize, edge.position as usize / CHUNK_ROWS);
-            let chunk_index = chunk_indexes.entry((ordinal, chunk)).or_insert_with(|| {
-                let batch = self.segments()[ordinal].properties.chunk(chunk);
-                chunks.push(batch.column(property).as_ref());
-                chunks.len() - 1
-            });
-            (*chunk_index, edge.position as usize % CHUNK_ROWS)
-        }));
-        let kind = self.schema().properties[property].kind;
-        match rows.is_empty() {
-            true => Ok(new_empty_array(&kind.data_type())),
-            false => padded(&interleave(&chunks, &rows)?),
+        let rows = edges.map(|edge| Some((edge.segment, edge.position)));
+        self.relation().gather(property, rows)
+    }
+}
+
+/// The next edges of a scan. A batch ends with a property chunk where it can, so that it is one run.
+fn next_batch(cursor: &mut Cursor) -> Option<Selection> {
+    let rest_of_chunk = |position: u32| CHUNK_ROWS - position as usize % CHUNK_ROWS;
+    let (mut slices, mut len) = (Vec::new(), 0);
+    while len < CHUNK_ROWS
+        && let Some(slice) = cursor.advance(rest_of_chunk)
+    {
+        len += slice.positions.len();
+        let ends_chunk = rest_of_chunk(slice.positions.end) == CHUNK_ROWS;
+        slices.push(slice);
+        if ends_chunk && len >= MIN_SLICE_EDGES {
+            break;
+        }
+        if slices.len() % SLICES_TO_JUDGE == 0 && len < slices.len() * SHORT_SLICE {
+            let mut edges = Vec::with_capacity(CHUNK_ROWS + 2 * MIN_SLICE_EDGES);
+            (slices.iter()).for_each(|slice| slice.append_live_edges(&mut edges));
+            // Short merges keep the sort in cache.
+            for _ in (len..CHUNK_ROWS).step_by(2 * MIN_SLICE_EDGES) {
+                edges.append(&mut cursor.merge(2 * MIN_SLICE_EDGES));
+            }
+            return Some(Selection::Scattered(edges));
         }
     }
+    let runs = slices.iter().flat_map(SegmentSlice::live_runs);
+    let runs = Vec::from_iter(runs.map(|run| (run.ordinal, run.positions)));
+    (!runs.is_empty()).then_some(Selection::Runs(runs))
 }

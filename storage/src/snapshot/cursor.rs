@@ -7,7 +7,8 @@ use bytemuck::cast_slice;
 use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
-use crate::index::SegmentIndex;
+use crate::search::gallop;
+use crate::segment::EdgeSegment;
 use crate::{Edge, EdgeId, NodeId, Side};
 
 /// A slice of fewer edges than this is merged with the edges that follow it.
@@ -24,51 +25,89 @@ pub struct EdgeChunk<'a> {
 impl<'a> EdgeChunk<'a> {
     /// The nodes at one endpoint.
     pub fn endpoints(&self, side: Side) -> Cow<'a, [NodeId]> {
-        let mut endpoints = Cow::from(self.contiguous.endpoints(side));
-        if !self.merged.is_empty() {
-            let endpoint = |edge: &Edge| [edge.src, edge.dst][side as usize];
-            endpoints.to_mut().extend(self.merged.iter().map(endpoint));
+        let slice = &self.contiguous;
+        if self.merged.is_empty() && !slice.has_deleted() {
+            return slice.endpoints(side).into();
         }
-        endpoints
+        let mut endpoints = Vec::with_capacity(slice.positions.len() + self.merged.len());
+        (slice.live_runs()).for_each(|run| endpoints.extend_from_slice(run.endpoints(side)));
+        endpoints.extend((self.merged.iter()).map(|edge| [edge.src, edge.dst][side as usize]));
+        endpoints.into()
     }
 
     /// The edges.
     #[inline]
-    pub fn edges(self) -> impl Iterator<Item = Edge> + use<'a> {
-        self.contiguous.edges().chain(self.merged)
+    pub fn edges(mut self) -> impl Iterator<Item = Edge> + use<'a> {
+        // Filtering here keeps the iterator's length known, which makes collecting it fast.
+        if self.contiguous.has_deleted() {
+            let mut live = Vec::with_capacity(self.contiguous.positions.len() + self.merged.len());
+            self.contiguous.append_live_edges(&mut live);
+            live.append(&mut self.merged);
+            (self.contiguous.positions, self.merged) = (0..0, live);
+        }
+        self.contiguous.stored_edges().chain(self.merged)
     }
 }
 
-/// Contiguous edges of one segment.
+/// Contiguous positions of one segment. The first is live, and others may be deleted.
 #[derive(Clone)]
 pub(super) struct SegmentSlice<'a> {
     pub ordinal: u32,
-    pub segment: &'a SegmentIndex,
-    pub positions: Range<usize>,
+    pub segment: &'a EdgeSegment,
+    pub positions: Range<u32>,
 }
 
 impl<'a> SegmentSlice<'a> {
+    pub fn append_live_edges(&self, edges: &mut Vec<Edge>) {
+        (self.live_runs()).for_each(|run| edges.extend(run.stored_edges()));
+    }
+
+    /// Its maximal parts without a deleted edge.
+    pub fn live_runs(&self) -> impl Iterator<Item = Self> {
+        let runs = self.segment.live_runs(self.positions.clone());
+        runs.map(|positions| Self { positions, ..*self })
+    }
+
+    fn has_deleted(&self) -> bool {
+        self.count_live() < self.positions.len()
+    }
+
+    fn count_live(&self) -> usize {
+        self.segment.count_live(self.positions.clone())
+    }
+
+    /// Removes and returns the first `length` positions. Deleted ones that follow are dropped.
+    fn split_off_front(&mut self, length: usize) -> Self {
+        let (Range { start, end }, length) = (self.positions.clone(), length as u32);
+        self.positions = self.segment.trim(start + length..end);
+        let positions = start..start + length;
+        Self { positions, ..*self }
+    }
+
+    fn indexes(&self) -> Range<usize> {
+        self.positions.start as usize..self.positions.end as usize
+    }
+
     fn endpoints(&self, side: Side) -> &'a [NodeId] {
         let column = [&self.segment.src, &self.segment.dst][side as usize];
-        cast_slice(column.slice(self.positions.clone()))
+        cast_slice(column.slice(self.indexes()))
     }
 
     #[inline]
-    fn edges(&self) -> impl Iterator<Item = Edge> + use<'a> {
-        let (segment, times) = (self.ordinal, self.segment.ts.slice(self.positions.clone()));
+    fn stored_edges(&self) -> impl Iterator<Item = Edge> + use<'a> {
+        let (segment, times) = (self.ordinal, self.segment.ts.slice(self.indexes()));
         let [src, dst] = [Side::Src, Side::Dst].map(|side| self.endpoints(side));
-        let columns = times.iter().zip(src).zip(dst);
-        let rows = columns.zip(self.positions.start as u32..self.positions.end as u32);
+        let rows = times.iter().zip(src).zip(dst).zip(self.positions.clone());
         rows.map(move |(((&ts, &src), &dst), position)| {
             let (ts, id) = (Timestamp(ts), EdgeId { segment, position });
             Edge { ts, id, src, dst }
         })
     }
 
-    /// The time of the edge at offset `steps`.
+    /// The time at this offset.
     #[inline]
-    fn time(&self, steps: usize) -> Timestamp {
-        self.segment.time((self.positions.start + steps) as u32)
+    fn time(&self, offset: usize) -> Timestamp {
+        self.segment.time(self.positions.start + offset as u32)
     }
 }
 
@@ -85,21 +124,20 @@ pub struct BatchRange {
     pub len: u64,
 }
 
-/// The unread part of a range, in each segment that overlaps it.
+/// The unread part of a range, in each segment that overlaps it. Each part starts and ends with a
+/// live edge. Its counts and limits are of positions, whether live or not.
 #[derive(Clone)]
-struct Cursor<'a>(Vec<SegmentSlice<'a>>);
+pub(super) struct Cursor<'a>(Vec<SegmentSlice<'a>>);
 
 impl<'a> Cursor<'a> {
-    fn new(snapshot: &'a Snapshot, range: TimeRange) -> Self {
-        let slices = snapshot.enumerate_segments().map(|(ordinal, segment)| {
-            let Range { start, end } = segment.positions(range);
-            let positions = start as usize..end as usize;
-            SegmentSlice {
+    pub fn new(snapshot: &'a Snapshot, range: TimeRange) -> Self {
+        let slices = snapshot
+            .segments_in(range)
+            .map(|(ordinal, segment)| SegmentSlice {
                 ordinal,
                 segment,
-                positions,
-            }
-        });
+                positions: segment.live_positions(range),
+            });
         Self(slices.filter(|rest| !rest.positions.is_empty()).collect())
     }
 
@@ -109,26 +147,23 @@ impl<'a> Cursor<'a> {
         all.filter(|(_, rest)| !rest.positions.is_empty())
     }
 
-    /// The next edges that are contiguous in one segment, at most `limit`.
-    fn advance(&mut self, limit: usize) -> Option<SegmentSlice<'a>> {
+    /// The next edges that are contiguous in one segment, at most `limit` of the first position.
+    pub fn advance(&mut self, limit: impl FnOnce(u32) -> usize) -> Option<SegmentSlice<'a>> {
         let heads = || self.remaining().map(|(index, rest)| (rest.time(0), index));
         let (_, first) = heads().min()?;
         let second = heads().filter(|(_, index)| *index != first).min();
         let rest = &mut self.0[first];
-        let mut length = rest.positions.len().min(limit);
+        let mut length = rest.positions.len().min(limit(rest.positions.start));
         if let Some(second) = second {
             length = gallop(length, |step| (rest.time(step), first) < second);
         }
-        let mut slice = rest.clone();
-        rest.positions.start += length;
-        slice.positions.end = rest.positions.start;
-        Some(slice)
+        Some(rest.split_off_front(length))
     }
 
-    /// Skips the next `count` edges, or all if there are fewer, without reading each. Returns their
-    /// number and the latest of their times.
+    /// Skips the next `count` positions, or all if there are fewer, without reading each. Returns
+    /// how many of them were live, and the latest of their times.
     fn skip(&mut self, count: usize) -> (usize, Timestamp) {
-        let (mut skipped, mut latest) = (0, Timestamp::MIN);
+        let (mut skipped, mut live, mut latest) = (0, 0, Timestamp::MIN);
         while skipped < count {
             // Take an equal share from each segment. The share that ends first can be skipped.
             let share = (count - skipped).div_ceil(self.remaining().count().max(1));
@@ -139,19 +174,19 @@ impl<'a> Cursor<'a> {
             let Some((ts, index, length)) = shares.min() else {
                 break;
             };
-            self.0[index].positions.start += length;
+            live += self.0[index].split_off_front(length).count_live();
             (skipped, latest) = (skipped + length, latest.max(ts));
         }
-        (skipped, latest)
+        (live, latest)
     }
 
     /// The next `count` edges, merged from all segments.
-    fn merge(&mut self, count: usize) -> Vec<Edge> {
+    pub fn merge(&mut self, count: usize) -> Vec<Edge> {
         let before = self.clone();
         let mut edges = Vec::with_capacity(self.skip(count).0);
         for (mut skipped, rest) in before.0.into_iter().zip(&self.0) {
             skipped.positions.end = rest.positions.start;
-            edges.extend(skipped.edges());
+            skipped.append_live_edges(&mut edges);
         }
         // The sort is stable, so equal times stay in order of insertion.
         edges.sort_by_key(|edge| edge.ts);
@@ -163,28 +198,10 @@ impl<'a> Cursor<'a> {
         let mut skipped = 0;
         for rest in &mut self.0 {
             let length = gallop(rest.positions.len(), |step| rest.time(step) < end);
-            rest.positions.start += length;
-            skipped += length;
+            skipped += rest.split_off_front(length).count_live();
         }
         skipped
     }
-}
-
-/// Exponential search: the first of `0..length` for which `predicate` is false.
-pub(super) fn gallop(length: usize, predicate: impl Fn(usize) -> bool) -> usize {
-    let (mut low, mut high) = (0, 1);
-    while high <= length && predicate(high - 1) {
-        (low, high) = (high, 2 * high);
-    }
-    let mut high = length.min(high - 1);
-    while low < high {
-        let middle = low.midpoint(high);
-        match predicate(middle) {
-            true => low = middle + 1,
-            false => high = middle,
-        }
-    }
-    low
 }
 
 impl Snapshot {
@@ -194,7 +211,7 @@ impl Snapshot {
         const MAX_CHUNK_EDGES: usize = 1 << 16;
         let mut cursor = Cursor::new(self, range);
         std::iter::from_fn(move || {
-            let contiguous = cursor.advance(MAX_CHUNK_EDGES)?;
+            let contiguous = cursor.advance(|_| MAX_CHUNK_EDGES)?;
             let merged = match contiguous.positions.len() < MIN_SLICE_EDGES && cursor.0.len() > 1 {
                 true => cursor.merge(2 * MIN_SLICE_EDGES),
                 false => Vec::new(),
@@ -213,11 +230,18 @@ impl Snapshot {
         let mut cursor = Cursor::new(self, range);
         let (size, mut offset) = (size.max(1), 0);
         (0..).map_while(move |number| {
-            let first = cursor.advance(size)?;
-            let (first_ts, contiguous) = (first.time(0), first.positions.len());
-            let (more, latest) = cursor.skip(size - contiguous);
-            let end = latest.max(first.time(contiguous - 1)).next();
-            let len = (contiguous + more + cursor.skip_before(end)) as u64;
+            let (mut len, mut first_ts, mut latest) = (0, None, Timestamp::MIN);
+            // Each round skips as many positions as edges are missing, so the last ends on an edge.
+            while len < size
+                && let Some(slice) = cursor.advance(|_| size - len)
+            {
+                let (more, more_latest) = cursor.skip(size - len - slice.positions.len());
+                first_ts.get_or_insert(slice.time(0));
+                latest = slice.time(slice.positions.len() - 1).max(more_latest);
+                len += slice.count_live() + more;
+            }
+            let (first_ts, end) = (first_ts?, latest.next());
+            let len = (len + cursor.skip_before(end)) as u64;
             offset += len;
             Some(BatchRange {
                 number,

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use roaring::MultiOps;
 use tidegraph_core::TimeRange;
 
-use super::cursor::gallop;
 use super::{Snapshot, WithOrdinal, edge_at};
 use crate::index::Role;
+use crate::search::gallop;
 use crate::{AdjacencyKey, Edge, EdgeId, NodeId};
 
 /// Fewer senders than this are not worth another thread.
@@ -42,12 +42,12 @@ impl Snapshot {
         let masks = self.first_occurrence_masks(range);
         self.chunks(range).flat_map(move |chunk| {
             let (slice, start) = (&chunk.contiguous, chunk.contiguous.positions.start);
-            let mask = masks[slice.ordinal as usize].slice(start, slice.positions.len());
-            let edge = |offset| edge_at(slice.ordinal, slice.segment, (start + offset) as u32);
+            let mask = masks[slice.ordinal as usize].slice(start as usize, slice.positions.len());
+            let edge = |offset| edge_at(slice.ordinal, slice.segment, start + offset);
             let is_first =
                 |Edge { id, .. }: &Edge| masks[id.segment as usize].value(id.position as usize);
             let merged = chunk.merged.into_iter().filter(is_first);
-            Vec::from_iter(mask.set_indices().map(edge).chain(merged))
+            Vec::from_iter(mask.set_indices_u32().map(edge).chain(merged))
         })
     }
 
@@ -62,7 +62,7 @@ impl Snapshot {
             shared_pairs(&segments, *sender, entries, count);
             repeats
         });
-        let pairs = segments.iter().map(|(_, segment)| segment.stats.pairs);
+        let pairs = segments.iter().map(|(_, segment)| segment.count_pairs());
         pairs.sum::<u64>() - repeats.sum::<u64>()
     }
 
@@ -80,8 +80,12 @@ impl Snapshot {
             let mut mask = BooleanBufferBuilder::new(end + 1);
             mask.append_n(end + 1, true);
             let elsewhere = repeated.iter().flat_map(|by_segment| &by_segment[ordinal]);
-            let repeats = segment.next.slice(0..end).iter().chain(elsewhere);
-            repeats.for_each(|position| mask.set_bit(end.min(*position as usize), false));
+            let mut clear = |position: &u32| mask.set_bit(end.min(*position as usize), false);
+            let deleted = segment.deleted_in(0..end as u32);
+            deleted.iter().chain(elsewhere).for_each(&mut clear);
+            for run in segment.live_runs(0..end as u32) {
+                segment.next_of(run).iter().for_each(&mut clear);
+            }
             mask.finish()
         });
         masks.collect()

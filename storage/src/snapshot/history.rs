@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tidegraph_core::{TimeRange, Timestamp};
 
 use super::{Cutoff, Snapshot, WithOrdinal, edge_at};
-use crate::index::SegmentIndex;
+use crate::segment::EdgeSegment;
 use crate::{AdjacencyKey, Edge, EdgeId, NodeId};
 
 /// Which of a node's edges form its history. A self-loop belongs to each direction, once.
@@ -180,16 +180,16 @@ impl Snapshot {
     /// Every self-loop in `range`, in no particular order.
     pub fn self_loops(&self, range: TimeRange) -> impl Iterator<Item = Edge> {
         self.segments_in(range).flat_map(move |(ordinal, segment)| {
-            let (inside, loops) = (segment.positions(range), segment.all_self_loops());
-            let loops = loops.iter().filter(move |at| inside.contains(at));
-            loops.map(move |position| edge_at(ordinal, segment, *position))
+            let (inside, loops) = (segment.positions(range), segment.self_loops());
+            let loops = loops.filter(move |at| inside.contains(at));
+            loops.map(move |position| edge_at(ordinal, segment, position))
         })
     }
 }
 
 /// Whether `segment`, which precedes the segments of `newest`, may hold one of the last `k`.
 #[inline]
-fn could_improve(newest: &[Edge], k: usize, segment: &SegmentIndex) -> bool {
+fn could_improve(newest: &[Edge], k: usize, segment: &EdgeSegment) -> bool {
     let is_older = |edge: &Edge| edge.ts < segment.stats.last_ts;
     newest.len() < k || newest.last().is_some_and(is_older)
 }

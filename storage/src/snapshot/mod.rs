@@ -18,10 +18,7 @@ use std::sync::{Arc, OnceLock};
 use roaring::RoaringBitmap;
 use tidegraph_core::{TimeRange, Timestamp};
 
-use crate::catalog::Graph;
-use crate::disk::Disk;
-use crate::index::SegmentIndex;
-use crate::version::Deletions;
+use crate::segment::{EdgeSegment, Relation};
 use crate::{Edge, EdgeId, GraphSchema, NodeId, Version};
 pub use columns::EdgeColumns;
 pub use cursor::{BatchRange, EdgeChunk};
@@ -40,14 +37,13 @@ pub use summary::GraphSummary;
 pub struct Snapshot(Arc<Inner>);
 
 /// A segment with its ordinal, which is its index in the snapshot.
-type WithOrdinal<'a> = (u32, &'a SegmentIndex);
+type WithOrdinal<'a> = (u32, &'a EdgeSegment);
 
 struct Inner {
-    lineage: u64,
-    deletions: Deletions,
+    relation: Relation,
     schema: GraphSchema,
-    /// In order of insertion. They may overlap in time.
-    segments: Vec<Arc<SegmentIndex>>,
+    /// The segments of `relation`, in order of insertion. They may overlap in time.
+    segments: Vec<EdgeSegment>,
     /// For each segment, one past the last node whose name it stores.
     name_ends: Vec<u32>,
     roles: [OnceLock<RoaringBitmap>; 3],
@@ -55,12 +51,11 @@ struct Inner {
 }
 
 impl Snapshot {
-    pub(crate) fn new(graph: &Graph, disk: &Disk, segments: Vec<Arc<SegmentIndex>>) -> Self {
+    pub(crate) fn new(relation: Relation, schema: GraphSchema) -> Self {
+        let segments = Vec::from_iter(relation.segments.iter().filter_map(EdgeSegment::new));
         Self(Arc::new(Inner {
-            // A copy of a database may diverge from it.
-            lineage: graph.id ^ disk.directory.identity(),
-            deletions: graph.deletions.clone(),
-            schema: graph.schema.clone(),
+            relation,
+            schema,
             name_ends: segments.iter().map(|segment| segment.names.end()).collect(),
             segments,
             roles: Default::default(),
@@ -69,7 +64,12 @@ impl Snapshot {
     }
 
     #[inline]
-    pub(crate) fn segments(&self) -> &[Arc<SegmentIndex>] {
+    pub(crate) fn relation(&self) -> &Relation {
+        &self.0.relation
+    }
+
+    #[inline]
+    fn segments(&self) -> &[EdgeSegment] {
         &self.0.segments
     }
 
@@ -77,7 +77,7 @@ impl Snapshot {
     #[inline]
     fn enumerate_segments(&self) -> impl DoubleEndedIterator<Item = WithOrdinal<'_>> + Clone {
         let segments = self.segments().iter().enumerate();
-        segments.map(|(ordinal, segment)| (ordinal as u32, &**segment))
+        segments.map(|(ordinal, segment)| (ordinal as u32, segment))
     }
 
     /// The segments whose times overlap `range`.
@@ -94,10 +94,7 @@ impl Snapshot {
 
     /// The number of edges.
     pub fn len(&self) -> u64 {
-        self.segments()
-            .iter()
-            .map(|segment| segment.meta.edges)
-            .sum()
+        self.relation().meta.rows
     }
 
     /// Whether there is no edge.
@@ -108,9 +105,8 @@ impl Snapshot {
     /// The number of edges in `range`.
     pub fn count(&self, range: TimeRange) -> u64 {
         let segments = self.segments().iter();
-        segments
-            .map(|segment| segment.positions(range).len() as u64)
-            .sum()
+        let counts = segments.map(|segment| segment.count_live(segment.positions(range)));
+        counts.sum::<usize>() as u64
     }
 
     /// Every [`NodeId`] of the graph is below this. After a deletion, some ids have no edge.
@@ -121,7 +117,7 @@ impl Snapshot {
     /// The times of the first and the last edge in `range`.
     pub fn first_and_last(&self, range: TimeRange) -> Option<(Timestamp, Timestamp)> {
         let bounds = self.segments_in(range).filter_map(|(_, segment)| {
-            let Range { start, end } = segment.positions(range);
+            let Range { start, end } = segment.live_positions(range);
             (start < end).then(|| (segment.time(start), segment.time(end - 1)))
         });
         bounds.reduce(|left, right| (left.0.min(right.0), left.1.max(right.1)))
@@ -146,44 +142,42 @@ impl Snapshot {
     /// The edge's row id: how many of the graph's edges were inserted before it.
     #[inline]
     pub fn row_id(&self, id: EdgeId) -> u64 {
-        self.segments()[id.segment as usize].row(id.position)
+        self.relation().row_id(id.segment, id.position)
     }
 
     /// This state of the graph, to compare with later ones.
     pub fn version(&self) -> Version {
-        Version {
-            lineage: self.0.lineage,
-            deletions: self.0.deletions.count(),
-            rows: self.len(),
-        }
+        self.relation().version()
     }
 
-    /// The earliest time at which the edges may differ from those of `earlier`, or `None` if they
+    /// The earliest time at which the edges or their properties may differ from those of `earlier`, or `None` if they
     /// are the same. Whatever was computed from edges strictly before that time still holds, and
     /// the nodes of those edges have kept their internal ids. Any other internal id may belong to a
     /// new node, and [`EdgeId`]s and row ids may all have changed.
     pub fn changed_since(&self, earlier: Version) -> Option<Timestamp> {
-        let now = self.version();
-        let since = self.0.deletions.since(earlier);
-        let since = since.filter(|(rows, _)| earlier.lineage == now.lineage && *rows <= now.rows);
-        let Some((survivors, first_deleted)) = since else {
+        let relation = self.relation();
+        let since = relation.meta.changes.since(earlier);
+        let since =
+            since.filter(|(rows, _)| relation.shares_lineage(earlier) && *rows <= self.len());
+        let Some((survivors, first_changed)) = since else {
             return Some(Timestamp::MIN);
         };
-        let first_new = self.segments().iter().filter_map(|segment| {
-            let old = survivors.saturating_sub(segment.meta.first_row);
-            if old >= segment.meta.edges {
-                return None;
-            }
-            let mut row_ids = segment.rows.all().iter();
-            let position = row_ids.position(|rows| u64::from(*rows) >= old)?;
-            Some(segment.time(position as u32))
+        let segments = relation.segments.iter().zip(&relation.first_rows);
+        let first_new = segments.filter_map(|(segment, first_row)| {
+            let old =
+                Some(survivors.saturating_sub(*first_row)).filter(|it| *it < segment.len())?;
+            let mut positions = segment
+                .live_runs(0..segment.meta.stored.rows as u32)
+                .flatten();
+            let position = positions.find(|at| u64::from(segment.live_row(*at)) >= old)?;
+            Some(segment.time(position))
         });
-        first_new.chain(first_deleted).min()
+        first_new.chain(first_changed).min()
     }
 }
 
 #[inline]
-fn edge_at(ordinal: u32, segment: &SegmentIndex, position: u32) -> Edge {
+fn edge_at(ordinal: u32, segment: &EdgeSegment, position: u32) -> Edge {
     Edge {
         ts: segment.time(position),
         id: EdgeId::new(ordinal, position),

@@ -13,7 +13,8 @@ impl Snapshot {
     /// The node with this id, if it has an edge. `side` matters only in a bipartite graph.
     pub fn node(&self, side: Side, name: &str) -> Option<NodeId> {
         let has_edge = |node: &NodeId| {
-            !self.0.deletions.any() || self.segments().iter().any(|segment| segment.touches(*node))
+            self.relation().meta.changes.count == 0
+                || self.segments().iter().any(|segment| segment.touches(*node))
         };
         self.assigned_id(side, name).filter(has_edge)
     }

@@ -4,7 +4,8 @@ use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
 use crate::Edge;
-use crate::index::{NO_POSITION, SegmentIndex};
+use crate::index::NO_POSITION;
+use crate::segment::EdgeSegment;
 
 /// For each of some edges, the first position of its (src, dst) pair in the other segments.
 pub struct PairSuccessors<'a> {
@@ -25,7 +26,7 @@ impl PairSuccessors<'_> {
         limit: usize,
         visit: impl FnMut(Timestamp),
     ) -> bool {
-        let head = |ordinal: u32, _: &SegmentIndex| self.heads[ordinal as usize][index];
+        let head = |ordinal: u32, _: &EdgeSegment| self.heads[ordinal as usize][index];
         (self.graph).follow_pair(&self.edges[index], end, limit, head, visit)
     }
 }
@@ -44,7 +45,7 @@ impl Snapshot {
         visit: impl FnMut(Timestamp),
     ) -> bool {
         let head =
-            |_, segment: &SegmentIndex| segment.first_of_pair([edge.src, edge.dst], edge.ts.next());
+            |_, segment: &EdgeSegment| segment.first_of_pair([edge.src, edge.dst], edge.ts.next());
         self.follow_pair(edge, end, limit, head, visit)
     }
 
@@ -77,13 +78,13 @@ impl Snapshot {
         edge: &Edge,
         end: Timestamp,
         mut budget: usize,
-        head: impl Fn(u32, &SegmentIndex) -> u32,
+        head: impl Fn(u32, &EdgeSegment) -> u32,
         mut visit: impl FnMut(Timestamp),
     ) -> bool {
         let range = TimeRange::new(edge.ts.next(), end);
         for (ordinal, segment) in self.segments_in(range) {
             let mut position = match ordinal == edge.id.segment {
-                true => segment.next.get(edge.id.position as usize),
+                true => segment.next(edge.id.position),
                 false => head(ordinal, segment),
             };
             while position != NO_POSITION && segment.time_at_least(position) < end {
@@ -98,7 +99,7 @@ impl Snapshot {
                 if ts > edge.ts {
                     visit(ts);
                 }
-                position = segment.next.get(position as usize);
+                position = segment.next(position);
             }
         }
         true

@@ -6,7 +6,8 @@ use roaring::RoaringBitmap;
 use tidegraph_core::{TimeRange, Timestamp};
 
 use super::Snapshot;
-use crate::index::{NO_POSITION, SegmentIndex, keep_from};
+use crate::index::{NO_POSITION, keep_from};
+use crate::segment::EdgeSegment;
 use crate::{Edge, EdgeId, NodeId};
 
 impl Snapshot {
@@ -52,14 +53,18 @@ impl Snapshot {
     }
 
     /// The first edge after `batch` in `segment` of each of the batch's pairs.
-    fn chains(&self, batch: TimeRange, ordinal: u32, segment: &SegmentIndex) -> Chains {
+    fn chains(&self, batch: TimeRange, ordinal: u32, segment: &EdgeSegment) -> Chains {
         let (mut heads, mut pairs, mut may_repeat) = (Vec::new(), Vec::new(), false);
         for (other_ordinal, other) in self.enumerate_segments() {
             let inside = other.positions(batch);
             let rows = inside.start as usize..inside.end as usize;
-            let next = other.next.slice(rows.clone()).iter().enumerate();
-            let mut links =
-                Vec::from_iter(next.map(|(row, next)| ChainLink::new(*next, pairs.len() + row)));
+            let next = other.next_of(inside.clone());
+            let link = |(row, next): (usize, &u32)| ChainLink::new(*next, pairs.len() + row);
+            let mut links = Vec::from_iter(next.iter().enumerate().map(link));
+            // A deleted edge gets a link into the batch, which is dropped below.
+            for deleted in other.deleted_in(inside.clone()) {
+                links[(deleted - inside.start) as usize] = ChainLink::new(*deleted, 0);
+            }
             let endpoints = std::iter::zip(other.src.slice(rows.clone()), other.dst.slice(rows));
             pairs.extend(endpoints.map(|(src, dst)| [NodeId(*src), NodeId(*dst)]));
             // Only a pair's last edge in the batch points past the batch.
@@ -112,7 +117,7 @@ impl ChainLink {
 /// A window of positions that doubles keeps the reads local. Within it the chains are interleaved,
 /// so that their reads overlap.
 fn follow_chains(
-    segment: &SegmentIndex,
+    segment: &EdgeSegment,
     mut waiting: Vec<ChainLink>,
     positions: Range<u32>,
     limit: usize,
@@ -133,7 +138,7 @@ fn follow_chains(
                 found.truncate(limit);
             }
             for link in &mut active {
-                *link = ChainLink::new(segment.next.get(link.position() as usize), link.pair());
+                *link = ChainLink::new(segment.next(link.position()), link.pair());
             }
             let beyond = bound..positions.end;
             extend_where(&mut waiting, &active, |position| beyond.contains(&position));

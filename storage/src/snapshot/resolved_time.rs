@@ -12,17 +12,21 @@ pub struct ResolvedTime {
     ts: Timestamp,
     /// For each segment, how many of its edges are strictly before `ts`.
     ranks: Vec<u32>,
+    /// The sum of those, without the deleted edges.
+    edges_before: u64,
 }
 
 impl ResolvedTime {
     /// The time `ts` of `graph`, for use with that snapshot alone.
     pub fn new(graph: &Snapshot, ts: Timestamp) -> Self {
-        let ranks = graph
-            .segments()
-            .iter()
-            .map(|segment| segment.rank(ts))
-            .collect();
-        Self { ts, ranks }
+        let ranks = Vec::from_iter(graph.segments().iter().map(|segment| segment.rank(ts)));
+        let live = (graph.segments().iter().zip(&ranks)).map(|(it, rank)| it.count_live(0..*rank));
+        let edges_before = live.sum::<usize>() as u64;
+        Self {
+            ts,
+            ranks,
+            edges_before,
+        }
     }
 
     /// The time.
@@ -32,7 +36,7 @@ impl ResolvedTime {
 
     /// How many edges are strictly before it.
     pub fn edges_before(&self) -> u64 {
-        self.ranks.iter().copied().map(u64::from).sum()
+        self.edges_before
     }
 }
 
@@ -53,7 +57,7 @@ impl From<Timestamp> for Cutoff<'_> {
 
 impl<'a> From<&'a ResolvedTime> for Cutoff<'a> {
     #[inline]
-    fn from(ResolvedTime { ts, ranks }: &'a ResolvedTime) -> Self {
+    fn from(ResolvedTime { ts, ranks, .. }: &'a ResolvedTime) -> Self {
         Self { ts: *ts, ranks }
     }
 }
@@ -79,7 +83,7 @@ impl Cutoff<'_> {
             Some(rank) => *rank..*rank,
             None => segment.around(self.ts),
         };
-        if u64::from(around.start) < segment.meta.edges {
+        if (around.start as usize) < segment.ts.len() {
             for list in &mut lists {
                 *list = segment.before(list, self.ts, &around);
             }
@@ -96,11 +100,11 @@ impl Snapshot {
             let position = edge.id.position;
             let is_first_of_its_time = ordinal == edge.id.segment
                 && (position == 0 || segment.time(position - 1) < edge.ts);
-            match is_first_of_its_time {
-                true => position,
-                false => segment.rank(edge.ts),
-            }
+            segment.count_live(match is_first_of_its_time {
+                true => 0..position,
+                false => 0..segment.rank(edge.ts),
+            })
         };
-        self.enumerate_segments().map(rank).map(u64::from).sum()
+        self.enumerate_segments().map(rank).sum::<usize>() as u64
     }
 }

@@ -12,11 +12,12 @@ impl Snapshot {
     /// divisor of their deltas. There is none without a resolution or two different times.
     pub fn step_before(&self, end: Timestamp) -> Option<Span> {
         self.schema().resolution.or_else(|| {
-            let segments = Vec::from_iter(self.segments_in(TimeRange::before(end)));
-            let origin = segments.first()?.1.stats.first_ts;
-            let steps = segments
-                .iter()
-                .flat_map(|(_, it)| [it.step_before(end), it.stats.first_ts - origin]);
+            let range = TimeRange::before(end);
+            let (origin, _) = self.first_and_last(range)?;
+            let steps = self.segments_in(range).filter_map(|(_, segment)| {
+                let first = segment.time(segment.live_positions(range).next()?);
+                Some(segment.step_before(end).gcd(first - origin))
+            });
             steps.reduce(Span::gcd).filter(|step| step.0 > 0)
         })
     }

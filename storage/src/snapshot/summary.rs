@@ -47,11 +47,7 @@ impl Snapshot {
             nodes: self.nodes_with_edges(),
             edges: self.len(),
             pairs: *self.0.pairs.wait(),
-            loops: self
-                .segments()
-                .iter()
-                .map(|segment| segment.stats.loops)
-                .sum(),
+            loops: self.segments().iter().map(|it| it.count_self_loops()).sum(),
             first_and_last: self.first_and_last(TimeRange::ALL),
         }
     }

@@ -1,16 +1,14 @@
-//! Adds edges to a graph.
+//! Adds edges to a graph, and rows to a table.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, StringViewArray};
-use tidegraph_core::{Monitor, Timestamp};
+use tidegraph_core::Timestamp;
 
+use super::RelationWriter;
 use super::delete::DeleteMask;
 use super::interner::Interner;
-use crate::block::RowBuffer;
-use crate::write::GraphWriter;
-use crate::{Error, GraphSchema, IdType, Result, Version};
+use crate::{Error, GraphSchema, IdType, RelationSchema, Result, TableSchema, Version};
 
 /// Edges to append, in order of insertion. Integer ids are given as their decimal text.
 #[derive(Debug, Clone)]
@@ -45,15 +43,24 @@ impl EdgeBatch {
         if columns.any(|column| column.len() != self.ts.len()) {
             return Err(Error::Invalid("the columns differ in length".into()));
         }
-        if ids.iter().any(|ids| ids.null_count() > 0) {
-            return Err(Error::Invalid("src and dst cannot be NULL".into()));
-        }
-        let is_invalid = |ts: &&Timestamp| !Timestamp::STORABLE.contains(**ts);
-        if let Some(ts) = self.ts.iter().find(is_invalid) {
-            let message = format!("the time {ts} is outside the years 1 to 2200");
-            return Err(Error::Invalid(message));
-        }
-        Ok(())
+        ids.into_iter().try_for_each(check_endpoints)?;
+        check_times(&self.ts)
+    }
+}
+
+pub(super) fn check_endpoints(column: &dyn Array) -> Result<()> {
+    match column.null_count() {
+        0 => Ok(()),
+        _ => Err(Error::Invalid("src, dst and ts cannot be NULL".into())),
+    }
+}
+
+pub(super) fn check_times(times: &[Timestamp]) -> Result<()> {
+    match times.iter().find(|ts| !Timestamp::STORABLE.contains(**ts)) {
+        Some(ts) => Err(Error::Invalid(format!(
+            "the time {ts} is outside the years 1 to 2200"
+        ))),
+        None => Ok(()),
     }
 }
 
@@ -61,146 +68,129 @@ impl EdgeBatch {
 ///
 /// Other writers wait while it exists.
 pub struct Append<'a> {
-    writer: GraphWriter<'a>,
+    writer: RelationWriter<'a>,
+    schema: GraphSchema,
     interner: Interner,
-    pending: RowBuffer,
     added: u64,
-    /// Set during a push, so that half a batch can never be committed.
-    broken: bool,
 }
 
 impl<'a> Append<'a> {
-    pub(crate) fn new(writer: GraphWriter<'a>) -> Self {
+    pub(crate) fn new(writer: RelationWriter<'a>) -> Self {
+        let graph = writer
+            .before
+            .clone()
+            .into_graph()
+            .expect("it was opened as a graph");
         Self {
-            interner: Interner::new(writer.before.clone()),
             writer,
-            pending: RowBuffer::default(),
+            schema: graph.schema().clone(),
+            interner: Interner::new(graph),
             added: 0,
-            broken: false,
         }
     }
 
     /// The schema that pushed edges must fit.
     pub fn schema(&self) -> &GraphSchema {
-        &self.writer.graph.schema
+        &self.schema
     }
 
     /// Lets a non-integer id change the graph's id type to TEXT, as it would have at creation.
     pub fn allow_text_ids(&mut self) {
-        if self.schema().ids == Some(IdType::BigInt) && self.writer.before.node_bound() > 0 {
-            self.writer.graph.schema.ids = None;
+        if self.schema.ids == Some(IdType::BigInt) && self.interner.graph().node_bound() > 0 {
+            self.schema.ids = None;
             self.interner.needs_integers = false;
         }
     }
 
     /// Adds edges. After an error, the append can only be dropped.
     pub fn push(&mut self, batch: &EdgeBatch) -> Result<()> {
-        self.check_unbroken()?;
-        self.broken = true;
-        batch.validate()?;
-        let config = self.writer.config();
-        let mut start = 0;
-        while start < batch.ts.len() {
-            let room = config.max_edges as usize - self.pending.len();
-            let end = batch.ts.len().min(start + room);
-            self.push_rows(batch, start..end)?;
-            if end - start == room || self.pending.bytes() as u64 >= config.max_bytes {
-                self.seal()?;
-            }
-            start = end;
-        }
+        let (schema, max_edges) = (&self.schema, self.writer.config().max_edges as usize);
+        self.writer.try_step(|writer| {
+            batch.validate()?;
+            let has_properties = !(schema.properties.is_empty() && batch.properties.is_empty());
+            let as_batch =
+                || RecordBatch::try_new(schema.property_schema(), batch.properties.clone());
+            let properties = (has_properties && !batch.ts.is_empty())
+                .then(as_batch)
+                .transpose()?;
+            writer.append(batch.ts.len(), |buffer, rows| {
+                buffer.reserve(rows.len(), max_edges);
+                let nodes = [&mut buffer.src, &mut buffer.dst].map(Arc::make_mut);
+                let ids = [&batch.src, &batch.dst];
+                (self.interner).intern_edges(ids, rows.clone(), nodes, &mut buffer.names)?;
+                let times = batch.ts[rows.clone()].iter();
+                Arc::make_mut(&mut buffer.ts).extend(times.map(|ts| schema.stored_time(*ts)));
+                buffer.push_properties(&properties, rows)
+            })
+        })?;
         self.added += batch.ts.len() as u64;
-        self.broken = false;
         Ok(())
     }
 
-    /// Makes the edges durable and visible, and returns their number.
+    /// Adds the edges to the graph, and returns their number.
     pub fn commit(mut self) -> Result<u64> {
-        self.check_unbroken()?;
-        self.seal()?;
-        let ids = &mut self.writer.graph.schema.ids;
-        ids.get_or_insert(self.interner.id_type());
+        self.schema.ids.get_or_insert(self.interner.id_type());
+        self.writer.meta.schema = RelationSchema::Graph(self.schema);
         self.writer.commit()?;
         Ok(self.added)
     }
 
-    /// As [`commit`](Self::commit), and in the same commit removes the edges that had these [row
-    /// ids](crate::Snapshot::row_id) in the version `read`.
-    pub fn commit_replacing(
-        mut self,
-        read: Version,
-        row_ids: &[u64],
-        monitor: &Monitor,
-    ) -> Result<u64> {
-        self.check_unbroken()?;
-        let now = self.writer.before.version();
-        if !row_ids.is_empty() && (now.lineage, now.deletions) != (read.lineage, read.deletions) {
-            let message =
-                "another statement removed or moved rows of the graph; run this one again";
+    /// As [`commit`](Self::commit), and in the same commit removes the edges that had these
+    /// [row ids](crate::Snapshot::row_id) in the version `read`.
+    pub fn commit_replacing(mut self, read: Version, row_ids: &[u64]) -> Result<u64> {
+        let before = self.writer.before.relation();
+        let is_current = before.shares_lineage(read) && before.version().changes == read.changes;
+        if !row_ids.is_empty() && !is_current {
+            let message = "another statement changed rows of the graph; run this one again";
             return Err(Error::Invalid(message.into()));
         }
-        let segments = self.writer.segments()?;
-        let mut marks = DeleteMask::new(segments);
-        marks.add(segments, row_ids)?;
-        if let Some((_, last)) = marks.apply(&mut self.writer, self.pending.len() > 0, monitor)? {
-            let added = std::mem::replace(&mut self.pending, last);
-            let config = self.writer.config();
-            // A large segment is kept apart from the new rows, so that later commits skip it.
-            if self.pending.bytes() as u64 >= config.bulk_bytes
-                || !config.fit(&self.pending, &added)
-            {
-                self.seal()?;
-            }
-            self.pending.extend(added);
-        }
+        let mut mask = DeleteMask::new(self.writer.meta.rows);
+        mask.add(row_ids)?;
+        self.writer
+            .try_step(|writer| writer.delete(mask).map(drop))?;
         self.commit()
     }
+}
 
-    fn check_unbroken(&self) -> Result<()> {
-        match self.broken {
-            true => Err(Error::Invalid("an earlier error ended this append".into())),
-            false => Ok(()),
+/// An append to a table. Its rows appear together at [`commit`](Self::commit), or never.
+///
+/// Other writers wait while it exists.
+pub struct TableAppend<'a> {
+    writer: RelationWriter<'a>,
+    schema: TableSchema,
+    added: u64,
+}
+
+impl<'a> TableAppend<'a> {
+    pub(crate) fn new(writer: RelationWriter<'a>) -> Self {
+        let columns = writer.meta.schema.properties().to_vec();
+        let (schema, added) = (TableSchema { columns }, 0);
+        Self {
+            writer,
+            schema,
+            added,
         }
     }
 
-    fn push_rows(&mut self, batch: &EdgeBatch, rows: Range<usize>) -> Result<()> {
-        let (pending, schema) = (&mut self.pending, &self.writer.graph.schema);
-        pending.reserve(rows.len(), self.writer.config().max_edges as usize);
-        let nodes = [&mut pending.src, &mut pending.dst].map(Arc::make_mut);
-        let ids = [&batch.src, &batch.dst];
-        self.interner
-            .intern_edges(ids, rows.clone(), nodes, &mut pending.names)?;
-        let times = batch.ts[rows.clone()].iter();
-        Arc::make_mut(&mut pending.ts).extend(times.map(|ts| schema.stored_time(*ts)));
-        if schema.properties.is_empty() && batch.properties.is_empty() {
-            return Ok(());
-        }
-        let all = RecordBatch::try_new(schema.property_schema(), batch.properties.clone())?;
-        pending.properties.push(all.slice(rows.start, rows.len()))
+    /// The schema that pushed rows must fit.
+    pub fn schema(&self) -> &TableSchema {
+        &self.schema
     }
 
-    /// Turns the pending rows, and the small segments before them, into one segment.
-    fn seal(&mut self) -> Result<()> {
-        if self.pending.len() == 0 {
-            return Ok(());
-        }
-        let (rows, config) = (std::mem::take(&mut self.pending), self.writer.config());
-        // The segments to merge are chosen before any is read, so that each row is copied once.
-        let (mut edges, mut bytes) = (rows.len() as u64, rows.bytes() as u64);
-        let mut absorbed = Vec::new();
-        while let Some(earlier) = self.writer.segments()?.last().map(|segment| segment.meta)
-            && config.should_merge(&earlier, edges, bytes)
-            && self.writer.can_read(&earlier)
-        {
-            (edges, bytes) = (edges + earlier.edges, bytes + earlier.bytes);
-            absorbed.push(earlier);
-            self.writer.segments()?.pop();
-        }
-        let mut merged = RowBuffer::default();
-        for earlier in absorbed.iter().rev() {
-            merged.extend(self.writer.rows_of(earlier)?);
-        }
-        merged.extend(rows);
-        self.writer.add(merged)
+    /// Adds rows: one array for each column of the table, in its order and of its exact type.
+    /// After an error, the append can only be dropped.
+    pub fn push(&mut self, columns: Vec<ArrayRef>) -> Result<()> {
+        self.writer.try_step(|writer| {
+            let batch = RecordBatch::try_new(self.schema.arrow_schema(), columns)?;
+            let (count, batch) = (batch.num_rows(), Some(batch));
+            self.added += count as u64;
+            writer.append(count, |buffer, rows| buffer.push_properties(&batch, rows))
+        })
+    }
+
+    /// Adds the rows to the table, and returns their number.
+    pub fn commit(self) -> Result<u64> {
+        self.writer.commit()?;
+        Ok(self.added)
     }
 }

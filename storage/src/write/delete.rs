@@ -1,4 +1,4 @@
-//! Removes edges from a graph, by rebuilding the segments that hold them.
+//! Removes rows: by marking them deleted, or by rewriting a segment that loses many.
 //!
 //! Nodes keep their internal ids, so the other segments stay as they are. A node that loses its
 //! last edge keeps its name, hidden, until the graph is compacted.
@@ -6,146 +6,178 @@
 use std::sync::Arc;
 
 use arrow::array::{BooleanArray, BooleanBufferBuilder};
-use tidegraph_core::Monitor;
+use arrow::buffer::BooleanBuffer;
+use tidegraph_core::Timestamp;
 
+use super::RelationWriter;
 use crate::block::RowBuffer;
-use crate::index::SegmentIndex;
-use crate::version::Removal;
-use crate::write::GraphWriter;
-use crate::{Error, Result, Snapshot};
+use crate::segment::{DeletedRows, SegmentReader};
+use crate::version::Change;
+use crate::{Error, Result};
 
 /// An index addresses its long names by 32-bit offsets.
 const MAX_NAME_BYTES: usize = 1 << 31;
 
-/// A deletion in progress. Its edges go together at [`commit`](Self::commit), or never.
+/// A deletion from a graph or a table. Its rows go together at [`commit`](Self::commit), or never.
 ///
-/// Other writers wait while it exists, so its [`snapshot`](Self::snapshot) stays the latest.
+/// Other writers wait while it exists, so the row ids of the latest snapshot stay valid.
 pub struct Deletion<'a> {
-    writer: GraphWriter<'a>,
-    marks: DeleteMask,
+    writer: RelationWriter<'a>,
+    mask: DeleteMask,
 }
 
 impl<'a> Deletion<'a> {
-    pub(crate) fn new(writer: GraphWriter<'a>) -> Self {
-        let marks = DeleteMask::new(writer.before.segments());
-        Self { writer, marks }
+    pub(crate) fn new(writer: RelationWriter<'a>) -> Self {
+        let mask = DeleteMask::new(writer.meta.rows);
+        Self { writer, mask }
     }
 
-    /// The graph that edges are being removed from.
-    pub fn snapshot(&self) -> &Snapshot {
-        &self.writer.before
-    }
-
-    /// Marks the edges with these [row ids](Snapshot::row_id), in any order and with any repeats.
+    /// Marks the rows with these [row ids](crate::Snapshot::row_id), in any order and with any
+    /// repeats.
     pub fn remove(&mut self, row_ids: &[u64]) -> Result<()> {
-        self.marks.add(self.writer.before.segments(), row_ids)
+        self.mask.add(row_ids)
     }
 
-    /// Removes the edges durably, and returns their number.
-    pub fn commit(mut self, monitor: &Monitor) -> Result<u64> {
-        let Some((removed, last)) = self.marks.apply(&mut self.writer, false, monitor)? else {
-            return Ok(0);
-        };
-        self.writer.add(last)?;
-        monitor.check()?;
-        self.writer.commit()?;
-        Ok(removed)
+    /// Removes the rows, and returns their number.
+    pub fn commit(mut self) -> Result<u64> {
+        let deleted = self.writer.delete(self.mask)?;
+        if deleted > 0 {
+            self.writer.seal()?;
+            self.writer.monitor.check()?;
+            self.writer.commit()?;
+        }
+        Ok(deleted)
     }
 }
 
-/// For each segment that loses rows, a mask of those that it keeps.
-pub(crate) struct DeleteMask(Vec<Option<BooleanBufferBuilder>>);
+/// A set of row ids.
+pub(super) struct DeleteMask {
+    /// It ends with the last row id in the set.
+    bits: BooleanBufferBuilder,
+    rows: u64,
+}
 
 impl DeleteMask {
-    pub fn new(segments: &[Arc<SegmentIndex>]) -> Self {
-        Self(segments.iter().map(|_| None).collect())
+    /// An empty set, for a graph or table of so many `rows`.
+    pub fn new(rows: u64) -> Self {
+        let bits = BooleanBufferBuilder::new(0);
+        Self { bits, rows }
     }
 
-    pub fn add(&mut self, segments: &[Arc<SegmentIndex>], row_ids: &[u64]) -> Result<()> {
-        for &row in row_ids {
-            let index = segments.partition_point(|segment| segment.meta.rows().end <= row);
-            let Some(segment) = segments.get(index).map(|segment| &segment.meta) else {
-                return Err(Error::Invalid(format!("the graph has no row {row}")));
-            };
-            let kept = self.0[index].get_or_insert_with(|| {
-                let mut all = BooleanBufferBuilder::new(segment.edges as usize);
-                all.append_n(segment.edges as usize, true);
-                all
-            });
-            kept.set_bit((row - segment.first_row) as usize, false);
+    pub fn add(&mut self, row_ids: &[u64]) -> Result<()> {
+        let end = row_ids
+            .iter()
+            .max()
+            .map_or(0, |last| last.saturating_add(1));
+        if end > self.rows {
+            return Err(Error::Invalid(format!("there is no row {}", end - 1)));
         }
+        self.bits.resize(self.bits.len().max(end as usize));
+        (row_ids.iter()).for_each(|row| self.bits.set_bit(*row as usize, true));
         Ok(())
     }
+}
 
-    /// Removes the marked rows from `writer`, if there are any. Returns their number, and the
-    /// rebuilt rows that the caller must add last. With `will_append`, every name is kept.
-    pub fn apply(
-        self,
-        writer: &mut GraphWriter,
-        will_append: bool,
-        monitor: &Monitor,
-    ) -> Result<Option<(u64, RowBuffer)>> {
-        let finish = |mut kept: BooleanBufferBuilder| BooleanArray::from(kept.finish());
-        let kept = Vec::from_iter(self.0.into_iter().map(|kept| kept.map(finish)));
-        let Some(removal) = removal(writer.segments()?, &kept) else {
-            return Ok(None);
-        };
-        let mut segments = Vec::from_iter(std::mem::take(writer.segments()?).into_iter().zip(kept));
-        // Only later segments use the names of a segment.
-        let is_emptied = |kept: &BooleanArray| kept.true_count() == 0;
-        while let Some((_, Some(kept))) = segments.last()
-            && is_emptied(kept)
-            && !will_append
-        {
-            segments.pop();
+impl RelationWriter<'_> {
+    /// Removes the rows of `mask`, and returns their number. Pending rows stay after all others.
+    pub(super) fn delete(&mut self, mut mask: DeleteMask) -> Result<u64> {
+        if mask.bits.is_empty() {
+            return Ok(0);
         }
-        let (mut pending, total) = (RowBuffer::default(), segments.len() as u64);
-        for (done, (segment, kept)) in (0..).zip(segments) {
-            monitor.check()?;
-            let has_only_names = pending.len() == 0 && pending.names.len() > 0;
-            if kept.is_none() && !has_only_names {
-                writer.add(std::mem::take(&mut pending))?;
-                writer.keep(segment)?;
+        let segments = std::mem::take(self.segments()?);
+        (mask.bits).resize(segments.iter().map(SegmentReader::len).sum::<u64>() as usize);
+        let (mask, mut start) = (mask.bits.finish(), 0);
+        let mut segments = Vec::from_iter(segments.into_iter().map(|segment| {
+            let len = segment.len() as usize;
+            let own = mask.slice(start, len);
+            start += len;
+            (own.count_set_bits() as u64, own, segment)
+        }));
+        let deleted = segments.iter().map(|(count, ..)| count).sum();
+        let first_deleted = mask.set_indices().next().unwrap_or(0) as u64;
+        self.record(Change {
+            first_deleted,
+            deleted,
+            earliest: Timestamp::MAX.0,
+        });
+        // Only later segments use the names of a segment.
+        while self.pending.len() == 0
+            && let Some((.., last)) = segments.pop_if(|(count, _, it)| *count == it.len())
+        {
+            let first = last.live_runs(0..last.meta.stored.rows as u32).next();
+            self.record(Change::update(last.time(first.map_or(0, |run| run.start))));
+        }
+        let rewritten = self.delete_from(segments)?;
+        let (appended, config) = (
+            std::mem::replace(&mut self.pending, rewritten),
+            self.config(),
+        );
+        // A large segment is kept apart from the new rows, so that later commits skip it.
+        if self.pending.bytes() as u64 >= config.bulk_bytes || !config.fit(&self.pending, &appended)
+        {
+            self.flush_rewritten()?;
+        }
+        self.pending.extend(appended);
+        Ok(deleted)
+    }
+
+    /// Adds each segment without the rows of its mask. Gives the last rewritten rows, which the
+    /// caller must add.
+    fn delete_from(
+        &mut self,
+        segments: Vec<(u64, BooleanBuffer, SegmentReader)>,
+    ) -> Result<RowBuffer> {
+        let (mut rewritten, total) = (RowBuffer::default(), segments.len() as u64);
+        for (done, (count, mask, mut segment)) in (0..).zip(segments) {
+            self.monitor.check()?;
+            self.monitor.progress("deleting", done, Some(total));
+            let stored = &segment.meta.stored;
+            let all_deleted = stored.rows - segment.len() + count;
+            // The names of a segment that lost every row must go into the next.
+            let has_only_names = rewritten.len() == 0 && rewritten.names.len() > 0;
+            if !has_only_names && (count == 0 || self.config().allow_deleted(stored, all_deleted)) {
+                self.add(std::mem::take(&mut rewritten))?;
+                if count > 0 {
+                    self.mark_deleted(&mut segment, &mask)?;
+                }
+                self.segments()?.push(segment);
                 continue;
             }
-            monitor.progress("deleting", done, Some(total));
-            let mut rows = writer.rows_of(&segment.meta)?;
-            if let Some(kept) = kept {
-                rows.retain(&kept)?;
+            let mut rows = self.read_rows(&segment)?;
+            let earliest = mask.set_indices().map(|row| rows.ts.get(row).copied());
+            let earliest = earliest.map(|ts| ts.unwrap_or(Timestamp::MIN)).min();
+            self.record(Change::update(earliest.unwrap_or(Timestamp::MAX)));
+            rows.retain(&BooleanArray::from(!&mask))?;
+            if rewritten.len() > 0 && rows.len() > 0 && !self.config().fit(&rewritten, &rows) {
+                self.add(std::mem::take(&mut rewritten))?;
             }
-            if pending.len() > 0 && rows.len() > 0 && !writer.config().fit(&pending, &rows) {
-                writer.add(std::mem::take(&mut pending))?;
-            }
-            pending.extend(rows);
-            if pending.names.bytes() > MAX_NAME_BYTES {
+            rewritten.extend(rows);
+            if rewritten.names.bytes() > MAX_NAME_BYTES {
                 let message = "this DELETE leaves too many ids in one segment; \
                                delete fewer rows at a time, with a COMPACT after each";
                 return Err(Error::Invalid(message.into()));
             }
         }
-        writer.graph.deletions.add(removal);
-        Ok(Some((removal.rows, pending)))
+        Ok(rewritten)
     }
-}
 
-/// What is removed if each segment keeps only `kept`; `None` if that is nothing.
-fn removal(segments: &[Arc<SegmentIndex>], kept: &[Option<BooleanArray>]) -> Option<Removal> {
-    let parts = segments.iter().zip(kept).filter_map(|(segment, kept)| {
-        let kept = kept.as_ref()?;
-        let is_removed = |row: usize| !kept.value(row);
-        let first_row = (0..kept.len()).find(|row| is_removed(*row))?;
-        let mut row_ids = segment.rows.all().iter();
-        let position = row_ids.position(|row| is_removed(*row as usize))?;
-        let earliest = segment.time(position as u32);
-        Some(Removal {
-            first_row: segment.meta.first_row + first_row as u64,
-            rows: kept.false_count() as u64,
-            earliest,
-        })
-    });
-    parts.reduce(|first, later| Removal {
-        first_row: first.first_row,
-        rows: first.rows + later.rows,
-        earliest: first.earliest.min(later.earliest),
-    })
+    /// Adds the pending rows as a segment of their own. Names without rows stay pending.
+    fn flush_rewritten(&mut self) -> Result<()> {
+        if self.pending.len() == 0 {
+            return Ok(());
+        }
+        let rows = std::mem::take(&mut self.pending);
+        self.add(rows)
+    }
+
+    fn mark_deleted(&mut self, segment: &mut SegmentReader, mask: &BooleanBuffer) -> Result<()> {
+        let positions = segment.positions_of(mask.set_indices_u32());
+        let first = positions.iter().copied().min().unwrap_or(0);
+        self.record(Change::update(segment.time(first)));
+        let edges = segment.index.edges().map(|edges| &**edges);
+        let deleted = DeletedRows::extended(segment.deleted.as_deref(), &positions, edges);
+        segment.meta.deleted = Some(self.statement.write_bytes(&deleted.encode(), false)?);
+        segment.deleted = Some(Arc::new(deleted));
+        Ok(())
+    }
 }

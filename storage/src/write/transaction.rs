@@ -1,129 +1,136 @@
-//! One change to the catalog, with the blocks that it adds.
+//! Changes to the catalog, with the blocks that they add, up to their commit or rollback.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::time::Duration;
 
-use parking_lot::MutexGuard;
+use hashbrown::HashSet;
 use tidegraph_core::Monitor;
 
 use crate::catalog::{Blob, Catalog, Entry};
-use crate::disk::Changes;
+use crate::disk::remove;
 use crate::state::{Shared, State};
-use crate::{Error, Result, Snapshot};
-
-/// How long a cancelled wait may go on.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
+use crate::write_lock::WriteGuard;
+use crate::{Error, Result, SegmentConfig};
 
 pub(crate) fn random_stamp() -> u64 {
     std::hash::RandomState::new().hash_one(())
 }
 
-/// A change to one catalog entry. Dropped without a commit, it leaves no trace.
-pub(crate) struct Transaction<'a> {
-    pub shared: &'a Shared,
+/// The one writer of a database. Dropped without a commit, it leaves no trace.
+pub(crate) struct WriteTransaction {
+    shared: Arc<Shared>,
+    pub config: SegmentConfig,
     /// The latest commit.
+    base: State,
+    /// The latest commit with this transaction's changes.
     pub state: State,
+    /// Zero unless statements can read its changes before the commit. See `version::Salts`.
+    pub salt: u64,
+    /// Whether the commit is to erase all deleted data from the files.
+    pub needs_purge: bool,
     last_id: u64,
-    changes: Changes,
     /// Whether files may exist that the catalog does not refer to.
     needs_sweep: bool,
-    _lock: MutexGuard<'a, ()>,
+    pub lock: WriteGuard,
 }
 
-impl<'a> Transaction<'a> {
+impl WriteTransaction {
     /// Waits for the write lock, unless `monitor` is cancelled first.
-    pub fn begin(shared: &'a Shared, monitor: &Monitor) -> Result<Self> {
-        shared.check_writable()?;
-        let lock = loop {
-            match shared.writer.try_lock_for(CANCEL_POLL) {
-                Some(lock) => break lock,
-                None => monitor.check()?,
-            }
-        };
-        let state = shared.current()?;
-        state.disk.directory.check_in_place()?;
+    pub fn begin(shared: &Arc<Shared>, config: SegmentConfig, monitor: &Monitor) -> Result<Self> {
+        let lock = shared.writer.acquire(monitor)?;
+        let base = shared.current()?;
         let mut transaction = Self {
-            shared,
-            last_id: state.catalog.counters.next_id,
-            state,
-            changes: Changes::default(),
+            shared: shared.clone(),
+            config,
+            last_id: base.catalog.counters.next_id,
+            state: base.clone(),
+            base,
+            salt: 0,
+            needs_purge: false,
             needs_sweep: false,
-            _lock: lock,
+            lock,
         };
-        if transaction.state.disk.needs_reopening() {
-            transaction.recover()?;
-        }
+        transaction.prepare_to_write()?;
         Ok(transaction)
     }
 
-    /// An empty blob that is to hold about `bytes`.
-    pub fn new_blob(&mut self, bytes: u64) -> Result<Blob> {
-        let bulk = bytes > 0 && bytes >= self.shared.config.bulk_bytes;
+    /// Recovers from any earlier failure of the disk.
+    pub fn prepare_to_write(&mut self) -> Result<()> {
+        self.base.disk.directory.check_in_place()?;
+        match self.base.disk.needs_reopening() {
+            true => self.recover(),
+            false => Ok(()),
+        }
+    }
+
+    /// Keeps new blobs from getting an id up to `last_id`.
+    pub fn reserve_ids(&mut self, last_id: u64) {
+        self.last_id = self.last_id.max(last_id);
+    }
+
+    /// A blob that is to hold about `bytes` in so many `blocks`.
+    pub fn new_blob(&mut self, bytes: u64, blocks: usize) -> Result<Blob> {
+        let bulk = bytes > 0 && bytes >= self.config.bulk_bytes;
         if bulk {
-            self.state.disk.make_index_folder()?;
+            self.base.disk.make_index_folder()?;
             self.needs_sweep = true;
         }
         self.last_id += 1;
         Ok(Blob {
             id: self.last_id,
             stamp: random_stamp(),
-            blocks: 0,
+            blocks: blocks as u32,
             bulk,
         })
     }
 
-    pub fn write(
-        &mut self,
-        blob: &mut Blob,
-        blocks: impl ExactSizeIterator<Item = Result<Vec<u8>>>,
-        compress: bool,
-    ) -> Result<()> {
-        blob.blocks = blocks.len() as u32;
-        self.state
-            .disk
-            .write_blob(*blob, blocks, compress, &mut self.changes)
+    /// Writes `bytes` as a new blob.
+    pub fn write_bytes(&mut self, bytes: &[u8], compress: bool) -> Result<Blob> {
+        const BLOCK_BYTES: usize = 2 << 20;
+        let blocks = bytes.chunks(BLOCK_BYTES).map(|block| Ok(block.to_vec()));
+        let blob = self.new_blob(bytes.len() as u64, blocks.len())?;
+        self.base.disk.write_blob(blob, blocks, compress)?;
+        Ok(blob)
     }
 
-    /// Durably sets or removes the entry `name`, and deletes what only the old entry used.
-    pub fn commit(
-        mut self,
-        name: &str,
-        entry: Option<Entry>,
-        snapshot: Option<Snapshot>,
-    ) -> Result<()> {
-        let mut changes = std::mem::take(&mut self.changes);
-        changes.set_entry(name, entry.as_ref());
-        let kept = entry.as_ref().map(Entry::blobs).unwrap_or_default();
-        let mut catalog = Catalog::clone(&self.state.catalog);
-        let old = catalog.set(name, entry);
-        self.needs_sweep |= matches!(old, Some(Entry::Model(_)));
-        for blob in old.iter().flat_map(Entry::blobs) {
-            match (kept.contains(&blob), blob.bulk) {
-                (true, _) => {}
-                (false, true) => self.needs_sweep = true,
-                (false, false) => changes.delete_blocks(blob),
-            }
+    /// Frees the blobs of this transaction that its state no longer refers to.
+    pub fn discard_unused(&mut self) {
+        let (shared, disk) = (self.shared.clone(), self.base.disk.clone());
+        let used = HashSet::<Blob>::from_iter(self.state.catalog.blobs());
+        let _no_block_reads = shared.blocks.write();
+        if disk.discard_uncommitted(|blob| !used.contains(blob)) && !disk.directory.is_gone() {
+            // What cannot be removed now is removed when the transaction ends.
+            let _ = disk.sweep(&self.base.catalog);
         }
+    }
+
+    /// Makes the changes durable and visible, and deletes what only the replaced entries used.
+    pub fn commit(mut self) -> Result<()> {
+        if !Arc::ptr_eq(&self.base.catalog, &self.state.catalog) {
+            self.prepare_to_write()?;
+            self.store_changes()?;
+        }
+        match self.needs_purge {
+            true => self.purge(),
+            false => Ok(()),
+        }
+    }
+
+    fn store_changes(&mut self) -> Result<()> {
+        let mut next = self.state.clone();
+        self.replace_salts(&mut next);
+        let catalog = Arc::make_mut(&mut next.catalog);
         catalog.counters.commit += 1;
         catalog.counters.next_id = self.last_id;
-
-        self.state.disk.directory.check_in_place()?;
-        let shared = self.shared;
+        self.needs_sweep |= leaves_files(&self.base.catalog, catalog);
+        let (shared, commit) = (self.shared.clone(), catalog.counters.commit);
         let no_block_reads = shared.blocks.write();
-        let commit = catalog.counters.commit;
-        match self.state.disk.commit(changes, &catalog) {
+        match self.base.disk.commit(&self.base.catalog, catalog) {
             Ok(()) => {
-                let snapshots = Arc::make_mut(&mut self.state.snapshots);
-                match snapshot {
-                    Some(snapshot) => snapshots.insert(name.to_owned(), Arc::new(snapshot.into())),
-                    None => snapshots.remove(name),
-                };
-                self.state.catalog = Arc::new(catalog);
-                *shared.state.lock() = self.state.clone();
+                self.adopt(next);
                 Ok(())
             }
-            Err(error) if self.state.disk.needs_reopening() => {
+            Err(error) if self.base.disk.needs_reopening() => {
                 drop(no_block_reads);
                 self.resolve_failed_commit(commit, error)
             }
@@ -131,50 +138,96 @@ impl<'a> Transaction<'a> {
         }
     }
 
+    /// Gives the graphs and tables that this transaction wrote their committed versions.
+    fn replace_salts(&self, state: &mut State) {
+        let loaded = self.state.loaded.iter().filter(|_| self.salt != 0);
+        for (name, loaded) in loaded.filter_map(|(name, cell)| Some((name, cell.get()?))) {
+            if loaded.relation().salts.open == self.salt {
+                let mut relation = loaded.relation().clone();
+                (relation.salts.open, relation.salts.committed) = (0, self.salt);
+                state.set_relation(name, relation);
+            }
+        }
+    }
+
     /// A write that failed may be in the log all the same. Only recovery can tell.
     fn resolve_failed_commit(&mut self, commit: u64, error: Error) -> Result<()> {
-        // Until that is known, its files must stay. A successful recovery removes unused files.
+        // Until that is known, its files must stay.
         let needs_sweep = std::mem::take(&mut self.needs_sweep);
         let recovered = self.recover();
-        let is_known = self.state.disk.rocks().is_ok();
-        match (self.state.catalog.counters.commit == commit, recovered) {
-            (true, Ok(())) => Ok(()),
+        let is_known = self.base.disk.rocks().is_ok();
+        match (self.base.catalog.counters.commit == commit, recovered) {
+            (true, Ok(())) => {
+                self.needs_sweep = needs_sweep;
+                Ok(())
+            }
             (false, _) if is_known => {
                 self.needs_sweep = needs_sweep;
                 Err(error)
             }
             _ => Err(Error::Engine(format!(
-                "the disk failed during the commit, so the statement may or may not be stored ({error})"
+                "the disk failed during the commit, so the transaction may or may not be stored ({error})"
             ))),
         }
     }
 
     /// Reopens RocksDB, and continues from the catalog that it holds.
     fn recover(&mut self) -> Result<()> {
-        let (shared, disk) = (self.shared, self.state.disk.clone());
+        let (shared, disk) = (self.shared.clone(), self.base.disk.clone());
         let _no_block_reads = shared.blocks.write();
         disk.reopen(|stored| {
-            if stored.counters.commit != self.state.catalog.counters.commit {
-                self.last_id = self.last_id.max(stored.counters.next_id);
-                self.state = State::new(disk.clone(), stored);
-                *shared.state.lock() = self.state.clone();
+            if stored.counters.commit != self.base.catalog.counters.commit {
+                self.reserve_ids(stored.counters.next_id);
+                self.adopt(State::new(disk.clone(), stored));
             }
         })
     }
+
+    fn adopt(&mut self, committed: State) {
+        committed.disk.discard_uncommitted(|_| true);
+        *self.shared.state.lock() = committed.clone();
+        (self.base, self.state) = (committed.clone(), committed);
+    }
+
+    fn purge(&self) -> Result<()> {
+        let State { disk, catalog, .. } = &self.base;
+        disk.sweep(catalog)?;
+        // Model caches may have been computed from deleted rows.
+        for blob in catalog.blobs() {
+            remove(&disk.cache_path(blob))?;
+        }
+        disk.write(|rocks| rocks.purge())
+    }
 }
 
-impl Drop for Transaction<'_> {
-    fn drop(&mut self) {
-        // Ids are not handed out again, in case a file of this transaction could not be removed.
-        if self.state.catalog.counters.next_id != self.last_id {
-            let mut state = self.shared.state.lock();
-            Arc::make_mut(&mut state.catalog).counters.next_id = self.last_id;
+/// Whether `base` has SST files, indexes or model caches that `next` does not use.
+fn leaves_files(base: &Catalog, next: &Catalog) -> bool {
+    base.entries.iter().any(|(name, old)| {
+        let new = next.entries.get(name);
+        if new.is_some_and(|new| new.is_same(old)) {
+            return false;
         }
-        if !self.needs_sweep || self.state.disk.directory.is_gone() {
+        let kept = new.map(Entry::blobs).unwrap_or_default();
+        let is_left = |blob: &Blob| blob.bulk && !kept.contains(blob);
+        matches!(old, Entry::Model(_)) || old.blobs().iter().any(is_left)
+    })
+}
+
+impl Drop for WriteTransaction {
+    fn drop(&mut self) {
+        let (shared, disk) = (self.shared.clone(), self.base.disk.clone());
+        // Ids are not handed out again, in case a file of this transaction could not be removed.
+        if self.base.catalog.counters.next_id != self.last_id {
+            Arc::make_mut(&mut shared.state.lock().catalog)
+                .counters
+                .next_id = self.last_id;
+        }
+        disk.discard_uncommitted(|_| true);
+        if !self.needs_sweep || disk.directory.is_gone() {
             return;
         }
-        let _ = self.state.disk.sweep(&self.state.catalog);
-        if self.state.disk.needs_reopening() {
+        let _ = disk.sweep(&self.base.catalog);
+        if disk.needs_reopening() {
             // What cannot be removed even so is removed by the next write or the next open.
             let _ = self.recover();
         }

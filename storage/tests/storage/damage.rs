@@ -5,9 +5,13 @@ use std::path::PathBuf;
 
 use arrow::array::AsArray;
 use tidegraph_core::Monitor;
-use tidegraph_storage::{Access, Error, GraphSchema, NodeId, SegmentConfig, Store, catch_panic};
+use tidegraph_storage::{
+    Access, Error, GraphSchema, NodeId, ObjectKind, SegmentConfig, Store, catch_panic,
+};
 
-use crate::fixtures::{Database, InputEdge, TINY, create, insert, random_edges, with_properties};
+use crate::fixtures::{
+    Database, InputEdge, TINY, create, insert, names, random_edges, with_properties,
+};
 use crate::oracle::check;
 
 /// A graph of one segment, and the path of its index file.
@@ -169,7 +173,7 @@ fn a_cut_manifest_is_an_error_and_not_a_database_that_lacks_a_graph() {
         fs::write(&manifest, &original[..length]).unwrap();
         let before = database.files();
         match Store::open(database.path(), Access::ReadWrite) {
-            Ok(store) => return assert_eq!(store.graph_names().unwrap(), ["a", "b", "c"]),
+            Ok(store) => return assert_eq!(names(&store, ObjectKind::Graph), ["a", "b", "c"]),
             Err(_) => assert!(database.files() == before),
         }
     }

@@ -4,9 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use tidegraph_core::{Monitor, Timestamp};
-use tidegraph_storage::{Access, Error, GraphSchema, SegmentConfig, Store};
+use tidegraph_storage::{Access, Error, GraphSchema, ObjectKind, SegmentConfig, Store};
 
-use crate::fixtures::{Database, TINY, create, insert, random_edges};
+use crate::fixtures::{Database, TINY, create, insert, names, put_model, random_edges};
 use crate::oracle::check;
 
 /// Both kinds of access fail with `message`, and no file or folder is made or changed.
@@ -31,7 +31,7 @@ fn a_second_writer_is_refused_until_the_first_closes() {
     assert!(matches!(second, Err(Error::InUse(_))));
     create(&first, "g", &GraphSchema::default(), &[]);
     drop(first);
-    assert_eq!(database.writer().graph_names().unwrap(), ["g"]);
+    assert_eq!(names(&database.writer(), ObjectKind::Graph), ["g"]);
 }
 
 #[test]
@@ -71,20 +71,24 @@ fn a_reader_follows_its_path_to_another_database() {
     let fill = |edges| {
         let store = database.writer();
         create(&store, "g", &GraphSchema::default(), edges);
-        store
-            .put_model("m", false, "g", String::new(), &[1], &Default::default())
-            .unwrap();
+        put_model(&store, "m", false, &[1]).unwrap();
     };
     fill(&edges[..20]);
     let reader = database.reader();
-    let (graph, model) = (reader.snapshot("g").unwrap(), reader.model("m").unwrap());
+    let (graph, model) = (
+        reader.snapshot("g").unwrap(),
+        reader.latest().unwrap().model("m").unwrap(),
+    );
     fs::remove_dir_all(database.path()).unwrap();
     assert!(reader.snapshot("g").is_err() && !database.path().exists());
     fill(&edges[10..]);
     let remade = reader.snapshot("g").unwrap();
     check(&remade, &edges[10..], 3);
     assert_eq!(remade.changed_since(graph.version()), Some(Timestamp::MIN));
-    assert_ne!(reader.model("m").unwrap().id(), model.id());
+    assert_ne!(
+        reader.latest().unwrap().model("m").unwrap().id(),
+        model.id()
+    );
 }
 
 #[test]
@@ -114,7 +118,9 @@ fn a_writer_whose_database_is_gone_writes_nowhere() {
     let stale = database.writer().with_segment_config(TINY);
     create(&stale, "g", &GraphSchema::default(), &edges[..30]);
     insert(&stale, "g", &edges).unwrap();
-    stale.drop_graph("g", &Monitor::default()).unwrap();
+    stale
+        .remove(ObjectKind::Graph, "g", &Monitor::default())
+        .unwrap();
     create(&stale, "g", &GraphSchema::default(), &[]);
     let other = Database::new();
     create(
@@ -168,11 +174,11 @@ fn a_wait_for_another_writer_can_be_cancelled() {
         .unwrap();
     monitor.cancel();
     assert!(matches!(
-        store.drop_graph("g", &monitor),
+        store.remove(ObjectKind::Graph, "g", &monitor),
         Err(Error::Cancelled)
     ));
     append.commit().unwrap();
-    store.drop_graph("g", &monitor).unwrap();
+    store.remove(ObjectKind::Graph, "g", &monitor).unwrap();
 }
 
 #[test]

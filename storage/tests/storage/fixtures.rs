@@ -8,9 +8,10 @@ use arrow::array::{ArrayRef, BooleanArray, FixedSizeListArray, Float64Array, Int
 use arrow::array::{StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::Float32Type;
 use tempfile::TempDir;
-use tidegraph_core::{Monitor, Timestamp};
+use tidegraph_core::Timestamp;
 use tidegraph_storage::{
-    Access, EdgeBatch, GraphSchema, Property, PropertyType, Result, SegmentConfig, Store,
+    Access, EdgeBatch, GraphSchema, NewModel, ObjectKind, Property, PropertyType, Result,
+    SegmentConfig, Store,
 };
 
 /// An edge as a user gives it.
@@ -27,6 +28,7 @@ pub const TINY: SegmentConfig = SegmentConfig {
     bulk_bytes: 300,
     max_edges: 23,
     max_bytes: 3000,
+    max_changed_share: 0.25,
 };
 
 pub struct Database(TempDir);
@@ -149,7 +151,7 @@ pub fn delete(store: &Store, name: &str, rows: &[usize]) -> u64 {
     let mut deletion = store.delete(name, &Default::default()).unwrap();
     let rows = Vec::from_iter(rows.iter().rev().chain(rows).map(|row| *row as u64));
     deletion.remove(&rows).unwrap();
-    deletion.commit(&Monitor::default()).unwrap()
+    deletion.commit().unwrap()
 }
 
 /// One commit of two pushes.
@@ -160,4 +162,20 @@ pub fn insert(store: &Store, name: &str, edges: &[InputEdge]) -> Result<u64> {
     append.push(&batch(first, append.schema(), earlier))?;
     append.push(&batch(second, append.schema(), earlier + first.len()))?;
     append.commit()
+}
+
+/// Stores a model of the graph `g`.
+pub fn put_model(store: &Store, name: &str, replace: bool, weights: &[u8]) -> Result<()> {
+    let description = &format!("{} bytes", weights.len());
+    let model = NewModel {
+        graph: "g",
+        tables: &[],
+        description,
+        weights,
+    };
+    store.put_model(name, replace, model, &Default::default())
+}
+
+pub fn names(store: &Store, kind: ObjectKind) -> Vec<String> {
+    store.latest().unwrap().names(kind)
 }

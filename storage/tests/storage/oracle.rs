@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use arrow::array::AsArray;
-use arrow::compute::cast;
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::{cast, take};
 use arrow::datatypes::DataType;
 use roaring::RoaringBitmap;
 use tidegraph_core::{Span, TimeRange, Timestamp};
@@ -18,14 +18,24 @@ use crate::fixtures::{InputEdge, properties};
 ///
 /// Look-ups are tried around `probes` of the edges, evenly spread.
 pub fn check(graph: &Snapshot, inputs: &[InputEdge], probes: usize) {
-    check_survivors(graph, inputs, &Vec::from_iter(0..inputs.len()), probes);
+    let values = properties(0..inputs.len());
+    check_survivors(
+        graph,
+        inputs,
+        &values[..graph.schema().properties.len()],
+        probes,
+    );
     assert_eq!(u64::from(graph.node_bound()), graph.summary().nodes);
 }
 
-/// As [`check`], after deletions. The properties of each input were made for its number in `rows`.
-pub fn check_survivors(graph: &Snapshot, inputs: &[InputEdge], rows: &[usize], probes: usize) {
+/// As [`check`], after changes. `values` are the properties of the inputs.
+pub fn check_survivors(graph: &Snapshot, inputs: &[InputEdge], values: &[ArrayRef], probes: usize) {
     let edges = check_edges(graph, inputs);
-    let oracle = Oracle { graph, edges, rows };
+    let oracle = Oracle {
+        graph,
+        edges,
+        values,
+    };
     oracle.check_totals();
     oracle.check_names();
     oracle.check_range(TimeRange::ALL);
@@ -101,7 +111,7 @@ fn check_edges(graph: &Snapshot, inputs: &[InputEdge]) -> Vec<Edge> {
 struct Oracle<'a> {
     graph: &'a Snapshot,
     edges: Vec<Edge>,
-    rows: &'a [usize],
+    values: &'a [ArrayRef],
 }
 
 fn pair(edge: &Edge) -> (NodeId, NodeId) {
@@ -179,6 +189,10 @@ impl Oracle<'_> {
     fn check_range(&self, range: TimeRange) {
         let (graph, inside) = (self.graph, self.select(range, |_| true));
         assert!(graph.edges(range).eq(inside.iter().copied()));
+        let receivers = graph
+            .chunks(range)
+            .flat_map(|it| it.endpoints(Side::Dst).into_owned());
+        assert!(receivers.eq(inside.iter().map(|edge| edge.dst)));
         assert_eq!(graph.count(range), inside.len() as u64);
         assert_eq!(graph.first_and_last(range), ends(&inside));
         assert_eq!(sorted(graph.self_loops(range)), self.select(range, is_loop));
@@ -237,9 +251,8 @@ impl Oracle<'_> {
         assert_eq!(*columns.ts().values(), ts);
         let row_ids = Vec::from_iter(edges.iter().map(|e| self.graph.row_id(e.id)));
         assert_eq!(*columns.row_ids().values(), row_ids);
-        let rows = row_ids.iter().map(|row_id| self.rows[*row_id as usize]);
-        let stored = 0..self.graph.schema().properties.len();
-        for (index, expected) in stored.zip(properties(rows)) {
+        for (index, values) in self.values.iter().enumerate() {
+            let expected = take(values, &columns.row_ids(), None).unwrap();
             assert_eq!(&columns.property(index).unwrap(), &expected);
         }
     }

@@ -3,9 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{Access, EdgeBatch, Error, GraphSchema, Store};
+use tidegraph_storage::{Access, EdgeBatch, Error, GraphSchema, ObjectKind, Store};
 
-use crate::fixtures::{Database, TINY, batch, create, insert, random_edges, with_properties};
+use crate::fixtures::{
+    Database, TINY, batch, create, insert, names, put_model, random_edges, with_properties,
+};
 use crate::oracle::check;
 
 #[test]
@@ -27,7 +29,7 @@ fn a_dropped_append_leaves_no_trace() {
         drop(append);
         assert_eq!(data_files(), before);
     }
-    assert_eq!(store.graph_names().unwrap(), ["g"]);
+    assert_eq!(names(&store, ObjectKind::Graph), ["g"]);
     insert(&store, "g", &lost[100..]).unwrap();
     drop(store);
     let all = [&kept, &lost[100..]].concat();
@@ -60,6 +62,73 @@ fn the_files_of_an_append_that_never_ended_go_at_the_next_open() {
     std::fs::remove_dir_all(crashed.path().join("index")).unwrap();
     let graph = crashed.writer().snapshot("g").unwrap();
     check(&graph, &[kept, later].concat(), 5);
+}
+
+#[test]
+fn a_failed_statement_leaves_its_transaction_open_and_a_rollback_leaves_no_file() {
+    let (database, edges, monitor) = (Database::new(), random_edges(200, 20), Default::default());
+    let store = database.writer().with_segment_config(TINY);
+    let transaction = store.begin(false, &monitor).unwrap();
+    create(&transaction, "g", &with_properties(), &edges[..100]);
+    put_model(&transaction, "m", false, &[1, 2]).unwrap();
+    let files = database.files_ending("run");
+    let mut append = transaction.append("g", &monitor).unwrap();
+    append.push(&batch(&edges, &with_properties(), 0)).unwrap();
+    drop(append);
+    assert_eq!(database.files_ending("run"), files);
+    insert(&transaction, "g", &edges[100..]).unwrap();
+    check(&transaction.snapshot("g").unwrap(), &edges, 2);
+    let weights = transaction.weights_at(&transaction.latest().unwrap(), "m");
+    assert_eq!(weights.unwrap().unwrap(), [1, 2]);
+    assert!(names(&store, ObjectKind::Graph).is_empty());
+    transaction.rollback().unwrap();
+    assert!(database.files_ending("run").is_empty() && database.files_ending("sst").is_empty());
+    assert!(matches!(transaction.commit(), Err(Error::TransactionEnded)));
+    assert!(matches!(
+        put_model(&transaction, "m", false, &[]),
+        Err(Error::TransactionEnded)
+    ));
+}
+
+#[test]
+fn other_writers_wait_for_a_transaction_but_its_own_thread_is_refused() {
+    let (database, edges, monitor) = (Database::new(), random_edges(20, 9), Default::default());
+    let store = database.writer();
+    create(&store, "g", &GraphSchema::default(), &[]);
+    let transaction = store.begin(false, &monitor).unwrap();
+    std::thread::scope(|threads| {
+        threads.spawn(|| insert(&store, "g", &edges[10..]).unwrap());
+        assert!(matches!(
+            insert(&store, "g", &edges),
+            Err(Error::WaitsForItself)
+        ));
+        insert(&transaction, "g", &edges[..10]).unwrap();
+        transaction.commit().unwrap();
+    });
+    check(&store.snapshot("g").unwrap(), &edges, 2);
+}
+
+#[test]
+fn a_read_only_transaction_keeps_its_commit_and_blocks_no_writer() {
+    let (database, edges, monitor) = (Database::new(), random_edges(200, 20), Default::default());
+    create(
+        &database.writer().with_segment_config(TINY),
+        "g",
+        &with_properties(),
+        &edges,
+    );
+    let store = database.writer();
+    let transactions = [
+        store.begin(true, &monitor),
+        database.reader().begin(false, &monitor),
+    ];
+    store.remove(ObjectKind::Graph, "g", &monitor).unwrap();
+    store.compact(None, &monitor).unwrap();
+    for transaction in transactions.map(Result::unwrap) {
+        check(&transaction.snapshot("g").unwrap(), &edges, 2);
+        assert!(transaction.append("g", &monitor).is_err());
+        transaction.commit().unwrap();
+    }
 }
 
 #[test]
@@ -98,7 +167,9 @@ fn a_snapshot_outlives_merges_a_drop_and_its_store() {
         insert(&store, "g", edges).unwrap();
         store.snapshot("g").unwrap()
     }));
-    store.drop_graph("g", &Default::default()).unwrap();
+    store
+        .remove(ObjectKind::Graph, "g", &Default::default())
+        .unwrap();
     assert!(database.files_ending("run").is_empty() && database.files_ending("sst").is_empty());
     create(&store, "g", &with_properties(), &edges[..10]);
     let (again, first) = (store.snapshot("g").unwrap(), snapshots[0].version());
@@ -115,7 +186,7 @@ fn a_reader_sees_each_commit_and_changes_nothing() {
     let (database, edges) = (Database::new(), random_edges(200, 20));
     let writer = database.writer().with_segment_config(TINY);
     let reader = database.reader();
-    assert!(reader.graph_names().unwrap().is_empty());
+    assert!(names(&reader, ObjectKind::Graph).is_empty());
     create(&writer, "g", &with_properties(), &[]);
     for (inserts, added) in (1..).zip(edges.chunks(8)) {
         insert(&writer, "g", added).unwrap();
@@ -126,10 +197,12 @@ fn a_reader_sees_each_commit_and_changes_nothing() {
         Err(Error::ReadOnly)
     ));
     assert!(matches!(
-        reader.drop_graph("g", &Default::default()),
+        reader.remove(ObjectKind::Graph, "g", &Default::default()),
         Err(Error::ReadOnly)
     ));
-    writer.drop_graph("g", &Default::default()).unwrap();
+    writer
+        .remove(ObjectKind::Graph, "g", &Default::default())
+        .unwrap();
     assert!(matches!(reader.snapshot("g"), Err(Error::NotFound { .. })));
     create(&writer, "h", &with_properties(), &edges);
     drop(writer);
@@ -173,12 +246,12 @@ fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
     const MODELS: usize = 300;
     for (bytes, session) in [(200 << 10, MODELS), (10, 10)] {
         let (database, is_done) = (Database::new(), AtomicBool::new(false));
-        let names = Vec::from_iter((0..MODELS).map(|number| format!("m{number:04}")));
+        let models = Vec::from_iter((0..MODELS).map(|number| format!("m{number:04}")));
         let watch = || {
             while !is_done.load(Ordering::Relaxed) {
                 let reader = database.reader();
-                let seen = reader.model_names().unwrap();
-                assert!(seen == names[..seen.len()], "a commit is missing");
+                let seen = names(&reader, ObjectKind::Model);
+                assert!(seen == models[..seen.len()], "a commit is missing");
             }
         };
         // Many table files keep a reader busy between its look at the manifest and at the log.
@@ -194,18 +267,9 @@ fn a_reader_that_opens_while_the_log_is_replaced_misses_no_commit() {
                 scope.spawn(watch);
             }
             let weights = vec![7; bytes];
-            let written = names.chunks(session).try_for_each(|names| {
+            let written = models.chunks(session).try_for_each(|names| {
                 let writer = Store::open(database.path(), Access::ReadWrite)?;
-                let put = |name: &String| {
-                    writer.put_model(
-                        name,
-                        false,
-                        "g",
-                        String::new(),
-                        &weights,
-                        &Default::default(),
-                    )
-                };
+                let put = |name: &String| put_model(&writer, name, false, &weights);
                 names.iter().try_for_each(put)
             });
             is_done.store(true, Ordering::Relaxed);
@@ -236,19 +300,14 @@ fn models_of_any_size_come_back() {
         let weights = Vec::from_iter((0..size).map(|byte: u32| (byte % 251) as u8));
         let store = database.writer();
         let description = format!("{size} bytes");
-        (store.put_model(
-            "m",
-            true,
-            "g",
-            description.clone(),
-            &weights,
-            &Default::default(),
-        ))
-        .unwrap();
+        (put_model(&store, "m", true, &weights)).unwrap();
         drop(store);
         let reader = database.reader();
         let stored = reader.weights_at(&reader.latest().unwrap(), "m");
-        let (model, stored) = (reader.model("m").unwrap(), stored.unwrap().unwrap());
+        let (model, stored) = (
+            reader.latest().unwrap().model("m").unwrap(),
+            stored.unwrap().unwrap(),
+        );
         assert!(stored == weights && !ids.contains(&model.id()));
         assert_eq!((&*model.graph, &model.description), ("g", &description));
         ids.push(model.id());
@@ -257,9 +316,9 @@ fn models_of_any_size_come_back() {
     assert!(bytes < 200 << 10, "replaced weights take {bytes} bytes");
     database
         .writer()
-        .drop_model("m", &Default::default())
+        .remove(ObjectKind::Model, "m", &Default::default())
         .unwrap();
-    assert!(database.reader().model_names().unwrap().is_empty());
+    assert!(names(&database.reader(), ObjectKind::Model).is_empty());
 }
 
 #[test]
@@ -267,10 +326,8 @@ fn a_cache_lasts_as_long_as_its_model_and_no_damage_shows() {
     let database = Database::new();
     let store = database.writer();
     let put = || {
-        store
-            .put_model("m", true, "g", String::new(), &[1], &Default::default())
-            .unwrap();
-        store.model("m").unwrap()
+        put_model(&store, "m", true, &[1]).unwrap();
+        store.latest().unwrap().model("m").unwrap()
     };
     let (first, reader) = (put(), database.reader());
     reader.put_model_cache(&first, b"lost");
@@ -296,16 +353,7 @@ fn graphs_and_models_share_their_names() {
     let database = Database::new();
     let store = database.writer();
     create(&store, "forum", &GraphSchema::default(), &[]);
-    let put = |name, replace| {
-        store.put_model(
-            name,
-            replace,
-            "forum",
-            String::new(),
-            &[1],
-            &Default::default(),
-        )
-    };
+    let put = |name, replace| put_model(&store, name, replace, &[1]);
     put("m", false).unwrap();
     assert!(matches!(put("m", false), Err(Error::Exists { .. })));
     assert!(matches!(put("forum", true), Err(Error::Exists { .. })));
@@ -313,12 +361,14 @@ fn graphs_and_models_share_their_names() {
     assert!(matches!(taken, Err(Error::Exists { what: "model", .. })));
     let error = |name| {
         store
-            .drop_graph(name, &Default::default())
+            .remove(ObjectKind::Graph, name, &Default::default())
             .unwrap_err()
             .to_string()
     };
     assert!(error("m").ends_with("m is a model"));
     assert!(error("froum").ends_with("did you mean forum?"));
-    store.drop_graph("forum", &Default::default()).unwrap();
-    assert_eq!(store.model_names().unwrap(), ["m"]);
+    store
+        .remove(ObjectKind::Graph, "forum", &Default::default())
+        .unwrap();
+    assert_eq!(names(&store, ObjectKind::Model), ["m"]);
 }

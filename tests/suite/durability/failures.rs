@@ -43,6 +43,9 @@ fn statements_survive(scenario: &Scenario, kind: &str, is_thorough: bool) {
         let reader = Database::open_read_only(&path).unwrap();
         let ((outcome, seen), is_reached) = with_fault(kind, call, || {
             let outcome = writer.execute(&scenario.statement);
+            if writer.in_transaction() {
+                writer.execute("ROLLBACK").unwrap();
+            }
             (outcome, [&writer, &reader].map(State::of))
         });
         let expected = if outcome.is_ok() { after } else { before };

@@ -22,6 +22,11 @@ const STATEMENTS: &[&str] = &[
     "INSERT INTO g ( src , dst , ts ) VALUES ( 'a' , - 7 , 1.5 ) , ( 'a' || 'b' , 007 , TIMESTAMP '2021-01-01' )",
     "INSERT INTO g SELECT * FROM g LIMIT 1",
     "DELETE FROM g AS e WHERE e . src IN ( SELECT node FROM nodes ( 'g' ) WHERE loops > 5 ) AND ts < 0",
+    "CREATE OR REPLACE TABLE s ( a BIGINT , d DATE ) AS VALUES ( 1 , '2021-01-31' ) ; SUMMARIZE s",
+    "CREATE OR REPLACE VIEW w AS SELECT a FROM s WHERE a IN ( 1 , 2 ) ; SHOW SCHEMA w ; FROM w",
+    "UPDATE s AS x SET a = - 7 , d = ts FROM ( FROM g LIMIT 1 ) WHERE x . a > 0",
+    "ALTER TABLE s ADD COLUMN b TEXT ; ALTER TABLE s DROP b",
+    "BEGIN ; UPDATE g SET src = dst , ts = 5 WHERE src = 'a' ; ROLLBACK",
     "DELETE FROM g WHERE EXISTS ( SAMPLE NEGATIVE RANDOM FROM g LIMIT 0 )",
     "COPY ( SELECT src , count ( * ) FROM g GROUP BY 1 ) TO $FILE WITH ( format = 'csv' )",
     "COPY g FROM $FILE WITH ( on_error = 'skip' , time_unit = ms , columns = [ 'src' , 'dst' , 'ts' ] )",
@@ -150,6 +155,9 @@ fn mangled_statements_never_panic() {
             }
             Err(error) => assert!(!error.to_string().is_empty()),
         }
+        if database.in_transaction() {
+            database.execute("ROLLBACK").unwrap();
+        }
     }
     assert!(panics.is_empty(), "{panics:#?}");
     assert!(successes > mutants / 50, "only {successes} statements ran");
@@ -186,6 +194,7 @@ const NESTINGS: &[[&str; 4]] = &[
         "false",
         ")",
     ],
+    ["UPDATE g SET src = 'a'", "", "", " || 'a'"],
     ["DELETE FROM g WHERE false", "", "", " OR src = 'a'"],
     ["CREATE GRAPH h FROM 'f' WITH (a = ", "[", "1", "]"],
 ];

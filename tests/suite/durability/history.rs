@@ -1,4 +1,5 @@
-//! Random INSERT, DELETE, COMPACT and reopening, against a plain list and a graph made from it.
+//! Random changes, transactions and reopenings of a graph and a table, against a plain list and a
+//! graph made from it.
 
 use libtest_mimic::Trial;
 use rand::{RngExt, SeedableRng};
@@ -38,6 +39,8 @@ struct History {
     rng: Rng,
     /// In order of arrival.
     list: Vec<Row>,
+    /// The list at the last commit, while a transaction is open.
+    committed: Option<Vec<Row>>,
     inserted: u32,
     definition: String,
     prefix: &'static str,
@@ -76,7 +79,7 @@ impl History {
         let added = Vec::from_iter((self.inserted..self.inserted + count).map(row));
         self.inserted += count;
         self.list.extend(&added);
-        self.insertion("g", &added)
+        self.insertion("$", &added)
     }
 
     fn delete(&mut self) -> String {
@@ -95,12 +98,99 @@ impl History {
             4 => (format!("number >= {number}"), &|row| row.number >= number),
             5 => (format!("number < {number}"), &|row| row.number < number),
             _ => (
-                format!("src IN (SELECT src FROM g WHERE dst = {id})"),
+                format!("src IN (SELECT src FROM $ WHERE dst = {id})"),
                 &|row| senders.contains(&row.src),
             ),
         };
         self.list.retain(|row| !is_deleted(row));
-        format!("DELETE FROM g WHERE {condition}")
+        format!("DELETE FROM $ WHERE {condition}")
+    }
+
+    fn update(&mut self) -> String {
+        let (node, other) = (self.rng.random_range(0..12), self.rng.random_range(0..70));
+        let (id, ts) = (self.id(other), self.rng.random_range(0..100) * 10);
+        let (statements, change): (_, &dyn Fn(Row) -> Row) = match self.rng.random_range(0..4) {
+            0 => (format!("UPDATE $ SET src = {id} WHERE #"), &|row| Row {
+                src: other,
+                ..row
+            }),
+            1 => (
+                format!("UPDATE $ SET ts = {ts}, dst = {id} WHERE #"),
+                &|row| Row {
+                    ts,
+                    dst: other,
+                    ..row
+                },
+            ),
+            2 => ("UPDATE $ SET number = number / 2 WHERE #".into(), &|row| {
+                Row {
+                    number: row.number / 2,
+                    ..row
+                }
+            }),
+            _ => (
+                "ALTER @ $ ADD extra BIGINT; UPDATE $ SET extra = number + 1 WHERE #;
+                 ALTER @ $ RENAME extra TO next; UPDATE $ SET number = next WHERE next > 0;
+                 ALTER @ $ DROP next"
+                    .into(),
+                &|row| Row {
+                    number: row.number + 1,
+                    ..row
+                },
+            ),
+        };
+        let mut moved = Vec::new();
+        self.list.retain_mut(|row| {
+            let old = *row;
+            if old.src == node || old.dst == node {
+                *row = change(old);
+            }
+            let stays = (old.src, old.dst, old.ts) == (row.src, row.dst, row.ts);
+            moved.extend((!stays).then_some(*row));
+            stays
+        });
+        self.list.extend(moved);
+        statements.replace('#', &format!("{} IN (src, dst)", self.id(node)))
+    }
+
+    /// Begins a transaction, or ends the open one.
+    fn toggle_transaction(&mut self) -> &'static str {
+        match self.committed.take() {
+            None => {
+                self.committed = Some(self.list.clone());
+                "BEGIN"
+            }
+            Some(_) if self.rng.random_bool(0.5) => "COMMIT",
+            Some(committed) => {
+                self.list = committed;
+                "ROLLBACK"
+            }
+        }
+    }
+
+    /// The rows of `list` in the graph's order.
+    fn cells_of(&self, list: &[Row]) -> Vec<Vec<String>> {
+        let mut sorted = list.to_vec();
+        sorted.sort_by_key(|row| row.ts);
+        let as_cells = |row: &Row| {
+            let [src, dst] = [row.src, row.dst].map(|node| format!("{}{node}", self.prefix));
+            vec![src, dst, row.ts.to_string(), row.number.to_string()]
+        };
+        sorted.iter().map(as_cells).collect()
+    }
+
+    fn check_table(&self, database: &Database, list: &[Row], node: u32) {
+        let sent = Vec::from_iter(list.iter().copied().filter(|row| row.src == node));
+        for (condition, list) in [
+            ("true".into(), list),
+            (format!("src = {}", self.id(node)), &sent),
+        ] {
+            let sql = format!("SELECT src, dst, to_unixtime(ts), number FROM t WHERE {condition}");
+            let (mut found, mut expected) = (rows(database, &sql), self.cells_of(list));
+            found.sort();
+            expected.sort();
+            assert_eq!(found, expected);
+        }
     }
 
     /// Gives `graph` its own copy of each model.
@@ -114,13 +204,6 @@ impl History {
     }
 
     fn check(&mut self, writer: &Database, reader: &Database) {
-        let mut expected = self.list.clone();
-        expected.sort_by_key(|row| row.ts);
-        let as_cells = |row: &Row| {
-            let [src, dst] = [row.src, row.dst].map(|node| format!("{}{node}", self.prefix));
-            vec![src, dst, row.ts.to_string(), row.number.to_string()]
-        };
-        let expected = Vec::from_iter(expected.iter().map(as_cells));
         let (definition, models) = (&self.definition, self.import_models("twin"));
         let filling = self.insertion("twin", &self.list);
         rows(
@@ -130,9 +213,11 @@ impl History {
             ),
         );
         let node = self.rng.random_range(0..12);
-        for database in [writer, reader] {
+        let committed = self.committed.as_ref().unwrap_or(&self.list);
+        for (database, list) in [(writer, &self.list), (reader, committed)] {
+            self.check_table(database, list, node);
             let all = "SELECT src, dst, to_unixtime(ts), number FROM g";
-            assert_eq!(rows(database, all), expected);
+            assert_eq!(rows(database, all), self.cells_of(list));
             let graphs = rows(database, "SHOW GRAPHS");
             assert_eq!(graphs[0][1..], graphs[1][1..]);
             for query in QUERIES.map(|query| query.replace('#', &self.id(node))) {
@@ -146,12 +231,18 @@ impl History {
                 assert!(answer == on("twin"), "{query}");
                 // Samplers refuse a range without edges.
                 assert!(
-                    answer.is_ok() || self.list.iter().all(|row| row.ts < 300),
+                    answer.is_ok() || list.iter().all(|row| row.ts < 300),
                     "{answer:?}"
                 );
             }
         }
     }
+}
+
+/// `statements` for the graph and for the table. In them, `$` is its name and `@` its kind.
+fn on_both(statements: &str) -> String {
+    let on = |kind, name| statements.replace('@', kind).replace('$', name);
+    format!("{}; {}", on("GRAPH", "g"), on("TABLE", "t"))
 }
 
 fn matches_a_list(seed: u64) {
@@ -165,6 +256,7 @@ fn matches_a_list(seed: u64) {
         sandbox: Sandbox::new(),
         rng: Rng::seed_from_u64(seed),
         list: Vec::new(),
+        committed: None,
         inserted: 0,
         definition: format!(
             "(src {ids}, dst {ids}, ts TIMESTAMP, number BIGINT, padding TEXT) WITH (bipartite = {})",
@@ -174,12 +266,12 @@ fn matches_a_list(seed: u64) {
     };
     let path = world.sandbox.path("db");
     let mut writer = Database::open(&path).unwrap();
-    let (filling, folder) = (world.insert(300), world.sandbox.path(""));
+    let (filling, folder) = (on_both(&world.insert(300)), world.sandbox.path(""));
     let (definition, folder) = (&world.definition, folder.display());
     rows(
         &writer,
         &format!(
-            "CREATE GRAPH g {definition}; {filling};
+            "CREATE GRAPH g {definition}; CREATE TABLE t AS FROM g; {filling};
          TRAIN MODEL pulse USING PULSE ON g WITH (epochs = 1);
          TRAIN MODEL tgn USING TGN ON g WITH (epochs = 1, dim = 8, time_dim = 4, batch_size = 10);
          EXPORT MODEL pulse TO '{folder}pulse'; EXPORT MODEL tgn TO '{folder}tgn'; {}",
@@ -187,14 +279,17 @@ fn matches_a_list(seed: u64) {
         ),
     );
     let reader = Database::open_read_only(&path).unwrap();
-    for _ in 0..24 {
-        let statement = match world.rng.random_range(0..10) {
-            0 | 1 => world.insert(1),
-            2 => world.insert(12),
-            3 | 4 => world.insert(60),
-            5..8 => world.delete(),
-            8 => "COMPACT".into(),
+    for _ in 0..30 {
+        let statement = match world.rng.random_range(0..16) {
+            0 => on_both(&world.insert(1)),
+            1 => on_both(&world.insert(12)),
+            2..5 => on_both(&world.insert(60)),
+            5..7 => on_both(&world.delete()),
+            7..11 => on_both(&world.update()),
+            11..14 => world.toggle_transaction().into(),
+            14 => "COMPACT".into(),
             _ => {
+                world.list = world.committed.take().unwrap_or(world.list);
                 drop(writer);
                 writer = Database::open(&path).unwrap();
                 "CHECK DATABASE".into()

@@ -38,6 +38,38 @@ fn two_graphs_are_read_at_one_commit() {
     }
 }
 
+/// Each transaction moves a unit from a table to a graph, so at any commit they hold 1,000 together.
+fn no_reader_sees_part_of_a_transaction() {
+    let sandbox = Sandbox::new();
+    let writer = Database::open(sandbox.path("db")).unwrap();
+    let create =
+        "CREATE TABLE t AS SELECT 1000 AS stock; CREATE GRAPH g (src TEXT, dst TEXT, ts TIMESTAMP)";
+    writer.execute(create).unwrap();
+    let reader = Database::open_read_only(sandbox.path("db")).unwrap();
+    let is_done = AtomicBool::new(false);
+    let totals = std::thread::scope(|threads| {
+        threads.spawn(|| {
+            let endings = ["COMMIT", "COMMIT", "ROLLBACK"].into_iter().cycle();
+            for ending in endings.take_while(|_| !is_done.load(Ordering::Relaxed)) {
+                let transaction = format!(
+                    "BEGIN; UPDATE t SET stock = stock - 1; ALTER TABLE t RENAME TO u;
+                     INSERT INTO g VALUES ('x', 'y', 1); ALTER TABLE u RENAME TO t; {ending}"
+                );
+                writer.execute(&transaction).unwrap();
+            }
+        });
+        let total = "SELECT stock + (SELECT count(*) FROM g) FROM t";
+        let readers = [(&writer, 200), (&reader, 10)].into_iter();
+        let readers = readers.flat_map(|(database, times)| std::iter::repeat_n(database, times));
+        let totals = Vec::from_iter(readers.map(|database| database.execute(total)));
+        is_done.store(true, Ordering::Relaxed);
+        totals
+    });
+    for total in totals {
+        assert_eq!(cells(&total.unwrap()), [["1000"]]);
+    }
+}
+
 /// Reading the file gives a notice, at which `b` is replaced before anything has opened it.
 fn a_graph_that_is_replaced_during_planning_is_read_at_the_later_commit() {
     let sandbox = Sandbox::new();
@@ -108,6 +140,7 @@ fn nothing_is_exported_into_a_database() {
 pub fn trials() -> Vec<Trial> {
     crate::trials![
         two_graphs_are_read_at_one_commit,
+        no_reader_sees_part_of_a_transaction,
         a_graph_that_is_replaced_during_planning_is_read_at_the_later_commit,
         nothing_is_exported_into_a_database
     ]

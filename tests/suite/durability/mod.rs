@@ -12,7 +12,7 @@ mod scenario;
 mod state;
 
 use libtest_mimic::Trial;
-pub use state::copy;
+pub use state::{copy, files};
 
 pub fn trials() -> Vec<Trial> {
     let groups = [

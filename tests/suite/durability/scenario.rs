@@ -9,7 +9,7 @@ use super::state::{State, bytes_in, copy, files};
 use crate::sandbox::{Sandbox, repository};
 
 /// Each runs on what those before it have left. `$DIR/` is a scratch folder.
-pub const STEPS: [(&str, &str); 13] = [
+pub const STEPS: [(&str, &str); 16] = [
     (
         "create",
         "CREATE GRAPH small AS SELECT * FROM simulated_forum(edges => 400)",
@@ -32,6 +32,21 @@ pub const STEPS: [(&str, &str); 13] = [
     (
         "delete",
         "DELETE FROM g WHERE src IN (SELECT src FROM small) OR 'user2' IN (src, dst)",
+    ),
+    (
+        "create_table",
+        "CREATE TABLE t FROM '$DIR/edges.csv'",
+    ),
+    (
+        "update",
+        "UPDATE g SET note = 'changed', dst = replace(dst, 'user1', 'bob') WHERE ts < '2021-01-10'",
+    ),
+    (
+        "transaction",
+        "BEGIN; ALTER TABLE t ADD size BIGINT; UPDATE t SET size = length(note) WHERE src LIKE '%77';
+         DELETE FROM t WHERE dst LIKE '%78'; ALTER GRAPH g RENAME note TO text;
+         CREATE TABLE copied AS FROM t; CREATE VIEW v AS SELECT src FROM copied;
+         INSERT INTO small VALUES ('ann', 'bob', 1); TRAIN MODEL bank USING EDGEBANK ON small; COMMIT",
     ),
     ("backup", "BACKUP TO '$DIR/copy'"),
     ("compact", "COMPACT"),

@@ -14,18 +14,21 @@ use crate::sandbox::cells;
 pub struct State(BTreeMap<String, RecordBatch>);
 
 impl State {
-    /// Every row of every graph, what its indexes say of each node, and every model's weights.
+    /// Every row of every graph, table and view, what the indexes say, and every model's weights.
     pub fn of(database: &Database) -> Result<Self> {
         let names = |what| {
             Ok(cells(&database.execute(what)?)
                 .into_iter()
                 .map(|mut row| row.remove(0)))
         };
-        let names: [Result<_>; 2] = ["SHOW GRAPHS", "SHOW MODELS"].map(names);
-        let [graphs, models] = names;
-        let mut queries = vec!["SHOW GRAPHS".to_owned()];
+        let names: [Result<_>; 3] = ["SHOW GRAPHS", "SHOW TABLES", "SHOW MODELS"].map(names);
+        let [graphs, relations, models] = names;
+        let mut queries = vec!["SHOW GRAPHS".to_owned(), "SHOW SCHEMA".to_owned()];
+        for relation in relations? {
+            queries.push(format!("SELECT * FROM {relation}"));
+            queries.push(format!("SELECT * FROM {relation} WHERE src = 'user177'"));
+        }
         for graph in graphs? {
-            queries.push(format!("SELECT * FROM {graph}"));
             queries.push(format!("SELECT * FROM nodes('{graph}') ORDER BY node"));
         }
         for model in models? {

@@ -90,7 +90,7 @@ fn assert_no_drift(rows: &[serde_json::Value]) {
     assert!(rows.windows(2).all(has_changed), "{rows:?}");
 }
 
-fn inserts_and_deletes_reach_a_live_model_in_any_process() {
+fn inserts_updates_and_deletes_reach_a_live_model_in_any_process() {
     let sandbox = stream("messages => 14000");
     sandbox.csv(&format!(
         "TRAIN MODEL m USING TDGNN ON g WHERE ts < '2021-01-01 13:00:00'
@@ -103,6 +103,8 @@ fn inserts_and_deletes_reach_a_live_model_in_any_process() {
         INSERT INTO g SELECT * FROM chat_graph('log', continue => 'g')",
         "DELETE FROM g WHERE paid AND ts > '2021-01-01 15:30:00'",
         "INSERT INTO g SELECT * FROM g WHERE paid AND ts < '2021-01-01 15:00:00'",
+        "UPDATE g SET embedding = NULL WHERE ts >= '2021-01-01 15:00:00' AND src LIKE '%3'",
+        "UPDATE g SET ts = ts - INTERVAL '20 minutes' WHERE src LIKE '%5'",
         "DELETE FROM g WHERE src LIKE '%7' OR dst LIKE '%7'",
     ];
     let steps = changes.map(|change| format!("{change}; {DRIFT}"));
@@ -122,6 +124,6 @@ pub fn trials() -> Vec<Trial> {
     crate::trials![
         only_a_model_that_reads_the_company_finds_its_signal,
         state_labels_of_a_bipartite_graph_are_learned,
-        inserts_and_deletes_reach_a_live_model_in_any_process,
+        inserts_updates_and_deletes_reach_a_live_model_in_any_process,
     ]
 }

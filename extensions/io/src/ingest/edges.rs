@@ -14,28 +14,35 @@ use crate::raw_batch::{RawBatch, RowFilter};
 use crate::value::id;
 use crate::value::property::PropertyConverter;
 use crate::value::time::TimeParser;
-use crate::{Error, Result};
+use crate::{Error, Result, counted};
 
 /// Which columns of one input are the endpoints, the time and the properties.
 pub(super) struct ColumnMapping {
-    roles: EdgeColumns,
+    /// `None` for a table, whose columns are all properties.
+    roles: Option<EdgeColumns>,
     /// The column of row numbers, which is left out.
     index: Option<String>,
     /// The other columns that the input shows at its start.
     pub properties: Vec<String>,
+    /// Whether those are the target's names, which the input's columns take in order.
+    is_by_position: bool,
 }
 
 impl ColumnMapping {
-    pub fn new(roles: EdgeColumns, index: Option<&str>, names: &[String]) -> Result<Self> {
+    pub fn new(roles: Option<EdgeColumns>, index: Option<&str>, names: &[String]) -> Result<Self> {
         let index = index.map(str::to_owned);
         let mut mapping = Self {
             roles,
             index,
             properties: Vec::new(),
+            is_by_position: false,
         };
         let properties = names.iter().filter(|name| mapping.is_property(name));
         mapping.properties = properties.cloned().collect();
-        let mut properties = mapping.properties.iter();
+        let mut properties = mapping
+            .properties
+            .iter()
+            .filter(|_| mapping.roles.is_some());
         match properties.find(|name| matches!(name.as_str(), "src" | "dst" | "ts")) {
             Some(name) => Err(Error::Invalid(format!(
                 "the column {name} cannot be a property, as another column is {name}; \
@@ -45,8 +52,33 @@ impl ColumnMapping {
         }
     }
 
+    /// The mapping of a file without a header to all the `columns` of a table.
+    pub fn by_position(self, columns: &[String]) -> Result<Self> {
+        if self.properties.len() != columns.len() {
+            return Err(Error::Invalid(format!(
+                "the rows have {} and no header, and the table has {}; name them in order with the \
+                 option columns, or set header = true",
+                counted(self.properties.len() as u64, "column"),
+                columns.len()
+            )));
+        }
+        Ok(Self {
+            properties: columns.to_vec(),
+            is_by_position: true,
+            ..self
+        })
+    }
+
+    /// Gives the columns of `raw` the names that they have by position, if they do.
+    pub fn rename(&self, raw: &mut RawBatch) {
+        let columns =
+            (raw.columns.iter_mut()).filter(|it| self.is_by_position && self.is_property(&it.name));
+        (columns.zip(&self.properties)).for_each(|(column, name)| column.name.clone_from(name));
+    }
+
     pub fn is_property(&self, name: &str) -> bool {
-        !self.roles.contains(name) && self.index.as_deref() != Some(name)
+        let has_role = self.roles.as_ref().is_some_and(|it| it.contains(name));
+        !has_role && self.index.as_deref() != Some(name)
     }
 }
 
@@ -95,7 +127,7 @@ impl EdgeConverter {
             return Ok(Converted::UnknownColumn(name.clone()));
         }
         let mut filter = RowFilter::new(raw);
-        let mut columns = self.endpoints_and_times(&mut filter, &mapping.roles)?;
+        let mut columns = self.endpoints_and_times(&mut filter, mapping)?;
         for property in &self.properties {
             columns.push(filter.convert(&property.name, |values, errors| {
                 property.column(values, &self.property_time_parser, errors)
@@ -116,15 +148,18 @@ impl EdgeConverter {
     /// `raw` with NULL in the rows whose endpoints or time are invalid.
     pub fn drop_invalid_rows(&self, raw: RawBatch, mapping: &ColumnMapping) -> Result<RawBatch> {
         let mut filter = RowFilter::new(raw);
-        self.endpoints_and_times(&mut filter, &mapping.roles)?;
+        self.endpoints_and_times(&mut filter, mapping)?;
         filter.without_bad_values()
     }
 
     fn endpoints_and_times(
         &self,
         filter: &mut RowFilter,
-        roles: &EdgeColumns,
+        mapping: &ColumnMapping,
     ) -> Result<Vec<ArrayRef>> {
+        let Some(roles) = &mapping.roles else {
+            return Ok(Vec::new());
+        };
         let mut ids = |end| filter.convert(end, |ids, errors| id::endpoints(ids, self.ids, errors));
         let (src, dst) = (ids(&roles.src)?, ids(&roles.dst)?);
         let times = filter.convert(&roles.ts, |times, errors| {

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tidegraph_core::Monitor;
 
-use super::edges::{ColumnMapping, Converted, EdgeConverter};
+use super::edges::{ColumnMapping, EdgeConverter};
 use super::{ImportOptions, Input};
 use crate::bad_rows::OnError;
 use crate::file::{InputFile, InputFiles, check_distinct};
@@ -29,19 +29,25 @@ pub(super) enum OpenInput {
     },
 }
 
+/// What an input is read into, with the names of its properties or columns if it exists.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    Graph(&'a [String]),
+    Table(&'a [String]),
+}
+
 impl OpenInput {
-    /// `properties` are those of the graph, if it exists.
     pub fn open(
         input: Input,
         settings: &ImportOptions,
-        properties: &[String],
+        target: Target,
         monitor: &Monitor,
     ) -> Result<Self> {
         match input {
             Input::Files(pattern) => {
                 let files = InputFiles::open(&pattern, &settings.read_options)?;
                 let mapping = |source: &InputFile| {
-                    let mapping = file_mapping(source, settings, properties);
+                    let mapping = file_mapping(source, settings, target);
                     mapping.map_err(|error| source.with_path(error))
                 };
                 let mappings = files.sources.iter().map(mapping).collect::<Result<_>>()?;
@@ -51,8 +57,11 @@ impl OpenInput {
             Input::Rows { schema, batches } => {
                 let names = column_names(&schema);
                 check_distinct(&names).map_err(Error::Invalid)?;
-                let mapping =
-                    ColumnMapping::new(settings.columns.roles(&names, properties)?, None, &names)?;
+                let roles = match target {
+                    Target::Graph(properties) => Some(settings.columns.roles(&names, properties)?),
+                    Target::Table(_) => None,
+                };
+                let mapping = ColumnMapping::new(roles, None, &names)?;
                 Ok(Self::Rows {
                     schema,
                     mapping,
@@ -137,16 +146,16 @@ impl OpenInput {
         }
     }
 
-    /// Applies `converter` to every batch, in order. Only files can be read a second time.
-    pub fn convert<'a>(
+    /// Applies `convert` to every batch, in order. Only files can be read a second time.
+    pub fn convert<'a, T: Send + 'static>(
         &'a mut self,
-        converter: EdgeConverter,
+        convert: impl Fn(RawBatch, &ColumnMapping) -> Result<T> + Send + Sync + 'static,
         monitor: &'a Monitor,
-    ) -> Box<dyn Iterator<Item = Result<Converted>> + 'a> {
+    ) -> Box<dyn Iterator<Item = Result<T>> + 'a> {
         match self {
             Self::Files { files, mappings } => {
                 let mappings = mappings.clone();
-                let convert = move |file: usize, raw| converter.convert(raw, &mappings[file]);
+                let convert = move |file: usize, raw| convert(raw, &mappings[file]);
                 Box::new(files.map(Some("importing"), monitor, convert))
             }
             Self::Rows {
@@ -162,7 +171,7 @@ impl OpenInput {
                         monitor.progress("importing rows", done, None);
                     }
                     done += raw.rows as u64;
-                    converter.convert(raw, mapping)
+                    convert(raw, mapping)
                 }))
             }
         }
@@ -172,8 +181,15 @@ impl OpenInput {
 fn file_mapping(
     source: &InputFile,
     settings: &ImportOptions,
-    properties: &[String],
+    target: Target,
 ) -> Result<ColumnMapping> {
-    let roles = source.roles(&settings.columns, properties)?;
-    ColumnMapping::new(roles, source.index_column(), &source.names)
+    let roles = match target {
+        Target::Graph(properties) => Some(source.roles(&settings.columns, properties)?),
+        Target::Table(_) => None,
+    };
+    let mapping = ColumnMapping::new(roles, source.index_column(), &source.names)?;
+    match target {
+        Target::Table(columns @ [_, ..]) if !source.has_names() => mapping.by_position(columns),
+        _ => Ok(mapping),
+    }
 }

@@ -1,8 +1,10 @@
-//! The ingest path: files and rows of any origin become the edges of a graph.
+//! The ingest path: files and rows of any origin become the edges of a graph, or the rows of a table.
 
+mod assignment;
 mod edges;
 mod input;
 mod replacement;
+mod rows;
 mod time_warnings;
 
 use arrow::datatypes::SchemaRef;
@@ -10,22 +12,24 @@ use serde::Deserialize;
 use tidegraph_core::{Monitor, Options, Span};
 use tidegraph_storage::{Append, GraphSchema, Property, Store};
 
+pub use self::assignment::convert_assignments;
 use self::edges::{Converted, EdgeConverter};
-use self::input::OpenInput;
+use self::input::{OpenInput, Target};
 pub use self::replacement::RowReplacement;
+pub use self::rows::{append_into, append_rows, create_table};
 pub use self::time_warnings::TimeWarnings;
 use crate::bad_rows::{BadRowPolicy, OnError};
 use crate::edge_columns::ColumnOptions;
 use crate::file::ReadOptions;
 use crate::format::Format;
 use crate::raw_batch::column_name;
-use crate::schema_inference::ColumnStats;
+use crate::schema_inference::{ColumnStats, SchemaInference};
 use crate::value::number::DecimalSeparator;
 use crate::value::property::PropertyConverter;
 use crate::value::time::{TimeOptions, TimeParser};
 use crate::{Batches, Error, Result};
 
-/// Where edges come from.
+/// Where rows come from.
 pub enum Input {
     /// The files of a path or a glob.
     Files(String),
@@ -106,22 +110,21 @@ pub fn create_graph(
     graph.bipartite |= !sets_bipartite && settings.read_options.file.format == Some(Format::Jodie);
     store.check_writable()?;
     store.check_name_available(name)?;
-    let mut input = OpenInput::open(input, &settings, &[], monitor)?;
+    let mut input = OpenInput::open(input, &settings, Target::Graph(&[]), monitor)?;
     let mut needs_inference = input.first_unknown_column(&[]).is_some();
     loop {
         let conversions = match needs_inference {
-            true => properties(&mut input, &settings, monitor)?,
+            true => inferred_converters(&input.inference(&settings, monitor)?, &settings, monitor)?,
             false => Vec::new(),
-        };
-        let property = |conversion: &PropertyConverter| Property {
-            name: conversion.name.clone(),
-            kind: conversion.kind,
         };
         let schema = GraphSchema {
             ids: None,
             resolution: graph.resolution,
             bipartite: graph.bipartite,
-            properties: conversions.iter().map(property).collect(),
+            properties: conversions
+                .iter()
+                .map(PropertyConverter::property)
+                .collect(),
         };
         let append = store.create_graph(name, schema, monitor)?;
         match load(append, &mut input, conversions, &settings, &[], monitor)? {
@@ -139,13 +142,12 @@ pub fn create_graph(
     }
 }
 
-/// How to read each column that is neither an id nor the time.
-fn properties(
-    input: &mut OpenInput,
+/// How to read each column that `inference` has found.
+fn inferred_converters(
+    inference: &SchemaInference,
     settings: &ImportOptions,
     monitor: &Monitor,
 ) -> Result<Vec<PropertyConverter>> {
-    let inference = input.inference(settings, monitor)?;
     let decimal = settings.rows.decimal.or(inference.decimal());
     for type_warning in inference
         .columns
@@ -156,6 +158,24 @@ fn properties(
     }
     let columns = inference.columns.iter();
     columns.map(|column| column.conversion(decimal)).collect()
+}
+
+/// How to read `input` into existing `columns`.
+fn converters(
+    columns: &[Property],
+    input: &mut OpenInput,
+    settings: &ImportOptions,
+    monitor: &Monitor,
+) -> Result<Vec<PropertyConverter>> {
+    let mut decimal = settings.rows.decimal;
+    let is_number = |column: &Property| column.kind.data_type().is_numeric();
+    if decimal.is_none() && input.may_have_decimal_commas() && columns.iter().any(is_number) {
+        decimal = input.inference(settings, monitor)?.decimal();
+    }
+    Ok(columns
+        .iter()
+        .map(|it| PropertyConverter::new(it, decimal))
+        .collect())
 }
 
 /// Adds `input` to the graph `name`, and returns the number of edges added.
@@ -195,24 +215,11 @@ pub fn append_replacing(
         let hint = tidegraph_core::suggestion(column, names);
         Error::Invalid(format!("the graph {name} has no column {column}{hint}"))
     };
-    let mut input = OpenInput::open(input, &settings, &known, monitor)?;
+    let mut input = OpenInput::open(input, &settings, Target::Graph(&known), monitor)?;
     if let Some(column) = input.first_unknown_column(&known) {
         return Err(unknown(column));
     }
-    let mut decimal = settings.rows.decimal;
-    let is_number = |property: &Property| property.kind.data_type().is_numeric();
-    if decimal.is_none() && input.may_have_decimal_commas() && properties.iter().any(is_number) {
-        decimal = input.inference(&settings, monitor)?.decimal();
-    }
-    let conversions = known
-        .iter()
-        .zip(properties)
-        .map(|(name, property)| PropertyConverter {
-            name: name.clone(),
-            kind: property.kind,
-            decimal,
-        });
-    let conversions = conversions.collect();
+    let conversions = converters(properties, &mut input, &settings, monitor)?;
     load(
         append,
         &mut input,
@@ -238,7 +245,8 @@ fn load(
     let in_seconds = settings.times.assumes_seconds() && matches!(input, OpenInput::Files { .. });
     let by_position = settings.columns.ts.is_none() && input.has_nameless_files();
     let mut time_warnings = TimeWarnings::new(in_seconds, in_seconds && by_position);
-    for converted in input.convert(converter, monitor) {
+    let convert = move |raw, mapping: &_| converter.convert(raw, mapping);
+    for converted in input.convert(convert, monitor) {
         monitor.check()?;
         let (edges, rejected) = match converted? {
             Converted::Edges(edges, rejected) => (edges, rejected),
@@ -252,5 +260,5 @@ fn load(
     monitor.check()?;
     bad_rows.finish(monitor)?;
     time_warnings.report(monitor);
-    Ok(Ok(replacement::commit(append, replacements, monitor)?))
+    Ok(Ok(replacement::commit(append, replacements)?))
 }

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use tidegraph_core::Monitor;
 use tidegraph_storage::{Append, Snapshot, Version};
 
 use crate::Result;
@@ -32,15 +31,11 @@ impl RowReplacement {
 }
 
 /// Commits `append`. A statement reads one version of a graph, so all `replacements` refer to it.
-pub(super) fn commit(
-    append: Append,
-    replacements: &[RowReplacement],
-    monitor: &Monitor,
-) -> Result<u64> {
+pub(super) fn commit(append: Append, replacements: &[RowReplacement]) -> Result<u64> {
     let outdated = replacements.iter().filter_map(|it| it.outdated.get());
     let outdated = Vec::from_iter(outdated.flatten().copied());
     Ok(match replacements.first() {
-        Some(first) => append.commit_replacing(first.read, &outdated, monitor)?,
+        Some(first) => append.commit_replacing(first.read, &outdated)?,
         None => append.commit()?,
     })
 }

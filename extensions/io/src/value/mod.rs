@@ -59,6 +59,8 @@ pub enum ParseError {
         "is not a time; write it as 2021-01-31 09:30:00 or seconds since 1970, or set time_format"
     )]
     NotTime,
+    #[error("is not a date; write it as 2021-01-31, or set time_format")]
+    NotDate,
     #[error("does not match time_format")]
     NotInFormat,
     #[error(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, Int8Type, Int64Type};
-use tidegraph_storage::PropertyType;
+use tidegraph_storage::{Property, PropertyType};
 
 use super::number::{self, DecimalSeparator};
 use super::time::TimeParser;
@@ -13,6 +13,7 @@ use super::{
     ParseError, ParseErrors, decoded, is_absent, read_each, report_new_nulls, texts, vector,
 };
 use crate::limits::MAX_VECTOR_WIDTH;
+use crate::raw_batch::column_name;
 use crate::{Error, Result};
 
 /// The type in which a graph keeps a column of `data_type`, if it can keep one.
@@ -67,6 +68,22 @@ pub struct PropertyConverter {
 }
 
 impl PropertyConverter {
+    /// How to read the input's column of that name into `property`.
+    pub fn new(property: &Property, decimal: Option<DecimalSeparator>) -> Self {
+        let (name, kind) = (column_name(&property.name), property.kind);
+        Self {
+            name,
+            kind,
+            decimal,
+        }
+    }
+
+    /// The property that it makes.
+    pub fn property(&self) -> Property {
+        let (name, kind) = (self.name.clone(), self.kind);
+        Property { name, kind }
+    }
+
     /// Converts `values` to the type of the property.
     pub fn column(
         &self,
@@ -88,6 +105,7 @@ impl PropertyConverter {
             }
             PropertyType::Timestamp => Ok(Arc::new(parser.column(&values, errors)?)),
             _ if from == to => Ok(values),
+            PropertyType::Date => Ok(Arc::new(parser.dates(&values, errors)?)),
             kind if from.is_nested() => {
                 Err(Error::Invalid(format!("{from} cannot be stored as {kind}")))
             }

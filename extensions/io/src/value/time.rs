@@ -1,7 +1,7 @@
 //! Times, from numbers since the epoch, from text and from Arrow's own types.
 
 use arrow::array::timezone::Tz;
-use arrow::array::{ArrayRef, AsArray, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, AsArray, Date32Array, TimestampMicrosecondArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::format::{Item, StrftimeItems};
@@ -182,6 +182,24 @@ impl TimeParser {
         let outside = rows.filter(|(_, ts)| !Timestamp::STORABLE.contains(Timestamp(**ts)));
         errors.extend(outside.map(|(row, _)| (row, ParseError::OutOfYears)));
         Ok(times)
+    }
+
+    /// The days of times as they are written. A number is a date only by `time_format`, since
+    /// `20210131` would otherwise be a second of 1970.
+    pub fn dates(&self, times: &ArrayRef, errors: &mut ParseErrors) -> Result<Date32Array> {
+        if self.format.is_none() && !times.data_type().is_temporal() {
+            let texts = texts(times, errors)?;
+            let is_number = |text: &str| number::float(text.trim(), None).is_ok_and(f64::is_finite);
+            let numbers = (0..)
+                .zip(&texts)
+                .filter(|(_, text)| text.is_some_and(is_number));
+            errors.extend(numbers.map(|(row, _)| (row, ParseError::NotDate)));
+        }
+        let in_utc = Self {
+            zone: None,
+            ..self.clone()
+        };
+        Ok((in_utc.column(times, errors)?).unary(|micros| micros.div_euclid(Span::DAY.0) as i32))
     }
 
     /// Converts a column of any type. NULL stays NULL.

@@ -125,7 +125,7 @@ impl Sandbox {
             .delete(&self.latest(), &Default::default())
             .unwrap();
         deletion.remove(arrivals).unwrap();
-        deletion.commit(&self.monitor).unwrap();
+        deletion.commit().unwrap();
         self.store.snapshot(&self.latest()).unwrap()
     }
 

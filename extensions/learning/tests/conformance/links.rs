@@ -149,20 +149,20 @@ fn a_reopened_or_imported_model_scores_the_same(kind: &'static str) {
         store,
         folder,
     } = fixture;
-    store
-        .put_model(
-            "m",
-            false,
-            "g",
-            model.description(),
-            &model.weights().unwrap(),
-            &Default::default(),
-        )
-        .unwrap();
+    let stored = tidegraph_storage::NewModel {
+        graph: "g",
+        tables: &[],
+        description: &model.description(),
+        weights: &model.weights().unwrap(),
+    };
+    (store.put_model("m", false, stored, &Default::default())).unwrap();
     drop((graph, store));
     let store = Store::open(folder.path(), Access::ReadOnly).unwrap();
     let weights = store.weights_at(&store.latest().unwrap(), "m");
-    let (stored, weights) = (store.model("m").unwrap(), weights.unwrap().unwrap());
+    let (stored, weights) = (
+        store.latest().unwrap().model("m").unwrap(),
+        weights.unwrap().unwrap(),
+    );
     let fixture = TestGraph {
         graph: store.snapshot("g").unwrap(),
         store,

@@ -35,6 +35,11 @@ impl Interner {
         }
     }
 
+    /// The graph that has the existing names.
+    pub fn graph(&self) -> &Snapshot {
+        &self.existing
+    }
+
     /// The type that fits every new name. Without any name, that is text.
     pub fn id_type(&self) -> IdType {
         match self.all_integers && self.next.0 > 0 {
@@ -61,6 +66,23 @@ impl Interner {
                 src_nodes.push(self.intern(Side::Src, *src_key, || src.value(row), new_names)?);
                 dst_nodes.push(self.intern(receivers, *dst_key, || dst.value(row), new_names)?);
             }
+        }
+        Ok(())
+    }
+
+    /// Likewise for one endpoint.
+    pub fn intern_column(
+        &mut self,
+        side: Side,
+        ids: &StringViewArray,
+        rows: Range<usize>,
+        nodes: &mut Vec<NodeId>,
+        new_names: &mut Names,
+    ) -> Result<()> {
+        let (side, mut keys) = (self.existing.schema().namespace(side), Vec::new());
+        self.tables[side as usize].prepare(ids, rows.clone(), &mut keys);
+        for (row, key) in rows.zip(keys) {
+            nodes.push(self.intern(side, key, || ids.value(row), new_names)?);
         }
         Ok(())
     }
