@@ -47,6 +47,11 @@ impl Rows {
         }
     }
 
+    /// The same rows, under a schema that differs only in its metadata.
+    pub(crate) fn with_schema(self, schema: SchemaRef) -> Self {
+        Self { schema, ..self }
+    }
+
     /// The rows of a query of the session that has `memory`.
     pub(crate) fn within(self, memory: &Arc<Memory>) -> Self {
         let memory = Some(memory.clone());

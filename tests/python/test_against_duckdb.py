@@ -44,7 +44,9 @@ REWRITES = {
     "count in the source": lambda query, plan: "counted by" in plan,
     "late materialization": lambda query, plan: "external_id(" in plan,
     "groups by node": lambda query, plan: "DirectAggregateExec" in plan and "gby=[src@" in plan,
-    "groups by time": lambda query, plan: "DirectAggregateExec" in plan and "gby=[date_trunc" in plan,
+    "groups by time": lambda query, plan: (
+        "DirectAggregateExec" in plan and "gby=[date_trunc" in plan
+    ),
     "distinct semi-join input": lambda query, plan: "LeftSemi" in plan and "aggr=[[]]" in plan,
     "materialized WITH": lambda query, plan: "MaterializedCte" in plan,
     "partitions": lambda query, plan: "RepartitionExec" in plan,

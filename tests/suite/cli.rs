@@ -70,7 +70,7 @@ fn errors_name_their_cause_and_change_nothing() {
         ),
         (
             "INSERT INTO g VALUES ('new', 'b', 1633046400000)",
-            "time_unit",
+            "to_timestamp_millis",
         ),
         (
             "CREATE GRAPH h FROM 'bad.csv' WITH (resolutoin = '1 hour')",

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use tidegraph_core::Monitor;
 
 use crate::value::ParseError;
+use crate::value::numeric_dates::NumericTimes;
 use crate::{Error, Result, counted, quoted};
 
 const MAX_SHOWN_ROWS: usize = 5;
@@ -60,6 +61,8 @@ pub struct BadRow {
     pub column: Option<String>,
     /// Whether the row is valid and only an option is missing. Such a row is never skipped.
     needs_option: bool,
+    /// What is wrong with its value.
+    error: Option<ParseError>,
 }
 
 impl BadRow {
@@ -71,7 +74,21 @@ impl BadRow {
             cause: format!(": {text} {cause}"),
             column: None,
             needs_option: false,
+            error: None,
         }
+    }
+
+    /// Marks the row as valid under some option, so that it is never skipped.
+    pub(crate) fn needing_option(self) -> Self {
+        Self {
+            needs_option: true,
+            ..self
+        }
+    }
+
+    fn message(&self, takes_options: bool) -> String {
+        let advice = self.error.map_or("", |error| error.advice(takes_options));
+        format!("{}{}{advice}", self.location, self.cause)
     }
 
     pub(crate) fn of_value(
@@ -85,13 +102,14 @@ impl BadRow {
             cause: format!(", column {column}: {}", reason.about(value)),
             column: Some(column.to_owned()),
             needs_option: reason.is_ambiguity(),
+            error: Some(reason),
         }
     }
 }
 
 impl fmt::Display for BadRow {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.location, self.cause)
+        f.write_str(&self.message(true))
     }
 }
 
@@ -101,6 +119,8 @@ pub struct RejectedRows {
     bad: Vec<BadRow>,
     /// The comment lines among its rows.
     pub comments: Vec<RowLocation>,
+    /// Whether its numeric times may be dates, in which case the whole input is refused.
+    pub(crate) numeric_times: NumericTimes,
 }
 
 impl RejectedRows {
@@ -124,6 +144,9 @@ pub struct BadRowPolicy {
     first_skipped: Vec<BadRow>,
     comments: u64,
     first_comment: Option<RowLocation>,
+    numeric_times: NumericTimes,
+    /// Whether the statement takes no options, so that errors must advise none.
+    pub(crate) lacks_options: bool,
 }
 
 impl BadRowPolicy {
@@ -139,10 +162,11 @@ impl BadRowPolicy {
     /// the statement.
     pub fn add(&mut self, kept: usize, mut rejected: RejectedRows) -> Result<()> {
         self.kept += kept as u64;
+        self.numeric_times.merge(rejected.numeric_times);
         rejected.bad.sort_by_key(|row| row.location.number);
         let stops = |row: &&BadRow| self.on_error == OnError::Stop || row.needs_option;
         if let Some(row) = rejected.bad.iter().find(stops) {
-            return Err(Error::BadRow(row.to_string()));
+            return Err(Error::BadRow(row.message(!self.lacks_options)));
         }
         self.skipped += rejected.bad.len() as u64;
         let remaining = MAX_SHOWN_ROWS - self.first_skipped.len();
@@ -158,6 +182,7 @@ impl BadRowPolicy {
     /// Reports the rows that were skipped. Fails if there are some and none was kept, since the
     /// input was then misread as a whole.
     pub fn finish(&self, monitor: &Monitor) -> Result<()> {
+        self.numeric_times.check()?;
         if let Some(first) = &self.first_comment {
             let comments = counted(self.comments, "comment line");
             monitor.notice(format!(

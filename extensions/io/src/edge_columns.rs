@@ -1,13 +1,14 @@
 //! Which columns are the source, the destination and the time.
 
+use arrow::datatypes::Schema;
 use serde::Deserialize;
 use tidegraph_core::suggestion;
 
-use crate::raw_batch::column_name;
-use crate::{Error, Result, counted, quoted};
+use crate::raw_batch::{column_name, column_names};
+use crate::{Error, Result, counted, quoted_list};
 
 /// The usual names of an edge's endpoints, without spaces, underscores or a final "id".
-const ENDPOINT_NAMES: [(&str, &str); 16] = [
+const ENDPOINT_NAMES: [(&str, &str); 17] = [
     ("src", "dst"),
     ("src", "dest"),
     ("src", "tgt"),
@@ -20,6 +21,7 @@ const ENDPOINT_NAMES: [(&str, &str); 16] = [
     ("sender", "receiver"),
     ("sender", "recipient"),
     ("user", "item"),
+    ("user", "movie"),
     ("fromnode", "tonode"),
     ("sourcenode", "targetnode"),
     ("node1", "node2"),
@@ -32,6 +34,23 @@ pub const TIME_NAMES: [&[&str]; 4] = [
     &["time", "t", "createdat", "createdutc"],
     &["date"],
 ];
+
+/// Names of those who act, and of what they act on. An edge between the two joins different things.
+#[rustfmt::skip]
+const ACTORS: [&str; 19] = [
+    "user", "customer", "reviewer", "buyer", "client", "visitor", "viewer", "listener", "reader",
+    "student", "learner", "author", "editor", "member", "player", "shopper", "rater", "session", "card",
+];
+#[rustfmt::skip]
+const ITEMS: [&str; 31] = [
+    "item", "movie", "film", "product", "book", "song", "track", "album", "artist", "page", "article",
+    "paper", "video", "game", "business", "merchant", "shop", "store", "venue", "location", "poi",
+    "course", "subreddit", "post", "question", "news", "anime", "recipe", "asin", "isbn", "sku",
+];
+/// The schema metadata that marks rows as the edges of a bipartite graph.
+pub const BIPARTITE_MARK: &str = "_bipartite";
+/// The schema metadata that says that the times of some rows come unchanged from a file.
+pub const FILE_TIMES_MARK: &str = "_file_times";
 
 /// The columns that make an edge, where they do not have the usual names.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -57,6 +76,14 @@ impl EdgeColumns {
     pub fn contains(&self, name: &str) -> bool {
         self.src == name || self.dst == name || self.ts == name
     }
+
+    /// Whether the endpoints are named as two kinds of thing, such as users and items.
+    pub fn name_two_kinds(&self) -> bool {
+        let is_among =
+            |name: &str, kinds: &[&str]| kinds.iter().any(|kind| is_endpoint(name, kind));
+        let acts_on = |actor, item| is_among(actor, &ACTORS) && is_among(item, &ITEMS);
+        acts_on(&self.src, &self.dst) || acts_on(&self.dst, &self.src)
+    }
 }
 
 /// A column name without spaces, underscores and hyphens, for matching.
@@ -69,6 +96,20 @@ pub fn are_usual(names: &[String]) -> bool {
     let times = TIME_NAMES.concat();
     let is_time = |name: &String| times.contains(&key(name).as_str());
     names.iter().any(is_time) && ColumnOptions::default().roles(names, &[]).is_ok()
+}
+
+/// The indices of the source, the destination and the time, if `schema` has the usual names.
+pub fn usual_edge_columns(schema: &Schema) -> Option<[usize; 3]> {
+    let names = column_names(schema);
+    let roles = ColumnOptions::default().roles(&names, &[]).ok()?;
+    let index = |role: &String| names.iter().position(|name| name == role);
+    Some([index(&roles.src)?, index(&roles.dst)?, index(&roles.ts)?])
+}
+
+/// Whether the first two of `names` are a usual pair of endpoints.
+pub(crate) fn starts_with_endpoints(names: &[String]) -> bool {
+    let is_pair = |(src, dst): &(&str, &str)| matches!(names, [first, second, ..] if is_endpoint(first, src) && is_endpoint(second, dst));
+    ENDPOINT_NAMES.iter().any(is_pair)
 }
 
 fn is_endpoint(name: &str, usual: &str) -> bool {
@@ -119,6 +160,22 @@ impl ColumnOptions {
         if dst.is_none() && roles.src == roles.dst {
             return Err(missing_column("dst", names));
         }
+        // In a knowledge graph an edge goes from head to tail, and in graph theory the other way.
+        let position = |wanted: &String| names.iter().position(|name| name == wanted);
+        if src.is_none()
+            && dst.is_none()
+            && is_endpoint(&roles.src, "head")
+            && position(&roles.dst) < position(&roles.src)
+        {
+            let EdgeColumns {
+                src: head,
+                dst: tail,
+                ..
+            } = roles;
+            return Err(Error::Invalid(format!(
+                "an edge may go from {tail} to {head} or the other way; say which, as in src = '{tail}', dst = '{head}'"
+            )));
+        }
         Ok(roles)
     }
 
@@ -139,11 +196,20 @@ impl ColumnOptions {
             ))),
             _ => Err(Error::Invalid(format!(
                 "there are {} columns and no header to tell which is the time; name them in \
-                 order, as in columns = 'src, dst, weight, ts', or set header = true",
-                names.len()
+                 order, as in columns = '{}', or set header = true",
+                names.len(),
+                example_columns(names.len())
             ))),
         }
     }
+}
+
+/// A value for the option `columns` that has `count` names, if that is few enough to show.
+fn example_columns(count: usize) -> String {
+    let properties = ["weight", "label", "kind", "note", "..."]
+        .into_iter()
+        .take(count - 3);
+    format!("src, dst, {}, ts", Vec::from_iter(properties).join(", "))
 }
 
 /// The column that the option `role` names, if it was given.
@@ -178,11 +244,8 @@ fn only(role: &str, usual: &[&String], names: &[String]) -> Result<String> {
 
 /// The error for a role that none of the columns `names` has.
 pub fn missing_column(role: &str, names: &[String]) -> Error {
-    const SHOWN: usize = 20;
-    let shown = names.iter().take(SHOWN).map(|name| quoted(name));
-    let more = if names.len() > SHOWN { ", ..." } else { "" };
     Error::Invalid(format!(
-        "no column is named {role}; the columns are {}{more}: choose one with the option {role} = 'name'",
-        Vec::from_iter(shown).join(", ")
+        "no column is named {role}; the columns are {}: choose one with the option {role} = 'name'",
+        quoted_list(names)
     ))
 }

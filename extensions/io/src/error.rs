@@ -78,3 +78,11 @@ pub fn quoted(text: &str) -> String {
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// The first few of `names`, each in quotes.
+pub fn quoted_list(names: &[String]) -> String {
+    const MAX_SHOWN: usize = 20;
+    let shown = names.iter().take(MAX_SHOWN).map(|name| quoted(name));
+    let more = (names.len() > MAX_SHOWN).then(|| "...".into());
+    Vec::from_iter(shown.chain(more)).join(", ")
+}

@@ -27,6 +27,8 @@ pub enum Format {
 pub enum Compression {
     Gzip,
     Zstd,
+    Xz,
+    Bzip2,
 }
 
 /// What a name such as `edges.csv.gz` says.
@@ -37,6 +39,8 @@ pub fn by_name(path: &Path) -> (Option<Format>, Option<Compression>) {
     let compression = match extensions.last() {
         Some(&"gz") => Some(Compression::Gzip),
         Some(&"zst" | &"zstd") => Some(Compression::Zstd),
+        Some(&"xz") => Some(Compression::Xz),
+        Some(&"bz2") => Some(Compression::Bzip2),
         _ => None,
     };
     extensions.pop_if(|_| compression.is_some());
@@ -50,32 +54,95 @@ pub fn by_name(path: &Path) -> (Option<Format>, Option<Compression>) {
     (format, compression)
 }
 
-/// What separates cells: one ASCII character, `'tab'` or `'space'`.
+/// What separates cells: one character or several, `'tab'` or `'space'`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Delimiter(pub u8);
+pub struct Delimiter {
+    bytes: [u8; Self::MAX_BYTES],
+    length: u8,
+}
 
 impl Delimiter {
-    pub const COMMA: Self = Self(b',');
-    pub const TAB: Self = Self(b'\t');
+    const MAX_BYTES: usize = 15;
+    pub const COMMA: Self = Self::new(",");
+    pub const TAB: Self = Self::new("\t");
     /// Stands for any run of spaces and tabs.
-    pub const SPACES: Self = Self(b' ');
+    pub const SPACES: Self = Self::new(" ");
+
+    pub const fn new(text: &str) -> Self {
+        let (mut bytes, length) = ([0; Self::MAX_BYTES], text.len() as u8);
+        bytes
+            .split_at_mut(text.len())
+            .0
+            .copy_from_slice(text.as_bytes());
+        Self { bytes, length }
+    }
+
+    #[inline(always)]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..usize::from(self.length)]
+    }
+
+    #[inline(always)]
+    pub fn first_byte(&self) -> u8 {
+        self.bytes[0]
+    }
 }
 
 impl TryFrom<String> for Delimiter {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match text.to_lowercase().as_bytes() {
-            b"\t" | b"\\t" | b"tab" => Ok(Self::TAB),
-            b" " | b"space" => Ok(Self::SPACES),
-            &[byte] if !byte.is_ascii_alphanumeric() && !b"\"\r\n".contains(&byte) => {
-                Ok(Self(byte))
-            }
+        let marks = text.replace("\\t", "\t");
+        let is_valid = (1..=Self::MAX_BYTES).contains(&marks.len())
+            && !marks.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && !marks.contains(['"', '\r', '\n']);
+        match text.to_lowercase().as_str() {
+            "tab" => Ok(Self::TAB),
+            "space" => Ok(Self::SPACES),
+            _ if is_valid => Ok(Self::new(&marks)),
             _ => Err(format!(
-                "expected one character such as ',' or ';', or 'tab' or 'space', not '{text}'"
+                "expected punctuation such as ';' or '::', or 'tab' or 'space', not '{text}'"
             )),
         }
+    }
+}
+
+/// How the cells of a delimited file are quoted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Quotes {
+    /// With double quotes, which are doubled inside a cell.
+    #[serde(rename = "true")]
+    Double,
+    /// Not at all: quotes are ordinary characters.
+    #[serde(rename = "false")]
+    None,
+    /// With double quotes. A backslash escapes a quote, a delimiter or a line break in any cell.
+    Backslash,
+    /// With single quotes, which are doubled inside a cell.
+    Single,
+}
+
+/// A text encoding, by its name in the WHATWG Encoding Standard.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Encoding(pub &'static encoding_rs::Encoding);
+
+impl TryFrom<String> for Encoding {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let labels = [
+            name.clone(),
+            name.replace('_', "-"),
+            name.replace(['-', '_'], ""),
+        ];
+        let find =
+            |label: &String| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+        labels.iter().find_map(find).map(Self).ok_or_else(|| {
+            format!("'{name}' is not an encoding such as 'windows-1252', 'shift_jis' or 'utf-16le'")
+        })
     }
 }
 

@@ -8,6 +8,7 @@
 
 pub mod bad_rows;
 mod batches;
+mod date_order;
 pub mod edge_columns;
 mod error;
 mod export;
@@ -22,11 +23,13 @@ mod table;
 pub mod value;
 
 pub use batches::{Batches, flatten_result, until_error};
-pub use error::{Error, Result, counted, quoted};
+pub use date_order::{date_order, date_order_of_files};
+pub use edge_columns::{BIPARTITE_MARK, FILE_TIMES_MARK, usual_edge_columns};
+pub use error::{Error, Result, counted, quoted, quoted_list};
 pub use export::{export, is_stream, write_csv, write_file, write_json_lines};
 pub use ingest::{
-    GraphOptions, Input, RowOptions, RowReplacement, TimeWarnings, append, append_into,
-    append_replacing, append_rows, convert_assignments, create_graph, create_table,
+    GraphOptions, Input, RowOptions, RowReplacement, append, append_into, append_replacing,
+    append_rows, convert_assignments, create_graph, create_table,
 };
 pub use limits::{MAX_COLUMNS, MAX_ID_BYTES, MAX_ROW_BYTES, MAX_VECTOR_WIDTH};
 pub use parallel::par_map_ordered;

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, RecordBatch};
+use arrow::array::{
+    ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray, TimestampMicrosecondArray,
+};
 use arrow::compute::{FilterBuilder, not, nullif};
 use arrow::datatypes::Schema;
 use arrow::util::display::array_value_to_string;
@@ -11,7 +13,10 @@ use hashbrown::HashMap;
 
 use crate::Result;
 use crate::bad_rows::{BadRow, RejectedRows, RowLocation};
-use crate::value::{ParseError, ParseErrors, TypeSource};
+use crate::value::numeric_dates::NumericTimes;
+use crate::value::time::TimeParser;
+use crate::value::truncation::is_last_cut_off;
+use crate::value::{ParseError, ParseErrors, TypeSource, decoded};
 
 /// Consecutive rows as a reader found them. The batches of one input may differ in their columns.
 pub struct RawBatch {
@@ -24,19 +29,37 @@ pub struct RawBatch {
     /// What the numbers count: "line" or "row".
     pub(crate) unit: &'static str,
     numbering: RowNumbers,
-    /// Whether these rows come after the last line break of a file that may grow.
+    /// Whether no line break ends the last row. In a file that may grow, that is the only row.
     pub is_unterminated: bool,
+    /// The column of the last cell of the input, if no line break shows that the cell is whole.
+    pub(crate) cut_column: Option<String>,
+    /// With `wanted` keys of JSON, a bit for each key in each row, which is set if its value is a number.
+    pub(crate) number_masks: Vec<u16>,
+    /// Whether its times are those of a file, and not a program's or a query's own.
+    pub(crate) has_file_times: bool,
     /// The rows that were left out.
     pub rejected: RejectedRows,
 }
 
 /// One column of a [`RawBatch`].
+#[derive(Clone)]
 pub struct RawColumn {
     /// As [`column_name`] gives it.
     pub name: String,
     /// Text, unless the input declares a type.
     pub values: ArrayRef,
     pub(crate) type_source: TypeSource,
+}
+
+impl RawColumn {
+    /// A column whose type is to be inferred from its `texts`.
+    pub fn of_texts(name: &str, texts: StringViewArray) -> Self {
+        Self {
+            name: name.to_owned(),
+            values: Arc::new(texts),
+            type_source: TypeSource::TextBetweenCommas,
+        }
+    }
 }
 
 enum RowNumbers {
@@ -71,10 +94,13 @@ impl RawBatch {
         Self {
             columns: columns.collect(),
             rows: batch.num_rows(),
+            has_file_times: path.is_some(),
             path,
             unit: "row",
             numbering: RowNumbers::After(before),
             is_unterminated: false,
+            cut_column: None,
+            number_masks: Vec::new(),
             rejected: RejectedRows::default(),
         }
     }
@@ -89,12 +115,19 @@ impl RawBatch {
         Self {
             columns: columns.collect(),
             rows: lines.len(),
+            has_file_times: true,
             path: Some(path.clone()),
             unit: "line",
             numbering: RowNumbers::Lines(lines),
             is_unterminated: false,
+            cut_column: None,
+            number_masks: Vec::new(),
             rejected,
         }
+    }
+
+    pub(crate) fn is_from_file(&self) -> bool {
+        self.path.is_some()
     }
 
     /// Where a row is in the input.
@@ -109,6 +142,17 @@ impl RawBatch {
     /// The values of a column, which are NULL if the batch lacks it.
     pub fn values(&self, name: &str) -> ArrayRef {
         self.values_at(self.columns.iter().position(|column| column.name == name))
+    }
+
+    /// For each row, whether the input types its value of a wanted column as a number.
+    pub fn are_numbers(&self, name: &str) -> Vec<bool> {
+        let index = self.columns.iter().position(|column| column.name == name);
+        match index.filter(|index| !self.number_masks.is_empty() && *index < u16::BITS as usize) {
+            Some(index) => {
+                Vec::from_iter(self.number_masks.iter().map(|mask| mask >> index & 1 == 1))
+            }
+            None => vec![self.values_at(index).data_type().is_numeric(); self.rows],
+        }
     }
 
     fn values_at(&self, index: Option<usize>) -> ArrayRef {
@@ -160,6 +204,23 @@ impl RowFilter {
             }
         }
         Ok(converted)
+    }
+
+    /// Converts the column `name` to the times of edges. In a file, it also looks for a last time
+    /// that is cut off, and for numbers that are dates.
+    pub fn times(&mut self, name: &str, parser: &TimeParser) -> Result<TimestampMicrosecondArray> {
+        let times = decoded(&self.raw.values(name))?;
+        let is_cut =
+            self.raw.cut_column.as_deref() == Some(name) && is_last_cut_off(times.as_string_view());
+        if self.raw.has_file_times && parser.assumes_seconds && !times.data_type().is_nested() {
+            let locate = |row| format!("{}, column {name}", self.raw.location(row));
+            let whole = times.slice(0, times.len() - usize::from(is_cut));
+            self.raw.rejected.numeric_times = NumericTimes::of(&whole, locate)?;
+        }
+        self.convert(name, |times, errors| {
+            errors.extend(is_cut.then(|| (times.len() - 1, ParseError::CutOff)));
+            parser.edge_times(times, errors)
+        })
     }
 
     /// The batch with NULL in every cell of its bad rows, so that they do not affect type

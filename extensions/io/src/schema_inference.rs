@@ -1,7 +1,9 @@
 //! Schema inference: a pass over all rows that finds the columns of an input and their types.
 
-use arrow::array::{Array, AsArray};
-use arrow::datatypes::DataType;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Schema};
 use tidegraph_core::Monitor;
 use tidegraph_storage::PropertyType;
 
@@ -9,10 +11,12 @@ use crate::bad_rows::RowLocation;
 use crate::file::{InputFile, InputFiles};
 use crate::limits::MAX_COLUMNS;
 use crate::raw_batch::{RawBatch, RawColumn};
-use crate::value::TypeSource;
 use crate::value::infer::TypeCandidates;
 use crate::value::number::DecimalSeparator;
-use crate::value::property::{PropertyConverter, first_list_type, is_open_list, property_type};
+use crate::value::property::{
+    PropertyConverter, first_list_type, fits, is_open_list, may_not_fit, property_type,
+};
+use crate::value::{TypeSource, strictly, texts};
 use crate::{Error, Result, quoted};
 
 /// How the type of a column is inferred.
@@ -47,17 +51,21 @@ pub(crate) struct ColumnStats {
 }
 
 impl SchemaInference {
-    /// Reads `files` as far as needed. `infer` gets each batch and the index of its file.
+    /// Reads `files` as far as needed. `infer` gets each batch and the index of its file. With
+    /// `checks_fit`, declared numbers are read too if they may not fit a property.
     pub fn of_files(
         files: &InputFiles,
+        checks_fit: bool,
         infer: impl Fn(usize, RawBatch) -> Result<Self> + Send + Sync + 'static,
         monitor: &Monitor,
     ) -> Result<Self> {
         let mut inference = Self::default();
         for (number, source) in files.sources.iter().enumerate() {
-            inference.merge(infer(number, source.empty_batch())?)?;
+            inference.merge(infer(number, source.empty_batch()?)?)?;
         }
-        let all_declare = files.sources.iter().all(InputFile::declares_types);
+        let declares =
+            |file: &InputFile| file.declares_types() && !(checks_fit && file.has_wide_numbers());
+        let all_declare = files.sources.iter().all(declares);
         let mut raw_batches = files.map(Some("finding types"), monitor, infer);
         while (!all_declare || inference.needs_list_width())
             && let Some(found) = raw_batches.next().transpose()?
@@ -77,7 +85,7 @@ impl SchemaInference {
             let mut stats = ColumnStats::new(&column.name);
             match (mode(&column.name), column.type_source) {
                 (InferenceMode::Skip, _) => return None,
-                (_, TypeSource::Declared) => stats.read_type(column),
+                (_, TypeSource::Declared) => stats.read_type(raw, column),
                 (_, TypeSource::Boolean) => {
                     stats.candidates = TypeCandidates::Other(PropertyType::Boolean)
                 }
@@ -129,6 +137,30 @@ impl SchemaInference {
     }
 }
 
+/// The property type that fits all `parts` of the column `name`, and the parts in that type.
+pub fn with_common_type(
+    name: &str,
+    parts: Vec<RawColumn>,
+    decimal: Option<DecimalSeparator>,
+) -> Result<(DataType, Vec<ArrayRef>)> {
+    let mut stats = ColumnStats::new(name);
+    let mut raw = RawBatch::of_batch(&RecordBatch::new_empty(Arc::new(Schema::empty())), None, 0);
+    for part in &parts {
+        (raw.rows, raw.columns) = (part.values.len(), vec![part.clone()]);
+        let found = SchemaInference::of_batch(&raw, |_| InferenceMode::Values, decimal);
+        found.columns.into_iter().for_each(|it| stats.merge(it));
+    }
+    let converter = stats.conversion(decimal)?;
+    let convert = |part: &RawColumn| {
+        let converted = strictly(&part.values, |values, errors| {
+            converter.column(values, &Default::default(), errors)
+        });
+        converted.map_err(|error| Error::Invalid(format!("column {name}: {error}")))
+    };
+    let converted = parts.iter().map(convert).collect::<Result<_>>()?;
+    Ok((converter.kind.data_type(), converted))
+}
+
 impl ColumnStats {
     fn new(name: &str) -> Self {
         Self {
@@ -141,7 +173,7 @@ impl ColumnStats {
         }
     }
 
-    fn read_type(&mut self, column: &RawColumn) {
+    fn read_type(&mut self, raw: &RawBatch, column: &RawColumn) {
         let (values, data_type) = (&column.values, column.values.data_type());
         self.declared = Some(data_type.clone());
         let kind = match is_open_list(data_type) {
@@ -152,6 +184,16 @@ impl ColumnStats {
         };
         self.candidates = kind.map_or(TypeCandidates::TEXT, TypeCandidates::of_type);
         self.unstorable = kind.is_none().then(|| data_type.clone());
+        // As in a text file, a number that would lose digits makes its column text.
+        if let Some(kind) = kind.filter(|_| may_not_fit(data_type) && raw.is_from_file())
+            && let Ok(numbers) = texts(values, &mut Vec::new())
+            && let Some(row) = numbers
+                .iter()
+                .position(|it| it.is_some_and(|it| !fits(it, kind)))
+        {
+            self.candidates = TypeCandidates::TEXT;
+            self.first_word = Some((raw.location(row), quoted(numbers.value(row)), false));
+        }
     }
 
     fn read_cells(
@@ -223,6 +265,7 @@ impl ColumnStats {
             name,
             kind,
             decimal,
+            date_order: None,
         })
     }
 

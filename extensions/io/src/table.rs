@@ -45,7 +45,7 @@ impl FileTable {
             };
             Ok(SchemaInference::of_batch(&raw, mode, rows.decimal))
         };
-        let inference = SchemaInference::of_files(&files, infer, monitor)?;
+        let inference = SchemaInference::of_files(&files, false, infer, monitor)?;
         let decimal = rows.decimal.or(inference.decimal());
         let (mut fields, mut conversions) = (Vec::new(), Vec::new());
         for column in &inference.columns {
@@ -70,6 +70,15 @@ impl FileTable {
     /// The columns. Their names are trimmed and in lower case.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
+    }
+
+    /// The indices of the source and the destination, if the files hold a bipartite graph.
+    pub fn bipartite_columns(&self) -> Option<[usize; 2]> {
+        let file = self.files.sources.first()?;
+        let roles = file.roles(&ColumnOptions::default(), &[]).ok()?;
+        let index = |name| self.schema.index_of(name).ok();
+        (file.is_bipartite() || roles.name_two_kinds())
+            .then_some([index(&roles.src)?, index(&roles.dst)?])
     }
 
     /// Reads the rows, in order.

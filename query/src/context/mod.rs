@@ -128,7 +128,11 @@ impl StatementContext {
     }
 
     pub fn rows(self: &Arc<Self>, query: Query) -> Result<Rows> {
-        self.execute(&(self.session.planner)(self, query)?)
+        self.execute(&self.plan(query)?)
+    }
+
+    pub fn plan(self: &Arc<Self>, query: Query) -> Result<LogicalPlan> {
+        (self.session.planner)(self, query)
     }
 
     pub fn execute(&self, plan: &LogicalPlan) -> Result<Rows> {

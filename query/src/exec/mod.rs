@@ -5,6 +5,7 @@ mod changes;
 mod copy;
 mod create;
 mod insert;
+mod lineage;
 mod maintenance;
 mod models;
 mod schema;

@@ -21,7 +21,7 @@ use crate::context::StatementContext;
 use crate::parse::folded;
 use crate::tables::Source;
 pub use catalog::{FunctionInfo, builtin_functions, own_functions};
-pub use files::read;
+pub use files::{quoted_path, read};
 use neighbors::Neighbors;
 use nodes::Nodes;
 use reachable::Reachable;

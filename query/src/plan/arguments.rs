@@ -45,6 +45,24 @@ fn named(
     args.into_iter().enumerate().map(name).collect()
 }
 
+/// `name = value` as `name => value`, so that an option is written alike in `WITH` and in a call.
+fn with_arrow(arg: &FunctionArg) -> FunctionArg {
+    if let FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::BinaryOp {
+        left,
+        op: ast::BinaryOperator::Eq,
+        right,
+    })) = arg
+        && let Expr::Identifier(name) = left.as_ref()
+    {
+        return FunctionArg::Named {
+            name: name.clone(),
+            arg: FunctionArgExpr::Expr(*right.clone()),
+            operator: ast::FunctionArgOperator::RightArrow,
+        };
+    }
+    arg.clone()
+}
+
 impl Binder {
     /// Binds a table function to its arguments, which must be constants.
     pub(super) fn call(
@@ -53,7 +71,11 @@ impl Binder {
         args: &[FunctionArg],
     ) -> Result<Arc<dyn Source>> {
         let (function, mut pairs, mut numbers) = (called.name, Vec::new(), Vec::new());
-        for (name, mut value) in named(function, called.positional, args.to_vec())? {
+        for (name, mut value) in named(
+            function,
+            called.positional,
+            args.iter().map(with_arrow).collect(),
+        )? {
             check_constant(&mut value, || {
                 let twin = functions::scalars_named(&format!("{function}_list")).pop();
                 let twin =

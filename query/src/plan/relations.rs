@@ -7,7 +7,7 @@ use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use sqlparser::ast::{FunctionArg, Ident, Spanned, TableFactor};
-use tidegraph_core::{Options, suggestion};
+use tidegraph_core::suggestion;
 
 use super::{Binder, ctes, evaluation};
 use crate::context::StatementContext;
@@ -42,8 +42,7 @@ impl RelationBinder {
         let binder = Binder::new(&self.context);
         match args {
             None if name.quote_style == Some('\'') => {
-                let source =
-                    functions::read(&self.context, Options::new([("path", &name.value)])?)?;
+                let source = functions::quoted_path(&self.context, &name.value)?;
                 let file = name.value.rsplit('/').next().unwrap_or_default();
                 let stem = file.split('.').next().unwrap_or_default();
                 Ok(Some((source, stem.to_lowercase())))

@@ -36,6 +36,11 @@ pub trait Source: Send + Sync {
     /// The `columns` of one partition. Unless the source [`splits`](Self::splits), that is the whole.
     fn read(self: Arc<Self>, columns: Vec<usize>, partition: Partition) -> Batches;
 
+    /// The files, if these are the rows of files.
+    fn as_file(&self) -> Option<&tidegraph_io::FileTable> {
+        None
+    }
+
     fn splits(&self) -> bool {
         false
     }

@@ -95,6 +95,24 @@ impl SourceTable {
         matches!(self.contents, Contents::Graph(..))
     }
 
+    /// The files, if these are the rows of files.
+    pub fn as_file(&self) -> Option<&tidegraph_io::FileTable> {
+        match &self.contents {
+            Contents::Source(source) => source.as_file(),
+            Contents::Graph(..) | Contents::Table(..) => None,
+        }
+    }
+
+    /// The side whose nodes a column holds, if the table is the edges of a bipartite graph.
+    pub fn side(&self, column: usize) -> Option<Side> {
+        let columns = match &self.contents {
+            Contents::Graph(graph, _) => graph.schema().bipartite.then_some([0, 1])?,
+            Contents::Source(source) => source.as_file()?.bipartite_columns()?,
+            Contents::Table(..) => return None,
+        };
+        Some([Side::Src, Side::Dst][columns.iter().position(|it| *it == column)?])
+    }
+
     /// This graph with internal ids in `src` and `dst`, its first two columns.
     pub fn with_internal_ids(&self) -> Option<(Self, [NodeDictionary; 2])> {
         let Contents::Graph(graph, schema) = &self.contents else {

@@ -71,6 +71,15 @@ pub fn without(text: &str, messages: &Messages, row: usize) -> Option<String> {
     Some(kept.trim().to_owned())
 }
 
+/// The bits that the cheermotes of `text` pay, for a log that does not state them. Twitch takes
+/// only whole words for cheermotes.
+pub(super) fn bits(text: &str) -> f64 {
+    let is_bare = |word: &&str| word.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    let words = text.split_whitespace().filter(is_bare).filter_map(parse);
+    let cheers = words.filter(|(prefix, _)| is_known(prefix));
+    cheers.map(|(_, bits)| bits).sum::<u64>() as f64
+}
+
 /// The prefix in lower case and the number of a word that has the form of a cheermote.
 fn parse(word: &str) -> Option<(String, u64)> {
     let is_mark = |mark: char| mark.is_ascii() && !mark.is_ascii_alphanumeric() && mark != '@';

@@ -69,13 +69,15 @@ pub struct Messages {
     pub channel: StringViewArray,
     /// Of 16-bit floats, as a graph keeps them.
     pub embedding: Option<FixedSizeListArray>,
+    /// The columns that `keep` names.
+    pub kept: Vec<ArrayRef>,
     /// The times as they were written, where they are the last cells of a table's rows.
     pub written_times: Option<StringViewArray>,
 }
 
 impl Messages {
     /// `columns` are in the order of [`message_schema`].
-    pub fn of_columns(columns: &[ArrayRef]) -> Self {
+    pub fn of_columns(columns: &[ArrayRef], kept: Vec<ArrayRef>) -> Self {
         let text = |column: usize| columns[column].as_string_view().clone();
         Self {
             ts: columns[0].as_primitive().clone(),
@@ -89,6 +91,7 @@ impl Messages {
             embedding: columns
                 .get(PLAIN_COLUMNS)
                 .map(|it| it.as_fixed_size_list().clone()),
+            kept,
             written_times: None,
         }
     }
@@ -110,27 +113,33 @@ impl Messages {
 
     pub fn columns(&self) -> Vec<ArrayRef> {
         let whole = |array: &dyn Array| array.slice(0, array.len());
-        self.arrays().map(whole).collect()
+        self.arrays().map(whole).chain(self.kept.clone()).collect()
     }
 
     /// The messages at `positions`, of which there is at least one.
     pub fn gather(chunks: &[Self], positions: &[Position], with_embedding: bool) -> Result<Self> {
         // Only the chunks in use take part, so that the cost does not grow with the others.
-        let (mut used, mut indices) = (Vec::<Vec<&dyn Array>>::new(), HashMap::new());
+        let (mut used, mut indices) = (Vec::<&Self>::new(), HashMap::new());
         let rows = Vec::from_iter(positions.iter().map(|position| {
             let index = indices.entry(position.chunk).or_insert_with(|| {
-                used.push(chunks[position.chunk as usize].arrays().collect());
+                used.push(&chunks[position.chunk as usize]);
                 used.len() - 1
             });
             (*index, position.row as usize)
         }));
-        let column = |column| {
-            let arrays = Vec::from_iter(used.iter().map(|arrays: &Vec<_>| arrays[column]));
+        let arrays = Vec::from_iter(used.iter().map(|chunk| Vec::from_iter(chunk.arrays())));
+        let column = |column: usize| {
+            let arrays = Vec::from_iter(arrays.iter().map(|arrays| arrays[column]));
+            Ok(interleave(&arrays, &rows)?)
+        };
+        let kept = |column: usize| {
+            let arrays = Vec::from_iter(used.iter().map(|chunk| chunk.kept[column].as_ref()));
             Ok(interleave(&arrays, &rows)?)
         };
         let wanted = PLAIN_COLUMNS + usize::from(with_embedding);
         let columns: Vec<_> = (0..wanted).map(column).collect::<Result<_>>()?;
-        Ok(Self::of_columns(&columns))
+        let kept = (0..used[0].kept.len()).map(kept).collect::<Result<_>>()?;
+        Ok(Self::of_columns(&columns, kept))
     }
 
     pub fn len(&self) -> usize {

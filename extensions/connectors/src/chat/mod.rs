@@ -7,25 +7,29 @@ mod builder;
 mod chat_downloader;
 pub mod cheermotes;
 mod items;
+mod kept;
+mod log_rows;
 pub mod messages;
 mod money;
 pub mod origin;
 mod reader;
 mod table;
+mod twitch_downloader;
 mod yt_dlp;
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, Schema, SchemaRef};
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
 use tidegraph_io::file::ReadOptions;
 use tidegraph_io::value::time::{TimeOptions, TimeParser};
-use tidegraph_io::{Batches, Error, Input, Result, RowOptions, TimeWarnings, counted};
+use tidegraph_io::{Batches, Error, Input, Result, RowOptions, counted};
 use tidegraph_storage::PropertyType;
 
 use self::builder::ChatBuilder;
+use self::kept::KeptColumns;
 use self::messages::{Messages, Position, message_schema, rows_per_batch};
 use self::origin::Origin;
 use self::reader::ChatReader;
@@ -52,6 +56,8 @@ pub struct ChatOptions {
     pub channel: Option<String>,
     /// The message as a vector.
     pub embedding: Option<String>,
+    /// Other columns, or keys of a log, that the messages keep.
+    pub keep: Vec<String>,
     /// Whether a last row of CSV is left out until a line break ends it.
     pub growing: bool,
 }
@@ -64,6 +70,8 @@ pub struct Chat {
     /// Of each chunk.
     pub(crate) origins: Arc<[Origin]>,
     pub(crate) order: Arc<[Position]>,
+    /// The columns that `keep` names.
+    pub(crate) kept: Fields,
     pub(crate) width: Option<usize>,
     pub(crate) has_text: bool,
     /// Whether there is a column for them. It may have no vector to show a width.
@@ -85,42 +93,35 @@ impl Chat {
         let column_option = roles.split(' ').find(|name| options.contains(name));
         let (names, rows): (ChatOptions, RowOptions) = (options.take()?, options.take()?);
         let times: TimeOptions = options.take()?;
-
         options.finish()?;
         read_options.may_grow = true;
-        if read_options.columns.is_none() {
-            read_options.file.header.get_or_insert(true);
-        }
+        read_options.nested_rows = Some(twitch_downloader::NESTED_ROWS);
+        read_options.expect_header();
         let reader = ChatReader {
             time_parser: TimeParser::new(&times, rows.decimal)?,
             read_options,
+            kept: KeptColumns::new(&names.keep)?,
             names,
             column_option,
             rows,
             all_paid: false,
-
             sets_times: !times.assumes_seconds() || times.time_zone.is_some(),
         };
-        let (mut builder, is_file) = (ChatBuilder::default(), matches!(messages, Input::Files(_)));
+        let mut builder = ChatBuilder::new(reader.kept.clone());
         builder.add(messages, reader.clone(), monitor)?;
         if let Some(superchats) = superchats {
             let all_paid = true;
             builder.add(superchats, ChatReader { all_paid, ..reader }, monitor)?;
         }
-        let chat = builder.sorted();
-        if is_file {
-            let mut time_warnings = TimeWarnings::new(times.assumes_seconds(), false);
-            time_warnings.see(chat.order.iter().map(|position| position.ts));
-            time_warnings.report(monitor);
-        }
-        Ok(chat)
+        builder.sorted(rows.decimal)
     }
 
-    /// `ts`, `author`, `text`, `paid`, `amount`, `currency`, `stream`, `channel`, and `embedding` if
-    /// the input has one.
+    /// `ts`, `author`, `text`, `paid`, `amount`, `currency`, `stream`, `channel`, `embedding` if the
+    /// input has one, and the columns that `keep` names.
     pub fn schema(&self) -> SchemaRef {
         let width = self.width.map(|width| width as u32);
-        message_schema(width.map(PropertyType::HalfVector))
+        let fixed = message_schema(width.map(PropertyType::HalfVector));
+        Arc::new(Schema::new([&fixed.fields()[..], &self.kept[..]].concat()))
     }
 
     /// Whether the input has a column of text.

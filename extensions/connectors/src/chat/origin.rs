@@ -14,6 +14,8 @@ pub enum Field {
     Stream,
     Channel,
     Embedding,
+    /// The kept column with this index.
+    Kept(usize),
 }
 
 /// How the rows of an input end.

@@ -7,18 +7,21 @@ use tidegraph_io::file::{InputFile, InputFiles, ReadOptions};
 use tidegraph_io::raw_batch::RawBatch;
 use tidegraph_io::schema_inference::{InferenceMode, SchemaInference};
 use tidegraph_io::value::time::TimeParser;
-use tidegraph_io::{Error, Result, RowOptions};
+use tidegraph_io::{Error, Result, RowOptions, date_order_of_files};
 use tidegraph_storage::chat::{CHANNEL, EMBEDDING, PAID, STREAM};
 
-use super::items::Item;
+use super::items::Items;
+use super::kept::{KeptColumns, KeptValues};
 use super::messages::Messages;
 use super::origin::{Ending, Field};
 use super::table::MessageColumns;
-use super::{ChatOptions, chat_downloader, yt_dlp};
+use super::{ChatOptions, chat_downloader, twitch_downloader, yt_dlp};
 
 /// An epoch time after 2000 falls before 1980 when it loses its last digit.
 const YEAR_1980: Timestamp = Timestamp::from_seconds(315_532_800);
 const YEAR_2000: Timestamp = Timestamp::from_seconds(946_684_800);
+
+const AS_PLAIN_TABLE: &str = ", or name the column of authors to read it as a plain table";
 
 /// The options for reading one input.
 #[derive(Clone)]
@@ -27,6 +30,7 @@ pub(super) struct ChatReader {
     pub names: ChatOptions,
     /// The first of those options that is set.
     pub column_option: Option<&'static str>,
+    pub kept: KeptColumns,
     pub rows: RowOptions,
     pub time_parser: TimeParser,
     /// Whether the input lists only payments.
@@ -40,15 +44,17 @@ pub(super) struct ChatReader {
     reason = "there is one for thousands of rows"
 )]
 pub(super) enum Content {
-    Table(Messages, MessageColumns),
-    Items(Vec<Item>),
+    Table(Messages, KeptValues, MessageColumns),
+    Items(Items),
 }
 
 impl Content {
     pub fn times(&self) -> Vec<Timestamp> {
         match self {
-            Self::Table(messages, _) => (0..messages.len()).map(|row| messages.time(row)).collect(),
-            Self::Items(items) => items.iter().map(|item| item.ts).collect(),
+            Self::Table(messages, ..) => {
+                (0..messages.len()).map(|row| messages.time(row)).collect()
+            }
+            Self::Items(items) => items.items.iter().map(|item| item.ts).collect(),
         }
     }
 }
@@ -77,22 +83,27 @@ impl ChatReader {
         let names = Vec::from_iter(known.iter().chain(later).cloned());
         let is_unterminated = raw.is_unterminated;
         let (content, rejected, field) = if names.is_empty() {
-            (Content::Items(Vec::new()), raw.rejected, None)
+            let mut items = Items::default();
+            items.left_out.no_messages = raw.rows as u64;
+            (Content::Items(items), raw.rejected, None)
         } else if names.iter().any(|name| name == yt_dlp::KEY) {
             self.check_fixed_layout(&names, "yt-dlp", "")?;
-            let items = yt_dlp::items(&mut raw)?;
+            let items = yt_dlp::items(&mut raw, &self.kept)?;
+            (Content::Items(items), raw.rejected, None)
+        } else if twitch_downloader::is_its_output(&names) && self.names.author.is_none() {
+            self.check_fixed_layout(&names, "TwitchDownloader", AS_PLAIN_TABLE)?;
+            let items = twitch_downloader::items(&mut raw, &self.kept)?;
             (Content::Items(items), raw.rejected, None)
         } else if chat_downloader::is_its_output(&raw, &names) && self.names.author.is_none() {
-            let advice = ", or name the column of authors to read it as a plain table";
-            self.check_fixed_layout(&names, "chat-downloader", advice)?;
-            let items = chat_downloader::items(&mut raw)?;
+            self.check_fixed_layout(&names, "chat-downloader", AS_PLAIN_TABLE)?;
+            let items = chat_downloader::items(&mut raw, &self.kept)?;
             let field = last.and_then(chat_downloader::field);
             (Content::Items(items), raw.rejected, field)
         } else {
-            let roles = MessageColumns::find(&self.names, &names, self.all_paid)?;
+            let roles = MessageColumns::find(self, &names)?;
             let field = last.and_then(|last| roles.field(last));
-            let (messages, rejected) = roles.messages(raw, self, field)?;
-            (Content::Table(messages, roles), rejected, field)
+            let (messages, kept, rejected) = roles.messages(raw, self, field)?;
+            (Content::Table(messages, kept, roles), rejected, field)
         };
         Ok(ParsedChunk {
             content,
@@ -156,8 +167,7 @@ impl ChatReader {
             .sources
             .iter()
             .filter(|it| it.may_have_decimal_commas());
-        let roles =
-            ambiguous.flat_map(|it| MessageColumns::find(&self.names, &it.names, self.all_paid));
+        let roles = ambiguous.flat_map(|it| MessageColumns::find(self, &it.names));
         let amounts = HashSet::<String>::from_iter(roles.filter_map(|roles| roles.amount));
         if self.rows.decimal.is_none() && !amounts.is_empty() {
             let infer = move |_, raw| {
@@ -167,7 +177,16 @@ impl ChatReader {
                 };
                 Ok(SchemaInference::of_batch(&raw, mode, None))
             };
-            self.rows.decimal = SchemaInference::of_files(files, infer, monitor)?.decimal();
+            self.rows.decimal = SchemaInference::of_files(files, false, infer, monitor)?.decimal();
+        }
+        Ok(())
+    }
+
+    /// Finds the order of day and month in the times of `files`, if they are tables.
+    pub fn find_date_order(&mut self, files: &InputFiles, monitor: &Monitor) -> Result<()> {
+        let times = |file: &InputFile| Some(MessageColumns::find(self, &file.names).ok()?.ts);
+        if let Some(columns) = files.sources.iter().map(times).collect() {
+            self.time_parser.date_order = date_order_of_files(files, columns, monitor)?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use tidegraph_io::value::{
 };
 use tidegraph_io::{Error, MAX_VECTOR_WIDTH, Result};
 
-use super::ChatOptions;
+use super::kept::KeptValues;
 use super::messages::{Messages, without_nulls};
 use super::money::{BITS, Money};
 use super::origin::Field;
@@ -40,7 +40,7 @@ pub(super) fn has_author(names: &[String]) -> bool {
 
 /// The name of each column in one input.
 pub(super) struct MessageColumns {
-    ts: String,
+    pub ts: String,
     author: String,
     pub text: Option<String>,
     paid: Option<String>,
@@ -49,11 +49,13 @@ pub(super) struct MessageColumns {
     stream: Option<String>,
     channel: Option<String>,
     pub embedding: Option<String>,
+    kept: Vec<Option<String>>,
 }
 
 impl MessageColumns {
     /// In a table that is `all_paid`, a name that an option gives need not be present.
-    pub fn find(given: &ChatOptions, names: &[String], all_paid: bool) -> Result<Self> {
+    pub fn find(reader: &ChatReader, names: &[String]) -> Result<Self> {
+        let (given, all_paid) = (&reader.names, reader.all_paid);
         let find = |role: &str, given: &Option<String>, usual: &[&str]| {
             let named = |usual: &&str| names.iter().find(|name| key(name) == *usual);
             let given = chosen_column(role, given, names).or_else(|reason| match all_paid {
@@ -79,6 +81,7 @@ impl MessageColumns {
             stream: find("stream", &given.stream, &STREAMS)?,
             channel: find("channel", &given.channel, &CHANNELS)?,
             embedding: find("embedding", &given.embedding, &["embedding"])?,
+            kept: reader.kept.find(names),
         })
     }
 
@@ -96,7 +99,9 @@ impl MessageColumns {
             (self.embedding.as_ref(), Field::Embedding),
         ];
         let is_column = |name: Option<&String>| name.is_some_and(|name| name == column);
-        (roles.into_iter()).find_map(|(name, field)| is_column(name).then_some(field))
+        let kept = self.kept.iter().enumerate();
+        let kept = kept.map(|(index, name)| (name.as_ref(), Field::Kept(index)));
+        (roles.into_iter().chain(kept)).find_map(|(name, field)| is_column(name).then_some(field))
     }
 
     /// `last` is the field of the rows' last cells.
@@ -105,13 +110,16 @@ impl MessageColumns {
         raw: RawBatch,
         reader: &ChatReader,
         last: Option<Field>,
-    ) -> Result<(Messages, RejectedRows)> {
+    ) -> Result<(Messages, KeptValues, RejectedRows)> {
+        let column = |name: &Option<String>| {
+            let name = name.as_ref()?;
+            raw.columns.iter().find(|it| it.name == *name).cloned()
+        };
+        let mut kept: KeptValues = self.kept.iter().map(column).collect();
         let (mut filter, mark) = (RowFilter::new(raw), reader.rows.decimal);
         // Names are trimmed, so no column is named by a space, and that one is NULL all through.
         let name = |role: &Option<String>| role.clone().unwrap_or_else(|| " ".into());
-        let ts = filter.convert(&self.ts, |times, errors| {
-            reader.time_parser.edge_times(times, errors)
-        })?;
+        let ts = filter.times(&self.ts, &reader.time_parser)?;
         let author =
             filter.convert(&self.author, |ids, errors| id::endpoints(ids, None, errors))?;
         let text = filter.convert(&name(&self.text), texts)?;
@@ -145,13 +153,18 @@ impl MessageColumns {
         if ends_in_time {
             columns.push(Arc::new(filter.convert(&self.ts, texts)?));
         }
+        let first_kept = columns.len();
+        columns.extend(kept.iter().flatten().map(|column| column.values.clone()));
         let (mut columns, rejected) = filter.finish(columns)?;
+        for (column, values) in kept.iter_mut().flatten().zip(columns.split_off(first_kept)) {
+            column.values = values;
+        }
         let written_times = columns.pop_if(|_| ends_in_time);
         let messages = Messages {
             written_times: written_times.map(|times| times.as_string_view().clone()),
-            ..Messages::of_columns(&columns)
+            ..Messages::of_columns(&columns, Vec::new())
         };
-        Ok((messages, rejected))
+        Ok((messages, kept, rejected))
     }
 }
 

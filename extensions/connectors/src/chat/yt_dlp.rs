@@ -1,13 +1,15 @@
 //! Reads yt-dlp's `.live_chat.json`, each line of which holds actions of YouTube's own chat player.
 
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 use tidegraph_io::Result;
 use tidegraph_io::bad_rows::BadRow;
 use tidegraph_io::raw_batch::RawBatch;
 use tidegraph_io::value::{ParseErrors, texts};
 
-use super::items::Item;
+use super::items::{Item, ItemResult, Items, NoItem, integer};
+use super::kept::{BADGES, KeptColumns, joined_badges, text_at_path};
 use super::money::Money;
 
 /// The key of every line, in a replay and in a log of a stream that is under way.
@@ -40,14 +42,15 @@ struct Addition<'a> {
 #[derive(Deserialize)]
 struct Renderers<'a> {
     #[serde(borrow, rename = "liveChatTextMessageRenderer")]
-    plain: Option<Box<Renderer<'a>>>,
+    plain: Option<&'a RawValue>,
     #[serde(
+        borrow,
         rename = "liveChatPaidMessageRenderer",
         alias = "liveChatPaidStickerRenderer"
     )]
-    paid: Option<Box<Renderer<'a>>>,
-    #[serde(rename = "liveChatMembershipItemRenderer")]
-    membership: Option<Box<Renderer<'a>>>,
+    paid: Option<&'a RawValue>,
+    #[serde(borrow, rename = "liveChatMembershipItemRenderer")]
+    membership: Option<&'a RawValue>,
     #[serde(
         rename = "liveChatTickerPaidMessageItemRenderer",
         alias = "liveChatTickerPaidStickerItemRenderer"
@@ -127,21 +130,30 @@ impl Emoji {
 }
 
 impl Renderers<'_> {
-    fn item(self) -> Option<std::result::Result<Item, String>> {
+    fn item(self, kept: &KeptColumns) -> ItemResult {
         if let Some(ticker) = self.ticker {
-            let shown = ticker.show_item_endpoint?.show_live_chat_item_endpoint?;
-            let (copy, is_ticker) = (shown.renderer?.item()?.ok()?, true);
-            return Some(Ok(Item { is_ticker, ..copy }));
+            let shown = ticker.show_item_endpoint;
+            let shown = shown.and_then(|it| it.show_live_chat_item_endpoint?.renderer);
+            let copy = shown.and_then(|renderers| renderers.item(kept).ok());
+            let (copy, is_ticker) = (copy.ok_or(NoItem::NoMessage)?, true);
+            return Ok(Item { is_ticker, ..copy });
         }
+        let json = self.paid.or(self.plain).or(self.membership);
+        let json = json.ok_or(NoItem::NoMessage)?.get();
+        let renderer: Renderer = serde_json::from_str(json).map_err(not_an_action)?;
         // A membership is no payment, and is a message only if the member wrote something.
-        let milestone = self.membership.filter(|member| member.message.is_some());
-        let is_paid = self.paid.is_some();
-        Some(self.paid.or(self.plain).or(milestone)?.item(is_paid))
+        if self.membership.is_some() && renderer.message.is_none() {
+            return Err(NoItem::NoMessage);
+        }
+        Ok(Item {
+            kept: kept_values(json, kept)?,
+            ..renderer.item(self.paid.is_some())?
+        })
     }
 }
 
 impl Renderer<'_> {
-    fn item(self, is_paid: bool) -> std::result::Result<Item, String> {
+    fn item(self, is_paid: bool) -> ItemResult {
         let author = self.author_external_channel_id;
         let author = author.or_else(|| self.author_name.map(Words::text));
         let micros = self.timestamp_usec.map(|raw| raw.get().trim_matches('"'));
@@ -150,40 +162,56 @@ impl Renderer<'_> {
             id: self.id,
             text: self.message.map(Words::text).unwrap_or_default(),
             payment: is_paid.then(|| Money::shown_as(&shown.unwrap_or_default())),
-            ..Item::new(author, micros)?
+            ..Item::new(author, micros.and_then(integer))?
         })
     }
 }
 
+/// The kept values of a renderer. One such as `{"simpleText": "Ann"}` is its text.
+fn kept_values(json: &str, kept: &KeptColumns) -> std::result::Result<Vec<Option<String>>, String> {
+    if kept.names().is_empty() {
+        return Ok(Vec::new());
+    }
+    let renderer: Value = serde_json::from_str(json).map_err(not_an_action)?;
+    let at = |path: &str| text_at_path(&renderer, path);
+    let badge = |index| {
+        at(&format!(
+            "authorBadges.{index}.liveChatAuthorBadgeRenderer.tooltip"
+        ))
+    };
+    let value = |name: &String| match name.as_str() {
+        BADGES => Some(joined_badges(badge)),
+        path => at(&format!("{path}.simpleText")).or_else(|| at(path)),
+    };
+    Ok(kept.names().iter().map(value).collect())
+}
+
+fn not_an_action(reason: serde_json::Error) -> String {
+    format!("is not an action of a YouTube chat: {reason}")
+}
+
 /// The messages of a batch that has the column [`KEY`]. Lines at fault join its rejects.
-pub(super) fn items(raw: &mut RawBatch) -> Result<Vec<Item>> {
-    let (lines, mut items) = (
-        texts(&raw.values(KEY), &mut ParseErrors::new())?,
-        Vec::new(),
-    );
+pub(super) fn items(raw: &mut RawBatch, kept: &KeptColumns) -> Result<Items> {
+    let lines = texts(&raw.values(KEY), &mut ParseErrors::new())?;
+    let mut items = Items::default();
     for (row, line) in lines.iter().enumerate() {
-        match line.map(items_of_line) {
-            Some(Ok(found)) => items.extend(found),
-            Some(Err(reason)) => {
-                let bad = BadRow::new(raw.location(row), lines.value(row).as_bytes(), reason);
-                raw.rejected.push(bad);
-            }
-            None => {}
+        let line = line.unwrap_or("{}");
+        if let Err(reason) = push_line(&mut items, line, kept) {
+            let bad = BadRow::new(raw.location(row), line.as_bytes(), reason);
+            raw.rejected.push(bad);
         }
     }
     Ok(items)
 }
 
-fn items_of_line(json: &str) -> std::result::Result<Vec<Item>, String> {
-    let replay: Replay = serde_json::from_str(json)
-        .map_err(|reason| format!("is not an action of a YouTube chat: {reason}"))?;
-    let additions = replay.actions.into_iter().filter_map(|action| {
-        let chat = action
-            .add_chat_item_action
-            .or(action.replace_chat_item_action);
-        chat.or(action.add_live_chat_ticker_item_action)
-    });
-    additions
-        .filter_map(|addition| addition.item?.item())
-        .collect()
+fn push_line(items: &mut Items, json: &str, kept: &KeptColumns) -> std::result::Result<(), String> {
+    let replay: Replay = serde_json::from_str(json).map_err(not_an_action)?;
+    items.left_out.no_messages += u64::from(replay.actions.is_empty());
+    replay.actions.into_iter().try_for_each(|action| {
+        let addition = (action.add_chat_item_action)
+            .or(action.replace_chat_item_action)
+            .or(action.add_live_chat_ticker_item_action);
+        let renderers = addition.and_then(|addition| addition.item);
+        items.push(renderers.map_or(Err(NoItem::NoMessage), |it| it.item(kept)))
+    })
 }

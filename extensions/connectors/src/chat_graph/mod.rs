@@ -17,7 +17,7 @@ mod window;
 
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Fields, SchemaRef};
 use half::f16;
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Span};
@@ -103,6 +103,8 @@ pub struct ChatGraph {
     input_chunks: u32,
     order: Arc<[Position]>,
     width: usize,
+    /// The columns that `keep` names.
+    kept: Fields,
     options: ChatGraphOptions,
     has_text: bool,
     /// `None` where the messages bring their embeddings.
@@ -132,7 +134,8 @@ impl ChatGraph {
             ));
         }
         let replacement = continued.as_ref().and_then(|it| it.replacement.clone());
-        let stored = continued.map(|it| StoredChat::new(it.graph)).transpose()?;
+        let stored = continued.map(|it| StoredChat::new(it.graph, chat.kept.clone()));
+        let stored = stored.transpose()?;
         let (ready, rules) = (
             ready_messages(&chat, options.hold),
             (options, replacement.is_some()),
@@ -171,6 +174,7 @@ impl ChatGraph {
             input_chunks: chat.chunks.len() as u32,
             order: order.into(),
             width,
+            kept: chat.kept,
             options,
             has_text: chat.has_text,
             embedder,
@@ -181,9 +185,9 @@ impl ChatGraph {
     }
 
     /// `src`, `dst`, `ts`, `kind`, `text`, `embedding`, `paid`, `amount`, `currency`, `weight`,
-    /// `stream` and `channel`.
+    /// `stream`, `channel`, and the columns that `keep` names.
     pub fn schema(&self) -> SchemaRef {
-        rows::schema(self.width)
+        rows::schema(self.width, &self.kept)
     }
 
     /// Builds the rows. Each message's loop is followed by the edges to it, newest sender first.

@@ -7,7 +7,7 @@ use arrow::array::{
 };
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
 use half::f16;
 use tidegraph_io::value::vector;
 use tidegraph_io::{Batches, Result};
@@ -21,10 +21,10 @@ use super::ChatGraph;
 use super::window::SimilarEdge;
 use crate::chat::messages::{Messages, Position, rows_per_batch};
 
-pub(super) fn schema(width: usize) -> SchemaRef {
+pub(super) fn schema(width: usize, kept: &Fields) -> SchemaRef {
     let text = |name, is_nullable| Field::new(name, DataType::Utf8View, is_nullable);
     let embedding = PropertyType::HalfVector(width as u32).data_type();
-    Arc::new(Schema::new(vec![
+    let fixed = [
         text("src", false),
         text("dst", false),
         Field::new("ts", TIMESTAMP, false),
@@ -37,7 +37,8 @@ pub(super) fn schema(width: usize) -> SchemaRef {
         Field::new(WEIGHT, DataType::Float64, true),
         text(STREAM, true),
         text(CHANNEL, true),
-    ]))
+    ];
+    Arc::new(Schema::new([&fixed.map(Arc::new), &kept[..]].concat()))
 }
 
 pub(super) enum MessageOutcome {
@@ -138,7 +139,7 @@ impl MessageBlock {
             None => messages.author.value(row.message() - first),
         });
         let weights = rows.iter().map(|row| Some(self.edge(*row)?.cosine));
-        let columns: Vec<ArrayRef> = vec![
+        let mut columns: Vec<ArrayRef> = vec![
             Arc::new(StringViewArray::from_iter_values(senders)),
             at(&all, &messages.author)?,
             at(&all, &messages.ts)?,
@@ -154,6 +155,9 @@ impl MessageBlock {
             at(&all, &messages.stream)?,
             at(&all, &messages.channel)?,
         ];
+        for values in &messages.kept {
+            columns.push(at(&loops, values)?);
+        }
         Ok(RecordBatch::try_new(self.graph.schema(), columns)?)
     }
 

@@ -5,7 +5,7 @@
 
 use arrow::array::{ArrayRef, AsArray, StringViewArray, new_null_array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::datatypes::{DataType, FieldRef, Fields, Float64Type};
 use half::f16;
 use tidegraph_core::TimeRange;
 use tidegraph_io::{Error, Result};
@@ -24,6 +24,8 @@ const MAX_PROBED_EDGES: usize = 1000;
 pub(super) struct StoredChat {
     pub graph: Snapshot,
     pub width: usize,
+    /// The columns that `keep` names.
+    pub kept: Fields,
 }
 
 /// A stored edge to a message.
@@ -39,7 +41,7 @@ fn continue_error(reason: impl std::fmt::Display) -> Error {
 }
 
 impl StoredChat {
-    pub fn new(graph: Snapshot) -> Result<Self> {
+    pub fn new(graph: Snapshot, kept: Fields) -> Result<Self> {
         let properties = &graph.schema().properties;
         let index = |name: &str| {
             let index = properties.iter().position(|property| property.name == name);
@@ -66,6 +68,7 @@ impl StoredChat {
         Ok(Self {
             graph,
             width: width as usize,
+            kept,
         })
     }
 
@@ -154,6 +157,7 @@ impl StoredChat {
         let authors = loops.iter().map(|edge| self.graph.name(edge.src));
         let paid = self.column(PAID, loops, &DataType::Boolean)?;
         let amount = self.column(AMOUNT, loops, &DataType::Float64)?;
+        let kept = |field: &FieldRef| self.column(field.name(), loops, field.data_type());
         Ok(Messages {
             ts: Vec::from_iter(loops.iter().map(|edge| edge.ts.0)).into(),
             author: StringViewArray::from_iter_values(authors),
@@ -164,6 +168,7 @@ impl StoredChat {
             stream: self.texts(STREAM, loops)?,
             channel: self.texts(CHANNEL, loops)?,
             embedding: (vectors.transpose()?).map(|it| it.as_fixed_size_list().clone()),
+            kept: self.kept.iter().map(kept).collect::<Result<_>>()?,
             written_times: None,
         })
     }

@@ -212,6 +212,7 @@ impl TruncationDetector<'_> {
         let is_stored = |field: &&Field| match field {
             Payment => PAYMENT.iter().all(|it| self.stored.has_column(it)),
             Channel => self.stored.has_column(CHANNEL),
+            Field::Kept(index) => self.stored.has_column(self.stored.kept[*index].name()),
             _ => true,
         };
         let (stored, whole) = (self.stored.messages(loops, false)?, self.message(index));
@@ -262,7 +263,7 @@ fn agrees(stored: MessageRef, message: MessageRef, field: Field) -> bool {
             loops.paid.is_null(at) || loops.paid.value(at) == messages.paid.value(row)
         }
         Field::Stream => may_be_one_stream(loops.stream(at), messages.stream(row)),
-        Field::Channel | Field::Embedding => true,
+        Field::Channel | Field::Embedding | Field::Kept(_) => true,
     }
 }
 
@@ -285,6 +286,10 @@ fn is_truncated(stored: MessageRef, message: MessageRef, field: Field, ending: E
             Field::Stream => is_start(|it| &it.stream),
             Field::Channel => is_start(|it| &it.channel),
             Field::Embedding => false,
+            Field::Kept(index) => {
+                let value = |(messages, row): MessageRef| messages.kept[index].slice(row, 1);
+                value(stored).to_data() != value(message).to_data()
+            }
             Field::Payment => {
                 let (old, new) = (stored.0.amount(stored.1), message.0.amount(message.1));
                 let digits = |sum: Option<f64>| {

@@ -1,32 +1,23 @@
-//! Finds the receiver of each post and comment, and counts those that have none.
+//! Merges posts and comments by time, and joins each with the author of its parent.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray, UInt32Array,
+    Array, ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, StringViewArray,
+    StringViewBuilder,
 };
-use arrow::compute::take;
+use arrow::buffer::ScalarBuffer;
+use arrow::compute::interleave;
 use arrow::datatypes::{SchemaRef, TimestampMicrosecondType};
 use tidegraph_core::Monitor;
-use tidegraph_io::value::text_at;
-use tidegraph_io::{Result, counted};
+use tidegraph_io::{Batches, Result, counted};
 
-use super::authors::{Author, Authors, is_named};
-use super::dump::{DumpRows, Kind};
+use super::ids::{Ids, Key};
+use super::index::{DropReason, RowIndex};
 
-/// Why a row is no edge.
-#[derive(Debug, Clone, Copy)]
-enum DropReason {
-    OtherThread,
-    NoAuthor,
-    NoParentAuthor,
-    NoParent,
-    Repeat,
-}
-
-/// The losses that are reported, as what follows their count.
-const LOSSES: [(DropReason, &str); 4] = [
+const BATCH_ROWS: usize = 8192;
+/// What follows the count of each reason in a notice.
+const DROP_REASONS: [(DropReason, &str); 4] = [
     (
         DropReason::NoAuthor,
         "whose author is deleted, removed or empty",
@@ -39,160 +30,159 @@ const LOSSES: [(DropReason, &str); 4] = [
     (DropReason::Repeat, "whose id came before"),
 ];
 
-pub(super) struct Join {
-    schema: SchemaRef,
-    has_mentions: bool,
-    authors: Authors,
-    /// The posts that name one of the words.
-    threads: u64,
-    /// By [`DropReason`].
-    losses: [u64; 5],
+/// A position in the rows of one dump.
+pub(super) struct DumpCursor {
+    payloads: Batches,
+    /// The current batch, its times, and its index among those of the selection under way.
+    payload: Option<RecordBatch>,
+    times: ScalarBuffer<i64>,
+    slot: Option<usize>,
+    /// The index of the next row in that batch, and its number in the [`RowIndex`].
+    at: usize,
+    row: usize,
 }
 
-/// The times of a batch of [`Join::edges`].
-pub(super) fn times(edges: &RecordBatch) -> &[i64] {
-    edges
-        .column(2)
-        .as_primitive::<TimestampMicrosecondType>()
-        .values()
-}
-
-impl Join {
-    pub fn new(schema: SchemaRef, has_mentions: bool) -> Self {
+impl DumpCursor {
+    pub fn new(payloads: Batches, first_row: usize) -> Self {
         Self {
-            schema,
-            has_mentions,
-            authors: Authors::default(),
-            threads: 0,
-            losses: [0; 5],
+            payloads,
+            payload: None,
+            times: Vec::new().into(),
+            slot: None,
+            at: 0,
+            row: first_row,
         }
     }
 
-    /// Notes the authors of rows in the threads that are kept, and tells which those are. All posts
-    /// come before any comment.
-    pub fn learn(&mut self, rows: &DumpRows) -> BooleanArray {
-        self.authors.prefetch(rows.kind, rows.id.iter().flatten());
-        let learn = |row| {
-            let is_kept = match (&rows.mentions, text_at(&rows.link, row)) {
-                (Some(mentions), _) => mentions.value(row),
-                _ if !self.has_mentions => true,
-                (None, link) => link.is_some_and(|link| {
-                    self.authors
-                        .get(Kind::Post, Kind::Post.bare(link))
-                        .is_some()
-                }),
+    /// The time of the next row, if there is one.
+    fn peek(&mut self) -> Result<Option<i64>> {
+        while self.at == self.times.len() {
+            let Some(payload) = self.payloads.next().transpose()? else {
+                return Ok(None);
             };
-            if is_kept {
-                let (id, author) = (
-                    rows.kind.bare(rows.id.value(row)),
-                    text_at(&rows.author, row),
-                );
-                self.authors
-                    .insert(rows.kind, id, author.unwrap_or_default());
-                self.threads += u64::from(rows.kind == Kind::Post);
-            }
-            is_kept
-        };
-        BooleanArray::from(Vec::from_iter((0..rows.id.len()).map(learn)))
+            self.times = payload["ts"]
+                .as_primitive::<TimestampMicrosecondType>()
+                .values()
+                .clone();
+            (self.payload, self.slot, self.at) = (Some(payload), None, 0);
+        }
+        Ok(Some(self.times[self.at]))
     }
+}
 
-    /// Counts rows of other threads that [`edges`](Self::edges) will not be given.
-    pub fn pass_over(&mut self, rows: u64) {
-        self.losses[DropReason::OtherThread as usize] += rows;
-    }
+/// The rows of one batch of edges.
+#[derive(Default)]
+pub(super) struct SelectedRows {
+    payloads: Vec<RecordBatch>,
+    /// For each edge, a payload and a row of it.
+    positions: Vec<(usize, usize)>,
+    /// For each edge, the numbers of its row and of its receiver's.
+    rows: Vec<(usize, usize)>,
+}
 
-    pub fn edges(&mut self, rows: &DumpRows) -> Result<RecordBatch> {
-        let (mut kept, mut receivers) = (Vec::new(), Vec::new());
-        self.authors.prefetch(rows.kind, rows.id.iter().flatten());
-        for row in 0..rows.id.len() {
-            match self.receiver(rows, row) {
-                Ok(receiver) => {
-                    kept.push(row as u32);
-                    receivers.push(receiver);
+/// Takes the earlier of the next post and the next comment, and counts those that are no edge.
+pub(super) struct Merge {
+    /// Posts first.
+    pub cursors: Vec<DumpCursor>,
+    pub index: Arc<RowIndex>,
+    /// By [`DropReason`].
+    pub dropped: [u64; DROP_REASONS.len()],
+    pub monitor: Monitor,
+}
+
+impl Merge {
+    pub fn next(&mut self) -> Result<Option<SelectedRows>> {
+        self.monitor.check()?;
+        let mut selected = SelectedRows::default();
+        self.cursors
+            .iter_mut()
+            .for_each(|cursor| cursor.slot = None);
+        while selected.rows.len() < BATCH_ROWS {
+            let mut earliest = None::<(i64, &mut DumpCursor)>;
+            for cursor in &mut self.cursors {
+                if let Some(time) = cursor.peek()?
+                    && earliest.as_ref().is_none_or(|it| time < it.0)
+                {
+                    earliest = Some((time, cursor));
                 }
-                Err(loss) => self.losses[loss as usize] += 1,
             }
+            let Some((_, cursor)) = earliest else { break };
+            match self.index.receiver(cursor.row) {
+                Err(reason) => self.dropped[reason as usize] += 1,
+                Ok(receiver) => {
+                    let slot = cursor.slot.get_or_insert_with(|| {
+                        selected.payloads.extend(cursor.payload.clone());
+                        selected.payloads.len() - 1
+                    });
+                    selected.positions.push((*slot, cursor.at));
+                    selected.rows.push((cursor.row, receiver));
+                }
+            }
+            (cursor.at, cursor.row) = (cursor.at + 1, cursor.row + 1);
         }
-        let kept = UInt32Array::from(kept);
-        let numbers = || kept.values().iter().map(|row| *row as usize);
-        // Copies, so that the few rows kept do not hold on to the whole chunk that they were in.
-        let copy = |column| texts(numbers().map(|row| text_at(column, row)));
-        let columns = vec![
-            copy(&rows.author),
-            texts(
-                receivers
-                    .iter()
-                    .map(|author| Some(self.authors.name(*author))),
-            ),
-            take(&rows.ts, &kept, None)?,
-            texts(numbers().map(|_| Some(rows.kind.name()))),
-            texts(numbers().map(|row| Some(rows.kind.bare(rows.id.value(row))))),
-            copy(&rows.subreddit),
-            take(&rows.score, &kept, None)?,
-            texts(numbers().map(|row| whole_text(rows, row))),
-        ];
-        Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
+        if selected.rows.is_empty() {
+            self.report();
+        }
+        Ok(Some(selected).filter(|selected| !selected.rows.is_empty()))
     }
 
-    fn receiver(&mut self, rows: &DumpRows, row: usize) -> std::result::Result<Author, DropReason> {
-        let entry = self
-            .authors
-            .get(rows.kind, rows.kind.bare(rows.id.value(row)));
-        let entry = entry.ok_or(DropReason::OtherThread)?;
-        let is_signed = text_at(&rows.author, row).is_some_and(is_named);
-        let author = entry
-            .author()
-            .filter(|_| is_signed)
-            .ok_or(DropReason::NoAuthor)?;
-        if !entry.take_turn() {
-            return Err(DropReason::Repeat);
-        }
-        if rows.kind == Kind::Post {
-            return Ok(author);
-        }
-        let parent = text_at(&rows.parent, row).ok_or(DropReason::NoParent)?;
-        // Some dumps leave out the prefixes, and then only the thread's own id is a post's.
-        let link = text_at(&rows.link, row).map(|link| Kind::Post.bare(link));
-        let is_post = parent.starts_with(Kind::Post.prefix()) || link == Some(parent);
-        let kind = if is_post { Kind::Post } else { Kind::Comment };
-        let parent = self
-            .authors
-            .get(kind, kind.bare(parent))
-            .ok_or(DropReason::NoParent)?;
-        parent.author().ok_or(DropReason::NoParentAuthor)
-    }
-
-    pub fn report(&self, monitor: &Monitor) {
-        if self.has_mentions {
-            let others = counted(self.losses[DropReason::OtherThread as usize], "row");
-            let threads = counted(self.threads, "thread");
-            monitor.notice(format!(
-                "mentions kept {threads}, and left out {others} of other threads"
-            ));
-        }
-        let counts = LOSSES.map(|(loss, reason)| (self.losses[loss as usize], reason));
-        let total = counts.iter().map(|(count, _)| count).sum();
+    fn report(&self) {
+        let counts = DROP_REASONS.map(|(reason, words)| (self.dropped[reason as usize], words));
         let reasons = counts.iter().filter(|(count, _)| *count > 0);
-        let reasons = Vec::from_iter(reasons.map(|(count, reason)| format!("{count} {reason}")));
-        if total > 0 {
-            monitor.notice(format!(
-                "dropped {}: {}",
-                counted(total, "row"),
-                reasons.join("; ")
-            ));
+        let reasons = Vec::from_iter(reasons.map(|(count, words)| format!("{count} {words}")));
+        if !reasons.is_empty() {
+            let total = counted(self.dropped.iter().sum(), "row");
+            self.monitor
+                .notice(format!("dropped {total}: {}", reasons.join("; ")));
         }
     }
 }
 
-fn texts<T: AsRef<str>>(values: impl Iterator<Item = Option<T>>) -> ArrayRef {
-    Arc::new(StringViewArray::from_iter(values))
+impl SelectedRows {
+    /// The columns that `schema` names.
+    pub fn edges(&self, schema: &SchemaRef, index: &RowIndex, ids: &Ids) -> Result<RecordBatch> {
+        let rows = || self.rows.iter().map(|(row, _)| *row);
+        let id_column = |keys: &[Key]| -> ArrayRef {
+            let mut column = StringViewBuilder::with_capacity(self.rows.len());
+            for row in rows() {
+                match keys[row] {
+                    Key::NONE => column.append_null(),
+                    key => ids.with_id(key, |id| column.append_value(id)),
+                }
+            }
+            Arc::new(column.finish())
+        };
+        let column = |name: &str| {
+            Ok(match name {
+                "src" => text_column(rows().map(|row| index.author(row))),
+                "dst" => text_column(
+                    self.rows
+                        .iter()
+                        .map(|(_, receiver)| index.author(*receiver)),
+                ),
+                "kind" => text_column(rows().map(|row| index.ids[row].kind().name())),
+                "id" => id_column(&index.ids),
+                "parent_id" => id_column(&index.parents),
+                "thread" => id_column(&index.threads),
+                "depth" => Arc::new(Int64Array::from_iter(
+                    rows().map(|row| index.depth(row).map(i64::from)),
+                )),
+                _ => {
+                    let arrays = self.payloads.iter().map(|it| it[name].as_ref());
+                    interleave(&Vec::<&dyn Array>::from_iter(arrays), &self.positions)?
+                }
+            })
+        };
+        let columns = schema.fields().iter().map(|field| column(field.name()));
+        let options = RecordBatchOptions::new().with_row_count(Some(self.rows.len()));
+        Ok(RecordBatch::try_new_with_options(
+            schema.clone(),
+            columns.collect::<Result<_>>()?,
+            &options,
+        )?)
+    }
 }
 
-/// A comment's body; a post's title, and its body after an empty line.
-fn whole_text(rows: &DumpRows, row: usize) -> Option<Cow<'_, str>> {
-    let title = text_at(&rows.title, row).filter(|_| rows.kind == Kind::Post);
-    match (title, text_at(&rows.body, row)) {
-        (Some(title), Some(body)) if !body.is_empty() => Some(format!("{title}\n\n{body}").into()),
-        (title, body) => title.or(body).map(Cow::from),
-    }
+fn text_column<'a>(texts: impl Iterator<Item = &'a str>) -> ArrayRef {
+    Arc::new(StringViewArray::from_iter_values(texts))
 }

@@ -1,214 +1,200 @@
 //! Reddit dumps as edges: a post is a loop on its author, and a comment goes to its parent's author.
 //!
-//! A comment may come before its parent, so there are two passes. The first keeps who wrote what.
-//! The second joins each row with that as it streams by: from the dumps again, or from memory if
-//! the rows that are kept were few enough to hold.
+//! The text is read once. A comment may come before its parent, so no edge is known until the end:
+//! ids and authors go into an index, and the other columns wait in a spool.
 
-mod authors;
 mod dump;
+mod ids;
+mod index;
 mod join;
 mod mentions;
+mod spool;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
-use tidegraph_io::bad_rows::OnError;
-use tidegraph_io::{Batches, Error, Result, flatten_result, until_error};
-use tidegraph_storage::TIMESTAMP;
+use tidegraph_io::bad_rows::BadRowPolicy;
+use tidegraph_io::file::ReadOptions;
+use tidegraph_io::value::property::PropertyConverter;
+use tidegraph_io::value::time::TimeParser;
+use tidegraph_io::{
+    Batches, Error, Result, RowOptions, counted, flatten_result, par_map_ordered, until_error,
+};
+use tidegraph_storage::{PropertyType, TIMESTAMP};
 
-use self::dump::{Dump, Kind, Pass};
-use self::join::Join;
+use self::dump::{Dump, DumpReader, Selection};
+use self::ids::{Ids, Kind};
+use self::index::RowIndex;
+use self::join::{DumpCursor, Merge};
 use self::mentions::Mentions;
+use self::spool::Spool;
 
-/// The arguments of `reddit()`.
-#[derive(Debug, Clone, Default, Deserialize)]
+/// The most bytes of rows that wait in memory. The rest wait in a temporary file.
+const MAX_HELD_BYTES: usize = 1 << 30;
+
+/// The arguments of `reddit()`, beside the options of an import.
+#[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct RedditOptions {
+struct RedditOptions {
     /// The path or glob of the posts.
-    pub submissions: Option<String>,
+    submissions: Option<String>,
     /// The path or glob of the comments.
-    pub comments: Option<String>,
+    comments: Option<String>,
     /// Keeps the threads whose post names one of these whole words, in any letter case.
-    pub mentions: Option<Vec<String>>,
-    /// What a row that cannot be read does: `'stop'` or `'skip'`.
-    pub on_error: OnError,
+    mentions: Option<Vec<String>>,
 }
-
-/// The most bytes of one dump's rows that are held for the second pass.
-const MAX_HELD_BYTES: usize = 256 << 20;
 
 /// Pushshift-style submissions and comments, as a table of edges.
 #[derive(Clone)]
 pub struct Reddit {
-    posts: Option<Dump>,
-    comments: Option<Dump>,
-    has_mentions: bool,
-    on_error: OnError,
+    /// Posts first, since they say which threads are kept.
+    dumps: Vec<Dump>,
+    mentions: Option<Mentions>,
+    rows: RowOptions,
+    time_parser: TimeParser,
     max_held_bytes: usize,
-    schema: SchemaRef,
 }
 
 impl Reddit {
     /// Finds the files and checks their columns, reading only their first lines.
-    pub fn open(mut options: Options) -> Result<Self> {
-        let given: RedditOptions = options.take()?;
+    pub fn open(mut options: Options, monitor: &Monitor) -> Result<Self> {
+        let (given, rows): (RedditOptions, RowOptions) = (options.take()?, options.take()?);
+        let read_options = ReadOptions::take(&mut options)?;
+        let time_parser = TimeParser::new(&options.take()?, rows.decimal)?;
         options.finish()?;
         if given.submissions.is_none() && (given.comments.is_none() || given.mentions.is_some()) {
             let reason = "give the path of the posts, as in submissions => 'RS_2021-01.zst'";
             return Err(Error::option("submissions", reason));
         }
         let mentions = given.mentions.as_deref().map(Mentions::new).transpose()?;
-        let open = |path: Option<String>, kind| {
-            path.map(|path| Dump::open(&path, kind, mentions.clone()))
-                .transpose()
-        };
-        let text = |name, is_nullable| Field::new(name, DataType::Utf8View, is_nullable);
-        let schema = Schema::new(vec![
-            text("src", false),
-            text("dst", false),
-            Field::new("ts", TIMESTAMP, false),
-            text("kind", false),
-            text("id", false),
-            text("subreddit", true),
-            Field::new("score", DataType::Int64, true),
-            text("text", true),
-        ]);
+        let paths = [
+            (given.submissions, Kind::Post),
+            (given.comments, Kind::Comment),
+        ];
+        let dumps = paths.into_iter().filter_map(|(path, kind)| {
+            Some(Dump::open(
+                &path?,
+                kind,
+                &read_options,
+                mentions.is_some(),
+                monitor,
+            ))
+        });
         Ok(Self {
-            posts: open(given.submissions, Kind::Post)?,
-            comments: open(given.comments, Kind::Comment)?,
-            has_mentions: mentions.is_some(),
-            on_error: given.on_error,
+            dumps: dumps.collect::<Result<_>>()?,
+            mentions,
+            rows,
+            time_parser,
             max_held_bytes: MAX_HELD_BYTES,
-            schema: Arc::new(schema),
         })
     }
 
-    /// Sets how many bytes of a dump's rows may be held to spare its second reading.
-    pub fn holding(self, max_held_bytes: usize) -> Self {
+    /// Sets how many bytes of rows may wait in memory.
+    pub fn with_max_held_bytes(self, max_held_bytes: usize) -> Self {
         Self {
             max_held_bytes,
             ..self
         }
     }
 
-    /// `src`, `dst`, `ts`, `kind`, `id`, `subreddit`, `score` and `text`.
+    /// The columns of the edges.
     pub fn schema(&self) -> SchemaRef {
-        self.schema.clone()
+        let text = |name, is_nullable| Field::new(name, DataType::Utf8View, is_nullable);
+        Arc::new(Schema::new(vec![
+            text("src", false),
+            text("dst", false),
+            Field::new("ts", TIMESTAMP, false),
+            text("kind", false),
+            text("id", true),
+            text("subreddit", true),
+            Field::new("score", DataType::Int64, true),
+            text("text", true),
+            text("parent_id", true),
+            text("thread", true),
+            Field::new("depth", DataType::Int64, true),
+        ]))
     }
 
-    /// Reads the edges. If both dumps are in time order so are they, with posts first among ties.
-    pub fn batches(&self, monitor: &Monitor) -> Batches {
+    /// Reads these `columns` of the edges. If both dumps are in time order so are the edges, with
+    /// posts first among ties.
+    pub fn batches(&self, columns: Vec<usize>, monitor: &Monitor) -> Batches {
         let (reddit, monitor) = (self.clone(), monitor.clone());
-        let edges = std::iter::once_with(move || {
-            let merge = reddit.second_pass(monitor);
-            flatten_result(
-                merge.map(|mut merge| std::iter::from_fn(move || merge.next().transpose())),
-            )
-        });
-        Box::new(until_error(edges.flatten()))
+        let edges = move || -> Result<_> {
+            let (schema, ids) = (Arc::new(reddit.schema().project(&columns)?), Arc::default());
+            let mut merge = reddit.read(&schema, &ids, monitor)?;
+            let index = merge.index.clone();
+            let selections = until_error(std::iter::from_fn(move || merge.next().transpose()));
+            Ok(par_map_ordered(selections, move |rows| {
+                rows?.edges(&schema, &index, &ids)
+            }))
+        };
+        Box::new(until_error(
+            std::iter::once_with(edges).flat_map(flatten_result),
+        ))
     }
 
-    /// Teaches `join` a dump's authors, and gives the pass over its rows that is to follow.
-    fn first_pass(&self, dump: &Dump, join: &mut Join, monitor: &Monitor) -> Result<Pass> {
-        let (mut pass, mut held) = (dump.pass(true, self.on_error, monitor), Vec::new());
-        let (mut bytes, mut others) = (0, 0);
-        while let Some(rows) = pass.next()? {
-            let kept = join.learn(&rows);
-            others += kept.false_count() as u64;
-            if bytes <= self.max_held_bytes && kept.true_count() > 0 {
-                let rows = rows.only(&kept)?;
-                bytes += rows.bytes();
-                held.push(rows);
+    /// Reads the dumps, and keeps what the columns of `schema` need.
+    fn read(&self, schema: &Schema, ids: &Arc<Ids>, monitor: Monitor) -> Result<Merge> {
+        let is_read = |name: &str| schema.field_with_name(name).is_ok();
+        let payload = ["ts", "subreddit", "score", "text"].into_iter();
+        let mut reader = DumpReader {
+            ids: ids.clone(),
+            time_parser: self.time_parser.clone(),
+            score: PropertyConverter {
+                name: "score".into(),
+                kind: PropertyType::BigInt,
+                decimal: self.rows.decimal,
+                date_order: None,
+            },
+            selection: self
+                .mentions
+                .clone()
+                .map_or(Selection::All, Selection::Mentions),
+            payload: payload
+                .filter(|name| *name == "ts" || is_read(name))
+                .collect(),
+        };
+        let (mut index, mut cursors) = (RowIndex::default(), Vec::new());
+        let (mut budget, mut unwanted) = (self.max_held_bytes, 0);
+        for dump in &self.dumps {
+            let (mut spool, first_row) = (Spool::default(), index.ids.len());
+            let mut bad_rows = BadRowPolicy::new(self.rows.on_error);
+            for rows in dump.read(reader.clone(), &monitor)? {
+                let (rows, rejected) = rows?;
+                bad_rows.add(rows.ids.len() + rows.unwanted, rejected)?;
+                unwanted += rows.unwanted as u64;
+                if !rows.ids.is_empty() {
+                    index.extend(&rows, is_read("thread"))?;
+                    spool.push(rows.payload, &mut budget)?;
+                }
             }
-            if bytes > self.max_held_bytes {
-                held = Vec::new();
+            bad_rows.finish(&monitor)?;
+            cursors.push(DumpCursor::new(spool.into_batches()?, first_row));
+            if dump.kind == Kind::Post && self.mentions.is_some() {
+                reader.selection =
+                    Selection::Threads(Arc::new(index.ids.iter().copied().collect()));
             }
         }
-        if bytes > self.max_held_bytes {
-            return Ok(dump.pass(false, self.on_error, monitor));
+        if let Selection::Threads(threads) = &reader.selection {
+            let (threads, others) = (
+                counted(threads.len() as u64, "thread"),
+                counted(unwanted, "row"),
+            );
+            monitor.notice(format!(
+                "mentions kept {threads}, and left out {others} of other threads"
+            ));
         }
-        join.pass_over(others);
-        Ok(pass.again(held))
-    }
-
-    /// Makes the first pass, and starts the second.
-    fn second_pass(&self, monitor: Monitor) -> Result<Merge> {
-        let mut join = Join::new(self.schema(), self.has_mentions);
-        // Posts go first, since they say which threads are kept.
-        let mut sides = Vec::new();
-        for dump in [&self.posts, &self.comments].into_iter().flatten() {
-            sides.push(Side {
-                pass: self.first_pass(dump, &mut join, &monitor)?,
-                edges: RecordBatch::new_empty(self.schema()),
-            });
+        index.link(&monitor)?;
+        if is_read("depth") || is_read("thread") {
+            index.trace_ancestors();
         }
         Ok(Merge {
-            sides,
-            join,
+            cursors,
+            index: Arc::new(index),
+            dropped: Default::default(),
             monitor,
         })
-    }
-}
-
-/// The edges of posts and of comments, merged by time.
-struct Merge {
-    /// The dumps that have rows left, posts first.
-    sides: Vec<Side>,
-    join: Join,
-    monitor: Monitor,
-}
-
-struct Side {
-    pass: Pass,
-    /// What is left of its latest edges.
-    edges: RecordBatch,
-}
-
-impl Side {
-    fn take(&mut self, rows: usize) -> RecordBatch {
-        let taken = self.edges.slice(0, rows);
-        self.edges = self.edges.slice(rows, self.edges.num_rows() - rows);
-        taken
-    }
-}
-
-impl Merge {
-    fn next(&mut self) -> Result<Option<RecordBatch>> {
-        self.monitor.check()?;
-        let is_spent = |side: &Side| side.edges.num_rows() == 0;
-        while let Some(spent) = self.sides.iter().position(is_spent) {
-            match self.sides[spent].pass.next()? {
-                Some(rows) => self.sides[spent].edges = self.join.edges(&rows)?,
-                None => self
-                    .sides
-                    .remove(spent)
-                    .pass
-                    .bad_rows
-                    .finish(&self.monitor)?,
-            }
-        }
-        match self.sides.as_mut_slice() {
-            [] => {
-                self.join.report(&self.monitor);
-                Ok(None)
-            }
-            [only] => Ok(Some(only.take(only.edges.num_rows()))),
-            [posts, comments, ..] => {
-                let times = [join::times(&posts.edges), join::times(&comments.edges)];
-                let (mut taken, mut order) = ([0, 0], Vec::new());
-                while let Some((post, comment)) = times[0].get(taken[0]).zip(times[1].get(taken[1]))
-                {
-                    let side = usize::from(comment < post);
-                    order.push((side, taken[side]));
-                    taken[side] += 1;
-                }
-                let sides = [&posts.take(taken[0]), &comments.take(taken[1])];
-                Ok(Some(interleave_record_batch(&sides, &order)?))
-            }
-        }
     }
 }

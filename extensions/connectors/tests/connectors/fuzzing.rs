@@ -26,9 +26,12 @@ fn reddit_dumps() {
             ("on_error", "skip"),
             ("mentions", "gme"),
         ];
-        if let Ok(reddit) = Reddit::open(options(&given[..random.random_range(2..=4)])) {
+        if let Ok(reddit) = Reddit::open(
+            options(&given[..random.random_range(2..=4)]),
+            &sandbox.monitor,
+        ) {
             edges += reddit
-                .batches(&sandbox.monitor)
+                .batches((0..11).collect(), &sandbox.monitor)
                 .flatten()
                 .map(|batch| batch.num_rows())
                 .sum::<usize>();

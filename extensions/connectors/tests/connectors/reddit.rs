@@ -22,15 +22,20 @@ pub fn read(
     given: GivenOptions,
 ) -> Result<RecordBatch> {
     let given = [&[("submissions", posts), ("comments", comments)], given].concat();
-    let reddit = Reddit::open(options(&given))?;
+    let reddit = Reddit::open(options(&given), &sandbox.monitor)?;
     let edges = |reddit: &Reddit| -> Result<_> {
-        let batches: Vec<_> = reddit.batches(&sandbox.monitor).collect::<Result<_>>()?;
+        let batches: Vec<_> = reddit
+            .batches((0..11).collect(), &sandbox.monitor)
+            .collect::<Result<_>>()?;
         Ok(concat_batches(&reddit.schema(), &batches)?)
     };
     let earlier = sandbox.notices();
-    let (read_twice, notices) = (edges(&reddit.clone().holding(0))?, sandbox.notices());
+    let (spilled, notices) = (
+        edges(&reddit.clone().with_max_held_bytes(0))?,
+        sandbox.notices(),
+    );
     let held = edges(&reddit)?;
-    assert_eq!((&held, &notices), (&read_twice, &sandbox.notices()));
+    assert_eq!((&held, &notices), (&spilled, &sandbox.notices()));
     sandbox.monitor.notice(earlier + &notices);
     Ok(held)
 }
@@ -63,12 +68,12 @@ fn small(sandbox: &Sandbox, given: GivenOptions) -> Vec<String> {
 fn a_small_forum() {
     let sandbox = Sandbox::new();
     let expected = [
-        "ann|bob|9|comment|b|NULL|NULL|early",
-        "ann|ann|10|post|p|wsb|5|Buy $gme!\n\nnow",
-        "bob|ann|10|comment|p|NULL|NULL|yes,\nno",
-        "cy|cy|12.500|post|r|NULL|NULL|GMEX and my_gme",
-        "dan|bob|14|comment|d|NULL|NULL|NULL",
-        "cy|cy|18|comment|h|NULL|NULL|NULL",
+        "ann|bob|9|comment|b|NULL|NULL|early|p|p|2",
+        "ann|ann|10|post|p|wsb|5|Buy $gme!\n\nnow|NULL|p|0",
+        "bob|ann|10|comment|p|NULL|NULL|yes,\nno|p|p|1",
+        "cy|cy|12.500|post|r|NULL|NULL|GMEX and my_gme|NULL|r|0",
+        "dan|bob|14|comment|d|NULL|NULL|NULL|c|q|2",
+        "cy|cy|18|comment|h|NULL|NULL|NULL|r|r|1",
     ];
     assert_eq!(small(&sandbox, &[]), expected);
     let counts = [
@@ -188,7 +193,10 @@ fn refusals() {
         read(&sandbox, &posts, &comments, &[("mentions", " ")]),
         &["option mentions"],
     );
-    assert_refused(Reddit::open(options(&[])), &["submissions"]);
+    assert_refused(
+        Reddit::open(options(&[]), &sandbox.monitor),
+        &["submissions"],
+    );
     let damaged = sandbox.write("d.csv", format!("{COMMENTS}i,ann,soon,t3_p,t3_p,\n"));
     assert_refused(
         read(&sandbox, &posts, &damaged, &[]),
@@ -201,4 +209,87 @@ fn refusals() {
         6
     );
     assert_eq!(sandbox.notices().matches("skipped 1 bad row").count(), 1);
+}
+
+/// The source, the destination and the depth of each comment under ann's post `p1`.
+fn replies(sandbox: &Sandbox, comments: impl AsRef<[u8]>, given: GivenOptions) -> Vec<String> {
+    let post = r#"{"id":"p1","author":"ann","created_utc":0,"title":"up"}"#;
+    let (posts, comments) = (sandbox.write("RS", post), sandbox.write("RC", comments));
+    let edges = read(sandbox, &posts, &comments, given).unwrap();
+    lines(&edges.project(&[0, 1, 10]).unwrap()).split_off(1)
+}
+
+#[test]
+fn parents_that_are_null_or_in_base_10() {
+    let (sandbox, expected) = (Sandbox::new(), ["bob|ann|1", "cy|bob|2", "dan|ann|1"]);
+    let json = r#"{"id":"c1a","author":"bob","created_utc":1,"parent_id":null,"link_id":"t3_p1"}
+{"id":"c1b","author":"cy","created_utc":2,"parent_id":15598,"link_id":"t3_p1"}
+{"id":"c1c","author":"dan","created_utc":3,"parent_id":901,"link_id":"t3_p1"}
+"#;
+    let csv = "id,author,created_utc,parent_id,link_id
+c1a,bob,1,,t3_p1
+c1b,cy,2,15598.0,t3_p1
+c1c,dan,3,901.0,t3_p1
+";
+    let with_stray_bytes = json
+        .replacen('\n', "\n\0\0\0", 1)
+        .replace("}\n{", "}\0\u{feff}{");
+    for comments in [json, csv, &with_stray_bytes] {
+        assert_eq!(replies(&sandbox, comments, &[]), expected, "{comments}");
+    }
+    let latin = b"id;author;created_utc;parent_id\nc;Zo\xeb;1612085400000;t3_p1\n";
+    let given = [("encoding", "latin1"), ("time_unit", "ms")];
+    assert_eq!(replies(&sandbox, latin, &given), ["Zoë|ann|1"]);
+}
+
+#[test]
+fn the_text_of_any_row_is_what_a_json_parser_finds() {
+    let (sandbox, random) = (Sandbox::new(), &mut Xoshiro256PlusPlus::seed_from_u64(9));
+    let pieces = [
+        "\\",
+        "\"",
+        "\\\\\"",
+        "{",
+        "}",
+        "[",
+        "]",
+        ":",
+        ",",
+        "é🚀",
+        "\n",
+        "\"author\":\"x\",",
+        "word ",
+    ];
+    let (mut dump, mut expected) = (String::new(), Vec::new());
+    for number in 0..3000 {
+        let mut text = || {
+            let length = random.random_range(0..40);
+            String::from_iter((0..length).map(|_| *pieces.choose(random).unwrap()))
+        };
+        let body = text();
+        let mut entries = [
+            ("id", json!(format!("c{number}"))),
+            ("author", json!("bob")),
+            ("created_utc", json!(number)),
+            ("parent_id", json!("t3_p")),
+            ("body", json!(body)),
+            ("score", json!(-number)),
+            (
+                "media",
+                json!({"author": text(), "all": [{"body": text()}, []]}),
+            ),
+            ("link \"author", json!(text())),
+            ("parent_body", json!(text())),
+        ];
+        entries.shuffle(random);
+        let (colon, comma) = [(":", ","), (": ", ", "), (" : ", " , ")][number as usize % 3];
+        let entries = entries.map(|(key, value)| format!("{}{colon}{value}", json!(key)));
+        dump += &format!("{{{}}}\n", entries.join(comma));
+        expected.push(format!("bob|{}|{body}", -number));
+    }
+    let (posts, comments) = (sandbox.write("RS", POSTS), sandbox.write("RC", dump));
+    let edges = read(&sandbox, &posts, &comments, &[]).unwrap();
+    let mut found = lines(&edges.project(&[0, 6, 7]).unwrap());
+    found.retain(|row| row.starts_with("bob|"));
+    assert!(found == expected);
 }

@@ -85,7 +85,7 @@ pub fn write_file(path: &str, bytes: &[u8]) -> Result<()> {
     output.finish()
 }
 
-/// `bytes` as one gzip member or zstd frame. A file may be any number of those in a row.
+/// `bytes` as one compressed stream. A file may be any number of those in a row.
 pub(super) fn compress(bytes: Vec<u8>, compression: Option<Compression>) -> io::Result<Vec<u8>> {
     /// Higher levels cost much time and save little on such text.
     const GZIP_LEVEL: flate2::Compression = flate2::Compression::new(3);
@@ -93,6 +93,12 @@ pub(super) fn compress(bytes: Vec<u8>, compression: Option<Compression>) -> io::
         None => Ok(bytes),
         Some(Compression::Gzip) => {
             let mut encoder = flate2::write::GzEncoder::new(Vec::new(), GZIP_LEVEL);
+            encoder.write_all(&bytes)?;
+            encoder.finish()
+        }
+        Some(Compression::Xz) => liblzma::encode_all(bytes.as_slice(), 1),
+        Some(Compression::Bzip2) => {
+            let mut encoder = bzip2::write::BzEncoder::new(Vec::new(), Default::default());
             encoder.write_all(&bytes)?;
             encoder.finish()
         }

@@ -14,6 +14,7 @@ use chrono::{DateTime, Datelike};
 use tidegraph_core::Span;
 use tidegraph_storage::TIMESTAMP;
 
+use super::nested::NestedEncoders;
 use crate::Result;
 use crate::value::decoded;
 
@@ -63,8 +64,11 @@ enum TypedValues<'a> {
 
 impl<'a> ColumnFormatter<'a> {
     pub fn new((field, array): &'a (FieldRef, ArrayRef)) -> Result<Self> {
-        static JSON: LazyLock<EncoderOptions> =
-            LazyLock::new(|| EncoderOptions::default().with_explicit_nulls(true));
+        static JSON: LazyLock<EncoderOptions> = LazyLock::new(|| {
+            EncoderOptions::default()
+                .with_explicit_nulls(true)
+                .with_encoder_factory(Arc::new(NestedEncoders))
+        });
         let formatter = || ArrayFormatter::try_new(array, &FormatOptions::new());
         let other = || formatter().map(TypedValues::Other);
         let (kind, values) = match array.data_type() {

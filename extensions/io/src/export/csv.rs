@@ -38,7 +38,7 @@ impl CsvWriter {
     pub fn header(self, out: &mut Vec<u8>, schema: &Schema) -> u64 {
         let (special, mut escaped) = (self.special_bytes(), 0);
         for (number, field) in schema.fields().iter().enumerate() {
-            out.extend((number > 0).then_some(self.delimiter.0));
+            self.separate(out, number);
             escaped += u64::from(self.text(out, field.name().as_bytes(), &special));
         }
         out.push(b'\n');
@@ -55,10 +55,10 @@ impl CsvWriter {
         // Runs of spaces are one delimiter and a blank line is no row, so an empty cell would vanish.
         let quotes_nulls =
             self.delimiter == Delimiter::SPACES || self.marks_text && columns.len() == 1;
-        let is_usual = b",;\t| ".contains(&self.delimiter.0);
+        let is_usual = b",;\t| ".contains(&self.delimiter.first_byte());
         for row in 0..batch.num_rows() {
             for (number, cells) in columns.iter_mut().enumerate() {
-                out.extend((number > 0).then_some(self.delimiter.0));
+                self.separate(out, number);
                 let is_word = cells
                     .view(row)
                     .is_some_and(|view| word(out, view, &special));
@@ -74,7 +74,7 @@ impl CsvWriter {
                     (_, Some(text))
                         if text
                             .iter()
-                            .any(|byte| *byte == self.delimiter.0 || *byte == b'"') =>
+                            .any(|byte| *byte == self.delimiter.first_byte() || *byte == b'"') =>
                     {
                         quote(out, b"", text)
                     }
@@ -86,11 +86,24 @@ impl CsvWriter {
         Ok(escaped)
     }
 
+    /// Writes what precedes the cell with this index in its row.
+    #[inline(always)]
+    fn separate(&self, out: &mut Vec<u8>, index: usize) {
+        match self.delimiter.as_bytes() {
+            _ if index == 0 => {}
+            [byte] => out.push(*byte),
+            bytes => out.extend_from_slice(bytes),
+        }
+    }
+
     /// The bytes that put a text in quotes. A spreadsheet may split at any usual delimiter.
     fn special_bytes(self) -> [bool; 256] {
         let others: &[u8] = if self.marks_text { b",;\t" } else { b"" };
         let mut special = [false; 256];
-        for byte in [b'"', b'\n', b'\r', self.delimiter.0].iter().chain(others) {
+        for byte in [b'"', b'\n', b'\r', self.delimiter.first_byte()]
+            .iter()
+            .chain(others)
+        {
             special[*byte as usize] = true;
         }
         special

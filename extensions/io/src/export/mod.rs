@@ -4,6 +4,7 @@ mod atomic_file;
 mod cell;
 mod csv;
 mod json;
+mod nested;
 mod parquet;
 
 use std::path::Path;
@@ -18,7 +19,7 @@ use self::csv::CsvWriter;
 pub use self::csv::write_csv;
 pub use self::json::write_json_lines;
 use crate::format::{self, Compression, Delimiter, FileOptions, Format};
-use crate::{Batches, Error, Result, par_map_ordered, until_error};
+use crate::{BIPARTITE_MARK, Batches, Error, Result, par_map_ordered, until_error};
 
 /// About how many cells are formatted and compressed as one.
 const CELLS_PER_CHUNK: usize = 1 << 16;
@@ -57,6 +58,9 @@ pub fn export(
     };
     monitor.check()?;
     output.finish()?;
+    if format != Format::Parquet && schema.metadata().contains_key(BIPARTITE_MARK) {
+        monitor.notice("a text file cannot record that the graph is bipartite; import it with bipartite = true");
+    }
     Ok(rows)
 }
 

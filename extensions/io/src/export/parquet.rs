@@ -1,5 +1,6 @@
 //! Writes Parquet.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -14,7 +15,7 @@ use tidegraph_core::Monitor;
 use super::atomic_file::{AtomicFile, compress};
 use super::rechunk;
 use crate::format::Compression;
-use crate::{Batches, Error, Result, par_map_ordered, until_error};
+use crate::{BIPARTITE_MARK, Batches, Error, Result, par_map_ordered, until_error};
 
 /// About how many cells make a row group. Each group is encoded on one thread.
 const CELLS_PER_ROW_GROUP: usize = 1 << 19;
@@ -31,9 +32,13 @@ pub(super) fn write(
 ) -> Result<u64> {
     let names = Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()));
     crate::file::check_distinct(&names).map_err(Error::Invalid)?;
-    let schema = Arc::new(Schema::new(Vec::from_iter(
-        schema.fields().iter().map(portable),
-    )));
+    let fields = Vec::from_iter(schema.fields().iter().map(portable));
+    // Other metadata, such as that of pandas, describes the file that the rows came from.
+    let mark = schema
+        .metadata()
+        .get(BIPARTITE_MARK)
+        .map(|it| (BIPARTITE_MARK.to_owned(), it.clone()));
+    let schema = Arc::new(Schema::new_with_metadata(fields, HashMap::from_iter(mark)));
     let properties = WriterProperties::builder()
         .set_compression(parquet::basic::Compression::SNAPPY)
         .set_dictionary_page_size_limit(DICTIONARY_BYTES);

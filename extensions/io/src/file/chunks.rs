@@ -5,14 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::byte_source::{ByteSource, ReadPosition, Reader};
-use super::csv::tokenizer::{count_lines, is_comment_mark, last_line_end, last_record_end, lines};
+use super::csv::Syntax;
+use super::lines::{count_lines, is_comment_mark, last_line_end, lines};
 use crate::bad_rows::RowLocation;
-use crate::format::Delimiter;
 use crate::limits::MAX_ROW_BYTES;
 use crate::{Error, Result};
 
 /// A chunk of this size and its columns stay in a core's cache.
 const CHUNK_BYTES: usize = 256 << 10;
+/// The last row of a file is checked against those before it, so it gets no chunk of its own.
+const MIN_LAST_CHUNK_BYTES: usize = 4 << 10;
 /// The number of lines, without comments, that are read to detect a file's dialect.
 const HEAD_LINES: usize = 100;
 /// The most lines that look like comments among them. In a graph of hashtags, every line does.
@@ -23,7 +25,7 @@ pub(super) struct TextChunk {
     pub text: Vec<u8>,
     /// The number of its first line.
     pub line: u64,
-    /// Whether the text comes after the last line break of a file that may grow.
+    /// Whether no line break ends the last row. In a file that may grow, that row is the whole text.
     pub is_unterminated: bool,
 }
 
@@ -48,7 +50,18 @@ pub(super) fn head(stream: &ByteSource) -> Result<Vec<u8>> {
             }
         }
     };
-    read().map_err(Error::at(&stream.path))
+    let mut head = read().map_err(Error::at(&stream.path))?;
+    if stream.is_transcoded() {
+        invalidate_replacements(&mut head);
+    }
+    Ok(head)
+}
+
+/// The decoder writes U+FFFD for bytes that are invalid in its encoding. This makes that invalid
+/// UTF-8, so that its row is a bad one.
+fn invalidate_replacements(text: &mut [u8]) {
+    let starts = Vec::from_iter(memchr::memmem::find_iter(text, "\u{fffd}"));
+    starts.into_iter().for_each(|start| text[start] = 0xff);
 }
 
 /// Reads `more` bytes, and tells whether there were that many.
@@ -63,11 +76,12 @@ pub(super) struct TextChunks {
     position: ReadPosition,
     path: Arc<Path>,
     /// `None` where every line is a record.
-    delimiter: Option<Delimiter>,
+    syntax: Option<Syntax>,
     /// The start of the next chunk.
     rest: Vec<u8>,
     line: u64,
     may_grow: bool,
+    is_transcoded: bool,
     /// Set once the end has been seen, so that what is written later is not read in part.
     has_ended: bool,
 }
@@ -76,7 +90,7 @@ impl TextChunks {
     /// Starts at the byte `start` of the text, which is on `line`.
     pub fn new(
         stream: &ByteSource,
-        delimiter: Option<Delimiter>,
+        syntax: Option<Syntax>,
         start: usize,
         line: u64,
     ) -> Result<Self> {
@@ -87,10 +101,11 @@ impl TextChunks {
             reader,
             position,
             path,
-            delimiter,
+            syntax,
             rest,
             line,
             may_grow: stream.may_grow,
+            is_transcoded: stream.is_transcoded(),
             has_ended: false,
         })
     }
@@ -109,10 +124,16 @@ impl TextChunks {
             if self.has_ended && text.ends_with(b"\r") {
                 text.push(b'\n');
             }
-            let end = match self.delimiter {
-                Some(delimiter) => last_record_end(&text, delimiter),
-                None => last_line_end(&text, 0..text.len()),
+            let last_end = |text: &[u8]| match &self.syntax {
+                Some(syntax) => syntax.last_record_end(text),
+                None => last_line_end(text, 0..text.len()),
             };
+            let reserved = if self.has_ended {
+                0
+            } else {
+                MIN_LAST_CHUNK_BYTES
+            };
+            let end = last_end(&text[..text.len() - reserved]).or_else(|| last_end(&text));
             if let Some(end) = end {
                 self.rest = text.split_off(end);
                 return Ok((text, true));
@@ -120,7 +141,8 @@ impl TextChunks {
             if text.len() > MAX_ROW_BYTES {
                 let location = RowLocation::line(&self.path, self.line);
                 return Err(Error::BadRow(format!(
-                    "{location}: the row is longer than {} MiB, or opens a quote that never closes",
+                    "{location}: the row is longer than {} MiB, or opens a quote that never closes; \
+                     if quotes are plain text here, set quotes = false",
                     MAX_ROW_BYTES >> 20
                 )));
             }
@@ -133,14 +155,18 @@ impl Iterator for TextChunks {
     type Item = Result<(TextChunk, u64)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (text, is_ended) = match self.next_text() {
+        let (mut text, is_ended) = match self.next_text() {
             Ok((text, _)) if text.is_empty() => return None,
             Ok(found) => found,
             Err(error) => return Some(Err(error)),
         };
+        if self.is_transcoded {
+            invalidate_replacements(&mut text);
+        }
         let line = self.line;
         self.line += count_lines(&text);
-        let is_unterminated = self.may_grow && !is_ended;
+        let is_unterminated =
+            !is_ended && (self.may_grow || !matches!(text.last(), Some(b'\n' | b'\r')));
         let chunk = TextChunk {
             text,
             line,

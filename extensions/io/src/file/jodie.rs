@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Float32Array};
+use memchr::memmem;
 
 use super::ReadOptions;
 use super::csv::{CsvDialect, sniff_best_delimiter};
+use super::lines::lines;
 use crate::edge_columns::{TIME_NAMES, key};
 use crate::quoted;
 use crate::raw_batch::{RawBatch, RawColumn};
@@ -14,6 +16,8 @@ use crate::value::{TypeSource, text_at, vector};
 const NAMES: [&str; 5] = ["src", "dst", "ts", "state_label", "features"];
 /// The number of cells before the features.
 const LEADING: usize = 4;
+/// The header is sought this far, as a title may stand above it.
+const MAX_HEADER_LINE: usize = 5;
 
 /// The dialect of a JODIE file that starts with `head`, and the names of its columns.
 pub fn find(head: &[u8], options: &ReadOptions) -> Result<(CsvDialect, Vec<String>), String> {
@@ -40,19 +44,20 @@ pub fn find(head: &[u8], options: &ReadOptions) -> Result<(CsvDialect, Vec<Strin
         width,
         has_names: true,
         is_jodie: true,
+        is_bipartite: true,
         ..CsvDialect::new(&sniffed, header, options)
     };
     let names = NAMES.iter().take(width);
     Ok((dialect, names.map(|name| name.to_string()).collect()))
 }
 
-/// Fails if `head` starts a JODIE file that cannot be read as an ordinary table.
-pub fn check_absent(head: &[u8], options: &ReadOptions) -> Result<(), String> {
-    let header = b"user_id,item_id,timestamp,state_label,comma_separated_list_of_features";
-    match head.starts_with(header) && find(head, options)?.0.width > NAMES.len() {
-        true => Err("this is a JODIE benchmark file; set format = 'jodie'".into()),
-        false => Ok(()),
-    }
+/// Whether `head` starts with JODIE's header, and has more features than that has names.
+pub fn starts(head: &[u8], options: &ReadOptions) -> bool {
+    let header = lines(head).take(MAX_HEADER_LINE).any(|line| {
+        let line = line[..line.len().min(200)].to_ascii_lowercase();
+        memmem::find(&line, b"list_of_features").is_some()
+    });
+    header && find(head, options).is_ok_and(|(dialect, _)| dialect.width > NAMES.len())
 }
 
 /// Gives the label its type, and makes one column of vectors of the cells after it.

@@ -1,61 +1,84 @@
 //! Reads the files of a path or a glob as batches, in order.
 
+mod archive;
 mod byte_source;
 mod chunks;
 mod csv;
 mod input_file;
 mod jodie;
 mod json;
+mod konect;
+mod lines;
 mod parquet;
+mod paths;
+mod text_kind;
+mod workbook;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
 use tidegraph_core::{Monitor, Options};
 
+use self::byte_source::{ByteSource, Content};
 pub use self::input_file::{InputFile, check_distinct};
-use crate::format::FileOptions;
+pub use self::paths::is_glob;
+use crate::format::{Encoding, FileOptions, Quotes};
 use crate::raw_batch::{RawBatch, column_name};
 use crate::{Error, Result, flatten_result, par_map_ordered, until_error};
 
-/// The options for delimited files.
+/// The options for reading files.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct TextOptions {
-    /// The names of its columns, in order, where it has no header; or in place of its header's.
-    pub columns: Option<Vec<String>>,
-    /// Whether double quotes enclose cells, as by default, or are characters like any other.
-    pub quotes: Option<bool>,
-}
-
-/// The options for reading files.
-#[derive(Debug, Clone, Default)]
 pub struct ReadOptions {
-    /// The format, the delimiter and the header.
-    pub file: FileOptions,
-    /// The names that the option `columns` gives.
+    /// The names of the columns, in order, where there is no header; or in place of the header's.
     pub columns: Option<Vec<String>>,
-    /// Whether double quotes are ordinary characters.
-    pub ignores_quotes: bool,
+    /// How cells are quoted. By default with double quotes, unless a row can be read otherwise.
+    pub quotes: Option<Quotes>,
+    /// The encoding of a text file that has no byte-order mark. UTF-8 by default.
+    pub encoding: Option<Encoding>,
+    /// The files of an archive that are read, by a name or a glob.
+    pub member: Option<String>,
+    /// The sheet of a workbook that is read.
+    pub sheet: Option<String>,
+    /// The format, the delimiter and the header.
+    #[serde(skip)]
+    pub file: FileOptions,
     /// Names that other options refer to. A first row that has them all is a header.
+    #[serde(skip)]
     pub mentioned: Vec<String>,
     /// The only columns that are needed. A reader may leave the others out.
+    #[serde(skip)]
     pub wanted: Option<&'static [&'static str]>,
+    /// A key, and words of which one must occur near the start. A JSON object that has both holds
+    /// its rows in an array under that key.
+    #[serde(skip)]
+    pub nested_rows: Option<(&'static str, &'static [&'static str])>,
     /// Whether a file may still be being written: it may be empty, or end in the middle of a row.
+    #[serde(skip)]
     pub may_grow: bool,
 }
 
 impl ReadOptions {
     /// Takes these options out of `options`.
     pub fn take(options: &mut Options) -> Result<Self> {
-        let TextOptions { columns, quotes } = options.take()?;
-        Ok(Self {
+        let mut taken = Self {
             file: options.take()?,
-            columns: columns.map(|names| names.iter().map(|name| column_name(name)).collect()),
-            ignores_quotes: quotes == Some(false),
-            ..Self::default()
-        })
+            ..options.take()?
+        };
+        taken
+            .columns
+            .iter_mut()
+            .flatten()
+            .for_each(|name| *name = column_name(name));
+        Ok(taken)
+    }
+
+    /// Makes the first row a header, unless an option says otherwise.
+    pub fn expect_header(&mut self) {
+        if self.columns.is_none() {
+            self.file.header.get_or_insert(true);
+        }
     }
 }
 
@@ -67,17 +90,32 @@ pub struct InputFiles {
 }
 
 impl InputFiles {
-    /// Finds the files of a path or a glob, and reads the start of each.
+    /// Finds the files of a path, a folder or a glob, and reads the start of each.
     pub fn open(pattern: &str, options: &ReadOptions) -> Result<Self> {
-        let paths = paths(pattern)?;
-        let sources = paths.iter().map(|path| InputFile::open(path, options));
-        let sources: Arc<[_]> = sources
-            .filter_map(Result::transpose)
-            .collect::<Result<_>>()?;
-        match sources.is_empty() && !options.may_grow {
-            true => Err(Error::in_file(&paths[0], "the file is empty")),
-            false => Ok(Self { sources }),
+        let (paths, mut sources) = (paths::find(pattern)?, Vec::new());
+        for path in &paths {
+            let source = ByteSource::open(path)?;
+            if Path::new(pattern).is_dir() && source.bytes > 0 && source.content != Content::Parquet
+            {
+                return Err(not_a_parquet_folder(Path::new(pattern), path));
+            }
+            for member in archive::unpack(source, options.member.as_deref())? {
+                sources.extend(InputFile::open(member, options)?);
+            }
         }
+        if sources.is_empty() && !options.may_grow {
+            return Err(Error::in_file(&paths[0], "the file is empty"));
+        }
+        let partitions = paths::partitions(
+            pattern,
+            &Vec::from_iter(sources.iter().map(InputFile::path)),
+        )?;
+        for (source, partitions) in sources.iter_mut().zip(partitions) {
+            source.add_partitions(partitions);
+        }
+        Ok(Self {
+            sources: sources.into(),
+        })
     }
 
     /// Reports the first warning about how a header was detected.
@@ -120,37 +158,12 @@ impl InputFiles {
     }
 }
 
-/// A name that exists is never a glob, whatever it holds.
-pub fn is_glob(pattern: &str) -> bool {
-    !Path::new(pattern).exists() && pattern.contains(['*', '?', '['])
-}
-
-/// The files that `pattern` means.
-fn paths(pattern: &str) -> Result<Vec<PathBuf>> {
-    let path = Path::new(pattern);
-    if path.is_dir() {
-        let example = path.join("*.csv");
-        let reason = format!(
-            "this is a folder; name its files, as in '{}'",
-            example.display()
-        );
-        return Err(Error::in_file(path, reason));
-    }
-    if !is_glob(pattern) {
-        return Ok(vec![path.to_owned()]);
-    }
-    let options = glob::MatchOptions {
-        require_literal_leading_dot: true,
-        ..glob::MatchOptions::new()
-    };
-    let matches =
-        glob::glob_with(pattern, options).map_err(|reason| Error::in_file(path, reason))?;
-    let matches: std::result::Result<Vec<_>, _> = matches.collect();
-    let mut paths = matches.map_err(|reason| Error::Invalid(reason.to_string()))?;
-    paths.retain(|path| !path.is_dir());
-    paths.sort();
-    match paths.is_empty() {
-        true => Err(Error::Invalid(format!("no file matches {pattern}"))),
-        false => Ok(paths),
-    }
+fn not_a_parquet_folder(folder: &Path, file: &Path) -> Error {
+    let extension = file.extension().unwrap_or_default().display();
+    let reason = format!(
+        "this is a folder, and {} in it is not Parquet; name the files to read, as in '{}'",
+        file.display(),
+        folder.join(format!("**/*.{extension}")).display()
+    );
+    Error::in_file(folder, reason)
 }

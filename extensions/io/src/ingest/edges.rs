@@ -19,7 +19,7 @@ use crate::{Error, Result, counted};
 /// Which columns of one input are the endpoints, the time and the properties.
 pub(super) struct ColumnMapping {
     /// `None` for a table, whose columns are all properties.
-    roles: Option<EdgeColumns>,
+    pub roles: Option<EdgeColumns>,
     /// The column of row numbers, which is left out.
     index: Option<String>,
     /// The other columns that the input shows at its start.
@@ -74,6 +74,23 @@ impl ColumnMapping {
         let columns =
             (raw.columns.iter_mut()).filter(|it| self.is_by_position && self.is_property(&it.name));
         (columns.zip(&self.properties)).for_each(|(column, name)| column.name.clone_from(name));
+    }
+
+    /// The name that the input has for `property`, or else for the time of an edge.
+    pub fn time_column(&self, property: Option<&str>) -> String {
+        let position = self
+            .properties
+            .iter()
+            .position(|it| Some(&**it) == property);
+        match (property, position.filter(|_| self.is_by_position)) {
+            (_, Some(index)) => format!("column{}", index + 1 + usize::from(self.index.is_some())),
+            (Some(name), None) => name.to_owned(),
+            (None, _) => self.roles.iter().map(|roles| &*roles.ts).collect(),
+        }
+    }
+
+    pub fn names_two_kinds(&self) -> bool {
+        self.roles.as_ref().is_some_and(EdgeColumns::name_two_kinds)
     }
 
     pub fn is_property(&self, name: &str) -> bool {
@@ -162,9 +179,7 @@ impl EdgeConverter {
         };
         let mut ids = |end| filter.convert(end, |ids, errors| id::endpoints(ids, self.ids, errors));
         let (src, dst) = (ids(&roles.src)?, ids(&roles.dst)?);
-        let times = filter.convert(&roles.ts, |times, errors| {
-            self.time_parser.edge_times(times, errors)
-        })?;
+        let times = filter.times(&roles.ts, &self.time_parser)?;
         Ok(vec![Arc::new(src), Arc::new(dst), Arc::new(times)])
     }
 }

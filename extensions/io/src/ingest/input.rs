@@ -7,12 +7,15 @@ use arrow::datatypes::SchemaRef;
 use tidegraph_core::Monitor;
 
 use super::edges::{ColumnMapping, EdgeConverter};
-use super::{ImportOptions, Input};
+use super::{ImportOptions, Input, column_checks};
 use crate::bad_rows::OnError;
 use crate::file::{InputFile, InputFiles, check_distinct};
 use crate::raw_batch::{RawBatch, column_names};
 use crate::schema_inference::{InferenceMode, SchemaInference};
-use crate::{Batches, Error, Result};
+use crate::value::time::DateOrder;
+use crate::{
+    BIPARTITE_MARK, Batches, Error, FILE_TIMES_MARK, Result, date_order, date_order_of_files,
+};
 
 pub(super) enum OpenInput {
     Files {
@@ -23,7 +26,7 @@ pub(super) enum OpenInput {
     Rows {
         schema: SchemaRef,
         mapping: ColumnMapping,
-        /// The first batches, if type inference has read them.
+        /// The first batches, if they were read to infer a type or the order of dates.
         seen: Vec<RecordBatch>,
         batches: Batches,
     },
@@ -84,9 +87,53 @@ impl OpenInput {
             .map(String::as_str)
     }
 
-    /// Whether some file has no names, so that its third column was taken for the time.
-    pub fn has_nameless_files(&self) -> bool {
-        matches!(self, Self::Files { files, .. } if !files.sources.iter().all(InputFile::has_names))
+    /// Whether the input says that sources and destinations are different things.
+    pub fn is_bipartite(&self) -> bool {
+        match self {
+            Self::Files { files, mappings } => {
+                files.sources.iter().any(InputFile::is_bipartite)
+                    || mappings.iter().any(ColumnMapping::names_two_kinds)
+            }
+            Self::Rows {
+                schema, mapping, ..
+            } => mapping.names_two_kinds() || schema.metadata().contains_key(BIPARTITE_MARK),
+        }
+    }
+
+    /// The order of day and month in the column of `property`, or else in the times of the edges, if
+    /// that has dates that show one.
+    pub fn date_order(
+        &mut self,
+        property: Option<&str>,
+        monitor: &Monitor,
+    ) -> Result<Option<DateOrder>> {
+        match self {
+            Self::Files { files, mappings } => {
+                let columns = mappings.iter().map(|mapping| mapping.time_column(property));
+                date_order_of_files(files, columns.collect(), monitor)
+            }
+            Self::Rows {
+                schema,
+                mapping,
+                seen,
+                batches,
+            } => {
+                let column = mapping.time_column(property);
+                let times =
+                    |batch: &RecordBatch| RawBatch::of_batch(batch, None, 0).values(&column);
+                let kind = times(&RecordBatch::new_empty(schema.clone()))
+                    .data_type()
+                    .clone();
+                if kind.is_numeric() || kind.is_temporal() {
+                    return Ok(None);
+                }
+                let earlier = Vec::from_iter(seen.iter().map(|batch| Ok(times(batch))));
+                date_order(earlier.into_iter().chain(batches.map(|batch| {
+                    monitor.check()?;
+                    Ok(times(seen.push_mut(batch?)))
+                })))
+            }
+        }
     }
 
     /// Whether the meaning of `1.200` depends on the other numbers in the input.
@@ -123,7 +170,7 @@ impl OpenInput {
                     };
                     Ok(infer(&raw, mapping))
                 };
-                SchemaInference::of_files(files, infer, monitor)
+                SchemaInference::of_files(files, true, infer, monitor)
             }
             Self::Rows {
                 schema,
@@ -134,6 +181,8 @@ impl OpenInput {
                 let infer =
                     |batch: &RecordBatch| infer(&RawBatch::of_batch(batch, None, 0), mapping);
                 let mut inference = infer(&RecordBatch::new_empty(schema.clone()));
+                seen.iter()
+                    .try_for_each(|batch| inference.merge(infer(batch)))?;
                 while inference.needs_list_width()
                     && let Some(batch) = batches.next().transpose()?
                 {
@@ -159,14 +208,15 @@ impl OpenInput {
                 Box::new(files.map(Some("importing"), monitor, convert))
             }
             Self::Rows {
+                schema,
                 mapping,
                 seen,
                 batches,
-                ..
             } => {
                 let mut done = 0;
                 Box::new(seen.drain(..).map(Ok).chain(batches).map(move |batch| {
-                    let raw = RawBatch::of_batch(&batch?, None, done);
+                    let mut raw = RawBatch::of_batch(&batch?, None, done);
+                    raw.has_file_times = schema.metadata().contains_key(FILE_TIMES_MARK);
                     if done > 0 {
                         monitor.progress("importing rows", done, None);
                     }
@@ -187,6 +237,9 @@ fn file_mapping(
         Target::Graph(properties) => Some(source.roles(&settings.columns, properties)?),
         Target::Table(_) => None,
     };
+    if let Some(roles) = &roles {
+        column_checks::check(source, roles, &settings.columns)?;
+    }
     let mapping = ColumnMapping::new(roles, source.index_column(), &source.names)?;
     match target {
         Target::Table(columns @ [_, ..]) if !source.has_names() => mapping.by_position(columns),

@@ -1,11 +1,11 @@
 //! The ingest path: files and rows of any origin become the edges of a graph, or the rows of a table.
 
 mod assignment;
+mod column_checks;
 mod edges;
 mod input;
 mod replacement;
 mod rows;
-mod time_warnings;
 
 use arrow::datatypes::SchemaRef;
 use serde::Deserialize;
@@ -17,11 +17,9 @@ use self::edges::{Converted, EdgeConverter};
 use self::input::{OpenInput, Target};
 pub use self::replacement::RowReplacement;
 pub use self::rows::{append_into, append_rows, create_table};
-pub use self::time_warnings::TimeWarnings;
 use crate::bad_rows::{BadRowPolicy, OnError};
 use crate::edge_columns::ColumnOptions;
 use crate::file::ReadOptions;
-use crate::format::Format;
 use crate::raw_batch::column_name;
 use crate::schema_inference::{ColumnStats, SchemaInference};
 use crate::value::number::DecimalSeparator;
@@ -68,7 +66,8 @@ struct ImportOptions {
     columns: ColumnOptions,
     rows: RowOptions,
     time_parser: TimeParser,
-    times: TimeOptions,
+    /// Whether the statement takes no options, as INSERT does not.
+    lacks_options: bool,
 }
 
 impl ImportOptions {
@@ -89,7 +88,7 @@ impl ImportOptions {
             columns,
             rows,
             time_parser: TimeParser::new(&times, rows.decimal)?,
-            times,
+            lacks_options: false,
         })
     }
 }
@@ -106,11 +105,13 @@ pub fn create_graph(
 ) -> Result<u64> {
     let sets_bipartite = options.contains("bipartite");
     let mut graph: GraphOptions = options.take()?;
-    let settings = ImportOptions::finish(options, &input)?;
-    graph.bipartite |= !sets_bipartite && settings.read_options.file.format == Some(Format::Jodie);
+    let mut settings = ImportOptions::finish(options, &input)?;
+
     store.check_writable()?;
     store.check_name_available(name)?;
     let mut input = OpenInput::open(input, &settings, Target::Graph(&[]), monitor)?;
+    graph.bipartite |= !sets_bipartite && input.is_bipartite();
+    settings.time_parser.date_order = input.date_order(None, monitor)?;
     let mut needs_inference = input.first_unknown_column(&[]).is_some();
     loop {
         let conversions = match needs_inference {
@@ -172,10 +173,14 @@ fn converters(
     if decimal.is_none() && input.may_have_decimal_commas() && columns.iter().any(is_number) {
         decimal = input.inference(settings, monitor)?.decimal();
     }
-    Ok(columns
-        .iter()
-        .map(|it| PropertyConverter::new(it, decimal))
-        .collect())
+    let converter = |column: &Property| {
+        let mut converter = PropertyConverter::new(column, decimal);
+        if column.kind.data_type().is_temporal() {
+            converter.date_order = input.date_order(Some(&converter.name), monitor)?;
+        }
+        Ok(converter)
+    };
+    columns.iter().map(converter).collect()
 }
 
 /// Adds `input` to the graph `name`, and returns the number of edges added.
@@ -188,11 +193,12 @@ pub fn append(
     options: Options,
     monitor: &Monitor,
 ) -> Result<u64> {
-    append_replacing(store, name, input, options, &[], monitor)
+    let settings = ImportOptions::finish(options, &input)?;
+    append_with(store, name, input, settings, &[], monitor)
 }
 
-/// As [`append`], for rows that continue a chat graph. The `replacements` are removed in the same
-/// commit, and BIGINT ids become TEXT if a new author needs that.
+/// As [`append`], for `COPY` and `INSERT`, whose rows may continue a chat graph. The `replacements`
+/// are removed in the same commit, and BIGINT ids become TEXT if a new author needs that.
 pub fn append_replacing(
     store: &Store,
     name: &str,
@@ -201,7 +207,19 @@ pub fn append_replacing(
     replacements: &[RowReplacement],
     monitor: &Monitor,
 ) -> Result<u64> {
-    let settings = ImportOptions::finish(options, &input)?;
+    let mut settings = ImportOptions::finish(options, &input)?;
+    settings.lacks_options = matches!(input, Input::Rows { .. });
+    append_with(store, name, input, settings, replacements, monitor)
+}
+
+fn append_with(
+    store: &Store,
+    name: &str,
+    input: Input,
+    mut settings: ImportOptions,
+    replacements: &[RowReplacement],
+    monitor: &Monitor,
+) -> Result<u64> {
     let mut append = store.append(name, monitor)?;
     if !replacements.is_empty() {
         append.allow_text_ids();
@@ -219,6 +237,7 @@ pub fn append_replacing(
     if let Some(column) = input.first_unknown_column(&known) {
         return Err(unknown(column));
     }
+    settings.time_parser.date_order = input.date_order(None, monitor)?;
     let conversions = converters(properties, &mut input, &settings, monitor)?;
     load(
         append,
@@ -242,9 +261,7 @@ fn load(
 ) -> Result<std::result::Result<u64, String>> {
     let converter = EdgeConverter::new(append.schema().ids, conversions, &settings.time_parser);
     let mut bad_rows = BadRowPolicy::new(settings.rows.on_error);
-    let in_seconds = settings.times.assumes_seconds() && matches!(input, OpenInput::Files { .. });
-    let by_position = settings.columns.ts.is_none() && input.has_nameless_files();
-    let mut time_warnings = TimeWarnings::new(in_seconds, in_seconds && by_position);
+    bad_rows.lacks_options = settings.lacks_options;
     let convert = move |raw, mapping: &_| converter.convert(raw, mapping);
     for converted in input.convert(convert, monitor) {
         monitor.check()?;
@@ -254,11 +271,8 @@ fn load(
         };
         bad_rows.add(edges.ts.len(), rejected)?;
         append.push(&edges)?;
-
-        time_warnings.see(edges.ts.iter().copied());
     }
     monitor.check()?;
     bad_rows.finish(monitor)?;
-    time_warnings.report(monitor);
     Ok(Ok(replacement::commit(append, replacements)?))
 }

@@ -36,7 +36,7 @@ pub fn create_table(
             converter.kind
         };
     }
-    if !settings.times.assumes_seconds() {
+    if !settings.time_parser.assumes_seconds {
         let ts = converters.iter_mut().find(|column| column.name == "ts");
         let message = "time_format and time_unit are for a column named ts here; for another, \
                        create the table with its columns' types, and then COPY into it";
@@ -55,11 +55,17 @@ pub fn append_rows(
     options: Options,
     monitor: &Monitor,
 ) -> Result<u64> {
-    append_into(
+    // Rows come from INSERT, which takes no options.
+    let lacks_options = matches!(input, Input::Rows { .. });
+    let settings = ImportOptions {
+        lacks_options,
+        ..table_options(options, &input)?
+    };
+    append_with(
         store.append_rows(name, monitor)?,
         name,
         input,
-        options,
+        settings,
         monitor,
     )
 }
@@ -73,9 +79,19 @@ pub fn append_into(
     options: Options,
     monitor: &Monitor,
 ) -> Result<u64> {
+    let settings = table_options(options, &input)?;
+    append_with(append, name, input, settings, monitor)
+}
+
+fn append_with(
+    append: TableAppend,
+    name: &str,
+    input: Input,
+    mut settings: ImportOptions,
+    monitor: &Monitor,
+) -> Result<u64> {
     let columns: Vec<Property> = append.schema().columns.clone();
     let known = Vec::from_iter(columns.iter().map(|it| column_name(&it.name)));
-    let mut settings = table_options(options, &input)?;
     settings.read_options.mentioned = known.clone();
     let mut input = OpenInput::open(input, &settings, Target::Table(&known), monitor)?;
     if let Some(column) = input.first_unknown_column(&known) {
@@ -134,6 +150,7 @@ fn load(
         filter.finish(columns)
     };
     let mut bad_rows = BadRowPolicy::new(settings.rows.on_error);
+    bad_rows.lacks_options = settings.lacks_options;
     for converted in input.convert(convert, monitor) {
         monitor.check()?;
         let (columns, rejected) = converted?;

@@ -1,12 +1,56 @@
 //! Dates and times of day, in the spellings that need no `time_format`.
 
-use chrono::format::{Item, Parsed};
+use chrono::format::{Item, ParseErrorKind, Parsed};
 use chrono::{FixedOffset, NaiveDate, NaiveDateTime, NaiveTime};
 
 use super::ParseError;
 
 /// A local date and time, with its offset from UTC if the text has one.
 pub(super) type ParsedDateTime = (NaiveDateTime, Option<FixedOffset>);
+
+/// Which comes first in a date such as `03/04/2021`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum DateOrder {
+    /// `31/01/2021`
+    DayFirst,
+    /// `01/31/2021`
+    MonthFirst,
+}
+
+impl DateOrder {
+    pub(super) fn opposite(self) -> Self {
+        match self {
+            Self::DayFirst => Self::MonthFirst,
+            Self::MonthFirst => Self::DayFirst,
+        }
+    }
+
+    /// `None` unless `text` starts with such a date, and then its order if only one is valid.
+    pub(crate) fn of(text: &str) -> Option<Option<Self>> {
+        let read = |order| Cursor(text.trim()).numeric_date(Some(order));
+        match (read(Self::DayFirst)?, read(Self::MonthFirst)?) {
+            (Ok(_), Err(_)) => Some(Some(Self::DayFirst)),
+            (Err(_), Ok(_)) => Some(Some(Self::MonthFirst)),
+            _ => may_have_unordered(text.as_bytes()).then_some(None),
+        }
+    }
+}
+
+impl std::fmt::Display for DateOrder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::DayFirst {
+            "day"
+        } else {
+            "month"
+        })
+    }
+}
+
+/// Whether `text` has a year after a slash or a hyphen, as dates with an order do.
+pub fn may_have_unordered(text: &[u8]) -> bool {
+    let is_year = |year: &[u8]| year.iter().all(u8::is_ascii_digit);
+    memchr::memchr2_iter(b'/', b'-', text).any(|at| text.get(at + 1..at + 5).is_some_and(is_year))
+}
 
 /// Dates that a time of day may follow. `%B` also reads `Jan`.
 const NAMED_MONTHS: [&str; 6] = [
@@ -25,9 +69,9 @@ const WHOLE_FORMS: [&str; 4] = [
     "%Y%m%dT%H%M%S%.f",
 ];
 
-pub(super) fn read(text: &str) -> Result<ParsedDateTime, ParseError> {
+pub(super) fn read(text: &str, order: Option<DateOrder>) -> Result<ParsedDateTime, ParseError> {
     let mut cursor = Cursor(text);
-    if let Some(date) = cursor.numeric_date() {
+    if let Some(date) = cursor.numeric_date(order) {
         let (time, offset) = cursor.time_and_offset().ok_or(ParseError::NotTime)?;
         return Ok((date?.and_time(time), offset));
     }
@@ -45,13 +89,23 @@ pub(super) fn read(text: &str) -> Result<ParsedDateTime, ParseError> {
         .ok_or(ParseError::NotTime)
 }
 
+/// Whether `text` is a date, in whichever order.
+pub fn is_date(text: &str) -> bool {
+    read(text, None) != Err(ParseError::NotTime)
+}
+
 /// `text` by a strftime format. What the format leaves out after the year is at its start.
 pub(super) fn in_format<'a>(
     text: &str,
     format: impl Iterator<Item = impl std::borrow::Borrow<Item<'a>>>,
 ) -> Option<ParsedDateTime> {
     let mut parsed = Parsed::new();
-    chrono::format::parse(&mut parsed, text, format).ok()?;
+    if let Err(error) = chrono::format::parse(&mut parsed, text, format) {
+        // A date may lack the time of day that the format has after it.
+        let is_date = parsed.to_naive_date().is_ok() && parsed.hour_mod_12().is_none();
+        let ends_with_date = text.ends_with(char::is_alphanumeric) && !text.contains(':');
+        (error.kind() == ParseErrorKind::TooShort && is_date && ends_with_date).then_some(())?;
+    }
     let mut offset = parsed.to_fixed_offset().ok();
     if parsed.timestamp().is_some() {
         offset = offset.or(FixedOffset::east_opt(0));
@@ -97,7 +151,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Three numbers, with a four-digit year first or last.
-    fn numeric_date(&mut self) -> Option<Result<NaiveDate, ParseError>> {
+    fn numeric_date(&mut self, order: Option<DateOrder>) -> Option<Result<NaiveDate, ParseError>> {
         let first = self.digits();
         let separator = ["-", "/", "."].into_iter().find(|mark| self.skip(mark))?;
         let middle = self.short_number()?;
@@ -109,11 +163,16 @@ impl<'a> Cursor<'a> {
             (4, 1..=2) => date(first, middle, last),
             // Only countries that put the day first write dates with points.
             (1..=2, 4) if separator == "." => date(last, middle, first),
-            (1..=2, 4) => match (date(last, middle, first), date(last, first, middle)) {
-                (Some(one), Some(other)) if one != other => {
+            (1..=2, 4) => match (order, date(last, middle, first), date(last, first, middle)) {
+                (Some(DateOrder::DayFirst), Some(date), _)
+                | (Some(DateOrder::MonthFirst), _, Some(date)) => Some(date),
+                (Some(order), Some(_), _) | (Some(order), _, Some(_)) => {
+                    return Some(Err(ParseError::OtherOrder(order)));
+                }
+                (_, Some(one), Some(other)) if one != other => {
                     return Some(Err(ParseError::DayOrMonth));
                 }
-                (day_first, month_first) => day_first.or(month_first),
+                (_, day_first, month_first) => day_first.or(month_first),
             },
             _ => None,
         };

@@ -3,12 +3,14 @@
 //! Whatever is not already of the right type goes through its text, so a value means the same in a
 //! file as in a query.
 
-mod date;
+pub(crate) mod date;
 pub mod id;
 pub(crate) mod infer;
 pub mod number;
+pub(crate) mod numeric_dates;
 pub mod property;
 pub mod time;
+pub(crate) mod truncation;
 pub mod vector;
 
 use arrow::array::{
@@ -55,32 +57,36 @@ pub enum ParseError {
     InexactId,
     #[error("is not a plainly written integer, and the ids of this graph are BIGINT")]
     NotIntegerId,
-    #[error(
-        "is not a time; write it as 2021-01-31 09:30:00 or seconds since 1970, or set time_format"
-    )]
+    #[error("is not a time")]
     NotTime,
-    #[error("is not a date; write it as 2021-01-31, or set time_format")]
+    #[error("is not a date")]
     NotDate,
     #[error("does not match time_format")]
     NotInFormat,
-    #[error(
-        "is outside the years 1 to 2200 when read as {0}; set time_unit to 's', 'ms', 'us' or 'ns'"
-    )]
+    #[error("is outside the years 1 to 2200 when read as {0}")]
     WrongUnit(&'static str),
     #[error("is outside the years 1 to 2200")]
     OutOfYears,
-    #[error(
-        "may have the day or the month first; set time_format, as in '%d/%m/%Y' or '%m/%d/%Y %H:%M'"
-    )]
+    #[error("may have the day or the month first, and no other date in the column tells")]
     DayOrMonth,
+    #[error("has the {other} first, but an earlier date has the {0} first; write all dates in one order", other = .0.opposite())]
+    OtherOrder(date::DateOrder),
     #[error(
-        "comes twice in this time_zone, as clocks go back; give the time an offset, or set time_zone to one such as '+01:00'"
+        "seems to be cut off, as it is shorter than the times above it and ends the file; if it is whole, end the file with a line break, and if not, set on_error = 'skip'"
+    )]
+    CutOff,
+    #[error(
+        "comes twice in this time_zone, as clocks go back; give the time an offset, or use a fixed one, as in time_zone = '+01:00'"
     )]
     RepeatedHour,
     #[error("does not exist in this time_zone, as clocks go forward")]
     SkippedHour,
-    #[error("may have a decimal comma or a thousands comma; set decimal to ',' or '.'")]
+    #[error("may have a decimal comma or a thousands comma")]
     DecimalOrThousands,
+    #[error(
+        "has an integer that a vector's floats cannot hold exactly; cast it to FLOAT[] to round it, or to TEXT to keep it"
+    )]
+    InexactItem,
     #[error("is not a number")]
     NotNumber,
     #[error("is not a whole number that fits BIGINT")]
@@ -96,11 +102,40 @@ impl ParseError {
     pub fn is_ambiguity(self) -> bool {
         matches!(
             self,
-            Self::DayOrMonth | Self::RepeatedHour | Self::DecimalOrThousands
+            Self::DayOrMonth
+                | Self::OtherOrder(_)
+                | Self::InexactItem
+                | Self::RepeatedHour
+                | Self::DecimalOrThousands
         )
     }
 
-    /// The whole sentence.
+    /// What to do, as the end of a message. INSERT and scalar functions take no options.
+    pub fn advice(self, takes_options: bool) -> &'static str {
+        match (self, takes_options) {
+            (Self::NotTime, true) => {
+                "; write it as 2021-01-31 09:30:00 or seconds since 1970, or set time_format"
+            }
+            (Self::NotTime, false) => "; write it as 2021-01-31 09:30:00 or seconds since 1970",
+            (Self::NotDate, true) => "; write it as 2021-01-31, or set time_format",
+            (Self::NotDate, false) => "; write it as 2021-01-31",
+            (Self::WrongUnit(_), true) => {
+                "; set time_unit to 's', 'ms', 'us' or 'ns', or time_format if it is a date"
+            }
+            (Self::WrongUnit(_), false) => {
+                "; convert it with to_timestamp_millis(), to_timestamp_micros() or to_timestamp_nanos()"
+            }
+            (Self::DayOrMonth, true) => "; set time_format, as in '%d/%m/%Y' or '%m/%d/%Y %H:%M'",
+            (Self::DayOrMonth, false) => {
+                "; convert it, as in to_timestamp('03/04/2021', '%d/%m/%Y')"
+            }
+            (Self::DecimalOrThousands, true) => "; set decimal to ',' or '.'",
+            (Self::DecimalOrThousands, false) => "; write it as 1234 or 1.234",
+            _ => "",
+        }
+    }
+
+    /// The sentence, without advice.
     pub fn about(self, value: &str) -> String {
         match self {
             Self::Missing => format!("the value {self}"),
@@ -118,7 +153,7 @@ pub fn strictly<T>(
     let converted = convert(values, &mut errors)?;
     match errors.first() {
         Some((row, reason)) => Err(Error::Invalid(
-            reason.about(&array_value_to_string(values, *row)?),
+            reason.about(&array_value_to_string(values, *row)?) + reason.advice(false),
         )),
         None => Ok(converted),
     }
@@ -218,5 +253,5 @@ pub fn is_value(text: &str) -> bool {
     let digits = text.bytes().filter(u8::is_ascii_digit).count();
     let is_timelike = digits >= 4 && text.as_bytes()[0].is_ascii_digit();
     let is_number = || number::plain(text, None) != Err(ParseError::NotNumber);
-    is_timelike || digits > 0 && (is_number() || date::read(text) != Err(ParseError::NotTime))
+    is_timelike || digits > 0 && (is_number() || date::is_date(text))
 }

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Float64Type, Int8Type, Int64Type};
 use tidegraph_storage::{Property, PropertyType};
 
 use super::number::{self, DecimalSeparator};
-use super::time::TimeParser;
+use super::time::{DateOrder, TimeParser};
 use super::{
     ParseError, ParseErrors, decoded, is_absent, read_each, report_new_nulls, texts, vector,
 };
@@ -23,7 +23,9 @@ pub fn property_type(data_type: &DataType) -> Option<PropertyType> {
     use DataType::*;
     Some(match data_type {
         Boolean => PropertyType::Boolean,
-        Decimal32(_, ..=0) | Decimal64(_, ..=0) | Decimal128(_, ..=0) => PropertyType::BigInt,
+        Decimal32(_, ..=0) | Decimal64(_, ..=0) | Decimal128(_, ..=0) | Decimal256(_, ..=0) => {
+            PropertyType::BigInt
+        }
         integer if integer.is_integer() => PropertyType::BigInt,
         number if number.is_numeric() => PropertyType::Double,
         Timestamp(..) | Date32 | Date64 => PropertyType::Timestamp,
@@ -33,6 +35,34 @@ pub fn property_type(data_type: &DataType) -> Option<PropertyType> {
         nested if nested.is_nested() => return None,
         _ => PropertyType::Text,
     })
+}
+
+/// Whether some values of `data_type` would change as the property type that it is given.
+pub fn may_not_fit(data_type: &DataType) -> bool {
+    use DataType::*;
+    match data_type {
+        Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale) => {
+            let fitting = if *scale > 0 {
+                f64::DIGITS
+            } else {
+                i64::MAX.ilog10()
+            };
+            i64::from(*digits) - i64::from(*scale).min(0) > fitting.into()
+        }
+        other => *other == UInt64,
+    }
+}
+
+/// Whether the plain decimal `number` keeps its value as a property of the type `kind`.
+pub(crate) fn fits(number: &str, kind: PropertyType) -> bool {
+    if kind == PropertyType::BigInt {
+        return number.parse::<i64>().is_ok();
+    }
+    let number = number.trim_end_matches('0').trim_end_matches('.');
+    number.len() <= f64::DIGITS as usize
+        || number
+            .parse()
+            .is_ok_and(|float: f64| float.to_string() == number)
 }
 
 /// Whether `data_type` is a list of numbers whose length only its values tell.
@@ -65,6 +95,8 @@ pub struct PropertyConverter {
     pub kind: PropertyType,
     /// The decimal separator, if it is known.
     pub decimal: Option<DecimalSeparator>,
+    /// The order of day and month, if some date of the column has shown it.
+    pub date_order: Option<DateOrder>,
 }
 
 impl PropertyConverter {
@@ -75,6 +107,7 @@ impl PropertyConverter {
             name,
             kind,
             decimal,
+            date_order: None,
         }
     }
 
@@ -92,6 +125,7 @@ impl PropertyConverter {
         errors: &mut ParseErrors,
     ) -> Result<ArrayRef> {
         let values = decoded(values)?;
+        let parser = || parser.clone().with_date_order(self.date_order);
         let (from, to) = (values.data_type(), &self.kind.data_type());
         match self.kind {
             _ if values.logical_null_count() == values.len() => {
@@ -103,9 +137,9 @@ impl PropertyConverter {
             PropertyType::HalfVector(width) => {
                 vector::column(&values, width, &DataType::Float16, errors)
             }
-            PropertyType::Timestamp => Ok(Arc::new(parser.column(&values, errors)?)),
+            PropertyType::Timestamp => Ok(Arc::new(parser().column(&values, errors)?)),
             _ if from == to => Ok(values),
-            PropertyType::Date => Ok(Arc::new(parser.dates(&values, errors)?)),
+            PropertyType::Date => Ok(Arc::new(parser().dates(&values, errors)?)),
             kind if from.is_nested() => {
                 Err(Error::Invalid(format!("{from} cannot be stored as {kind}")))
             }

@@ -5,10 +5,11 @@ use arrow::array::{ArrayRef, AsArray, Date32Array, TimestampMicrosecondArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::format::{Item, StrftimeItems};
-use chrono::{DateTime, MappedLocalTime, TimeZone};
+use chrono::{DateTime, Datelike, MappedLocalTime, TimeZone};
 use serde::Deserialize;
 use tidegraph_core::{Span, Timestamp};
 
+pub use super::date::DateOrder;
 use super::date::{self, ParsedDateTime};
 use super::number::{self, DecimalSeparator};
 use super::{
@@ -43,38 +44,65 @@ impl TimeOptions {
 pub enum EpochUnit {
     /// Seconds.
     #[default]
-    #[serde(rename = "s")]
+    #[serde(rename = "s", alias = "seconds", alias = "second", alias = "sec")]
     Seconds,
     /// Milliseconds.
-    #[serde(rename = "ms")]
+    #[serde(rename = "ms", alias = "milliseconds")]
     Milliseconds,
     /// Microseconds.
-    #[serde(rename = "us")]
+    #[serde(rename = "us", alias = "microseconds")]
     Microseconds,
     /// Nanoseconds, which are floored to microseconds.
-    #[serde(rename = "ns")]
+    #[serde(rename = "ns", alias = "nanoseconds")]
     Nanoseconds,
+    /// Minutes.
+    #[serde(rename = "min", alias = "minutes", alias = "minute", alias = "m")]
+    Minutes,
+    /// Hours.
+    #[serde(rename = "h", alias = "hours", alias = "hour")]
+    Hours,
+    /// Days.
+    #[serde(rename = "d", alias = "days", alias = "day")]
+    Days,
 }
 
 impl EpochUnit {
-    /// The power of ten that turns this unit into microseconds, and the unit's name.
-    fn scale_and_name(self) -> (i8, &'static str) {
+    /// The length of the unit in nanoseconds, and its name.
+    #[inline]
+    fn nanos_and_name(self) -> (i64, &'static str) {
         match self {
-            Self::Seconds => (6, "seconds"),
-            Self::Milliseconds => (3, "milliseconds"),
-            Self::Microseconds => (0, "microseconds"),
-            Self::Nanoseconds => (0, "nanoseconds"),
+            Self::Nanoseconds => (1, "nanoseconds"),
+            Self::Microseconds => (1000, "microseconds"),
+            Self::Milliseconds => (1_000_000, "milliseconds"),
+            Self::Seconds => (1_000_000_000, "seconds"),
+            Self::Minutes => (60_000_000_000, "minutes"),
+            Self::Hours => (3_600_000_000_000, "hours"),
+            Self::Days => (86_400_000_000_000, "days"),
         }
     }
 
+    /// So many of this unit in microseconds, unless that overflows.
     #[inline]
-    fn micros(self, count: i64) -> i64 {
+    fn micros(self, count: i64) -> Option<i64> {
         match self {
-            Self::Seconds => count.saturating_mul(1_000_000),
-            Self::Milliseconds => count.saturating_mul(1000),
-            Self::Microseconds => count,
-            Self::Nanoseconds => count.div_euclid(1000),
+            Self::Nanoseconds => Some(count.div_euclid(1000)),
+            _ => count.checked_mul(self.nanos_and_name().0 / 1000),
         }
+    }
+
+    /// The same for a decimal number, which is rounded. Nanoseconds are floored.
+    fn micros_of_decimal(self, count: &str) -> Option<i64> {
+        const DIGITS: i8 = 15;
+        const ONE: i128 = 10i128.pow(DIGITS as u32);
+        let micros = match self {
+            Self::Nanoseconds => number::scaled(count, 0)?.div_euclid(1000),
+            _ => {
+                let scaled = number::scaled(count, DIGITS)?
+                    .checked_mul((self.nanos_and_name().0 / 1000).into())?;
+                scaled.checked_add(scaled.signum() * ONE / 2)? / ONE
+            }
+        };
+        micros.try_into().ok()
     }
 }
 
@@ -117,7 +145,18 @@ impl TimeFormat {
         /// The day number of 1 January 1970.
         const EPOCH_DAY: f64 = 25_569.0;
         match self {
-            Self::Strftime(items) => date::in_format(text, items.iter()),
+            Self::Strftime(items) => {
+                // `%Y` would take the 21 of `3/1/21` for a year of the first century.
+                let has_whole_year = |(time, _): &ParsedDateTime| {
+                    time.year() >= 1000 || text.contains(&format!("{:04}", time.year()))
+                };
+                let read = |text: &str| date::in_format(text, items.iter()).filter(has_whole_year);
+                // As a number, a date may have gained `.0` or lost its first zero.
+                read(text).or_else(|| {
+                    let number: u32 = text.trim_end_matches(".0").parse().ok()?;
+                    read(&number.to_string()).or_else(|| read(&format!("{number:08}")))
+                })
+            }
             Self::Spreadsheet => {
                 // Spreadsheets keep milliseconds; the digits beyond are a float's noise.
                 let days = number::float(text, decimal)
@@ -140,6 +179,10 @@ pub struct TimeParser {
     also_iso: bool,
     zone: Option<Tz>,
     decimal: Option<DecimalSeparator>,
+    /// Whether no option says what a number means.
+    pub(crate) assumes_seconds: bool,
+    /// The order that some date of the column has shown.
+    pub date_order: Option<DateOrder>,
 }
 
 impl TimeParser {
@@ -157,17 +200,22 @@ impl TimeParser {
             format: format.transpose()?,
             zone: options.time_zone.as_ref().map(zone).transpose()?,
             also_iso: false,
+            assumes_seconds: options.assumes_seconds(),
+            date_order: None,
             decimal,
         })
     }
 
     /// The parser for timestamp properties, which need not have the format of `ts`.
     pub fn for_properties(&self) -> Self {
-        let also_iso = true;
         Self {
-            also_iso,
+            also_iso: true,
             ..self.clone()
         }
+    }
+
+    pub(super) fn with_date_order(self, date_order: Option<DateOrder>) -> Self {
+        Self { date_order, ..self }
     }
 
     /// Times that edges can have: none is missing, and none is outside the years of a graph.
@@ -223,12 +271,12 @@ impl TimeParser {
                     TimeUnit::Nanosecond => EpochUnit::Nanoseconds,
                 };
                 match zone {
-                    Some(_) => counts(&|count| Ok(unit.micros(count))),
+                    Some(_) => counts(&|count| unit.micros(count).ok_or(ParseError::OutOfYears)),
                     None => counts(&|count| self.of_local(unit.micros(count))),
                 }
             }
-            DataType::Date32 => counts(&|days| self.of_local((Span::DAY * days).0)),
-            DataType::Date64 => counts(&|millis| self.of_local(millis.saturating_mul(1000))),
+            DataType::Date32 => counts(&|days| self.of_local(EpochUnit::Days.micros(days))),
+            DataType::Date64 => counts(&|millis| self.of_local(millis.checked_mul(1000))),
             DataType::Int64 | DataType::Int32 if self.format.is_none() => {
                 counts(&|count| self.checked(self.unit.micros(count)))
             }
@@ -267,32 +315,24 @@ impl TimeParser {
             return self.of_parsed(parsed);
         }
         match number::plain(text, self.decimal) {
-            Ok(number) => self.of_number(&number),
-            Err(ParseError::NotNumber) => self.of_parsed(date::read(text)?),
+            Ok(number) if number.contains(|it: char| it.is_ascii_digit()) => {
+                self.checked(self.unit.micros_of_decimal(&number))
+            }
+            Ok(_) => Err(ParseError::NotTime),
+            Err(ParseError::NotNumber) => self.of_parsed(date::read(text, self.date_order)?),
             Err(reason) => Err(reason),
         }
     }
 
-    fn of_number(&self, number: &str) -> Parsed {
-        let scaled =
-            number::scaled(number, self.unit.scale_and_name().0).ok_or(ParseError::NotTime)?;
-        let micros = match self.unit {
-            EpochUnit::Nanoseconds => scaled.div_euclid(1000),
-            _ => scaled,
-        };
-        self.checked(micros.try_into().unwrap_or(i64::MAX))
-    }
-
     /// A number outside the years that a graph can store is reported as having the wrong unit.
     #[inline]
-    fn checked(&self, micros: i64) -> Parsed {
-        match Timestamp::STORABLE.contains(Timestamp(micros)) {
-            true => Ok(micros),
-            false => Err(ParseError::WrongUnit(self.unit.scale_and_name().1)),
-        }
+    fn checked(&self, micros: Option<i64>) -> Parsed {
+        let storable = micros.filter(|micros| Timestamp::STORABLE.contains(Timestamp(*micros)));
+        storable.ok_or(ParseError::WrongUnit(self.unit.nanos_and_name().1))
     }
 
-    fn of_local(&self, micros: i64) -> Parsed {
+    fn of_local(&self, micros: Option<i64>) -> Parsed {
+        let micros = micros.ok_or(ParseError::OutOfYears)?;
         if self.zone.is_none() {
             return Ok(micros);
         }
@@ -317,5 +357,5 @@ impl TimeParser {
 /// The time of a text that starts like `2021-01-31`.
 pub(super) fn iso(text: &str) -> Option<ParsedDateTime> {
     let starts_so = matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]);
-    starts_so.then(|| date::read(text).ok())?
+    starts_so.then(|| date::read(text, None).ok())?
 }

@@ -7,7 +7,7 @@ use arrow::array::{
 };
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Field, Float16Type, Float32Type};
+use arrow::datatypes::{DataType, Field, Float16Type, Float32Type, Float64Type};
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
@@ -104,6 +104,23 @@ fn valid_items(values: &ArrayRef, width: u32, bound: f32) -> Option<ArrayRef> {
     is_valid.then(|| items.clone())
 }
 
+/// Reports the lists that have an integer, such as an id, that a 32-bit float would round.
+fn report_inexact_integers(values: &ArrayRef, errors: &mut ParseErrors) -> Result<()> {
+    use DataType::{FixedSizeList, LargeList, List};
+    if matches!(values.data_type(), List(item) | LargeList(item) | FixedSizeList(item, _) if item.data_type().is_integer())
+    {
+        let lists = cast(values, &DataType::new_large_list(DataType::Float64, true))?;
+        let is_inexact = |list: ArrayRef| {
+            let mut items = list.as_primitive::<Float64Type>().iter().flatten();
+            items.any(|item| f64::from(item as f32) != item)
+        };
+        let rows = lists.as_list::<i64>().iter().enumerate();
+        let inexact = rows.filter_map(|(row, list)| is_inexact(list?).then_some(row));
+        errors.extend(inexact.map(|row| (row, ParseError::InexactItem)));
+    }
+    Ok(())
+}
+
 /// As [`Iterator::all`], but with no early exit, so that it is vectorised.
 fn every<T>(items: &[T], holds: impl Fn(&T) -> bool) -> bool {
     items.iter().map(holds).fold(true, std::ops::BitAnd::bitand)
@@ -130,6 +147,7 @@ impl VectorBuilder {
             }
             return Ok(());
         }
+        report_inexact_integers(values, errors)?;
         let lists = cast(values, &DataType::new_large_list(DataType::Float32, true))?;
         let lists = lists.as_list::<i64>();
         let floats = lists.values().as_primitive::<Float32Type>();

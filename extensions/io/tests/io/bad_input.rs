@@ -64,11 +64,11 @@ fn missing_and_foreign_files() {
     let open = |name| sandbox.create(Input::Files(sandbox.path(name)), &[]);
     assert_refused(open("absent.csv"), &["absent.csv", "No such file"]);
     assert_refused(open("*.csv"), &["no file matches"]);
-    assert_refused(open("db"), &["is a folder"]);
+    assert_refused(open("db"), &["is a folder", "not Parquet"]);
     assert_refused(sandbox.import("a.csv", " \n", &[]), &["a.csv", "empty"]);
     assert_refused(
         sandbox.import("a.xlsx", "PK\x03\x04", &[]),
-        &["save it as CSV"],
+        &["a.xlsx", "Zip"],
     );
     assert_refused(
         sandbox.import("a.parquet", "a,b,1\n", &[]),
@@ -104,8 +104,8 @@ fn bad_options() {
     let cases = [
         ("on_eror", "skip", "did you mean on_error?"),
         ("on_error", "ignore", "choose from stop, skip"),
-        ("delimiter", "::", "one character"),
-        ("time_unit", "days", "option time_unit"),
+        ("delimiter", "and", "punctuation"),
+        ("time_unit", "months", "option time_unit"),
         ("format", "xml", "option format"),
         ("resolution", "1 month", "option resolution"),
     ];

@@ -37,10 +37,14 @@ fn text_files() {
     seeds.push("% a list\n# src dst ts\n#é b 1.5\n2  3 2021-01-31\n".into());
     seeds.push("Title\n;u;i;ts;w\n0;a;b;31.01.2021 09:30;1.234,5\n".into());
     seeds.push("a,b,1\n".into());
+    seeds.push("é::\"b::\\\"\"::1\nb::é\\é::2\n".into());
+    seeds.push("% bip positive\n1 2 1 5\n".into());
     seeds.push(",0,1,2\n0,a,b,1\n".into());
     seeds.push("user_id,item_id,timestamp,state_label,f\n0,0,1.5,0,1,2\n1,é,2,1,3,4\n".into());
     seeds.push("[{\"src\": \"a\\\"\", \"dst\": 1,\n\"ts\": 2, \"v\": [1]},\n{}]".into());
-    let choices: [GivenOptions; 7] = [
+    let choices: [GivenOptions; 9] = [
+        &[("on_error", "skip"), ("quotes", "backslash")],
+        &[("quotes", "single"), ("encoding", "shift_jis")],
         &[("on_error", "skip"), ("format", "jodie")],
         &[],
         &[("on_error", "skip")],

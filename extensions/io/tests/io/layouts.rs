@@ -33,7 +33,7 @@ fn every_form_gives_the_same_graph() {
         "ann,bob,100\nbob,cy,200\n",
         "ann bob 100\nbob cy 200\n",
         "  ann   bob\t100 \nbob cy  200\n",
-        "% sym unweighted\n% 2 3\nann bob 100\n% more\nbob cy 200\n",
+        "% replies\n% 2 3\nann bob 100\n% more\nbob cy 200\n",
         "# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\tTime\nann\tbob\t100\nbob\tcy\t200\n",
         "# ts dst src\n100 bob ann\n200 cy bob\n",
         "#ts,dst,src\n100,bob,ann\n200,cy,bob\n",
@@ -199,8 +199,6 @@ fn files_without_a_header() {
             ["1|2|100|5", "2|3|200|-1"]
         );
     }
-    sandbox.rows("a.txt", "1600000000 1 2\n", &[]);
-    assert_says(&sandbox.notices(), &["third column", "columns = "]);
     let renamed = [("columns", "dst, src, ts"), ("header", "true")];
     assert_eq!(sandbox.rows("a.csv", "0,1,2\na,b,5\n", &renamed), ["b|a|5"]);
     let colons = [("delimiter", ":"), ("header", "false")];
@@ -284,7 +282,8 @@ fn jodie_files() {
         sandbox.rows("a.csv", file.replace(',', "\t"), &jodie),
         expected
     );
-    assert_refused(sandbox.import("a.csv", &file, &[]), &["format = 'jodie'"]);
+    let detected = sandbox.import("a.csv", &file, &[]).unwrap();
+    assert!(detected.schema().bipartite && rows(&detected) == expected);
     let starting = |start: &str| sandbox.import("a.csv", format!("{start}0,0,1,0,1\n"), &jodie);
     assert_refused(
         starting(&format!("{header}0,0,oops,1,1\n")),

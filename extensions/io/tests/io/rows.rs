@@ -98,7 +98,7 @@ fn times_of_any_type() {
     }
     assert_refused(
         timestamps(&integers(&[1612085400000])),
-        &["'1612085400000'", "time_unit"],
+        &["'1612085400000'", "to_timestamp_millis"],
     );
 }
 

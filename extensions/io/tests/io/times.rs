@@ -9,7 +9,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_io::{Result, timestamps};
 
-use crate::sandbox::{GivenOptions, Sandbox, assert_refused, assert_says};
+use crate::sandbox::{GivenOptions, Sandbox, assert_refused};
 
 /// 2021-01-31 09:30:00 UTC.
 const MORNING: i64 = 1_612_085_400_000_000;
@@ -57,7 +57,11 @@ fn spellings() {
 
 #[test]
 fn options() {
-    let cases: [(_, GivenOptions, _); 13] = [
+    let cases: [(_, GivenOptions, _); 17] = [
+        ("26868090", &[("time_unit", "minutes")], MORNING),
+        ("447801.5", &[("time_unit", "h")], MORNING),
+        ("18658", &[("time_unit", "d")], MIDNIGHT),
+        ("31/01/2021", &[("time_format", "%d/%m/%Y %H:%M")], MIDNIGHT),
         ("1612085400000.25", &[("time_unit", "ms")], MORNING + 250),
         ("1612085400000001", &[("time_unit", "US")], MORNING + 1),
         ("1612085400000001999", &[("time_unit", "ns")], MORNING + 1),
@@ -97,7 +101,8 @@ fn options() {
 #[test]
 fn refusals() {
     let paris: GivenOptions = &[("time_zone", "Europe/Paris")];
-    let cases: [(_, GivenOptions, _); 14] = [
+    let cases: [(_, GivenOptions, _); 15] = [
+        ("03/04/21", &[("time_format", "%d/%m/%Y")], "does not match"),
         ("1612085400000", &[], "time_unit"),
         ("99999999999999999999", &[], "time_unit"),
         ("03/04/2021", &[], "time_format"),
@@ -123,11 +128,61 @@ fn refusals() {
     }
 }
 
+/// A file whose times are `times`, with no line break at its end.
+fn with_times(times: &[impl std::fmt::Display]) -> String {
+    let rows = times.iter().map(|time| format!("\na,b,{time}"));
+    format!("src,dst,ts{}", String::from_iter(rows))
+}
+
+fn seconds(sandbox: &Sandbox, file: &str, given: GivenOptions) -> Vec<i64> {
+    let rows = sandbox.rows("a.csv", file, given);
+    Vec::from_iter(rows.iter().map(|row| row[4..].parse().unwrap()))
+}
+
 #[test]
-fn ambiguity_is_never_skipped() {
-    let file = "src,dst,ts\na,b,31/03/2021\na,b,03/04/2021\n";
-    let result = Sandbox::new().import("a.csv", file, &[("on_error", "skip")]);
-    assert_refused(result, &["line 3", "time_format"]);
+fn the_whole_column_settles_day_and_month() {
+    let (sandbox, day) = (Sandbox::new(), 86_400);
+    let january = MIDNIGHT / 1_000_000 - 30 * day;
+    for (last, first_day) in [("13/01/2021", 31), ("01/13/2021 00:00", 1)] {
+        let mut times = vec!["01/02/2021"; 40_000];
+        times.push(last);
+        let mut found = seconds(&sandbox, &(with_times(&times) + "\n"), &[]);
+        found.dedup();
+        let mut expected = [january + first_day * day, january + 12 * day];
+        expected.sort();
+        assert_eq!(found, expected);
+    }
+    let skipping =
+        |times: &[&str]| sandbox.import("a.csv", with_times(times), &[("on_error", "skip")]);
+    let both = skipping(&["03/04/2021", "31/03/2021", "03/31/2021"]);
+    assert_refused(both, &["line 4", "month first", "one order"]);
+    let neither = skipping(&["03/03/2021", "03/04/2021"]);
+    assert_refused(neither, &["line 3", "time_format"]);
+}
+
+#[test]
+fn a_last_time_that_is_cut_off() {
+    let sandbox = Sandbox::new();
+    let epochs = Vec::from_iter((0..20).map(|row| (1_612_085_400 + row).to_string()));
+    let dates = Vec::from_iter((10..30).map(|day| format!("2021-01-{day} 09:30:15")));
+    for times in [epochs, dates] {
+        let whole = with_times(&times);
+        assert_eq!(sandbox.rows("a.csv", &whole, &[]).len(), 20);
+        for lost in 1..times[19].len() {
+            let cut = &whole[..whole.len() - lost];
+            assert_refused(sandbox.import("a.csv", cut, &[]), &["line 21"]);
+            assert_eq!(
+                sandbox.rows("a.csv", cut, &[("on_error", "skip")]).len(),
+                19
+            );
+        }
+    }
+    assert_eq!(
+        seconds(&sandbox, &with_times(&[500, 70, 3]), &[]),
+        [3, 70, 500]
+    );
+    let ended = with_times(&[1_612_085_400, 16]) + "\n";
+    assert_eq!(seconds(&sandbox, &ended, &[])[0], 16);
 }
 
 #[test]
@@ -156,12 +211,30 @@ fn agrees_with_chrono() {
 }
 
 #[test]
-fn dates_read_as_seconds_get_a_notice() {
-    let sandbox = Sandbox::new();
-    micros(&sandbox, "1612085400", &[]).unwrap();
+fn numbers_that_are_all_dates_need_an_option() {
+    let (sandbox, first) = (Sandbox::new(), MIDNIGHT / 1_000_000 - 30 * 86_400);
+    for (times, format) in [
+        (["2021", "2022"], "%Y"),
+        (["2021.0", "2022.0"], "%Y"),
+        (["202101", "202112"], "%Y%m"),
+        (["20210101", "20210131"], "%Y%m%d"),
+        (["1012021", "31012021"], "%d%m%Y"),
+        (["44197", "44227.5"], "spreadsheet"),
+    ] {
+        let file = with_times(&times);
+        let advice = format!("time_format = '{format}'");
+        assert_refused(sandbox.import("a.csv", &file, &[]), &["line 2", &advice]);
+        assert_eq!(
+            seconds(&sandbox, &file, &[("time_format", format)])[0],
+            first
+        );
+        assert_eq!(sandbox.rows("a.csv", &file, &[("time_unit", "s")]).len(), 2);
+    }
+    assert_eq!(
+        seconds(&sandbox, &with_times(&[2021, 2500]), &[]),
+        [2021, 2500]
+    );
     assert_eq!(sandbox.notices(), "");
-    micros(&sandbox, "20210131", &[]).unwrap();
-    assert_says(&sandbox.notices(), &["1970", "time_format"]);
 }
 
 #[test]

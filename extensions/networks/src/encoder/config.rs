@@ -1,6 +1,7 @@
 //! What a sentence-transformers model says of itself, across its several JSON files.
 
 use std::collections::HashMap;
+use std::num::NonZeroUsize;
 
 use serde::Deserialize;
 use tidegraph_learning::Result;
@@ -17,6 +18,8 @@ pub struct EncoderConfig {
     pub is_lower_case: bool,
     /// Put before every text.
     pub prompt: String,
+    /// The most numbers of a vector that are kept.
+    pub truncate_dim: Option<NonZeroUsize>,
 }
 
 /// One entry of `modules.json`.
@@ -113,9 +116,10 @@ struct TokenizerLimit {
 /// `config_sentence_transformers.json`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Prompts {
+struct EncodeSettings {
     prompts: HashMap<String, Option<String>>,
     default_prompt_name: Option<String>,
+    truncate_dim: Option<NonZeroUsize>,
 }
 
 impl EncoderConfig {
@@ -136,11 +140,12 @@ impl EncoderConfig {
         };
         let reserved = bert.padding_position().map_or(0, |id| id as usize + 1);
         let positions = bert.max_position_embeddings.saturating_sub(reserved);
-        let prompts = files.json("config_sentence_transformers.json")?;
-        let Prompts {
+        let settings = files.json("config_sentence_transformers.json")?;
+        let EncodeSettings {
             mut prompts,
             default_prompt_name,
-        } = prompts.unwrap_or_default();
+            truncate_dim,
+        } = settings.unwrap_or_default();
         let prompt = default_prompt_name.and_then(|name| prompts.remove(&name)?);
         Ok(Self {
             transformer_folder: folder,
@@ -149,6 +154,7 @@ impl EncoderConfig {
             max_length: stated.map_or(positions, |stated| stated.min(positions)),
             is_lower_case: sentence_config.do_lower_case,
             prompt: prompt.unwrap_or_default(),
+            truncate_dim,
         })
     }
 

@@ -4,7 +4,9 @@
 //! is spent on padding.
 
 mod config;
+mod download;
 mod files;
+mod hub;
 mod parameters;
 mod pooling;
 mod tokenizer;

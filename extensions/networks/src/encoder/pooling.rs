@@ -32,6 +32,8 @@ enum PostStep {
     Linear(Affine),
     Tanh,
     Normalize,
+    /// Keeps so many of the first numbers.
+    Truncate(i64),
 }
 
 pub struct Pooler {
@@ -62,6 +64,10 @@ impl Pooler {
                     return Err(files.unusable(format!("has a {other} step, which cannot be run")));
                 }
             }
+        }
+        if let Some(width) = config.truncate_dim {
+            pooler.width = pooler.width.min(width.get());
+            pooler.steps.push(PostStep::Truncate(pooler.width as i64));
         }
         Ok(pooler)
     }
@@ -113,6 +119,7 @@ impl Pooler {
             PostStep::Linear(layer) => layer.linear(&x),
             PostStep::Tanh => x.tanh(),
             PostStep::Normalize => &x / x.norm_scalaropt_dim(2, [1], true).clamp_min(1e-12),
+            PostStep::Truncate(width) => x.narrow(1, 0, *width).contiguous(),
         })
     }
 }

@@ -1,10 +1,15 @@
 //! The sentence encoder beside the sentence-transformers package.
 
-use std::io::{Read, Seek, Write};
+mod hub;
+
+use std::io::Seek;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
+use hub::{
+    a_cached_copy_needs_no_request, a_failed_download_says_what_to_do, a_name_alone_finds_its_owner,
+};
 use libtest_mimic::{Arguments, Trial};
 use tidegraph_core::Monitor;
 use tidegraph_learning::device::{DeviceChoice, DeviceOptions, Precision};
@@ -221,41 +226,9 @@ fn a_faulty_folder_is_refused_by_its_fault() {
     assert!(refusal("./no/such/folder").contains("neither a folder nor a name"));
 }
 
-/// What another process says of `name`, with an empty cache and a hub that answers `reply`.
-fn refusal_with_hub(name: &str, reply: &'static str) -> String {
-    let hub = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let (address, cache) = (hub.local_addr().unwrap(), tempfile::tempdir().unwrap());
-    std::thread::spawn(move || {
-        for mut connection in hub.incoming().flatten() {
-            let _ = connection.read(&mut [0; 4096]);
-            let _ = connection.write_all(reply.as_bytes());
-        }
-    });
-    let output = Command::new(std::env::current_exe().unwrap())
-        .env("ENCODER_TO_REFUSE", name)
-        .env("HF_ENDPOINT", format!("http://{address}"))
-        .env("HF_HUB_CACHE", cache.path())
-        .env("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
-        .output();
-    String::from_utf8(output.unwrap().stdout).unwrap()
-}
-
-fn a_failed_download_says_what_to_do() {
-    let cut_off = refusal_with_hub(PUBLISHED[0], "");
-    assert!(
-        cut_off.contains("could not be downloaded") && cut_off.contains("give their folder"),
-        "{cut_off}"
-    );
-    let unknown = refusal_with_hub(
-        "nobody/nothing",
-        "HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n",
-    );
-    assert!(unknown.contains("check the name"), "{unknown}");
-}
-
 fn main() {
-    if let Ok(name) = std::env::var("ENCODER_TO_REFUSE") {
-        return print!("{}", refusal(&name));
+    if let Ok(name) = std::env::var(hub::ENCODER_VARIABLE) {
+        return hub::print_outcome(&name);
     }
     macro_rules! trials {
         ($($test:ident),+) => { vec![$(Trial::test(stringify!($test), || { $test(); Ok(()) })),+] };
@@ -266,7 +239,9 @@ fn main() {
         a_vector_does_not_depend_on_the_other_texts,
         a_cancelled_call_stops,
         a_faulty_folder_is_refused_by_its_fault,
-        a_failed_download_says_what_to_do
+        a_failed_download_says_what_to_do,
+        a_cached_copy_needs_no_request,
+        a_name_alone_finds_its_owner
     ];
     let has_gpu = resolve_device(DeviceOptions::default()).unwrap().device == DeviceChoice::Cuda(0);
     let on_gpu = trials![a_gpu_matches_the_package].into_iter();

@@ -46,7 +46,7 @@ def make_tiny(folder, texts):
         modules.Dense(32, 20, bias=False, activation_function=torch.nn.Identity()),
         modules.Normalize(),
     ]
-    prompts = {"prompts": {"query": "say: "}, "default_prompt_name": "query"}
+    prompts = {"prompts": {"query": "say: "}, "default_prompt_name": "query", "truncate_dim": 17}
     SentenceTransformer(modules=steps, device="cpu", **prompts).save(
         folder, create_model_card=False
     )

@@ -16,7 +16,7 @@ const MESSAGES: [&str; 6] = [
     "6|UCeve|only in the ticker|true|5.0|USD|NULL|NULL",
 ];
 
-fn read(sandbox: &Sandbox, paths: &[String], given: GivenOptions) -> Result<Vec<String>> {
+pub fn read(sandbox: &Sandbox, paths: &[String], given: GivenOptions) -> Result<Vec<String>> {
     let input = |path: &String| Input::Files(path.clone());
     let (messages, superchats) = (input(&paths[0]), paths.get(1).map(input));
     let chat = Chat::read(messages, superchats, options(given), &sandbox.monitor)?;
@@ -199,7 +199,14 @@ fn every_tool_gives_the_same_messages() {
     ];
     for (name, content) in forms {
         assert_eq!(messages(&sandbox, name, content), MESSAGES, "{name}");
-        assert_eq!(sandbox.notices(), "");
+        let counts = match name {
+            "a.csv" => ["dropped 1 row:", "1 whose message came before"],
+            _ if name.contains("live_chat") => {
+                ["dropped 8 rows: 4 with no message", "4 whose message"]
+            }
+            _ => ["dropped 4 rows: 3 with no message", "1 whose message"],
+        };
+        assert_says(&sandbox.notices(), &counts);
     }
     for name in ["a.jsonl", "a.live_chat.json"] {
         let rows = sandbox.table(&sandbox.path(name), &[]).unwrap();
@@ -247,11 +254,25 @@ fn amounts_as_youtube_shows_them() {
         ("1.000 ¥", "1000.0|JPY"),
         ("1 000,00 RUB", "1000.0|RUB"),
         ("R$ 5,00", "5.0|BRL"),
-        ("1,000円", "1000.0|円"),
+        ("1,000円", "1000.0|JPY"),
         ("IDR 10.000", "10000.0|IDR"),
         ("5.00 $", "5.0|USD"),
         ("KWD 1.500", "1.5|KWD"),
         ("Rs. 100", "100.0|Rs."),
+        ("₹1,00,000.00", "100000.0|INR"),
+        ("CHF\u{a0}1’234.50", "1234.5|CHF"),
+        ("1\u{202f}234,50\u{a0}$US", "1234.5|USD"),
+        ("5,00\u{a0}$\u{a0}AU", "5.0|AUD"),
+        ("JP¥\u{a0}10.000", "10000.0|JPY"),
+        ("20,00\u{a0}zł", "20.0|PLN"),
+        ("50,00\u{a0}kr.", "50.0|kr."),
+        ("\u{200f}١٬٢٣٤٫٥٠\u{a0}ج.م.\u{200f}", "1234.5|EGP"),
+        ("\u{200e}€۵٫۰۰", "5.0|EUR"),
+        ("১,০০,০০০.০০৳", "100000.0|BDT"),
+        ("1.234,500 KWD", "1234.5|KWD"),
+        ("1,500 KWD", "1.5|KWD"),
+        ("IQD 1,500", "1500.0|IQD"),
+        ("$1,2,3", "NULL|NULL"),
         ("$.50", "NULL|NULL"),
         ("a gift", "NULL|NULL"),
     ];
@@ -345,13 +366,14 @@ fn tables_in_many_forms() {
     let german = messages(
         &sandbox,
         "a.csv",
-        "ts;author;amount\n44613;a;2.000\n44614;b;1.234,5\n",
+        "ts;author;amount\n1;a;2.000\n2;b;1.234,5\n",
     );
     assert!(german[0].contains("|2000.0|") && german[1].contains("|1234.5|"));
-    assert_says(
-        &sandbox.notices(),
-        &["title above the header", "'spreadsheet'"],
-    );
+    assert_says(&sandbox.notices(), &["title above the header"]);
+    let dated = messages(&sandbox, "a.csv", "ts,author\n02/01/1970,a\n13/01/1970,b\n");
+    assert!(dated[0].starts_with("86400|a|"));
+    let days = sandbox.write("a.csv", "ts,author\n44613,a\n");
+    assert_refused(read(&sandbox, &[days], &[]), &["'spreadsheet'"]);
 }
 
 #[test]

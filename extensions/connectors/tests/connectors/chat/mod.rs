@@ -4,8 +4,10 @@ pub mod cheers;
 pub mod continuing;
 pub mod graphs;
 pub mod half_written;
+mod kept;
 pub mod logs;
 mod naive;
+mod twitch;
 
 use std::sync::Arc;
 

@@ -2,18 +2,22 @@
 
 use std::cmp::Reverse;
 
+use super::Syntax;
 use super::sniff::{SniffedRow, SniffedRows};
 use crate::counted;
 use crate::file::ReadOptions;
+use crate::file::byte_source::NOT_TEXT;
 use crate::format::{Delimiter, Format, is_formula};
 use crate::limits::MAX_COLUMNS;
 
 /// In order of preference: a tab is least likely to be there by chance.
-const DELIMITERS: [Delimiter; 5] = [
+const DELIMITERS: [Delimiter; 7] = [
     Delimiter::TAB,
-    Delimiter(b';'),
+    Delimiter::new("::"),
+    Delimiter::new("||"),
+    Delimiter::new(";"),
     Delimiter::COMMA,
-    Delimiter(b'|'),
+    Delimiter::new("|"),
     Delimiter::SPACES,
 ];
 
@@ -22,8 +26,11 @@ pub struct CsvDialect {
     pub width: usize,
     /// Whether the last cells of a row are one vector, as in a JODIE file.
     pub is_jodie: bool,
-    pub delimiter: Delimiter,
-    pub ignores_quotes: bool,
+    pub syntax: Syntax,
+    /// Whether a record whose quotes can be read in two ways is refused.
+    pub checks_quotes: bool,
+    /// Whether the format says that sources and destinations are different things.
+    pub is_bipartite: bool,
     /// The byte at which the rows start, and its line.
     pub start: usize,
     pub line: u64,
@@ -43,8 +50,9 @@ impl CsvDialect {
         Self {
             width: sniffed.width,
             is_jodie: false,
-            delimiter: sniffed.delimiter,
-            ignores_quotes: options.ignores_quotes,
+            syntax: Syntax::new(sniffed.delimiter, options.quotes),
+            checks_quotes: options.quotes.is_none(),
+            is_bipartite: false,
             start,
             line,
             has_names: false,
@@ -70,13 +78,25 @@ impl CsvDialect {
                 .uncommented()
                 .filter(|row| header.is_none_or(|header| row.line > header.line))
         };
-        let written = written_names(&sniffed, named, data(), options);
+        check_readable(&sniffed, named, options)?;
+        let mut written = written_names(&sniffed, named, data(), options);
+        // R writes no name for its row numbers.
+        let is_row_number = |(row, number): (&SniffedRow, usize)| {
+            row.cells.len() == written.len() + 1
+                && row.cells[0] == number.to_string()
+                && row.filled_width() > written.len()
+        };
+        if named.is_some() && data().count() > 1 && data().zip(1..).all(is_row_number) {
+            written.insert(0, String::new());
+        }
         if written.len() > MAX_COLUMNS {
             return Err(format!("there are more than {MAX_COLUMNS} columns"));
         }
         let is_numbered = data().all(|row| row.cells[0].parse::<u64>().is_ok());
-        let is_unnamed =
-            header.is_some_and(|row| matches!(row.names()[0].as_str(), "" | "unnamed: 0"));
+        let is_unnamed = match named {
+            Some(_) => matches!(written[0].as_str(), "" | "unnamed: 0"),
+            None => header.is_some_and(|row| row.cells[0].is_empty()),
+        };
         let dialect = Self {
             width: options.columns.as_ref().map_or(written.len(), Vec::len),
             has_names: named.is_some() || options.columns.is_some(),
@@ -106,6 +126,30 @@ impl CsvDialect {
             _ if written.is_empty() => format!("column{number}"),
             _ => written,
         }
+    }
+}
+
+/// Fails if the header is in another encoding, or cells seem to be in single quotes.
+fn check_readable(
+    sniffed: &SniffedRows,
+    header: Option<&SniffedRow>,
+    options: &ReadOptions,
+) -> Result<(), String> {
+    if let Some(header) = header.filter(|header| !header.is_utf8) {
+        return Err(format!("the header on line {} {NOT_TEXT}", header.line));
+    }
+    let rows = Vec::from_iter(sniffed.uncommented().filter(|row| row.has_value()));
+    let is_enclosed = |row: &&SniffedRow, column: usize| {
+        let cell = row.cells.get(column).map(String::as_bytes);
+        matches!(cell, Some([b'\'', .., b'\'']))
+    };
+    let is_all_enclosed = |column: &usize| rows.iter().all(|row| is_enclosed(row, *column));
+    match (0..sniffed.width).find(is_all_enclosed) {
+        Some(column) if options.quotes.is_none() && !rows.is_empty() => Err(format!(
+            "the cells of column {} are in single quotes; to remove those, set quotes = 'single', and to keep them, quotes = true",
+            column + 1
+        )),
+        _ => Ok(()),
     }
 }
 
@@ -157,13 +201,13 @@ pub fn sniff_best_delimiter(
         Some(Format::Edges) => Some(Delimiter::SPACES),
         _ => None,
     });
-    let sniffed = |delimiter| SniffedRows::new(head, delimiter, options.ignores_quotes);
+    let sniffed = |delimiter| SniffedRows::new(head, Syntax::new(delimiter, options.quotes));
     if let Some(delimiter) = given {
         return sniffed(delimiter);
     }
     let occurring = DELIMITERS
         .into_iter()
-        .filter(|delimiter| head.contains(&delimiter.0));
+        .filter(|delimiter| memchr::memmem::find(head, delimiter.as_bytes()).is_some());
     let candidates = occurring.map(sniffed);
     // In a file that calls itself CSV, lines of two words are one column.
     let min_width = |sniffed: &SniffedRows| match (sniffed.delimiter, format) {

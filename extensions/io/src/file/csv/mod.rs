@@ -1,8 +1,9 @@
 //! Parses a chunk of delimited text into columns of text that point into it.
 
 mod dialect;
+mod quoting;
 mod sniff;
-pub mod tokenizer;
+mod tokenizer;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -11,8 +12,11 @@ use arrow::array::{MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, make
 use arrow::buffer::Buffer;
 
 pub use self::dialect::{CsvDialect, sniff_best_delimiter};
-use self::tokenizer::{Cell, Record, Records, count_lines, is_comment, is_comment_mark};
+pub use self::tokenizer::Syntax;
+use self::tokenizer::{Cell, Quoting, Record, Records, is_comment};
+use super::byte_source::NOT_TEXT;
 use super::chunks::TextChunk;
+use super::lines::{count_lines, is_comment_mark};
 use crate::bad_rows::{BadRow, RejectedRows, RowLocation};
 use crate::counted;
 use crate::format::{Delimiter, is_formula};
@@ -34,12 +38,13 @@ pub fn parse(
     let mut builder = CsvBatchBuilder {
         text,
         dialect,
-        is_utf8: str::from_utf8(text).is_ok(),
+        is_plain: str::from_utf8(text).is_ok()
+            && !(dialect.checks_quotes && quoting::has_escaped_quote(text)),
         columns: Vec::from_iter((0..dialect.width).map(|_| CsvColumnBuilder::with_capacity(rows))),
         unescaped: Vec::new(),
     };
     let (mut lines, mut rejected) = (Vec::with_capacity(rows), RejectedRows::default());
-    let mut records = Records::new(text, dialect.delimiter, dialect.ignores_quotes, chunk.line);
+    let mut records = Records::new(text, dialect.syntax, chunk.line);
     let mut cells = Vec::new();
     while let Some(record) = records.next(&mut cells) {
         let location = || RowLocation::line(path, record.line);
@@ -50,6 +55,10 @@ pub fn parse(
             }
             RecordKind::Blank => {}
             RecordKind::Comment => rejected.comments.push(location()),
+            RecordKind::Ambiguous(reason) => {
+                let row = BadRow::new(location(), &text[record.bytes.clone()], reason);
+                rejected.push(row.needing_option());
+            }
             RecordKind::Bad(reason) => {
                 rejected.push(BadRow::new(location(), &text[record.bytes.clone()], reason))
             }
@@ -59,7 +68,7 @@ pub fn parse(
         columns, unescaped, ..
     } = builder;
     let buffers: Arc<[Buffer]> = [chunk.text.into(), unescaped.into()].into();
-    let open = match dialect.delimiter {
+    let open = match dialect.syntax.delimiter {
         Delimiter::COMMA => TypeSource::TextBetweenCommas,
         _ => TypeSource::Text,
     };
@@ -79,13 +88,15 @@ enum RecordKind {
     Row,
     Blank,
     Comment,
+    Ambiguous(&'static str),
     Bad(String),
 }
 
 struct CsvBatchBuilder<'a> {
     text: &'a [u8],
     dialect: &'a CsvDialect,
-    is_utf8: bool,
+    /// Whether all of the text is UTF-8 and has no doubtful backslash.
+    is_plain: bool,
     columns: Vec<CsvColumnBuilder>,
     unescaped: Vec<u8>,
 }
@@ -95,8 +106,9 @@ impl CsvBatchBuilder<'_> {
     fn classify(&self, record: &Record, cells: &[Cell]) -> RecordKind {
         let starts_plainly =
             |first: &Cell| !first.is_empty() && !is_comment_mark(self.text[first.start]);
-        let is_whole =
-            self.is_utf8 && !record.has_unclosed_quote && cells.len() == self.columns.len();
+        let is_whole = self.is_plain
+            && record.quoting == Quoting::Ordinary
+            && cells.len() == self.columns.len();
         match is_whole && cells.first().is_some_and(starts_plainly) {
             true => RecordKind::Row,
             false => self.classify_unusual(record, cells),
@@ -108,14 +120,19 @@ impl CsvBatchBuilder<'_> {
         let width = self.columns.len();
         // A row of one cell is told from a blank line by its quotes.
         let is_lone_null = width == 1 && cells.len() == 1 && cells[0].is_quoted;
-        if is_comment(self.text, cells, width, self.dialect.delimiter) {
+        let syntax = self.dialect.syntax;
+        if is_comment(self.text, cells, width, syntax.delimiter) {
             RecordKind::Comment
-        } else if record.has_unclosed_quote {
+        } else if self.dialect.checks_quotes
+            && let Some(reason) = quoting::ambiguity(self.text, record, cells, syntax, width)
+        {
+            RecordKind::Ambiguous(reason)
+        } else if record.quoting >= Quoting::Broken {
             RecordKind::Bad("opens a quote that never closes; if quotes are plain text here, set quotes = false".into())
         } else if cells.iter().all(Cell::is_empty) && !is_lone_null {
             RecordKind::Blank
         } else if str::from_utf8(&self.text[record.bytes.clone()]).is_err() {
-            RecordKind::Bad("is not UTF-8 text; save the file as UTF-8".into())
+            RecordKind::Bad(NOT_TEXT.into())
         } else if cells
             .get(width..)
             .is_some_and(|more| more.iter().all(Cell::is_empty))
@@ -133,7 +150,9 @@ impl CsvBatchBuilder<'_> {
         for (number, cell) in cells[..self.columns.len()].iter().enumerate() {
             let view = match cell.is_quoted {
                 true => self.quoted_view(number, cells),
-                false => (!cell.is_empty()).then(|| view(self.text, cell)),
+                false if cell.is_empty() => None,
+                false if self.dialect.syntax.has_escapes => Some(self.unescaped_view(cell)),
+                false => Some(view(self.text, cell)),
             };
             let column = &mut self.columns[number];
             if view.is_none() {
@@ -155,24 +174,26 @@ impl CsvBatchBuilder<'_> {
                 .any(|other| !other.is_quoted && !other.is_empty())
         };
         if content.is_empty() {
-            let has_null = self.dialect.delimiter != Delimiter::SPACES;
+            let has_null = self.dialect.syntax.delimiter != Delimiter::SPACES;
             return (has_null && has_bare_cells()).then_some(0);
         }
         column.is_quoted_as_text = column.is_quoted_as_text
-            || !content.contains(&self.dialect.delimiter.0) && has_bare_cells();
+            || !content.contains(&self.dialect.syntax.delimiter.first_byte()) && has_bare_cells();
         if self.dialect.unescapes_formulas && content.starts_with(b"'") && is_formula(content) {
             cell.start += 1;
         }
-        if !content.contains(&b'"') {
-            return Some(view(self.text, &cell));
+        Some(self.unescaped_view(&cell))
+    }
+
+    fn unescaped_view(&mut self, cell: &Cell) -> u128 {
+        if !self.dialect.syntax.needs_unescaping(self.text, cell) {
+            return view(self.text, cell);
         }
-        let (start, mut is_second) = (self.unescaped.len(), true);
-        let undoubled = self.text[cell.start..cell.end].iter().filter(|byte| {
-            is_second ^= **byte == b'"';
-            **byte != b'"' || is_second
-        });
-        self.unescaped.extend(undoubled);
-        Some(make_view(&self.unescaped[start..], UNESCAPED, start as u32))
+        let start = self.unescaped.len();
+        self.dialect
+            .syntax
+            .unescape(self.text, cell, &mut self.unescaped);
+        make_view(&self.unescaped[start..], UNESCAPED, start as u32)
     }
 }
 
@@ -213,7 +234,8 @@ impl CsvColumnBuilder {
         nulls.append_n_non_nulls(self.views.len());
         self.nulls.iter().for_each(|row| nulls.set_bit(*row, false));
         // SAFETY: each view holds, or points into the buffer that it names at, a part of a record
-        // that `classify` found to be UTF-8. Parts are cut, and quotes dropped, only at ASCII bytes.
+        // that `classify` found to be UTF-8. Parts are cut only between characters, and unescaping
+        // drops or replaces only ASCII bytes.
         unsafe { StringViewArray::new_unchecked(self.views.into(), buffers, nulls.finish()) }
     }
 }

@@ -1,8 +1,9 @@
 //! The first rows of a file, split at one delimiter, and which of them is the header.
 
-use super::tokenizer::{Cell, Records, is_comment, is_comment_mark};
+use super::tokenizer::{Cell, Quoting, Records, Syntax, is_comment};
 use crate::edge_columns;
 use crate::file::ReadOptions;
+use crate::file::lines::is_comment_mark;
 use crate::format::Delimiter;
 use crate::limits::MAX_COLUMNS;
 use crate::raw_batch::column_name;
@@ -15,6 +16,7 @@ const SNIFFED_ROWS: usize = 100;
 pub struct SniffedRow {
     pub cells: Vec<String>,
     pub line: u64,
+    pub is_utf8: bool,
     /// The byte and the line at which the next record starts.
     pub after: (usize, u64),
     pub is_comment: bool,
@@ -69,14 +71,14 @@ pub struct SniffedRows {
 }
 
 impl SniffedRows {
-    pub fn new(head: &[u8], delimiter: Delimiter, ignores_quotes: bool) -> Self {
-        let (mut records, mut cells) =
-            (Records::new(head, delimiter, ignores_quotes, 1), Vec::new());
+    pub fn new(head: &[u8], syntax: Syntax) -> Self {
+        let delimiter = syntax.delimiter;
+        let (mut records, mut cells) = (Records::new(head, syntax, 1), Vec::new());
         let (mut rows, mut cell_ranges, mut widths) = (Vec::new(), Vec::new(), Vec::new());
         while widths.len() < SNIFFED_ROWS
             && let Some(record) = records.next(&mut cells)
         {
-            if record.has_unclosed_quote || cells.iter().all(Cell::is_empty) {
+            if record.quoting >= Quoting::Broken || cells.iter().all(Cell::is_empty) {
                 continue;
             }
             cells.truncate(MAX_COLUMNS + 1);
@@ -88,8 +90,9 @@ impl SniffedRows {
             widths.extend((!has_comment_mark && !is_hint).then_some(cells.len()));
             cell_ranges.push(cells.clone());
             rows.push(SniffedRow {
-                cells: cells.iter().map(|cell| text(head, cell)).collect(),
+                cells: cells.iter().map(|cell| text(head, cell, syntax)).collect(),
                 line: record.line,
+                is_utf8: str::from_utf8(&head[record.bytes.clone()]).is_ok(),
                 after: (record.bytes.end, records.line),
                 is_comment: is_hint,
                 has_comment_mark,
@@ -121,7 +124,7 @@ impl SniffedRows {
         self.rows.iter().filter(|row| !row.is_comment)
     }
 
-    fn full_rows(&self) -> impl Iterator<Item = &SniffedRow> {
+    pub fn full_rows(&self) -> impl Iterator<Item = &SniffedRow> {
         self.uncommented()
             .filter(|row| row.cells.len() == self.width)
     }
@@ -145,17 +148,28 @@ impl SniffedRows {
         self.usual_header.map(|index| &self.rows[index])
     }
 
-    /// The first row that is as wide as the table, which titles are not.
-    fn first_full_row(&self) -> Option<&SniffedRow> {
-        let filled_width = self
+    /// The first row that is no title. That is the first as wide as the table, unless a row of
+    /// names comes before it: rows that are wider than their header are errors.
+    fn first_table_row(&self) -> Option<&SniffedRow> {
+        let width = self
             .full_rows()
             .map(SniffedRow::filled_width)
             .max()
             .unwrap_or(0);
-        self.uncommented().find(|row| {
-            let fills_half = row.filled() * 2 > filled_width || row.filled_width() == filled_width;
-            fills_half && (row.filled_width() >= filled_width || row.cells.len() == self.width)
-        })
+        let rows = Vec::from_iter(self.uncommented());
+        let is_full = |row: &SniffedRow| {
+            let fills_half = row.filled() * 2 > width || row.filled_width() == width;
+            fills_half && (row.filled_width() >= width || row.cells.len() == self.width)
+        };
+        let full = rows.iter().position(|row| is_full(row))?;
+        let is_header = |pair: &&[&SniffedRow]| {
+            pair[0].filled() >= 2
+                && !pair[0].has_value()
+                && pair[1].has_value()
+                && (pair[0].filled() >= 3 || pair[0].cells.len() == pair[1].cells.len())
+        };
+        let narrow = rows[..=full].windows(2).find(is_header);
+        Some(narrow.map_or(rows[full], |pair| pair[0]))
     }
 
     /// A first row that may be the header of a data frame whose columns have no names, and whether
@@ -176,7 +190,7 @@ impl SniffedRows {
 
     /// The header row. Any rows above it are a title. With no header, every row is data.
     pub fn header(&self, options: &ReadOptions) -> Option<&SniffedRow> {
-        let (usual, first) = (self.usual_header(), self.first_full_row());
+        let (usual, first) = (self.usual_header(), self.first_table_row());
         let is_mentioned = |row: &SniffedRow| {
             let (names, mentioned) = (row.names(), &options.mentioned);
             !mentioned.is_empty()
@@ -194,12 +208,10 @@ impl SniffedRows {
     }
 }
 
-fn text(head: &[u8], cell: &Cell) -> String {
-    let text = String::from_utf8_lossy(&head[cell.start..cell.end]);
-    match cell.is_quoted {
-        true => text.replace("\"\"", "\""),
-        false => text.into(),
-    }
+fn text(head: &[u8], cell: &Cell, syntax: Syntax) -> String {
+    let mut text = Vec::new();
+    syntax.unescape(head, cell, &mut text);
+    String::from_utf8_lossy(&text).into()
 }
 
 /// The row that names a source, a destination and a time, unless data comes before it.
@@ -212,6 +224,8 @@ fn find_usual_header(rows: &[SniffedRow], width: usize) -> Option<usize> {
         .position(is_data)
         .map_or(rows.len(), |first| first + 1);
     let is_usual = |row: &SniffedRow| edge_columns::are_usual(&row.names());
+    // A comment that names the endpoints also says what the third column is, even if it is no time.
+    let names_endpoints = |row: &SniffedRow| edge_columns::starts_with_endpoints(&row.names());
     let plain = rows[..end]
         .iter()
         .position(|row| !row.is_comment && is_usual(row));
@@ -223,6 +237,6 @@ fn find_usual_header(rows: &[SniffedRow], width: usize) -> Option<usize> {
         };
         rows[..comments]
             .iter()
-            .rposition(|row| heads(row) && is_usual(row))
+            .rposition(|row| heads(row) && (is_usual(row) || width > 2 && names_endpoints(row)))
     })
 }

@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+use memchr::{memchr, memchr2};
 
-use crate::format::Delimiter;
+use crate::file::lines::{after_line_end, count_lines, is_comment_mark, last_line_end, line_end};
+use crate::format::{Delimiter, Quotes};
 
 /// Where a cell's text lies, without its quotes.
 #[derive(Debug, Clone, Copy)]
@@ -29,28 +30,204 @@ pub struct Record {
     pub bytes: Range<usize>,
     /// The line on which it starts.
     pub line: u64,
-    /// Whether a quote in it never closes.
-    pub has_unclosed_quote: bool,
+    pub quoting: Quoting,
+}
+
+/// The most unusual use of quotes in a record, in rising order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Quoting {
+    Ordinary,
+    /// A quoted cell holds a line break.
+    Multiline,
+    /// A cell starts with a quote whose match is in the middle of the cell.
+    Literal,
+    /// The next quote after an opening one is on a later line, and closes nothing.
+    Broken,
+    /// The text ends inside a quote.
+    Open,
+}
+
+/// What separates and encloses cells.
+#[derive(Clone, Copy)]
+pub struct Syntax {
+    pub delimiter: Delimiter,
+    pub quote: Option<u8>,
+    pub has_escapes: bool,
+    is_spaces: bool,
+    /// Whether the delimiter is one byte, and there are no escapes.
+    is_simple: bool,
+}
+
+impl Syntax {
+    pub fn new(delimiter: Delimiter, quotes: Option<Quotes>) -> Self {
+        let has_escapes = quotes == Some(Quotes::Backslash);
+        Self {
+            delimiter,
+            quote: match quotes {
+                Some(Quotes::None) => None,
+                Some(Quotes::Single) => Some(b'\''),
+                _ => Some(b'"'),
+            },
+            has_escapes,
+            is_spaces: delimiter == Delimiter::SPACES,
+            is_simple: delimiter.as_bytes().len() == 1 && !has_escapes,
+        }
+    }
+
+    /// Whether a delimiter, a line end or the end of `text` is at `at`.
+    #[inline(always)]
+    fn ends_cell(&self, text: &[u8], at: usize) -> bool {
+        match text.get(at) {
+            Some(byte) if *byte == self.delimiter.first_byte() => {
+                self.is_simple || text[at..].starts_with(self.delimiter.as_bytes())
+            }
+            None | Some(b'\n' | b'\r') => true,
+            Some(byte) => *byte == b'\t' && self.is_spaces,
+        }
+    }
+
+    #[inline(always)]
+    fn skip_padding(&self, text: &[u8], mut at: usize) -> usize {
+        while matches!(text.get(at), Some(b' ' | b'\t'))
+            && (self.is_spaces || !self.ends_cell(text, at))
+        {
+            at += 1;
+        }
+        at
+    }
+
+    /// Cells are too short to pay for a call to `memchr`, so this looks at eight bytes as one word.
+    #[inline(always)]
+    fn cell_end(&self, text: &[u8], mut at: usize) -> usize {
+        const ONES: u64 = u64::from_le_bytes([1; 8]);
+        // The lowest high bit that this sets is that of the first byte under `bound`.
+        let under = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word;
+        while let Some(word) = text[at..].first_chunk().filter(|_| !self.has_escapes) {
+            let word = u64::from_le_bytes(*word);
+            let delimiters = under(word ^ (ONES * u64::from(self.delimiter.first_byte())), 1);
+            let candidates = (delimiters | under(word, b'\r' + 1)) & (ONES << 7);
+            at += candidates.trailing_zeros() as usize / 8;
+            if candidates != 0 {
+                if self.ends_cell(text, at) {
+                    return at;
+                }
+                at += 1;
+            }
+        }
+        while !self.ends_cell(text, at) {
+            at += 1 + usize::from(self.has_escapes && text[at] == b'\\' && at + 1 < text.len());
+        }
+        at
+    }
+
+    /// For the quote at `open`: where it closes, and where the delimiter or line end after that is.
+    fn closing(&self, text: &[u8], open: usize) -> Result<(usize, usize), Quoting> {
+        let (quote, mut at) = (text[open], open + 1);
+        let escape = if self.has_escapes { b'\\' } else { quote };
+        while let Some(offset) = text.get(at..).and_then(|rest| memchr2(quote, escape, rest)) {
+            let end = at + offset;
+            if text[end] != quote || text.get(end + 1) == Some(&quote) {
+                at = end + 2;
+                continue;
+            }
+            let next = match self.is_spaces {
+                true => end + 1,
+                false => self.skip_padding(text, end + 1),
+            };
+            return match self.ends_cell(text, next) {
+                true => Ok((end, next)),
+                false if line_end(&text[..end], open) < end => Err(Quoting::Broken),
+                false => Err(Quoting::Literal),
+            };
+        }
+        Err(Quoting::Open)
+    }
+
+    /// Whether the text of `cell` differs from what is written there.
+    pub fn needs_unescaping(&self, text: &[u8], cell: &Cell) -> bool {
+        let content = &text[cell.start..cell.end];
+        let quote = self.quote.filter(|_| cell.is_quoted);
+        quote.is_some_and(|quote| content.contains(&quote))
+            || self.has_escapes && content.contains(&b'\\')
+    }
+
+    /// Appends the text of `cell` to `out`. Only ASCII bytes are dropped or replaced.
+    pub fn unescape(&self, text: &[u8], cell: &Cell, out: &mut Vec<u8>) {
+        let quote = self.quote.filter(|_| cell.is_quoted);
+        let mut rest = &text[cell.start..cell.end];
+        while let [first, after @ ..] = rest {
+            let escaped = match (*first, after.first().copied()) {
+                (b'\\', Some(next)) if self.has_escapes => match next {
+                    b'n' => Some(b'\n'),
+                    b'r' => Some(b'\r'),
+                    b't' => Some(b'\t'),
+                    _ => Some(next).filter(|next| !next.is_ascii_alphanumeric()),
+                },
+                (first, next) => quote.filter(|quote| *quote == first && next == Some(first)),
+            };
+            out.push(escaped.unwrap_or(*first));
+            rest = &after[usize::from(escaped.is_some())..];
+        }
+    }
+
+    /// The end of the last record in `text` that is complete whatever follows. `text` starts with
+    /// a record.
+    pub fn last_record_end(&self, text: &[u8]) -> Option<usize> {
+        if !self.is_simple {
+            let (mut records, mut cells) = (Records::new(text, *self, 0), Vec::new());
+            let records = std::iter::from_fn(|| records.next(&mut cells));
+            let closed = records.take_while(|record| record.quoting != Quoting::Open);
+            let ends_line = |end: &usize| *end < text.len() || text.ends_with(b"\n");
+            return closed
+                .map(|record| record.bytes.end)
+                .filter(ends_line)
+                .last();
+        }
+        let (mut at, mut last) = (0, None);
+        loop {
+            let quote = self.quote.and_then(|quote| memchr(quote, &text[at..]));
+            let quote = quote.map(|offset| at + offset);
+            last = last_line_end(text, at..quote.unwrap_or(text.len())).or(last);
+            let Some(open) = quote else {
+                return last;
+            };
+            let is_padding =
+                |at: usize| matches!(text[at], b' ' | b'\t') && !self.ends_cell(text, at);
+            let before = (0..open).rfind(|at| !is_padding(*at));
+            at = open + 1;
+            if before.is_none_or(|before| self.ends_cell(text, before)) {
+                match self.closing(text, open) {
+                    Ok((_, next)) => at = next,
+                    Err(Quoting::Open) => return last,
+                    Err(Quoting::Broken) => at = line_end(text, open),
+                    Err(_) => {}
+                }
+            }
+        }
+    }
 }
 
 pub struct Records<'a> {
     text: &'a [u8],
-    delimiter: Delimiter,
-    ignores_quotes: bool,
+    syntax: Syntax,
     at: usize,
     /// The line of the next record.
     pub line: u64,
 }
 
 impl<'a> Records<'a> {
-    pub fn new(text: &'a [u8], delimiter: Delimiter, ignores_quotes: bool, line: u64) -> Self {
+    pub fn new(text: &'a [u8], syntax: Syntax, line: u64) -> Self {
         Self {
             text,
-            delimiter,
-            ignores_quotes,
+            syntax,
             at: 0,
             line,
         }
+    }
+
+    /// The records from the byte `at` on.
+    pub fn starting_at(self, at: usize) -> Self {
+        Self { at, ..self }
     }
 
     /// The next record, whose cells replace those in `cells`.
@@ -59,215 +236,70 @@ impl<'a> Records<'a> {
         let (text, start, line) = (self.text, self.at, self.line);
         text.get(start)?;
         cells.clear();
-        let (mut at, mut has_unclosed_quote) = (start, false);
+        let (mut at, mut quoting) = (start, Quoting::Ordinary);
+        let delimiter_length = self.syntax.delimiter.as_bytes().len();
         loop {
-            at = skip_padding(text, at, self.delimiter);
-            let next = match text.get(at) {
-                Some(b'"') if !self.ignores_quotes => self.quoted_cell(at, cells),
-                None | Some(b'\n' | b'\r') if self.delimiter == Delimiter::SPACES => break,
-                _ => Some(self.plain_cell(at, cells)),
+            at = self.syntax.skip_padding(text, at);
+            at = match text.get(at) {
+                Some(byte) if Some(*byte) == self.syntax.quote => {
+                    self.quoted_cell(at, cells, &mut quoting)
+                }
+                None | Some(b'\n' | b'\r') if self.syntax.is_spaces => break,
+                _ => self.plain_cell(at, cells),
             };
-            let Some(next) = next else {
-                (at, has_unclosed_quote) = (line_end(text, at), true);
-                break;
-            };
-            at = next;
             if matches!(text.get(at), None | Some(b'\n' | b'\r')) {
                 break;
             }
-            at += 1;
+            at += delimiter_length;
         }
         self.at = after_line_end(text, at);
         self.line += 1;
+        if quoting != Quoting::Ordinary || self.syntax.has_escapes {
+            self.line += count_lines(&text[start..at]);
+        }
         Some(Record {
             bytes: start..self.at,
             line,
-            has_unclosed_quote,
+            quoting,
         })
     }
 
     /// Adds the cell at `start`, and returns where the delimiter or line end after it is.
     #[inline(always)]
     fn plain_cell(&self, start: usize, cells: &mut Vec<Cell>) -> usize {
-        let next = cell_end(self.text, start, self.delimiter);
-        let mut end = next;
+        let next = self.syntax.cell_end(self.text, start);
+        let (mut end, is_quoted) = (next, false);
         while end > start && matches!(self.text[end - 1], b' ' | b'\t') {
             end -= 1;
         }
         cells.push(Cell {
             start,
             end,
-            is_quoted: false,
+            is_quoted,
         });
         next
     }
 
-    fn quoted_cell(&mut self, open: usize, cells: &mut Vec<Cell>) -> Option<usize> {
-        match closing(self.text, open, self.delimiter) {
-            Quote::Closed { end, next } => {
-                self.line += count_lines(&self.text[open..end]);
+    fn quoted_cell(&self, open: usize, cells: &mut Vec<Cell>, quoting: &mut Quoting) -> usize {
+        let (next, found) = match self.syntax.closing(self.text, open) {
+            Ok((end, next)) => {
+                let (start, is_quoted) = (open + 1, true);
                 cells.push(Cell {
-                    start: open + 1,
+                    start,
                     end,
-                    is_quoted: true,
+                    is_quoted,
                 });
-                Some(next)
-            }
-            Quote::Literal => Some(self.plain_cell(open, cells)),
-            Quote::Broken | Quote::Open => None,
-        }
-    }
-}
-
-/// What an opening quote turns out to be.
-enum Quote {
-    /// It closes at `end`, and the delimiter or line end that follows is at `next`.
-    Closed { end: usize, next: usize },
-    /// The matching quote is in the middle of the cell, so both are ordinary characters.
-    Literal,
-    /// The next quote is on a later line and closes nothing.
-    Broken,
-    /// The text ends first.
-    Open,
-}
-
-fn closing(text: &[u8], open: usize, delimiter: Delimiter) -> Quote {
-    let mut at = open + 1;
-    while let Some(offset) = memchr(b'"', &text[at..]) {
-        let end = at + offset;
-        if text.get(end + 1) == Some(&b'"') {
-            at = end + 2;
-            continue;
-        }
-        let next = match delimiter {
-            Delimiter::SPACES => end + 1,
-            _ => skip_padding(text, end + 1, delimiter),
-        };
-        return match text.get(next) {
-            Some(byte) if !ends_cell(*byte, delimiter) => {
-                match line_end(&text[..end], open) < end {
-                    true => Quote::Broken,
-                    false => Quote::Literal,
+                match line_end(&self.text[..end], open) < end {
+                    true => (next, Quoting::Multiline),
+                    false => (next, Quoting::Ordinary),
                 }
             }
-            _ => Quote::Closed { end, next },
+            Err(Quoting::Literal) => (self.plain_cell(open, cells), Quoting::Literal),
+            Err(unclosed) => (line_end(self.text, open), unclosed),
         };
+        *quoting = found.max(*quoting);
+        next
     }
-    Quote::Open
-}
-
-#[inline(always)]
-fn ends_cell(byte: u8, delimiter: Delimiter) -> bool {
-    byte == delimiter.0
-        || matches!(byte, b'\n' | b'\r')
-        || byte == b'\t' && delimiter == Delimiter::SPACES
-}
-
-#[inline(always)]
-fn is_padding(byte: u8, delimiter: Delimiter) -> bool {
-    byte == b' ' || byte == b'\t' && delimiter != Delimiter::TAB
-}
-
-#[inline(always)]
-fn skip_padding(text: &[u8], mut at: usize, delimiter: Delimiter) -> usize {
-    while text
-        .get(at)
-        .is_some_and(|byte| is_padding(*byte, delimiter))
-    {
-        at += 1;
-    }
-    at
-}
-
-/// Cells are too short to pay for a call to `memchr`, so this looks at eight bytes as one word.
-#[inline(always)]
-fn cell_end(text: &[u8], mut at: usize, delimiter: Delimiter) -> usize {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    // The lowest high bit that this sets is that of the first byte under `bound`.
-    let under = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word;
-    while let Some(word) = text[at..].first_chunk() {
-        let word = u64::from_le_bytes(*word);
-        let delimiters = under(word ^ (ONES * u64::from(delimiter.0)), 1);
-        let candidates = (delimiters | under(word, b'\r' + 1)) & (ONES << 7);
-        at += candidates.trailing_zeros() as usize / 8;
-        if candidates != 0 {
-            if ends_cell(text[at], delimiter) {
-                return at;
-            }
-            at += 1;
-        }
-    }
-    at + text[at..]
-        .iter()
-        .take_while(|byte| !ends_cell(**byte, delimiter))
-        .count()
-}
-
-/// The end of the last record in `text` that is complete whatever follows. `text` starts with a
-/// record.
-pub fn last_record_end(text: &[u8], delimiter: Delimiter) -> Option<usize> {
-    let (mut at, mut last) = (0, None);
-    loop {
-        let quote = memchr(b'"', &text[at..]).map(|offset| at + offset);
-        last = last_line_end(text, at..quote.unwrap_or(text.len())).or(last);
-        let Some(open) = quote else {
-            return last;
-        };
-        let mut before = text[..open].iter().rev();
-        let before =
-            before.find(|byte| ends_cell(**byte, delimiter) || !is_padding(**byte, delimiter));
-        at = open + 1;
-        if before.is_none_or(|byte| ends_cell(*byte, delimiter)) {
-            match closing(text, open, delimiter) {
-                Quote::Closed { next, .. } => at = next,
-                Quote::Literal => {}
-                Quote::Broken => at = line_end(text, open),
-                Quote::Open => return last,
-            }
-        }
-    }
-}
-
-/// Just after the last line end in `within`. A CR at the end of `text` may be half of a CRLF.
-pub fn last_line_end(text: &[u8], within: Range<usize>) -> Option<usize> {
-    let whole = text.strip_suffix(b"\r").unwrap_or(text);
-    let part = whole.get(within.start..within.end.min(whole.len()))?;
-    memrchr2(b'\n', b'\r', part).map(|offset| within.start + offset + 1)
-}
-
-fn line_end(text: &[u8], at: usize) -> usize {
-    memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |offset| at + offset)
-}
-
-#[inline(always)]
-fn after_line_end(text: &[u8], end: usize) -> usize {
-    match text[end..] {
-        [] => end,
-        [b'\r', b'\n', ..] => end + 2,
-        _ => end + 1,
-    }
-}
-
-/// The lines of `text`, without their ends.
-pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut at = 0;
-    std::iter::from_fn(move || {
-        text.get(at)?;
-        let (start, end) = (at, line_end(text, at));
-        at = after_line_end(text, end);
-        Some(&text[start..end])
-    })
-}
-
-/// The number of line ends in `text`.
-pub fn count_lines(text: &[u8]) -> u64 {
-    let lone_returns = memchr_iter(b'\r', text).filter(|at| text.get(at + 1) != Some(&b'\n'));
-    (memchr_iter(b'\n', text).count() + lone_returns.count()) as u64
-}
-
-#[inline(always)]
-pub fn is_comment_mark(byte: u8) -> bool {
-    matches!(byte, b'#' | b'%')
 }
 
 /// Whether a record is a comment in a table of `width` columns, and not a row about `#rust`.

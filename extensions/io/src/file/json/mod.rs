@@ -1,277 +1,135 @@
-//! Parses JSON Lines into columns of text, which keeps every number as it is written.
+//! Reads JSON Lines, and one JSON array of objects.
 
 mod array_to_lines;
+mod builder;
+mod projection;
 
-use std::borrow::Cow;
-use std::sync::Arc;
+use std::io::Read;
 
-use arrow::array::{ArrayBuilder, StringViewBuilder};
-use hashbrown::HashMap;
-use memchr::{memchr, memmem};
-use serde::Deserialize;
-use serde::de::{Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use memchr::memchr;
 
-pub use self::array_to_lines::ArrayToLines;
-use super::csv::tokenizer::{count_lines, is_comment_mark, lines};
+pub use self::array_to_lines::{ArrayToLines, RowsAt};
+use self::builder::{JsonBatchBuilder, with_quoted_floats};
+use self::projection::Projection;
+use super::byte_source::ByteSource;
+use super::lines::{count_lines, is_comment_mark, lines};
 use crate::bad_rows::{BadRow, BadRowPolicy, OnError, RejectedRows, RowLocation};
-use crate::file::byte_source::ByteSource;
 use crate::limits::MAX_COLUMNS;
-use crate::raw_batch::{RawBatch, RawColumn, column_name};
-use crate::value::TypeSource;
+use crate::raw_batch::{RawBatch, RawColumn};
 use crate::{Error, Result};
-
-/// The keys of free text, in which a broken character is replaced. In an id, that could make two
-/// ids equal.
-const LOSSY_KEYS: [&str; 5] = ["title", "selftext", "body", "text", "message"];
 
 /// Whether `head` starts as JSON objects do, one on a line or in an array.
 pub fn starts(head: &[u8]) -> bool {
-    let mut marks = head.iter().filter(|byte| !byte.is_ascii_whitespace());
+    let mut marks = trim(head).iter().filter(|byte| !byte.is_ascii_whitespace());
     let marks = [marks.next(), marks.next()];
     matches!(marks, [Some(b'{'), Some(b'"')] | [Some(b'['), Some(b'{')])
 }
 
+/// Whether `head` starts an object that has an array under `key`.
+pub fn has_array(head: &[u8], key: &'static str) -> bool {
+    let mut items = ArrayToLines::new(head, RowsAt::Key(key), true);
+    items.read(&mut [0; 1 << 10]).is_ok() && items.has_array
+}
+
 /// The keys in the first lines of a file.
-pub fn names(head: &[u8], stream: &ByteSource) -> Result<Vec<String>> {
-    let raw = parse(head, 1, None, stream)?;
-    if raw.rows == 0 && !(stream.may_grow && count_lines(head) == 0) {
+pub fn names(head: &[u8], source: &ByteSource) -> Result<Vec<String>> {
+    let raw = parse(head, 1, None, source)?;
+    if raw.rows == 0 && !(source.may_grow && count_lines(head) == 0) {
         BadRowPolicy::new(OnError::Stop).add(0, raw.rejected)?;
     }
     Ok(Vec::from_iter(raw.columns.into_iter().map(|it| it.name)))
 }
 
+/// The rows of `text`, with only the `wanted` columns if those are given.
 pub fn parse(
     text: &[u8],
     first_line: u64,
     wanted: Option<&[&str]>,
-    stream: &ByteSource,
+    source: &ByteSource,
 ) -> Result<RawBatch> {
-    let path = &stream.path;
-    let unit = if stream.is_array { "row" } else { "line" };
-    let text = with_quoted_floats(text);
-    let mut builder = JsonBatchBuilder {
-        wanted,
-        ..JsonBatchBuilder::default()
+    let mut rows = JsonRows {
+        source,
+        unit: if source.rows_at.is_some() {
+            "row"
+        } else {
+            "line"
+        },
+        numbers: Vec::new(),
+        rejected: RejectedRows::default(),
     };
-    let (mut numbers, mut rejected) = (Vec::new(), RejectedRows::default());
-    for (number, line) in (first_line..).zip(lines(&text)) {
-        let location = || RowLocation::new(Some(path.clone()), unit, number);
-        match line.trim_ascii() {
-            [] => {}
-            [b'/', b'/', ..] => rejected.comments.push(location()),
-            [mark, ..] if is_comment_mark(*mark) => rejected.comments.push(location()),
-            _ => match builder.push(line, numbers.len()) {
-                Ok(()) => numbers.push(number),
-                Err(reason) => rejected.push(BadRow::new(location(), line, reason)),
-            },
+    if let Some(wanted) = wanted {
+        let mut projection = Projection::new(wanted);
+        for (number, object) in objects(text, first_line) {
+            rows.push(number, object, |_| projection.push(object));
         }
-        if builder.columns.len() > MAX_COLUMNS {
-            return Err(Error::in_file(
-                path,
-                format!("there are more than {MAX_COLUMNS} keys"),
-            ));
+        let number_masks = std::mem::take(&mut projection.number_masks);
+        let mut raw = rows.finish(projection.finish());
+        raw.number_masks = number_masks;
+        return Ok(raw);
+    }
+    let (text, mut builder) = (with_quoted_floats(text), JsonBatchBuilder::new(None));
+    for (number, object) in objects(&text, first_line) {
+        rows.push(number, object, |row| builder.push(object, row));
+        if builder.column_count() > MAX_COLUMNS {
+            let reason = format!("there are more than {MAX_COLUMNS} keys");
+            return Err(Error::in_file(&source.path, reason));
         }
     }
-    // A key that only a bad line had is no column.
-    let columns = builder
-        .columns
-        .into_iter()
-        .filter(|cells| !cells.texts.is_empty());
-    let rows = numbers.len();
-    let columns = columns.map(|cells| cells.finish(rows));
-    let mut raw = RawBatch::of_lines(columns, path, numbers, rejected);
-    raw.unit = unit;
-    Ok(raw)
+    let columns = builder.finish(rows.numbers.len());
+    Ok(rows.finish(columns))
 }
 
-/// Python writes `NaN` and `Infinity` bare, which JSON does not allow. This puts them in quotes.
-fn with_quoted_floats(text: &[u8]) -> Cow<'_, [u8]> {
-    const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
-    if WORDS[..2]
-        .iter()
-        .all(|word| memmem::find(text, word).is_none())
-    {
-        return text.into();
-    }
-    let (mut mended, mut rest, mut in_string) = (Vec::with_capacity(text.len()), text, false);
-    while let [next, after @ ..] = rest {
-        if !in_string && let Some(word) = WORDS.iter().find(|word| rest.starts_with(word)) {
-            mended.extend([b"\"", *word, b"\""].concat());
-            rest = &rest[word.len()..];
-            continue;
-        }
-        let is_escape = *next == b'\\' && matches!(after, [b'"' | b'\\', ..]);
-        in_string = (in_string != (*next == b'"')) && !matches!(next, b'\n' | b'\r');
-        let taken;
-        (taken, rest) = rest.split_at(1 + usize::from(is_escape));
-        mended.extend_from_slice(taken);
-    }
-    mended.into()
-}
-
-#[derive(Default)]
-struct JsonBatchBuilder<'a> {
-    wanted: Option<&'a [&'a str]>,
-    columns: Vec<JsonColumnBuilder>,
-    /// The column of each name.
-    named: HashMap<String, usize>,
-    /// The column of each key as it is written; `None` if it is not wanted.
-    indices: HashMap<Cow<'a, str>, Option<usize>>,
-    /// The keys of the last line, in order, with their indices. The next line mostly has the same.
-    expected: Vec<(Cow<'a, str>, Option<usize>)>,
-    /// The values of the current line with their column indices, and their texts.
-    line: Vec<(usize, &'a RawValue)>,
-    texts: Vec<Option<Cow<'a, str>>>,
-}
-
-struct JsonColumnBuilder {
-    name: String,
-    texts: StringViewBuilder,
-    has_strings: bool,
-}
-
-#[derive(Deserialize)]
-struct JsonText<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'a> JsonBatchBuilder<'a> {
-    /// Adds all of a line as the row `row`, or none of it.
-    fn push(&mut self, line: &'a [u8], row: usize) -> std::result::Result<(), String> {
-        let line = str::from_utf8(line).map_err(|_| "is not UTF-8 text; save the file as UTF-8")?;
-        let mut json = serde_json::Deserializer::from_str(line);
-        self.line.clear();
-        let parsed = json.deserialize_map(&mut *self).and_then(|()| json.end());
-        parsed.map_err(not_json)?;
-        self.line.sort_unstable_by_key(|(column, _)| *column);
-        if let Some(pair) = self.line.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(format!(
-                "has the key {} twice",
-                self.columns[pair[0].0].name
-            ));
-        }
-        self.texts.clear();
-        for (column, value) in &self.line {
-            let text = text(value.get()).or_else(|error| {
-                match LOSSY_KEYS.contains(&self.columns[*column].name.as_str()) {
-                    true => serde_json::Deserializer::from_str(value.get())
-                        .deserialize_bytes(LossyString),
-                    false => Err(error),
-                }
-            });
-            self.texts.push(text.map_err(not_json)?);
-        }
-        for ((column, value), text) in self.line.iter().zip(self.texts.drain(..)) {
-            let cells = &mut self.columns[*column];
-            cells.pad(row);
-            cells.texts.append_option(text);
-            // JSON has no such numbers, so they are written as strings.
-            let is_float = matches!(value.get(), "\"NaN\"" | "\"Infinity\"" | "\"-Infinity\"");
-            cells.has_strings |= value.get().starts_with('"') && !is_float;
-        }
-        Ok(())
-    }
-
-    fn column_index(&mut self, key: Cow<'a, str>) -> Option<usize> {
-        if let Some(index) = self.indices.get(&key) {
-            return *index;
-        }
-        let name = column_name(&key);
-        let is_wanted = self
-            .wanted
-            .is_none_or(|wanted| wanted.contains(&name.as_str()));
-        let index = (is_wanted && self.columns.len() <= MAX_COLUMNS).then(|| {
-            *self.named.entry(name.clone()).or_insert_with(|| {
-                let texts = StringViewBuilder::with_capacity(0);
-                self.columns.push(JsonColumnBuilder {
-                    name,
-                    texts,
-                    has_strings: false,
-                });
-                self.columns.len() - 1
-            })
+/// The lines that hold something, with their numbers. Some dumps have runs of zero bytes between
+/// their objects, which separate them as a line break does.
+fn objects(text: &[u8], first_line: u64) -> impl Iterator<Item = (u64, &[u8])> {
+    let has_zeros = memchr(0, text).is_some();
+    let most = if has_zeros { usize::MAX } else { 1 };
+    let parts = (first_line..)
+        .zip(lines(text))
+        .flat_map(move |(number, line)| {
+            let parts = line.splitn(most, |byte| *byte == 0);
+            parts.map(move |part| (number, trim(part)))
         });
-        self.indices.insert(key, index);
-        index
-    }
+    parts.filter(|(_, object)| !object.is_empty())
 }
 
-impl<'a> Visitor<'a> for &mut JsonBatchBuilder<'a> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("an object")
+/// `text` without the spaces, control characters and byte-order marks around it.
+fn trim(mut text: &[u8]) -> &[u8] {
+    while let [..=b' ', rest @ ..] | [0xef, 0xbb, 0xbf, rest @ ..] | [rest @ .., ..=b' '] = text {
+        text = rest;
     }
+    text
+}
 
-    fn visit_map<M: MapAccess<'a>>(self, mut object: M) -> std::result::Result<(), M::Error> {
-        let mut number = 0;
-        while let Some((JsonText(key), value)) = object.next_entry()? {
-            if self
-                .expected
-                .get(number)
-                .is_none_or(|expected| expected.0 != key)
-            {
-                let found = (key.clone(), self.column_index(key));
-                match self.expected.get_mut(number) {
-                    Some(expected) => *expected = found,
-                    None => self.expected.push(found),
-                }
-            }
-            let index = self.expected[number].1;
-            number += 1;
-            self.line.extend(index.map(|column| (column, value)));
+/// Which lines of a chunk became rows, and which did not.
+struct JsonRows<'a> {
+    source: &'a ByteSource,
+    unit: &'static str,
+    numbers: Vec<u64>,
+    rejected: RejectedRows,
+}
+
+impl JsonRows<'_> {
+    /// `parse` adds `object` to the columns, as the row with the index that it is given.
+    fn push(
+        &mut self,
+        number: u64,
+        object: &[u8],
+        parse: impl FnOnce(usize) -> std::result::Result<(), String>,
+    ) {
+        let location = || RowLocation::new(Some(self.source.path.clone()), self.unit, number);
+        if object.starts_with(b"//") || is_comment_mark(object[0]) {
+            return self.rejected.comments.push(location());
         }
-        Ok(())
-    }
-}
-
-/// The content of a JSON string, or any other value as it is written.
-fn text(json: &str) -> serde_json::Result<Option<Cow<'_, str>>> {
-    Ok(match json.as_bytes() {
-        b"null" => None,
-        [b'"', inside @ .., b'"'] if memchr(b'\\', inside).is_none() => {
-            Some(json[1..json.len() - 1].into())
+        match parse(self.numbers.len()) {
+            Ok(()) => self.numbers.push(number),
+            Err(reason) => self.rejected.push(BadRow::new(location(), object, reason)),
         }
-        [b'"', ..] => Some(serde_json::from_str::<JsonText>(json)?.0),
-        _ => Some(json.into()),
-    })
-}
-
-/// Reads a string that may hold an unpaired surrogate, as when a post was cut to length.
-struct LossyString;
-
-impl<'a> Visitor<'a> for LossyString {
-    type Value = Option<Cow<'a, str>>;
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a string")
     }
 
-    fn visit_bytes<E>(self, bytes: &[u8]) -> std::result::Result<Self::Value, E> {
-        Ok(Some(String::from_utf8_lossy(bytes).into_owned().into()))
-    }
-}
-
-fn not_json(error: serde_json::Error) -> String {
-    // serde_json sees one line at a time, so its line number is always 1.
-    let cause = error.to_string().replace("line 1 column", "byte");
-    format!("is not a JSON object on one line: {cause}")
-}
-
-impl JsonColumnBuilder {
-    fn pad(&mut self, rows: usize) {
-        (self.texts.len()..rows).for_each(|_| self.texts.append_null());
-    }
-
-    fn finish(mut self, rows: usize) -> RawColumn {
-        self.pad(rows);
-        RawColumn {
-            name: self.name,
-            values: Arc::new(self.texts.finish()),
-            type_source: if self.has_strings {
-                TypeSource::JsonString
-            } else {
-                TypeSource::TextBetweenCommas
-            },
-        }
+    fn finish(self, columns: impl Iterator<Item = RawColumn>) -> RawBatch {
+        let mut raw = RawBatch::of_lines(columns, &self.source.path, self.numbers, self.rejected);
+        raw.unit = self.unit;
+        raw
     }
 }
