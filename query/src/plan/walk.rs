@@ -15,21 +15,21 @@ pub enum Node<'a> {
 
 /// Passes each query, SELECT and expression of `tree` to `visit`, parents first, up to an error.
 pub fn walk(tree: &mut impl VisitMut, visit: &mut dyn FnMut(Node) -> Result<()>) -> Result<()> {
-    ByteOffsets::Nodes(visit).run(tree)
+    Visitor::Nodes(visit).run(tree)
 }
 
 /// Replaces each unqualified name in `expr`, outside its subqueries, by the result of `replace`.
 pub fn walk_names(expr: &mut Expr, replace: &mut dyn FnMut(&Ident) -> Option<Expr>) -> Result<()> {
-    ByteOffsets::Names(replace, 0).run(expr)
+    Visitor::Names(replace, 0).run(expr)
 }
 
-enum ByteOffsets<'a> {
+enum Visitor<'a> {
     Nodes(&'a mut dyn FnMut(Node) -> Result<()>),
     /// With the number of subqueries around the current node.
     Names(&'a mut dyn FnMut(&Ident) -> Option<Expr>, usize),
 }
 
-impl ByteOffsets<'_> {
+impl Visitor<'_> {
     fn run(mut self, tree: &mut impl VisitMut) -> Result<()> {
         tree.visit(&mut self).break_value().map_or(Ok(()), Err)
     }
@@ -47,7 +47,7 @@ impl ByteOffsets<'_> {
     }
 }
 
-impl VisitorMut for ByteOffsets<'_> {
+impl VisitorMut for Visitor<'_> {
     type Break = Error;
 
     fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
