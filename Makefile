@@ -36,12 +36,13 @@ python: wheel
 test:
 	@$(SETUP) tests/requirements.txt
 	$(RUN) cargo test $(CARGO_FLAGS) --no-fail-fast
+	$(RUN) cargo build $(CARGO_FLAGS) --bin tidegraph
 	@$(MAKE) --no-print-directory python
 	$(RUN) pytest
 
-# Installs Tidegraph in each way that the README gives, outside the checkout.
+# Installs Tidegraph in each way that the manual gives. ONLY=wheels or ONLY=sources does a part.
 check-installs: wheel
-	$(RUN) scripts/check-installs
+	$(RUN) scripts/check-installs $(ONLY)
 
 lint:
 	@$(SETUP) tests/requirements.txt .ci/requirements.txt
@@ -54,6 +55,7 @@ lint:
 bench: build python
 	@$(SETUP) benches/requirements.txt
 	$(RUN) python benches/store_speed.py
+	$(RUN) python benches/temporal_speed.py
 	$(RUN) python benches/train_speed.py
 	$(RUN) python benches/encode_speed.py
 	$(RUN) python benches/feature_speed.py

@@ -40,6 +40,7 @@ class Shape:
 FORUM = Shape()
 SHAPES = {
     "forum": FORUM,
+    "even": replace(FORUM, src=f"'u' || {skewed(1, 1)}", dst=f"'u' || {skewed(2, 1)}"),
     "hub": replace(FORUM, dst=f"if({uniform(3)} < 0.9, 'u0', {FORUM.dst})"),
     "user-item": replace(FORUM, dst=f"'u' || {skewed(2, 3, '1000')}", options="bipartite = true"),
     "one time": replace(FORUM, ts=str(START)),

@@ -21,7 +21,8 @@ use tokio::runtime::Runtime;
 
 use crate::analyzer::ExactExpressions;
 use crate::memory::Memory;
-use crate::optimizer::{self, CountPushdown, PhysicalRewrites};
+use crate::operators::OperatorPlanner;
+use crate::optimizer::{self, Compiler, CountPushdown, PhysicalRewrites};
 use crate::tables::{Partition, SourceExec, SourceTable};
 use crate::{Error, ErrorKind, Result, Rows, metrics};
 
@@ -93,6 +94,7 @@ impl Engine {
                 .with_analyzer_rule(Arc::new(ExactExpressions(self.memory.clone())))
                 .with_optimizer_rule(Arc::new(CountPushdown))
                 .with_physical_optimizer_rule(Arc::new(PhysicalRewrites))
+                .with_query_planner(Arc::new(OperatorPlanner))
                 .build()
         })
     }
@@ -137,16 +139,21 @@ impl Engine {
             return Ok(Rows::new(source.schema(), batches).within(&self.memory));
         }
         let mut plan = state.optimize(plan)?;
-        let mut is_parallel = benefits_from_partitions(&plan)?;
-        if is_parallel {
-            plan = optimizer::large_plan(plan)?;
+        self.memory.measure();
+        let mut shape = Shape::of(&plan)?;
+        if shape.is_parallel() || shape.joins_or_windows {
+            let compiler = Compiler {
+                properties: state.execution_props(),
+                memory_share: self.memory.limit() / 2,
+            };
+            plan = optimizer::improve(plan, &compiler)?;
             // A narrowed scan may no longer be large.
-            is_parallel = benefits_from_partitions(&plan)?;
+            shape = Shape::of(&plan)?;
         }
+        let is_parallel = shape.is_parallel();
         let stop = StopOnDrop(Monitor::default());
         plan = optimizer::interruptible_joins(plan, &stop.0)?;
         let runtime = self.runtime()?.clone();
-        self.memory.measure();
         let state = if is_parallel {
             &self.parallel(state.clone())
         } else {
@@ -245,22 +252,33 @@ fn bare_scan(plan: &LogicalPlan) -> Option<&SourceTable> {
     }
 }
 
-/// Whether the plan reads much, into an operator that gives up the order of its input anyway.
-fn benefits_from_partitions(plan: &LogicalPlan) -> Result<bool> {
-    let (mut reorders, mut is_large) = (false, false);
-    plan.apply_with_subqueries(|node| {
-        match node {
-            LogicalPlan::Aggregate(_) | LogicalPlan::Join(_) | LogicalPlan::Sort(_) => {
-                reorders = true
-            }
-            LogicalPlan::TableScan(scan) => {
+/// What a plan contains, which decides how it is optimized and run.
+#[derive(Default)]
+struct Shape {
+    joins_or_windows: bool,
+    reorders: bool,
+    is_large: bool,
+}
+
+impl Shape {
+    fn of(plan: &LogicalPlan) -> Result<Self> {
+        use LogicalPlan::{Aggregate, AsOfJoin, Extension, Join, Sort, TableScan, Window};
+        let mut shape = Self::default();
+        plan.apply_with_subqueries(|node| {
+            shape.joins_or_windows |= matches!(node, Join(_) | AsOfJoin(_) | Window(_));
+            shape.reorders |= matches!(node, Aggregate(_) | Join(_) | Sort(_) | Extension(_));
+            if let TableScan(scan) = node {
                 let rows =
                     SourceTable::of(scan).and_then(|table| table.source(&scan.filters).rows());
-                is_large |= rows.is_none_or(|rows| rows >= PARALLEL_ROWS);
+                shape.is_large |= rows.is_none_or(|rows| rows >= PARALLEL_ROWS);
             }
-            _ => {}
-        }
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    Ok(reorders && is_large)
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        Ok(shape)
+    }
+
+    /// Whether the plan reads much, into an operator that gives up the order of its input anyway.
+    fn is_parallel(&self) -> bool {
+        self.reorders && self.is_large
+    }
 }

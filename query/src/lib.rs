@@ -5,7 +5,8 @@
 //! - `parse` turns text into statements, with the values of `parameters`.
 //! - `plan` binds a query's names and hands it to DataFusion's planner. `functions` and `tables`
 //!   hold what it can call and read, and `context` says what names mean to one statement.
-//! - `analyzer` and `time` correct expressions, and `optimizer` improves large plans.
+//! - `analyzer` and `time` correct expressions, and `optimizer` improves plans, in part with our
+//!   own `operators`.
 //! - `exec` carries each statement out, and `engine` runs a plan within the `memory` limit.
 
 mod analyzer;
@@ -17,6 +18,7 @@ mod functions;
 mod kernel;
 mod memory;
 mod metrics;
+mod operators;
 mod optimizer;
 mod output;
 mod parameters;

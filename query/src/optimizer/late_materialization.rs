@@ -1,19 +1,20 @@
 //! Groups and joins on internal ids, and looks up external ids only for the rows of the result.
 //!
-//! A scan returns internal ids. They pass up the plan while a column is only copied, grouped on or
-//! joined with internal ids of the same graph. Any other use looks up the external id.
+//! A scan returns internal ids. They pass up the plan while a column is only copied, grouped or
+//! partitioned on, or tested for equality with internal ids of the same graph. Any other use looks up the external id.
 
 use std::cell::Cell;
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::{DataType, UInt32Type};
+use datafusion::common::tree_node::TreeNodeRecursion::Jump;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
-    Aggregate, ColumnarValue, Expr, Join, JoinType, LogicalPlan, Projection, TableScan,
-    TableScanBuilder, Volatility, create_udf,
+    Aggregate, AsOfJoin, BinaryExpr, ColumnarValue, Expr, Join, JoinType, LogicalPlan, Operator,
+    Projection, TableScan, TableScanBuilder, Volatility, Window, create_udf,
 };
 use tidegraph_storage::NodeId;
 
@@ -21,7 +22,7 @@ use super::bare_column;
 use crate::kernel::scatter;
 use crate::tables::{NodeDictionary, SourceTable};
 
-/// Rewrites `plan` to use internal ids, if it groups or joins on nodes.
+/// Rewrites `plan` to use internal ids, if it groups, partitions or joins on nodes.
 pub fn late_materialize(plan: LogicalPlan) -> Result<LogicalPlan> {
     let materializer = LateMaterializer::default();
     let rewritten = materializer.rewrite(plan.clone())?.materialize()?;
@@ -53,15 +54,7 @@ impl EncodedPlan {
 
     /// `expr` with each encoded column decoded to external ids.
     fn with_external_ids(&self, expr: Expr) -> Result<Expr> {
-        let look_up = |part: Expr| {
-            Ok(
-                match part.try_as_col().and_then(|_| self.dictionary(&part)) {
-                    Some(dictionary) => Transformed::yes(external_ids(part, dictionary)),
-                    None => Transformed::no(part),
-                },
-            )
-        };
-        expr.transform_up(look_up).data()
+        decoded(expr, &|part| self.dictionary(part))
     }
 
     /// As [`with_external_ids`](Self::with_external_ids), under the name that `expr` had.
@@ -90,6 +83,28 @@ impl EncodedPlan {
     }
 }
 
+/// `expr` with external ids in place of the columns that have a `dictionary`.
+fn decoded(expr: Expr, dictionary: &dyn Fn(&Expr) -> Option<NodeDictionary>) -> Result<Expr> {
+    let of_column = |part: &Expr| part.try_as_col().and_then(|_| dictionary(part));
+    let look_up = |part: Expr| {
+        let is_kept = match &part {
+            Expr::BinaryExpr(BinaryExpr {
+                left,
+                op: Operator::Eq | Operator::NotEq,
+                right,
+            }) => of_column(left).is_some_and(|ours| of_column(right) == Some(ours)),
+            Expr::IsNull(operand) | Expr::IsNotNull(operand) => of_column(operand).is_some(),
+            _ => false,
+        };
+        Ok(match of_column(&part) {
+            Some(dictionary) => Transformed::new(external_ids(part, dictionary), true, Jump),
+            None if is_kept => Transformed::new(part, false, Jump),
+            None => Transformed::no(part),
+        })
+    };
+    expr.transform_down(look_up).data()
+}
+
 #[derive(Default)]
 struct LateMaterializer {
     /// Whether internal ids have become the key of a group or a join.
@@ -108,6 +123,8 @@ impl LateMaterializer {
         match plan {
             LogicalPlan::TableScan(scan) => encode_scan(scan),
             LogicalPlan::Join(join) => self.join(join),
+            LogicalPlan::AsOfJoin(join) => self.as_of_join(join),
+            LogicalPlan::Window(window) => self.window(window),
             LogicalPlan::Aggregate(groups) if !has_sets(&groups.group_expr) => self.group(groups),
             LogicalPlan::Projection(projection) => {
                 let input = self.input(&projection.input)?;
@@ -128,7 +145,6 @@ impl LateMaterializer {
                 EncodedPlan::new(plan.data.map_children(replace)?.data, input.columns)
             }
             LogicalPlan::Union(_)
-            | LogicalPlan::Window(_)
             | LogicalPlan::Aggregate(_)
             | LogicalPlan::MaterializedCte(_)
             | LogicalPlan::Explain(_)
@@ -172,26 +188,73 @@ impl LateMaterializer {
         )
     }
 
-    fn join(&self, join: Join) -> Result<EncodedPlan> {
-        let (left, right) = (self.input(&join.left)?, self.input(&join.right)?);
+    fn window(&self, window: Window) -> Result<EncodedPlan> {
+        let input = self.input(&window.input)?;
+        let rewrite = |expr: Expr| {
+            let name = NamePreserver::new_for_projection().save(&expr);
+            let Expr::WindowFunction(mut call) = expr.clone().unalias_nested().data else {
+                return input.output_with_external_ids(expr);
+            };
+            let keys = std::mem::take(&mut call.params.partition_by);
+            let mut expr = input.with_external_ids(Expr::WindowFunction(call))?;
+            if let Expr::WindowFunction(call) = &mut expr {
+                for key in keys {
+                    call.params.partition_by.push(match input.dictionary(&key) {
+                        Some(_) => self.keep_encoded(key),
+                        None => input.with_external_ids(key)?,
+                    });
+                }
+            }
+            Ok(name.restore(expr))
+        };
+        let calls = window.window_expr.into_iter().map(rewrite);
+        let window = Window::try_new(calls.collect::<Result<_>>()?, input.plan.clone())?;
+        EncodedPlan::new(LogicalPlan::Window(window), input.columns)
+    }
+
+    fn keep_encoded<T>(&self, key: T) -> T {
+        self.is_beneficial.set(true);
+        key
+    }
+
+    /// The equal keys of a join, decoded unless both are internal ids with one dictionary.
+    fn keys(
+        &self,
+        on: Vec<(Expr, Expr)>,
+        left: &EncodedPlan,
+        right: &EncodedPlan,
+    ) -> Result<Vec<(Expr, Expr)>> {
         let matched = |(ours, theirs): (Expr, Expr)| match left.dictionary(&ours) {
-            Some(dictionary)
-                if right
-                    .dictionary(&theirs)
-                    .is_some_and(|other| other == dictionary) =>
-            {
-                self.is_beneficial.set(true);
-                Ok((ours, theirs))
+            dictionary @ Some(_) if right.dictionary(&theirs) == dictionary => {
+                Ok(self.keep_encoded((ours, theirs)))
             }
             _ => Ok((
                 left.with_external_ids(ours)?,
                 right.with_external_ids(theirs)?,
             )),
         };
-        let on = join.on.into_iter().map(matched).collect::<Result<_>>()?;
-        let filter = join
-            .filter
-            .map(|filter| right.with_external_ids(left.with_external_ids(filter)?));
+        on.into_iter().map(matched).collect()
+    }
+
+    fn as_of_join(&self, mut join: AsOfJoin) -> Result<EncodedPlan> {
+        let (left, right) = (self.input(&join.left)?, self.input(&join.right)?);
+        join.on = self.keys(join.on, &left, &right)?;
+        let condition = &mut *join.match_condition;
+        condition.left = left.with_external_ids(condition.left.clone())?;
+        condition.right = right.with_external_ids(condition.right.clone())?;
+        (join.left, join.right) = (left.plan, right.plan);
+        EncodedPlan::new(
+            LogicalPlan::AsOfJoin(join),
+            [left.columns, right.columns].concat(),
+        )
+    }
+
+    fn join(&self, join: Join) -> Result<EncodedPlan> {
+        let (left, right) = (self.input(&join.left)?, self.input(&join.right)?);
+        let on = self.keys(join.on, &left, &right)?;
+        let dictionary =
+            |column: &Expr| left.dictionary(column).or_else(|| right.dictionary(column));
+        let filter = join.filter.map(|filter| decoded(filter, &dictionary));
         let columns = match join.join_type {
             JoinType::LeftSemi | JoinType::LeftAnti | JoinType::LeftMark => left.columns,
             JoinType::RightSemi | JoinType::RightAnti | JoinType::RightMark => right.columns,

@@ -34,7 +34,7 @@ pub fn mark_ordered_scan(plan: &LogicalPlan) -> Option<LogicalPlan> {
 }
 
 /// `plan` with its scan marked, if it has that scan's order.
-fn in_order(plan: &LogicalPlan) -> Option<LogicalPlan> {
+pub fn in_order(plan: &LogicalPlan) -> Option<LogicalPlan> {
     use LogicalPlan::{Filter, Projection, SubqueryAlias, Unnest};
     match plan {
         Filter(_) | Projection(_) | SubqueryAlias(_) | Unnest(_) => with_first_input_in_order(plan),

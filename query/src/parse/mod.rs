@@ -2,6 +2,7 @@
 
 mod changes;
 mod definitions;
+mod asof;
 mod depth;
 mod grammar;
 mod nested_statements;

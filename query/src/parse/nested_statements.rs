@@ -5,6 +5,7 @@
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::asof::with_asof_as_global;
 use super::parser::{StatementParser, is_word};
 use super::{NestedStatement, Periods, Query};
 use crate::Result;
@@ -61,7 +62,8 @@ impl QueryTokens {
     }
 
     pub fn into_query(self) -> Result<Query> {
-        let (mut select, nested) = (StatementParser::new(self.tokens), self.nested);
+        let (tokens, nested) = (with_asof_as_global(self.tokens)?, self.nested);
+        let mut select = StatementParser::new(tokens);
         let ast = select.0.parse_query()?;
         select.finish()?;
         Ok(Query { ast, nested })

@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod arguments;
+mod asof;
 mod bounds;
 mod coercion;
 mod column_aliases;
@@ -205,7 +206,12 @@ fn prepare(node: Node) -> Result<()> {
             syntax::fetch_as_limit(query)?;
             using::mark_order_keys(query)
         }
-        Node::Select(select) => column_aliases::add(select).and_then(|()| using::mark_keys(select)),
+        Node::Select(select) => {
+            column_aliases::add(select)?;
+            using::mark_keys(select)?;
+            asof::mark_relations(select);
+            Ok(())
+        }
         Node::Expr(ast::Expr::Function(call)) => arguments::make_positional(call),
         Node::Expr(expr) => {
             syntax::rewrite_operator(expr);
@@ -223,9 +229,8 @@ fn corrected(plan: LogicalPlan, context: &StatementContext) -> Result<LogicalPla
         node.transform_data(aggregates::rewrite)
     };
     let plan = plan.transform_up_with_subqueries(correct)?.data;
-    Ok(plan
-        .transform_up_with_subqueries(ctes::inline_where_safe)?
-        .data)
+    let finish = |node| asof::rewrite(node)?.transform_data(ctes::inline_where_safe);
+    Ok(plan.transform_up_with_subqueries(finish)?.data)
 }
 
 impl ContextProvider for Binder {

@@ -9,7 +9,7 @@ use datafusion::logical_expr::planner::{
 use sqlparser::ast::{FunctionArg, Ident, Spanned, TableFactor};
 use tidegraph_core::suggestion;
 
-use super::{Binder, ctes, evaluation};
+use super::{Binder, asof, ctes, evaluation};
 use crate::context::StatementContext;
 use crate::parse::{NestedStatement, PLACEHOLDER, folded};
 use crate::tables::{SampleSource, Source, SourceTable};
@@ -135,10 +135,12 @@ impl RelationPlanner for RelationBinder {
         relation: TableFactor,
         planner: &mut dyn RelationPlannerContext,
     ) -> PlanResult<RelationPlanning> {
+        let planned = |plan| RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, None)));
         if let Some(start) = ctes::recursion_start(&relation) {
-            let plan = ctes::with_text_views(planner.plan(start)?)?;
-            let planned = PlannedRelation::new(plan, None);
-            return Ok(RelationPlanning::Planned(Box::new(planned)));
+            return ctes::with_text_views(planner.plan(start)?).map(planned);
+        }
+        if let Some(inner) = asof::marked_relation(&relation) {
+            return asof::mark_plan(planner.plan(inner)?).map(planned);
         }
         refuse_ignored_clauses(&relation)?;
         let (name, args, alias) = match &relation {

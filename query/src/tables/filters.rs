@@ -5,6 +5,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{NodeId, Side, Snapshot};
 
+#[derive(Clone)]
 pub enum PushedFilter {
     Time(TimeRange),
     SelfLoops,
@@ -12,7 +13,7 @@ pub enum PushedFilter {
 }
 
 /// The edges sent by one of `src`, and those received by one of `dst`. Both lists ascend.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct EndpointFilter {
     pub src: Vec<NodeId>,
     pub dst: Vec<NodeId>,
@@ -34,11 +35,35 @@ pub fn pushed_filter(filter: &Expr, graph: &Snapshot) -> Option<PushedFilter> {
     }
     let mut endpoints = EndpointFilter::default();
     collect_endpoints(filter, graph, &mut endpoints)?;
-    for nodes in [&mut endpoints.src, &mut endpoints.dst] {
-        nodes.sort_unstable();
-        nodes.dedup();
+    Some(endpoints.sorted())
+}
+
+impl EndpointFilter {
+    /// Passes the edges whose `side` has one of `ids`.
+    pub fn among<'a>(
+        graph: &Snapshot,
+        side: Side,
+        ids: impl Iterator<Item = &'a str>,
+    ) -> PushedFilter {
+        let mut endpoints = Self::default();
+        (endpoints.nodes(side)).extend(ids.filter_map(|id| graph.node(side, id)));
+        endpoints.sorted()
     }
-    Some(PushedFilter::EndpointFilter(endpoints))
+
+    fn nodes(&mut self, side: Side) -> &mut Vec<NodeId> {
+        match side {
+            Side::Src => &mut self.src,
+            Side::Dst => &mut self.dst,
+        }
+    }
+
+    fn sorted(mut self) -> PushedFilter {
+        for nodes in [&mut self.src, &mut self.dst] {
+            nodes.sort_unstable();
+            nodes.dedup();
+        }
+        PushedFilter::EndpointFilter(self)
+    }
 }
 
 /// The times for which `ts op bound` holds, if they are one range.
@@ -72,17 +97,15 @@ fn collect_endpoints(
             },
             _ => return None,
         };
-        let (side, nodes) = match endpoint {
-            "src" => (Side::Src, &mut endpoints.src),
-            "dst" => (Side::Dst, &mut endpoints.dst),
-            _ => return None,
-        };
+        let side = [Side::Src, Side::Dst]
+            .into_iter()
+            .find(|it| it.name() == endpoint)?;
         for id in ids {
             let name = match id.as_literal()? {
                 ScalarValue::Int64(Some(number)) => number.to_string(),
                 text => text.try_as_str()??.to_owned(),
             };
-            nodes.extend(graph.node(side, &name));
+            endpoints.nodes(side).extend(graph.node(side, &name));
         }
     }
     Some(())

@@ -9,7 +9,9 @@ use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Edge, EdgeColumns, NodeId, Side, Snapshot};
 
 use super::filters::{EndpointFilter, PushedFilter};
-use super::{Batches, Partition, Source, StreamSource, batch_of, counted, par_map_ordered};
+use super::{
+    Batches, Grouping, Partition, Source, StreamSource, batch_of, counted, par_map_ordered,
+};
 use crate::Result;
 use crate::time::TimeSpan;
 
@@ -30,6 +32,8 @@ pub struct GraphScan {
     loops_only: bool,
     /// An edge must pass each.
     endpoints: Vec<EndpointFilter>,
+    /// Without one, edges come in the graph's order.
+    grouping: Option<Grouping>,
 }
 
 impl GraphScan {
@@ -37,6 +41,7 @@ impl GraphScan {
         graph: Snapshot,
         schema: SchemaRef,
         pushed_filters: impl Iterator<Item = PushedFilter>,
+        grouping: Option<Grouping>,
     ) -> Self {
         let (mut range, mut loops_only, mut endpoints) = (TimeRange::ALL, false, Vec::new());
         for pushed_filter in pushed_filters {
@@ -52,6 +57,7 @@ impl GraphScan {
             range,
             loops_only,
             endpoints,
+            grouping,
         }
     }
 
@@ -103,7 +109,8 @@ impl GraphScan {
 
     fn look_up(&self) -> Vec<Edge> {
         let mut edges: Vec<Edge> = match self.adjacency_keys() {
-            None => self.graph.self_loops(self.range).collect(),
+            None if self.loops_only => self.graph.self_loops(self.range).collect(),
+            None => self.graph.edges(self.range).collect(),
             Some((adjacency_keys, _)) => {
                 let found = adjacency_keys
                     .into_iter()
@@ -113,6 +120,7 @@ impl GraphScan {
         };
         edges.sort();
         edges.dedup();
+        self.grouping.inspect(|grouping| grouping.sort(&mut edges));
         edges
     }
 
@@ -139,8 +147,13 @@ impl GraphScan {
 
     fn chunks(&self, partition: Partition) -> Box<dyn Iterator<Item = EdgeColumns> + Send> {
         let graph = self.graph.clone();
-        if !self.is_plain_range() {
-            let mut edges = self.look_up().into_iter();
+        if let (Some(grouping), Some(_)) = (self.grouping, self.direct_table_size(SRC)) {
+            let chunks = grouping.chunks(graph.clone(), self.range, partition);
+            return Box::new(chunks.map(move |chunk| graph.columns(chunk)));
+        }
+        if !self.is_plain_range() || self.grouping.is_some() {
+            let edges = (partition.index == 0).then(|| self.look_up());
+            let mut edges = edges.into_iter().flatten();
             let chunks =
                 std::iter::repeat_with(move || Vec::from_iter(edges.by_ref().take(WINDOW / 8)));
             let chunks = chunks.take_while(|chunk| !chunk.is_empty());
@@ -193,9 +206,14 @@ impl Source for GraphScan {
             Some(Some(AdjacencyKey::Pair(..))) => "pair",
             Some(_) => "node",
             None if self.loops_only => "loop",
+            None if self.grouping.is_some() => "node",
             None => "time",
         };
-        format!("edges {}, by the {index} index", self.range)
+        let grouping = self
+            .grouping
+            .map(|it| format!(", grouped by {}", it.describe()));
+        let grouping = grouping.unwrap_or_default();
+        format!("edges {}, by the {index} index{grouping}", self.range)
     }
 
     fn read(self: Arc<Self>, columns: Vec<usize>, partition: Partition) -> Batches {
@@ -214,8 +232,9 @@ impl Source for GraphScan {
         }
     }
 
+    /// A grouped scan always has every partition, or DataFusion would deal its batches out to them.
     fn splits(&self) -> bool {
-        self.is_plain_range()
+        self.is_plain_range() || self.grouping.is_some()
     }
 
     fn rows(&self) -> Option<usize> {
@@ -235,7 +254,7 @@ impl Source for GraphScan {
     }
 
     fn sorted_by(&self) -> Option<usize> {
-        Some(TS)
+        self.grouping.is_none().then_some(TS)
     }
 
     fn node_bound(&self, column: usize) -> Option<usize> {

@@ -2,6 +2,7 @@
 
 mod filters;
 mod graph;
+mod grouped;
 mod provider;
 mod sample;
 mod slices;
@@ -20,6 +21,7 @@ use tidegraph_core::Monitor;
 use crate::Result;
 use crate::time::TimeSpan;
 pub use provider::{NodeDictionary, SourceTable, with_row_id_column};
+pub use grouped::Grouping;
 pub use sample::SampleSource;
 pub use source_exec::SourceExec;
 pub use stream::StreamSource;

@@ -15,11 +15,11 @@ use datafusion::physical_plan::ExecutionPlan;
 use tidegraph_core::Monitor;
 use tidegraph_storage::{Side, Snapshot, TableSnapshot};
 
-use super::Source;
-use super::filters::pushed_filter;
+use super::filters::{EndpointFilter, PushedFilter, pushed_filter};
 use super::graph::GraphScan;
 use super::source_exec::SourceExec;
 use super::table::{KeyFilter, StoredTableScan};
+use super::{Grouping, Source};
 use crate::parse::ROW_ID;
 
 #[derive(Clone)]
@@ -28,6 +28,10 @@ pub struct SourceTable {
     pub monitor: Monitor,
     /// Whether the plan depends on the order of its rows, which are then read as one partition.
     pub is_order_needed: bool,
+    /// For a graph, the filters that the optimizer has derived from joins.
+    join_filters: Vec<PushedFilter>,
+    /// For a graph, the order of its edges if that is not by time.
+    grouping: Option<Grouping>,
 }
 
 #[derive(Clone)]
@@ -66,6 +70,8 @@ impl SourceTable {
             contents,
             monitor: monitor.clone(),
             is_order_needed: false,
+            join_filters: Vec::new(),
+            grouping: None,
         }
     }
 
@@ -111,6 +117,37 @@ impl SourceTable {
             Contents::Table(..) => return None,
         };
         Some([Side::Src, Side::Dst][columns.iter().position(|it| *it == column)?])
+    }
+
+    fn snapshot(&self) -> Option<&Snapshot> {
+        match &self.contents {
+            Contents::Graph(graph, _) => Some(graph),
+            _ => None,
+        }
+    }
+
+    /// The side that `column` holds, if this is a graph.
+    pub fn endpoint(&self, column: usize) -> Option<Side> {
+        self.snapshot()
+            .and([Side::Src, Side::Dst].get(column).copied())
+    }
+
+    /// This graph with only the edges whose `side` has one of `ids`.
+    pub fn restricted<'a>(&self, side: Side, ids: impl Iterator<Item = &'a str>) -> Self {
+        let filter = self
+            .snapshot()
+            .map(|graph| EndpointFilter::among(graph, side, ids));
+        let mut table = self.clone();
+        table.join_filters.extend(filter);
+        table
+    }
+
+    /// This graph with its edges grouped, unless a node has more than `max_edges`.
+    pub fn grouped(&self, grouping: Grouping, max_edges: usize) -> Option<Self> {
+        grouping.fits(self.snapshot()?, max_edges).then(|| Self {
+            grouping: Some(grouping),
+            ..self.clone()
+        })
     }
 
     /// This graph with internal ids in `src` and `dst`, its first two columns.
@@ -172,7 +209,8 @@ impl SourceTable {
                 Arc::new(GraphScan::new(
                     graph.clone(),
                     schema.clone(),
-                    pushed_filters,
+                    pushed_filters.chain(self.join_filters.iter().cloned()),
+                    self.grouping,
                 ))
             }
         }
