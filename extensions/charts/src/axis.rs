@@ -51,10 +51,29 @@ impl Axis {
         Self { extent, ticks }
     }
 
+    /// Powers of ten over `exponents`, with twice and five times each if there are few.
+    pub fn of_logarithms(exponents: impl Iterator<Item = f64>) -> Self {
+        let (low, high) = bounds(exponents);
+        let margin = ((high - low) * MARGIN).max(0.25);
+        let extent = low - margin..high + margin;
+        let digits: &[u8] = if high - low < 2.0 { &[1, 2, 5] } else { &[1] };
+        let stride = ((high - low) / (1.5 * STEPS)).ceil().max(1.0) as i32;
+        let powers = (extent.start.floor() as i32..=extent.end as i32).filter(|it| it % stride == 0);
+        let tick = |power: i32, digit: u8| {
+            let label = match (-4..6).contains(&power) {
+                true => format!("{:.*}", (-power).max(0) as usize, f64::from(digit) * 10f64.powi(power)),
+                false => format!("{digit}e{power}"),
+            };
+            (f64::from(power) + f64::from(digit).log10(), label)
+        };
+        let ticks = powers.flat_map(|power| digits.iter().map(move |digit| tick(power, *digit)));
+        let ticks = ticks.filter(|tick| extent.contains(&tick.0)).collect();
+        Self { extent, ticks }
+    }
+
     /// Round times over `values`, which are microseconds since 1970.
     pub fn of_times(values: impl Iterator<Item = f64>) -> Self {
-        let widen = |(low, high): (f64, f64), value| (low.min(value), high.max(value));
-        let (low, high) = values.fold((f64::MAX, f64::MIN), widen);
+        let (low, high) = bounds(values);
         let least = if low == high { Span::DAY.0 } else { 1000 };
         let margin = ((high - low) * MARGIN).max(least as f64);
         let extent = low - margin..high + margin;
@@ -93,6 +112,12 @@ impl Axis {
         let gaps = self.ticks.windows(2).map(|two| two[1].0 - two[0].0);
         gaps.fold(length, f64::min) / length * f64::from(width)
     }
+}
+
+/// The least and the greatest of `values`.
+pub(super) fn bounds(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    let widen = |(low, high): (f64, f64), value| (low.min(value), high.max(value));
+    values.fold((f64::MAX, f64::MIN), widen)
 }
 
 /// The least of 1, 2 and 5 times a power of ten that is at least `wanted`.

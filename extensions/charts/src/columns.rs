@@ -16,7 +16,7 @@ const MAX_MAGNITUDE: f64 = 1e150;
 #[derive(Clone, Copy)]
 pub(super) struct Column<'a> {
     pub name: &'a str,
-    values: &'a ArrayRef,
+    pub values: &'a ArrayRef,
 }
 
 /// What a column's values measure.
@@ -36,11 +36,7 @@ pub(super) struct Roles<'a> {
 
 impl<'a> Roles<'a> {
     pub fn new(batch: &'a RecordBatch, options: &ChartOptions) -> Result<Self> {
-        let fields = batch.schema_ref().fields().iter().zip(batch.columns());
-        let all = Vec::from_iter(fields.map(|(field, values)| Column {
-            name: field.name(),
-            values,
-        }));
+        let all = Column::all(batch);
         let named = |option: &str, name: &Option<String>| {
             let name = name.as_deref();
             name.map(|name| find(&all, option, name)).transpose()
@@ -81,7 +77,7 @@ impl<'a> Roles<'a> {
     }
 }
 
-fn find<'a>(all: &[Column<'a>], option: &str, name: &str) -> Result<Column<'a>> {
+pub(super) fn find<'a>(all: &[Column<'a>], option: &str, name: &str) -> Result<Column<'a>> {
     let exact = all.iter().find(|column| column.name == name);
     let alike = |column: &&Column| column.name.eq_ignore_ascii_case(name.trim());
     let found = exact.or_else(|| all.iter().find(alike));
@@ -99,7 +95,12 @@ fn find_several<'a>(all: &[Column<'a>], option: &str, names: &str) -> Result<Vec
     })
 }
 
-impl Column<'_> {
+impl<'a> Column<'a> {
+    pub fn all(batch: &'a RecordBatch) -> Vec<Self> {
+        let fields = batch.schema_ref().fields().iter().zip(batch.columns());
+        Vec::from_iter(fields.map(|(field, values)| Column { name: field.name(), values }))
+    }
+
     pub fn scale(self) -> Scale {
         match self.values.data_type() {
             DataType::Timestamp(..) | DataType::Date32 | DataType::Date64 => Scale::Time,

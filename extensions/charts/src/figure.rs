@@ -1,11 +1,10 @@
 //! Rows, gathered into the panels, series and points of a figure.
 
-use std::collections::HashMap;
-
 use arrow::array::RecordBatch;
 
 use super::columns::{Column, Roles, Scale};
-use super::{Chart, ChartOptions, bad_option};
+use super::levels::Levels;
+use super::{AxisScale, Chart, ChartOptions, Kind, bad_option};
 use crate::{Error, Result};
 
 /// Each needs a colour that can be told from the others.
@@ -20,6 +19,8 @@ pub(super) type Point = (f64, f64);
 pub(super) enum Domain {
     Times,
     Numbers,
+    /// Of numbers, to the base ten.
+    Logarithms,
     /// In the query's order. If they are ascending times or numbers, not each needs its label.
     Categories {
         labels: Vec<String>,
@@ -39,46 +40,13 @@ pub(super) struct Figure {
     pub domain: Domain,
     pub x_label: String,
     pub y_label: String,
+    /// On a logarithmic axis, points hold logarithms to the base ten.
+    pub y_scale: AxisScale,
     /// What the colours stand for, if that is a column.
     pub legend_label: Option<String>,
     /// The name of each series; empty if there is only the one, unnamed.
     pub legend: Vec<String>,
     pub panels: Vec<Panel>,
-}
-
-/// Distinct labels, in order of first appearance.
-struct Levels {
-    option: &'static str,
-    most: usize,
-    labels: Vec<String>,
-    places: HashMap<String, usize>,
-}
-
-impl Levels {
-    fn new(option: &'static str, most: usize) -> Self {
-        Self {
-            option,
-            most,
-            labels: Vec::new(),
-            places: HashMap::new(),
-        }
-    }
-
-    fn place(&mut self, label: &str) -> Result<usize> {
-        if let Some(place) = self.places.get(label) {
-            return Ok(*place);
-        }
-        let Self { option, most, .. } = *self;
-        if self.labels.len() == most {
-            return Err(bad_option(
-                option,
-                format!("a chart shows at most {most} of its values; choose some with WHERE"),
-            ));
-        }
-        self.places.insert(label.to_owned(), self.labels.len());
-        self.labels.push(label.to_owned());
-        Ok(self.labels.len() - 1)
-    }
 }
 
 /// The points of all rows, by panel and then by series, and what each of those is called.
@@ -120,22 +88,22 @@ impl GroupedPoints {
                 continue;
             };
             let series = match (roles.series, ys.len()) {
-                (_, 1) => all.series.place(series)?,
-                (None, _) => all.series.place(name)?,
-                (Some(_), _) => all.series.place(&format!("{series}: {name}"))?,
+                (_, 1) => all.series.index(series)?,
+                (None, _) => all.series.index(name)?,
+                (Some(_), _) => all.series.index(&format!("{series}: {name}"))?,
             };
-            let x = x + all.categories.place(category)? as f64;
-            all.points[all.facets.place(facet)?][series].push((x, y));
+            let x = x + all.categories.index(category)? as f64;
+            all.points[all.facets.index(facet)?][series].push((x, y));
         }
         Ok(all)
     }
 }
 
 impl Figure {
-    pub fn new(batch: &RecordBatch, options: &ChartOptions) -> Result<Self> {
+    pub fn new(batch: &RecordBatch, kind: Kind, options: &ChartOptions) -> Result<Self> {
         let roles = Roles::new(batch, options)?;
         let scale = roles.x.scale();
-        let chart = options.chart.unwrap_or(match scale {
+        let chart = kind.chart.unwrap_or(match scale {
             Scale::Name => Chart::Bar,
             Scale::Time | Scale::Number => Chart::Line,
         });
@@ -157,7 +125,21 @@ impl Figure {
         if chart != Chart::Scatter && lists.map(average_repeats).max() > Some(1) {
             y_label = format!("mean {y_label}");
         }
+        let is_x_logarithmic = options.x_scale == AxisScale::Log;
+        if is_x_logarithmic && (by_category || scale != Scale::Number) {
+            return Err(bad_option("x_scale", "it is for lines and dots whose x is a number"));
+        }
+        for points in panels.iter_mut().flat_map(|panel| &mut panel.series) {
+            points.retain_mut(|(x, y)| {
+                (*x, *y) = (options.x_scale.position(*x), options.y_scale.position(*y));
+                x.is_finite() && y.is_finite()
+            });
+        }
+        if panels.iter().flat_map(|panel| &panel.series).all(Vec::is_empty) {
+            return Err(Error::Invalid("a log scale needs values above zero".into()));
+        }
         let domain = match scale {
+            _ if is_x_logarithmic => Domain::Logarithms,
             Scale::Time if !by_category => Domain::Times,
             Scale::Number if !by_category => Domain::Numbers,
             _ => Domain::Categories {
@@ -168,10 +150,11 @@ impl Figure {
         let has_legend = roles.series.is_some() || roles.y.len() > 1;
         Ok(Self {
             chart,
-            title: options.title.clone(),
+            title: kind.title,
             domain,
-            x_label: roles.x.name.to_owned(),
-            y_label,
+            x_label: options.x_label.as_deref().unwrap_or(roles.x.name).to_owned(),
+            y_label: options.y_label.clone().unwrap_or(y_label),
+            y_scale: options.y_scale,
             legend_label: roles.series.map(|series| series.name.to_owned()),
             legend: Vec::from_iter(all.series.labels.into_iter().filter(|_| has_legend)),
             panels,

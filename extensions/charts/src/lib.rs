@@ -1,8 +1,12 @@
-//! Draws a query's rows as an SVG figure: grouped bars, lines or dots, in panels.
+//! Draws a query's rows as an SVG figure: bars, lines or dots in panels, a heat map, or a small graph.
 
 mod axis;
 mod columns;
 mod figure;
+mod heatmap;
+mod levels;
+mod node_link;
+mod page;
 mod render;
 
 use arrow::array::RecordBatch;
@@ -40,13 +44,40 @@ enum Chart {
     Bar,
     Line,
     Scatter,
+    Heatmap,
+    Graph,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum AxisScale {
+    #[default]
+    Linear,
+    Log,
+}
+
+impl AxisScale {
+    /// Where `value` lies on an axis. It is not finite if the axis cannot show the value.
+    fn position(self, value: f64) -> f64 {
+        match self {
+            Self::Linear => value,
+            Self::Log => value.log10(),
+        }
+    }
+}
+
+/// The options of every kind of chart.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct Kind {
+    chart: Option<Chart>,
+    /// A heading for the figure.
+    title: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 struct ChartOptions {
-    /// By default, lines if `x` is a time or a number, and otherwise bars.
-    chart: Option<Chart>,
     /// The column along the bottom; by default, the first that has no other use.
     x: Option<String>,
     /// The column of values, or several with commas. By default it is the first column of
@@ -56,8 +87,10 @@ struct ChartOptions {
     series: Option<String>,
     /// The column whose values each get a panel.
     facet: Option<String>,
-    /// A heading for the figure.
-    title: Option<String>,
+    x_label: Option<String>,
+    y_label: Option<String>,
+    x_scale: AxisScale,
+    y_scale: AxisScale,
 }
 
 /// The SVG text of a figure of `batch`.
@@ -65,12 +98,22 @@ struct ChartOptions {
 /// Rows with a NULL, or with a number that is not finite, are left out. For bars and lines, rows
 /// that agree in panel, series and `x` are averaged, and the axis says so.
 pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
-    let chosen: ChartOptions = options.take()?;
-    options.finish()?;
+    let kind: Kind = options.take()?;
     if batch.num_rows() > MAX_ROWS {
         return Err(Error::Invalid(format!(
             "a chart takes at most {MAX_ROWS} rows; sum them up with GROUP BY"
         )));
     }
-    render::svg(&Figure::new(batch, &chosen)?)
+    match kind.chart {
+        Some(Chart::Heatmap) => heatmap::svg(batch, kind.title.as_deref(), all(options)?),
+        Some(Chart::Graph) => node_link::svg(batch, kind.title.as_deref(), all(options)?),
+        _ => render::svg(&Figure::new(batch, kind, &all(options)?)?),
+    }
+}
+
+/// The rest of `options`, all of which must be fields of `T`.
+fn all<T: serde::de::DeserializeOwned>(mut options: Options) -> Result<T> {
+    let taken = options.take()?;
+    options.finish()?;
+    Ok(taken)
 }

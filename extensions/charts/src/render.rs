@@ -1,38 +1,15 @@
-//! Lays a figure out and draws it.
+//! Lays out and draws bars, lines and dots.
 
-use plotters::coord::Shift;
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, Pos, VPos};
-use unicode_width::UnicodeWidthStr;
+use plotters::style::text_anchor::HPos;
 
-use super::Chart;
 use super::axis::Axis;
-use super::figure::{Domain, Figure, MAX_SERIES, Panel, Point};
-use crate::{Error, Result};
-
-/// Okabe and Ito's colours, which colour-blind readers can tell apart.
-const COLOURS: [RGBColor; MAX_SERIES / 2] = [
-    RGBColor(0x00, 0x72, 0xb2),
-    RGBColor(0xe6, 0x9f, 0x00),
-    RGBColor(0x00, 0x9e, 0x73),
-    RGBColor(0xd5, 0x5e, 0x00),
-    RGBColor(0x56, 0xb4, 0xe9),
-    RGBColor(0xcc, 0x79, 0xa7),
-    RGBColor(0xf0, 0xe4, 0x42),
-    RGBColor(0x00, 0x00, 0x00),
-];
-const GRID: RGBColor = RGBColor(0xe0, 0xe0, 0xe0);
-
-const FONT: &str = "sans-serif";
-const TEXT_SIZE: u32 = 15;
-const HEADING_SIZE: u32 = 18;
-const TITLE_SIZE: u32 = 24;
-/// Longer names are cut short.
-const MAX_CHARACTERS: usize = 48;
+use super::figure::{Domain, Figure, Panel, Point};
+use super::page::{Area, Drawn, FONT, GRID, HEADING_SIZE, LINE, MARGIN, TEXT_SIZE, colour, page, short, text, widest};
+use super::{AxisScale, Chart};
+use crate::Result;
 
 // Lengths are in pixels.
-const LINE: u32 = 20;
-const MARGIN: u32 = 12;
 const PLOT_WIDTH: u32 = 520;
 const PLOT_HEIGHT: u32 = 280;
 /// Panels share a row as far as they fit in this.
@@ -46,9 +23,7 @@ const MAX_DOTS: usize = 60;
 const MAX_LARGE_DOTS: usize = 500;
 const DOT_OPACITY: f64 = 0.7;
 
-type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Plot<'a, 'b> = ChartContext<'a, SVGBackend<'b>, Cartesian2d<Axis, Axis>>;
-type Drawn = std::result::Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 /// What all panels share.
 struct Layout<'a> {
@@ -61,19 +36,21 @@ struct Layout<'a> {
 }
 
 pub(super) fn svg(figure: &Figure) -> Result<String> {
-    let mut svg = String::new();
-    let drawn = Layout::new(figure).draw(&mut svg);
-    drawn.map_err(|error| Error::Invalid(format!("the chart cannot be drawn: {error}")))?;
-    Ok(svg)
+    Layout::new(figure).draw()
 }
 
 impl<'a> Layout<'a> {
     fn new(figure: &'a Figure) -> Self {
         let base = (figure.chart == Chart::Bar).then_some(0.0);
-        let y = Axis::of_numbers(figure.points().map(|point| point.1).chain(base));
+        let ys = figure.points().map(|point| point.1);
+        let y = match figure.y_scale {
+            AxisScale::Linear => Axis::of_numbers(ys.chain(base)),
+            AxisScale::Log => Axis::of_logarithms(ys),
+        };
         let xs = figure.points().map(|point| point.0);
         let (mut x, plot_width, may_thin) = match &figure.domain {
             Domain::Times => (Axis::of_times(xs), PLOT_WIDTH, true),
+            Domain::Logarithms => (Axis::of_logarithms(xs), PLOT_WIDTH, true),
             Domain::Numbers => (Axis::of_numbers(xs), PLOT_WIDTH, true),
             Domain::Categories { labels, ascend } => {
                 let bars = base.map_or(1, |_| figure.legend.len().max(1)) as u32;
@@ -110,7 +87,7 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn draw(&self, svg: &mut String) -> Drawn {
+    fn draw(&self) -> Result<String> {
         let Figure { title, panels, .. } = self.figure;
         let (left, below) = self.label_room();
         let heading = panels[0].heading.as_ref().map_or(0, |_| LINE + MARGIN);
@@ -122,27 +99,18 @@ impl<'a> Layout<'a> {
         let names = self.figure.legend_label.iter().chain(&self.figure.legend);
         let names = Vec::from_iter(names.map(|name| short(name)));
         let legend_width = names.first().map_or(0, |_| widest(&names) + 2 * LINE);
-        let title = title.as_deref().map(plain);
-        let top = title.as_ref().map_or(0, |_| 2 * LINE);
-        let title_width = widest(&title) * TITLE_SIZE / TEXT_SIZE + 2 * MARGIN;
         let size = (
-            title_width.max(columns * width + legend_width),
-            top + (rows * height).max(names.len() as u32 * LINE + 2 * MARGIN + heading),
+            columns * width + legend_width,
+            (rows * height).max(names.len() as u32 * LINE + 2 * MARGIN + heading),
         );
-
-        let page = SVGBackend::with_string(svg, size).into_drawing_area();
-        page.fill(&WHITE)?;
-        if let Some(title) = title {
-            let style = text(TITLE_SIZE, HPos::Center);
-            page.draw_text(&title, &style, (size.0 as i32 / 2, (LINE + 4) as i32))?;
-        }
-        for (place, panel) in (0..).zip(panels) {
-            let corner = (place % columns * width, top + place / columns * height);
-            self.draw_panel(&page.clone().shrink(corner, (width, height)), panel)?;
-        }
-        let corner = (columns * width, top + MARGIN + heading);
-        self.draw_legend(&page.clone().shrink(corner, size), &names)?;
-        page.present()
+        page(title.as_deref(), size, |area| {
+            for (place, panel) in (0..).zip(panels) {
+                let corner = (place % columns * width, place / columns * height);
+                self.draw_panel(&area.clone().shrink(corner, (width, height)), panel)?;
+            }
+            let corner = (columns * width, MARGIN + heading);
+            self.draw_legend(&area.clone().shrink(corner, size), &names)
+        })
     }
 
     /// `names` end with those of the series, after a heading if there is one.
@@ -185,11 +153,15 @@ impl<'a> Layout<'a> {
             // A rare class, such as payers, would vanish under a common one.
             layers.sort_by_key(|(_, points)| std::cmp::Reverse(points.len()));
         }
+        let base = match self.figure.y_scale {
+            AxisScale::Linear => 0.0,
+            AxisScale::Log => plot.y_range().start,
+        };
         for (series, points) in layers {
             match self.figure.chart {
-                Chart::Bar => draw_bars(&mut plot, points, series, panel.series.len())?,
+                Chart::Bar => draw_bars(&mut plot, points, series, panel.series.len(), base)?,
                 Chart::Line => draw_line(&mut plot, points, series)?,
-                Chart::Scatter => draw_dots(&mut plot, points, series)?,
+                _ => draw_dots(&mut plot, points, series)?,
             }
         }
         Ok(())
@@ -219,10 +191,10 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn draw_bars(plot: &mut Plot, points: &[Point], series: usize, all_series: usize) -> Drawn {
+fn draw_bars(plot: &mut Plot, points: &[Point], series: usize, all_series: usize, base: f64) -> Drawn {
     let side = |place: usize| (place as f64 / all_series as f64 - 0.5) * BARS_SHARE;
     let bars = points.iter().map(|&(x, y)| {
-        let corners = [(x + side(series), y), (x + side(series + 1), 0.0)];
+        let corners = [(x + side(series), y), (x + side(series + 1), base)];
         Rectangle::new(corners, colour(series).filled())
     });
     plot.draw_series(bars).map(drop)
@@ -247,38 +219,3 @@ fn draw_dots(plot: &mut Plot, points: &[Point], series: usize) -> Drawn {
     plot.draw_series(dots).map(drop)
 }
 
-/// After the eight colours come the same again, half-way to white.
-fn colour(series: usize) -> RGBColor {
-    let RGBColor(red, green, blue) = COLOURS[series % COLOURS.len()];
-    match series < COLOURS.len() {
-        true => RGBColor(red, green, blue),
-        false => RGBColor(red.midpoint(255), green.midpoint(255), blue.midpoint(255)),
-    }
-}
-
-fn text(size: u32, anchor: HPos) -> TextStyle<'static> {
-    TextStyle::from((FONT, size)).pos(Pos::new(anchor, VPos::Center))
-}
-
-/// Without the characters that XML forbids or that would break a line. The library escapes markup.
-fn plain(name: &str) -> String {
-    let spaced = name
-        .chars()
-        .map(|c| if c.is_whitespace() { ' ' } else { c });
-    let is_allowed = |c: &char| !c.is_control() && !matches!(c, '\u{fffe}' | '\u{ffff}');
-    spaced.filter(is_allowed).collect()
-}
-
-fn short(name: &str) -> String {
-    let name = plain(name);
-    match name.chars().count() > MAX_CHARACTERS {
-        true => name.chars().take(MAX_CHARACTERS - 1).chain(['…']).collect(),
-        false => name,
-    }
-}
-
-/// About the width of the widest of `labels`. The font is the viewer's, so it cannot be measured.
-fn widest<'a>(labels: impl IntoIterator<Item = &'a String>) -> u32 {
-    let widths = labels.into_iter().map(|label| 7 * label.width() as u32);
-    widths.max().unwrap_or(0)
-}
