@@ -47,6 +47,11 @@ impl Graph {
         self.snapshot.len()
     }
 
+    #[getter]
+    fn is_bipartite(&self) -> bool {
+        self.snapshot.schema().bipartite
+    }
+
     /// Each property's name and type.
     #[getter]
     fn properties(&self) -> Vec<(String, String)> {
@@ -77,6 +82,12 @@ impl Graph {
         let edges = self.run(py, |graph| tidegraph::Batches::edges(graph, options))?;
         let (edges, width) = edges.map_err(exception)?;
         Ok(arrays::edges(edges, width))
+    }
+
+    fn rows(&self, options: Bound<'_, PyDict>) -> PyResult<Rows> {
+        let (py, options) = (options.py(), values::options(&options)?);
+        let rows = self.run(py, |graph| tidegraph::Batches::edge_rows(graph, options))?;
+        Rows::of(rows, InterruptibleTask::new(self.reporter.bind(py)))
     }
 
     fn batches(&self, for_evaluation: bool, options: Bound<'_, PyDict>) -> PyResult<Batches> {

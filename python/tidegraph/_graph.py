@@ -10,9 +10,11 @@ from . import _native
 from ._batches import Batches, Edges, tensors
 from ._errors import InvalidError
 from ._optional import require_pyarrow
+from ._rows import Rows
 from ._values import EPOCH, MICROSECOND, Time, plain_options
 
 if TYPE_CHECKING:
+    import networkx
     import pyarrow
     from torch import Tensor
     from torch_geometric.data import TemporalData
@@ -125,6 +127,22 @@ class Graph:
                 raise InvalidError(f"the ids of {self.name} are text, so tensors cannot hold them")
             data.src, data.dst = torch.tensor(ids)[edges.src], torch.tensor(ids)[edges.dst]
         return data
+
+    def to_networkx(
+        self, *, since: Time | None = None, until: Time | None = None
+    ) -> networkx.MultiDiGraph:
+        """An edge for each edge of a range, with `ts` and the properties as its attributes.
+
+        In a bipartite graph, a node is the pair of its side and its id, such as `("dst", 7)`.
+        """
+        import networkx
+
+        rows = Rows(self._native.rows(plain_options({"since": since, "until": until})))
+        graph, names = networkx.MultiDiGraph(), rows.columns[2:]
+        for src, dst, *values in rows:
+            ends = (("src", src), ("dst", dst)) if self._native.is_bipartite else (src, dst)
+            graph.add_edges_from([(*ends, dict(zip(names, values, strict=True)))])
+        return graph
 
     def __repr__(self) -> str:
         return f"<graph {self.name!r}: {self.num_nodes:,} nodes, {self.num_edges:,} edges>"

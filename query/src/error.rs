@@ -283,6 +283,19 @@ impl From<tidegraph_learning::Error> for Error {
     }
 }
 
+impl From<tidegraph_algorithms::Error> for Error {
+    fn from(error: tidegraph_algorithms::Error) -> Self {
+        use tidegraph_algorithms::Error::{Cancelled, Options, OutOfMemory, Storage};
+        match error {
+            Storage(error) => error.into(),
+            Options(error) => error.into(),
+            Cancelled(error) => error.into(),
+            OutOfMemory(_) => Self::new(ErrorKind::OutOfMemory, error),
+            other => Self::invalid(other),
+        }
+    }
+}
+
 impl From<tidegraph_charts::Error> for Error {
     fn from(error: tidegraph_charts::Error) -> Self {
         match error {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use serde::Deserialize;
+use tidegraph_algorithms::Window;
 use tidegraph_core::{Monitor, Options, TimeRange, Timestamp};
 use tidegraph_learning::ExternalEvaluator;
 use tidegraph_learning::batches::{Batch, Edges, Loader, TrainingLinks};
@@ -93,6 +94,16 @@ impl Batches {
             let features = Features::raw(&features, graph)?;
             let edges = Vec::from_iter(graph.edges(range));
             Ok((Edges::new(graph, &edges, &features)?, features.width()))
+        })
+    }
+
+    /// The edges of a range with the graph's own columns. The options are `since` and `until`.
+    pub fn edge_rows(graph: &Snapshot, mut options: Options) -> Result<RecordBatch> {
+        catch_panics(|| {
+            let range = Bounds::take(&mut options)?;
+            options.finish()?;
+            let window = Window::new(graph.clone(), range, Monitor::default());
+            Ok(window.edge_rows(graph.edges(range).collect())?)
         })
     }
 

@@ -1,25 +1,18 @@
 //! Binds `chat()`, `chat_graph()` and `simulated_chat()`.
 
-use std::cell::Cell;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use sqlparser::ast::Ident;
-use sqlparser::dialect::GenericDialect;
-use sqlparser::parser::Parser;
 use tidegraph_connectors::{Chat, ChatGraph, ChatGraphOptions, Continued, SimulatedChat};
 use tidegraph_core::Options;
 use tidegraph_io::{Input, RowReplacement};
 
 use super::encoder;
-use crate::context::{StatementContext, find_by_name};
-use crate::parse::Query;
+use super::relation_argument::{Nesting, rows_of};
+use crate::context::StatementContext;
 use crate::tables::{Source, StreamSource};
 use crate::{Error, ErrorKind, Result};
-
-/// How many chats may be read from each other's views. It also stops a view that reads itself.
-const MAX_DEPTH: usize = 8;
 
 #[derive(Deserialize)]
 struct Inputs {
@@ -94,7 +87,7 @@ pub fn simulated(_context: &Arc<StatementContext>, options: Options) -> Result<A
 /// Reads the messages now: a query cannot run inside another that is being executed.
 fn read(context: &Arc<StatementContext>, mut options: Options) -> Result<Chat> {
     let Inputs { path, superchats } = options.take()?;
-    let _depth = Depth::enter(&path)?;
+    let _nesting = Nesting::enter(&path)?;
     let superchats = superchats.map(|name| input(context, name)).transpose()?;
     Ok(Chat::read(
         input(context, path)?,
@@ -106,45 +99,12 @@ fn read(context: &Arc<StatementContext>, mut options: Options) -> Result<Chat> {
 
 /// The rows of the table, view or graph with this name; or else the files at this path.
 fn input(context: &Arc<StatementContext>, given: String) -> Result<Input> {
-    let find = |name: &str| context.relation(name).map(|_| name.to_owned());
-    let name = match find_by_name(&given, find) {
-        Ok(name) => name,
-        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-        Err(_) if Path::new(&given).exists() || given.contains(['.', '/', '*', '?']) => {
-            return Ok(Input::Files(given));
-        }
-        Err(_) => {
-            let message = format!("there is no table, view or file named {given}");
-            return Err(Error::new(ErrorKind::NotFound, message));
-        }
-    };
-    let text = format!("SELECT * FROM {}", Ident::with_quote('"', name));
-    let ast = Parser::new(&GenericDialect)
-        .try_with_sql(&text)?
-        .parse_query()?;
-    let nested = Vec::new();
-    Ok(context.rows(Query { ast, nested })?.into_input())
-}
-
-/// Counts the chats that this thread is planning, one inside another.
-struct Depth;
-
-thread_local!(static DEPTH: Cell<usize> = const { Cell::new(0) });
-
-impl Depth {
-    fn enter(name: &str) -> Result<Self> {
-        if DEPTH.get() == MAX_DEPTH {
-            let message =
-                format!("the view {name} refers to itself, or lies {MAX_DEPTH} chats deep");
-            return Err(Error::invalid(message));
-        }
-        DEPTH.set(DEPTH.get() + 1);
-        Ok(Self)
+    if let Some(rows) = rows_of(context, &given, "*")? {
+        return Ok(rows.into_input());
     }
-}
-
-impl Drop for Depth {
-    fn drop(&mut self) {
-        DEPTH.set(DEPTH.get() - 1);
+    if Path::new(&given).exists() || given.contains(['.', '/', '*', '?']) {
+        return Ok(Input::Files(given));
     }
+    let message = format!("there is no table, view or file named {given}");
+    Err(Error::new(ErrorKind::NotFound, message))
 }

@@ -1,5 +1,6 @@
 //! The functions that Tidegraph adds to SQL. A new one is its own code and one entry here.
 
+mod algorithms;
 mod catalog;
 mod chat;
 mod encoder;
@@ -8,10 +9,10 @@ mod label_models;
 mod link_models;
 mod neighbors;
 mod nodes;
-mod reachable;
+mod relation_argument;
 mod scalar;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use sqlparser::ast::FunctionArguments;
 use tidegraph_core::Options;
@@ -24,7 +25,6 @@ pub use catalog::{FunctionInfo, builtin_functions, own_functions};
 pub use files::{quoted_path, read};
 use neighbors::Neighbors;
 use nodes::Nodes;
-use reachable::Reachable;
 pub use scalar::{ScalarFunction, option_text};
 
 /// A function that stands after FROM.
@@ -35,63 +35,59 @@ pub struct TableFunction {
     pub bind: Bind,
 }
 
-type Bind = fn(&Arc<StatementContext>, Options) -> Result<Arc<dyn Source>>;
+type Bind =
+    &'static (dyn Fn(&Arc<StatementContext>, Options) -> Result<Arc<dyn Source>> + Send + Sync);
 
 const TABLE_FUNCTIONS: &[TableFunction] = &[
     TableFunction {
         name: "nodes",
         positional: Nodes::POSITIONAL,
-        bind: Nodes::bind,
+        bind: &Nodes::bind,
     },
     TableFunction {
         name: "neighbors",
         positional: Neighbors::POSITIONAL,
-        bind: Neighbors::bind,
-    },
-    TableFunction {
-        name: "reachable",
-        positional: Reachable::POSITIONAL,
-        bind: Reachable::bind,
+        bind: &Neighbors::bind,
     },
     TableFunction {
         name: "read",
         positional: &["path"],
-        bind: files::read,
+        bind: &files::read,
     },
     TableFunction {
         name: "reddit",
         positional: &["submissions", "comments", "mentions"],
-        bind: files::reddit,
+        bind: &files::reddit,
     },
     TableFunction {
         name: "simulated_forum",
         positional: &["edges", "seed"],
-        bind: files::simulated_forum,
+        bind: &files::simulated_forum,
     },
     TableFunction {
         name: "chat",
         positional: &["path"],
-        bind: chat::messages,
+        bind: &chat::messages,
     },
     TableFunction {
         name: "chat_graph",
         positional: &["path"],
-        bind: chat::graph,
+        bind: &chat::graph,
     },
     TableFunction {
         name: "simulated_chat",
         positional: &["messages", "seed"],
-        bind: chat::simulated,
+        bind: &chat::simulated,
     },
     TableFunction {
         name: "recommend",
         positional: link_models::RECOMMEND,
-        bind: link_models::recommend,
+        bind: &link_models::recommend,
     },
     TableFunction {
         name: "predict",
         positional: &["model", "k", "at"],
-        bind: label_models::predict,
+        bind: &label_models::predict,
     },
 ];
 
@@ -101,6 +97,12 @@ const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
         parameters: Neighbors::POSITIONAL,
         required: 2,
         evaluate: neighbors::neighbors_list,
+    },
+    ScalarFunction {
+        name: "reachable_list",
+        parameters: &["graph", "node", "since", "until", "hops", "side"],
+        required: 2,
+        evaluate: algorithms::reachable_list,
     },
     ScalarFunction {
         name: "embed",
@@ -135,7 +137,20 @@ const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
 ];
 
 pub fn table_functions() -> impl Iterator<Item = &'static TableFunction> {
-    TABLE_FUNCTIONS.iter()
+    static ALGORITHMS: LazyLock<Vec<TableFunction>> = LazyLock::new(|| {
+        let describe = |function: &'static tidegraph_algorithms::Function| TableFunction {
+            name: function.name,
+            positional: function.positional,
+            bind: Box::leak(Box::new(move |context: &_, options| {
+                algorithms::bind(function, context, options)
+            })),
+        };
+        tidegraph_algorithms::FUNCTIONS
+            .iter()
+            .map(describe)
+            .collect()
+    });
+    TABLE_FUNCTIONS.iter().chain(ALGORITHMS.iter())
 }
 
 pub fn scalar_functions() -> impl Iterator<Item = &'static ScalarFunction> {

@@ -22,7 +22,7 @@ use crate::time::{check_not_a_date, time_of};
 use crate::{Error, Result};
 
 /// The parameters that take a value from each row. All others take a constant.
-const PER_ROW: [&str; 6] = ["node", "src", "dst", "ts", "at", "text"];
+const PER_ROW: [&str; 8] = ["node", "src", "dst", "ts", "at", "since", "until", "text"];
 
 #[derive(Debug)]
 pub struct ScalarFunction {
@@ -119,7 +119,9 @@ impl BoundFunction {
             ScalarFunction::overload(&self.overloads, values.len()).expect("one was bound");
         for (&name, value) in function.parameters.iter().zip(values) {
             match value {
-                ColumnarValue::Scalar(time) if matches!(name, "ts" | "at") && !time.is_null() => {
+                ColumnarValue::Scalar(time)
+                    if matches!(name, "ts" | "at" | "since" | "until") && !time.is_null() =>
+                {
                     let column = TimestampMicrosecondArray::from_value(time_of(&time)?.0, rows);
                     columns.push((name, Arc::new(column) as ArrayRef));
                     times.push(time);

@@ -91,7 +91,7 @@ impl Binder {
                     numbers.extend(number.map(ScalarValue::from));
                     Some(self.time(&value)?.to_string())
                 }
-                _ if name == "node" => {
+                _ if matches!(name.as_str(), "node" | "from" | "to") => {
                     let ids = id_texts(&self.constants(vec![value])?[0].to_array()?)?;
                     ids.iter().next().flatten().map(str::to_owned)
                 }

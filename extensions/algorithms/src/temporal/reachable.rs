@@ -3,11 +3,73 @@
 //! A breadth-first search over the adjacency index runs first. If it would read a large share of
 //! the range's edges, one sequential scan of the range replaces it.
 
+use std::sync::Arc;
+
+use arrow::array::{Int64Array, RecordBatch, TimestampMicrosecondArray};
+use serde::Deserialize;
 use tidegraph_core::{Cancelled, Monitor, TimeRange, Timestamp};
-use tidegraph_storage::{AdjacencyKey, Edge, NodeId, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Edge, NodeId, Side, Snapshot};
+
+use crate::algorithm::{Algorithm, Batches, one_batch};
+use crate::graph::{Window, rows};
 
 /// The search gives up after reading this fraction of the range, as a scan is then faster.
 const SCAN_TO_SEARCH_RATIO: u64 = 128;
+
+#[derive(Deserialize)]
+pub struct Reachable {
+    node: String,
+    hops: Option<u64>,
+    #[serde(default)]
+    side: Side,
+}
+
+impl Algorithm for Reachable {
+    fn run(&mut self, window: &Window) -> crate::Result<Batches> {
+        let reached = window.arrivals(self.side, &self.node, self.hops)?;
+        one_batch(arrival_rows(&window.graph, &reached)?)
+    }
+
+    fn memory(&self) -> (usize, usize) {
+        (0, 8)
+    }
+}
+
+impl Window {
+    /// What [`reachable`] gives for the node with this id, earliest first, then by hops and id.
+    pub fn arrivals(
+        &self,
+        side: Side,
+        id: &str,
+        hops: Option<u64>,
+    ) -> Result<Vec<Reached>, Cancelled> {
+        let Some(start) = self.graph.node(side, id).filter(|_| !self.range.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let max_hops = hops
+            .and_then(|hops| hops.try_into().ok())
+            .unwrap_or(u32::MAX);
+        let mut reached = reachable(&self.graph, start, self.range, max_hops, &self.monitor)?;
+        let rank = |one: &Reached| (one.ts, one.hops);
+        reached.sort_unstable_by_key(rank);
+        for tied in reached.chunk_by_mut(|left, right| rank(left) == rank(right)) {
+            tied.sort_by_cached_key(|one| self.sort_key(one.node));
+        }
+        Ok(reached)
+    }
+}
+
+/// Rows of `node`, `ts` and `hops`.
+pub fn arrival_rows(graph: &Snapshot, reached: &[Reached]) -> crate::Result<RecordBatch> {
+    let nodes = Vec::from_iter(reached.iter().map(|one| one.node));
+    let times = TimestampMicrosecondArray::from_iter_values(reached.iter().map(|one| one.ts.0));
+    let hops = Int64Array::from_iter_values(reached.iter().map(|one| one.hops.into()));
+    rows([
+        ("node", graph.names(&nodes)),
+        ("ts", Arc::new(times)),
+        ("hops", Arc::new(hops)),
+    ])
+}
 
 /// The earliest arrival at a node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
