@@ -56,6 +56,8 @@ bench: build python
 	@$(SETUP) benches/requirements.txt
 	$(RUN) python benches/store_speed.py
 	$(RUN) python benches/temporal_speed.py
+	$(RUN) python benches/change_speed.py
+	$(RUN) python benches/algorithm_speed.py
 	$(RUN) python benches/train_speed.py
 	$(RUN) python benches/encode_speed.py
 	$(RUN) python benches/feature_speed.py

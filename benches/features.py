@@ -55,12 +55,7 @@ FEATURES = [
         "CREATE GRAPH g FROM {edges} {options}",
         "CREATE TABLE g AS SELECT * REPLACE (make_timestamp(ts * 1000000) AS ts) FROM {edges}",
     ),
-    Feature(
-        "SHOW GRAPHS",
-        "SHOW GRAPHS",
-        "SELECT count(DISTINCT (src, dst)), count_if(src = dst), min(ts), max(ts),"
-        f" (SELECT count(DISTINCT node) FROM ({ENDS})) FROM g",
-    ),
+    Feature("SHOW GRAPHS", "SHOW GRAPHS"),
     alike("count a range", "SELECT count(*) FROM g WHERE ts >= {middle}"),
     alike("filter by text", "SELECT count(*) FROM g WHERE src::TEXT LIKE '%77'"),
     alike("count by day", "SELECT date_trunc('day', ts) AS day, count(*) FROM g GROUP BY day"),
@@ -68,6 +63,12 @@ FEATURES = [
         "group by receiver",
         "SELECT dst, count(*) AS n, max(ts) FROM g GROUP BY dst ORDER BY n DESC LIMIT 10",
     ),
+    alike(
+        "general SQL",
+        "SELECT substr(src::TEXT, 1, 3) AS prefix, extract(dow FROM ts) AS day, count(DISTINCT"
+        " upper(dst::TEXT)) AS n FROM g GROUP BY prefix, day ORDER BY n DESC LIMIT 10",
+    ),
+    alike("sort every row", "SELECT * FROM g ORDER BY dst, src"),
     alike("newest ten", "SELECT * FROM g ORDER BY ts DESC LIMIT 10"),
     alike(
         "join",
@@ -77,6 +78,10 @@ FEATURES = [
         "window by sender",
         "SELECT max(gap) FROM"
         " (SELECT ts - lag(ts) OVER (PARTITION BY src ORDER BY ts) AS gap FROM g)",
+    ),
+    alike(
+        "ASOF JOIN",
+        "SELECT max(a.ts - b.ts) FROM g a ASOF JOIN g b ON a.dst = b.src AND a.ts > b.ts",
     ),
     alike("read every row", "SELECT * FROM g"),
     Feature(
@@ -95,6 +100,10 @@ FEATURES = [
         " FROM (SELECT * FROM g WHERE ts >= {middle} LIMIT 100000)",
     ),
     Feature("reachable()", "SELECT count(*) FROM reachable('g', {node})"),
+    *(
+        Feature(f"{name}()", f"SELECT * FROM {name}('g')")
+        for name in ["pagerank", "components", "triangles", "motifs"]
+    ),
     alike("export CSV", "COPY g TO '{out}/g.csv'"),
     alike("export Parquet", "COPY g TO '{out}/g.parquet'"),
     Feature(

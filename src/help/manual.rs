@@ -16,6 +16,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "statements",
     "language",
     "tables",
+    "algorithms",
     "importing",
     "sampling",
     "models",

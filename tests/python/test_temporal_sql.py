@@ -29,13 +29,13 @@ class TemporalQueries:
             "g",
             "g",
             "g",
-            "(FROM g WHERE w > 0)",
-            "(FROM g WHERE src <> dst)",
-            "(FROM g WHERE src = dst)",
-            "(FROM g WHERE src IN ('n3', 'n40', 'nobody'))",
-            "(FROM g WHERE dst = 'n7' AND ts > '2021-03-15')",
-            "(FROM g WHERE ts >= '2021-03-14' AND ts < '2021-03-14 02:00:30')",
-            "(FROM g WHERE ts > '2100-01-01')",
+            "(SELECT * FROM g WHERE w > 0)",
+            "(SELECT * FROM g WHERE src <> dst)",
+            "(SELECT * FROM g WHERE src = dst)",
+            "(SELECT * FROM g WHERE src IN ('n3', 'n40', 'nobody'))",
+            "(SELECT * FROM g WHERE dst = 'n7' AND ts > '2021-03-15')",
+            "(SELECT * FROM g WHERE ts >= '2021-03-14' AND ts < '2021-03-14 02:00:30')",
+            "(SELECT * FROM g WHERE ts > '2100-01-01')",
         )
 
     def window_call(self):
@@ -83,6 +83,8 @@ class TemporalQueries:
             (self.pick("lag(ts)", "lead(ts)"), f"ORDER BY ts {direction}, id"),
             (self.pick("rank()", "dense_rank()", "cume_dist()"), f"ORDER BY {tied}"),
             (aggregate, self.pick("", f"ORDER BY {tied}")),
+            (aggregate, f"ORDER BY seen {direction} NULLS FIRST RANGE BETWEEN {times}"),
+            (aggregate, f"ORDER BY w {direction} NULLS LAST RANGE 2 PRECEDING"),
             (aggregate, f"ORDER BY ts {direction} RANGE BETWEEN {times}"),
             (
                 self.pick(aggregate, "first_value(w)", "last_value(dst)"),
@@ -90,7 +92,7 @@ class TemporalQueries:
             ),
         )
         call = f"{call} OVER (PARTITION BY {keys} {rest})"
-        return f"round({call}, 3)" if call.startswith(("avg", "cume")) else call
+        return f"floor({call} * 997 + 0.123)" if call.startswith(("avg", "cume")) else call
 
     def window(self):
         calls = [f"{self.window_call()} AS c{at}" for at in range(self.pick(1, 1, 2, 3))]
@@ -160,6 +162,16 @@ def test_random_queries(db, size, kind):
     )
     operator = "GroupedWindow" if kind == "window" else "RangeJoin"
     assert sum(operator in plan_of(db, query) for query in queries) > 0.8 * len(queries)
+
+
+@pytest.mark.parametrize("call", ["count(*)", "max(dst)", "count(DISTINCT w)", "sum(w)"])
+def test_a_frame_of_months_is_right_at_the_end_of_a_month(db, call):
+    twins = Twins(db, edges(3000, ["2021-02-27", "2021-03-29", "2021-01-29"]))
+    for frame in "{} PRECEDING AND CURRENT ROW", "UNBOUNDED PRECEDING AND {} FOLLOWING":
+        frame = frame.format("INTERVAL '1 month'")
+        for keys in "", "PARTITION BY w", "PARTITION BY src":
+            query = f"SELECT id, {call} OVER ({keys} ORDER BY ts RANGE BETWEEN {frame}) FROM g"
+            assert not twins.difference(query)
 
 
 def plan_of(db, query):

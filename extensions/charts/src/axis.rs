@@ -58,10 +58,15 @@ impl Axis {
         let extent = low - margin..high + margin;
         let digits: &[u8] = if high - low < 2.0 { &[1, 2, 5] } else { &[1] };
         let stride = ((high - low) / (1.5 * STEPS)).ceil().max(1.0) as i32;
-        let powers = (extent.start.floor() as i32..=extent.end as i32).filter(|it| it % stride == 0);
+        let powers =
+            (extent.start.floor() as i32..=extent.end as i32).filter(|it| it % stride == 0);
         let tick = |power: i32, digit: u8| {
             let label = match (-4..6).contains(&power) {
-                true => format!("{:.*}", (-power).max(0) as usize, f64::from(digit) * 10f64.powi(power)),
+                true => format!(
+                    "{:.*}",
+                    (-power).max(0) as usize,
+                    f64::from(digit) * 10f64.powi(power)
+                ),
                 false => format!("{digit}e{power}"),
             };
             (f64::from(power) + f64::from(digit).log10(), label)

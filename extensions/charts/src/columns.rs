@@ -98,7 +98,10 @@ fn find_several<'a>(all: &[Column<'a>], option: &str, names: &str) -> Result<Vec
 impl<'a> Column<'a> {
     pub fn all(batch: &'a RecordBatch) -> Vec<Self> {
         let fields = batch.schema_ref().fields().iter().zip(batch.columns());
-        Vec::from_iter(fields.map(|(field, values)| Column { name: field.name(), values }))
+        Vec::from_iter(fields.map(|(field, values)| Column {
+            name: field.name(),
+            values,
+        }))
     }
 
     pub fn scale(self) -> Scale {

@@ -127,7 +127,10 @@ impl Figure {
         }
         let is_x_logarithmic = options.x_scale == AxisScale::Log;
         if is_x_logarithmic && (by_category || scale != Scale::Number) {
-            return Err(bad_option("x_scale", "it is for lines and dots whose x is a number"));
+            return Err(bad_option(
+                "x_scale",
+                "it is for lines and dots whose x is a number",
+            ));
         }
         for points in panels.iter_mut().flat_map(|panel| &mut panel.series) {
             points.retain_mut(|(x, y)| {
@@ -135,7 +138,11 @@ impl Figure {
                 x.is_finite() && y.is_finite()
             });
         }
-        if panels.iter().flat_map(|panel| &panel.series).all(Vec::is_empty) {
+        if panels
+            .iter()
+            .flat_map(|panel| &panel.series)
+            .all(Vec::is_empty)
+        {
             return Err(Error::Invalid("a log scale needs values above zero".into()));
         }
         let domain = match scale {
@@ -152,7 +159,11 @@ impl Figure {
             chart,
             title: kind.title,
             domain,
-            x_label: options.x_label.as_deref().unwrap_or(roles.x.name).to_owned(),
+            x_label: options
+                .x_label
+                .as_deref()
+                .unwrap_or(roles.x.name)
+                .to_owned(),
             y_label: options.y_label.clone().unwrap_or(y_label),
             y_scale: options.y_scale,
             legend_label: roles.series.map(|series| series.name.to_owned()),

@@ -17,7 +17,7 @@ impl Levels {
         Self {
             option,
             limit,
-            pub labels: Vec::new(),
+            labels: Vec::new(),
             indexes: HashMap::new(),
         }
     }
@@ -38,4 +38,3 @@ impl Levels {
         Ok(self.labels.len() - 1)
     }
 }
-

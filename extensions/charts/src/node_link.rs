@@ -42,10 +42,18 @@ pub fn svg(batch: &RecordBatch, title: Option<&str>, options: GraphOptions) -> R
     let graph = Graph::new(batch, &options)?;
     let names = Vec::from_iter(graph.nodes.labels.iter().map(|name| short(name)));
     let positions = graph.layout();
-    let [(left, right), (top, bottom)] = [0, 1].map(|axis| bounds(positions.iter().map(|it| it[axis])));
+    let [(left, right), (top, bottom)] =
+        [0, 1].map(|axis| bounds(positions.iter().map(|it| it[axis])));
     let margin = [widest(&names) / 2 + 3 * LINE, 3 * LINE].map(f64::from);
-    let positions = Vec::from_iter(positions.iter().map(|[x, y]| [x - left + margin[0], y - top + margin[1]]));
-    let size = (right - left + 2.0 * margin[0], bottom - top + 2.0 * margin[1]);
+    let positions = Vec::from_iter(
+        positions
+            .iter()
+            .map(|[x, y]| [x - left + margin[0], y - top + margin[1]]),
+    );
+    let size = (
+        right - left + 2.0 * margin[0],
+        bottom - top + 2.0 * margin[1],
+    );
     page(title, (size.0 as u32, size.1 as u32), |area| {
         for (&(src, dst), (label, count)) in &graph.pairs {
             let label = match (label, count) {
@@ -57,8 +65,16 @@ pub fn svg(batch: &RecordBatch, title: Option<&str>, options: GraphOptions) -> R
             draw_edge(area, positions[src], positions[dst], has_opposite, &label)?;
         }
         for (name, [x, y]) in names.iter().zip(&positions) {
-            area.draw(&Circle::new(pixel([*x, *y]), RADIUS as i32, colour(0).filled()))?;
-            area.draw_text(name, &text(TEXT_SIZE, HPos::Center), pixel([*x, y - 2.2 * RADIUS]))?;
+            area.draw(&Circle::new(
+                pixel([*x, *y]),
+                RADIUS as i32,
+                colour(0).filled(),
+            ))?;
+            area.draw_text(
+                name,
+                &text(TEXT_SIZE, HPos::Center),
+                pixel([*x, y - 2.2 * RADIUS]),
+            )?;
         }
         Ok(())
     })
@@ -67,14 +83,25 @@ pub fn svg(batch: &RecordBatch, title: Option<&str>, options: GraphOptions) -> R
 impl Graph {
     fn new(batch: &RecordBatch, options: &GraphOptions) -> Result<Self> {
         let all = Column::all(batch);
-        let mut graph = Self { nodes: Levels::new("src", MAX_NODES), pairs: BTreeMap::new() };
+        let mut graph = Self {
+            nodes: Levels::new("src", MAX_NODES),
+            pairs: BTreeMap::new(),
+        };
         let list = |name| batch.column_by_name(name)?.as_list_opt::<i32>();
         if let (None, Some(cycles)) = (&options.src, list("nodes")) {
             for row in 0..batch.num_rows() {
-                let labels = |values| Column { name: "", values: &values }.labels();
+                let labels = |values| {
+                    Column {
+                        name: "",
+                        values: &values,
+                    }
+                    .labels()
+                };
                 let nodes = labels(cycles.value(row))?;
-                let times = list("times").map(|times| labels(times.value(row))).transpose()?;
-                let next = nodes.iter().cycle().skip(1).cloned().collect();
+                let times = list("times")
+                    .map(|times| labels(times.value(row)))
+                    .transpose()?;
+                let next = nodes.iter().skip(1).chain(nodes.first()).cloned().collect();
                 graph.add(nodes, next, times)?;
             }
         } else {
@@ -83,22 +110,38 @@ impl Graph {
                 None => (find(&all, option, option).ok().or(all.get(index).copied()))
                     .ok_or_else(|| bad_option(option, "no column is left for it; select one")),
             };
-            let (src, dst) = (column("src", &options.src, 0)?, column("dst", &options.dst, 1)?);
-            let label = options.label.as_ref().map(|name| find(&all, "label", name)?.labels());
+            let (src, dst) = (
+                column("src", &options.src, 0)?,
+                column("dst", &options.dst, 1)?,
+            );
+            let label = options
+                .label
+                .as_ref()
+                .map(|name| find(&all, "label", name)?.labels());
             graph.add(src.labels()?, dst.labels()?, label.transpose()?)?;
         }
         match graph.pairs.is_empty() {
-            true => Err(Error::Invalid("there is nothing to draw: the query gave no edge".into())),
+            true => Err(Error::Invalid(
+                "there is nothing to draw: the query gave no edge".into(),
+            )),
             false => Ok(graph),
         }
     }
 
-    fn add(&mut self, src: Vec<Option<String>>, dst: Vec<Option<String>>, labels: Option<Vec<Option<String>>>) -> Result<()> {
+    fn add(
+        &mut self,
+        src: Vec<Option<String>>,
+        dst: Vec<Option<String>>,
+        labels: Option<Vec<Option<String>>>,
+    ) -> Result<()> {
         let labels = labels.into_iter().flatten().chain(std::iter::repeat(None));
         for ((src, dst), label) in src.into_iter().zip(dst).zip(labels) {
             if let Some((src, dst)) = src.zip(dst) {
                 let pair = (self.nodes.index(&src)?, self.nodes.index(&dst)?);
-                self.pairs.entry(pair).or_insert((label.as_deref().map(short), 0)).1 += 1;
+                self.pairs
+                    .entry(pair)
+                    .or_insert((label.as_deref().map(short), 0))
+                    .1 += 1;
             }
         }
         Ok(())
@@ -131,17 +174,28 @@ fn draw_edge(area: &Area, from: [f64; 2], to: [f64; 2], has_opposite: bool, labe
     let style = text(TEXT_SIZE - 3, HPos::Center).color(&INK);
     let length = (to[0] - from[0]).hypot(to[1] - from[1]);
     if length == 0.0 {
-        area.draw(&Circle::new(pixel([from[0], from[1] + 1.5 * RADIUS]), RADIUS as i32, INK))?;
+        area.draw(&Circle::new(
+            pixel([from[0], from[1] + 1.5 * RADIUS]),
+            RADIUS as i32,
+            INK,
+        ))?;
         return area.draw_text(label, &style, pixel([from[0], from[1] + 3.5 * RADIUS]));
     }
     let (dx, dy) = ((to[0] - from[0]) / length, (to[1] - from[1]) / length);
     let shift = if has_opposite { SIDEWAYS } else { 0.0 };
     let at = |along: f64, across: f64| {
-        pixel([from[0] + along * dx - (across + shift) * dy, from[1] + along * dy + (across + shift) * dx])
+        pixel([
+            from[0] + along * dx - (across + shift) * dy,
+            from[1] + along * dy + (across + shift) * dx,
+        ])
     };
     let (tip, base) = (length - RADIUS - 1.0, length - RADIUS - 1.0 - ARROWHEAD);
     area.draw(&PathElement::new([at(RADIUS, 0.0), at(base, 0.0)], INK))?;
-    let head = [at(tip, 0.0), at(base, ARROWHEAD / 3.0), at(base, -ARROWHEAD / 3.0)];
+    let head = [
+        at(tip, 0.0),
+        at(base, ARROWHEAD / 3.0),
+        at(base, -ARROWHEAD / 3.0),
+    ];
     area.draw(&Polygon::new(head, INK.filled()))?;
     // The label lies beside the line, by as much as its width needs.
     let clearance = 9.0 + dy.abs() * f64::from(widest([&label.to_owned()])) / 2.3;

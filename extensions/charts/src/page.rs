@@ -36,10 +36,16 @@ pub type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 pub type Drawn = std::result::Result<(), DrawingAreaErrorKind<std::io::Error>>;
 
 /// The SVG text of a white page, on which `draw` gets an area of `size` below the title.
-pub fn page(title: Option<&str>, size: (u32, u32), draw: impl FnOnce(&Area) -> Drawn) -> Result<String> {
+pub fn page(
+    title: Option<&str>,
+    size: (u32, u32),
+    draw: impl FnOnce(&Area) -> Drawn,
+) -> Result<String> {
     let title = title.map(plain);
     let top = title.as_ref().map_or(0, |_| 2 * LINE);
-    let width = size.0.max(widest(&title) * TITLE_SIZE / TEXT_SIZE + 2 * MARGIN);
+    let width = size
+        .0
+        .max(widest(&title) * TITLE_SIZE / TEXT_SIZE + 2 * MARGIN);
     let draw_all = |page: Area| {
         page.fill(&WHITE)?;
         if let Some(title) = title {

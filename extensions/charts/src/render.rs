@@ -5,7 +5,10 @@ use plotters::style::text_anchor::HPos;
 
 use super::axis::Axis;
 use super::figure::{Domain, Figure, Panel, Point};
-use super::page::{Area, Drawn, FONT, GRID, HEADING_SIZE, LINE, MARGIN, TEXT_SIZE, colour, page, short, text, widest};
+use super::page::{
+    Area, Drawn, FONT, GRID, HEADING_SIZE, LINE, MARGIN, TEXT_SIZE, colour, page, short, text,
+    widest,
+};
 use super::{AxisScale, Chart};
 use crate::Result;
 
@@ -191,7 +194,13 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn draw_bars(plot: &mut Plot, points: &[Point], series: usize, all_series: usize, base: f64) -> Drawn {
+fn draw_bars(
+    plot: &mut Plot,
+    points: &[Point],
+    series: usize,
+    all_series: usize,
+    base: f64,
+) -> Drawn {
     let side = |place: usize| (place as f64 / all_series as f64 - 0.5) * BARS_SHARE;
     let bars = points.iter().map(|&(x, y)| {
         let corners = [(x + side(series), y), (x + side(series + 1), base)];
@@ -218,4 +227,3 @@ fn draw_dots(plot: &mut Plot, points: &[Point], series: usize) -> Drawn {
     let dots = Vec::from_iter(visible.map(|point| Circle::new(*point, radius, style)));
     plot.draw_series(dots).map(drop)
 }
-

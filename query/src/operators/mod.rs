@@ -7,15 +7,14 @@ pub mod window;
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
-use arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::ScalarValue;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::stream::BoxStream;
-use tidegraph_core::Span;
 
 use crate::time::lengths::strict_cast;
 pub use node::{OperatorNode, OperatorPlanner};
@@ -46,29 +45,6 @@ pub fn orders_as_integer(data_type: &DataType) -> bool {
         || data_type.is_integer() && *data_type != UInt64
 }
 
-/// The microseconds of a duration, or of an interval without months.
-pub fn fixed_length(value: &ScalarValue) -> Option<i64> {
-    match value {
-        ScalarValue::DurationMicrosecond(micros) => *micros,
-        ScalarValue::IntervalMonthDayNano(Some(interval))
-            if interval.months == 0 && interval.nanoseconds % 1000 == 0 =>
-        {
-            let days = i64::from(interval.days).checked_mul(Span::DAY.0)?;
-            days.checked_add(interval.nanoseconds / 1000)
-        }
-        _ => None,
-    }
-}
-
-/// Whether adding a [`fixed_length`] to a value of this type adds to its integer.
-pub fn counts_microseconds(data_type: &DataType) -> bool {
-    use TimeUnit::Microsecond;
-    matches!(
-        data_type,
-        DataType::Timestamp(Microsecond, None) | DataType::Duration(Microsecond)
-    )
-}
-
 fn integers(values: &ArrayRef) -> Result<Int64Array> {
     let integers = strict_cast(values, &DataType::Int64)?;
     Ok(integers.as_primitive().clone())
@@ -76,4 +52,14 @@ fn integers(values: &ArrayRef) -> Result<Int64Array> {
 
 fn evaluate(expr: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<ArrayRef> {
     expr.evaluate(batch)?.into_array(batch.num_rows())
+}
+
+/// The rows for which `filter` is true.
+fn passing(filter: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<BooleanBuffer> {
+    let passes = evaluate(filter, batch)?;
+    let passes: &BooleanArray = passes.as_boolean();
+    Ok(match passes.nulls() {
+        Some(nulls) => passes.values() & nulls.inner(),
+        None => passes.values().clone(),
+    })
 }

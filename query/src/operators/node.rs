@@ -22,8 +22,8 @@ use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
-    PlanProperties,
+    DisplayAs, DisplayFormatType, Distribution, ExecutionPlan, ExecutionPlanProperties,
+    Partitioning, PlanProperties,
 };
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
@@ -37,6 +37,8 @@ pub struct OperatorNode {
     pub schema: DFSchemaRef,
     /// Rows that agree in any prefix of these columns are adjacent, in the input and the output.
     pub grouped_by: Vec<usize>,
+    /// Whether its one input must be gathered into one partition.
+    pub is_serial: bool,
     /// An estimate, from which DataFusion chooses the build side of a join above.
     pub rows: Option<usize>,
 }
@@ -182,8 +184,16 @@ impl ExecutionPlan for OperatorExec {
         self.inputs.iter().collect()
     }
 
+    fn required_input_distribution(&self) -> Vec<Distribution> {
+        match self.node.is_serial {
+            true => vec![Distribution::SinglePartition],
+            false => vec![Distribution::UnspecifiedDistribution; self.inputs.len()],
+        }
+    }
+
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
-        let may_split = |input| input == 0 && self.node.grouped_by.is_empty();
+        let may_split =
+            |input| input == 0 && self.node.grouped_by.is_empty() && !self.node.is_serial;
         (0..self.inputs.len()).map(may_split).collect()
     }
 

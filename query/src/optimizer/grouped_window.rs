@@ -12,7 +12,7 @@ use tidegraph_storage::Side;
 use super::scans::{BaseScan, base, base_column, estimated_row_bytes, estimated_rows};
 use super::{Compiler, bare_column, can_compile};
 use crate::operators::OperatorNode;
-use crate::operators::window::{GroupedWindow, WindowCall, chunk_bytes};
+use crate::operators::window::{GroupedWindow, WindowCall, chunk_bytes, counts_months};
 use crate::tables::Grouping;
 
 pub fn use_grouped_window(window: &Window, compiler: &Compiler) -> Result<Option<LogicalPlan>> {
@@ -27,7 +27,13 @@ pub fn use_grouped_window(window: &Window, compiler: &Compiler) -> Result<Option
     if !calls.iter().all(is_alike) || !window.window_expr.iter().all(can_compile) {
         return Ok(None);
     }
-    let Some((input, grouped_by)) = grouped_input(window, partition_by, compiler)? else {
+    // DataFusion's own frames of months are wrong at a month's end, so any input is taken for them.
+    let has_months = calls
+        .iter()
+        .any(|it| counts_months(&it.params.window_frame));
+    let ungrouped = || has_months.then(|| (LogicalPlan::clone(&window.input), Vec::new()));
+    let grouped = grouped_input(window, partition_by, compiler)?;
+    let Some((input, grouped_by)) = grouped.or_else(ungrouped) else {
         return Ok(None);
     };
     let schema = window.input.schema();
@@ -61,6 +67,7 @@ pub fn use_grouped_window(window: &Window, compiler: &Compiler) -> Result<Option
         rows: estimated_rows(&input),
         inputs: vec![input],
         schema: window.schema.clone(),
+        is_serial: grouped_by.is_empty(),
         grouped_by,
     };
     Ok(Some(node.into_plan()))

@@ -270,6 +270,7 @@ impl<'a> Candidate<'a> {
             ],
             schema,
             grouped_by: Vec::new(),
+            is_serial: false,
             rows: estimated_rows(sides.probe),
         };
         Ok(node.into_plan())

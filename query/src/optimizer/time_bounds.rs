@@ -1,9 +1,11 @@
 //! Solves a join's inequality, such as `b.ts - a.ts < INTERVAL '1 hour'`, for one side's term.
 
-use datafusion::common::DFSchema;
+use arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator};
+use tidegraph_core::Span;
 
-use crate::operators::{counts_microseconds, fixed_length, orders_as_integer};
+use crate::operators::orders_as_integer;
 use crate::time::lengths::DURATION;
 
 /// `time <= sum` or `time >= sum`, where `time` is of the build side and the sum of the probe side.
@@ -118,7 +120,7 @@ fn absolute_value_of<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<&'a Expr> 
         return None;
     };
     let is_duration = |it: &Expr| it.get_type(schema).is_ok_and(|it| it == DURATION);
-    let is_exact = *to_integer.field.data_type() == arrow::datatypes::DataType::Int64;
+    let is_exact = *to_integer.field.data_type() == DataType::Int64;
     (is_duration(expr) && is_duration(&to_integer.expr) && is_exact).then_some(&to_integer.expr)
 }
 
@@ -127,4 +129,27 @@ fn argument_of<'a>(function: &str, expr: &'a Expr) -> Option<&'a Expr> {
         Expr::ScalarFunction(call) if call.name() == function => call.args.first(),
         _ => None,
     }
+}
+
+/// The microseconds of a duration, or of an interval without months.
+fn fixed_length(value: &ScalarValue) -> Option<i64> {
+    match value {
+        ScalarValue::DurationMicrosecond(micros) => *micros,
+        ScalarValue::IntervalMonthDayNano(Some(interval))
+            if interval.months == 0 && interval.nanoseconds % 1000 == 0 =>
+        {
+            let days = i64::from(interval.days).checked_mul(Span::DAY.0)?;
+            days.checked_add(interval.nanoseconds / 1000)
+        }
+        _ => None,
+    }
+}
+
+/// Whether adding a [`fixed_length`] to a value of this type adds to its integer.
+fn counts_microseconds(data_type: &DataType) -> bool {
+    use TimeUnit::Microsecond;
+    matches!(
+        data_type,
+        DataType::Timestamp(Microsecond, None) | DataType::Duration(Microsecond)
+    )
 }

@@ -1,8 +1,8 @@
 //! From text to statements. Ours are a thin layer over sqlparser, which reads every SELECT.
 
+mod asof;
 mod changes;
 mod definitions;
-mod asof;
 mod depth;
 mod grammar;
 mod nested_statements;

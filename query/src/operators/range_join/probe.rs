@@ -4,18 +4,14 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, UInt32Array,
-    new_null_array,
-};
+use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::{is_not_null, take};
 use datafusion::error::Result;
-use datafusion::physical_expr::PhysicalExpr;
 
 use super::keys::admitted_times;
 use super::{BuildSide, JoinColumn, Matches, Projection, RangeJoinPlan};
-use crate::operators::{BATCH_ROWS, evaluate};
+use crate::operators::{BATCH_ROWS, passing};
 
 const NO_MATCH: u32 = u32::MAX;
 
@@ -160,14 +156,4 @@ impl<'a> Probe<'a> {
             schema, columns, &options,
         )?)
     }
-}
-
-/// The rows for which `filter` is true.
-fn passing(filter: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<BooleanBuffer> {
-    let passes = evaluate(filter, batch)?;
-    let passes: &BooleanArray = passes.as_boolean();
-    Ok(match passes.nulls() {
-        Some(nulls) => passes.values() & nulls.inner(),
-        None => passes.values().clone(),
-    })
 }

@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, PrimitiveArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, PrimitiveArray};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{
     ArrowNativeTypeOp, ArrowPrimitiveType, DataType, Decimal128Type, Float32Type, Float64Type,
     Int64Type,
 };
+use datafusion::common::ScalarValue;
 use datafusion::error::Result;
+use datafusion::physical_expr::window::AggregateWindowExpr;
 
 use crate::operators::{integers, orders_as_integer};
 
@@ -51,6 +53,34 @@ pub fn aggregate(
         }
         _ => return Ok(None),
     }))
+}
+
+/// Any other aggregate, through its accumulator, which starts afresh where a frame moves backwards.
+pub fn accumulate(
+    function: &dyn AggregateWindowExpr,
+    args: &[ArrayRef],
+    included: Option<NullBuffer>,
+    frames: &[Range<u32>],
+) -> Result<ArrayRef> {
+    let included = included.map(|it| BooleanArray::from(it.into_inner()));
+    let (mut accumulator, mut last) = (function.get_accumulator()?, 0..0);
+    let mut results = Vec::with_capacity(frames.len());
+    for frame in frames {
+        let frame = frame.start as usize..frame.end.max(frame.start) as usize;
+        if frame.start < last.start || frame.end < last.end || frame.start >= last.end {
+            (accumulator, last) = (function.get_accumulator()?, frame.start..frame.start);
+        }
+        let included = included.as_ref();
+        results.push(function.get_aggregate_result_inside_range(
+            &last,
+            &frame,
+            args,
+            &mut accumulator,
+            included,
+        )?);
+        last = frame;
+    }
+    ScalarValue::iter_to_array(results)
 }
 
 fn counts(included: Option<&NullBuffer>, frames: &[Range<u32>]) -> Vec<i64> {
@@ -110,20 +140,20 @@ fn slide<T: Copy>(
     identity: T,
     combine: impl Fn(T, T) -> T,
 ) -> Vec<T> {
-    // `front` holds the aggregate from each row up to `middle`, and `back` that of `middle..end`.
+    // `front` holds the aggregate from each row of `first..middle` up to `middle`, and `back` that of `middle..end`.
     let mut front = vec![identity; frames.len() + 1];
-    let (mut middle, mut end, mut back) = (0, 0, identity);
+    let (mut first, mut middle, mut end, mut back) = (0, 0, 0, identity);
     let result = |frame: &Range<u32>| {
         let (start, stop) = (frame.start as usize, frame.end as usize);
         if start >= stop {
             return identity;
         }
-        if start > middle {
+        if !(first..=middle).contains(&start) || stop < end {
             front[stop] = identity;
             for row in (start..stop).rev() {
                 front[row] = combine(value(row), front[row + 1]);
             }
-            (middle, back) = (stop, identity);
+            (first, middle, back) = (start, stop, identity);
         } else {
             back = (end..stop).fold(back, |sum, row| combine(sum, value(row)));
         }

@@ -1,14 +1,17 @@
-//! The frame of each row of a chunk. Neither its start nor its end ever decreases.
+//! The frame of each row of a chunk. Its start and its end seldom decrease: only where months are
+//! counted from the 29th to the 31st day of one.
 
 use std::ops::Range;
 
-use arrow::array::Array;
+use arrow::array::{Array, Int64Array};
+use arrow::compute::SortOptions;
+use arrow::compute::kernels::numeric;
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
 
 use super::chunk::Chunk;
-use crate::operators::{counts_microseconds, fixed_length, integers};
+use crate::operators::{integers, orders_as_integer};
 
 /// `None` for a frame that is left to DataFusion. A frame whose start is past its end is empty.
 pub fn frames(frame: &WindowFrame, chunk: &Chunk) -> Result<Option<Vec<Range<u32>>>> {
@@ -52,32 +55,65 @@ fn edges(
             };
             Ok(Some(chunk.map_rows(edge)))
         }
-        (WindowFrameUnits::Range, _) => match fixed_length(offset).filter(|it| *it >= 0) {
-            Some(length) => time_edges(sign * length, is_end, chunk),
-            None => Ok(None),
-        },
+        (WindowFrameUnits::Range, _) => range_edges(offset, sign > 0, is_end, chunk),
         _ => Ok(None),
     }
 }
 
-/// The edges of a RANGE bound that lies `shift` microseconds further in the direction of the order.
-fn time_edges(shift: i64, is_end: bool, chunk: &Chunk) -> Result<Option<Vec<u32>>> {
+/// The edges of a RANGE bound that lies `offset` from each row's key.
+fn range_edges(
+    offset: &ScalarValue,
+    is_following: bool,
+    is_end: bool,
+    chunk: &Chunk,
+) -> Result<Option<Vec<u32>>> {
     let [key] = &chunk.order_keys[..] else {
         return Ok(None);
     };
-    if key.values.null_count() > 0 || !counts_microseconds(key.values.data_type()) {
+    let SortOptions {
+        descending,
+        nulls_first,
+    } = key.options.unwrap_or_default();
+    let shift = if is_following == descending {
+        numeric::sub
+    } else {
+        numeric::add
+    };
+    let (true, Ok(limits)) = (
+        orders_as_integer(key.values.data_type()),
+        shift(&key.values, &offset.to_scalar()?),
+    ) else {
         return Ok(None);
-    }
-    let times = integers(&key.values)?;
-    let is_descending = key.options.is_some_and(|it| it.descending);
-    let time = |row: usize| i128::from(times.values()[row]) * if is_descending { -1 } else { 1 };
-    let mut edge = 0;
+    };
+    // Each value as a number that ascends with the order. NULLs are each other's peers.
+    let null = i128::from(if nulls_first { i64::MIN } else { i64::MAX }) * 2;
+    let ascending = |values: &Int64Array, row: usize| match values.is_null(row) {
+        true => null,
+        false => i128::from(values.values()[row]) * if descending { -1 } else { 1 },
+    };
+    let (keys, limits, mut edge) = (integers(&key.values)?, integers(&limits)?, 0);
     Ok(Some(chunk.map_rows(|rows, row| {
-        let limit = time(row) + i128::from(shift) + i128::from(is_end);
+        let limit = ascending(&limits, row) + i128::from(is_end);
         edge = rows.start.max(edge);
-        while edge < rows.end && time(edge) < limit {
+        while edge < rows.end && ascending(&keys, edge) < limit {
             edge += 1;
+        }
+        while edge > rows.start && ascending(&keys, edge - 1) >= limit {
+            edge -= 1;
         }
         edge as u32
     })))
+}
+
+/// Whether a bound counts months. DataFusion assumes that such a frame never moves backwards.
+pub fn counts_months(frame: &WindowFrame) -> bool {
+    use WindowFrameBound::{Following, Preceding};
+    [&frame.start_bound, &frame.end_bound]
+        .iter()
+        .any(|bound| match bound {
+            Preceding(offset) | Following(offset) => {
+                matches!(offset, ScalarValue::IntervalMonthDayNano(Some(it)) if it.months != 0)
+            }
+            _ => false,
+        })
 }

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt32Array, UInt64Array};
+use arrow::array::{Array, ArrayRef, UInt32Array, UInt64Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{concat, take};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::window::{
+    AggregateWindowExpr, PlainAggregateWindowExpr, SlidingAggregateWindowExpr,
+};
 use datafusion::physical_plan::WindowExpr;
 
-use super::aggregates::aggregate;
+use super::aggregates::{accumulate, aggregate};
 use super::chunk::Chunk;
-use super::frames::frames;
-use crate::operators::evaluate;
+use super::frames::{counts_months, frames};
+use crate::operators::{evaluate, passing};
 use crate::time::lengths::strict_cast;
 
 #[derive(Debug)]
@@ -31,6 +34,13 @@ impl WindowCall {
         if let Some(results) = self.vectorized(chunk)? {
             return Ok(strict_cast(&results, self.physical.field()?.data_type())?);
         }
+        let frame = &self.call.params.window_frame;
+        if let Some(function) = self.as_aggregate().filter(|_| counts_months(frame))
+            && let Some(frames) = frames(frame, chunk)?
+        {
+            let args = self.physical.evaluate_args(&chunk.rows)?;
+            return accumulate(function, &args, self.included(chunk)?, &frames);
+        }
         let partitions = chunk.partitions.iter();
         let results = partitions.map(|rows| {
             let rows = chunk.rows.slice(rows.start, rows.len());
@@ -38,6 +48,20 @@ impl WindowCall {
         });
         let results = results.collect::<Result<Vec<_>>>()?;
         Ok(concat(&Vec::from_iter(results.iter().map(AsRef::as_ref)))?)
+    }
+
+    fn as_aggregate(&self) -> Option<&dyn AggregateWindowExpr> {
+        let any = self.physical.as_any();
+        let plain = any
+            .downcast_ref::<PlainAggregateWindowExpr>()
+            .map(|it| it as _);
+        plain.or_else(|| Some(any.downcast_ref::<SlidingAggregateWindowExpr>()? as _))
+    }
+
+    /// The rows that pass the call's FILTER, if it has one.
+    fn included(&self, chunk: &Chunk) -> Result<Option<NullBuffer>> {
+        let passing = |filter| Ok(passing(filter, &chunk.rows)?.into());
+        self.filter.as_ref().map(passing).transpose()
     }
 
     /// The results of the common calls, which need no work for each partition.
@@ -96,12 +120,7 @@ impl WindowCall {
             return Ok(None);
         };
         let values = evaluate(arg, &chunk.rows)?;
-        let passing = |filter| -> Result<NullBuffer> {
-            let passes = evaluate(filter, &chunk.rows)?;
-            let passes = passes.as_boolean().iter();
-            Ok(passes.map(|passes| passes == Some(true)).collect())
-        };
-        let included = self.filter.as_ref().map(passing).transpose()?;
+        let included = self.included(chunk)?;
         if included.is_some() || !name.ends_with("_value") {
             return aggregate(name, &values, included, &frames);
         }

@@ -23,6 +23,7 @@ use futures::{StreamExt, TryStreamExt};
 
 use super::{BATCH_ROWS, Operator};
 use chunk::{Chunk, boundaries};
+pub use frames::counts_months;
 pub use functions::WindowCall;
 
 /// The bytes for each row of a chunk beside its columns: frames, partial aggregates and results.
@@ -37,7 +38,7 @@ pub fn chunk_bytes(rows: usize, bytes: usize) -> usize {
 
 #[derive(Debug)]
 pub struct GroupedWindow {
-    /// The columns of PARTITION BY by which the input is grouped.
+    /// The columns of PARTITION BY by which the input is grouped. With none, it is all one chunk.
     pub grouped_by: Vec<usize>,
     /// The rest of PARTITION BY.
     pub other_keys: Vec<Arc<dyn PhysicalExpr>>,
