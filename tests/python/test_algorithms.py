@@ -256,7 +256,8 @@ def test_a_community_keeps_its_number(db):
 def test_the_sides_of_a_bipartite_graph_stay_apart(db):
     db.sql("CREATE TEMP TABLE t AS FROM (VALUES (1, 1, 5), (2, 1, 6), (3, 2, 7)) v (src, dst, ts)")
     db.sql("CREATE GRAPH g WITH (bipartite = true) AS FROM t")
-    for edges in "'g'", "'t', bipartite => true":
+    db.sql("CREATE VIEW v AS SELECT * FROM g WHERE ts > 0; CREATE GRAPH s AS FROM shuffled('v')")
+    for edges in "'g'", "'t', bipartite => true", "'v'", "'s'":
         rows = db.sql(f"FROM components({edges}, side => 'dst') ORDER BY node").fetchall()
         assert rows == [(1, "dst", 0), (2, "dst", 1)]
 

@@ -1,5 +1,6 @@
 //! What names mean to one statement.
 
+mod lineage;
 mod models;
 mod temporary;
 mod transaction;

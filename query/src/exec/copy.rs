@@ -19,7 +19,7 @@ impl Executor<'_> {
             .nested
             .iter()
             .any(|part| matches!(part, NestedStatement::CrossValidate { .. }));
-        let rows = self.edge_rows(query)?;
+        let rows = self.context.edge_rows(query)?;
         if Path::new(path)
             .extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("svg"))

@@ -43,7 +43,7 @@ impl Executor<'_> {
                 self.import(target, Input::Files(path), options)?
             }
             (None, Some(Contents::Query(query))) => {
-                self.import(target, self.edge_rows(query)?.into_input(), options)?
+                self.import(target, self.context.edge_rows(query)?.into_input(), options)?
             }
             (None, None) => unreachable!("the grammar needs columns or contents"),
         };

@@ -5,7 +5,6 @@ mod changes;
 mod copy;
 mod create;
 mod insert;
-mod lineage;
 mod maintenance;
 mod models;
 mod schema;

@@ -50,6 +50,7 @@ pub fn bind(
     };
     Ok(Arc::new(AlgorithmSource {
         description: job.describe(),
+        gives_edges: job.algorithm().gives_edges(),
         schema: job.schema(&graph)?,
         function,
         options,
@@ -82,7 +83,7 @@ fn imported(
     let folder = tempfile::tempdir().map_err(|error| Error::new(ErrorKind::Io, error))?;
     let store = Store::open(folder.path(), Access::ReadWrite)?;
     let mut options = Options::new(["src", "dst", "ts"].map(|column| (column, column)))?;
-    options.set_default("bipartite", edges.bipartite.unwrap_or(false));
+    (edges.bipartite).inspect(|it| options.set_default("bipartite", it));
     tidegraph_io::create_graph(
         &store,
         "edges",
@@ -95,6 +96,7 @@ fn imported(
 
 struct AlgorithmSource {
     description: String,
+    gives_edges: bool,
     schema: SchemaRef,
     function: &'static Function,
     options: Options,
@@ -111,6 +113,10 @@ impl Source for AlgorithmSource {
 
     fn describe(&self) -> String {
         self.description.clone()
+    }
+
+    fn bipartite_columns(&self) -> Option<[usize; 2]> {
+        (self.gives_edges && self.graph.schema().bipartite).then_some([0, 1])
     }
 
     fn read(self: Arc<Self>, columns: Vec<usize>, _whole: Partition) -> Batches {

@@ -21,7 +21,7 @@ pub fn rows_of(context: &Arc<StatementContext>, name: &str, columns: &str) -> Re
         found => found?,
     };
     let text = format!("SELECT {columns} FROM {}", Ident::with_quote('"', found));
-    let rows = context.rows(parse_query(&text)?);
+    let rows = context.edge_rows(parse_query(&text)?);
     // That text is not the user's, so a fault in it is shown at the name.
     rows.map(Some)
         .map_err(|error| Error::new(error.kind(), error.message()).about(name))

@@ -57,6 +57,11 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// The columns of its senders and its receivers, if those are two kinds of node.
+    fn bipartite_columns(&self) -> Option<[usize; 2]> {
+        self.as_file()?.bipartite_columns()
+    }
+
     /// The column by which every partition ascends.
     fn sorted_by(&self) -> Option<usize> {
         None

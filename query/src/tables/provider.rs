@@ -113,7 +113,7 @@ impl SourceTable {
     pub fn side(&self, column: usize) -> Option<Side> {
         let columns = match &self.contents {
             Contents::Graph(graph, _) => graph.schema().bipartite.then_some([0, 1])?,
-            Contents::Source(source) => source.as_file()?.bipartite_columns()?,
+            Contents::Source(source) => source.bipartite_columns()?,
             Contents::Table(..) => return None,
         };
         Some([Side::Src, Side::Dst][columns.iter().position(|it| *it == column)?])

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use tidegraph_io::{BIPARTITE_MARK, FILE_TIMES_MARK, usual_edge_columns};
 
-use super::Executor;
+use super::StatementContext;
 use crate::parse::Query;
 use crate::tables::SourceTable;
 use crate::{Result, Rows};
 
-impl Executor<'_> {
+impl StatementContext {
     /// The rows of `query`. Their schema's metadata says whether their endpoints are the two sides
     /// of a bipartite graph, and whether their times are those of a file.
-    pub(super) fn edge_rows(&self, query: Query) -> Result<Rows> {
-        let plan = self.context.plan(query)?;
-        let rows = self.context.execute(&plan)?;
+    pub fn edge_rows(self: &Arc<Self>, query: Query) -> Result<Rows> {
+        let plan = self.plan(query)?;
+        let rows = self.execute(&plan)?;
         let mut schema = rows.schema().as_ref().clone();
         let Some([src, dst, ts]) = usual_edge_columns(&schema) else {
             return Ok(rows);
