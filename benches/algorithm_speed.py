@@ -105,7 +105,8 @@ def time_graph(name: str, folder: Path, args: argparse.Namespace) -> list[str]:
         db.sql(f"COPY ({rows}) TO {quoted(copy)}")
         run = lambda call: db.sql(f"FROM {call}").to_arrow()  # noqa: E731
         ours = {
-            job: min(seconds_of(partial(run, call)) for _ in range(3)) for job, call in CALLS.items()
+            job: min(seconds_of(partial(run, call)) for _ in range(3))
+            for job, call in CALLS.items()
         }
     peers = [time_peer(peer, copy, args.limit) for peer in args.peers]
 
@@ -114,7 +115,9 @@ def time_graph(name: str, folder: Path, args: argparse.Namespace) -> list[str]:
             return "-"
         return ("" if theirs[job] else "over ") + ratio(theirs[job] or args.limit, ours[job])
 
-    return [f"{readable(ours[job])}; {' / '.join(beside(job, it) for it in peers)}" for job in CALLS]
+    return [
+        f"{readable(ours[job])}; {' / '.join(beside(job, it) for it in peers)}" for job in CALLS
+    ]
 
 
 def main() -> None:

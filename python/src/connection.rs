@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 use tidegraph::{Database, Monitor, Options};
 
 use crate::errors::{InvalidError, UsageError, exception};
-use crate::fork_guard::{self, Resource};
+use crate::fork_guard::{self, ForkGuard};
 use crate::graph::Graph;
 use crate::interruptible::{InterruptibleTask, lock};
 use crate::result_buffer::ResultBuffer;
@@ -39,7 +39,7 @@ fn while_writing<T>(database_id: usize, write: impl FnOnce() -> T) -> T {
 #[pyclass(frozen, module = "tidegraph._native")]
 pub struct Connection {
     /// `None` once it is closed. A statement that is running holds the database until it ends.
-    database: Resource<Mutex<Option<Arc<Database>>>>,
+    database: ForkGuard<Mutex<Option<Arc<Database>>>>,
     /// The same for a connection and its transactions.
     database_id: usize,
     is_transaction: bool,
@@ -104,7 +104,7 @@ impl Connection {
         let database = Arc::new(database.map_err(exception)?);
         Ok(Self {
             database_id: Arc::as_ptr(&database).addr(),
-            database: Resource::new(Mutex::new(Some(database))),
+            database: ForkGuard::new(Mutex::new(Some(database))),
             is_transaction: false,
             reporter: reporter.unbind(),
         })
@@ -115,7 +115,7 @@ impl Connection {
             db.transaction_with(read_only, monitor)
         })?;
         Ok(Self {
-            database: Resource::new(Mutex::new(Some(Arc::new(begun.into())))),
+            database: ForkGuard::new(Mutex::new(Some(Arc::new(begun.into())))),
             database_id: self.database_id,
             is_transaction: true,
             reporter: self.reporter.clone_ref(py),
@@ -141,7 +141,7 @@ impl Connection {
         let abandoned = self.abandon_transactions(py);
         if !fork_guard::is_forked() {
             let database = lock(&self.database).take();
-            drop(Resource::new(database));
+            drop(ForkGuard::new(database));
         }
         abandoned
     }

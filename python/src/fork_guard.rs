@@ -30,15 +30,15 @@ pub fn claim() -> PyResult<()> {
 }
 
 /// A field of a Python object that may own threads or a database.
-pub struct Resource<T: Send>(Option<T>);
+pub struct ForkGuard<T: Send>(Option<T>);
 
-impl<T: Send> Resource<T> {
+impl<T: Send> ForkGuard<T> {
     pub fn new(value: T) -> Self {
         Self(Some(value))
     }
 }
 
-impl<T: Send> Deref for Resource<T> {
+impl<T: Send> Deref for ForkGuard<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -46,7 +46,7 @@ impl<T: Send> Deref for Resource<T> {
     }
 }
 
-impl<T: Send> Drop for Resource<T> {
+impl<T: Send> Drop for ForkGuard<T> {
     fn drop(&mut self) {
         let value = self.0.take();
         match is_forked() {

@@ -11,7 +11,7 @@ use pyo3::types::{PyCapsule, PyList};
 use tidegraph::Output;
 
 use crate::errors::InvalidError;
-use crate::fork_guard::Resource;
+use crate::fork_guard::ForkGuard;
 use crate::interruptible::{InterruptibleTask, lock};
 use crate::result_buffer::{Failure, ResultBuffer};
 use crate::{cells, streams};
@@ -26,7 +26,7 @@ pub struct Rows {
     known_rows: Option<usize>,
     /// The rows that a display may show.
     head: Vec<RecordBatch>,
-    buffer: Resource<Arc<Mutex<ResultBuffer>>>,
+    buffer: ForkGuard<Arc<Mutex<ResultBuffer>>>,
     task: InterruptibleTask,
 }
 
@@ -38,7 +38,7 @@ impl Rows {
             is_page: buffer.is_page,
             known_rows: buffer.all_rows(),
             head: buffer.held.iter().cloned().collect(),
-            buffer: Resource::new(Arc::new(Mutex::new(buffer))),
+            buffer: ForkGuard::new(Arc::new(Mutex::new(buffer))),
             task,
         }
     }

@@ -22,7 +22,7 @@ use tokio::runtime::Runtime;
 use crate::analyzer::ExactExpressions;
 use crate::memory::Memory;
 use crate::operators::OperatorPlanner;
-use crate::optimizer::{self, Compiler, CountPushdown, PhysicalRewrites};
+use crate::optimizer::{self, CountPushdown, PhysicalRewrites, PlanningContext};
 use crate::tables::{Partition, SourceExec, SourceTable};
 use crate::{Error, ErrorKind, Result, Rows, metrics};
 
@@ -142,11 +142,11 @@ impl Engine {
         self.memory.measure();
         let mut shape = Shape::of(&plan)?;
         if shape.is_parallel() || shape.joins_or_windows {
-            let compiler = Compiler {
+            let context = PlanningContext {
                 properties: state.execution_props(),
                 memory_share: self.memory.limit() / 2,
             };
-            plan = optimizer::improve(plan, &compiler)?;
+            plan = optimizer::improve(plan, &context)?;
             // A narrowed scan may no longer be large.
             shape = Shape::of(&plan)?;
         }

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
 pub fn aggregates() -> [Arc<AggregateUDF>; 2] {
     [Metric::Auc, Metric::AveragePrecision].map(|metric| {
         let signature = Signature::any(2, Volatility::Immutable);
-        Arc::new(AggregateUDF::new_from_impl(RankingMetric {
+        Arc::new(AggregateUDF::new_from_impl(AucOrAveragePrecision {
             metric,
             signature,
         }))
@@ -30,12 +30,12 @@ enum Metric {
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct RankingMetric {
+struct AucOrAveragePrecision {
     metric: Metric,
     signature: Signature,
 }
 
-impl AggregateUDFImpl for RankingMetric {
+impl AggregateUDFImpl for AucOrAveragePrecision {
     fn name(&self) -> &str {
         match self.metric {
             Metric::Auc => "auc",

@@ -128,7 +128,9 @@ def test_the_advice_for_a_file_settles_it(db, reader, names, times, name, time):
     if reader == "chat" and is_cut:
         pytest.skip("a chat may still be growing, so its half-written last row is no error")
     header = {"reddit": "id,author,created_utc", "chat": "text,author,ts"}.get(reader, "dst,src,ts")
-    rows = (f"x{row},{cells[0]},{cells[1]}" for row, cells in enumerate(zip(names, times, strict=True)))
+    rows = (
+        f"x{row},{cells[0]},{cells[1]}" for row, cells in enumerate(zip(names, times, strict=True))
+    )
     Path("a.csv").write_text("\n".join([header, *rows]) + "\n" * (not is_cut), "windows-1252")
     db.sql("CREATE GRAPH g (src TEXT, dst TEXT, ts TIMESTAMP)")
     sql = READERS[reader]

@@ -6,6 +6,7 @@ import os
 import random
 from collections import Counter, defaultdict
 from pathlib import Path
+from xml.etree import ElementTree
 
 import igraph
 import networkx
@@ -260,6 +261,34 @@ def test_the_sides_of_a_bipartite_graph_stay_apart(db):
     for edges in "'g'", "'t', bipartite => true", "'v'", "'s'":
         rows = db.sql(f"FROM components({edges}, side => 'dst') ORDER BY node").fetchall()
         assert rows == [(1, "dst", 0), (2, "dst", 1)]
+
+
+def test_tiny_weights_count_as_any_others(db):
+    load(db, [random_edges(0)])
+    db.sql("CREATE VIEW tiny AS SELECT src, dst, ts, w * 1e-310 AS w FROM g")
+    ours, tiny = (dict(db.sql("FROM pagerank(?, weight => 'w')", [it])) for it in ["g", "tiny"])
+    assert tiny == pytest.approx(ours)
+
+
+def test_figures(db, tmp_path):
+    def draw(query, options):
+        db.sql(f"COPY ({query}) TO ? WITH ({options})", [tmp_path / "figure.svg"])
+        page = ElementTree.parse(tmp_path / "figure.svg")
+        texts = [it.text.strip() for it in page.iterfind(".//{*}text")]
+        return texts, len(page.findall(".//{*}circle")), len(page.findall(".//{*}polygon"))
+
+    load(db, [[(1, 2, 1, 1), (2, 3, 2, 10), (3, 1, 3, 1000), (3, 3, 3, 0)]])
+    texts, dots, arrows = draw("FROM cycles('g')", "chart = 'graph', title = '<b>'")
+    assert {"<b>", "1", "2", "3", "1970-01-01 00:00:02"} <= set(texts) and dots == arrows == 3
+    texts, _, _ = draw("FROM motifs('g')", "chart = 'heatmap'")
+    assert {"ab,bc", "ca", "third edge"} <= set(texts) and texts.count("0") == 35 + 1
+    options = "chart = 'scatter', y_scale = 'log', x_label = 'a & b'"
+    texts, dots, _ = draw("SELECT src, w FROM g", options)
+    assert {"a & b", "1", "10", "100", "1000"} <= set(texts) and dots == 3
+    db.sql("CREATE GRAPH b WITH (bipartite = true) AS SELECT * FROM g WHERE src = dst")
+    assert draw("FROM b", "chart = 'graph'")[1:] == (2, 1)
+    with pytest.raises(tidegraph.InvalidError, match="at most 300"):
+        draw("SELECT value, -value - 1 FROM range(200)", "chart = 'graph'")
 
 
 def test_cycles_stop_at_a_limit(db):

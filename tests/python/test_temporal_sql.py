@@ -164,7 +164,9 @@ def test_random_queries(db, size, kind):
     assert sum(operator in plan_of(db, query) for query in queries) > 0.8 * len(queries)
 
 
-@pytest.mark.parametrize("call", ["count(*)", "max(dst)", "count(DISTINCT w)", "sum(w)"])
+@pytest.mark.parametrize(
+    "call", ["count(*)", "max(dst)", "count(DISTINCT w)", "sum(w)", "nth_value(ts, 2)"]
+)
 def test_a_frame_of_months_is_right_at_the_end_of_a_month(db, call):
     twins = Twins(db, edges(3000, ["2021-02-27", "2021-03-29", "2021-01-29"]))
     for frame in "{} PRECEDING AND CURRENT ROW", "UNBOUNDED PRECEDING AND {} FOLLOWING":
@@ -172,6 +174,25 @@ def test_a_frame_of_months_is_right_at_the_end_of_a_month(db, call):
         for keys in "", "PARTITION BY w", "PARTITION BY src":
             query = f"SELECT id, {call} OVER ({keys} ORDER BY ts RANGE BETWEEN {frame}) FROM g"
             assert not twins.difference(query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT src, array_agg(DISTINCT dst ORDER BY dst)[2] FROM g GROUP BY src",
+        "SELECT sum(a.id), sum(n) FROM g a"
+        " ASOF JOIN (SELECT src, ts, count(*) AS n FROM g GROUP BY 1, 2) b USING (src, ts)",
+        "SELECT count(*), sum(a.id) FROM g a"
+        " ASOF JOIN g b ON a.src = b.src AND a.ts < coalesce(b.seen, TIMESTAMP '1970-01-01')",
+        "SELECT sum(b.id) FROM g a ASOF JOIN g b ON a.w / 2.0 = b.w * -1.0 AND a.id >= 50000 - b.id",
+        "SELECT count(*) FROM g a JOIN (SELECT id AS asof FROM g) h ON a.id = h.asof"
+        " LEFT JOIN g c ON c.id = a.w".replace("asof", '"asof"', 1),
+    ],
+)
+def test_single_queries(db, query):
+    twins = Twins(db, edges(60_000, NEAR_CHANGES))
+    db.sql("SET memory_limit = '48MB'")
+    assert not twins.difference(query)
 
 
 def plan_of(db, query):
@@ -212,9 +233,21 @@ def test_equal_times_keep_the_order_of_arrival(db):
     for direction, first in ("ASC", 0), ("DESC", 19999):
         rank = f"row_number() OVER (PARTITION BY src ORDER BY ts {direction})"
         assert db.sql(f"SELECT id FROM g QUALIFY {rank} = 1").fetchall() == [(first,)]
+    ranks = [
+        f"row_number() OVER (PARTITION BY {it})"
+        for it in ["src ORDER BY ts", "src ORDER BY ts DESC", "src, dst ORDER BY id % 7"]
+    ]
+    assert db.sql(f"SELECT {', '.join(ranks)} FROM g QUALIFY id = 0").fetchone() == (1, 20000, 1)
     for operator, match in (">=", 19999), ("<=", 0):
         join = f"g a ASOF JOIN g b ON a.src = b.src AND a.ts {operator} b.ts"
         assert db.sql(f"SELECT DISTINCT b.id FROM {join}").fetchall() == [(match,)]
+
+
+def test_only_one_node_has_to_fit_in_memory(db):
+    db.sql("CREATE GRAPH g AS SELECT value % 50 AS src, 0 AS dst, value AS ts FROM range(500000)")
+    db.sql("SET memory_limit = '16MB'")
+    query = "SELECT max(n) FROM (SELECT count(*) OVER (PARTITION BY src ORDER BY ts) AS n FROM g)"
+    assert "GroupedWindow" in plan_of(db, query) and db.sql(query).fetchone() == (10000,)
 
 
 def test_a_hub_past_the_memory_limit_is_sorted_on_disk(hub):

@@ -96,8 +96,9 @@ struct ChartOptions {
 /// The SVG text of a figure of `batch`.
 ///
 /// Rows with a NULL, or with a number that is not finite, are left out. For bars and lines, rows
-/// that agree in panel, series and `x` are averaged, and the axis says so.
-pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
+/// that agree in panel, series and `x` are averaged, and the axis says so. If the rows are edges of a
+/// bipartite graph, a sender and a receiver with one id are two nodes.
+pub fn draw(batch: &RecordBatch, is_bipartite: bool, mut options: Options) -> Result<String> {
     let kind: Kind = options.take()?;
     if batch.num_rows() > MAX_ROWS {
         return Err(Error::Invalid(format!(
@@ -106,7 +107,9 @@ pub fn draw(batch: &RecordBatch, mut options: Options) -> Result<String> {
     }
     match kind.chart {
         Some(Chart::Heatmap) => heatmap::svg(batch, kind.title.as_deref(), all(options)?),
-        Some(Chart::Graph) => node_link::svg(batch, kind.title.as_deref(), all(options)?),
+        Some(Chart::Graph) => {
+            node_link::svg(batch, is_bipartite, kind.title.as_deref(), all(options)?)
+        }
         _ => render::svg(&Figure::new(batch, kind, &all(options)?)?),
     }
 }

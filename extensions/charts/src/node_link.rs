@@ -33,14 +33,21 @@ pub struct GraphOptions {
 }
 
 struct Graph {
+    is_bipartite: bool,
+    /// Each is the number of the node's colour, as one digit, and then its id.
     nodes: Levels,
     /// The label of each pair's first edge, and its number of edges.
     pairs: BTreeMap<(usize, usize), (Option<String>, usize)>,
 }
 
-pub fn svg(batch: &RecordBatch, title: Option<&str>, options: GraphOptions) -> Result<String> {
-    let graph = Graph::new(batch, &options)?;
-    let names = Vec::from_iter(graph.nodes.labels.iter().map(|name| short(name)));
+pub fn svg(
+    batch: &RecordBatch,
+    is_bipartite: bool,
+    title: Option<&str>,
+    options: GraphOptions,
+) -> Result<String> {
+    let graph = Graph::new(batch, is_bipartite, &options)?;
+    let names = Vec::from_iter(graph.nodes.labels.iter().map(|name| short(&name[1..])));
     let positions = graph.layout();
     let [(left, right), (top, bottom)] =
         [0, 1].map(|axis| bounds(positions.iter().map(|it| it[axis])));
@@ -64,11 +71,11 @@ pub fn svg(batch: &RecordBatch, title: Option<&str>, options: GraphOptions) -> R
             let has_opposite = graph.pairs.contains_key(&(dst, src));
             draw_edge(area, positions[src], positions[dst], has_opposite, &label)?;
         }
-        for (name, [x, y]) in names.iter().zip(&positions) {
+        for ((name, key), [x, y]) in names.iter().zip(&graph.nodes.labels).zip(&positions) {
             area.draw(&Circle::new(
                 pixel([*x, *y]),
                 RADIUS as i32,
-                colour(0).filled(),
+                colour(key.starts_with('1').into()).filled(),
             ))?;
             area.draw_text(
                 name,
@@ -81,9 +88,10 @@ pub fn svg(batch: &RecordBatch, title: Option<&str>, options: GraphOptions) -> R
 }
 
 impl Graph {
-    fn new(batch: &RecordBatch, options: &GraphOptions) -> Result<Self> {
+    fn new(batch: &RecordBatch, is_bipartite: bool, options: &GraphOptions) -> Result<Self> {
         let all = Column::all(batch);
         let mut graph = Self {
+            is_bipartite,
             nodes: Levels::new("src", MAX_NODES),
             pairs: BTreeMap::new(),
         };
@@ -137,7 +145,11 @@ impl Graph {
         let labels = labels.into_iter().flatten().chain(std::iter::repeat(None));
         for ((src, dst), label) in src.into_iter().zip(dst).zip(labels) {
             if let Some((src, dst)) = src.zip(dst) {
-                let pair = (self.nodes.index(&src)?, self.nodes.index(&dst)?);
+                let pair = (
+                    self.nodes.index(&format!("0{src}"))?,
+                    self.nodes
+                        .index(&format!("{}{dst}", u8::from(self.is_bipartite)))?,
+                );
                 self.pairs
                     .entry(pair)
                     .or_insert((label.as_deref().map(short), 0))

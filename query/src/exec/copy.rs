@@ -24,10 +24,10 @@ impl Executor<'_> {
             .extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("svg"))
         {
-            write_file(
-                path,
-                tidegraph_charts::draw(&rows_to_draw(rows)?, options)?.as_bytes(),
-            )?;
+            let is_bipartite =
+                (rows.schema().metadata()).contains_key(tidegraph_io::BIPARTITE_MARK);
+            let figure = tidegraph_charts::draw(&rows_to_draw(rows)?, is_bipartite, options)?;
+            write_file(path, figure.as_bytes())?;
             return Ok(Output::Done(format!("drew {path}")));
         }
         let export = |rows: Rows| {

@@ -20,7 +20,7 @@ use crate::tables::{Batches, Partition, Source};
 use crate::{Error, ErrorKind, Result};
 
 #[derive(Deserialize)]
-struct Edges {
+struct GraphArguments {
     graph: String,
     /// Whether a table's senders and receivers are two kinds of node.
     bipartite: Option<bool>,
@@ -31,7 +31,7 @@ pub fn bind(
     context: &Arc<StatementContext>,
     mut options: Options,
 ) -> Result<Arc<dyn Source>> {
-    let edges: Edges = options.take()?;
+    let edges: GraphArguments = options.take()?;
     let job = Job::new(function, options.clone())?;
     let (graph, folder) = match context.graph_argument(&edges.graph) {
         Ok(graph)
@@ -65,7 +65,7 @@ pub fn bind(
 /// are read by the one ingest path.
 fn imported(
     context: &Arc<StatementContext>,
-    edges: &Edges,
+    edges: &GraphArguments,
     algorithm: &dyn Algorithm,
 ) -> Result<Option<(Snapshot, Option<TempDir>)>> {
     let columns = match algorithm.weight_column() {

@@ -35,8 +35,8 @@ pub struct OperatorNode {
     pub operator: Arc<dyn Operator>,
     pub inputs: Vec<LogicalPlan>,
     pub schema: DFSchemaRef,
-    /// Rows that agree in any prefix of these columns are adjacent, in the input and the output.
-    pub grouped_by: Vec<usize>,
+    /// Rows that agree in this column are adjacent, in the input and the output.
+    pub grouped_by: Option<usize>,
     /// Whether its one input must be gathered into one partition.
     pub is_serial: bool,
     /// An estimate, from which DataFusion chooses the build side of a join above.
@@ -193,7 +193,7 @@ impl ExecutionPlan for OperatorExec {
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
         let may_split =
-            |input| input == 0 && self.node.grouped_by.is_empty() && !self.node.is_serial;
+            |input| input == 0 && self.node.grouped_by.is_none() && !self.node.is_serial;
         (0..self.inputs.len()).map(may_split).collect()
     }
 

@@ -7,15 +7,16 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{Expr, LogicalPlan, Window};
 use datafusion::physical_planner::create_window_expr;
-use tidegraph_storage::Side;
 
 use super::scans::{BaseScan, base, base_column, estimated_row_bytes, estimated_rows};
-use super::{Compiler, bare_column, can_compile};
+use super::{PlanningContext, bare_column, can_compile};
 use crate::operators::OperatorNode;
 use crate::operators::window::{GroupedWindow, WindowCall, chunk_bytes, counts_months};
-use crate::tables::Grouping;
 
-pub fn use_grouped_window(window: &Window, compiler: &Compiler) -> Result<Option<LogicalPlan>> {
+pub fn use_grouped_window(
+    window: &Window,
+    context: &PlanningContext,
+) -> Result<Option<LogicalPlan>> {
     let calls = window.window_expr.iter().map(window_function);
     let Some(calls) = calls.collect::<Option<Vec<_>>>() else {
         return Ok(None);
@@ -31,20 +32,28 @@ pub fn use_grouped_window(window: &Window, compiler: &Compiler) -> Result<Option
     let has_months = calls
         .iter()
         .any(|it| counts_months(&it.params.window_frame));
-    let ungrouped = || has_months.then(|| (LogicalPlan::clone(&window.input), Vec::new()));
-    let grouped = grouped_input(window, partition_by, compiler)?;
+    let ungrouped = || has_months.then(|| (LogicalPlan::clone(&window.input), None));
+    // A list for each row of a hub takes memory in the square of its degree, so it is made in parts.
+    if !has_months
+        && calls
+            .iter()
+            .any(|it| matches!(it.fun.name(), "array_agg" | "string_agg"))
+    {
+        return Ok(None);
+    }
+    let grouped = grouped_input(window, partition_by, context)?;
+    let grouped = grouped.map(|(input, column)| (input, Some(column)));
     let Some((input, grouped_by)) = grouped.or_else(ungrouped) else {
         return Ok(None);
     };
     let schema = window.input.schema();
-    let compile = |expr: &Expr| compiler.expr(expr, schema);
-    let is_grouped =
-        |key: &&Expr| bare_column(key, &input).is_some_and(|it| grouped_by.contains(&it));
+    let compile = |expr: &Expr| context.expr(expr, schema);
+    let is_grouped = |key: &&Expr| grouped_by.is_some() && bare_column(key, &input) == grouped_by;
     let other_keys = partition_by.iter().filter(|key| !is_grouped(key));
     let mut compiled = Vec::new();
     for (expr, call) in window.window_expr.iter().zip(&calls) {
         compiled.push(WindowCall {
-            physical: create_window_expr(expr, schema, compiler.properties, &Default::default())?,
+            physical: create_window_expr(expr, schema, context.properties, &Default::default())?,
             args: call
                 .params
                 .args
@@ -56,9 +65,9 @@ pub fn use_grouped_window(window: &Window, compiler: &Compiler) -> Result<Option
         });
     }
     let operator = GroupedWindow {
-        grouped_by: grouped_by.clone(),
+        grouped_by,
         other_keys: other_keys.map(compile).collect::<Result<_>>()?,
-        order_by: compiler.sort_keys(order_by, schema)?,
+        order_by: context.sort_keys(order_by, schema)?,
         calls: compiled,
         schema: window.schema.inner().clone(),
     };
@@ -67,7 +76,7 @@ pub fn use_grouped_window(window: &Window, compiler: &Compiler) -> Result<Option
         rows: estimated_rows(&input),
         inputs: vec![input],
         schema: window.schema.clone(),
-        is_serial: grouped_by.is_empty(),
+        is_serial: grouped_by.is_none(),
         grouped_by,
     };
     Ok(Some(node.into_plan()))
@@ -80,40 +89,33 @@ fn window_function(expr: &Expr) -> Option<WindowFunction> {
     }
 }
 
-/// The window's input with its rows grouped, and the columns among `keys` by which they are.
+/// The window's input with its rows grouped, and the column among `keys` by which they are.
 fn grouped_input(
     window: &Window,
     keys: &[Expr],
-    compiler: &Compiler,
-) -> Result<Option<(LogicalPlan, Vec<usize>)>> {
+    context: &PlanningContext,
+) -> Result<Option<(LogicalPlan, usize)>> {
     let input = &*window.input;
-    let key_that = |is_wanted: &dyn Fn(&Expr) -> bool| {
-        bare_column(keys.iter().find(|key| is_wanted(key))?, input)
-    };
-    if let Some(below) = OperatorNode::of(base(input)) {
-        let copy_of = |column: &usize| key_that(&|key| base_column(key, input) == Some(*column));
-        let grouped_by = Vec::from_iter(below.grouped_by.iter().map_while(copy_of));
-        return Ok((!grouped_by.is_empty()).then(|| (input.clone(), grouped_by)));
+    if let Some(below) = OperatorNode::of(base(input)).and_then(|it| it.grouped_by) {
+        let key = keys
+            .iter()
+            .find(|key| base_column(key, input) == Some(below));
+        return Ok(key.and_then(|key| Some((input.clone(), bare_column(key, input)?))));
     }
     let Some(scan) = BaseScan::of(input) else {
         return Ok(None);
     };
-    let side_of = |key: &Expr| scan.table.endpoint(scan.column(key)?);
-    let [src, dst] = [Side::Src, Side::Dst].map(|side| key_that(&|key| side_of(key) == Some(side)));
-    let grouping = match (src, dst) {
-        (Some(_), Some(_)) => Grouping::Pair,
-        (Some(_), None) => Grouping::Node(Side::Src),
-        (None, Some(_)) => Grouping::Node(Side::Dst),
-        (None, None) => return Ok(None),
-    };
     // DataFusion's sort can spill a group that does not fit.
-    let row_bytes = chunk_bytes(1, estimated_row_bytes(&window.schema));
-    let Some(table) = scan
-        .table
-        .grouped(grouping, compiler.memory_share / row_bytes)
-    else {
-        return Ok(None);
+    let max_edges = context.memory_share / chunk_bytes(1, estimated_row_bytes(&window.schema));
+    let group = |key: &Expr| {
+        let side = scan.table.endpoint(scan.column(key)?)?;
+        Some((
+            scan.table.grouped(side, max_edges)?,
+            bare_column(key, input)?,
+        ))
     };
-    let grouped_by = src.into_iter().chain(dst).collect();
-    Ok(Some((scan.reading(table)?, grouped_by)))
+    let grouped = keys.iter().find_map(group);
+    grouped
+        .map(|(table, column)| Ok((scan.reading(table)?, column)))
+        .transpose()
 }

@@ -4,6 +4,8 @@
 //! partitioned on, or tested for equality with internal ids of the same graph. Any other use looks up the external id.
 
 use std::cell::Cell;
+use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
@@ -14,7 +16,8 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
     Aggregate, AsOfJoin, BinaryExpr, ColumnarValue, Expr, Join, JoinType, LogicalPlan, Operator,
-    Projection, TableScan, TableScanBuilder, Volatility, Window, create_udf,
+    Projection, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TableScan,
+    TableScanBuilder, Volatility, Window,
 };
 use tidegraph_storage::NodeId;
 
@@ -288,12 +291,37 @@ fn encode_scan(scan: TableScan) -> Result<EncodedPlan> {
     EncodedPlan::new(LogicalPlan::TableScan(scan), columns)
 }
 
-/// Decodes internal ids. They are NULL where an outer join found no match.
 fn external_ids(internal_ids: Expr, dictionary: NodeDictionary) -> Expr {
-    let graph = dictionary.graph;
-    let id_type = graph.schema().id_data_type();
-    let look_up = move |values: &[ColumnarValue]| {
-        let internal_ids = values[0].to_array(1)?;
+    let signature = Signature::exact(vec![DataType::UInt32], Volatility::Stable);
+    ScalarUDF::new_from_impl(ExternalId {
+        dictionary,
+        signature,
+    })
+    .call(vec![internal_ids])
+}
+
+/// Decodes internal ids. They are NULL where an outer join found no match.
+#[derive(PartialEq, Eq)]
+struct ExternalId {
+    dictionary: NodeDictionary,
+    signature: Signature,
+}
+
+impl ScalarUDFImpl for ExternalId {
+    fn name(&self) -> &str {
+        "external_id"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _types: &[DataType]) -> Result<DataType> {
+        Ok(self.dictionary.graph.schema().id_data_type())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let (graph, internal_ids) = (&self.dictionary.graph, call.args[0].to_array(1)?);
         let internal_ids = internal_ids.as_primitive::<UInt32Type>();
         if internal_ids.null_count() == 0 {
             return Ok(graph
@@ -303,7 +331,17 @@ fn external_ids(internal_ids: Expr, dictionary: NodeDictionary) -> Expr {
         let ids = graph.names(&Vec::from_iter(internal_ids.iter().flatten().map(NodeId)));
         let present = Vec::from_iter(internal_ids.iter().map(|number| number.is_some()));
         Ok(scatter(ids, &present)?.into())
-    };
-    let (from, volatility) = (vec![DataType::UInt32], Volatility::Stable);
-    create_udf("external_id", from, id_type, volatility, Arc::new(look_up)).call(vec![internal_ids])
+    }
+}
+
+impl Hash for ExternalId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
+impl fmt::Debug for ExternalId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
 }

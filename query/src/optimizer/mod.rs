@@ -33,7 +33,7 @@ pub use count_pushdown::CountPushdown;
 pub use interrupt::interruptible_joins;
 
 /// Improves a plan that DataFusion has optimized.
-pub fn improve(plan: LogicalPlan, compiler: &Compiler) -> Result<LogicalPlan> {
+pub fn improve(plan: LogicalPlan, context: &PlanningContext) -> Result<LogicalPlan> {
     let or_same =
         |better: Option<_>, node| Ok(better.map_or(Transformed::no(node), Transformed::yes));
     let narrow_scans = |node: LogicalPlan| {
@@ -50,18 +50,18 @@ pub fn improve(plan: LogicalPlan, compiler: &Compiler) -> Result<LogicalPlan> {
     // Joins are replaced on the way down, where the columns that are needed of them are known.
     let joins = |node: LogicalPlan| {
         let LogicalPlan::Projection(mut projection) = node else {
-            return or_same(range_join::use_range_join(&node, None, compiler)?, node);
+            return or_same(range_join::use_range_join(&node, None, context)?, node);
         };
         let needed = projection.expr.iter().flat_map(Expr::column_refs).collect();
         let needed = Some(&needed).filter(|_| projection.expr.iter().all(can_compile));
-        if let Some(join) = range_join::use_range_join(&projection.input, needed, compiler)? {
+        if let Some(join) = range_join::use_range_join(&projection.input, needed, context)? {
             projection.input = Arc::new(join);
         }
         Ok(Transformed::yes(LogicalPlan::Projection(projection)))
     };
     let windows = |node: LogicalPlan| match &node {
         LogicalPlan::Window(window) => {
-            or_same(grouped_window::use_grouped_window(window, compiler)?, node)
+            or_same(grouped_window::use_grouped_window(window, context)?, node)
         }
         _ => Ok(Transformed::no(node)),
     };
@@ -70,13 +70,13 @@ pub fn improve(plan: LogicalPlan, compiler: &Compiler) -> Result<LogicalPlan> {
 }
 
 /// What is needed to plan our own operators.
-pub struct Compiler<'a> {
+pub struct PlanningContext<'a> {
     pub properties: &'a ExecutionProps,
     /// The bytes that one of them may plan to hold.
     pub memory_share: usize,
 }
 
-impl Compiler<'_> {
+impl PlanningContext<'_> {
     fn expr(&self, expr: &Expr, schema: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
         create_physical_expr(expr, schema, self.properties, &Default::default())
     }

@@ -11,7 +11,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, JoinType, LogicalPlan, Opera
 use super::preserve_order::in_order;
 use super::scans::{BaseScan, estimated_row_bytes, estimated_rows};
 use super::time_bounds::{TimeBound, reads_only, time_bounds};
-use super::{Compiler, can_compile};
+use super::{PlanningContext, can_compile};
 use crate::operators::OperatorNode;
 use crate::operators::range_join::{
     BYTES_PER_ROW, Bound, JoinColumn, Keys, Matches, Projection, RangeJoin, RangeJoinPlan,
@@ -21,7 +21,7 @@ use crate::operators::range_join::{
 pub fn use_range_join(
     plan: &LogicalPlan,
     needed: Option<&HashSet<&Column>>,
-    compiler: &Compiler,
+    context: &PlanningContext,
 ) -> Result<Option<LogicalPlan>> {
     if !matches!(plan, LogicalPlan::Join(_) | LogicalPlan::AsOfJoin(_)) {
         return Ok(None);
@@ -35,23 +35,24 @@ pub fn use_range_join(
     if !plan.expressions().iter().all(is_supported) {
         return Ok(None);
     }
-    let fits = |sides: &Sides| {
+    let fits = |sides: &OrientedJoin| {
         let row_bytes = BYTES_PER_ROW + 2 * estimated_row_bytes(sides.build.schema());
-        estimated_rows(sides.build).is_none_or(|rows| rows <= compiler.memory_share / row_bytes)
+        let rows = estimated_rows(sides.build).filter(|_| !sides.is_as_of());
+        rows.is_none_or(|rows| rows <= context.memory_share / row_bytes)
     };
-    let candidates = Sides::of(plan).into_iter().filter(fits);
+    let candidates = OrientedJoin::of(plan).into_iter().filter(fits);
     let candidates = candidates.filter_map(|sides| Candidate::new(sides, &both));
     let best = candidates.min_by_key(|candidate| {
         let rows = estimated_rows(candidate.sides.build).unwrap_or(usize::MAX);
         (!is_bounded_on_both_ends(&candidate.bounds), rows)
     });
-    best.map(|best| best.into_plan(plan.schema(), needed, &both, compiler))
+    best.map(|best| best.into_plan(plan.schema(), needed, &both, context))
         .transpose()
 }
 
 /// A join with one choice of the side that is sorted.
 #[derive(Clone)]
-struct Sides<'a> {
+struct OrientedJoin<'a> {
     probe: &'a LogicalPlan,
     build: &'a LogicalPlan,
     /// Pairs of the probe side's key and the build side's.
@@ -63,7 +64,7 @@ struct Sides<'a> {
     is_swapped: bool,
 }
 
-impl<'a> Sides<'a> {
+impl<'a> OrientedJoin<'a> {
     fn of(plan: &'a LogicalPlan) -> Vec<Self> {
         use JoinType::{Inner, Left, LeftAnti, LeftMark, LeftSemi, Right};
         let (on, conditions, join_type, matches) = match plan {
@@ -106,6 +107,10 @@ impl<'a> Sides<'a> {
         }
     }
 
+    fn is_as_of(&self) -> bool {
+        self.join_type == JoinType::Left && self.matches != Matches::All
+    }
+
     fn swapped(self) -> Self {
         Self {
             probe: self.build,
@@ -138,7 +143,7 @@ impl<'a> Sides<'a> {
 
 /// A join whose conditions are divided into bounds on one expression of the build side, and the rest.
 struct Candidate<'a> {
-    sides: Sides<'a>,
+    sides: OrientedJoin<'a>,
     bounds: Vec<TimeBound>,
     other_conditions: Vec<Expr>,
 }
@@ -148,14 +153,12 @@ fn is_bounded_on_both_ends<'a>(bounds: impl IntoIterator<Item = &'a TimeBound>) 
 }
 
 impl<'a> Candidate<'a> {
-    fn new(sides: Sides<'a>, both: &DFSchema) -> Option<Self> {
-        // Equal floats, such as 0 and -0, may hash differently.
-        let hashes_alike = |(probe, build): &(Expr, Expr)| match [probe, build]
-            .map(|it| it.get_type(both))
-        {
-            [Ok(probe), Ok(build)] => probe == build && !probe.is_floating() && !probe.is_nested(),
-            _ => false,
-        };
+    fn new(sides: OrientedJoin<'a>, both: &DFSchema) -> Option<Self> {
+        let hashes_alike =
+            |(probe, build): &(Expr, Expr)| match [probe, build].map(|it| it.get_type(both)) {
+                [Ok(probe), Ok(build)] => probe == build && !probe.is_nested(),
+                _ => false,
+            };
         if !sides.on.iter().all(hashes_alike) {
             return None;
         }
@@ -186,7 +189,7 @@ impl<'a> Candidate<'a> {
         schema: &DFSchema,
         needed: Option<&HashSet<&Column>>,
         both: &DFSchema,
-        compiler: &Compiler,
+        context: &PlanningContext,
     ) -> Result<LogicalPlan> {
         let Self {
             sides,
@@ -194,8 +197,8 @@ impl<'a> Candidate<'a> {
             other_conditions,
         } = self;
         let (probe, build) = (sides.probe.schema(), sides.build.schema());
-        let of_probe = |expr: &Expr| compiler.expr(expr, probe);
-        let of_build = |expr: &Expr| compiler.expr(expr, build);
+        let of_probe = |expr: &Expr| context.expr(expr, probe);
+        let of_build = |expr: &Expr| context.expr(expr, build);
         let keys = Keys {
             probe: sides
                 .on
@@ -221,7 +224,7 @@ impl<'a> Candidate<'a> {
             residual.splice(0..0, equalities);
         }
         let residual = conjunction(residual).map(|filter| -> Result<_> {
-            let inner = Sides {
+            let inner = OrientedJoin {
                 join_type: JoinType::Inner,
                 ..sides.clone()
             };
@@ -230,7 +233,7 @@ impl<'a> Candidate<'a> {
                 inner.output_columns(both),
                 Some(&filter.column_refs()),
             )?;
-            Ok((compiler.expr(&filter, &schema)?, input))
+            Ok((context.expr(&filter, &schema)?, input))
         });
         let compile = |bound: &TimeBound| -> Result<Bound> {
             let terms = (bound.sum.terms.iter()).map(|(sign, term)| Ok((*sign, of_probe(term)?)));
@@ -260,8 +263,7 @@ impl<'a> Candidate<'a> {
             output,
         };
         // Among rows of equal time, an ASOF join chooses by their order.
-        let is_as_of = sides.join_type == JoinType::Left && sides.matches != Matches::All;
-        let build = in_order(sides.build).filter(|_| is_as_of);
+        let build = in_order(sides.build).filter(|_| sides.is_as_of());
         let node = OperatorNode {
             operator: Arc::new(RangeJoin::new(Arc::new(plan))),
             inputs: vec![
@@ -269,7 +271,7 @@ impl<'a> Candidate<'a> {
                 build.unwrap_or_else(|| sides.build.clone()),
             ],
             schema,
-            grouped_by: Vec::new(),
+            grouped_by: None,
             is_serial: false,
             rows: estimated_rows(sides.probe),
         };

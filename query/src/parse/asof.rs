@@ -17,6 +17,7 @@ const JOINS: [&str; 7] = [
 ];
 /// The first so many of `JOINS` can be ASOF.
 const ASOF_JOINS: usize = 4;
+const BEFORE_NAMES: [&str; 7] = ["FROM", "JOIN", "AS", "ON", "AND", "OR", "NOT"];
 
 pub fn with_asof_as_global(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
     if (tokens.iter()).any(|it| is_word(&it.token, "MATCH_CONDITION")) {
@@ -24,7 +25,13 @@ pub fn with_asof_as_global(mut tokens: Vec<TokenWithSpan>) -> Result<Vec<TokenWi
     }
     for index in 0..tokens.len() {
         let is = |at: usize, word| tokens.get(at).is_some_and(|it| is_word(&it.token, word));
-        if !is(index, "ASOF") && !is(index, "GLOBAL") {
+        // After one of these, the word is a name.
+        let is_name = || match index.checked_sub(1).map(|it| &tokens[it].token) {
+            Some(word @ Token::Word(_)) => BEFORE_NAMES.iter().any(|it| is_word(word, it)),
+            Some(Token::RParen | Token::Number(..) | Token::SingleQuotedString(_)) => false,
+            _ => true,
+        };
+        if !is(index, "ASOF") && !is(index, "GLOBAL") || is_name() {
             continue;
         }
         let follows = |words: &&'static str| {

@@ -3,12 +3,14 @@
 //! It is planned as an ordinary join whose right relation carries a mark, and converted once the
 //! columns of each side are known.
 
+use std::sync::Arc;
+
 use datafusion::common::tree_node::Transformed;
 use datafusion::error::Result as PlanResult;
 use datafusion::logical_expr::utils::{find_valid_equijoin_key_pair, split_conjunction_owned};
 use datafusion::logical_expr::{
     AsOfJoin, AsOfMatch, BinaryExpr, Expr, Join, JoinType, LogicalPlan, LogicalPlanBuilder,
-    Operator, lit,
+    Operator, Projection, ident, lit,
 };
 use sqlparser::ast::{Ident, Select, TableAlias, TableFactor, TableWithJoins};
 
@@ -121,9 +123,24 @@ fn convert(mut join: Join) -> PlanResult<LogicalPlan> {
             _ => return refusal("compares with =, <, <=, > or >="),
         }
     }
-    let Ok([inequality]) = <[_; 1]>::try_from(inequalities) else {
+    let Ok([mut inequality]) = <[_; 1]>::try_from(inequalities) else {
         return refusal("needs exactly one inequality, and any other belongs in WHERE");
     };
+    // As a column, the compared value is NULL exactly where there is no match.
+    let is_computed = inequality.right.try_as_col().is_none();
+    if is_computed {
+        let value = std::mem::replace(&mut inequality.right, ident(MARK)).alias(MARK);
+        let columns = join
+            .right
+            .schema()
+            .iter()
+            .map(Expr::from)
+            .chain([value])
+            .collect();
+        join.right = Arc::new(LogicalPlan::Projection(Projection::try_new(
+            columns, join.right,
+        )?));
+    }
     let is_matched = inequality.right.clone().is_not_null();
     let as_of = AsOfJoin::try_new(
         join.left,
@@ -132,9 +149,12 @@ fn convert(mut join: Join) -> PlanResult<LogicalPlan> {
         inequality,
         join.join_constraint,
     )?;
-    let plan = LogicalPlanBuilder::new(LogicalPlan::AsOfJoin(as_of));
-    match join.join_type {
-        JoinType::Inner => plan.filter(is_matched)?.build(),
-        _ => plan.build(),
+    let mut plan = LogicalPlanBuilder::new(LogicalPlan::AsOfJoin(as_of));
+    if join.join_type == JoinType::Inner {
+        plan = plan.filter(is_matched)?;
     }
+    if is_computed {
+        plan = plan.project(join.schema.iter().map(Expr::from))?;
+    }
+    plan.build()
 }

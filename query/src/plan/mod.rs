@@ -42,7 +42,7 @@ use crate::tables::{SourceTable, StreamSource, with_row_id_column};
 use crate::time::TimePlanner;
 use crate::{Error, Result};
 pub use evaluation::cross_validation;
-use syntax::OperatorPlanner;
+use syntax::SqlOperatorPlanner;
 use walk::{Node, walk};
 
 /// How many views may lie inside each other. It also stops a view that refers to itself.
@@ -276,7 +276,7 @@ impl ContextProvider for Binder {
     fn get_expr_planners(&self) -> &[Arc<dyn ExprPlanner>] {
         static PLANNERS: LazyLock<Vec<Arc<dyn ExprPlanner>>> = LazyLock::new(|| {
             let ours: [Arc<dyn ExprPlanner>; _] =
-                [Arc::new(OperatorPlanner), Arc::new(TimePlanner)];
+                [Arc::new(SqlOperatorPlanner), Arc::new(TimePlanner)];
             [&ours, &SessionStateDefaults::default_expr_planners()[..]].concat()
         });
         &PLANNERS

@@ -99,9 +99,9 @@ fn one() -> Expr {
 
 /// Plans the operators that are not about time and that DataFusion lacks or gets wrong.
 #[derive(Debug)]
-pub struct OperatorPlanner;
+pub struct SqlOperatorPlanner;
 
-impl ExprPlanner for OperatorPlanner {
+impl ExprPlanner for SqlOperatorPlanner {
     fn plan_binary_op(
         &self,
         mut expr: RawBinaryExpr,

@@ -10,7 +10,7 @@ use tidegraph_storage::{AdjacencyKey, Edge, EdgeColumns, NodeId, Side, Snapshot}
 
 use super::filters::{EndpointFilter, PushedFilter};
 use super::{
-    Batches, Grouping, Partition, Source, StreamSource, batch_of, counted, par_map_ordered,
+    Batches, Partition, Source, StreamSource, batch_of, counted, grouped, par_map_ordered,
 };
 use crate::Result;
 use crate::time::TimeSpan;
@@ -32,8 +32,8 @@ pub struct GraphScan {
     loops_only: bool,
     /// An edge must pass each.
     endpoints: Vec<EndpointFilter>,
-    /// Without one, edges come in the graph's order.
-    grouping: Option<Grouping>,
+    /// The side by whose nodes the edges are grouped. Without one, they come in the graph's order.
+    grouping: Option<Side>,
 }
 
 impl GraphScan {
@@ -41,7 +41,7 @@ impl GraphScan {
         graph: Snapshot,
         schema: SchemaRef,
         pushed_filters: impl Iterator<Item = PushedFilter>,
-        grouping: Option<Grouping>,
+        grouping: Option<Side>,
     ) -> Self {
         let (mut range, mut loops_only, mut endpoints) = (TimeRange::ALL, false, Vec::new());
         for pushed_filter in pushed_filters {
@@ -120,7 +120,9 @@ impl GraphScan {
         };
         edges.sort();
         edges.dedup();
-        self.grouping.inspect(|grouping| grouping.sort(&mut edges));
+        if let Some(side) = self.grouping {
+            edges.sort_by_key(|edge| [edge.src, edge.dst][side as usize]);
+        }
         edges
     }
 
@@ -147,8 +149,8 @@ impl GraphScan {
 
     fn chunks(&self, partition: Partition) -> Box<dyn Iterator<Item = EdgeColumns> + Send> {
         let graph = self.graph.clone();
-        if let (Some(grouping), Some(_)) = (self.grouping, self.direct_table_size(SRC)) {
-            let chunks = grouping.chunks(graph.clone(), self.range, partition);
+        if let (Some(side), Some(_)) = (self.grouping, self.direct_table_size(SRC)) {
+            let chunks = grouped::chunks(graph.clone(), side, self.range, partition);
             return Box::new(chunks.map(move |chunk| graph.columns(chunk)));
         }
         if !self.is_plain_range() || self.grouping.is_some() {
@@ -211,7 +213,7 @@ impl Source for GraphScan {
         };
         let grouping = self
             .grouping
-            .map(|it| format!(", grouped by {}", it.describe()));
+            .map(|it| format!(", grouped by {}", it.name()));
         let grouping = grouping.unwrap_or_default();
         format!("edges {}, by the {index} index{grouping}", self.range)
     }

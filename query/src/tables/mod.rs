@@ -20,7 +20,6 @@ use tidegraph_core::Monitor;
 
 use crate::Result;
 use crate::time::TimeSpan;
-pub use grouped::Grouping;
 pub use provider::{NodeDictionary, SourceTable, with_row_id_column};
 pub use sample::SampleSource;
 pub use source_exec::SourceExec;

@@ -19,7 +19,7 @@ use super::filters::{EndpointFilter, PushedFilter, pushed_filter};
 use super::graph::GraphScan;
 use super::source_exec::SourceExec;
 use super::table::{KeyFilter, StoredTableScan};
-use super::{Grouping, Source};
+use super::{Source, grouped};
 use crate::parse::ROW_ID;
 
 #[derive(Clone)]
@@ -30,8 +30,8 @@ pub struct SourceTable {
     pub is_order_needed: bool,
     /// For a graph, the filters that the optimizer has derived from joins.
     join_filters: Vec<PushedFilter>,
-    /// For a graph, the order of its edges if that is not by time.
-    grouping: Option<Grouping>,
+    /// For a graph, the side by whose nodes its edges are grouped, if they are not in time order.
+    grouping: Option<Side>,
 }
 
 #[derive(Clone)]
@@ -50,6 +50,8 @@ pub struct NodeDictionary {
     /// In a bipartite graph, one external id has a different internal id on each side.
     side: Option<Side>,
 }
+
+impl Eq for NodeDictionary {}
 
 impl PartialEq for NodeDictionary {
     fn eq(&self, other: &Self) -> bool {
@@ -143,9 +145,9 @@ impl SourceTable {
     }
 
     /// This graph with its edges grouped, unless a node has more than `max_edges`.
-    pub fn grouped(&self, grouping: Grouping, max_edges: usize) -> Option<Self> {
-        grouping.fits(self.snapshot()?, max_edges).then(|| Self {
-            grouping: Some(grouping),
+    pub fn grouped(&self, side: Side, max_edges: usize) -> Option<Self> {
+        grouped::degrees_fit(self.snapshot()?, side, max_edges as u64).then(|| Self {
+            grouping: Some(side),
             ..self.clone()
         })
     }

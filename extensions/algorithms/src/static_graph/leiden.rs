@@ -23,7 +23,7 @@ pub fn leiden(graph: &Adjacency, resolution: f64, seed: u64, window: &Window) ->
     let mut leiden = Leiden {
         penalty: resolution / total.max(f64::MIN_POSITIVE),
         rng: Xoshiro256PlusPlus::seed_from_u64(seed),
-        links: Links::new(graph.nodes()),
+        links: CommunityWeights::new(graph.nodes()),
         window,
     };
     let mut communities = Vec::from_iter(nodes);
@@ -38,7 +38,7 @@ struct Leiden<'a> {
     /// What the product of two strengths costs when they share a community.
     penalty: f64,
     rng: Xoshiro256PlusPlus,
-    links: Links,
+    links: CommunityWeights,
     window: &'a Window,
 }
 
@@ -207,14 +207,14 @@ impl Leiden<'_> {
 }
 
 /// The weight of one node's edges to each group.
-struct Links {
+struct CommunityWeights {
     weights: Vec<f64>,
     /// The first `count` are the groups that have a weight.
     groups: Vec<u32>,
     count: usize,
 }
 
-impl Links {
+impl CommunityWeights {
     fn new(groups: usize) -> Self {
         Self {
             weights: vec![0.0; groups],

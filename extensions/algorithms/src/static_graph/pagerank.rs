@@ -34,7 +34,7 @@ impl Algorithm for PageRank {
         let edges = EdgeList::new(window, &self.weight)?;
         let incoming = Adjacency::new(&edges, Orientation::Incoming);
         let nodes = { edges }.nodes;
-        let scores = Float64Array::from(scores(&incoming, damping, window)?);
+        let scores = Float64Array::from(scores(incoming, damping, window)?);
         one_batch(window.node_rows(&nodes, [("score", Arc::new(scores))])?)
     }
 
@@ -47,13 +47,24 @@ impl Algorithm for PageRank {
     }
 }
 
-fn scores(incoming: &Adjacency, damping: f64, window: &Window) -> Result<Vec<f64>> {
+fn scores(mut incoming: Adjacency, damping: f64, window: &Window) -> Result<Vec<f64>> {
     let count = incoming.nodes();
     // The share of a node's score that each unit of its outgoing weight carries.
     let mut rates = vec![0.0; count];
     (0..count as u32)
         .flat_map(|node| incoming.of(node))
         .for_each(|(src, weight)| rates[src] += weight);
+    // Weights become shares first, as the inverse of a tiny sum is infinite.
+    if let Some(weights) = &mut incoming.weights {
+        for (weight, src) in weights.iter_mut().zip(&incoming.neighbors.items) {
+            *weight = if *weight > 0.0 {
+                *weight / rates[*src as usize]
+            } else {
+                0.0
+            };
+        }
+        (rates.iter_mut()).for_each(|total| *total = f64::from(*total > 0.0));
+    }
     (rates.iter_mut().filter(|total| **total > 0.0)).for_each(|total| *total = damping / *total);
 
     let tasks = incoming.neighbors.tasks();

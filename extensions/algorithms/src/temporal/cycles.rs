@@ -46,7 +46,7 @@ impl Algorithm for Cycles {
         };
         let (outgoing, incoming) = rayon::join(|| lists(0), || lists(1));
         let within = self.within.unwrap_or(Span::DAY * 20).0;
-        let graph = Graph {
+        let graph = CycleSearch {
             edges,
             outgoing,
             incoming,
@@ -54,7 +54,7 @@ impl Algorithm for Cycles {
             max_hops,
             window: window.clone(),
         };
-        let none = graph.rows(Found::default());
+        let none = graph.rows(CycleBuffer::default());
         let (mut tasks, mut started) = (VecDeque::new(), 0);
         let batches =
             std::iter::from_fn(move || graph.next_batch(&mut tasks, &mut started).transpose());
@@ -69,7 +69,7 @@ impl Algorithm for Cycles {
 /// A time and the node at the other end.
 type Neighbor = (i64, u32);
 
-struct Graph {
+struct CycleSearch {
     edges: EdgeList,
     outgoing: Lists<Neighbor>,
     incoming: Lists<Neighbor>,
@@ -80,13 +80,13 @@ struct Graph {
 
 /// Cycles, one after another.
 #[derive(Default)]
-struct Found {
+struct CycleBuffer {
     lengths: Vec<usize>,
     /// Each node of a cycle, with the time of the edge that leaves it.
     departures: Vec<Neighbor>,
 }
 
-impl Graph {
+impl CycleSearch {
     fn next_batch(
         &self,
         tasks: &mut VecDeque<Task>,
@@ -126,7 +126,7 @@ impl Graph {
         }
     }
 
-    fn rows(&self, found: Found) -> Result<RecordBatch> {
+    fn rows(&self, found: CycleBuffer) -> Result<RecordBatch> {
         let offsets = OffsetBuffer::from_lengths(found.lengths);
         let list = |values: ArrayRef| -> ArrayRef {
             let field = Arc::new(Field::new_list_field(values.data_type().clone(), true));
@@ -156,11 +156,11 @@ struct Task {
     path: Vec<(u32, i64, Range<usize>)>,
     /// For each node that leads back to the path's start, the latest departure and the fewest hops.
     returns: HashMap<u32, (i64, usize)>,
-    found: Found,
+    found: CycleBuffer,
 }
 
 impl Task {
-    fn resume(&mut self, graph: &Graph) -> Result<()> {
+    fn resume(&mut self, graph: &CycleSearch) -> Result<()> {
         while self.found.lengths.len() < MAX_BUFFERED {
             graph.window.monitor.check()?;
             let Some((_, departure, untried)) = self.path.last_mut() else {
@@ -186,7 +186,7 @@ impl Task {
         Ok(())
     }
 
-    fn enter(&mut self, graph: &Graph, node: u32, time: i64) {
+    fn enter(&mut self, graph: &CycleSearch, node: u32, time: i64) {
         if let Some(&(latest, hops)) = self.returns.get(&node)
             && time < latest
             && self.path.len() + hops <= graph.max_hops
@@ -197,7 +197,7 @@ impl Task {
         }
     }
 
-    fn start(&mut self, graph: &Graph, edge: usize) {
+    fn start(&mut self, graph: &CycleSearch, edge: usize) {
         let ([origin, second], time) = (graph.edges.ends[edge], graph.edges.times[edge]);
         let deadline = time.saturating_add(graph.within);
         // The second edge is no earlier than this, and so neither is any that follows it.

@@ -63,7 +63,7 @@ impl GraphBuilder {
         let embedded = self.embed(kept.iter().copied().filter(is_new).map(|at| positions[at]))?;
         let mut embedded = embedded.chunks_exact(graph.width);
         let vectors = Vec::from_iter(kept.iter().map(|at| {
-            let (messages, row) = graph.locate(positions[*at]);
+            let (messages, row) = graph.chunk_and_row(positions[*at]);
             let vector = messages.vector(row).or_else(|| embedded.next());
             (positions[*at], vector.unwrap_or_default())
         }));
@@ -108,14 +108,14 @@ impl GraphBuilder {
     fn filter(&mut self, positions: &[Position], monitor: &Monitor) -> Result<Vec<usize>> {
         let (graph, mut kept) = (&self.graph, Vec::new());
         let strip = |position: &Position| {
-            let (messages, row) = graph.locate(*position);
+            let (messages, row) = graph.chunk_and_row(*position);
             NormalizedText::new(messages.text.value(row))
         };
         let texts = positions.par_iter().with_min_len(PREPARE_CHUNK_SIZE);
         let texts: Vec<_> = texts.map(strip).collect();
         for (at, (position, text)) in positions.iter().zip(texts).enumerate() {
             monitor.check()?;
-            let (messages, row) = graph.locate(*position);
+            let (messages, row) = graph.chunk_and_row(*position);
             let is_stored = graph.is_stored(*position);
             let is_filtered = graph.has_text && !is_stored;
             let will_be_embedded = graph.embedder.is_some() && !is_stored;
@@ -140,7 +140,7 @@ impl GraphBuilder {
     fn embed(&mut self, positions: impl Iterator<Item = Position>) -> Result<Vec<f16>> {
         let graph = &self.graph;
         let mut texts = Vec::from_iter(positions.map(|position| {
-            let (messages, row) = graph.locate(position);
+            let (messages, row) = graph.chunk_and_row(position);
             messages.text.value(row)
         }));
         let Some(embedder) = graph.embedder.as_ref().filter(|_| !texts.is_empty()) else {
@@ -170,7 +170,7 @@ impl GraphBuilder {
     ) -> Result<Vec<Vec<SimilarEdge>>> {
         let (graph, windows) = (&self.graph, &mut self.windows);
         let prepared = |(position, vector): &(Position, &[f16])| {
-            let (messages, row) = graph.locate(*position);
+            let (messages, row) = graph.chunk_and_row(*position);
             let is_empty = messages.text.value(row).trim().is_empty();
             let is_wordless = !graph.has_text && graph.embedder.is_none();
             (!is_empty || is_wordless).then(|| windows[messages.stream(row)].prepare(vector))?
@@ -181,7 +181,7 @@ impl GraphBuilder {
         // For each stream, the indices of its new messages in `kept` and in its window.
         let mut wanted: HashMap<&str, (Vec<usize>, Vec<usize>)> = HashMap::new();
         for (at, ((position, _), prepared)) in kept.iter().zip(prepared_vectors).enumerate() {
-            let (messages, row) = graph.locate(*position);
+            let (messages, row) = graph.chunk_and_row(*position);
             let (stream, author) = (messages.stream(row), messages.author.value(row));
             let window = windows.get_mut(stream).expect("the filter made the window");
             let index = window.insert(author, position.ts, prepared);

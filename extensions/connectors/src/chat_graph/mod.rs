@@ -213,7 +213,7 @@ impl ChatGraph {
         !self.is_stored(position) || self.diff.recomputed.contains(&position)
     }
 
-    fn locate(&self, position: Position) -> (&Messages, usize) {
+    fn chunk_and_row(&self, position: Position) -> (&Messages, usize) {
         position.locate_in(&self.chunks)
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::UInt32Type;
+use datafusion::common::float_semantics::normalize_floats;
 use datafusion::common::hash_utils::{QualityRandomState, create_hashes};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
@@ -68,7 +69,11 @@ impl Keys {
             });
         }
         let mut hashes = vec![0; batch.num_rows()];
-        create_hashes(&keys, &QualityRandomState::default(), &mut hashes)?;
+        create_hashes(
+            keys.iter().map(normalize_floats),
+            &QualityRandomState::default(),
+            &mut hashes,
+        )?;
         let half = |shift: u32| hashes.iter().map(|hash| (hash >> shift) as u32).collect();
         let (major, minor) = (half(0), Some(half(32)));
         Ok(KeyCodes {

@@ -14,6 +14,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::concat;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{TaskContext, async_try_stream};
@@ -102,12 +103,12 @@ impl RangeJoinPlan {
         let mut tasks = Vec::new();
         for partition in 0..input.output_partitioning().partition_count() {
             let (plan, reservation) = (self.clone(), reservation.clone());
+            let mut counter = RecordBatchMemoryCounter::new();
             let batches = input
                 .execute(partition, context.clone())?
                 .map(move |batch| {
                     let batch = batch?;
-                    let bytes =
-                        2 * batch.get_array_memory_size() + BYTES_PER_ROW * batch.num_rows();
+                    let bytes = 2 * counter.count_batch(&batch) + BYTES_PER_ROW * batch.num_rows();
                     reservation.try_grow(bytes)?;
                     Ok::<_, DataFusionError>((plan.keys.of_build_rows(&plan.time, &batch)?, batch))
                 });

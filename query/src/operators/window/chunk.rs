@@ -4,10 +4,12 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanBufferBuilder, RecordBatch, UInt32Array};
+use arrow::array::{
+    Array, ArrayRef, BooleanBufferBuilder, RecordBatch, UInt32Array, make_comparator,
+};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp::distinct;
-use arrow::compute::{LexicographicalComparator, SortColumn, partition, take_record_batch};
+use arrow::compute::{SortColumn, partition, take, take_record_batch};
 use datafusion::common::float_semantics::normalize_floats;
 use datafusion::error::Result;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr};
@@ -20,14 +22,16 @@ pub struct Chunk {
     pub order_keys: Vec<SortColumn>,
     partition_starts: BooleanBuffer,
     peers: OnceCell<Vec<Range<usize>>>,
+    /// Where each row of the input is in `rows`, if they had to be sorted.
+    positions: Option<UInt32Array>,
 }
 
 impl Chunk {
     /// Sorts each group of `rows` that is not in order yet. Ties keep their order, except that
-    /// descending times reverse it.
+    /// a descending last key reverses it.
     pub fn sorted(
-        rows: RecordBatch,
-        grouped_by: &[usize],
+        rows: &RecordBatch,
+        grouped_by: Option<usize>,
         other_keys: &[Arc<dyn PhysicalExpr>],
         order_by: &[PhysicalSortExpr],
     ) -> Result<Self> {
@@ -45,8 +49,14 @@ impl Chunk {
             };
             sort_by.iter().map(column).collect()
         };
-        let (mut rows, mut keys) = (rows.clone(), keys_of(&rows)?);
+        let (mut rows, mut keys) = (rows.clone(), keys_of(rows)?);
+        let mut positions = None;
         if let Some(order) = permutation(&groups, &keys)? {
+            let mut inverse = vec![0; count];
+            (0..)
+                .zip(&order)
+                .for_each(|(position, row)| inverse[*row as usize] = position);
+            positions = Some(UInt32Array::from(inverse));
             rows = take_record_batch(&rows, &UInt32Array::from(order))?;
             keys = keys_of(&rows)?;
         }
@@ -62,7 +72,16 @@ impl Chunk {
             order_keys,
             partition_starts,
             peers: OnceCell::new(),
+            positions,
         })
+    }
+
+    /// `results` for the rows of the input, whose order another window may break its ties by.
+    pub fn in_input_order(&self, results: ArrayRef) -> Result<ArrayRef> {
+        match &self.positions {
+            Some(positions) => Ok(take(&results, positions, None)?),
+            None => Ok(results),
+        }
     }
 
     /// The runs of rows that are in one partition and tie in ORDER BY.
@@ -117,33 +136,29 @@ fn ranges(starts: &BooleanBuffer) -> Vec<Range<usize>> {
 
 /// The order of the rows that sorts each group by `keys`, unless they have it.
 fn permutation(groups: &[Range<usize>], keys: &[SortColumn]) -> Result<Option<Vec<u32>>> {
-    let Some(first) = keys.first() else {
+    let Some(last) = keys.last() else {
         return Ok(None);
     };
-    let mut order = Vec::from_iter(0..first.values.len() as u32);
-    if keys.len() == 1
-        && first.values.null_count() == 0
-        && orders_as_integer(first.values.data_type())
-    {
-        let values = integers(&first.values)?;
-        let values = values.values();
-        let is_descending = first.options.is_some_and(|it| it.descending);
-        let mut is_changed = is_descending;
-        for group in groups {
-            let rows = &mut order[group.clone()];
-            if !values[group.clone()].is_sorted() {
-                rows.sort_by_key(|row| values[*row as usize]);
-                is_changed = true;
+    let is_descending = |key: &SortColumn| key.options.is_some_and(|it| it.descending);
+    let mut order = Vec::from_iter(0..last.values.len() as u32);
+    if is_descending(last) {
+        (groups.iter()).for_each(|group| order[group.clone()].reverse());
+    }
+    // Stable sorts from the last key to the first. The one by time finds little to do.
+    for key in keys.iter().rev() {
+        if key.values.null_count() == 0 && orders_as_integer(key.values.data_type()) {
+            let (values, flip) = (integers(&key.values)?, -i64::from(is_descending(key)));
+            let values: &[i64] = values.values();
+            for group in groups.iter().filter(|group| group.len() > 1) {
+                order[group.clone()].sort_by_key(|row| values[*row as usize] ^ flip);
             }
-            if is_descending {
-                rows.reverse();
+        } else {
+            let compare =
+                make_comparator(&key.values, &key.values, key.options.unwrap_or_default())?;
+            for group in groups {
+                order[group.clone()].sort_by(|a, b| compare(*a as usize, *b as usize));
             }
         }
-        return Ok(is_changed.then_some(order));
-    }
-    let comparator = LexicographicalComparator::try_new(keys)?;
-    for group in groups {
-        order[group.clone()].sort_by(|a, b| comparator.compare(*a as usize, *b as usize));
     }
     Ok((!order.is_sorted()).then_some(order))
 }

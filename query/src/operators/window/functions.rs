@@ -1,5 +1,6 @@
 //! One call of a window function, computed for a whole chunk.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, UInt32Array, UInt64Array};
@@ -10,7 +11,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr::{NullTreatment, WindowFunction};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::window::{
-    AggregateWindowExpr, PlainAggregateWindowExpr, SlidingAggregateWindowExpr,
+    AggregateWindowExpr, PlainAggregateWindowExpr, SlidingAggregateWindowExpr, StandardWindowExpr,
 };
 use datafusion::physical_plan::WindowExpr;
 
@@ -35,11 +36,11 @@ impl WindowCall {
             return Ok(strict_cast(&results, self.physical.field()?.data_type())?);
         }
         let frame = &self.call.params.window_frame;
-        if let Some(function) = self.as_aggregate().filter(|_| counts_months(frame))
+        if counts_months(frame)
             && let Some(frames) = frames(frame, chunk)?
+            && let Some(results) = self.frame_by_frame(chunk, &frames)?
         {
-            let args = self.physical.evaluate_args(&chunk.rows)?;
-            return accumulate(function, &args, self.included(chunk)?, &frames);
+            return Ok(results);
         }
         let partitions = chunk.partitions.iter();
         let results = partitions.map(|rows| {
@@ -48,6 +49,28 @@ impl WindowCall {
         });
         let results = results.collect::<Result<Vec<_>>>()?;
         Ok(concat(&Vec::from_iter(results.iter().map(AsRef::as_ref)))?)
+    }
+
+    /// DataFusion's own function on our `frames`, unless it has no use for frames.
+    fn frame_by_frame(&self, chunk: &Chunk, frames: &[Range<u32>]) -> Result<Option<ArrayRef>> {
+        let args = self.physical.evaluate_args(&chunk.rows)?;
+        if let Some(function) = self.as_aggregate() {
+            return accumulate(function, &args, self.included(chunk)?, frames).map(Some);
+        }
+        let Some(call) = self.physical.as_any().downcast_ref::<StandardWindowExpr>() else {
+            return Ok(None);
+        };
+        let evaluator = || call.get_standard_func_expr().create_evaluator();
+        if !evaluator()?.uses_window_frame() {
+            return Ok(None);
+        }
+        let result = |frame: &Range<u32>| {
+            evaluator()?.evaluate(
+                &args,
+                &(frame.start as usize..frame.end.max(frame.start) as usize),
+            )
+        };
+        ScalarValue::iter_to_array(frames.iter().map(result).collect::<Result<Vec<_>>>()?).map(Some)
     }
 
     fn as_aggregate(&self) -> Option<&dyn AggregateWindowExpr> {

@@ -38,8 +38,8 @@ pub fn chunk_bytes(rows: usize, bytes: usize) -> usize {
 
 #[derive(Debug)]
 pub struct GroupedWindow {
-    /// The columns of PARTITION BY by which the input is grouped. With none, it is all one chunk.
-    pub grouped_by: Vec<usize>,
+    /// The column of PARTITION BY by which the input is grouped. With none, it is all one chunk.
+    pub grouped_by: Option<usize>,
     /// The rest of PARTITION BY.
     pub other_keys: Vec<Arc<dyn PhysicalExpr>>,
     pub order_by: Vec<PhysicalSortExpr>,
@@ -52,10 +52,10 @@ impl GroupedWindow {
     /// The results for `batches`, which hold whole groups.
     fn compute(&self, batches: &[RecordBatch]) -> Result<RecordBatch> {
         let rows = concat_batches(batches[0].schema_ref(), batches)?;
-        let chunk = Chunk::sorted(rows, &self.grouped_by, &self.other_keys, &self.order_by)?;
-        let mut columns = chunk.rows.columns().to_vec();
+        let chunk = Chunk::sorted(&rows, self.grouped_by, &self.other_keys, &self.order_by)?;
+        let mut columns = rows.columns().to_vec();
         for call in &self.calls {
-            columns.push(call.evaluate(&chunk)?);
+            columns.push(chunk.in_input_order(call.evaluate(&chunk)?)?);
         }
         Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
     }
@@ -71,8 +71,11 @@ impl GroupedWindow {
 
 impl Operator for GroupedWindow {
     fn describe(&self) -> String {
-        let names = (self.grouped_by.iter()).map(|key| self.schema.field(*key).name().as_str());
-        format!("GroupedWindow: by {}", Vec::from_iter(names).join(", "))
+        let name = self.grouped_by.map(|key| self.schema.field(key).name());
+        format!(
+            "GroupedWindow: by {}",
+            name.map_or("nothing", String::as_str)
+        )
     }
 
     fn reset(self: Arc<Self>) -> Arc<dyn Operator> {

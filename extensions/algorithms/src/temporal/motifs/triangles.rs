@@ -11,7 +11,7 @@ use crate::graph::{Lists, for_each_triangle, is_forward};
 
 /// A node's edges with one neighbour, as a range of all events.
 #[derive(Clone, Copy, Default)]
-struct Side {
+struct TriangleSide {
     neighbor: u32,
     start: u32,
     end: u32,
@@ -34,7 +34,7 @@ pub fn count(
             let (neighbor, start) = (group[0].neighbor, end);
             end += group.len() as u32;
             if is_forward(node, neighbor, |it| events.range(it).len()) {
-                forward.items.push(Side {
+                forward.items.push(TriangleSide {
                     neighbor,
                     start,
                     end,
@@ -43,7 +43,7 @@ pub fn count(
         }
         forward.offsets.push(forward.items.len() as u32);
     }
-    let visit = |totals: &mut Counts, u: u32, [uv, uw, vw]: [&Side; 3]| {
+    let visit = |totals: &mut Counts, u: u32, [uv, uw, vw]: [&TriangleSide; 3]| {
         let mut sides = [(uv, NODES_01), (uw, NODES_02), (vw, NODES_12)]
             .map(|(side, kind)| (&events.items[side.start as usize..side.end as usize], kind));
         let first = sides
