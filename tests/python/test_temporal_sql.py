@@ -237,7 +237,7 @@ def test_equal_times_keep_the_order_of_arrival(db):
         f"row_number() OVER (PARTITION BY {it})"
         for it in ["src ORDER BY ts", "src ORDER BY ts DESC", "src, dst ORDER BY id % 7"]
     ]
-    assert db.sql(f"SELECT {', '.join(ranks)} FROM g QUALIFY id = 0").fetchone() == (1, 20000, 1)
+    assert (0, 1, 20000, 1) in db.sql(f"SELECT id, {', '.join(ranks)} FROM g").fetchall()
     for operator, match in (">=", 19999), ("<=", 0):
         join = f"g a ASOF JOIN g b ON a.src = b.src AND a.ts {operator} b.ts"
         assert db.sql(f"SELECT DISTINCT b.id FROM {join}").fetchall() == [(match,)]

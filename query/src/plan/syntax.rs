@@ -3,8 +3,11 @@
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
 use datafusion::error::Result as PlanResult;
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
-use datafusion::logical_expr::{Expr as Planned, ExprSchemable, cast};
+use datafusion::functions_nested::expr_fn::array_element;
+use datafusion::logical_expr::planner::{
+    ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr,
+};
+use datafusion::logical_expr::{Expr as Planned, ExprSchemable, GetFieldAccess, cast};
 use sqlparser::ast::{BinaryOperator, Expr, Interval, LimitClause, Query, UnaryOperator, Value};
 
 use super::using;
@@ -102,6 +105,22 @@ fn one() -> Expr {
 pub struct SqlOperatorPlanner;
 
 impl ExprPlanner for SqlOperatorPlanner {
+    /// DataFusion plans `array_agg(x)[n]` as `nth_value(x, n)`, which ignores DISTINCT.
+    fn plan_field_access(
+        &self,
+        access: RawFieldAccessExpr,
+        _schema: &DFSchema,
+    ) -> PlanResult<PlannerResult<RawFieldAccessExpr>> {
+        Ok(match (&access.expr, &access.field_access) {
+            (Planned::AggregateFunction(call), GetFieldAccess::ListIndex { key })
+                if call.params.distinct =>
+            {
+                PlannerResult::Planned(array_element(access.expr.clone(), *key.clone()))
+            }
+            _ => PlannerResult::Original(access),
+        })
+    }
+
     fn plan_binary_op(
         &self,
         mut expr: RawBinaryExpr,

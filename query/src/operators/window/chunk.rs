@@ -105,7 +105,7 @@ impl Chunk {
 }
 
 /// Marks the first of `rows` rows, and each that differs from the one before it in any column.
-pub fn boundaries<'a>(
+fn boundaries<'a>(
     columns: impl Iterator<Item = &'a ArrayRef>,
     rows: usize,
 ) -> Result<BooleanBuffer> {

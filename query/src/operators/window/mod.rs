@@ -10,7 +10,7 @@ mod functions;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, make_comparator};
 use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
@@ -22,7 +22,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 
 use super::{BATCH_ROWS, Operator};
-use chunk::{Chunk, boundaries};
+use chunk::Chunk;
 pub use frames::counts_months;
 pub use functions::WindowCall;
 
@@ -60,12 +60,25 @@ impl GroupedWindow {
         Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
     }
 
-    /// The first row of the last group that starts inside `batch`, after its first row.
-    fn last_group_start(&self, batch: &RecordBatch) -> Result<Option<usize>> {
-        let keys = self.grouped_by.iter().map(|key| batch.column(*key));
-        let starts = boundaries(keys, batch.num_rows())?;
-        let start = (1..batch.num_rows()).rev().find(|row| starts.value(*row));
-        Ok(start)
+    /// The first row of the last group that starts in `batch`, other than the first of all.
+    fn last_group_start(
+        &self,
+        previous: Option<&RecordBatch>,
+        batch: &RecordBatch,
+    ) -> Result<Option<usize>> {
+        let Some(key) = self.grouped_by else {
+            return Ok(None);
+        };
+        let (keys, last) = (batch.column(key), batch.num_rows() - 1);
+        let compare = make_comparator(keys, keys, Default::default())?;
+        if let Some(other) = (0..last).rev().find(|row| compare(*row, last).is_ne()) {
+            return Ok(Some(other + 1));
+        }
+        let Some(previous) = previous else {
+            return Ok(None);
+        };
+        let compare = make_comparator(previous.column(key), keys, Default::default())?;
+        Ok(compare(previous.num_rows() - 1, 0).is_ne().then_some(0))
     }
 }
 
@@ -104,7 +117,7 @@ impl Operator for GroupedWindow {
                     Some(batch) if batch.num_rows() == 0 => continue,
                     Some(batch) => {
                         reservation.try_grow(size(&batch)?)?;
-                        let Some(start) = self.last_group_start(&batch)? else {
+                        let Some(start) = self.last_group_start(pending.last(), &batch)? else {
                             pending.push(batch);
                             continue;
                         };
