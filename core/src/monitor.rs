@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 /// The work was stopped through its [`Monitor`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +39,9 @@ pub struct Monitor {
 }
 
 impl Monitor {
+    /// How long work that waits for something may go without a [`check`](Self::check).
+    pub const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
     /// A monitor that passes every event to `listener`, on whichever thread it arises.
     pub fn new(listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
         Self {

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::{Arc, OnceLock, mpsc};
-use std::time::Duration;
 
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SessionState, SessionStateBuilder};
@@ -34,8 +33,6 @@ const MAX_INLINE_ROWS: usize = 2000;
 const DIRECT_JOIN_KEYS: usize = 1 << 20;
 /// Enough to evaluate the deepest expression that the parser lets through.
 const WORKER_STACK: usize = 32 << 20;
-/// How long a cancelled query may go on.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// Each part is made when a statement first needs it.
 #[derive(Default)]
@@ -216,7 +213,7 @@ fn block_on_cancellable<T: Send + 'static>(
     // The runtime's own timers stand still while all its threads are busy.
     loop {
         monitor.check().inspect_err(|_| task.abort())?;
-        if let Ok(outcome) = receiver.recv_timeout(CANCEL_POLL) {
+        if let Ok(outcome) = receiver.recv_timeout(Monitor::POLL_INTERVAL) {
             return Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic)));
         }
     }

@@ -9,8 +9,6 @@ use tidegraph_core::Monitor;
 
 use crate::{Error, Result};
 
-/// How long a cancelled wait may go on.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// How long a thread waits for a lock that it was the last to use. That is a deadlock, unless the
 /// transaction has been handed to another thread.
 const MAX_WAIT_FOR_SELF: Duration = Duration::from_secs(2);
@@ -34,7 +32,7 @@ impl WriteLock {
             if thread == this_thread && started.elapsed() > MAX_WAIT_FOR_SELF {
                 return Err(Error::WaitsForItself);
             }
-            self.released.wait_for(&mut user, CANCEL_POLL);
+            self.released.wait_for(&mut user, Monitor::POLL_INTERVAL);
         }
         *user = Some(this_thread);
         Ok(WriteGuard(self.clone()))

@@ -21,9 +21,9 @@ pub struct Scope {
 }
 
 /// It is empty once it has ended. Dropping it rolls it back.
-pub struct Transaction(Mutex<Option<Open>>);
+pub struct Transaction(Mutex<Option<TransactionState>>);
 
-struct Open {
+struct TransactionState {
     scope: Scope,
     /// The session's temporary objects, and their versions at the start.
     shared: Arc<RwLock<Temporaries>>,
@@ -49,12 +49,12 @@ impl Transaction {
         self.end().map(drop)
     }
 
-    fn end(&self) -> Result<Open> {
+    fn end(&self) -> Result<TransactionState> {
         Ok(self.0.lock().take().ok_or(StorageError::TransactionEnded)?)
     }
 }
 
-impl Open {
+impl TransactionState {
     fn commit(self) -> Result<()> {
         let own = self.scope.temporaries.read().clone();
         let is_changed =
@@ -84,7 +84,7 @@ impl Open {
     }
 }
 
-impl Drop for Open {
+impl Drop for TransactionState {
     fn drop(&mut self) {
         // A result that is still being read holds the store too, and must not keep writers waiting.
         // The only error is that it has been committed.
@@ -112,7 +112,7 @@ impl Transactions {
     ) -> Result<Arc<Transaction>> {
         let store = scope.store.begin(read_only, monitor)?;
         let base = scope.temporaries.read().clone();
-        let transaction = Arc::new(Transaction(Mutex::new(Some(Open {
+        let transaction = Arc::new(Transaction(Mutex::new(Some(TransactionState {
             scope: Scope {
                 store,
                 temporaries: Arc::new(base.clone().into()),

@@ -39,16 +39,7 @@ pub fn chunks(
     let mut nodes =
         starts.flat_map(move |start| start..start.saturating_add(BLOCK_NODES).min(bound));
     std::iter::from_fn(move || {
-        let mut edges = Vec::with_capacity(2 * CHUNK_EDGES);
-        while edges.len() < CHUNK_EDGES
-            && let Some(node) = nodes.next()
-        {
-            let first = edges.len();
-            for key in lists(side, node) {
-                (graph.timeline(key).edges(range)).for_each(|edge| edges.push(edge));
-            }
-            edges[first..].sort();
-        }
+        let edges = graph.grouped_edges(side, &mut (&mut nodes).map(NodeId), range, CHUNK_EDGES);
         (!edges.is_empty()).then_some(edges)
     })
 }

@@ -54,7 +54,7 @@ pub(super) fn write_batch(base: &Catalog, next: &mut Catalog, new: &Uncommitted)
 }
 
 /// An entry of either format, and its checksum.
-pub(super) fn decode_entry(name: &str, bytes: &[u8]) -> Result<(Entry, u32)> {
+pub(super) fn decode_catalog_entry(name: &str, bytes: &[u8]) -> Result<(Entry, u32)> {
     if !bytes.starts_with(b"{") {
         return Ok(format1::upgrade(name, decode_extended(bytes)?));
     }

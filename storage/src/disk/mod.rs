@@ -248,7 +248,7 @@ impl Disk {
         }
         let ids: HashSet<u64> = blobs.iter().map(|blob| blob.id).collect();
         self.write(|rocks| {
-            let mut stored = rocks.bulk_files()?.into_keys();
+            let mut stored = rocks.large_blob_paths()?.into_keys();
             stored.try_for_each(|id| match ids.contains(&id) {
                 true => Ok(()),
                 false => rocks.delete_bulk(id),
@@ -306,7 +306,7 @@ fn load(directory: &Directory, mode: Mode, published: u64) -> Result<(Rocks, Cat
             "commit {published} was acknowledged, but the log ends at commit {found}"
         )));
     }
-    let (stored, blobs) = (rocks.bulk_files()?, catalog.blobs());
+    let (stored, blobs) = (rocks.large_blob_paths()?, catalog.blobs());
     let is_stored = |blob: &Blob| !blob.bulk || stored.contains_key(&blob.id);
     match blobs.iter().all(is_stored) {
         true => Ok((rocks, catalog)),

@@ -16,7 +16,8 @@ use rocksdb::{
 use tempfile::TempDir;
 
 use super::codec::{
-    COUNTERS_KEY, ENTRY_PREFIX, blob_id, block_key, checksum_sum, decode_entry, decode_extended,
+    COUNTERS_KEY, ENTRY_PREFIX, blob_id, block_key, checksum_sum, decode_catalog_entry,
+    decode_extended,
 };
 use super::log_files::checked_logs;
 use crate::catalog::{Blob, Catalog};
@@ -107,7 +108,7 @@ impl Rocks {
         for item in self.db.iterator(from) {
             let (key, value) = item?;
             let name = std::str::from_utf8(&key[1..]).map_err(Error::damaged)?;
-            let (entry, checksum) = decode_entry(name, &value)?;
+            let (entry, checksum) = decode_catalog_entry(name, &value)?;
             catalog.entries.insert(name.to_owned(), entry);
             catalog.checksums.insert(name.to_owned(), checksum);
         }
@@ -147,7 +148,7 @@ impl Rocks {
     }
 
     /// The file of each large blob that is stored, whether or not the catalog refers to it.
-    pub fn bulk_files(&self) -> Result<HashMap<u64, PathBuf>> {
+    pub fn large_blob_paths(&self) -> Result<HashMap<u64, PathBuf>> {
         let files = self.db.live_files()?.into_iter();
         let bulk = files.filter(|file| file.column_family_name == BULK);
         let located = bulk.filter_map(|file| {

@@ -54,11 +54,11 @@ pub(crate) struct IndexSections {
 }
 
 pub(crate) struct SegmentIndex {
-    pub lookup: Lookup,
+    pub lookup: TypedIndex,
     pub properties: PropertyChunks,
 }
 
-pub(crate) enum Lookup {
+pub(crate) enum TypedIndex {
     Edges(Arc<EdgeIndex>),
     Keys(Box<KeyIndex>),
 }
@@ -100,9 +100,9 @@ impl SegmentIndex {
     fn new(kind: SegmentKind, stats: IndexStats, mut sections: SectionReader) -> Self {
         let lookup = match kind {
             SegmentKind::Graph { first_node, .. } => {
-                Lookup::Edges(EdgeIndex::new(NodeId(first_node), stats, &mut sections).into())
+                TypedIndex::Edges(EdgeIndex::new(NodeId(first_node), stats, &mut sections).into())
             }
-            SegmentKind::Table { .. } => Lookup::Keys(KeyIndex::new(&mut sections).into()),
+            SegmentKind::Table { .. } => TypedIndex::Keys(KeyIndex::new(&mut sections).into()),
         };
         let properties = PropertyChunks::new(sections);
         Self { lookup, properties }
@@ -111,8 +111,8 @@ impl SegmentIndex {
     /// Its edge index, if it belongs to a graph.
     pub fn edges(&self) -> Option<&Arc<EdgeIndex>> {
         match &self.lookup {
-            Lookup::Edges(edges) => Some(edges),
-            Lookup::Keys(_) => None,
+            TypedIndex::Edges(edges) => Some(edges),
+            TypedIndex::Keys(_) => None,
         }
     }
 }

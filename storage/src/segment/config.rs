@@ -7,7 +7,7 @@ use crate::catalog::StoredRows;
 /// large.
 const MERGE_RATIO: u64 = 4;
 /// Patches are held in memory, so those of a segment may take only this fraction of `max_bytes`.
-const MAX_BYTES_TO_PATCH_RATIO: u64 = 32;
+const PATCH_BUDGET_DIVISOR: u64 = 32;
 
 /// The size limits of segments. Answers never depend on them; tests lower them.
 #[derive(Debug, Clone, Copy)]
@@ -63,7 +63,7 @@ impl SegmentConfig {
     /// Whether a segment may have patches of this size without being rewritten.
     pub(crate) fn allow_patches(&self, stored: &StoredRows, bytes: u64) -> bool {
         let max = (self.max_changed_share * stored.bytes as f64) as u64;
-        let in_memory = (self.max_bytes / MAX_BYTES_TO_PATCH_RATIO).max(self.bulk_bytes);
+        let in_memory = (self.max_bytes / PATCH_BUDGET_DIVISOR).max(self.bulk_bytes);
         stored.blocks.bulk && bytes <= max.min(in_memory)
     }
 }

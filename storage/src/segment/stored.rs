@@ -44,7 +44,13 @@ impl StoredRows {
         let file = IndexFile::open(&disk.index_path(self.blocks), self.blocks.stamp)?;
         // A snapshot must not keep the database locked or stop a writer from deleting blocks. A
         // mapping of the SST file keeps the blocks readable for a repair, and costs nothing.
-        let table = map(disk.rocks().ok()?.bulk_files().ok()?.get(&self.blocks.id)?).ok()?;
+        let table = map(disk
+            .rocks()
+            .ok()?
+            .large_blob_paths()
+            .ok()?
+            .get(&self.blocks.id)?)
+        .ok()?;
         let disk = Arc::downgrade(disk);
         Some(SegmentIndex::mapped(self.kind, file, move || {
             if let Some(Ok(sections)) = Weak::upgrade(&disk).map(|disk| self.rebuild(&disk)) {

@@ -4,6 +4,7 @@ mod columns;
 mod cursor;
 mod degrees;
 mod first_occurrences;
+mod grouped;
 mod history;
 mod names;
 mod pair_successors;

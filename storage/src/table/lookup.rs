@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use tidegraph_core::Timestamp;
 
 use super::{Selection, TableRows, TableSnapshot};
-use crate::index::{CHUNK_ROWS, KeyIndex, Lookup, key_codes};
+use crate::index::{CHUNK_ROWS, KeyIndex, TypedIndex, key_codes};
 use crate::segment::SegmentReader;
 use crate::{Error, PropertyType, Result, canonical_integer};
 
@@ -94,8 +94,8 @@ impl TableSnapshot {
     fn indexes(&self) -> impl Iterator<Item = (u32, &SegmentReader, &KeyIndex)> {
         let segments = (0..).zip(&self.relation().segments);
         segments.filter_map(|(ordinal, segment)| match &segment.index.lookup {
-            Lookup::Keys(index) => Some((ordinal, segment, &**index)),
-            Lookup::Edges(_) => None,
+            TypedIndex::Keys(index) => Some((ordinal, segment, &**index)),
+            TypedIndex::Edges(_) => None,
         })
     }
 

@@ -10,8 +10,6 @@ use tidegraph_core::Monitor;
 use crate::Result;
 use crate::index::{IndexFile, IndexSections};
 
-/// How long a cancelled wait may go on.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// How long a dropped indexer waits for its thread, which after that removes its own file.
 const MAX_DROP_WAIT: Duration = Duration::from_millis(200);
 
@@ -46,7 +44,9 @@ impl Indexer {
 
     /// Waits until the file is complete.
     pub fn finish(mut self, monitor: &Monitor) -> Result<()> {
-        while self.ended.recv_timeout(CANCEL_POLL) == Err(mpsc::RecvTimeoutError::Timeout) {
+        while self.ended.recv_timeout(Monitor::POLL_INTERVAL)
+            == Err(mpsc::RecvTimeoutError::Timeout)
+        {
             monitor.check()?;
         }
         let outcome = self.thread.take().map_or(Ok(Ok(())), JoinHandle::join);

@@ -1,7 +1,6 @@
 //! One statement's write: a transaction of its own, or a step of an open one.
 
 use std::ops::{Deref, DerefMut};
-use std::time::Duration;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use tidegraph_core::Monitor;
@@ -9,9 +8,6 @@ use tidegraph_core::Monitor;
 use super::transaction::{WriteTransaction, random_stamp};
 use crate::state::State;
 use crate::{Error, Result};
-
-/// How long a cancelled wait may go on.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 /// A transaction of several statements.
 pub(crate) struct OpenTransaction {
@@ -44,7 +40,7 @@ impl OpenTransaction {
     /// Waits for any other statement of this transaction, unless `monitor` is cancelled first.
     pub fn statement(&self, monitor: &Monitor) -> Result<Statement<'_>> {
         let writer = loop {
-            match self.writer.try_lock_for(CANCEL_POLL) {
+            match self.writer.try_lock_for(Monitor::POLL_INTERVAL) {
                 Some(writer) => break MutexGuard::try_map(writer, Option::as_mut),
                 None => monitor.check()?,
             }
@@ -52,7 +48,10 @@ impl OpenTransaction {
         let mut writer = writer.map_err(|_| Error::TransactionEnded)?;
         writer.lock.touch();
         writer.prepare_to_write()?;
-        Ok(Statement::Step(Step { writer, open: self }))
+        Ok(Statement::StatementGuard(StatementGuard {
+            writer,
+            open: self,
+        }))
     }
 
     /// Ends it, and gives its writer if it has one, to commit or to drop.
@@ -66,10 +65,10 @@ impl OpenTransaction {
 /// Dropped without [`finish`](Self::finish), a statement has changed nothing.
 pub(crate) enum Statement<'a> {
     Autocommit(Box<WriteTransaction>),
-    Step(Step<'a>),
+    StatementGuard(StatementGuard<'a>),
 }
 
-pub(crate) struct Step<'a> {
+pub(crate) struct StatementGuard<'a> {
     writer: MappedMutexGuard<'a, WriteTransaction>,
     open: &'a OpenTransaction,
 }
@@ -82,7 +81,7 @@ impl Statement<'_> {
                 change(&mut transaction.state);
                 transaction.commit()
             }
-            Self::Step(mut step) => {
+            Self::StatementGuard(mut step) => {
                 change(&mut step.writer.state);
                 *step.open.view.lock() = Some(step.writer.state.clone());
                 Ok(())
@@ -91,7 +90,7 @@ impl Statement<'_> {
     }
 }
 
-impl Drop for Step<'_> {
+impl Drop for StatementGuard<'_> {
     fn drop(&mut self) {
         self.writer.discard_unused();
     }
@@ -103,7 +102,7 @@ impl Deref for Statement<'_> {
     fn deref(&self) -> &WriteTransaction {
         match self {
             Self::Autocommit(transaction) => transaction,
-            Self::Step(step) => &step.writer,
+            Self::StatementGuard(step) => &step.writer,
         }
     }
 }
@@ -112,7 +111,7 @@ impl DerefMut for Statement<'_> {
     fn deref_mut(&mut self) -> &mut WriteTransaction {
         match self {
             Self::Autocommit(transaction) => transaction,
-            Self::Step(step) => &mut step.writer,
+            Self::StatementGuard(step) => &mut step.writer,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! PageRank, by power iteration.
+//! PageRank, by power iteration with one extrapolation.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -14,6 +14,10 @@ use crate::graph::{Adjacency, EdgeList, Orientation, Weight, Window};
 /// The most by which all scores together differ from their limits.
 const TOLERANCE: f64 = 1e-6;
 const MAX_DAMPING: f64 = 0.999;
+/// Flows are added in fixed point, in which all scores together are this much.
+const ONE: f64 = (1_u64 << 58) as f64;
+/// By this round, most of the error lies in groups of nodes that no edge leaves.
+const EXTRAPOLATION_ROUND: usize = 12;
 
 #[derive(Deserialize)]
 pub struct PageRank {
@@ -47,13 +51,13 @@ impl Algorithm for PageRank {
     }
 }
 
-fn scores(mut incoming: Adjacency, damping: f64, window: &Window) -> Result<Vec<f64>> {
+/// The share of each node's score that a unit of its outgoing weight carries.
+fn rates(incoming: &mut Adjacency, damping: f64) -> Vec<f64> {
     let count = incoming.nodes();
-    // The share of a node's score that each unit of its outgoing weight carries.
     let mut rates = vec![0.0; count];
-    (0..count as u32)
-        .flat_map(|node| incoming.of(node))
-        .for_each(|(src, weight)| rates[src] += weight);
+    for (index, src) in incoming.neighbors.items.iter().enumerate() {
+        rates[*src as usize] += incoming.weights.as_ref().map_or(1.0, |it| it[index]);
+    }
     // Weights become shares first, as the inverse of a tiny sum is infinite.
     if let Some(weights) = &mut incoming.weights {
         for (weight, src) in weights.iter_mut().zip(&incoming.neighbors.items) {
@@ -66,50 +70,84 @@ fn scores(mut incoming: Adjacency, damping: f64, window: &Window) -> Result<Vec<
         (rates.iter_mut()).for_each(|total| *total = f64::from(*total > 0.0));
     }
     (rates.iter_mut().filter(|total| **total > 0.0)).for_each(|total| *total = damping / *total);
+    rates
+}
 
+fn scores(mut incoming: Adjacency, damping: f64, window: &Window) -> Result<Vec<f64>> {
+    let (count, rates) = (incoming.nodes(), rates(&mut incoming, damping));
     let tasks = incoming.neighbors.tasks();
-    let mut scores = vec![1.0 / count as f64; count];
-    let mut flows = Vec::from_iter(rates.iter().map(|rate| rate / count as f64));
-    let mut next_flows = vec![0.0; count];
-    let mut linked = rates.iter().filter(|rate| **rate > 0.0).count() as f64 / count as f64;
-    for round in 0.. {
+    let (mut scores, mut earlier) = (vec![1.0 / count as f64; count], Vec::new());
+    let (mut flows, mut last_change) = (vec![0; count], f64::INFINITY);
+    for round in 1.. {
         window.progress("pagerank", round, None)?;
+        for ((flow, score), rate) in flows.iter_mut().zip(&scores).zip(&rates) {
+            *flow = (score * rate * ONE) as i64;
+        }
+        let linked = (scores.iter().zip(&rates))
+            .map(|(score, rate)| i64::from(*rate > 0.0) * (score * ONE) as i64);
         // Teleports and the scores of nodes without outgoing edges are spread evenly.
-        let base = (1.0 - damping * linked) / count as f64;
-        let update = |((nodes, scores), next_flows): ((&Range<u32>, &mut [f64]), &mut [f64])| {
-            let (mut change, mut linked) = (0.0, 0.0);
-            for ((node, score), flow) in nodes.clone().zip(scores).zip(next_flows) {
-                let inflow: f64 = match incoming.weights {
-                    None => incoming.neighbors[node]
-                        .iter()
-                        .map(|src| flows[*src as usize])
-                        .sum(),
-                    Some(_) => incoming
-                        .of(node)
-                        .map(|(src, weight)| flows[src] * weight)
-                        .sum(),
-                };
-                let (new, rate) = (base + inflow, rates[node as usize]);
-                change += (new - *score).abs();
-                linked += if rate > 0.0 { new } else { 0.0 };
-                (*score, *flow) = (new, new * rate);
-            }
-            (change, linked)
-        };
+        let base = (1.0 - damping * linked.sum::<i64>() as f64 / ONE) / count as f64;
         let shares = tasks.par_iter().zip(split(&mut scores, &tasks));
-        let sums: Vec<_> = shares
-            .zip(split(&mut next_flows, &tasks))
-            .with_min_len(2)
-            .map(update)
-            .collect();
-        std::mem::swap(&mut flows, &mut next_flows);
-        linked = sums.iter().map(|sums| sums.1).sum();
-        let change: f64 = sums.iter().map(|sums| sums.0).sum();
+        let changes = shares.map_init(Vec::new, |sums, (nodes, scores)| {
+            update(&incoming, nodes, &flows, base, scores, sums)
+        });
+        let change: f64 = changes.collect::<Vec<_>>().iter().sum();
         if change * damping <= TOLERANCE * (1.0 - damping) {
             break;
         }
+        // Their error shrinks by just the square of `damping` in two rounds, so it can be solved for.
+        if round + 2 == EXTRAPOLATION_ROUND {
+            earlier.clone_from(&scores);
+        } else if round == EXTRAPOLATION_ROUND
+            && change > 0.7 * damping * last_change
+            && damping <= 0.95
+        {
+            let square = damping * damping;
+            (scores.iter_mut().zip(&earlier))
+                .for_each(|(score, old)| *score = (*score - square * old) / (1.0 - square));
+        }
+        last_change = change;
     }
     Ok(scores)
+}
+
+/// Gives `nodes` their next `scores`, and returns by how much those changed. A node's inflow is a
+/// difference of two running `sums`, as a loop over each short list would mispredict its end.
+fn update(
+    incoming: &Adjacency,
+    nodes: &Range<u32>,
+    flows: &[i64],
+    base: f64,
+    scores: &mut [f64],
+    sums: &mut Vec<i64>,
+) -> f64 {
+    let offsets = &incoming.neighbors.offsets[nodes.start as usize..=nodes.end as usize];
+    let items = offsets[0] as usize..offsets[nodes.len()] as usize;
+    let inflows = incoming.neighbors.items[items.clone()]
+        .iter()
+        .map(|src| flows[*src as usize]);
+    let mut sum = 0_i64;
+    let add = move |flow| {
+        sum = sum.wrapping_add(flow);
+        sum
+    };
+    sums.clear();
+    sums.push(0);
+    match &incoming.weights {
+        None => sums.extend(inflows.map(add)),
+        Some(shares) => sums.extend(
+            inflows
+                .zip(&shares[items])
+                .map(|(flow, share)| (flow as f64 * share) as i64)
+                .map(add),
+        ),
+    }
+    let sum_at = |offset: u32| sums[(offset - offsets[0]) as usize];
+    let change = |(score, ends): (&mut f64, &[u32])| {
+        let new = base + sum_at(ends[1]).wrapping_sub(sum_at(ends[0])) as f64 / ONE;
+        (new - std::mem::replace(score, new)).abs()
+    };
+    scores.iter_mut().zip(offsets.windows(2)).map(change).sum()
 }
 
 fn split<'a>(mut values: &'a mut [f64], tasks: &[Range<u32>]) -> Vec<&'a mut [f64]> {

@@ -2,15 +2,13 @@
 
 use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
 use hf_hub::{HFClientSync, HFError, HFResult};
 use tidegraph_core::Monitor;
 use tidegraph_learning::Result;
 
-/// How long a cancelled download may be waited for.
-const CANCEL_POLL: Duration = Duration::from_millis(50);
 /// The seconds for which a server may send nothing, unless `HF_HUB_DOWNLOAD_TIMEOUT` is set.
 const DEFAULT_TIMEOUT_SECONDS: f64 = 20.0;
 
@@ -37,7 +35,7 @@ pub fn download(id: &str, file: &str, monitor: &Monitor) -> Result<HFResult<Path
     let (mut received, mut last_received) = (0, Instant::now());
     while last_received.elapsed().as_secs_f64() < timeout {
         monitor.check()?;
-        match receiver.recv_timeout(CANCEL_POLL) {
+        match receiver.recv_timeout(Monitor::POLL_INTERVAL) {
             Ok(DownloadMessage::Bytes(done, total)) if done > received => {
                 (received, last_received) = (done, Instant::now());
                 monitor.progress(&task, done, Some(total));

@@ -14,6 +14,7 @@ use super::keys::{BuildKeys, KeyCodes};
 pub const BYTES_PER_ROW: usize = size_of::<Entry>() + 16;
 /// Each thread of the counting sort reads all keys, so more threads than this gain nothing.
 const MAX_SORT_THREADS: usize = 8;
+const SHORT_RANGE: usize = 3;
 const HASHED_ROWS_PER_BUCKET: usize = 4;
 
 #[derive(Debug, Clone, Copy, Zeroable)]
@@ -106,7 +107,18 @@ impl SortedRows {
             (ranges.iter_mut().zip(starts)).for_each(|(range, start)| range.start = start);
         }
         if needs_search(|times| *times.end() < i64::MAX) {
-            let ends = self.search(&ranges, |row| sort_key(minor(row), *times[row].end()) + 1);
+            let target = |row: usize| sort_key(minor(row), *times[row].end()) + 1;
+            // Most ranges are short, and end in memory that the first search has just read.
+            for (row, range) in ranges
+                .iter_mut()
+                .enumerate()
+                .filter(|it| it.1.len() > SHORT_RANGE)
+            {
+                let near = range.start + SHORT_RANGE as u32;
+                let is_short = self.entries[near as usize].sort_key() >= target(row);
+                range.end = select_unpredictable(is_short, near, range.end);
+            }
+            let ends = self.search(&ranges, target);
             (ranges.iter_mut().zip(ends)).for_each(|(range, end)| range.end = end);
         }
         ranges

@@ -2,16 +2,19 @@
 //! counted from the 29th to the 31st day of one.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{Array, Int64Array};
+use arrow::array::{Array, ArrayRef, Int64Array, Scalar};
 use arrow::compute::SortOptions;
 use arrow::compute::kernels::numeric;
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits};
+use tidegraph_storage::TIMESTAMP;
 
 use super::chunk::Chunk;
 use crate::operators::{integers, orders_as_integer};
+use crate::time::lengths::durations;
 
 /// `None` for a frame that is left to DataFusion. A frame whose start is past its end is empty.
 pub fn frames(frame: &WindowFrame, chunk: &Chunk) -> Result<Option<Vec<Range<u32>>>> {
@@ -74,6 +77,15 @@ fn range_edges(
         descending,
         nulls_first,
     } = key.options.unwrap_or_default();
+    let offset = match (offset, key.values.data_type()) {
+        // Adding a duration is many times faster than adding an interval.
+        (ScalarValue::IntervalMonthDayNano(Some(it)), key_type)
+            if it.months == 0 && *key_type == TIMESTAMP =>
+        {
+            Scalar::new(Arc::new(durations(&offset.to_array()?)?) as ArrayRef)
+        }
+        _ => offset.to_scalar()?,
+    };
     let shift = if is_following == descending {
         numeric::sub
     } else {
@@ -81,7 +93,7 @@ fn range_edges(
     };
     let (true, Ok(limits)) = (
         orders_as_integer(key.values.data_type()),
-        shift(&key.values, &offset.to_scalar()?),
+        shift(&key.values, &offset),
     ) else {
         return Ok(None);
     };
