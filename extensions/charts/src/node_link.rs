@@ -51,7 +51,12 @@ pub fn svg(
     let positions = graph.layout();
     let [(left, right), (top, bottom)] =
         [0, 1].map(|axis| bounds(positions.iter().map(|it| it[axis])));
-    let margin = [widest(&names) / 2 + 3 * LINE, 3 * LINE].map(f64::from);
+    let labels = graph.pairs.values().filter_map(|(label, _)| label.as_ref());
+    let margin = [
+        (widest(&names) / 2).max(widest(labels)) + 2 * LINE,
+        3 * LINE,
+    ]
+    .map(f64::from);
     let positions = Vec::from_iter(
         positions
             .iter()
@@ -77,11 +82,16 @@ pub fn svg(
                 RADIUS as i32,
                 colour(key.starts_with('1').into()).filled(),
             ))?;
-            area.draw_text(
-                name,
-                &text(TEXT_SIZE, HPos::Center),
-                pixel([*x, y - 2.2 * RADIUS]),
-            )?;
+            // A name lies on the side away from the middle, where fewer arrows come from.
+            let y = y + if *y > size.1 / 2.0 + RADIUS {
+                2.2
+            } else {
+                -2.2
+            } * RADIUS;
+            let half = f64::from(widest([name])) / 2.0;
+            let corners = [pixel([x - half, y - 7.0]), pixel([x + half, y + 7.0])];
+            area.draw(&Rectangle::new(corners, WHITE.mix(0.8).filled()))?;
+            area.draw_text(name, &text(TEXT_SIZE, HPos::Center), pixel([*x, y]))?;
         }
         Ok(())
     })
