@@ -1,6 +1,7 @@
 """Who pays in a live chat: TDGNN and its baselines on one stream, as the tables of docs/results.md.
 
 python benches/chat_study.py OUT [--log stream.csv.gz] [--part validation] [--full]
+    [--tables defaults grid delay] [--skip PATTERN]
 
 The log is encoded once. Every run's scores are kept under OUT, so a stopped study goes on where it
 was. Around the defaults it varies the threshold or the undersampling; `--full` varies both at once.
@@ -8,19 +9,25 @@ was. Around the defaults it varies the threshold or the undersampling; `--full` 
 
 import argparse
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from chat_baselines import RULES, TREES, WHOLE_TREES, Samples, Scores
 from harness import SHARED, print_header, print_row, quoted, run_sql
+from label_baselines import BASELINES, Apan, SampleTable, train_and_score
 from numpy.typing import NDArray
+
+import tidegraph
 
 TASKS = {"window": 30, "horizon": 600}
 DEGREES = [15, 30, 60]
 RATIOS = [1, 3, 5]
+BATCH_SIZES = [50, 200, 1000, 5000]
 RESAMPLES = 2000
 # What follows USING, and the options beside the task's.
 NETWORKS = {
@@ -43,20 +50,25 @@ class Cell:
     task: str
     degrees: int = DEGREES[0]
     ratio: int = RATIOS[0]
+    # 0 leaves the model's default.
+    batch_size: int = 0
 
     @property
     def name(self) -> str:
         model = "".join(letter for letter in self.model if letter.isalnum())
-        return f"{model}-{self.task}-{self.degrees}-{self.ratio}"
+        return f"{model}-{self.task}-{self.degrees}-{self.ratio}-{self.batch_size}"
 
 
 class Study:
-    def __init__(self, out: Path, log: Path, part: str, seeds: int) -> None:
-        self.out, self.part, self.seeds = out, part, range(seeds)
+    def __init__(self, out: Path, log: Path, part: str, seeds: int, skip: str) -> None:
+        self.out, self.part, self.seeds, self.skip = out, part, range(seeds), skip
         self.database = out / "db"
         if not (out / "rows.parquet").exists():
             self.build_graphs(log)
         self.samples = {task: self.samples_of(task) for task in TASKS}
+
+    def wanted(self, *models: str) -> list[str]:
+        return [model for model in models if not re.search(self.skip, model)]
 
     def build_graphs(self, log: Path) -> None:
         self.out.mkdir(parents=True, exist_ok=True)
@@ -74,6 +86,7 @@ class Study:
         )
 
     def train(self, cell: Cell, kind: str, options: str) -> str:
+        options += f", batch_size = {cell.batch_size}" if cell.batch_size else ""
         return (
             f"TRAIN OR REPLACE MODEL m USING {kind} ON g{cell.degrees} WITH (label = 'paid',"
             f" {cell.task} = '{TASKS[cell.task]} seconds', split = '50/25/25',"
@@ -104,10 +117,36 @@ class Study:
             elif cell.model in TREES:
                 grow = TREES[cell.model]
                 scores = [grow(samples, self.part, cell.ratio, seed) for seed in self.seeds]
+            elif cell.model in BASELINES:
+                scores = list(self.run_baseline(cell))
             else:
                 scores = list(self.run_network(cell))
             np.save(path, np.array(scores))
         return np.asarray(np.load(path))
+
+    @cache  # noqa: B019
+    def table(self, task: str, degrees: int) -> SampleTable:
+        """The label batches of a task, on the ranges that TRAIN cuts."""
+        samples, name = self.samples[task], f"g{degrees}"
+        with tidegraph.connect(self.database, read_only=True) as db:
+            graph = db.graph(name)
+            texts = db.sql(f"SELECT text FROM {name}").to_arrow()["text"].to_pylist()
+        by_row = [texts[place] for place in graph.edges().row.argsort().tolist()]
+        options = {"label": "paid", task: TASKS[task], "features": "embedding"}
+        table = SampleTable(graph, samples.ranges, by_row, **options)
+        indices, expected = table.parts[self.part], samples.part(self.part)
+        found = [(table.texts[at], bool(table.label[at])) for at in indices]
+        if found != [*zip(expected.text, expected.label, strict=True)]:
+            raise SystemExit(f"the batches of {task} have other samples or labels than the trees")
+        return table
+
+    def run_baseline(self, cell: Cell) -> Iterator[Scores]:
+        table, make = self.table(cell.task, cell.degrees), BASELINES[cell.model]
+        if cell.batch_size:
+            make = partial(Apan, batch_size=cell.batch_size)
+        # One run of BERT takes longer than five of any other model.
+        for seed in self.seeds[:1] if cell.model == "BERT" else self.seeds:
+            yield train_and_score(make, table, self.part, cell.ratio, seed).double().numpy()
 
     def run_network(self, cell: Cell) -> Iterator[Scores]:
         (kind, options), samples = (NETWORKS | VARIANTS)[cell.model], self.samples[cell.task]
@@ -171,12 +210,13 @@ def print_sizes(study: Study) -> None:
 def print_defaults(study: Study) -> None:
     columns = [column for task in TASKS for column in (f"`{task}`", "Seeds")]
     print_header("AUC with the defaults", "Model", *columns)
-    for model in [*NETWORKS, *VARIANTS, *TREES, *WHOLE_TREES, *RULES]:
+    models = study.wanted(*NETWORKS, *VARIANTS, *BASELINES, *TREES, *WHOLE_TREES, *RULES)
+    for model in models:
         cells = [Cell(model, task) for task in TASKS]
         texts = [(with_interval(study.resampled(cell)), study.spread(cell)) for cell in cells]
         print_row(model, *(text for pair in texts for text in pair))
     print_header("TDGNN's AUC minus that of", "Model", *(f"`{task}`" for task in TASKS))
-    for model in [*NETWORKS, *VARIANTS, *TREES, *WHOLE_TREES, *RULES][1:]:
+    for model in models[1:]:
         gaps = [
             study.resampled(Cell("TDGNN", task)) - study.resampled(Cell(model, task))
             for task in TASKS
@@ -190,12 +230,33 @@ def print_grid(study: Study, is_full: bool) -> None:
     for task in TASKS:
         columns = [f"{degrees}°, 1:{ratio}" for degrees, ratio in grid]
         print_header(f"AUC of `{task}` by threshold and undersampling", "Model", *columns)
-        for model in [*NETWORKS, *TREES]:
+        for model in study.wanted(*NETWORKS, *TREES):
             cells = [Cell(model, task, degrees, ratio) for degrees, ratio in grid]
             if model in TREES:
                 # They read no edges.
                 cells = [replace(cell, degrees=DEGREES[0]) for cell in cells]
             print_row(model, *(f"{study.resampled(cell)[0]:.3f}" for cell in cells))
+
+
+def update_delay(times: pd.Series, batch_size: int) -> float:
+    """The mean seconds from a row to the end of its batch."""
+    ends = times.groupby(np.arange(len(times)) // batch_size).transform("max")
+    return float((ends - times).dt.total_seconds().mean())
+
+
+def print_delay(study: Study) -> None:
+    """TGN's memory waits for a batch of rows, APAN's mail for one of messages, TDGNN for none."""
+    rows = pd.DataFrame(study.sql(f"SELECT ts, kind FROM g{DEGREES[0]}"))
+    rows["ts"] = pd.to_datetime(rows.ts, format="ISO8601")
+    waits_for = {"TDGNN": None, "TGN": rows.ts, "APAN": rows.ts[rows.kind == "message"]}
+    title = "Update delay in seconds, and AUC of `window`, by batch size"
+    print_header(title, "Model", *(f"{size:,}" for size in BATCH_SIZES))
+    for model in study.wanted(*waits_for):
+        times = waits_for[model]
+        delays = [0 if times is None else update_delay(times, size) for size in BATCH_SIZES]
+        aucs = [study.resampled(Cell(model, "window", batch_size=size))[0] for size in BATCH_SIZES]
+        pairs = zip(delays, aucs, strict=True)
+        print_row(model, *(f"{delay:,.0f} s, {auc:.3f}" for delay, auc in pairs))
 
 
 def main() -> None:
@@ -205,11 +266,18 @@ def main() -> None:
     parser.add_argument("--part", choices=["validation", "test"], default="test")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--full", action="store_true")
+    tables = ["defaults", "grid", "delay"]
+    parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
+    parser.add_argument("--skip", default="^$", help="a pattern of the models to leave out")
     given = parser.parse_args()
-    study = Study(given.out, given.log, given.part, given.seeds)
+    study = Study(given.out, given.log, given.part, given.seeds, given.skip)
     print_sizes(study)
-    print_defaults(study)
-    print_grid(study, given.full)
+    if "defaults" in given.tables:
+        print_defaults(study)
+    if "grid" in given.tables:
+        print_grid(study, given.full)
+    if "delay" in given.tables:
+        print_delay(study)
 
 
 if __name__ == "__main__":

@@ -47,16 +47,19 @@ SQL
 }
 
 strategies="negatives = 'random, historical, dins'"
-(($#)) || set -- pulse lead ablations tgn tgn_samples graphmixer dygformer tables published
+as_published="$strategies, loss = 'kinds', time_scale = 'linear', directed = false, average_weights = false"
+(($#)) || set -- pulse lead ablations {tgn,graphmixer,dygformer}{,_published} tables published
 for part in "$@"; do
     case "$part" in
     pulse) study pulse PULSE "$strategies" ;;
     lead) study lead PULSE "$strategies, lead = '1 day'" ;;
     ablations) study ablations PULSE "negatives = 'dins, dins-temporal, dins-loop, dins-sender, dins-enhancement', repeats = 5" ;;
-    tgn) study tgn TGN "$strategies, batch_size = 200, epochs = 6" ;;
-    tgn_samples) study tgn_samples TGN "negatives = 'dins', loss = 'samples', batch_size = 200, epochs = 6" ;;
-    graphmixer) study graphmixer GRAPHMIXER "$strategies, batch_size = 200, epochs = 2" ;;
-    dygformer) study dygformer DYGFORMER "$strategies, batch_size = 200, epochs = 2" ;;
+    tgn) study tgn TGN "$strategies, epochs = 2" ;;
+    graphmixer) study graphmixer GRAPHMIXER "$strategies, epochs = 1" ;;
+    dygformer) study dygformer DYGFORMER "$strategies, epochs = 1" ;;
+    tgn_published) study "$part" TGN "$as_published, epochs = 6" ;;
+    graphmixer_published) study "$part" GRAPHMIXER "$as_published, epochs = 2" ;;
+    dygformer_published) study "$part" DYGFORMER "$as_published, epochs = 2" ;;
     published) published ;;
     tables) "$binary" tables.db <"$here/results.sql" ;;
     *) echo "there is no part named $part" >&2 && exit 1 ;;

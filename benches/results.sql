@@ -3,10 +3,12 @@ CREATE TEMP TABLE study AS
 SELECT *, date_part('month', train_from) AS month FROM (
     SELECT 1 AS place, 'PULSE' AS name, * FROM 'pulse.csv'
     UNION ALL SELECT 2, 'TGN', * FROM 'tgn.csv'
-    UNION ALL SELECT 3, 'TGN, loss = ''samples''', * FROM 'tgn_samples.csv'
+    UNION ALL SELECT 3, 'TGN, as published', * FROM 'tgn_published.csv'
     UNION ALL SELECT 4, 'GraphMixer', * FROM 'graphmixer.csv'
-    UNION ALL SELECT 5, 'DyGFormer', * FROM 'dygformer.csv'
-    UNION ALL SELECT 7, 'PULSE, a day ahead', * FROM 'lead.csv'
+    UNION ALL SELECT 5, 'GraphMixer, as published', * FROM 'graphmixer_published.csv'
+    UNION ALL SELECT 6, 'DyGFormer', * FROM 'dygformer.csv'
+    UNION ALL SELECT 7, 'DyGFormer, as published', * FROM 'dygformer_published.csv'
+    UNION ALL SELECT 9, 'PULSE, a day ahead', * FROM 'lead.csv'
 );
 
 SELECT DISTINCT train_from, train_edges, val_edges, test_edges FROM study ORDER BY train_from;
@@ -31,7 +33,7 @@ SELECT name,
     avg(rank) FILTER (WHERE trained_with = 'random') AS random,
     avg(rank) FILTER (WHERE trained_with = 'historical') AS historical,
     avg(rank) FILTER (WHERE trained_with = 'dins') AS dins
-FROM study WHERE kind = 'overall' AND place <> 3
+FROM study WHERE kind = 'overall'
 GROUP BY place, name ORDER BY place;
 
 -- The ablations, over five seeds.
@@ -52,7 +54,7 @@ COPY (
         SELECT place, name, kind, trained_with, auc FROM study
         UNION ALL SELECT place, name, kind, 'floor', floor_auc FROM study
     )
-    WHERE place IN (1, 2, 4, 5)
+    WHERE place <= 3
     ORDER BY place, array_position(['sender', 'receiver', 'loop', '6h', '12h', '24h', 'overall'], kind),
         array_position(['floor', 'random', 'historical', 'dins'], trained_with)
 ) TO 'results.svg' WITH (chart = 'bar', x = 'kind', y = 'auc', series = 'trained_with', facet = 'name');

@@ -82,8 +82,14 @@ pub fn batch(batch: Batch, (neighbors, width): (usize, usize)) -> [Fields; 4] {
         fields.extend(fields!(history, [links, neighbors, width], features));
         fields
     };
+    let mut own = fields!(batch, [links], src, dst, ts, label, kind, anchor, row);
+    if let Some(samples) = batch.samples {
+        let inputs = samples.activity.len() / links;
+        own.extend(fields!(samples, [links, inputs], activity));
+        own.extend(fields!(samples, [links, neighbors], in_nodes, in_weights));
+    }
     [
-        fields!(batch, [links], src, dst, ts, label, kind, anchor, row),
+        own,
         edges(batch.edges, width),
         history(batch.src_history),
         history(batch.dst_history),

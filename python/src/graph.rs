@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tidegraph::batches::Batch;
-use tidegraph::{NodeId, Snapshot, TimeRange};
+use tidegraph::{NodeId, Options, Snapshot, TimeRange};
 
 use crate::arrays::{self, Fields};
 use crate::errors::{InternalError, exception};
@@ -32,6 +32,19 @@ impl Graph {
     ) -> PyResult<T> {
         let snapshot = self.snapshot.clone();
         InterruptibleTask::new(self.reporter.bind(py)).run(py, move |_| work(&snapshot))
+    }
+
+    fn batches(
+        &self,
+        make: fn(&Snapshot, Options) -> tidegraph::Result<tidegraph::Batches>,
+        options: &Bound<'_, PyDict>,
+    ) -> PyResult<Batches> {
+        let (py, options) = (options.py(), values::options(options)?);
+        let batches = self.run(py, move |graph| make(graph, options))?;
+        Ok(Batches {
+            batches: batches.map_err(exception)?,
+            reporter: self.reporter.clone_ref(py),
+        })
     }
 }
 
@@ -90,16 +103,16 @@ impl Graph {
         Rows::of(rows, InterruptibleTask::new(self.reporter.bind(py)))
     }
 
-    fn batches(&self, for_evaluation: bool, options: Bound<'_, PyDict>) -> PyResult<Batches> {
-        let (py, options) = (options.py(), values::options(&options)?);
-        let batches = self.run(py, move |graph| match for_evaluation {
-            true => tidegraph::Batches::evaluation(graph, options),
-            false => tidegraph::Batches::training(graph, options),
-        })?;
-        Ok(Batches {
-            batches: batches.map_err(exception)?,
-            reporter: self.reporter.clone_ref(py),
-        })
+    fn training_batches(&self, options: Bound<'_, PyDict>) -> PyResult<Batches> {
+        self.batches(tidegraph::Batches::training, &options)
+    }
+
+    fn evaluation_batches(&self, options: Bound<'_, PyDict>) -> PyResult<Batches> {
+        self.batches(tidegraph::Batches::evaluation, &options)
+    }
+
+    fn label_batches(&self, options: Bound<'_, PyDict>) -> PyResult<Batches> {
+        self.batches(tidegraph::Batches::labels, &options)
     }
 }
 
@@ -114,6 +127,11 @@ impl Batches {
     #[getter]
     fn kinds(&self) -> Vec<String> {
         self.batches.kinds()
+    }
+
+    #[getter]
+    fn activity(&self) -> Vec<&'static str> {
+        self.batches.activity()
     }
 
     fn __len__(&self) -> usize {

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 else:
     _native = load_native()
 
-from ._batches import Batch, Batches, Edges, History, evaluate
+from ._batches import Batch, Batches, Edges, History, LabelBatch, LabelBatches, evaluate
 from ._connection import Connection, Transaction, connect, set_threads
 from ._errors import (
     CancelledError,
@@ -42,6 +42,8 @@ __all__ = [
     "History",
     "InternalError",
     "InvalidError",
+    "LabelBatch",
+    "LabelBatches",
     "LockedError",
     "NotFoundError",
     "OutOfMemoryError",

@@ -8,7 +8,7 @@ import functools
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, cast
 
 from . import _native
 from ._rows import Rows
@@ -59,7 +59,7 @@ class History(_Tensors):
 class Batch(_Tensors):
     """Links to score. The first are the batch's `edges`, from which the others were made.
 
-    `kind` is an index into `Batches.kinds`. `anchor` is the index into `edges` of the edge that a link
+    `kind` indexes `Batches.kinds`. `anchor` is the index into `edges` of the edge that a link
     was made from, and `row` is that edge's input row; both are -1 where there is none.
     """
 
@@ -76,6 +76,19 @@ class Batch(_Tensors):
 
     def __len__(self) -> int:
         return len(self.label)
+
+
+@dataclasses.dataclass(eq=False)
+class LabelBatch(Batch):
+    """Samples of a node label. `src` is the node, `dst` its partner, and `edges` the samples' rows.
+
+    `LabelBatches.activity` names the columns of `activity`. `in_nodes` and `in_weights` hold a
+    chat message's in-edges as `[samples, neighbors]`, the heaviest first, and then -1 and 0.
+    """
+
+    activity: Tensor
+    in_nodes: Tensor
+    in_weights: Tensor
 
 
 class Batches:
@@ -107,8 +120,23 @@ class Batches:
         return f"<{len(self)} batches of {', '.join(self.kinds)}>"
 
 
+class LabelBatches(Batches):
+    """Batches of the samples of a node label."""
+
+    @property
+    def activity(self) -> list[str]:
+        """The name of each column of a batch's `activity`."""
+        return self._native.activity
+
+    def __getitem__(self, number: int) -> LabelBatch:
+        return cast(LabelBatch, super().__getitem__(number))
+
+    def __iter__(self) -> Iterator[LabelBatch]:
+        return cast("Iterator[LabelBatch]", super().__iter__())
+
+
 def evaluate(batches: Batches, scores: Tensor | Iterable[Any]) -> Rows:
-    """The rows of EVALUATE for your own scores, which are higher where an edge is likelier.
+    """The rows of EVALUATE for your own scores, which are higher where a 1 is likelier.
 
     `scores` has one for each link of `batches`, in order: a tensor or an array for each batch, or
     all in one.
@@ -144,12 +172,12 @@ def _array_to_tensor() -> Callable[[Any], Any]:
         import torch
     except ImportError:
         return lambda array: array
-    return torch.from_numpy
+    return cast("Callable[[Any], Any]", torch.from_numpy)
 
 
 def _batch(parts: list[_native.Fields]) -> Batch:
     links, edges, senders, receivers = map(tensors, parts)
-    return Batch(
+    return (LabelBatch if "activity" in links else Batch)(
         **links,
         edges=Edges(**edges),
         src_history=History(**senders),

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._batches import Batches, Edges, tensors
+from ._batches import Batches, Edges, LabelBatches, tensors
 from ._errors import InvalidError
 from ._optional import require_pyarrow
 from ._rows import Rows
@@ -70,13 +70,21 @@ class Graph:
         """The edges with the samples of SAMPLE NEGATIVE, whose options it takes, to train on."""
         options.update(negatives=negatives, neighbors=neighbors, features=features)
         options.update(since=since, until=until)
-        return Batches(self._native.batches(False, plain_options(options)))
+        return Batches(self._native.training_batches(plain_options(options)))
 
     def evaluation_batches(self, negatives: str | None = None, **options: Any) -> Batches:
         """As `batches`, but with the negatives and options of EVALUATE, to compare with that."""
         return Batches(
-            self._native.batches(True, plain_options(options | {"negatives": negatives}))
+            self._native.evaluation_batches(plain_options(options | {"negatives": negatives}))
         )
+
+    def label_batches(self, label: str, **options: Any) -> LabelBatches:
+        """The samples of the node label in the column `label`, which are those of EVALUATE.
+
+        It takes `window`, `horizon`, `activity` and `undersample` as TRAIN does, but keeps every
+        sample by default. `since`, `until`, `neighbors` and `features` are those of `batches`.
+        """
+        return LabelBatches(self._native.label_batches(plain_options(options | {"label": label})))
 
     def edges(
         self,

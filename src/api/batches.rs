@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tidegraph_algorithms::Window;
 use tidegraph_core::{Monitor, Options, TimeRange, Timestamp};
 use tidegraph_learning::ExternalEvaluator;
-use tidegraph_learning::batches::{Batch, Edges, Loader, TrainingLinks};
+use tidegraph_learning::batches::{Batch, Edges, LabelLinks, Loader, LoaderOptions, TrainingLinks};
 use tidegraph_learning::inputs::Features;
 use tidegraph_sampling::Strategy;
 use tidegraph_storage::Snapshot;
@@ -54,12 +54,18 @@ struct Columns {
 #[derive(Clone)]
 pub struct Batches {
     loader: Arc<Loader>,
-    evaluator: ExternalEvaluator,
+    task: Task,
+}
+
+#[derive(Clone)]
+enum Task {
+    Links(ExternalEvaluator),
+    Label(Arc<LabelLinks>),
 }
 
 impl Batches {
     /// The edges of a range with the samples of `SAMPLE NEGATIVE`. The options are `since`, `until`,
-    /// `negatives`, the samplers' own, and those of [`LoaderOptions`](tidegraph_learning::batches::LoaderOptions).
+    /// `negatives`, the samplers' own, and those of [`LoaderOptions`].
     pub fn training(graph: &Snapshot, mut options: Options) -> Result<Self> {
         catch_panics(|| {
             let range = Bounds::take(&mut options)?;
@@ -68,20 +74,41 @@ impl Batches {
             options.finish()?;
             let links = TrainingLinks::new(graph, range, &negatives, sampler)?;
             Ok(Self {
-                loader: Arc::new(Loader::new(graph, links, loader)?),
-                evaluator: ExternalEvaluator::default(),
+                loader: Arc::new(Loader::new(graph, Arc::new(links), loader)?),
+                task: Task::Links(ExternalEvaluator::default()),
             })
         })
     }
 
     /// The edges of a range with the negatives of `EVALUATE`. The options are `since`, `until`, that
-    /// statement's own, and those of [`LoaderOptions`](tidegraph_learning::batches::LoaderOptions).
+    /// statement's own, and those of [`LoaderOptions`].
     pub fn evaluation(graph: &Snapshot, mut options: Options) -> Result<Self> {
         catch_panics(|| {
             let (range, loader) = (Bounds::take(&mut options)?, options.take()?);
             let evaluator = ExternalEvaluator::new(options)?;
             let loader = Arc::new(Loader::new(graph, evaluator.links(graph, range)?, loader)?);
-            Ok(Self { loader, evaluator })
+            let task = Task::Links(evaluator);
+            Ok(Self { loader, task })
+        })
+    }
+
+    /// The samples of a node label in a range. The options are `label`, `window`, `horizon`,
+    /// `activity`, `undersample` (by default 0, which keeps all), `seed`, `batch_size`, `since`,
+    /// `until`, `neighbors`, `direction` and `features`.
+    pub fn labels(graph: &Snapshot, mut options: Options) -> Result<Self> {
+        catch_panics(|| {
+            let (range, loader): (_, LoaderOptions) =
+                (Bounds::take(&mut options)?, options.take()?);
+            if loader.lead.is_some() {
+                return Err(Error::invalid(
+                    "lead applies to links; a label takes a horizon",
+                ));
+            }
+            let samples = Arc::new(LabelLinks::new(graph, range, &loader.features, options)?);
+            Ok(Self {
+                loader: Arc::new(Loader::new(graph, samples.clone(), loader)?),
+                task: Task::Label(samples),
+            })
         })
     }
 
@@ -123,6 +150,14 @@ impl Batches {
         kinds.map(|(name, _)| name).collect()
     }
 
+    /// The name of each activity input of a label's samples. Links have none.
+    pub fn activity(&self) -> Vec<&'static str> {
+        match &self.task {
+            Task::Links(_) => Vec::new(),
+            Task::Label(samples) => samples.activity_names(),
+        }
+    }
+
     /// The length of each history, and how many numbers each edge's features have.
     pub fn shape(&self) -> (usize, usize) {
         self.loader.shape()
@@ -144,8 +179,13 @@ impl Batches {
     }
 
     /// The rows of `EVALUATE` for `scores`: one for each link of each batch, in order, and higher
-    /// where an edge is likelier.
+    /// where an edge or the label is likelier.
     pub fn evaluate(&self, scores: &[f64], monitor: &Monitor) -> Result<RecordBatch> {
-        catch_panics(|| Ok(self.evaluator.evaluate(&self.loader, scores, monitor)?))
+        catch_panics(|| {
+            Ok(match &self.task {
+                Task::Links(evaluator) => evaluator.evaluate(&self.loader, scores, monitor)?,
+                Task::Label(samples) => ExternalEvaluator::evaluate_label(samples, scores)?,
+            })
+        })
     }
 }

@@ -24,16 +24,18 @@ fn run_examples(script: &str) {
 fn the_demo_shows_dins_ahead_of_random() {
     let sandbox = Sandbox::new();
     sandbox.csv("CREATE GRAPH demo WITH (resolution = '5 minutes') AS SELECT * FROM simulated_forum(edges => 8000)");
-    let rows =
-        sandbox.json(&std::fs::read_to_string(repository().join("examples/demo.sql")).unwrap());
-    let comparison = &rows[rows.len() - 7..];
-    let kinds = Vec::from_iter(comparison.iter().map(|row| row["kind"].as_str().unwrap()));
-    assert_eq!(
-        kinds,
-        ["sender", "receiver", "loop", "6h", "12h", "24h", "overall"]
-    );
-    let overall = |model: &str| comparison[6][model].as_f64().unwrap();
-    assert!(overall("trained_with_dins") > overall("trained_with_random"));
+    for script in ["examples/demo.sql", "examples/demo-network.sql"] {
+        let rows = sandbox.json(&std::fs::read_to_string(repository().join(script)).unwrap());
+        let comparison = &rows[rows.len() - 7..];
+        let kinds = Vec::from_iter(comparison.iter().map(|row| row["kind"].as_str().unwrap()));
+        assert_eq!(
+            kinds,
+            ["sender", "receiver", "loop", "6h", "12h", "24h", "overall"]
+        );
+        let overall = |model: &str| comparison[6][model].as_f64().unwrap();
+        let gain = overall("trained_with_dins") - overall("trained_with_random");
+        assert!(gain > 0.02, "{script}: {gain}");
+    }
 }
 
 pub fn trials() -> Vec<Trial> {

@@ -210,18 +210,6 @@ pub enum SupportedTasks {
     Both,
 }
 
-/// The `loss` option: what has equal weight in a batch's cross-entropy.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LossWeighting {
-    /// The loss is the sum of each kind's mean, as in the code of DINS's authors. Where pairs seldom
-    /// recur, the few enhancement samples then cancel all the temporal negatives.
-    Kinds,
-    /// Every sample weighs as much as an edge. Kinds that are drawn once for each timestamp, and not
-    /// for each edge, weigh more where they are few.
-    Samples,
-}
-
 /// A model, and the parameters that it declared.
 pub type BuiltModel = (Box<dyn Architecture>, ParamSpec);
 
@@ -244,18 +232,20 @@ pub struct ModelKind {
     pub label_learning_rate: f64,
     /// The upper limit of the default `batch_size` for labels.
     pub label_batch_size: usize,
-    /// The default of `loss`.
-    pub loss: LossWeighting,
     /// Defaults that override those of [`Architecture::Options`], as names and values.
     pub presets: &'static [(&'static str, &'static str)],
+    /// Further such defaults, for link models alone.
+    pub link_presets: &'static [(&'static str, &'static str)],
     /// Whether batches come in random order, which suits only a model that carries no state.
     pub shuffles: bool,
-    /// Whether a running average of the weights is validated and kept, instead of the last weights.
+    /// The default of `average_weights`.
     pub averages: bool,
     /// How many candidates `recommend()` scores, if scoring all of them is too slow.
     pub shortlist: Option<usize>,
     /// Whether a link's score has the same bits at any position in any batch.
     pub is_batch_invariant: bool,
+    /// Whether DyGLib's evaluation shows it only the edges before each batch.
+    pub has_batch_history_in_dyglib: bool,
     /// Turns the `device` and `precision` that were asked for into those that the model will use.
     pub resolve_device: fn(DeviceOptions) -> Result<DeviceOptions>,
     /// Takes and checks the model's own options, and gives them as JSON.
@@ -278,12 +268,13 @@ impl ModelKind {
             learning_rate: 1e-3,
             label_learning_rate: 1e-3,
             label_batch_size: 1000,
-            loss: LossWeighting::Kinds,
             presets: &[],
+            link_presets: &[],
             shuffles: false,
             averages: false,
             shortlist: None,
             is_batch_invariant: false,
+            has_batch_history_in_dyglib: false,
             resolve_device: DeviceOptions::cpu_only,
             take_options: |given| {
                 let options = given.take()?;

@@ -13,6 +13,7 @@ use crate::nn::{ParamSpec, Weights};
 pub const EDGEBANK: ModelKind = ModelKind {
     tasks: SupportedTasks::Links,
     is_batch_invariant: true,
+    has_batch_history_in_dyglib: true,
     ..ModelKind::of::<EdgeBank>("edgebank")
 };
 

@@ -20,7 +20,7 @@ use crate::nn::{
     DeviceWeights, FeedForward, ForwardPass, HostArray, LayerNorm, Module, TensorAdam, Workers,
     download, micro_batch_size, round_rows,
 };
-use crate::time_encoder::TimeEncoder;
+use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::tokens::Tokens;
 use crate::train_state::{Network, Step, Steps, network_train_state};
 use crate::validate::{COUNT, LENGTH, WIDTH};
@@ -33,6 +33,10 @@ pub struct GraphMixerOptions {
     dim: usize,
     /// The width of the time code.
     time_dim: usize,
+    /// Whether the time code reads a gap or its logarithm.
+    time_scale: TimeScale,
+    /// Whether the time code tells sent edges, received edges and loops apart.
+    directed: bool,
     /// How many of a node's last edges are read.
     neighbors: usize,
     /// The number of mixer blocks.
@@ -48,6 +52,8 @@ impl Default for GraphMixerOptions {
         Self {
             dim: 172,
             time_dim: 100,
+            time_scale: TimeScale::Linear,
+            directed: false,
             neighbors: 20,
             layers: 2,
             dropout: 0.1,
@@ -142,7 +148,7 @@ impl GraphMixer {
         for age in (0..length).rev() {
             for history in histories.iter() {
                 match history.edges.get(age) {
-                    Some(edge) => tokens.push(history.ts - edge.ts, Some(edge.id)),
+                    Some(edge) => tokens.push_edge(&history, edge),
                     None => tokens.pad(1),
                 }
             }
@@ -208,7 +214,8 @@ impl Architecture for GraphMixer {
     ) -> Result<Self> {
         let (dim, token_width) = (options.dim, features.width() + options.time_dim);
         Ok(Self {
-            time: TimeEncoder::frozen(params, options.time_dim),
+            time: TimeEncoder::frozen(params, options.time_dim, options.time_scale)
+                .directed(params, options.directed),
             project: Linear::new(params, "project", token_width, dim),
             blocks: Vec::from_iter(
                 (0..options.layers).map(|i| MixerBlock::new(params, i, &options)),

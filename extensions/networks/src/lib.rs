@@ -62,6 +62,13 @@ pub const KINDS: [ModelKind; 5] = [
 const fn network<N: Network + 'static>(name: &'static str) -> ModelKind {
     ModelKind {
         resolve_device: nn::resolve_device,
+        // The time code's options are preset here, and not in their own defaults, because a model that
+        // was stored without them has the published code.
+        link_presets: &[
+            ("time_scale", "log"),
+            ("directed", "true"),
+            ("average_weights", "true"),
+        ],
         ..ModelKind::of::<N>(name)
     }
 }

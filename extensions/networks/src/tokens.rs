@@ -3,18 +3,19 @@
 use foldhash::HashMap;
 use tch::Tensor;
 use tidegraph_core::Span;
-use tidegraph_learning::inputs::FeatureTable;
-use tidegraph_storage::EdgeId;
+use tidegraph_learning::inputs::{FeatureTable, History};
+use tidegraph_storage::{Edge, EdgeId};
 
 use crate::nn::{ForwardPass, HostArray, gather};
-use crate::time_encoder::TimeEncoder;
+use crate::time_encoder::{Role, TimeEncoder};
 
-/// A list of tokens. Each distinct gap is coded once.
+/// A list of tokens. Each distinct gap and role is coded once.
 #[derive(Default)]
 pub struct Tokens {
     /// In seconds.
     deltas: Vec<f64>,
-    known: HashMap<Span, i64>,
+    roles: Vec<Role>,
+    known: HashMap<(Span, Role), i64>,
     /// For each token, 0 for padding, or else its gap's place from 1.
     indices: Vec<i64>,
     edges: Vec<Option<EdgeId>>,
@@ -28,9 +29,20 @@ pub struct Encoded {
 }
 
 impl Tokens {
-    /// Adds a token with the features of `edge`, or with zeros.
-    pub fn push(&mut self, delta: Span, edge: Option<EdgeId>) {
-        let index = self.known.entry(delta).or_insert_with(|| {
+    /// Adds the token of one of the edges of `history`.
+    pub fn push_edge(&mut self, history: &History, edge: &Edge) {
+        let role = Role::of(edge, history.node);
+        self.push(history.ts - edge.ts, role, Some(edge.id));
+    }
+
+    /// Adds a token for a node itself: a loop with no gap and no features.
+    pub fn push_node(&mut self) {
+        self.push(Span(0), Role::Loop, None);
+    }
+
+    fn push(&mut self, delta: Span, role: Role, edge: Option<EdgeId>) {
+        let index = self.known.entry((delta, role)).or_insert_with(|| {
+            self.roles.push(role);
             self.deltas.push(delta.seconds());
             self.deltas.len() as i64
         });
@@ -65,7 +77,9 @@ impl Tokens {
             HostArray::vector(&self.deltas),
             HostArray::shaped(&table.gather(&self.edges), &[self.len(), table.width()]),
         ]);
-        let encodings = encoder.forward(pass, &deltas).constant_pad_nd([0, 0, 1, 0]);
+        let encodings = encoder
+            .forward(pass, &deltas, &self.roles)
+            .constant_pad_nd([0, 0, 1, 0]);
         ((table.width() > 0).then_some(features), encodings)
     }
 

@@ -20,7 +20,7 @@ pub struct Batch {
     pub dst: Vec<i64>,
     /// The times, in microseconds since 1970.
     pub ts: Vec<i64>,
-    /// 1 for an edge of the graph, and otherwise 0.
+    /// 1 for an edge of the graph or a positive sample of a label, and otherwise 0.
     pub label: Vec<f32>,
     /// Indices into [`LinkSource::kinds`](super::LinkSource::kinds).
     pub kind: Vec<i64>,
@@ -32,6 +32,19 @@ pub struct Batch {
     pub src_history: HistoryArrays,
     /// The receivers' edges strictly before each link's time.
     pub dst_history: HistoryArrays,
+    /// For a label, what else is known of each sample.
+    pub samples: Option<SampleArrays>,
+}
+
+/// What a label model may read of each sample besides its row and its histories.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SampleArrays {
+    /// `[samples, activity inputs]`. They are not standardised, and a gap to no row is 0.
+    pub activity: Vec<f32>,
+    /// `[samples, neighbors]`: the senders of a message's in-edges, the heaviest first, then [`NONE`].
+    pub in_nodes: Vec<i64>,
+    /// The weights of those edges, then 0.
+    pub in_weights: Vec<f32>,
 }
 
 /// Edges, as columns.

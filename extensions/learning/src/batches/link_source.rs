@@ -4,6 +4,7 @@ use tidegraph_core::TimeRange;
 use tidegraph_sampling::{SampleKind, SamplerOptions, Samples, Sampling, Strategy};
 use tidegraph_storage::{BatchRange, Snapshot};
 
+use super::arrays::SampleArrays;
 use crate::error::{Error, Result};
 use crate::link::Link;
 
@@ -38,7 +39,7 @@ impl LinkBatch {
 
 /// The edges of a range and their negatives, in batches.
 pub trait LinkSource: Send + Sync {
-    /// The name and the label of each kind of link. The first kind is that of the edges themselves.
+    /// The name and the label of each kind of link. With negatives, the edges are the first kind.
     fn kinds(&self) -> Vec<(String, bool)>;
 
     /// The edges of each batch.
@@ -46,6 +47,11 @@ pub trait LinkSource: Send + Sync {
 
     /// The links of one batch. They are the same in any order of calls and on any thread.
     fn links(&self, batch: usize) -> LinkBatch;
+
+    /// If the links are samples of a label, their activity and up to `neighbors` in-edges each.
+    fn sample_arrays(&self, _batch: usize, _neighbors: usize) -> Result<Option<SampleArrays>> {
+        Ok(None)
+    }
 }
 
 /// The samples of `SAMPLE NEGATIVE`, with their edges.

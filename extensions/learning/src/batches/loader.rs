@@ -51,7 +51,7 @@ impl Default for LoaderOptions {
 pub struct Loader {
     pub(crate) graph: Snapshot,
     pub(crate) options: LoaderOptions,
-    source: Box<dyn LinkSource>,
+    source: Arc<dyn LinkSource>,
     /// The label of each kind of link.
     labels: Vec<f32>,
     features: Features,
@@ -61,13 +61,13 @@ impl Loader {
     /// Checks the options. `source` must have been made from `graph`.
     pub fn new(
         graph: &Snapshot,
-        source: impl LinkSource + 'static,
+        source: Arc<dyn LinkSource>,
         options: LoaderOptions,
     ) -> Result<Self> {
         let loader = Self {
             graph: graph.clone(),
             labels: source.kinds().iter().map(|it| f32::from(it.1)).collect(),
-            source: Box::new(source),
+            source,
             features: Features::raw(&options.features, graph)?,
             options,
         };
@@ -110,6 +110,7 @@ impl Loader {
             row: anchor.iter().map(row).collect(),
             src_history: self.histories(&links, |link| link.src)?,
             dst_history: self.histories(&links, |link| link.dst)?,
+            samples: self.source.sample_arrays(index, self.options.neighbors)?,
             anchor,
             edges,
         })
@@ -139,6 +140,10 @@ impl Loader {
 
     /// The edges that `links` start with. A source may leave out the edges of some nodes.
     fn edges_of(&self, batch: BatchRange, links: &[Link]) -> Vec<Edge> {
+        if links.first().is_some_and(|link| link.row.is_some()) {
+            let row = |sample: &Link| self.graph.edge(sample.sample_row().edge);
+            return links.iter().map(row).collect();
+        }
         let mut wanted = links[..batch.len as usize].iter().peekable();
         let is_next = |edge: &Edge| {
             let link = Link::new(edge.src, edge.dst, edge.ts);

@@ -5,9 +5,11 @@
 //! and have the types that tensor libraries use, so they can be handed over without a copy.
 
 mod arrays;
+mod label_source;
 mod link_source;
 mod loader;
 
-pub use arrays::{Batch, Edges, HistoryArrays, NONE};
+pub use arrays::{Batch, Edges, HistoryArrays, NONE, SampleArrays};
+pub use label_source::LabelLinks;
 pub use link_source::{LinkBatch, LinkSource, TrainingLinks};
 pub use loader::{Loader, LoaderOptions, Prefetch};

@@ -7,7 +7,7 @@ use tidegraph_sampling::{SampleKind, SampleRange, SamplerOptions, Samples, Sampl
 use tidegraph_storage::{BatchRange, NodeId, Snapshot};
 
 use super::accumulator::{EDGES, MetricAccumulator};
-use super::options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
+use super::options::{DYGLIB_BATCH_SIZE, EvaluateOptions, Negatives, Protocol, UnseenNodes};
 use crate::architecture::Output;
 use crate::batches::{LinkBatch, LinkSource};
 use crate::error::Result;
@@ -29,6 +29,7 @@ pub struct EvalSet {
     last_ts: Timestamp,
     /// Whether each [`SampleKind`] only stands in for another.
     is_fallback: [bool; SampleKind::ALL.len()],
+    protocol: Protocol,
     /// DyGLib's unchecked receivers, and their seed.
     dyglib_receivers: Option<(Vec<NodeId>, u64)>,
 }
@@ -71,6 +72,7 @@ impl EvalSet {
         } else {
             eval_set.add_group(name);
         }
+        eval_set.protocol = options.protocol;
         if options.protocol == Protocol::Dyglib && options.negatives() == Negatives::Random {
             eval_set.dyglib_receivers = Some((receivers(graph, &scope), options.seed));
         }
@@ -119,6 +121,7 @@ impl EvalSet {
             offsets: Vec::new(),
             last_ts: Timestamp::MIN,
             is_fallback: SampleKind::ALL.map(|kind| strategy.counts_as(kind, options) != kind),
+            protocol: Protocol::Tidegraph,
             dyglib_receivers: None,
         })
     }
@@ -160,10 +163,14 @@ impl EvalSet {
         monitor: &Monitor,
         mut visit: impl FnMut(&Samples, &LinkBatch, &[f64]),
     ) -> Result<()> {
+        let is_delayed =
+            self.protocol == Protocol::Dyglib && model.kind.has_batch_history_in_dyglib;
+        let mut starts = Vec::new();
         for samples in self.sampling.stream() {
             let batch = self.links_of(&samples);
-            let scores =
-                model.scores_in_chunks(&self.graph, &batch.links, output, monitor, &|_| ())?;
+            let delayed = is_delayed.then(|| at_batch_starts(&batch, &mut starts));
+            let links = delayed.as_ref().unwrap_or(&batch.links);
+            let scores = model.scores_in_chunks(&self.graph, links, output, monitor, &|_| ())?;
             visit(&samples, &batch, &scores);
         }
         Ok(())
@@ -231,6 +238,18 @@ impl LinkSource for EvalSet {
 
 fn edge_rows(samples: &Samples) -> impl Iterator<Item = usize> {
     (0..samples.len()).filter(|row| samples.kind[*row] == SampleKind::Edge)
+}
+
+/// The links of `batch`, each dated at the first edge of its batch in DyGLib. `starts` holds those
+/// times for the batches so far.
+fn at_batch_starts(batch: &LinkBatch, starts: &mut Vec<Timestamp>) -> Vec<Link> {
+    let links = batch.links.iter().zip(&batch.anchor).map(|(link, anchor)| {
+        let number = *anchor as usize / DYGLIB_BATCH_SIZE;
+        // The edges come first and in order, so the first link of a new batch is its first edge.
+        starts.resize(starts.len().max(number + 1), link.ts);
+        Link::new(link.src, link.dst, starts[number])
+    });
+    links.collect()
 }
 
 /// The edges of `samples`, and for each of its negatives any one of `receivers`.

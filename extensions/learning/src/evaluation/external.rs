@@ -1,13 +1,16 @@
 //! The samples and the metrics of `EVALUATE`, for a model outside Tidegraph.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use tidegraph_core::{Monitor, Options, TimeRange};
 use tidegraph_storage::Snapshot;
 
 use super::accumulator::{MetricAccumulator, metrics_table};
 use super::eval_set::EvalSet;
+use super::labels::{ScoredSamples, label_metrics_table};
 use super::options::{EvaluateOptions, UnseenNodes};
-use crate::batches::{LinkSource, Loader};
+use crate::batches::{LabelLinks, LinkSource, Loader};
 use crate::error::{Error, Result};
 use crate::split::Ranges;
 
@@ -28,7 +31,7 @@ impl ExternalEvaluator {
     }
 
     /// The links that `EVALUATE` scores for `range`. The edges before it count as the training range.
-    pub fn links(&self, graph: &Snapshot, range: TimeRange) -> Result<impl LinkSource + use<>> {
+    pub fn links(&self, graph: &Snapshot, range: TimeRange) -> Result<Arc<dyn LinkSource>> {
         let ranges = Ranges {
             train: TimeRange::before(range.start),
             validation: None,
@@ -39,7 +42,7 @@ impl ExternalEvaluator {
             let reason = "'drop' leaves no edge: none has both of its nodes before the range";
             return Err(Error::option("unseen_nodes", reason));
         }
-        Ok(eval_set)
+        Ok(Arc::new(eval_set))
     }
 
     /// The rows of `EVALUATE` for `scores`, which has one for each link of each batch, in order.
@@ -49,9 +52,6 @@ impl ExternalEvaluator {
         scores: &[f64],
         monitor: &Monitor,
     ) -> Result<RecordBatch> {
-        if let Some(index) = scores.iter().position(|score| score.is_nan()) {
-            return Err(Error::Invalid(format!("score {index} is NaN")));
-        }
         let (source, lead) = (loader.source(), loader.options.lead);
         let (mut accumulator, mut total) = (MetricAccumulator::new(source.kinds(), &self.0), 0);
         for index in 0..source.batches().len() {
@@ -62,11 +62,28 @@ impl ExternalEvaluator {
             }
             total += batch.links.len();
         }
-        match scores.len() {
-            given if given == total => Ok(metrics_table(&accumulator.metric_rows())),
-            given => Err(Error::Invalid(format!(
-                "the batches hold {total} links, but there are {given} scores; score every link of every batch, in order"
-            ))),
-        }
+        check_scores(scores, total)?;
+        Ok(metrics_table(&accumulator.metric_rows()))
+    }
+
+    /// The row of `EVALUATE` for a label, from a score for each sample of `source`, in order.
+    pub fn evaluate_label(source: &LabelLinks, scores: &[f64]) -> Result<RecordBatch> {
+        check_scores(scores, source.labelled.samples.len())?;
+        let scored = ScoredSamples {
+            labelled: source.labelled.clone(),
+            scores: scores.to_vec(),
+        };
+        let report = scored.report(&source.task, None, &source.graph, source.range, source.seed)?;
+        Ok(label_metrics_table(&[report]))
+    }
+}
+
+fn check_scores(scores: &[f64], links: usize) -> Result<()> {
+    match (scores.iter().position(|score| score.is_nan()), scores.len()) {
+        (Some(index), _) => Err(Error::Invalid(format!("score {index} is NaN"))),
+        (None, given) if given == links => Ok(()),
+        (None, given) => Err(Error::Invalid(format!(
+            "the batches hold {links} links, but there are {given} scores; score every link of every batch, in order"
+        ))),
     }
 }

@@ -20,8 +20,8 @@ const KIND: &str = "label";
 
 /// The samples of a range, with their labels and scores.
 pub struct ScoredSamples {
-    labelled: LabelledSamples,
-    scores: Vec<f64>,
+    pub(super) labelled: LabelledSamples,
+    pub(super) scores: Vec<f64>,
 }
 
 /// The one row of `EVALUATE`.
@@ -61,24 +61,23 @@ impl ScoredSamples {
         }
     }
 
-    /// All metrics. `seed` decides how nodes are resampled.
+    /// All metrics. Scores from `threshold` on count as positive. `seed` decides how nodes are resampled.
     pub fn report(
         &self,
-        model: &Model,
+        task: &LabelTask,
+        threshold: Option<f64>,
         graph: &Snapshot,
         range: TimeRange,
         seed: u64,
     ) -> Result<LabelMetrics> {
         let LabelledSamples { samples, labels } = &self.labelled;
         let nodes = Vec::from_iter(samples.iter().map(|sample| sample.src));
-        let summary = model.metadata.summary.as_ref();
-        let threshold = summary.and_then(|summary| summary.threshold.as_ref()?.parse().ok());
         Ok(LabelMetrics {
             outcome: self.metric_row(),
             interval: auc_interval(labels, &self.scores, &nodes, seed),
             confusion: threshold
                 .map(|from| (from, ConfusionCounts::at(from, labels, &self.scores))),
-            foreseeable: horizon_coverage(&model.label_config()?.task, graph, range)?,
+            foreseeable: horizon_coverage(task, graph, range)?,
         })
     }
 

@@ -76,7 +76,10 @@ impl Evaluation {
         Ok(vec![match self.options.detail {
             true => scored.detail(graph),
             false => {
-                label_metrics_table(&[scored.report(model, graph, range, self.options.seed)?])
+                let (task, seed) = (&model.label_config()?.task, self.options.seed);
+                let summary = model.metadata.summary.as_ref();
+                let threshold = summary.and_then(|it| it.threshold.as_ref()?.parse().ok());
+                label_metrics_table(&[scored.report(task, threshold, graph, range, seed)?])
             }
         }])
     }

@@ -54,6 +54,21 @@ impl Activity {
         all
     }
 
+    /// Its name in batches.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Length => "length",
+            Self::Rows => "rows",
+            Self::IsFirst => "is_first",
+            Self::SinceLast => "since_last",
+            Self::SinceFourthLast => "since_fourth_last",
+            Self::SinceFirst => "since_first",
+            Self::Positives => "positives",
+            Self::HasPositive => "has_positive",
+            Self::PositiveRecency => "positive_recency",
+        }
+    }
+
     /// Refuses a graph that lacks the column which this reads.
     pub fn check_graph(self, task: &LabelTask, graph: &Snapshot) -> Result<()> {
         match self {

@@ -1,10 +1,14 @@
 //! The labels of samples.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::AsArray;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type};
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::Snapshot;
 
@@ -14,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::link::Link;
 
 /// Samples whose label is known, in the graph's order.
+#[derive(Clone)]
 pub struct LabelledSamples {
     pub samples: Vec<Link>,
     pub labels: Vec<bool>,
@@ -26,6 +31,45 @@ impl LabelledSamples {
 
     pub fn negatives(&self) -> usize {
         self.labels.len() - self.positives()
+    }
+
+    /// How many negatives are kept at `ratio` for each positive. A ratio of 0 keeps all.
+    pub fn kept_negatives(&self, ratio: f64) -> usize {
+        match ratio {
+            0.0 => self.negatives(),
+            _ => ((self.positives() as f64 * ratio).round() as usize).clamp(1, self.negatives()),
+        }
+    }
+
+    /// Which samples are kept: every positive, and this many random `negatives`.
+    pub fn undersample_mask(&self, negatives: usize, seed: u64) -> Vec<bool> {
+        let mut kept = self.labels.clone();
+        let candidates = Vec::from_iter((0..kept.len()).filter(|index| !kept[*index]));
+        // The first weights and the order of batches come from the start of the same stream.
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+        random.long_jump();
+        for index in candidates.sample(&mut random, negatives) {
+            kept[*index] = true;
+        }
+        kept
+    }
+
+    /// Keeps every positive, and `ratio` random negatives for each. A ratio of 0 keeps all.
+    pub fn undersample(&mut self, ratio: f64, seed: u64) {
+        let mask = self.undersample_mask(self.kept_negatives(ratio), seed);
+        let kept = (0..mask.len()).filter(|index| mask[*index]);
+        (self.samples, self.labels) = kept.map(|at| (self.samples[at], self.labels[at])).unzip();
+    }
+
+    /// The indices of each batch of `size` samples, extended to the end of its last timestamp.
+    pub fn batches(&self, size: usize) -> Vec<Range<usize>> {
+        let (mut batches, mut start) = (Vec::new(), 0);
+        while let Some(rest) = Some(&self.samples[start..]).filter(|rest| !rest.is_empty()) {
+            let last = rest[size.min(rest.len()) - 1].ts;
+            let end = start + rest.partition_point(|sample| sample.ts <= last);
+            batches.push(std::mem::replace(&mut start, end)..end);
+        }
+        batches
     }
 }
 

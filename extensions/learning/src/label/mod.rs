@@ -11,6 +11,7 @@ mod positive_events;
 mod samples;
 mod task;
 
+pub(crate) use activity::{Activity, read_activity};
 pub use inputs::{LabelConfig, LabelInputs};
 pub(crate) use labelled::LabelledSamples;
 pub use samples::Sample;

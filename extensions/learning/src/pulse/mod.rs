@@ -14,9 +14,7 @@ use tidegraph_storage::Snapshot;
 use inputs::{PulseFitted, PulseInputs};
 use training::PulseTrainState;
 
-use crate::architecture::{
-    Architecture, LossWeighting, ModelContext, ModelKind, Output, TrainState,
-};
+use crate::architecture::{Architecture, ModelContext, ModelKind, Output, TrainState};
 use crate::error::Result;
 use crate::link::Link;
 use crate::nn::{Mlp, ParamSpec, Weights, check_dropout, check_size};
@@ -26,7 +24,6 @@ pub const PULSE: ModelKind = ModelKind {
     patience: 4,
     learning_rate: 2e-3,
     label_learning_rate: 4e-4,
-    loss: LossWeighting::Samples,
     shuffles: true,
     averages: true,
     is_batch_invariant: true,

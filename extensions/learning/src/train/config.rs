@@ -1,17 +1,30 @@
 //! The options of a training run, read and checked before any work.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use tidegraph_core::{Options, Span};
 use tidegraph_sampling::{SampleKind, SamplerOptions, Strategy};
 use tidegraph_storage::Snapshot;
 
-use crate::architecture::{LossWeighting, ModelContext, ModelKind, SupportedTasks};
+use crate::architecture::{ModelContext, ModelKind, SupportedTasks};
 use crate::device::{DeviceChoice, DeviceOptions};
 use crate::error::{Error, Result};
 use crate::label::{LabelOptions, refuse_link_options};
 
 const MAX_EPOCHS: usize = 1_000_000;
+
+/// The `loss` option: how the samples of a batch are weighted in its cross-entropy.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LossWeighting {
+    /// Every sample weighs as much as an edge. Kinds that are drawn once for each timestamp, and not
+    /// for each edge, weigh more where they are few.
+    #[default]
+    Samples,
+    /// The loss is the sum of each kind's mean, as in the code of DINS's authors. Where pairs seldom
+    /// recur, the few enhancement samples then cancel all the temporal negatives.
+    Kinds,
+}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
@@ -26,8 +39,10 @@ pub struct TrainOptions {
     pub patience: Option<usize>,
     /// Adam's step size.
     pub learning_rate: Option<f64>,
-    /// Whether each kind of sample or each sample has equal weight.
-    pub loss: Option<LossWeighting>,
+    /// How the samples of a batch are weighted.
+    pub loss: LossWeighting,
+    /// Whether a running average of the weights is validated and kept, instead of the last weights.
+    pub average_weights: Option<bool>,
 }
 
 /// Everything about a training run except its graph and ranges.
@@ -65,11 +80,12 @@ impl TrainConfig {
         if label.is_some() {
             refuse_link_options(given, &link_only_options())?;
         }
-        let (options, device): (TrainOptions, DeviceOptions) = (given.take()?, given.take()?);
         given.set_default("with_edges", true);
-        for (name, value) in kind.presets {
+        let link_presets = kind.link_presets.iter().filter(|_| label.is_none());
+        for (name, value) in kind.presets.iter().chain(link_presets) {
             given.set_default(name, value);
         }
+        let (options, device): (TrainOptions, DeviceOptions) = (given.take()?, given.take()?);
         let config = Self {
             kind,
             options,
@@ -129,8 +145,8 @@ impl TrainConfig {
         kinds.iter().any(trains_ranking) && !kinds.iter().all(|it| it.keeps_sender_and_time())
     }
 
-    pub fn loss_weighting(&self) -> LossWeighting {
-        self.options.loss.unwrap_or(self.kind.loss)
+    pub fn averages_weights(&self) -> bool {
+        self.options.average_weights.unwrap_or(self.kind.averages)
     }
 
     pub fn patience(&self) -> usize {
@@ -162,7 +178,8 @@ impl TrainConfig {
             "max_epochs": self.epochs(graph.count(context.train)),
             "patience": self.patience(),
             "learning_rate": self.learning_rate(),
-            "loss": self.loss_weighting(),
+            "loss": self.options.loss,
+            "average_weights": self.averages_weights(),
             "device": self.compute.device,
             "precision": self.compute.precision,
         });

@@ -20,6 +20,10 @@ use crate::split::{Ranges, SplitOptions};
 /// By default a training range is cut into at least this many batches, where each is one step of
 /// the optimiser. With fewer, early stopping ends training before a model has learned anything.
 const MIN_BATCHES: usize = 16;
+/// A link model that takes a step for each batch learns more from an epoch of small batches. By
+/// default they grow past `SMALL_BATCH_SIZE` only once an epoch has `AMPLE_BATCHES`.
+const SMALL_BATCH_SIZE: usize = 200;
+const AMPLE_BATCHES: usize = 500;
 
 impl TrainConfig {
     /// Cuts `range` by its edges or, for a label, by its samples.
@@ -101,7 +105,8 @@ impl TrainConfig {
             context.batch_size
         } else {
             let edges = graph.count(train) as usize;
-            edges.div_ceil(MIN_BATCHES).min(context.batch_size)
+            let small = edges.div_ceil(MIN_BATCHES).min(SMALL_BATCH_SIZE);
+            small.max(edges / AMPLE_BATCHES).min(context.batch_size)
         };
         if !self.has_batch_size {
             context.batch_size = default_batch_size;

@@ -2,9 +2,6 @@
 
 use std::ops::Range;
 
-use rand::SeedableRng;
-use rand::seq::IndexedRandom;
-use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_storage::Snapshot;
 
@@ -32,10 +29,7 @@ struct ClassBalance {
 impl ClassBalance {
     fn of(train: &LabelledSamples, options: &LabelOptions) -> Self {
         let (positives, negatives) = (train.positives(), train.negatives());
-        let kept_negatives = match options.undersample {
-            0.0 => negatives,
-            ratio => ((positives as f64 * ratio).round() as usize).clamp(1, negatives),
-        };
+        let kept_negatives = train.kept_negatives(options.undersample);
         Self {
             positives,
             negatives,
@@ -94,34 +88,15 @@ impl<'a> NodeClassificationTask<'a> {
     ) -> Result<Self> {
         let (task, ranges) = (&model.label_config()?.task, model.metadata.ranges);
         let train = task.labelled(graph, ranges.train, TRAINING)?;
-        let (mut batches, mut start) = (Vec::new(), 0);
-        while let Some(rest) = Some(&train.samples[start..]).filter(|rest| !rest.is_empty()) {
-            let last = rest[model.metadata.context.batch_size.min(rest.len()) - 1].ts;
-            let end = start + rest.partition_point(|sample| sample.ts <= last);
-            batches.push(std::mem::replace(&mut start, end)..end);
-        }
         let validation = |range| task.held_out_samples(graph, range, "validation range");
         Ok(Self {
             graph,
-            batches,
+            batches: train.batches(model.metadata.context.batch_size),
             balance: ClassBalance::of(&train, options),
             shuffles: config.kind.shuffles,
             validation: ranges.validation.map(validation).transpose()?,
             train,
         })
-    }
-
-    /// Which samples an epoch keeps.
-    fn undersample_mask(&self, seed: u64) -> Vec<bool> {
-        let mut kept = self.train.labels.clone();
-        let negatives = Vec::from_iter((0..kept.len()).filter(|index| !kept[*index]));
-        // The first weights and the order of batches come from the start of the same stream.
-        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        random.long_jump();
-        for index in negatives.sample(&mut random, self.balance.kept_negatives) {
-            kept[*index] = true;
-        }
-        kept
     }
 }
 
@@ -132,8 +107,8 @@ impl TrainingTask for NodeClassificationTask<'_> {
     }
 
     fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>> {
-        let (kept, LabelledSamples { samples, labels }) =
-            (self.undersample_mask(seed), &self.train);
+        let LabelledSamples { samples, labels } = &self.train;
+        let kept = (self.train).undersample_mask(self.balance.kept_negatives, seed);
         // A sample counts the same in a batch of few as in one of many, or the odds would shift.
         let unit = self.batches.len() as f64 / self.balance.total_weight();
         let [negative, positive] =

@@ -2,8 +2,7 @@
 
 use tidegraph_sampling::{SampleKind, Samples};
 
-use super::config::TrainConfig;
-use crate::architecture::LossWeighting;
+use super::config::{LossWeighting, TrainConfig};
 use crate::link::{Example, ExampleBatch, Link, Target};
 
 /// Under [`LossWeighting::Samples`], no sample weighs more than this many edges.
@@ -22,7 +21,7 @@ impl Loss {
     pub fn new(config: &TrainConfig) -> Self {
         let strategy = &config.options.negatives;
         Self {
-            weighting: config.loss_weighting(),
+            weighting: config.options.loss,
             counts_as: SampleKind::ALL.map(|kind| strategy.counts_as(kind, &config.sampler)),
             has_ranking_head: config.has_ranking_head(),
         }

@@ -79,7 +79,7 @@ impl<'a> Trainer<'a> {
         monitor.check()?;
         self.state.train_epoch(Box::new(batches), &mut |state| {
             self.steps += 1;
-            if config.kind.averages && self.steps.is_multiple_of(AVERAGING_STRIDE) {
+            if config.averages_weights() && self.steps.is_multiple_of(AVERAGING_STRIDE) {
                 let (current, updates) = (state.weights(), (self.steps / AVERAGING_STRIDE) as f64);
                 let fraction = (AVERAGING_RATE / (updates + AVERAGING_RATE - 1.0)) as f32;
                 let average = self.average.as_ref().unwrap_or(&current);

@@ -25,6 +25,7 @@ pub fn trials() -> Vec<Trial> {
         inductive_pairs_are_new_since_validation,
         missing_pairs_are_replaced_only_under_dyglib,
         dyglib_takes_means_over_batches_of_200,
+        under_dyglib_edgebank_sees_only_earlier_batches,
         a_user_item_graph_gets_no_impossible_negative,
         bad_requests_are_refused,
     ]
@@ -372,6 +373,25 @@ fn dyglib_takes_means_over_batches_of_200() {
     let drawn: HashSet<u64> = many.iter().map(|event| event.1).collect();
     assert_eq!(drawn, events.iter().map(|event| event.1).collect());
     assert!(many.iter().any(|negative| events.contains(negative)));
+}
+
+fn under_dyglib_edgebank_sees_only_earlier_batches() {
+    let (events, fixture, model) = setting("edgebank", "split = 50/10/40");
+    let detail = fixture.evaluate(&model, "protocol = dyglib; detail = true");
+    let (_, scores) = against(&detail, &detail.values("score"), "random");
+    let (edges, kinds) = (of_kind(&detail, "edge"), detail.texts("kind"));
+    for kind in ["edge", "random"] {
+        let links = of_kind(&detail, kind);
+        let expected = links.iter().enumerate().map(|(index, link)| {
+            let start = edges[index / 200 * 200].2;
+            let is_known = |it: &Event| (it.0, it.1) == (link.0, link.1) && it.2 < start;
+            f64::from(events.iter().any(is_known))
+        });
+        let found = scores.iter().zip(&kinds).filter(|(_, it)| *it == kind);
+        let found = Vec::from_iter(found.map(|(score, _)| *score));
+        assert_eq!(found, Vec::from_iter(expected));
+        assert_ne!(found, fixture.score(&model, &links));
+    }
 }
 
 fn a_user_item_graph_gets_no_impossible_negative() {

@@ -23,7 +23,7 @@ use crate::nn::{
     DeviceWeights, FeedForward, ForwardPass, HostArray, LayerNorm, Module, TensorAdam, VarlenBatch,
     Workers, download, gather, micro_batch_size, segment_sum,
 };
-use crate::time_encoder::TimeEncoder;
+use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::train_state::{Network, Step, Steps, network_train_state};
 use crate::validate::{COUNT, LENGTH, WIDTH, check_heads};
 
@@ -35,6 +35,10 @@ pub struct DyGFormerOptions {
     dim: usize,
     /// The width of the time code.
     time_dim: usize,
+    /// Whether the time code reads a gap or its logarithm.
+    time_scale: TimeScale,
+    /// Whether the time code tells sent edges, received edges and loops apart.
+    directed: bool,
     /// How many of a node's last edges are read.
     neighbors: usize,
     /// How many consecutive positions make one patch.
@@ -56,6 +60,8 @@ impl Default for DyGFormerOptions {
         Self {
             dim: 172,
             time_dim: 100,
+            time_scale: TimeScale::Linear,
+            directed: false,
             neighbors: 31,
             patch_size: 2,
             channel_dim: 50,
@@ -245,7 +251,8 @@ impl Architecture for DyGFormer {
             inputs => Init::FanIn(inputs),
         };
         Ok(Self {
-            time: TimeEncoder::learned(params, options.time_dim),
+            time: TimeEncoder::learned(params, options.time_dim, options.time_scale)
+                .directed(params, options.directed),
             count_hidden: Linear::new(params, "count.hidden", 1, channel),
             count_out: Linear::new(params, "count.out", channel, channel),
             node_bias: params.add("project.node.bias", &[channel], empty),

@@ -1,6 +1,5 @@
 //! DyGFormer's input: the two sequences of each link, laid end to end with no batch padding.
 
-use tidegraph_core::Span;
 use tidegraph_learning::Link;
 use tidegraph_learning::architecture::ModelContext;
 use tidegraph_learning::inputs::{Histories, History};
@@ -84,9 +83,9 @@ impl MicroBatch {
         let sequences = endpoints.each_ref().map(nodes);
         let first_patch = self.sides.len();
         for (history, sequence) in endpoints.iter().zip(&sequences) {
-            self.positions.push(Span(0), None);
+            self.positions.push_node();
             for edge in history.edges.iter().rev() {
-                self.positions.push(history.ts - edge.ts, Some(edge.id));
+                self.positions.push_edge(history, edge);
             }
             for node in sequence {
                 let count = |among: &Vec<NodeId>| among.iter().filter(|it| *it == node).count();

@@ -39,7 +39,7 @@ use crate::nn::{
 };
 use crate::projections::QkvProjection;
 use crate::replay_start::ReplayStart;
-use crate::time_encoder::TimeEncoder;
+use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::train_state::network_train_state;
 use crate::validate::{LENGTH, WIDTH, check_heads};
 
@@ -117,7 +117,7 @@ impl Tdgnn {
         };
         (
             inputs.to_kind(Kind::Float),
-            self.time.forward(pass, &deltas),
+            self.time.forward(pass, &deltas, &[]),
         )
     }
 
@@ -201,7 +201,7 @@ impl Architecture for Tdgnn {
         let (dim, item) = (options.dim, options.dim + options.time_dim);
         let (width, fan_in) = (label.inputs.width(), label.inputs.fan_in());
         Ok(Self {
-            time: TimeEncoder::learned(params, options.time_dim),
+            time: TimeEncoder::learned(params, options.time_dim, TimeScale::Linear),
             input: Linear::with_fan_in(params, "input", width, dim, fan_in),
             attention: QkvProjection::new(params, "attention", [item, item], dim, options.heads),
             out: Linear::new(params, "attention.out", dim, dim),

@@ -35,7 +35,7 @@ impl Neighborhoods {
             for edge in history.edges.iter().rev() {
                 all.others
                     .push(row_below(edge.other_end(history.node), edge.ts) as i64);
-                all.tokens.push(history.ts - edge.ts, Some(edge.id));
+                all.tokens.push_edge(&history, edge);
             }
         }
         all

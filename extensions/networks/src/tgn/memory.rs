@@ -13,6 +13,7 @@ use tidegraph_storage::{BatchRange, EdgeId, NodeId, Snapshot};
 use super::{Tgn, TgnOptions};
 use crate::micro_batches::cut;
 use crate::nn::{ForwardPass, HostArray, Module, Workers, micro_batch_size};
+use crate::time_encoder::Role;
 
 /// The slot of every node that no block has touched. Its memory stays zero.
 const UNTOUCHED: i64 = 0;
@@ -31,6 +32,7 @@ pub struct Message {
     other: i64,
     /// The seconds since the node's previous update.
     delta: f64,
+    role: Role,
     pub edge: EdgeId,
 }
 
@@ -72,6 +74,7 @@ impl MemoryIndex {
                     own: *own,
                     other,
                     delta: (edge.ts - std::mem::replace(updated, edge.ts)).seconds(),
+                    role: Role::of(edge, node),
                     edge: edge.id,
                 });
             }
@@ -175,6 +178,7 @@ impl Tgn {
         let micro_batches = micro_batches.map(|messages| (messages, table.shallow_clone()));
         let results = workers.map(micro_batches, |pass, (messages, table)| {
             let edges = Vec::from_iter(messages.iter().map(|message| Some(message.edge)));
+            let roles = Vec::from_iter(messages.iter().map(|message| message.role));
             let [own, other, deltas, features] = pass.upload([
                 HostArray::vector(&Vec::from_iter(messages.iter().map(|message| message.own))),
                 HostArray::vector(&Vec::from_iter(
@@ -189,7 +193,7 @@ impl Tgn {
             let message = [
                 &memory,
                 &other,
-                &self.time.forward(pass, &deltas),
+                &self.time.forward(pass, &deltas, &roles),
                 &features,
             ];
             let message = Tensor::cat(&message.map(|part| part.to_kind(pass.kind())), 1);

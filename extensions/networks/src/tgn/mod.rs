@@ -27,7 +27,7 @@ use crate::head::{LinkHeads, endpoint_pairs, endpoints_at_cutoff};
 use crate::memory_cache::MemoryCache;
 use crate::nn::{DeviceWeights, ForwardPass, HostArray, TensorAdam, micro_batch_size, round_rows};
 use crate::replay_start::ReplayStart;
-use crate::time_encoder::TimeEncoder;
+use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::train_state::{Network, Steps, network_train_state};
 use crate::validate::{COUNT, LENGTH, WIDTH, check_heads};
 
@@ -42,6 +42,10 @@ pub struct TgnOptions {
     dim: usize,
     /// The width of the time code.
     time_dim: usize,
+    /// Whether the time code reads a gap or its logarithm.
+    time_scale: TimeScale,
+    /// Whether the time code tells sent edges, received edges and loops apart.
+    directed: bool,
     /// How many of a node's last edges are read.
     neighbors: usize,
     /// The number of attention layers.
@@ -61,6 +65,8 @@ impl Default for TgnOptions {
         Self {
             dim: 172,
             time_dim: 100,
+            time_scale: TimeScale::Linear,
+            directed: false,
             neighbors: 10,
             layers: 1,
             heads: 2,
@@ -216,7 +222,8 @@ impl Architecture for Tgn {
         let features = fitted.features.width();
         let layers = 0..options.layers;
         Ok(Self {
-            time: TimeEncoder::learned(params, options.time_dim),
+            time: TimeEncoder::learned(params, options.time_dim, options.time_scale)
+                .directed(params, options.directed),
             gru: (options.memory).then(|| Gru::new(params, &options, features)),
             layers: Vec::from_iter(
                 layers.map(|i| AttentionLayer::new(params, i, &options, features)),

@@ -125,7 +125,7 @@ fn by_name(weights: &Weights) -> Vec<(String, Vec<f32>)> {
 }
 
 fn is_frozen(variant: &Variant, name: &str) -> bool {
-    variant.kind.name == "graphmixer" && name.starts_with("time.")
+    variant.kind.name == "graphmixer" && name.contains("time.")
 }
 
 fn every_weight_gets_a_gradient(variant: &Variant) {

@@ -54,6 +54,10 @@ fn zeros(width: i64) -> Tensor {
     Tensor::zeros([width], (Kind::Double, Device::Cpu))
 }
 
+fn is_end(row: &Row, node: u32) -> Option<[bool; 2]> {
+    Some([row.src == node, row.dst == node])
+}
+
 fn other_end(row: &Row, node: u32) -> u32 {
     if row.src == node { row.dst } else { row.src }
 }
@@ -136,9 +140,21 @@ impl<'a> Naive<'a> {
         Tensor::cat(&heads, 1)
     }
 
-    fn time_encoding(&self, from: Timestamp, to: Timestamp) -> Tensor {
+    /// `is_end` says whether the node is the edge's sender, and whether it is its receiver.
+    fn time_encoding(&self, from: Timestamp, to: Timestamp, is_end: Option<[bool; 2]>) -> Tensor {
         let seconds = (to.0 - from.0) as f64 / 1e6;
-        (&self.weights["time.frequency"] * seconds + &self.weights["time.phase"]).cos()
+        let (name, x) = match self.network.variant.options["time_scale"].as_str() {
+            Some("log") => ("log_time", seconds.ln_1p()),
+            _ => ("time", seconds),
+        };
+        let weight = |part| &self.weights[&format!("{name}.{part}")];
+        let angle = weight("frequency") * x + weight("phase");
+        let roles = [[true, false], [false, true], [true, true]];
+        let role = roles.iter().position(|role| Some(*role) == is_end);
+        match self.weights.get("time.role_phase").zip(role) {
+            Some((phases, role)) => (angle + phases.get(role as i64) * 3.0).cos(),
+            None => angle.cos(),
+        }
     }
 
     fn no_features(&self) -> Tensor {
@@ -165,7 +181,10 @@ impl<'a> Naive<'a> {
 
     fn graphmixer(&self, node: u32, ts: Timestamp) -> Tensor {
         let token = |(row, features): &(Row, Tensor)| {
-            Tensor::cat(&[features, &self.time_encoding(row.ts, ts)], 0)
+            Tensor::cat(
+                &[features, &self.time_encoding(row.ts, ts, is_end(row, node))],
+                0,
+            )
         };
         let mut tokens = Vec::from_iter(self.history(node, ts).into_iter().map(token));
         while tokens.len() < self.option("neighbors") as usize {
@@ -186,10 +205,14 @@ impl<'a> Naive<'a> {
                 (
                     Some(other_end(row, node)),
                     features.copy(),
-                    self.time_encoding(row.ts, ts),
+                    self.time_encoding(row.ts, ts, is_end(row, node)),
                 )
             });
-            let mut sequence = vec![(Some(node), self.no_features(), self.time_encoding(ts, ts))];
+            let mut sequence = vec![(
+                Some(node),
+                self.no_features(),
+                self.time_encoding(ts, ts, Some([true; 2])),
+            )];
             sequence.extend(positions);
             while sequence.len() % self.option("patch_size") as usize != 0 {
                 sequence.push((None, self.no_features(), zeros(self.option("time_dim"))));
@@ -273,8 +296,11 @@ impl<'a> Naive<'a> {
             let new = Vec::from_iter(last.into_iter().map(|(node, (row, features))| {
                 let [own, other] =
                     [node, other_end(row, node)].map(|end| self.memory_of(&memory, end));
-                let time_encoding =
-                    self.time_encoding(memory.get(&node).map_or(start, |old| old.1), row.ts);
+                let time_encoding = self.time_encoding(
+                    memory.get(&node).map_or(start, |old| old.1),
+                    row.ts,
+                    is_end(row, node),
+                );
                 let message = Tensor::cat(&[&own, &other, &time_encoding, features], 0);
                 (node, (self.gru(&message, &own), row.ts))
             }));
@@ -302,10 +328,17 @@ impl<'a> Naive<'a> {
             return self.memory_of(memory, node);
         }
         let own = self.tgn(memory, node, ts, layer - 1);
-        let query = Tensor::cat(&[&own, &self.time_encoding(ts, ts)], 0);
+        let query = Tensor::cat(&[&own, &self.time_encoding(ts, ts, None)], 0);
         let keys = Vec::from_iter(self.history(node, ts).into_iter().map(|(row, features)| {
             let below = self.tgn(memory, other_end(row, node), row.ts, layer - 1);
-            Tensor::cat(&[&below, features, &self.time_encoding(row.ts, ts)], 0)
+            Tensor::cat(
+                &[
+                    &below,
+                    features,
+                    &self.time_encoding(row.ts, ts, is_end(row, node)),
+                ],
+                0,
+            )
         }));
         let mut attended = query.zeros_like();
         if !keys.is_empty() {

@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         errors_name_the_kinds_and_give_no_install_hint,
         stored_models_score_as_they_did,
         a_network_learns_from_a_small_graph_by_default,
+        link_models_have_their_own_defaults,
         a_failed_allocation_is_told_from_a_bug,
     ]
 }
@@ -42,6 +43,7 @@ fn stored_models_score_as_they_did() {
     for kind in crate::LINK_KINDS {
         check_link_fixture(&format!("{kind}-1"), "", 1e-5);
     }
+    check_link_fixture("tgn-1-log-time", "", 1e-5);
     check_label_fixture("tdgnn-label-2", "horizon = 1 minute; decoders = 2", 1e-5);
     check_label_fixture("tgn-label-2", "undersample = 3", 1e-5);
 }
@@ -61,6 +63,20 @@ fn a_network_learns_from_a_small_graph_by_default() {
     let [usual, one_batch] = [usual, one_batch]
         .map(|model| fixture.evaluate(&model, "negatives = random").values("auc")[0]);
     assert!(usual > one_batch + 0.03, "{usual} and {one_batch}");
+}
+
+fn link_models_have_their_own_defaults() {
+    let names = ["loss", "time_scale", "directed", "average_weights"];
+    let fixture = TestGraph::of(&forum(200));
+    for kind in crate::LINK_KINDS {
+        let model = fixture.train(kind, "");
+        let values = names.map(|name| metadata_value(&model, name).unwrap());
+        assert_eq!(values, ["samples", "log", "true", "true"], "{kind}");
+    }
+    let published = "loss = kinds; time_scale = linear; directed = false; average_weights = false";
+    let model = fixture.train("tgn", published);
+    let values = names.map(|name| metadata_value(&model, name).unwrap());
+    assert_eq!(values, ["kinds", "linear", "false", "false"]);
 }
 
 fn a_failed_allocation_is_told_from_a_bug() {

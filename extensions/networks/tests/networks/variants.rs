@@ -211,7 +211,12 @@ impl Variant {
         self.with(json!({"features": FEATURES}))
     }
 
-    /// Every architecture, without features and with them.
+    fn with_log_time(mut self) -> Self {
+        self.name += "_with_log_time";
+        self.with(json!({"time_scale": "log", "directed": true}))
+    }
+
+    /// Every architecture without features and with them, and each network with the directed code of log time.
     pub fn all() -> Vec<Self> {
         let former =
             json!({"channel_dim": 7, "patch_size": 3, "neighbors": 7, "layers": 2, "heads": 2});
@@ -223,10 +228,11 @@ impl Variant {
             Self::new("graphmixer", "graphmixer", json!({"layers": 2})),
             Self::new("dygformer", "dygformer", former),
         ];
+        let log = [0, 3, 4].map(|index| plain[index].clone().with_log_time());
         let both = plain
             .into_iter()
             .flat_map(|one| [one.clone(), one.with_features()]);
-        both.collect()
+        both.chain(log).collect()
     }
 
     pub fn build(&self, graph: &Graph, context: ModelContext) -> TestNetwork {
