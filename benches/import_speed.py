@@ -18,13 +18,13 @@ import duckdb
 from harness import build_rust, print_header, print_row, quoted, ratio, readable
 from shapes import SHAPES, START, uniform
 
-BYTES_PER_ROW = 1290
+BYTES_PER_ROW = 1190
 POST_SHARE = 12
 VOCABULARY = 30_000
 
 
 def base36(number: str) -> str:
-    return f"lower(to_base({number}, 36))"
+    return f"lower(to_base(({number})::BIGINT, 36))"
 
 
 def words(stream: int, most: int) -> str:
@@ -152,7 +152,8 @@ def run_duckdb(database: str, sql: str) -> None:
     with duckdb.connect(database) as db:
         db.execute("SET enable_progress_bar = false")
         started = time.perf_counter()
-        for _ in db.execute(sql).to_arrow_reader():
+        rows = db.sql(sql)
+        for _ in rows.to_arrow_reader() if rows is not None else []:
             pass
         db.execute("CHECKPOINT")
         print(time.perf_counter() - started)

@@ -184,3 +184,11 @@ def test_a_statement_without_options_gets_other_advice(db):
     assert "time_unit" in error_of(db, "SELECT * FROM reddit('s.csv')")
     (time,) = db.sql("SELECT ts FROM reddit('s.csv', time_unit => 'ms')").fetchone()
     assert str(time) == "2021-01-31 09:30:00"
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_advice_for_ids_that_became_floats(db):
+    Path("a.csv").write_text("src,dst,ts\n1,2.0,5\n2,1.0,6\n")
+    query = re.search(r"AS SELECT .*\)", error_of(db, "CREATE GRAPH g FROM 'a.csv'"))[0]
+    db.sql(f"CREATE GRAPH g {query} FROM 'a.csv'")
+    assert db.sql("SELECT src, dst FROM g").fetchall() == [(1, 2), (2, 1)]

@@ -158,11 +158,13 @@ def test_workbooks(db):
     ]
     write_workbook("one.xlsx", Edges=rows)
     assert edges(db, "one.xlsx") == [
-        (" a ", "1234567890123", 1612051200, "13", 2.0, False, None),
+        ("a", "1234567890123", 1612051200, "13", 2.0, False, None),
         ("007", "7", 1612085415, "012", 0.1, True, 'say "hi",\nthen go'),
     ]
-    write_workbook("two.xlsx", Notes=[["see the next sheet"]], Edges=[*rows, ["a", "b", "soon"]])
-    with pytest.raises(tidegraph.InvalidError, match="2 sheets: 'Notes', 'Edges'"):
+    write_workbook("noted.xlsx", Notes=[["see the next sheet"]], Edges=rows)
+    assert len(edges(db, "noted.xlsx")) == 2
+    write_workbook("two.xlsx", Old=rows, Edges=[*rows, ["a", "b", "soon"]])
+    with pytest.raises(tidegraph.InvalidError, match="2 sheets: 'Old', 'Edges'"):
         edges(db, "two.xlsx")
     with pytest.raises(tidegraph.InvalidError, match="column date: 'soon'"):
         edges(db, "two.xlsx", "sheet = 'edges'")

@@ -31,12 +31,13 @@ pub enum InferenceMode {
 }
 
 /// The columns found so far, in order of appearance.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct SchemaInference {
     pub(crate) columns: Vec<ColumnStats>,
 }
 
 /// What is known of one column.
+#[derive(Clone)]
 pub(crate) struct ColumnStats {
     pub(crate) name: String,
     /// The Arrow type that every batch declares, if they agree on one.
@@ -127,6 +128,24 @@ impl SchemaInference {
         marks.all(|mark| mark == first).then_some(first)
     }
 
+    /// How to read each column as a property. `decimal` is the option.
+    pub(crate) fn converters(
+        &self,
+        decimal: Option<DecimalSeparator>,
+    ) -> Result<Vec<PropertyConverter>> {
+        let decimal = decimal.or(self.decimal());
+        self.columns
+            .iter()
+            .map(|it| it.conversion(decimal))
+            .collect()
+    }
+
+    /// Reports the columns that are text although most of their cells are numbers.
+    pub(crate) fn report_warnings(&self, monitor: &Monitor) {
+        let warnings = self.columns.iter().filter_map(ColumnStats::type_warning);
+        warnings.for_each(|warning| monitor.notice(warning));
+    }
+
     /// Whether the length of some list column is still unknown.
     pub fn needs_list_width(&self) -> bool {
         let awaits = |column: &ColumnStats| {
@@ -207,6 +226,10 @@ impl ColumnStats {
         const TEXT_THRESHOLD: i64 = -100;
         let cells = column.values.as_string_view().iter().enumerate();
         for (row, text) in cells.filter_map(|(row, text)| Some((row, text?))) {
+            if self.candidates.is_settled_for(text) {
+                self.numbers_minus_words += 1;
+                continue;
+            }
             let candidates = match mode {
                 InferenceMode::Ids if column.type_source == TypeSource::JsonString => {
                     TypeCandidates::TEXT

@@ -23,6 +23,7 @@ use super::log_files::checked_logs;
 use crate::catalog::{Blob, Catalog};
 use crate::{Error, Result};
 
+const LZ4_LEVEL: i32 = -16;
 const BULK: &str = "bulk";
 /// Each open flushes the log to a file, and a short process ends before a background compaction.
 const MAX_FLUSHED_FILES: u64 = 8;
@@ -217,6 +218,8 @@ pub(super) fn stage(
         true => DBCompressionType::Lz4,
         false => DBCompressionType::None,
     });
+    // A negative level is LZ4's acceleration. At its default, it is half of a wide import.
+    options.set_compression_options(-14, LZ4_LEVEL, 0, 0);
     let mut writer = SstFileWriter::create(&options);
     writer.open(path)?;
     for (number, block) in (0..).zip(blocks) {

@@ -8,7 +8,7 @@ use tidegraph_io::raw_batch::RawBatch;
 use tidegraph_io::value::ParseErrors;
 use tidegraph_io::value::time::TimeParser;
 
-use super::items::{Item, ItemResult, Items, NoItem, id_text};
+use super::items::{Item, ItemResult, Items, NoItem, id_text, integer};
 use super::kept::{BADGES, joined_badges};
 use super::log_rows::{self, LogRow};
 use super::money::Money;
@@ -31,7 +31,7 @@ struct Commenter {
 #[derive(Deserialize)]
 struct Message {
     body: Option<String>,
-    bits_spent: Option<f64>,
+    bits_spent: Option<Value>,
     user_notice_params: Option<Notice>,
 }
 
@@ -63,9 +63,9 @@ fn item(row: LogRow, micros: Option<i64>, kept: &KeptColumns) -> ItemResult {
     let commenter: Commenter = row.nested("commenter")?.unwrap_or_default();
     let text = message.body.unwrap_or_default();
     // Some versions state only the bits of the first cheermote.
-    let bits = match message.bits_spent {
-        Some(0.0) => 0.0,
-        stated => cheermotes::bits(&text).max(stated.unwrap_or_default()),
+    let bits = match message.bits_spent.and_then(|it| integer(&id_text(it))) {
+        Some(0) => 0.0,
+        stated => cheermotes::bits(&text).max(stated.unwrap_or_default() as f64),
     };
     let kept_value = |name: &String| match name.as_str() {
         BADGES => Some(joined_badges(|index| {

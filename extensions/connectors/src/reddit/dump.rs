@@ -93,13 +93,21 @@ impl Dump {
     ) -> Result<impl Iterator<Item = Result<(DumpRows, RejectedRows)>> + use<>> {
         let columns = vec![TIME.to_owned(); self.files.sources.len()];
         reader.time_parser.date_order = date_order_of_files(&self.files, columns, monitor)?;
-        let task = match self.kind {
-            Kind::Post => "reading posts",
-            Kind::Comment => "reading comments",
+        let (task, columns) = match self.kind {
+            Kind::Post => ("reading posts", &POST_COLUMNS[..]),
+            Kind::Comment => ("reading comments", &COMMENT_COLUMNS[..]),
         };
+        let mut files = self.files.clone();
+        files.needed = Some(
+            columns
+                .iter()
+                .copied()
+                .filter(|it| reader.needs(it))
+                .collect(),
+        );
         let (kind, has_decimal_parents) = (self.kind, self.has_decimal_parents.clone());
         let read = move |file: usize, raw| reader.rows(raw, kind, has_decimal_parents[file]);
-        Ok(self.files.map(Some(task), monitor, read))
+        Ok(files.map(Some(task), monitor, read))
     }
 }
 
@@ -150,6 +158,16 @@ pub(super) struct DumpReader {
 }
 
 impl DumpReader {
+    /// Whether the query or the selection depends on this column of a dump.
+    fn needs(&self, column: &str) -> bool {
+        match column {
+            "title" | "selftext" if matches!(self.selection, Selection::Mentions(_)) => true,
+            "title" | "selftext" | "body" => self.payload.contains(&"text"),
+            "score" | "subreddit" => self.payload.contains(&column),
+            _ => true,
+        }
+    }
+
     fn rows(
         &self,
         raw: RawBatch,

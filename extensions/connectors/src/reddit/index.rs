@@ -51,7 +51,7 @@ impl RowIndex {
                 .extend(rows.threads.values().iter().copied().map(Key));
         }
         for author in rows.authors.iter().map(Option::unwrap_or_default) {
-            if !matches!(author.trim(), "" | "[deleted]" | "[removed]") {
+            if !matches!(author.trim_ascii(), "" | "[deleted]" | "[removed]") {
                 self.names.push_str(author);
             }
             self.name_ends.push(self.names.len());

@@ -13,6 +13,9 @@ use crate::{Error, Result};
 
 /// A chunk of this size and its columns stay in a core's cache.
 const CHUNK_BYTES: usize = 256 << 10;
+/// Where few values are read, decompression is most of the work. The workers take turns at it, and
+/// each turn moves the decompressor's window to another core's cache.
+const LARGE_CHUNK_BYTES: usize = 4 << 20;
 /// The last row of a file is checked against those before it, so it gets no chunk of its own.
 const MIN_LAST_CHUNK_BYTES: usize = 4 << 10;
 /// The number of lines, without comments, that are read to detect a file's dialect.
@@ -80,6 +83,7 @@ pub(super) struct TextChunks {
     /// The start of the next chunk.
     rest: Vec<u8>,
     line: u64,
+    chunk_bytes: usize,
     may_grow: bool,
     is_transcoded: bool,
     /// Set once the end has been seen, so that what is written later is not read in part.
@@ -104,17 +108,26 @@ impl TextChunks {
             syntax,
             rest,
             line,
+            chunk_bytes: CHUNK_BYTES,
             may_grow: stream.may_grow,
             is_transcoded: stream.is_transcoded(),
             has_ended: false,
         })
     }
 
+    /// For text of which only a small part becomes columns.
+    pub fn in_large_chunks(self) -> Self {
+        Self {
+            chunk_bytes: LARGE_CHUNK_BYTES,
+            ..self
+        }
+    }
+
     /// The next text, and whether the end of a record was found for it.
     fn next_text(&mut self) -> Result<(Vec<u8>, bool)> {
         let mut text = std::mem::take(&mut self.rest);
         while !self.has_ended {
-            let more = CHUNK_BYTES.max(text.len());
+            let more = self.chunk_bytes.max(text.len());
             self.has_ended =
                 !extend(&mut text, &mut self.reader, more).map_err(Error::at(&self.path))?;
             if self.has_ended && !self.may_grow {

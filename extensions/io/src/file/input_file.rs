@@ -5,6 +5,7 @@ use std::path::Path;
 use arrow::array::{RecordBatch, UInt32Array, new_empty_array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
+use memchr::memmem;
 
 use super::byte_source::{ByteSource, Content};
 use super::chunks::{TextChunk, TextChunks};
@@ -31,6 +32,8 @@ pub struct InputFile {
     wanted: Option<&'static [&'static str]>,
     /// False if its start shows that it has no dates such as `03/04/2021`.
     pub(crate) may_have_unordered_dates: bool,
+    /// Whether it is delimited, and its start has text such as `7.0` or `1.2E+15`.
+    pub(crate) may_have_respelled_numbers: bool,
 }
 
 pub(super) enum FileKind {
@@ -52,6 +55,7 @@ pub(super) type UnparsedChunks = Box<dyn Iterator<Item = Result<(Unparsed, u64)>
 impl InputFile {
     pub(super) fn open(mut source: ByteSource, options: &ReadOptions) -> Result<Option<Self>> {
         let (path, mut may_have_unordered_dates) = (source.path.clone(), true);
+        let mut has_floats = false;
         let format = options.file.format.or(format::by_name(&path).0);
         let unsupported =
             |kind| Error::in_file(&path, format!("the file is {kind}; unpack it first"));
@@ -65,6 +69,9 @@ impl InputFile {
                 (source.may_grow, source.encoding) = (options.may_grow, options.encoding);
                 let head = rows_head(&mut source, format, options)?;
                 may_have_unordered_dates = date::may_have_unordered(&head);
+                has_floats = [".0", "E+"]
+                    .iter()
+                    .any(|it| memmem::find(&head, it.as_bytes()).is_some());
                 match text_kind(head, &source, format, options)? {
                     Some(found) => found,
                     None => return Ok(None),
@@ -84,6 +91,7 @@ impl InputFile {
         }
         check_distinct(&names).map_err(|reason| Error::in_file(&path, reason))?;
         Ok(Some(Self {
+            may_have_respelled_numbers: has_floats && matches!(kind, FileKind::Delimited(_)),
             source,
             kind,
             names,
@@ -128,7 +136,7 @@ impl InputFile {
         &self.source.path
     }
 
-    pub(super) fn bytes(&self) -> u64 {
+    pub(crate) fn bytes(&self) -> u64 {
         self.source.bytes
     }
 
@@ -248,6 +256,9 @@ impl InputFile {
                     file.batches(&self.source)?.map(move |it| it.map(unparsed)),
                 ));
             }
+            FileKind::Json if self.wanted.is_some() => {
+                TextChunks::new(&self.source, None, 0, 1)?.in_large_chunks()
+            }
             FileKind::Json => TextChunks::new(&self.source, None, 0, 1)?,
             FileKind::Delimited(it) => {
                 TextChunks::new(&self.source, Some(it.syntax), it.start, it.line)?
@@ -257,7 +268,12 @@ impl InputFile {
         Ok(Box::new(chunks.map(move |chunk| chunk.map(unparsed))))
     }
 
-    pub(super) fn parse(&self, rows: Unparsed) -> Result<RawBatch> {
+    fn parse(&self, rows: Unparsed) -> Result<RawBatch> {
+        self.parse_needed(rows, None)
+    }
+
+    /// With `needed`, other columns may be left out even if they are wanted.
+    pub(super) fn parse_needed(&self, rows: Unparsed, needed: Option<&[&str]>) -> Result<RawBatch> {
         let path = &self.source.path;
         let raw = match (rows, &self.kind) {
             (Unparsed::Batch(batch, before), _) => {
@@ -277,7 +293,8 @@ impl InputFile {
                 raw
             }
             (Unparsed::Text(chunk), _) => {
-                let mut raw = json::parse(&chunk.text, chunk.line, self.wanted, &self.source)?;
+                let mut raw =
+                    json::parse(chunk.text, chunk.line, needed.or(self.wanted), &self.source)?;
                 raw.is_unterminated = chunk.is_unterminated;
                 raw
             }

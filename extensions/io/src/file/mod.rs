@@ -12,6 +12,7 @@ mod lines;
 mod parquet;
 mod paths;
 mod text_kind;
+mod views;
 mod workbook;
 
 use std::path::Path;
@@ -54,6 +55,9 @@ pub struct ReadOptions {
     /// its rows in an array under that key.
     #[serde(skip)]
     pub nested_rows: Option<(&'static str, &'static [&'static str])>,
+    /// Whether the rows are edges, which a sheet of fewer than three columns cannot hold.
+    #[serde(skip)]
+    pub holds_edges: bool,
     /// Whether a file may still be being written: it may be empty, or end in the middle of a row.
     #[serde(skip)]
     pub may_grow: bool,
@@ -87,6 +91,8 @@ impl ReadOptions {
 pub struct InputFiles {
     /// The files.
     pub sources: Arc<[InputFile]>,
+    /// Those of the wanted columns that [`map`](Self::map) must read, unless it is all of them.
+    pub needed: Option<Arc<[&'static str]>>,
 }
 
 impl InputFiles {
@@ -115,6 +121,7 @@ impl InputFiles {
         }
         Ok(Self {
             sources: sources.into(),
+            needed: None,
         })
     }
 
@@ -144,10 +151,12 @@ impl InputFiles {
             chunks.map(move |rows| rows.map(|(rows, done)| (index, rows, offset + done)))
         });
         let (sources, monitor) = (self.sources.clone(), monitor.clone());
+        let needed = self.needed.clone();
         let total = sources.iter().map(InputFile::bytes).sum();
         let results = par_map_ordered(until_error(chunks), move |chunk| -> Result<_> {
             let (index, rows, done) = chunk?;
-            Ok((work(index, sources[index].parse(rows)?)?, done))
+            let raw = sources[index].parse_needed(rows, needed.as_deref())?;
+            Ok((work(index, raw)?, done))
         });
         results.map(move |result| {
             monitor.check()?;

@@ -3,6 +3,7 @@
 use std::io::{Cursor, Read};
 
 use calamine::{Data, ExcelDateTime, Reader, Sheets};
+use hashbrown::HashSet;
 use tidegraph_core::suggestion;
 use zip::ZipArchive;
 
@@ -29,7 +30,7 @@ pub fn is_workbook(source: &ByteSource) -> bool {
 
 /// The chosen sheet as CSV with a line for each row, and the options for reading that.
 pub fn to_csv(source: &ByteSource, options: &ReadOptions) -> Result<(ByteSource, ReadOptions)> {
-    let text = csv(chosen_sheet(source, options.sheet.as_deref())?);
+    let text = csv(chosen_sheet(source, options)?);
     let copy = ByteSource::copied(&source.path, &mut text.as_bytes());
     let file = FileOptions {
         format: options
@@ -50,8 +51,8 @@ pub fn to_csv(source: &ByteSource, options: &ReadOptions) -> Result<(ByteSource,
     Ok((copy.map_err(Error::at(&source.path))?, options))
 }
 
-/// The sheet with this name, or else the only one that is not empty.
-fn chosen_sheet(source: &ByteSource, name: Option<&str>) -> Result<Cells> {
+/// The sheet that the option names, or else the only one that may hold the rows.
+fn chosen_sheet(source: &ByteSource, options: &ReadOptions) -> Result<Cells> {
     let (path, mut bytes) = (&source.path, Vec::new());
     let read = source
         .reader()
@@ -68,7 +69,7 @@ fn chosen_sheet(source: &ByteSource, name: Option<&str>) -> Result<Cells> {
     let sheets = workbook.sheets_metadata().iter();
     let sheets = sheets.filter(|sheet| sheet.typ == calamine::SheetType::WorkSheet);
     let names = Vec::from_iter(sheets.map(|sheet| sheet.name.clone()));
-    if let Some(name) = name {
+    if let Some(name) = &options.sheet {
         let found = names
             .iter()
             .find(|it| it.to_lowercase() == name.to_lowercase());
@@ -83,25 +84,29 @@ fn chosen_sheet(source: &ByteSource, name: Option<&str>) -> Result<Cells> {
         )
         .map_err(damaged);
     }
-    let (mut filled, mut first) = (Vec::new(), None);
+    let mut filled = Vec::new();
     for name in names {
         let cells = cells(&mut workbook, &name).map_err(damaged)?;
-        if !cells.is_empty() {
-            filled.push(name);
-            first.get_or_insert(cells);
-        }
+        filled.extend((!cells.is_empty()).then_some((name, cells)));
     }
-    match &filled[..] {
-        [name, _, ..] => Err(Error::in_file(
+    let may_hold_edges = |(_, cells): &(String, Cells)| {
+        HashSet::<_>::from_iter(cells.iter().map(|((_, column), _)| column)).len() >= 3
+    };
+    if options.holds_edges && filled.iter().any(may_hold_edges) {
+        filled.retain(may_hold_edges);
+    }
+    let names = Vec::from_iter(filled.iter().map(|(name, _)| name.clone()));
+    match filled.into_iter().max_by_key(|(_, cells)| cells.len()) {
+        Some((largest, _)) if names.len() > 1 => Err(Error::in_file(
             path,
             format!(
                 "the workbook has {} sheets: {}; choose one, as in sheet = '{}'",
-                filled.len(),
-                quoted_list(&filled),
-                name.escape_debug()
+                names.len(),
+                quoted_list(&names),
+                largest.escape_debug()
             ),
         )),
-        _ => Ok(first.unwrap_or_default()),
+        only => Ok(only.unwrap_or_default().1),
     }
 }
 
@@ -154,16 +159,8 @@ fn csv(cells: Cells) -> String {
 
 fn cell_text(value: &Data) -> String {
     match value {
-        Data::String(text) => {
-            // In a row that has bare cells too, quotes keep `007` text.
-            let is_plain = !text.contains([',', '"', '\n', '\r'])
-                && text.trim() == text
-                && text.parse::<f64>().is_err();
-            if is_plain {
-                text.clone()
-            } else {
-                format!("\"{}\"", text.replace('"', "\"\""))
-            }
+        Data::String(text) if text.contains([',', '"', '\n', '\r']) => {
+            format!("\"{}\"", text.trim().replace('"', "\"\""))
         }
         Data::DateTime(time) => time_text(time),
         other => other.to_string(),

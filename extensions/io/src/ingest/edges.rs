@@ -11,7 +11,9 @@ use tidegraph_storage::{EdgeBatch, IdType};
 use crate::bad_rows::RejectedRows;
 use crate::edge_columns::EdgeColumns;
 use crate::raw_batch::{RawBatch, RowFilter};
+use crate::schema_inference::{InferenceMode, SchemaInference};
 use crate::value::id;
+use crate::value::number::DecimalSeparator;
 use crate::value::property::PropertyConverter;
 use crate::value::time::TimeParser;
 use crate::{Error, Result, counted};
@@ -87,6 +89,15 @@ impl ColumnMapping {
             (Some(name), None) => name.to_owned(),
             (None, _) => self.roles.iter().map(|roles| &*roles.ts).collect(),
         }
+    }
+
+    /// What one batch shows of the types of the properties.
+    pub fn infer(&self, raw: &RawBatch, decimal: Option<DecimalSeparator>) -> SchemaInference {
+        let mode = |name: &str| match self.is_property(name) {
+            true => InferenceMode::Values,
+            false => InferenceMode::Skip,
+        };
+        SchemaInference::of_batch(raw, mode, decimal)
     }
 
     pub fn names_two_kinds(&self) -> bool {

@@ -7,11 +7,11 @@ use arrow::datatypes::SchemaRef;
 use tidegraph_core::Monitor;
 
 use super::edges::{ColumnMapping, EdgeConverter};
-use super::{ImportOptions, Input, column_checks};
+use super::{ImportOptions, Input, column_checks, spellings};
 use crate::bad_rows::OnError;
-use crate::file::{InputFile, InputFiles, check_distinct};
+use crate::file::{InputFile, InputFiles, ReadOptions, check_distinct};
 use crate::raw_batch::{RawBatch, column_names};
-use crate::schema_inference::{InferenceMode, SchemaInference};
+use crate::schema_inference::SchemaInference;
 use crate::value::time::DateOrder;
 use crate::{
     BIPARTITE_MARK, Batches, Error, FILE_TIMES_MARK, Result, date_order, date_order_of_files,
@@ -48,7 +48,11 @@ impl OpenInput {
     ) -> Result<Self> {
         match input {
             Input::Files(pattern) => {
-                let files = InputFiles::open(&pattern, &settings.read_options)?;
+                let options = ReadOptions {
+                    holds_edges: matches!(target, Target::Graph(_)),
+                    ..settings.read_options.clone()
+                };
+                let files = InputFiles::open(&pattern, &options)?;
                 let mapping = |source: &InputFile| {
                     let mapping = file_mapping(source, settings, target);
                     mapping.map_err(|error| source.with_path(error))
@@ -148,13 +152,7 @@ impl OpenInput {
         monitor: &Monitor,
     ) -> Result<SchemaInference> {
         let decimal = settings.rows.decimal;
-        let infer = move |raw: &RawBatch, mapping: &ColumnMapping| {
-            let mode = |name: &str| match mapping.is_property(name) {
-                true => InferenceMode::Values,
-                false => InferenceMode::Skip,
-            };
-            SchemaInference::of_batch(raw, mode, decimal)
-        };
+        let infer = move |raw: &RawBatch, mapping: &ColumnMapping| mapping.infer(raw, decimal);
         match self {
             Self::Files { files, mappings } => {
                 // A row that will be skipped, such as a second header, must not make a column text.
@@ -239,6 +237,7 @@ fn file_mapping(
     };
     if let Some(roles) = &roles {
         column_checks::check(source, roles, &settings.columns)?;
+        spellings::check(source, roles)?;
     }
     let mapping = ColumnMapping::new(roles, source.index_column(), &source.names)?;
     match target {

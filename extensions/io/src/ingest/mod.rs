@@ -4,8 +4,10 @@ mod assignment;
 mod column_checks;
 mod edges;
 mod input;
+mod one_pass;
 mod replacement;
 mod rows;
+mod spellings;
 
 use arrow::datatypes::SchemaRef;
 use serde::Deserialize;
@@ -21,7 +23,7 @@ use crate::bad_rows::{BadRowPolicy, OnError};
 use crate::edge_columns::ColumnOptions;
 use crate::file::ReadOptions;
 use crate::raw_batch::column_name;
-use crate::schema_inference::{ColumnStats, SchemaInference};
+use crate::schema_inference::SchemaInference;
 use crate::value::number::DecimalSeparator;
 use crate::value::property::PropertyConverter;
 use crate::value::time::{TimeOptions, TimeParser};
@@ -113,21 +115,26 @@ pub fn create_graph(
     graph.bipartite |= !sets_bipartite && input.is_bipartite();
     settings.time_parser.date_order = input.date_order(None, monitor)?;
     let mut needs_inference = input.first_unknown_column(&[]).is_some();
+    let create = |converters: &[PropertyConverter]| {
+        let schema = GraphSchema {
+            ids: None,
+            resolution: graph.resolution,
+            bipartite: graph.bipartite,
+            properties: converters.iter().map(PropertyConverter::property).collect(),
+        };
+        Ok(store.create_graph(name, schema, monitor)?)
+    };
+    if needs_inference
+        && let Some(edges) = one_pass::try_load(&mut input, &settings, create, monitor)?
+    {
+        return Ok(edges);
+    }
     loop {
         let conversions = match needs_inference {
             true => inferred_converters(&input.inference(&settings, monitor)?, &settings, monitor)?,
             false => Vec::new(),
         };
-        let schema = GraphSchema {
-            ids: None,
-            resolution: graph.resolution,
-            bipartite: graph.bipartite,
-            properties: conversions
-                .iter()
-                .map(PropertyConverter::property)
-                .collect(),
-        };
-        let append = store.create_graph(name, schema, monitor)?;
+        let append = create(&conversions)?;
         match load(append, &mut input, conversions, &settings, &[], monitor)? {
             Ok(edges) => return Ok(edges),
             // A late line of JSON has brought the first property.
@@ -149,16 +156,8 @@ fn inferred_converters(
     settings: &ImportOptions,
     monitor: &Monitor,
 ) -> Result<Vec<PropertyConverter>> {
-    let decimal = settings.rows.decimal.or(inference.decimal());
-    for type_warning in inference
-        .columns
-        .iter()
-        .filter_map(ColumnStats::type_warning)
-    {
-        monitor.notice(type_warning);
-    }
-    let columns = inference.columns.iter();
-    columns.map(|column| column.conversion(decimal)).collect()
+    inference.report_warnings(monitor);
+    inference.converters(settings.rows.decimal)
 }
 
 /// How to read `input` into existing `columns`.

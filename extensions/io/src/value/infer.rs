@@ -125,6 +125,20 @@ impl TypeCandidates {
         }
     }
 
+    /// Whether these are floats with a point, which `text` plainly is too, so that it changes nothing.
+    #[inline]
+    pub fn is_settled_for(self, text: &str) -> bool {
+        let Self::Number(Numbers {
+            point: ExactTypes::FLOAT,
+            comma: ExactTypes::NONE,
+            ..
+        }) = self
+        else {
+            return false;
+        };
+        Self::of_plain_fraction(text).is_some()
+    }
+
     /// The fast path for a number such as `-12.5`, which is classified without being parsed.
     #[inline]
     fn of_plain_fraction(text: &str) -> Option<Self> {

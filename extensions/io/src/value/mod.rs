@@ -209,15 +209,16 @@ pub fn read_each<V, T: ArrowPrimitiveType>(
     read: impl Fn(V) -> std::result::Result<T::Native, ParseError>,
 ) -> PrimitiveArray<T> {
     let mut nulls = NullBufferBuilder::new(values.len());
-    let results = values.enumerate().map(|(row, value)| {
+    nulls.append_n_non_nulls(values.len());
+    let mut results = Vec::with_capacity(values.len());
+    for (row, value) in values.enumerate() {
         let result = value.map_or(Err(ParseError::Missing), &read);
-        nulls.append(result.is_ok());
-        result.unwrap_or_else(|reason| {
+        results.push(result.unwrap_or_else(|reason| {
+            nulls.set_bit(row, false);
             errors.extend((reason != ParseError::Missing).then_some((row, reason)));
             T::Native::default()
-        })
-    });
-    let results = Vec::from_iter(results);
+        }));
+    }
     PrimitiveArray::new(results.into(), nulls.finish())
 }
 

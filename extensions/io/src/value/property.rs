@@ -87,7 +87,7 @@ fn vector_type(item: &DataType, width: usize) -> Option<PropertyType> {
 }
 
 /// How to read one column as a property.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct PropertyConverter {
     /// The name of the column.
     pub name: String,
@@ -157,26 +157,37 @@ impl PropertyConverter {
 
     fn through_text(&self, values: &ArrayRef, errors: &mut ParseErrors) -> Result<ArrayRef> {
         let texts = texts(values, errors)?;
-        let present = texts.iter();
-        let present = present.map(|text| text.map(str::trim).filter(|text| !is_absent(text)));
         // The text of a typed number has a point whatever the option says.
         let mark = self.decimal.filter(|_| !values.data_type().is_numeric());
         Ok(match self.kind {
             PropertyType::BigInt => {
-                let read = |text| number::integer(text, mark);
-                Arc::new(read_each::<_, Int64Type>(present, errors, read))
+                let read = |text: &str| {
+                    text.parse()
+                        .or_else(|_| number::integer(present(text)?, mark))
+                };
+                Arc::new(read_each::<_, Int64Type>(texts.iter(), errors, read))
             }
             PropertyType::Double => {
-                let read = |text| number::float(text, mark);
-                Arc::new(read_each::<_, Float64Type>(present, errors, read))
+                let has_points = mark != Some(DecimalSeparator::Comma);
+                let read = |text: &str| match text.parse() {
+                    Ok(float) if has_points => Ok(float),
+                    _ => number::float(present(text)?, mark),
+                };
+                Arc::new(read_each::<_, Float64Type>(texts.iter(), errors, read))
             }
             PropertyType::Boolean => {
-                let bits = read_each::<_, Int8Type>(present, errors, bit);
+                let bits = read_each::<_, Int8Type>(texts.iter(), errors, |it| bit(present(it)?));
                 cast(&bits, &DataType::Boolean)?
             }
             _ => cast(&texts, &DataType::Utf8)?,
         })
     }
+}
+
+/// `text` without the spaces around it, unless it stands for no value.
+fn present(text: &str) -> std::result::Result<&str, ParseError> {
+    let present = Some(text.trim()).filter(|text| !is_absent(text));
+    present.ok_or(ParseError::Missing)
 }
 
 fn bit(text: &str) -> std::result::Result<i8, ParseError> {

@@ -98,3 +98,16 @@ fn konect_states_its_columns_and_its_sides() {
     let timeless = sandbox.import("out.x", "% sym positive\n1 2 7\n", &[]);
     assert_refused(timeless, &["no column is named ts", "'weight'"]);
 }
+
+#[test]
+fn what_a_spreadsheet_has_rounded_is_refused() {
+    let sandbox = Sandbox::new();
+    let import = |row: &str| {
+        let file = format!("src;dst;ts;size\n{row}\n");
+        sandbox.import("a.csv", file, &[("time_unit", "ms")])
+    };
+    assert_refused(import("a;1,23457E+15;5;1"), &["column dst", "rounded"]);
+    assert_refused(import("a;b;1.61209E+12;1"), &["column ts", "rounded"]);
+    let exact = import("a;b;1.6120854E+12;1.5E+15").unwrap();
+    assert_eq!(rows(&exact), ["a|b|1612085400|1500000000000000.0"]);
+}

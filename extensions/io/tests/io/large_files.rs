@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_io::Input;
 
-use crate::sandbox::{Sandbox, assert_refused, rows};
+use crate::sandbox::{Sandbox, assert_refused, rows, types};
 
 /// Text that is hard to delimit. It starts and ends with a letter, as a bare cell is trimmed.
 pub fn awkward(random: &mut Xoshiro256PlusPlus) -> String {
@@ -141,4 +141,24 @@ fn a_pipe_is_read_like_a_file() {
         100_000
     );
     writing.join().unwrap().unwrap();
+}
+
+#[test]
+fn the_last_row_of_a_large_file_counts_as_much_as_the_first() {
+    let sandbox = Sandbox::new();
+    let first_rows = format!("src;dst;ts;n;x\n{}", "ann;bob;1;7;1.500\n".repeat(100_000));
+    for (last, expected, first) in [
+        ("a;b;2;8;2.5", "n BIGINT, x DOUBLE", "7|1.5"),
+        ("a;b;2;8.5;2.5", "n DOUBLE, x DOUBLE", "7.0|1.5"),
+        ("a;b;2;008;2.5", "n TEXT, x DOUBLE", "7|1.5"),
+        ("a;b;2;8;2,5", "n BIGINT, x DOUBLE", "7|1500.0"),
+        ("a;b;ts;n;x", "n BIGINT, x DOUBLE", "7|1.5"),
+    ] {
+        let file = format!("{first_rows}{last}\n");
+        let graph = sandbox
+            .import("a.csv", file, &[("on_error", "skip")])
+            .unwrap();
+        assert_eq!(types(&graph), expected, "{last}");
+        assert_eq!(rows(&graph)[0], format!("ann|bob|1|{first}"), "{last}");
+    }
 }

@@ -8,25 +8,20 @@ mod tokenizer;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{MAX_INLINE_VIEW_LEN, NullBufferBuilder, StringViewArray, make_view};
-use arrow::buffer::Buffer;
-
 pub use self::dialect::{CsvDialect, sniff_best_delimiter};
 pub use self::tokenizer::Syntax;
 use self::tokenizer::{Cell, Quoting, Record, Records, is_comment};
 use super::byte_source::NOT_TEXT;
 use super::chunks::TextChunk;
 use super::lines::{count_lines, is_comment_mark};
+use super::views::{self, ViewColumn, rewritten_view, view};
 use crate::bad_rows::{BadRow, RejectedRows, RowLocation};
 use crate::counted;
 use crate::format::{Delimiter, is_formula};
 use crate::raw_batch::{RawBatch, RawColumn};
 use crate::value::TypeSource;
 
-/// The buffers of every column: the chunk itself, and cells that had to be rewritten.
-const CHUNK: u32 = 0;
-const UNESCAPED: u32 = 1;
-
+#[allow(unsafe_code)]
 pub fn parse(
     chunk: TextChunk,
     dialect: &CsvDialect,
@@ -40,7 +35,8 @@ pub fn parse(
         dialect,
         is_plain: str::from_utf8(text).is_ok()
             && !(dialect.checks_quotes && quoting::has_escaped_quote(text)),
-        columns: Vec::from_iter((0..dialect.width).map(|_| CsvColumnBuilder::with_capacity(rows))),
+        columns: Vec::from_iter((0..dialect.width).map(|_| ViewColumn::with_capacity(rows))),
+        is_quoted_as_text: vec![false; dialect.width],
         unescaped: Vec::new(),
     };
     let (mut lines, mut rejected) = (Vec::with_capacity(rows), RejectedRows::default());
@@ -65,21 +61,27 @@ pub fn parse(
         }
     }
     let CsvBatchBuilder {
-        columns, unescaped, ..
+        columns,
+        unescaped,
+        is_quoted_as_text,
+        ..
     } = builder;
-    let buffers: Arc<[Buffer]> = [chunk.text.into(), unescaped.into()].into();
+    let buffers = views::buffers(chunk.text, unescaped);
     let open = match dialect.syntax.delimiter {
         Delimiter::COMMA => TypeSource::TextBetweenCommas,
         _ => TypeSource::Text,
     };
     let mut names = names.iter().cloned();
-    let columns = columns.into_iter().map(|cells| RawColumn {
+    let columns = columns.into_iter().zip(is_quoted_as_text);
+    let columns = columns.map(|(cells, is_quoted_as_text)| RawColumn {
         name: names.next().unwrap_or_default(),
-        type_source: match cells.is_quoted_as_text {
+        type_source: match is_quoted_as_text {
             true => TypeSource::Declared,
             false => open,
         },
-        values: Arc::new(cells.finish(buffers.clone())),
+        // SAFETY: each view is of a part of a record that `classify` found to be UTF-8. Parts are cut
+        // only between characters, and unescaping drops or replaces only ASCII bytes.
+        values: Arc::new(unsafe { cells.finish(buffers.clone()) }),
     });
     RawBatch::of_lines(columns, path, lines, rejected)
 }
@@ -97,7 +99,9 @@ struct CsvBatchBuilder<'a> {
     dialect: &'a CsvDialect,
     /// Whether all of the text is UTF-8 and has no doubtful backslash.
     is_plain: bool,
-    columns: Vec<CsvColumnBuilder>,
+    columns: Vec<ViewColumn>,
+    /// For each column.
+    is_quoted_as_text: Vec<bool>,
     unescaped: Vec<u8>,
 }
 
@@ -152,20 +156,15 @@ impl CsvBatchBuilder<'_> {
                 true => self.quoted_view(number, cells),
                 false if cell.is_empty() => None,
                 false if self.dialect.syntax.has_escapes => Some(self.unescaped_view(cell)),
-                false => Some(view(self.text, cell)),
+                false => Some(view(self.text, cell.start..cell.end)),
             };
-            let column = &mut self.columns[number];
-            if view.is_none() {
-                column.nulls.push(column.views.len());
-            }
-            column.views.push(view.unwrap_or_default());
+            self.columns[number].push(view);
         }
     }
 
     fn quoted_view(&mut self, number: usize, cells: &[Cell]) -> Option<u128> {
         let mut cell = cells[number];
         let content = &self.text[cell.start..cell.end];
-        let column = &mut self.columns[number];
         // In a row that also has unquoted cells, needless quotes distinguish the text "12" from the
         // number, and empty text from NULL.
         let has_bare_cells = || {
@@ -177,7 +176,7 @@ impl CsvBatchBuilder<'_> {
             let has_null = self.dialect.syntax.delimiter != Delimiter::SPACES;
             return (has_null && has_bare_cells()).then_some(0);
         }
-        column.is_quoted_as_text = column.is_quoted_as_text
+        self.is_quoted_as_text[number] = self.is_quoted_as_text[number]
             || !content.contains(&self.dialect.syntax.delimiter.first_byte()) && has_bare_cells();
         if self.dialect.unescapes_formulas && content.starts_with(b"'") && is_formula(content) {
             cell.start += 1;
@@ -187,55 +186,12 @@ impl CsvBatchBuilder<'_> {
 
     fn unescaped_view(&mut self, cell: &Cell) -> u128 {
         if !self.dialect.syntax.needs_unescaping(self.text, cell) {
-            return view(self.text, cell);
+            return view(self.text, cell.start..cell.end);
         }
         let start = self.unescaped.len();
         self.dialect
             .syntax
             .unescape(self.text, cell, &mut self.unescaped);
-        make_view(&self.unescaped[start..], UNESCAPED, start as u32)
-    }
-}
-
-/// The view of a cell. A short one is masked out of one 16-byte load, to avoid a branch on its
-/// length.
-#[inline(always)]
-fn view(text: &[u8], cell: &Cell) -> u128 {
-    let length = cell.end - cell.start;
-    match text[cell.start..].first_chunk() {
-        Some(wide) if length <= MAX_INLINE_VIEW_LEN as usize => {
-            let content = u128::from_le_bytes(*wide) & ((1 << (8 * length)) - 1);
-            content << 32 | length as u128
-        }
-        _ => make_view(&text[cell.start..cell.end], CHUNK, cell.start as u32),
-    }
-}
-
-/// Builds one column of string views.
-struct CsvColumnBuilder {
-    views: Vec<u128>,
-    /// The rows that are NULL.
-    nulls: Vec<usize>,
-    is_quoted_as_text: bool,
-}
-
-impl CsvColumnBuilder {
-    fn with_capacity(rows: usize) -> Self {
-        Self {
-            views: Vec::with_capacity(rows),
-            nulls: Vec::new(),
-            is_quoted_as_text: false,
-        }
-    }
-
-    #[allow(unsafe_code)]
-    fn finish(self, buffers: Arc<[Buffer]>) -> StringViewArray {
-        let mut nulls = NullBufferBuilder::new(self.views.len());
-        nulls.append_n_non_nulls(self.views.len());
-        self.nulls.iter().for_each(|row| nulls.set_bit(*row, false));
-        // SAFETY: each view holds, or points into the buffer that it names at, a part of a record
-        // that `classify` found to be UTF-8. Parts are cut only between characters, and unescaping
-        // drops or replaces only ASCII bytes.
-        unsafe { StringViewArray::new_unchecked(self.views.into(), buffers, nulls.finish()) }
+        rewritten_view(&self.unescaped, start)
     }
 }

@@ -2,17 +2,18 @@
 
 mod array_to_lines;
 mod builder;
+mod colons;
 mod projection;
 
 use std::io::Read;
 
-use memchr::memchr;
+use memchr::memchr3;
 
 pub use self::array_to_lines::{ArrayToLines, RowsAt};
 use self::builder::{JsonBatchBuilder, with_quoted_floats};
 use self::projection::Projection;
 use super::byte_source::ByteSource;
-use super::lines::{count_lines, is_comment_mark, lines};
+use super::lines::{after_line_end, count_lines, is_comment_mark};
 use crate::bad_rows::{BadRow, BadRowPolicy, OnError, RejectedRows, RowLocation};
 use crate::limits::MAX_COLUMNS;
 use crate::raw_batch::{RawBatch, RawColumn};
@@ -33,7 +34,7 @@ pub fn has_array(head: &[u8], key: &'static str) -> bool {
 
 /// The keys in the first lines of a file.
 pub fn names(head: &[u8], source: &ByteSource) -> Result<Vec<String>> {
-    let raw = parse(head, 1, None, source)?;
+    let raw = parse(head.to_vec(), 1, None, source)?;
     if raw.rows == 0 && !(source.may_grow && count_lines(head) == 0) {
         BadRowPolicy::new(OnError::Stop).add(0, raw.rejected)?;
     }
@@ -42,7 +43,7 @@ pub fn names(head: &[u8], source: &ByteSource) -> Result<Vec<String>> {
 
 /// The rows of `text`, with only the `wanted` columns if those are given.
 pub fn parse(
-    text: &[u8],
+    text: Vec<u8>,
     first_line: u64,
     wanted: Option<&[&str]>,
     source: &ByteSource,
@@ -59,15 +60,15 @@ pub fn parse(
     };
     if let Some(wanted) = wanted {
         let mut projection = Projection::new(wanted);
-        for (number, object) in objects(text, first_line) {
-            rows.push(number, object, |_| projection.push(object));
+        for (number, object) in objects(&text, first_line) {
+            rows.push(number, object, |_| projection.push(&text, object));
         }
         let number_masks = std::mem::take(&mut projection.number_masks);
-        let mut raw = rows.finish(projection.finish());
+        let mut raw = rows.finish(projection.finish(text));
         raw.number_masks = number_masks;
         return Ok(raw);
     }
-    let (text, mut builder) = (with_quoted_floats(text), JsonBatchBuilder::new(None));
+    let (text, mut builder) = (with_quoted_floats(&text), JsonBatchBuilder::new(None));
     for (number, object) in objects(&text, first_line) {
         rows.push(number, object, |row| builder.push(object, row));
         if builder.column_count() > MAX_COLUMNS {
@@ -82,14 +83,15 @@ pub fn parse(
 /// The lines that hold something, with their numbers. Some dumps have runs of zero bytes between
 /// their objects, which separate them as a line break does.
 fn objects(text: &[u8], first_line: u64) -> impl Iterator<Item = (u64, &[u8])> {
-    let has_zeros = memchr(0, text).is_some();
-    let most = if has_zeros { usize::MAX } else { 1 };
-    let parts = (first_line..)
-        .zip(lines(text))
-        .flat_map(move |(number, line)| {
-            let parts = line.splitn(most, |byte| *byte == 0);
-            parts.map(move |part| (number, trim(part)))
-        });
+    let (mut start, mut line) = (0, first_line);
+    let parts = std::iter::from_fn(move || {
+        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
+        let end = memchr3(b'\n', b'\r', 0, rest).unwrap_or(rest.len());
+        let part = (line, trim(&rest[..end]));
+        line += u64::from(rest.get(end) != Some(&0));
+        start += after_line_end(rest, end);
+        Some(part)
+    });
     parts.filter(|(_, object)| !object.is_empty())
 }
 

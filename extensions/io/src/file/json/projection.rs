@@ -1,30 +1,40 @@
 //! Takes a few keys out of large JSON objects, without parsing the others.
 //!
-//! As in the first stage of simdjson, 64 bytes at a time become bit masks of their quotes, colons
-//! and brackets. Only the colons of the outer object are then visited. Of the other values, this
-//! checks no more than that their quotes and brackets close. Any line that looks unusual goes to the
-//! full parser, which also words the errors.
+//! A general parser spends most of a Reddit dump on values that nobody reads. Of those, this checks
+//! only that their quotes and brackets close. Any line that looks unusual goes to the full parser,
+//! which also words the errors.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, StringViewBuilder};
-use memchr::memchr2;
+use arrow::array::AsArray;
 use wide::u8x16;
 
 use super::builder::{JsonBatchBuilder, cell_text, with_quoted_floats};
+use super::colons;
+use crate::file::views::{self, ViewColumn, rewritten_view, view};
 use crate::raw_batch::RawColumn;
 use crate::value::{TypeSource, text_at};
 
-const BLOCK_BYTES: usize = 64;
 /// The most keys that can be wanted.
 const MAX_KEYS: usize = u16::BITS as usize;
+const HASH_BITS: u32 = 10;
+/// About the number of rows in a chunk of a dump.
+const USUAL_ROWS: usize = 4096;
+
+/// The views of one row's values, and a bit for each that is a number.
+type Row = ([Option<u128>; MAX_KEYS], u16);
 
 pub struct Projection<'a> {
     names: &'a [&'a str],
-    /// By the hash of a key's last two bytes, a bit for each name that the key may be.
-    candidates: [u16; 256],
-    columns: Vec<StringViewBuilder>,
+    /// By [`suffix_hash`], a bit for each name that a key may be.
+    candidates: [u16; 1 << HASH_BITS],
+    columns: Vec<ViewColumn>,
+    /// The values that had escapes, without them.
+    rewritten: Vec<u8>,
+    /// The colons of the current object.
+    colons: Vec<u32>,
     /// For each row, a bit for each column whose value is a number.
     pub number_masks: Vec<u16>,
 }
@@ -32,208 +42,192 @@ pub struct Projection<'a> {
 impl<'a> Projection<'a> {
     /// `names` are in lower case, and have at least two bytes.
     pub fn new(names: &'a [&'a str]) -> Self {
-        let mut candidates = [0; 256];
+        let mut candidates = [0; 1 << HASH_BITS];
         for (index, name) in names.iter().enumerate() {
-            candidates[suffix_hash(name.as_bytes())] |= 1 << index;
+            let key = format!("\"{name}\"");
+            let suffix = key.as_bytes().last_chunk().expect("a name has two bytes");
+            candidates[suffix_hash(*suffix)] |= 1 << index;
         }
-        let columns = names.iter().map(|_| StringViewBuilder::new()).collect();
+        let columns = names.iter().map(|_| ViewColumn::with_capacity(USUAL_ROWS));
         Self {
             names,
             candidates,
-            columns,
-            number_masks: Vec::new(),
+            columns: columns.collect(),
+            rewritten: Vec::new(),
+            colons: Vec::new(),
+            number_masks: Vec::with_capacity(USUAL_ROWS),
         }
     }
 
-    /// Adds all of `object` as a row, or none of it.
-    pub fn push(&mut self, object: &[u8]) -> Result<(), String> {
-        let mut texts = [const { None }; MAX_KEYS];
-        let Some(numbers) = self.scan(object, &mut texts) else {
-            return self.push_parsed(object);
-        };
-        self.number_masks.push(numbers);
-        for (column, text) in self.columns.iter_mut().zip(texts) {
-            column.append_option(text);
+    /// Adds all of `object`, which is a part of the chunk `text`, as a row, or none of it.
+    pub fn push(&mut self, text: &[u8], object: &[u8]) -> Result<(), String> {
+        let start = object.as_ptr().addr() - text.as_ptr().addr();
+        let mut row = Row::default();
+        if self
+            .scan(text, start..start + object.len(), &mut row)
+            .is_none()
+        {
+            row = self.parse(object)?;
         }
-        Ok(())
-    }
-
-    #[cold]
-    fn push_parsed(&mut self, object: &[u8]) -> Result<(), String> {
-        let (object, mut builder) = (
-            with_quoted_floats(object),
-            JsonBatchBuilder::new(Some(self.names)),
-        );
-        builder.push(&object, 0)?;
-        let parsed = Vec::from_iter(builder.finish(1));
-        let numbers = self.number_masks.push_mut(0);
-        for (index, (column, name)) in self.columns.iter_mut().zip(self.names).enumerate() {
-            let found = parsed.iter().find(|found| found.name == *name);
-            *numbers |= u16::from(found.is_some_and(|it| it.type_source != TypeSource::JsonString))
-                << index;
-            column.append_option(found.and_then(|it| text_at(it.values.as_string_view(), 0)));
+        self.number_masks.push(row.1);
+        for (column, view) in self.columns.iter_mut().zip(&row.0) {
+            column.push(*view);
         }
         Ok(())
     }
 
-    pub fn finish(self) -> impl Iterator<Item = RawColumn> {
+    /// The columns, which keep the chunk `text` that was given to [`push`](Self::push).
+    #[allow(unsafe_code)]
+    pub fn finish(self, text: Vec<u8>) -> impl Iterator<Item = RawColumn> {
+        let buffers = views::buffers(text, self.rewritten);
         let columns = self.names.iter().zip(self.columns);
-        columns.map(|(name, mut texts)| RawColumn {
+        columns.map(move |(name, column)| RawColumn {
             name: name.to_string(),
-            values: Arc::new(texts.finish()),
+            // SAFETY: a view is of a `str` that was rewritten, or of a part of the chunk that
+            // `value` found to be ASCII or UTF-8.
+            values: Arc::new(unsafe { column.finish(buffers.clone()) }),
             type_source: TypeSource::JsonString,
         })
     }
 
-    /// Finds the text of each wanted key, and which are numbers, unless `object` is unusual.
-    fn scan<'t>(
-        &self,
-        object: &'t [u8],
-        texts: &mut [Option<Cow<'t, str>>; MAX_KEYS],
-    ) -> Option<u16> {
-        let [b'{', inside @ .., b'}'] = object else {
+    #[cold]
+    fn parse(&mut self, object: &[u8]) -> Result<Row, String> {
+        let (object, mut row) = (with_quoted_floats(object), Row::default());
+        let mut builder = JsonBatchBuilder::new(Some(self.names));
+        builder.push(&object, 0)?;
+        for column in builder.finish(1) {
+            let index = self.names.iter().position(|name| *name == column.name);
+            let index = index.expect("the builder keeps only these names");
+            row.0[index] = text_at(column.values.as_string_view(), 0).map(|it| self.rewrite(it));
+            row.1 |= u16::from(column.type_source != TypeSource::JsonString) << index;
+        }
+        Ok(row)
+    }
+
+    fn rewrite(&mut self, value: &str) -> u128 {
+        let start = self.rewritten.len();
+        self.rewritten.extend_from_slice(value.as_bytes());
+        rewritten_view(&self.rewritten, start)
+    }
+
+    /// Fills `row`, unless the object is unusual.
+    fn scan(&mut self, text: &[u8], object: Range<usize>, row: &mut Row) -> Option<()> {
+        let [b'{', inside @ .., b'}'] = &text[object.clone()] else {
             return None;
         };
-        let (blocks, rest) = inside.as_chunks::<BLOCK_BYTES>();
-        let mut last = [b' '; BLOCK_BYTES];
-        last[..rest.len()].copy_from_slice(rest);
-        let (mut state, mut found, mut numbers) = (ScanState::default(), 0u16, 0);
-        for (number, block) in blocks.iter().chain([&last]).enumerate() {
-            let mut colons = state.outer_colons(block)?;
-            while colons != 0 {
-                let colon = 1 + number * BLOCK_BYTES + colons.trailing_zeros() as usize;
-                colons &= colons - 1;
-                let key = object[..colon].strip_suffix(b"\"")?;
-                if let Some(index) = self.find_name(key) {
-                    if found >> index & 1 == 1 {
-                        return None;
-                    }
-                    found |= 1 << index;
-                    let value = scalar(&object[colon + 1..])?;
-                    numbers |= u16::from(!value.starts_with('"')) << index;
-                    texts[index] = cell_text(self.names[index], value).ok()?;
-                }
+        colons::find(inside, &mut self.colons)?;
+        // The colons after keys that may be wanted are moved to the front without a branch.
+        let (mut count, mut all_follow_keys) = (0, true);
+        for index in 0..self.colons.len() {
+            let colon = self.colons[index];
+            let suffix = *text[..object.start + 1 + colon as usize].last_chunk()?;
+            all_follow_keys &= suffix[3] == b'"';
+            self.colons[count] = colon;
+            count += usize::from(self.candidates[suffix_hash(suffix)] != 0);
+        }
+        all_follow_keys.then_some(())?;
+        let mut found = 0u16;
+        for candidate in 0..count {
+            let colon = object.start + 1 + self.colons[candidate] as usize;
+            if let Some(index) = self.find_name(&text[..colon]) {
+                (found >> index & 1 == 0).then_some(())?;
+                found |= 1 << index;
+                self.value(text, colon + 1..object.end, index, row)?;
             }
         }
-        (state.depth == 0 && state.in_string == 0).then_some(numbers)
+        Some(())
     }
 
     /// The index of the name that is the key with which `text` ends.
     #[inline(always)]
     fn find_name(&self, text: &[u8]) -> Option<usize> {
-        let mut candidates = self.candidates[suffix_hash(text)];
+        let mut candidates = self.candidates[suffix_hash(*text.last_chunk()?)];
+        let text = &text[..text.len() - 1];
         while candidates != 0 {
             let index = candidates.trailing_zeros() as usize;
             candidates &= candidates - 1;
             let name = self.names[index].as_bytes();
             let (before, key) = text.split_at(text.len().saturating_sub(name.len()));
             if matches!(before, [.., b'{' | b',' | b' ' | b'\t', b'"'])
-                && key.eq_ignore_ascii_case(name)
+                && (key == name || key.eq_ignore_ascii_case(name))
             {
                 return Some(index);
             }
         }
         None
     }
-}
 
-/// A hash of the last two bytes, whatever their letter case.
-#[inline(always)]
-fn suffix_hash(key: &[u8]) -> usize {
-    let [first, second] = key.last_chunk().unwrap_or(&[0; 2]).map(|byte| byte | 0x20);
-    usize::from(first.wrapping_mul(29).wrapping_add(second))
-}
-
-/// The string, number or `null` with which `text` starts, if a comma or brace follows it.
-#[inline]
-fn scalar(text: &[u8]) -> Option<&str> {
-    let text = text.trim_ascii_start();
-    let mut end = 1;
-    match text {
-        [b'"', ..] => loop {
-            end += memchr2(b'"', b'\\', text.get(end..)?)? + 1;
-            if text[end - 1] == b'"' {
-                break;
-            }
-            end += 1;
-        },
-        [b'n', b'u', b'l', b'l', ..] => end = 4,
-        [b'0'..=b'9' | b'-', rest @ ..] => {
-            end += rest
-                .iter()
-                .take_while(|byte| matches!(byte, b'0'..=b'9' | b'.'))
-                .count();
-        }
-        _ => return None,
-    }
-    let is_whole = matches!(text[end..].trim_ascii_start(), [b',' | b'}', ..]);
-    str::from_utf8(&text[..end]).ok().filter(|_| is_whole)
-}
-
-/// What one block hands on to the next.
-#[derive(Default)]
-struct ScanState {
-    /// All ones inside a string, and otherwise zero.
-    in_string: u64,
-    /// One if the next byte follows a backslash that escapes it.
-    is_escaped: u64,
-    /// The brackets that are open inside the outer object.
-    depth: u32,
-}
-
-impl ScanState {
-    /// A bit for each colon of the outer object, unless a bracket closes that object.
+    /// Reads the string, number or `null` with which `rest` of the object starts, if a comma or a
+    /// brace follows it.
     #[inline(always)]
-    fn outer_colons(&mut self, block: &[u8; BLOCK_BYTES]) -> Option<u64> {
-        let vectors: [u8x16; 4] =
-            std::array::from_fn(|index| block.as_chunks::<16>().0[index].into());
-        let quotes = mask(vectors, b'"') & !self.escaped(mask(vectors, b'\\'));
-        let in_string = prefix_xor(quotes) ^ self.in_string;
-        self.in_string = (in_string as i64 >> 63) as u64;
-        // With this bit set, square brackets are braces.
-        let folded = vectors.map(|bytes| bytes | u8x16::splat(0x20));
-        let opening = mask(folded, b'{');
-        let mut brackets = (opening | mask(folded, b'}')) & !in_string;
-        let mut nested = if self.depth > 0 { u64::MAX } else { 0 };
-        while brackets != 0 {
-            let (bit, was_nested) = (brackets & brackets.wrapping_neg(), self.depth > 0);
-            brackets ^= bit;
-            self.depth = self
-                .depth
-                .checked_add_signed(if opening & bit != 0 { 1 } else { -1 })?;
-            if was_nested != (self.depth > 0) {
-                nested ^= bit.wrapping_neg();
+    fn value(
+        &mut self,
+        text: &[u8],
+        rest: Range<usize>,
+        index: usize,
+        row: &mut Row,
+    ) -> Option<()> {
+        let json = text[rest.clone()].trim_ascii_start();
+        let start = rest.end - json.len();
+        let length = match json {
+            [b'"', ..] => {
+                let (length, is_plain) = string_length(&text[start..])?;
+                let content = start + 1..start + length - 1;
+                row.0[index] = Some(match is_plain {
+                    true => view(text, content),
+                    false => {
+                        let json = str::from_utf8(json.get(..length)?).ok()?;
+                        match cell_text(self.names[index], json).ok()?? {
+                            Cow::Borrowed(_) => view(text, content),
+                            Cow::Owned(unescaped) => self.rewrite(&unescaped),
+                        }
+                    }
+                });
+                length
             }
-        }
-        Some(mask(vectors, b':') & !in_string & !nested)
-    }
-
-    /// A bit for each byte that a backslash escapes.
-    #[inline(always)]
-    fn escaped(&mut self, mut backslashes: u64) -> u64 {
-        let mut escaped = std::mem::take(&mut self.is_escaped);
-        backslashes &= !escaped;
-        while backslashes != 0 {
-            let bit = backslashes & backslashes.wrapping_neg();
-            escaped |= bit << 1;
-            backslashes &= !(bit | bit << 1);
-            self.is_escaped = bit >> 63;
-        }
-        escaped
+            [b'n', b'u', b'l', b'l', ..] => 4,
+            [b'0'..=b'9' | b'-', digits @ ..] => {
+                let length = 1 + digits
+                    .iter()
+                    .position(|it| !matches!(it, b'0'..=b'9' | b'.'))?;
+                row.0[index] = Some(view(text, start..start + length));
+                row.1 |= 1 << index;
+                length
+            }
+            _ => return None,
+        };
+        matches!(json.get(length..)?.trim_ascii_start(), [b',' | b'}', ..]).then_some(())
     }
 }
 
-/// A bit for each byte that is `byte`.
+/// A hash of the last three bytes of a key in any letter case. `suffix` ends with the quote.
 #[inline(always)]
-fn mask(vectors: [u8x16; 4], byte: u8) -> u64 {
-    let masks = vectors.map(|bytes| u64::from(bytes.simd_eq(u8x16::splat(byte)).to_bitmask()));
-    masks[0] | masks[1] << 16 | masks[2] << 32 | masks[3] << 48
+fn suffix_hash(suffix: [u8; 4]) -> usize {
+    let folded = u32::from_le_bytes(suffix) | 0x2020_2020;
+    (folded.wrapping_mul(0x9e37_79b1) >> (u32::BITS - HASH_BITS)) as usize
 }
 
-/// Sets each bit to the parity of the bits up to it.
+/// The length with its quotes of the string that starts `text`, and whether it is ASCII with
+/// no escapes.
 #[inline(always)]
-fn prefix_xor(bits: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32]
-        .iter()
-        .fold(bits, |bits, shift| bits ^ bits << shift)
+fn string_length(text: &[u8]) -> Option<(usize, bool)> {
+    let (mut at, mut is_plain) = (1, true);
+    loop {
+        if let Some(part) = text.get(at..)?.first_chunk::<16>() {
+            let bytes = u8x16::from(*part);
+            let marks = bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\'));
+            // The mask of the bytes themselves has those that are not ASCII.
+            let special = (marks | bytes).to_bitmask();
+            if special == 0 {
+                at += 16;
+                continue;
+            }
+            at += special.trailing_zeros() as usize;
+        }
+        match *text.get(at)? {
+            b'"' => return Some((at + 1, is_plain)),
+            b'\\' => (at, is_plain) = (at + 2, false),
+            byte => (at, is_plain) = (at + 1, is_plain && byte.is_ascii()),
+        }
+    }
 }
