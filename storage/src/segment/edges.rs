@@ -80,15 +80,11 @@ impl EdgeSegment {
     /// The lists of `node`, unless it has never had an edge here.
     #[inline(always)]
     pub fn lists(&self, node: NodeId) -> Option<Lists<'_>> {
-        if self.affected(node).is_none() {
+        let Some((deleted, lists)) = self.affected(node) else {
             return self.stored_lists(node);
-        }
-        let keys = [
-            AdjacencyKey::Sent,
-            AdjacencyKey::Received,
-            AdjacencyKey::SelfLoops,
-        ];
-        Some(keys.map(|key| self.select_affected(key(node))))
+        };
+        let stored = |index: usize| self.stored_lists(node).unwrap_or_default()[index];
+        Some([0, 1, 2].map(|index| lists.list(index, deleted, || stored(index))))
     }
 
     /// The positions of the edges that `key` picks.

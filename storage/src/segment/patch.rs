@@ -1,7 +1,7 @@
 //! Updated values of one column, and splicing them into the stored ones.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::{
     Array, ArrayRef, AsArray, MutableArrayData, RecordBatch, UInt32Array, make_array,
@@ -9,13 +9,19 @@ use arrow::array::{
 use arrow::compute::{concat, take};
 use arrow::datatypes::UInt32Type;
 
+use super::RankedSet;
 use crate::block::{decode_properties, encode_properties, packed, padded, padded_bytes};
 use crate::{Error, Result};
+
+/// From this many keys on, a bitmap finds one faster than a search, and is worth its memory.
+const MIN_KEYS_TO_RANK: usize = 1024;
 
 /// New values for some positions of a segment.
 pub(crate) struct Patch {
     /// The positions, strictly ascending.
     keys: Vec<u32>,
+    /// The same, made at the first look-up in a large patch.
+    ranked: OnceLock<RankedSet>,
     /// One for each key. Vectors are [`packed`].
     pub values: ArrayRef,
     /// The stored size.
@@ -37,6 +43,7 @@ impl Patch {
         let bytes = (size_of_val(&*keys) + padded_bytes(&values)?) as u64;
         Ok(Self {
             keys,
+            ranked: OnceLock::new(),
             values,
             bytes,
         })
@@ -62,7 +69,13 @@ impl Patch {
     /// The index in `values` of the value for `key`.
     #[inline]
     pub fn index_of(&self, key: u32) -> Option<usize> {
-        self.keys.binary_search(&key).ok()
+        match self.keys.len() < MIN_KEYS_TO_RANK {
+            true => self.keys.binary_search(&key).ok(),
+            false => (self
+                .ranked
+                .get_or_init(|| RankedSet::new(self.keys.clone())))
+            .index_of(key),
+        }
     }
 
     pub fn encode(&self) -> Result<Vec<u8>> {

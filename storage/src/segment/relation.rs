@@ -4,11 +4,10 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, new_empty_array};
+use arrow::array::{Array, ArrayRef, new_empty_array};
 use arrow::compute::interleave;
-use hashbrown::HashMap;
 
-use super::{SegmentReader, Splice};
+use super::{Patch, SegmentReader, Splice};
 use crate::block::{packed_nulls, padded};
 use crate::catalog::RelationMeta;
 use crate::index::CHUNK_ROWS;
@@ -84,7 +83,7 @@ impl Relation {
     /// The values of a property in `runs`. A single run without updated values is not copied.
     pub fn read_runs(&self, column: usize, runs: &[Run]) -> Result<ArrayRef> {
         if runs.is_empty() {
-            return self.gather(column, std::iter::empty());
+            return self.gather(column, &[]);
         }
         let (nulls, mut splice) = (OnceCell::new(), Splice::default());
         for (ordinal, positions) in runs {
@@ -97,40 +96,25 @@ impl Relation {
     }
 
     /// The values of a property at some (ordinal, position). `None` gives NULL.
-    pub fn gather(
-        &self,
-        column: usize,
-        rows: impl Iterator<Item = Option<(u32, u32)>>,
-    ) -> Result<ArrayRef> {
-        #[derive(PartialEq, Eq, Hash)]
-        enum Source {
-            Null,
-            Chunk(u32, u32),
-            Patch(*const ArrayRef),
-        }
-        let (nulls, mut arrays, mut known) = (OnceCell::new(), Vec::new(), HashMap::new());
-        let rows = Vec::from_iter(rows.map(|row| {
-            let Some((ordinal, position)) = row else {
+    pub fn gather(&self, column: usize, rows: &[Option<(u32, u32)>]) -> Result<ArrayRef> {
+        let (nulls, mut arrays, mut null_source) = (OnceCell::new(), Vec::new(), None);
+        let mut sources = Vec::from_iter(self.segments.iter().map(|_| None));
+        let rows = Vec::from_iter(rows.iter().map(|row| {
+            let Some((ordinal, position)) = *row else {
                 let add = || add(&mut arrays, self.nulls(column, &nulls));
-                return (*known.entry(Source::Null).or_insert_with(add), 0);
+                return (*null_source.get_or_insert_with(add) as usize, 0);
             };
             let (segment, chunk) = (&self.segments[ordinal as usize], chunk_of(position));
-            for patch in segment.patches_of(column).rev() {
+            let Sources { patches, chunks } = sources[ordinal as usize]
+                .get_or_insert_with(|| Sources::new(segment, column, &mut arrays));
+            for (patch, source) in patches.iter() {
                 if let Some(index) = patch.index_of(position) {
-                    let add = || add(&mut arrays, &patch.values);
-                    return (
-                        *known
-                            .entry(Source::Patch(&patch.values))
-                            .or_insert_with(add),
-                        index,
-                    );
+                    return (*source as usize, index);
                 }
             }
             let add = || add(&mut arrays, self.stored(segment, column, chunk, &nulls));
-            let source = known
-                .entry(Source::Chunk(ordinal, chunk as u32))
-                .or_insert_with(add);
-            (*source, position as usize % CHUNK_ROWS)
+            let source = *chunks[chunk].get_or_insert_with(add);
+            (source as usize, position as usize % CHUNK_ROWS)
         }));
         let kind = self.meta.schema.properties()[column].kind;
         match rows.is_empty() {
@@ -164,8 +148,26 @@ fn chunk_of(position: u32) -> usize {
     position as usize / CHUNK_ROWS
 }
 
+/// For one column of a segment, the indexes of its arrays among those that rows are gathered from.
+struct Sources<'a> {
+    /// Newest first.
+    patches: Vec<(&'a Patch, u32)>,
+    /// A chunk is added when its first row is needed.
+    chunks: Vec<Option<u32>>,
+}
+
+impl<'a> Sources<'a> {
+    fn new(segment: &'a SegmentReader, column: usize, arrays: &mut Vec<&'a dyn Array>) -> Self {
+        let patches = segment.patches_of(column).rev();
+        Self {
+            patches: patches.map(|it| (it, add(arrays, &it.values))).collect(),
+            chunks: vec![None; (segment.meta.stored.rows as usize).div_ceil(CHUNK_ROWS)],
+        }
+    }
+}
+
 /// Appends `array`, and gives its index.
-fn add<'a>(arrays: &mut Vec<&'a dyn arrow::array::Array>, array: &'a ArrayRef) -> usize {
+fn add<'a>(arrays: &mut Vec<&'a dyn Array>, array: &'a ArrayRef) -> u32 {
     arrays.push(array.as_ref());
-    arrays.len() - 1
+    arrays.len() as u32 - 1
 }

@@ -138,7 +138,7 @@ impl Snapshot {
         edges: impl Iterator<Item = EdgeId>,
     ) -> Result<ArrayRef> {
         let rows = edges.map(|edge| Some((edge.segment, edge.position)));
-        self.relation().gather(property, rows)
+        self.relation().gather(property, &Vec::from_iter(rows))
     }
 }
 

@@ -113,7 +113,7 @@ impl TableRows {
         let relation = self.table.relation();
         match &self.rows {
             Selection::Runs(runs) => relation.read_runs(column, runs),
-            Selection::Scattered(rows) => relation.gather(column, rows.iter().copied()),
+            Selection::Scattered(rows) => relation.gather(column, rows),
         }
     }
 

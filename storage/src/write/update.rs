@@ -230,7 +230,7 @@ impl OldRows {
 
     fn property(&self, index: usize) -> Result<ArrayRef> {
         let rows = self.positions.iter().map(|at| Some((self.ordinal, *at)));
-        self.before.relation().gather(index, rows)
+        self.before.relation().gather(index, &Vec::from_iter(rows))
     }
 
     /// For each row, whether `values` change one of its key columns.
