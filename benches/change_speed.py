@@ -1,7 +1,7 @@
 """Time small changes to a graph, reading it afterwards, and stored tables, beside DuckDB.
 
 Both sides run the statements in order through Python, on a new database for each round. A time is
-the best of `--rounds`.
+the best of `--rounds`. The node is the busiest sender, which with hubs is the busiest receiver too.
 """
 
 import argparse
@@ -13,13 +13,12 @@ from feature_speed import Times, constants, measure
 from features import FEATURES, Feature, alike
 from harness import print_header, print_row, ratio, readable
 from interfaces import peer, python
-from shapes import FORUM, SHAPES, skewed, uniform
+from shapes import FORUM, skewed, uniform
 
 PROPERTIES = f", i AS id, round({uniform(4)} * 100, 2) AS amount"
 GRAPHS = {
-    "even": replace(FORUM, src=f"'u' || {skewed(1, 1)}", dst=f"'u' || {skewed(2, 1)}"),
-    "forum": FORUM,
-    "hub": SHAPES["hub"],
+    "no hubs": replace(FORUM, src=f"'u' || {skewed(1, 1)}", dst=f"'u' || {skewed(2, 1)}"),
+    "hubs": FORUM,
 }
 KNOWN = {feature.name: feature for feature in FEATURES}
 READS = [
@@ -35,11 +34,13 @@ def reads(when: str) -> list[Feature]:
 
 
 CHANGES = [
-    KNOWN["import CSV"],
+    KNOWN["import CSV"]._replace(name="import Parquet"),
     *reads("before"),
     alike("UPDATE a sender's property", "UPDATE g SET amount = amount + 1 WHERE src = {node}"),
     alike("UPDATE a sender's id", "UPDATE g SET src = 'renamed' WHERE src = {node}"),
     alike("DELETE a sender", "DELETE FROM g WHERE src = 'renamed'"),
+    alike("UPDATE a receiver's property", "UPDATE g SET amount = 0 WHERE dst = {node}"),
+    alike("DELETE a receiver", "DELETE FROM g WHERE dst = {node}"),
     *reads("after"),
     alike("ADD COLUMN", "ALTER TABLE g ADD COLUMN reviewed BOOLEAN")._replace(
         sql="ALTER GRAPH g ADD COLUMN reviewed BOOLEAN"

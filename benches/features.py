@@ -125,7 +125,6 @@ FEATURES = [
     ),
     Feature("recommend()", "SELECT * FROM recommend('m', {node})"),
     alike("INSERT a row", "INSERT INTO g (src, dst, ts) VALUES ({node}, {node}, {middle})"),
-    alike("DELETE a sender", "DELETE FROM g WHERE src = {node}"),
     alike("DELETE half", "DELETE FROM g WHERE ts < {middle}"),
     Feature("COMPACT", "COMPACT"),
     Feature("CHECK", "CHECK DATABASE"),

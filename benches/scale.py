@@ -24,7 +24,6 @@ STATEMENTS = {
     "reachable()": "SELECT count(*) FROM reachable('g', 'u0')",
     "CHECK DATABASE": "CHECK DATABASE",
     "BACKUP": "BACKUP TO {backup}",
-    "DELETE the oldest day": f"DELETE FROM g WHERE ts < {START + 86_400}",
     "COMPACT after that": "COMPACT",
 }
 
