@@ -58,6 +58,7 @@ def change(queries):
         f"ts = '{queries.moment()}'",
         "ts = ts + INTERVAL '90 minutes', seen = ts",
         "w = (SELECT count(*) FROM g) % 5",
+        "w = (SELECT n % 5 FROM numbers WHERE n = g.id * 2)",
     )
     return pick(
         f"UPDATE g SET {values} WHERE {rows}",
@@ -86,10 +87,11 @@ CONTENTS = [
 @pytest.mark.parametrize("key", [None, "id", "src"])
 def test_changes(db, size, key):
     twins, queries = twins_and_queries(db, size, key)
-    in_transaction, statements = False, "CREATE VIEW replies AS SELECT src, ts FROM g WHERE w > 1"
+    in_transaction, statements = False, "CREATE VIEW replies AS SELECT src, ts FROM g WHERE w > 1;"
+    statements += "CREATE TABLE numbers AS SELECT id AS n FROM g WHERE id % 3 > 0"
     for _ in range(60 * SEEDS):
         for statement in statements.split(";"):
-            twins.ours.sql(statement if key else statement.replace("TABLE", "GRAPH"))
+            twins.ours.sql(statement if key else statement.replace("ALTER TABLE", "ALTER GRAPH"))
             twins.theirs.execute(statement)
         assert not any(map(twins.difference, CONTENTS)), statements
         statements = change(queries)
@@ -117,17 +119,19 @@ def test_summarize(db):
         low, high, distinct, nulls = theirs.aggregate(
             f"min({name})::TEXT, max({name})::TEXT, count(DISTINCT {name}), "
             f"100 * avg(({name} IS NULL)::INT)"
-        ).fetchone()
-        assert (row["min"], row["max"], row["count"]) == (low, high, len(table))
+        ).fetchall()[0]
+        expected = (low.replace(" ", "T"), high.replace(" ", "T"), len(table))
+        assert (row["min"], row["max"], row["count"]) == expected
         assert row["approx_unique"] == pytest.approx(distinct, rel=0.03)
         assert row["null_percentage"] == pytest.approx(nulls)
         if row["data_type"] == "BIGINT":
             mean, std, quartiles = theirs.aggregate(
                 f"avg({name}), stddev({name}), quantile_cont({name}, [0.25, 0.5, 0.75])"
-            ).fetchone()
+            ).fetchall()[0]
             assert (row["avg"], row["std"]) == pytest.approx((mean, std))
             found = [row["q25"], row["q50"], row["q75"]]
-            assert found == pytest.approx(quartiles, abs=0.6, rel=0.01)
+            # An estimate may lie between two neighbouring whole numbers.
+            assert found == pytest.approx(quartiles, abs=1, rel=0.01)
 
 
 def ids(connection):

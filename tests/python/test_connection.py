@@ -120,7 +120,7 @@ def test_a_forked_child_is_told_what_to_do_and_leaves_the_lock_alone(forum, tmp_
         with pytest.raises(tidegraph.UsageError, match="spawn"):
             forum.sql("FROM g")
         forum.close()
-        del forum._native
+        del forum._own
 
     process = multiprocessing.get_context("fork").Process(target=child)
     process.start()

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow::datatypes::Schema;
 use tidegraph_core::Options;
 use tidegraph_io::{GraphOptions, Input, counted};
 use tidegraph_storage::{
@@ -13,6 +14,7 @@ use super::temporary::check_names;
 use crate::context::Temporary;
 use crate::parse::{Contents, CreateTarget, Query};
 use crate::plan::Binder;
+use crate::time::lengths::is_length;
 use crate::{Error, Output, Result};
 
 impl Executor<'_> {
@@ -54,6 +56,9 @@ impl Executor<'_> {
     /// Creates a graph or a table with the columns of `input`, and gives the number of its rows.
     pub fn import(&self, target: &CreateTarget, input: Input, options: Options) -> Result<u64> {
         let (store, monitor, name) = (self.context.store(), &self.context.monitor, &target.name);
+        if let (ObjectKind::Table, Input::Rows { schema, .. }) = (target.kind, &input) {
+            refuse_lengths(schema)?;
+        }
         Ok(match target.kind {
             ObjectKind::Graph => tidegraph_io::create_graph(store, name, input, options, monitor)?,
             _ => {
@@ -161,6 +166,18 @@ impl Executor<'_> {
         let message =
             format!("a {kind} named {name} already exists; drop it or choose another name");
         Err(Error::invalid(message).about(name))
+    }
+}
+
+/// A length of time would be stored as text, which neither sorts nor compares as it does.
+fn refuse_lengths(schema: &Schema) -> Result<()> {
+    match schema.fields().iter().find(|it| is_length(it.data_type())) {
+        Some(field) => Err(Error::invalid(format!(
+            "column {} is a length of time, which a table cannot store; \
+             divide it by a unit, as in gap / INTERVAL '1 second'",
+            field.name()
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -4,6 +4,7 @@ use arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use arrow::compute::{cast as cast_array, concat, concat_batches};
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::ScalarValue;
+use datafusion::functions::core::expr_fn::least;
 use datafusion::functions::math::expr_fn::abs;
 use datafusion::functions_aggregate::approx_percentile_cont::approx_percentile_cont_udaf;
 use datafusion::functions_aggregate::expr_fn::{approx_distinct, avg, count, max, min, stddev};
@@ -93,12 +94,16 @@ fn statistics(column: Expr, field: &Field) -> Result<[Expr; STATISTICS.len()]> {
     let of_numbers = |aggregate| only_if(data_type.is_numeric(), aggregate);
     let quantile =
         |share: f64| approx_percentile_cont_udaf().call(vec![number.clone(), lit(share)]);
-    let (rows, nulls) = (count(lit(1)), count(lit(1)) - count(column.clone()));
+    let (rows, values) = (count(lit(1)), count(column.clone()));
+    let (nulls, distinct) = (
+        rows.clone() - values.clone(),
+        cast(approx_distinct(hashable), DataType::Int64),
+    );
     let null_percentage = lit(100.0) * float(nulls) / float(rows.clone());
     Ok([
         only_if(is_scalar, min(column.clone())),
         only_if(is_scalar, max(column)),
-        only_if(is_scalar, approx_distinct(hashable)),
+        only_if(is_scalar, least(vec![distinct, values])),
         of_numbers(avg(number.clone())),
         of_numbers(stddev(number.clone())),
         of_numbers(quantile(0.25)),

@@ -117,6 +117,10 @@ impl RowQuery {
 
     /// `= value`. A literal stays the text that was written, as it does in an INSERT.
     fn value(&mut self, column: &str) -> Result<Vec<TokenWithSpan>> {
+        if *self.parser.peek() == Token::Period {
+            let message = "name the column to set without its table, as in SET weight = 1";
+            return Err(Error::syntax(message, self.parser.location()));
+        }
         if !self.parser.0.consume_token(&Token::Eq) {
             return Err(self.parser.expected(&format!("= and a value for {column}")));
         }

@@ -126,17 +126,23 @@ fn copy(parser: &mut StatementParser) -> Result<Statement> {
     })
 }
 
-/// `SELECT * FROM` the next token.
+/// `SELECT * FROM` the next token, with its arguments if it is a function.
 fn select_all(parser: &mut StatementParser) -> Result<Query> {
-    let relation = parser.0.next_token();
+    let mut relation = vec![parser.0.next_token()];
+    let span = relation[0].span;
+    if *parser.peek() == Token::LParen {
+        relation.push(parser.0.next_token());
+        relation.extend(parser.rest_of_brackets()?);
+        relation.push(TokenWithSpan::new(Token::RParen, span));
+    }
     let opening = [
         Token::make_keyword("SELECT"),
         Token::Mul,
         Token::make_keyword("FROM"),
     ];
-    let opening = opening.map(|token| TokenWithSpan::new(token, relation.span));
+    let opening = opening.map(|token| TokenWithSpan::new(token, span));
     query(&mut StatementParser::new(
-        opening.into_iter().chain([relation]).collect(),
+        opening.into_iter().chain(relation).collect(),
     ))
 }
 
@@ -173,7 +179,7 @@ fn show(parser: &mut StatementParser) -> Result<Statement> {
     Ok(Statement::Show(listing))
 }
 
-/// `SUMMARIZE {name | 'path' | query}`
+/// `SUMMARIZE {name | 'path' | function(...) | query}`
 fn summarize(parser: &mut StatementParser) -> Result<Statement> {
     let is_last = parser.0.peek_nth_token_ref(1).token == Token::EOF;
     match parser.peek() {

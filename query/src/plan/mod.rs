@@ -225,6 +225,7 @@ fn corrected(plan: LogicalPlan, context: &StatementContext) -> Result<LogicalPla
     let plan = set_operations::rewrite(plan)?;
     let correct = |node| {
         let node = coercion::rewrite(node, context)?;
+        let node = node.transform_data(subqueries::aggregate_look_ups)?;
         let node = node.transform_data(subqueries::hoist)?;
         node.transform_data(aggregates::rewrite)
     };

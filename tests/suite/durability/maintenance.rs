@@ -44,7 +44,13 @@ fn compact_leaves_no_deleted_value_in_any_file() {
             format!(
                 "{insert} INSERT INTO g SELECT *, 'kept' FROM simulated_forum(edges => {edges}); {insert}"
             ),
-            "DELETE FROM g WHERE ts < 10; DROP GRAPH h".into(),
+            format!(
+                "CREATE TABLE t AS SELECT value AS id, note AS updated, note AS altered
+                 FROM (SELECT value, CASE value WHEN 3 THEN '{text}' END AS note FROM range({edges}))"
+            ),
+            "DELETE FROM g WHERE ts < 10; DROP GRAPH h;
+             UPDATE t SET updated = 'new' WHERE id = 3; ALTER TABLE t DROP altered"
+                .into(),
         ] {
             assert!(!script.starts_with("DELETE") || found() == [true; 4]);
             database.execute(&script).unwrap();
@@ -58,7 +64,7 @@ fn compact_leaves_no_deleted_value_in_any_file() {
         let count = database.execute("SELECT count(*) FROM g").unwrap();
         assert_eq!(cells(&count), [[edges.to_string()]]);
         database
-            .execute("DELETE FROM g; COMPACT; DROP GRAPH g")
+            .execute("DELETE FROM g; DROP TABLE t; COMPACT; DROP GRAPH g")
             .unwrap();
         assert!(bytes_in(&path) < 100_000, "{:#?}", files(&path));
     }
