@@ -61,3 +61,4 @@ bench: build python
 	$(RUN) python benches/train_speed.py
 	$(RUN) python benches/encode_speed.py
 	$(RUN) python benches/feature_speed.py
+	$(RUN) python benches/predict_speed.py

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import print_header, print_row, readable, run_sql, seconds_of
 
-TASK = "label = 'paid', horizon = '10 minutes'"
+TASK = "label = 'paid', horizon = '10 minutes', per_row = true"
 
 
 def build(database: Path, messages: int, width: int) -> None:

@@ -90,6 +90,7 @@ class Study:
         return (
             f"TRAIN OR REPLACE MODEL m USING {kind} ON g{cell.degrees} WITH (label = 'paid',"
             f" {cell.task} = '{TASKS[cell.task]} seconds', split = '50/25/25',"
+            f" per_row = {cell.task == 'horizon'},"
             f" undersample = {cell.ratio}{options});"
         )
 

@@ -32,3 +32,13 @@ else
     printf '\nThe same with a network, TGN, for five epochs\n\n'
     "$binary" "$database" <"$here/demo-network.sql"
 fi
+
+printf '\nA forecast: who will send nothing in the next seven days\n\n'
+if "$binary" "$database" <"$here/demo-churn.sql"; then
+    cat <<'END'
+The floor is the best rule without weights. The list has the nodes likeliest to fall silent, and the
+last table the inputs that the model relies on. For one node: SELECT * FROM explain('churn', 'its id');
+END
+else
+    printf '\nThis graph cannot support that forecast. HELP predict says how to ask another.\n'
+fi

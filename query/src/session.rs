@@ -27,7 +27,12 @@ impl Session {
     /// A session with no temporary tables yet. Queries use as many threads as rayon's pool has.
     pub fn new(store: Store, help: HelpProvider) -> Self {
         Self {
-            session: Arc::new(SessionData::new(store, Binder::plan, help)),
+            session: Arc::new(SessionData::new(
+                store,
+                Binder::plan,
+                crate::plan::compile,
+                help,
+            )),
             transaction: None,
         }
     }

@@ -23,6 +23,7 @@ pub const PAGES: &[(&str, &str)] = pages![
     "networks",
     "evaluation",
     "chat",
+    "predicting",
     "labels",
     "storage",
     "shell",

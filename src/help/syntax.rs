@@ -205,7 +205,7 @@ impl Item {
             "'path'" => Self::Path,
             "(options)" => Self::Options,
             "bounds" => Self::Bounds,
-            "condition" => Self::Condition,
+            "condition" | "expression" => Self::Condition,
             "assignments" => Self::Assignments,
             "query" => Self::Query,
             "..." => Self::Clauses,

@@ -78,7 +78,8 @@ def test_a_chat_gives_its_in_edges_and_the_metrics_of_evaluate(db):
     db.sql("CREATE TEMP VIEW log AS SELECT * FROM simulated_chat(messages => 3000)")
     db.sql("CREATE GRAPH c AS SELECT * FROM chat_graph('log')")
     db.sql(
-        "TRAIN MODEL m USING PULSE ON c WITH (label = 'paid', horizon = '2 minutes', epochs = 1)"
+        "TRAIN MODEL m USING PULSE ON c "
+        "WITH (label = 'paid', horizon = '2 minutes', per_row = true, epochs = 1)"
     )
     graph = db.graph("c")
     cut, ids = graph.time_after(0.5), graph.nodes()["node"].to_pylist()

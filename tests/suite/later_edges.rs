@@ -352,9 +352,9 @@ fn link_model(kind: &str, sizes: &str) {
 
 fn label_model(kind: &str, sizes: &str) {
     let tasks = [
-        "horizon = '12 hours'",
+        "horizon = '12 hours', per_row = true",
         "window = '6 hours'",
-        "horizon = '10 hours'",
+        "horizon = '10 hours', per_row = true",
         "activity = true",
     ];
     for (case, task) in Case::all().zip(tasks) {

@@ -1,5 +1,6 @@
 //! The traits that a model implements, whether it predicts links or labels.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
@@ -19,9 +20,9 @@ use crate::nn::{ParamSpec, Weights};
 /// A model's architecture. Its [`Weights`] are a separate value.
 ///
 /// A score must depend only on the weights, the link, and the edges before
-/// [`ModelContext::cutoff`]. A label model also sees its sample's row, that row's in-edges, and the
-/// node's earlier rows of the same time.
-pub trait Architecture: Send + Sync {
+/// [`ModelContext::cutoff`]. Where a label's sample is a row, the model also sees that row, its
+/// in-edges, and the node's earlier rows of the same time.
+pub trait Architecture: Any + Send + Sync {
     /// The model's own options in `WITH (...)`.
     type Options: Serialize + DeserializeOwned
     where
@@ -293,10 +294,10 @@ impl ModelKind {
     }
 }
 
-fn to_json(value: &impl Serialize) -> Result<Value> {
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Value> {
     serde_json::to_value(value).map_err(Error::bad_description)
 }
 
-fn from_json<T: DeserializeOwned>(value: &Value) -> Result<T> {
+pub(crate) fn from_json<T: DeserializeOwned>(value: &Value) -> Result<T> {
     T::deserialize(value).map_err(Error::bad_description)
 }

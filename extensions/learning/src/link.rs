@@ -13,7 +13,7 @@ pub struct Link {
     pub dst: NodeId,
     /// The time of the edge.
     pub ts: Timestamp,
-    /// The row that a label model classifies. Every link that a label model gets has one.
+    /// The row that a label model classifies. A sample that is a node at a time has none.
     pub row: Option<SampleRow>,
 }
 
@@ -37,9 +37,9 @@ impl Link {
         Self::new(samples.src[row], samples.dst[row], samples.ts[row])
     }
 
-    /// The row to classify. It panics for a link that is not a label model's sample.
+    /// The row to classify. It panics for a link that has none.
     pub fn sample_row(&self) -> SampleRow {
-        self.row.expect("a label model gets only samples")
+        self.row.expect("the sample is a row")
     }
 }
 

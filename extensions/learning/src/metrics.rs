@@ -86,6 +86,34 @@ pub(crate) fn mean_rank(score: f64, candidates: impl IntoIterator<Item = f64>) -
     1.0 + ahead.sum::<f64>()
 }
 
+/// The share of positives among the `k` highest scores. Ties at the cut count in proportion.
+pub(crate) fn precision_at(k: usize, labels: &[bool], scores: &[f64]) -> Option<f64> {
+    let (k, mut sorted) = (k.min(scores.len()), scores.to_vec());
+    let cut = *(sorted.select_nth_unstable_by(k.checked_sub(1)?, |a, b| b.total_cmp(a))).1;
+    let count = |test: &dyn Fn(f64) -> bool| {
+        let rows = labels.iter().zip(scores).filter(|row| test(*row.1));
+        rows.fold((0.0, 0.0), |(all, hits), row| {
+            (all + 1.0, hits + f64::from(*row.0))
+        })
+    };
+    let (above, tied) = (count(&|score| score > cut), count(&|score| score == cut));
+    Some((above.1 + (k as f64 - above.0) * tied.1 / tied.0) / k as f64)
+}
+
+/// The mean F1 of the classes that are true or predicted in any of `pairs`.
+pub(crate) fn macro_f1(pairs: impl Iterator<Item = (usize, usize)>) -> f64 {
+    // For each class: how often it is true, plus how often predicted; and twice how often both.
+    let mut counts = std::collections::BTreeMap::<usize, (f64, f64)>::new();
+    for (label, predicted) in pairs {
+        for class in [label, predicted] {
+            let (mentions, right) = counts.entry(class).or_default();
+            (*mentions, *right) = (*mentions + 1.0, *right + f64::from(label == predicted));
+        }
+    }
+    let scores = counts.values().map(|(mentions, right)| right / mentions);
+    scores.sum::<f64>() / counts.len() as f64
+}
+
 /// What comes of calling some samples positive.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct ConfusionCounts {
@@ -145,7 +173,8 @@ pub(crate) fn auc_interval(
     nodes: &[NodeId],
     seed: u64,
 ) -> Option<[f64; 2]> {
-    const RESAMPLES: usize = 1000;
+    // Where samples are many, the interval is narrow and its ends need few resamples.
+    let resamples = (50_000_000 / scores.len().max(1)).clamp(80, 1000);
     // Node numbers depend on how the edges were inserted, so nodes are numbered as they appear.
     let mut node_indices = foldhash::HashMap::default();
     let mut rows = Vec::from_iter(scores.iter().zip(labels).zip(nodes).map(|(row, node)| {
@@ -173,7 +202,7 @@ pub(crate) fn auc_interval(
         (positives > 0 && below > 0).then(|| twice_wins as f64 / (2 * positives * below) as f64)
     };
     let seeds = Xoshiro256PlusPlus::seed_from_u64(seed).random_iter();
-    let seeds = Vec::from_iter(seeds.take(RESAMPLES));
+    let seeds = Vec::from_iter(seeds.take(resamples));
     let SortedScores(aucs) =
         SortedScores::new(seeds.into_par_iter().filter_map(resample).collect());
     let tail = aucs.len() / 40;

@@ -15,6 +15,10 @@ impl RunningStats {
         self.squares += step * (value - self.mean);
     }
 
+    pub fn varies(&self) -> bool {
+        self.squares > 0.0
+    }
+
     /// The mean and the deviation, which is 1 if nothing varies.
     pub fn mean_and_deviation(&self) -> (f64, f64) {
         let deviation = (self.squares / self.count.max(1.0)).sqrt();

@@ -34,6 +34,58 @@ pub(crate) struct Ranges {
     pub test: Option<TimeRange>,
 }
 
+/// One of the three parts of a split.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    Train,
+    Validation,
+    Test,
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Train => "training range",
+            Self::Validation => "validation range",
+            Self::Test => "range to evaluate",
+        })
+    }
+}
+
+/// Puts each node in one part by a hash of its id. Models store it, so it must never vary.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct NodeSplit {
+    pub(crate) seed: u64,
+    percentages: [f64; 3],
+}
+
+impl Default for NodeSplit {
+    fn default() -> Self {
+        Self {
+            seed: 0,
+            percentages: Percentages::default().0,
+        }
+    }
+}
+
+impl NodeSplit {
+    pub(crate) fn part(&self, id: &str) -> Part {
+        // The finaliser of SplitMix64. A CRC alone is linear, so a seed would only permute ranges.
+        let mix = |mut hash: u64| {
+            hash = (hash ^ hash >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+            hash = (hash ^ hash >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+            hash ^ hash >> 31
+        };
+        let hash = mix(mix(self.seed) ^ u64::from(crc32fast::hash(id.as_bytes())));
+        let [train, validation, _] = self.percentages;
+        match (hash >> 11) as f64 / (1_u64 << 53) as f64 * 100.0 {
+            place if place < train => Part::Train,
+            place if place < train + validation => Part::Validation,
+            _ => Part::Test,
+        }
+    }
+}
+
 /// The times of what is being split: a graph's edges, or a label's samples.
 pub(crate) trait TimeSource {
     fn count(&self, range: TimeRange) -> u64;
@@ -94,6 +146,31 @@ impl Ranges {
 }
 
 impl SplitOptions {
+    /// Whether the start of validation was asked for, and whether that of the test range was.
+    pub fn fixed_cuts(&self) -> [bool; 2] {
+        [self.validate_from, self.test_from].map(|cut| cut.is_some() || self.split.is_some())
+    }
+
+    /// The split of a task whose parts are sets of nodes, each of which sees all of `range`.
+    pub fn split_nodes(&self, range: TimeRange) -> Result<(NodeSplit, Ranges)> {
+        if self.validate_from.or(self.test_from).is_some() {
+            let option = self.validate_from.map_or("test_from", |_| "validate_from");
+            let reason = "nodes are split by their ids; give split, such as '70/15/15'";
+            return Err(Error::option(option, reason));
+        }
+        let Percentages(percentages) = self.split.unwrap_or_default();
+        let [_, validation, test] = percentages.map(|share| (share > 0.0).then_some(range));
+        let (train, seed) = (range, 0);
+        Ok((
+            NodeSplit { seed, percentages },
+            Ranges {
+                train,
+                validation,
+                test,
+            },
+        ))
+    }
+
     /// Cuts `range`, which holds at least one of the times of `graph`.
     pub fn split(&self, graph: &impl TimeSource, range: TimeRange) -> Result<Ranges> {
         match (self.split, self.validate_from.or(self.test_from)) {

@@ -38,8 +38,8 @@ impl LinkHeads {
         let main = mlp(context.label.as_ref().map_or("link", |_| "label"));
         let ranking = context.has_ranking_head.then(|| mlp("second"));
         let label = context.label.clone();
-        let sample_inputs = label.filter(|it| it.inputs.width() > 0).map(|label| {
-            let (width, fan_in) = (label.inputs.width(), label.inputs.fan_in());
+        let sample_inputs = label.filter(|it| it.width() > 0).map(|label| {
+            let (width, fan_in) = (label.width(), label.fan_in());
             let layer = Linear::with_fan_in(params, "label.input", width, dim, fan_in);
             (label, layer)
         });
@@ -78,7 +78,7 @@ impl LinkHeads {
         };
         let mut hidden = mlp.hidden.forward(pass, pairs);
         if let Some((label, layer)) = &self.sample_inputs {
-            let shape = [pairs.size()[0] as usize, label.inputs.width()];
+            let shape = [pairs.size()[0] as usize, label.width()];
             let [inputs] = pass.upload([HostArray::shaped(&inputs.0, &shape)]);
             hidden = layer.forward(pass, &inputs) + hidden;
         }

@@ -1,7 +1,9 @@
 //! What names mean to one statement.
 
+mod catalog;
 mod lineage;
 mod models;
+mod relation_argument;
 mod temporary;
 mod transaction;
 
@@ -14,14 +16,16 @@ use datafusion::logical_expr::LogicalPlan;
 use parking_lot::{Mutex, RwLock};
 use tidegraph_core::{Monitor, TimeRange, suggestion};
 use tidegraph_io::RowReplacement;
+use tidegraph_learning::Model;
+use tidegraph_learning::label::Expression;
 use tidegraph_storage::{Commit, ObjectKind, Snapshot, Store, TableSnapshot};
 
 use crate::engine::Engine;
 use crate::parse::{Query, parse_query};
 use crate::time::{TimeSpan, covering};
 use crate::{Error, ErrorKind, Result, Rows};
-pub use models::LoadedModel;
 use models::ModelCache;
+pub use relation_argument::{Nesting, rows_of};
 pub use temporary::{MemoryTable, Temporaries, Temporary};
 use transaction::Transactions;
 pub use transaction::{Scope, Transaction};
@@ -40,6 +44,9 @@ pub enum Relation {
 /// Plans a query. The planner calls our functions, and some of those run a query themselves.
 type Planner = fn(&Arc<StatementContext>, Query) -> Result<LogicalPlan>;
 
+/// Compiles a model's target over a graph or table, which is given with the name that the target uses.
+type Compiler = fn(&Arc<StatementContext>, &str, [&str; 2]) -> Result<Arc<dyn Expression>>;
+
 /// Answers HELP: from a topic as it was typed to its usual spelling and its text in Markdown.
 pub type HelpProvider = fn(&str) -> Result<(String, String)>;
 
@@ -50,17 +57,19 @@ pub struct SessionData {
     pub transactions: Transactions,
     pub engine: Engine,
     planner: Planner,
+    compiler: Compiler,
     pub help: HelpProvider,
     pub models: ModelCache,
 }
 
 impl SessionData {
-    pub fn new(store: Store, planner: Planner, help: HelpProvider) -> Self {
+    pub fn new(store: Store, planner: Planner, compiler: Compiler, help: HelpProvider) -> Self {
         let temporaries = Arc::default();
         Self {
             committed: Scope { store, temporaries },
             transactions: Transactions::default(),
             planner,
+            compiler,
             help,
             engine: Engine::default(),
             models: ModelCache::default(),
@@ -74,6 +83,7 @@ impl SessionData {
 
 /// One statement's view of the session. It reads the whole database at one commit.
 pub struct StatementContext {
+    this: Weak<Self>,
     pub session: Arc<SessionData>,
     pub monitor: Monitor,
     pub state: SessionState,
@@ -92,6 +102,8 @@ pub struct StatementContext {
     pub reads: Mutex<BTreeSet<String>>,
     /// The models that it has read. Its rows may be fetched after a model has been replaced.
     pub models: ModelCache,
+    /// Those of them that are bound to its graphs and tables.
+    bound_models: Mutex<HashMap<u64, Arc<Model>>>,
     /// The graph that the statement inserts into, and the stored rows that its new ones replace.
     pub target: OnceLock<String>,
     pub replacements: Mutex<Vec<RowReplacement>>,
@@ -103,8 +115,10 @@ impl StatementContext {
         transaction: Option<Arc<Transaction>>,
         monitor: Monitor,
     ) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
-            scope: session.scope(transaction.as_deref())?,
+        let scope = session.scope(transaction.as_deref())?;
+        Ok(Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            scope,
             transaction: transaction.as_ref().map(Arc::downgrade).unwrap_or_default(),
             state: session.engine.planning_state(),
             session,
@@ -115,6 +129,7 @@ impl StatementContext {
             snapshots: Mutex::default(),
             temporaries: Mutex::default(),
             models: ModelCache::default(),
+            bound_models: Mutex::default(),
             target: OnceLock::new(),
             replacements: Mutex::default(),
         }))

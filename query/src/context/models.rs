@@ -6,7 +6,8 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tidegraph_learning::Model;
 use tidegraph_learning::architecture::StateCache;
-use tidegraph_storage::{Snapshot, StoredModel};
+use tidegraph_learning::label::NodeTableNames;
+use tidegraph_storage::{GraphSchema, Snapshot, StoredModel};
 
 use super::{SessionData, StatementContext, find_by_name};
 use crate::{Error, Result};
@@ -19,6 +20,19 @@ pub struct ModelCache(Mutex<HashMap<String, LoadedModel>>);
 pub struct LoadedModel {
     pub stored: Arc<StoredModel>,
     pub model: Arc<Model>,
+    compiled: Arc<Mutex<Option<CompiledModel>>>,
+}
+
+/// A model with its target compiled for a graph of this schema.
+type CompiledModel = (GraphSchema, Arc<Model>);
+
+impl LoadedModel {
+    /// Its tables of nodes, by the names that they have now.
+    pub fn table_names(&self) -> NodeTableNames {
+        let mut names = self.model.table_names();
+        (names.iter_mut().zip(&self.stored.tables)).for_each(|(name, now)| name.clone_from(now));
+        names
+    }
 }
 
 /// The file that a store keeps beside a model. The store holds the model, so this reference is weak.
@@ -54,7 +68,11 @@ impl StatementContext {
             .get(name)
             .filter(|loaded| loaded.stored.id() == stored.id())
         {
-            return Ok(loaded.clone());
+            // Its graph or its tables may have been renamed.
+            return Ok(LoadedModel {
+                stored,
+                ..loaded.clone()
+            });
         }
         let model = Arc::new(Model::load(
             &stored.description,
@@ -64,7 +82,11 @@ impl StatementContext {
             Arc::downgrade(&self.session),
             stored.clone(),
         ));
-        let loaded = LoadedModel { stored, model };
+        let loaded = LoadedModel {
+            stored,
+            model,
+            compiled: Arc::default(),
+        };
         let mut cache = cache.lock();
         cache.retain(|name, _| commit.model(name).is_ok());
         cache.insert(name.to_owned(), loaded.clone());
@@ -77,8 +99,48 @@ impl StatementContext {
 
     /// The model named in a string, and the graph that it was trained on.
     pub fn model_argument(&self, name: &str) -> Result<(Arc<Model>, Snapshot)> {
-        let LoadedModel { stored, model } = find_by_name(name, |name| self.model(name))?;
-        Ok((model, self.training_graph(name, &stored)?))
+        let loaded = find_by_name(name, |name| self.model(name))?;
+        let graph = self.training_graph(name, &loaded.stored)?;
+        Ok((self.bound(&loaded, &graph)?, graph))
+    }
+
+    /// The model, bound to the graph that it was trained on. Planning a query binds every model in
+    /// it, so no table is read while it runs.
+    pub fn bound(&self, loaded: &LoadedModel, graph: &Snapshot) -> Result<Arc<Model>> {
+        let LoadedModel {
+            stored,
+            model,
+            compiled,
+        } = loaded;
+        if !model.needs_binding() {
+            return Ok(model.clone());
+        }
+        let pinned = self.bound_models.lock().get(&stored.id()).cloned();
+        let compiled_before = || {
+            Some(
+                compiled
+                    .lock()
+                    .clone()
+                    .filter(|it| it.0 == *graph.schema())?
+                    .1,
+            )
+        };
+        if let Some(bound) = pinned.or_else(compiled_before) {
+            return Ok(bound);
+        }
+        let reads = self.reads.lock().clone();
+        let bound = model.bind(graph, &self.catalog(&stored.graph), loaded.table_names());
+        *self.reads.lock() = reads;
+        let bound = Arc::new(bound?);
+        bound.set_state_cache(StoredStateCache(
+            Arc::downgrade(&self.session),
+            stored.clone(),
+        ));
+        match model.reads_tables() {
+            true => drop(self.bound_models.lock().insert(stored.id(), bound.clone())),
+            false => *compiled.lock() = Some((graph.schema().clone(), bound.clone())),
+        }
+        Ok(bound)
     }
 
     pub fn training_graph(&self, model: &str, stored: &StoredModel) -> Result<Snapshot> {

@@ -12,7 +12,7 @@ use tidegraph_storage::{Error as StorageError, NewModel, ObjectKind, StoredModel
 
 use super::Executor;
 use super::show::texts;
-use crate::context::{LoadedModel, StatementContext};
+use crate::context::StatementContext;
 use crate::parse::{CreateTarget, EdgeSelection, Statement};
 use crate::plan::Binder;
 use crate::{Output, Result};
@@ -34,10 +34,14 @@ pub fn statement(executor: &Executor, statement: Statement) -> Result<Output> {
             target,
             path,
             graph,
+            mut options,
         } => {
+            let tables = options.take()?;
+            options.finish()?;
             let snapshot = context.graph(&graph)?;
             let file = std::fs::read(&path).map_err(StorageError::at(Path::new(&path)))?;
-            store_model(context, &target, &graph, &Model::import(&file, &snapshot)?)?;
+            let model = Model::import_into(&file, &snapshot, &context.catalog(&graph), tables)?;
+            store_model(context, &target, &graph, &model)?;
             Ok(Output::Done(format!(
                 "imported model {} on {graph}",
                 target.name
@@ -66,7 +70,18 @@ fn train(
         context.graph(&edges.graph)?,
         binder.range(edges.bounds.as_deref())?,
     );
-    let trained = tidegraph_learning::train(kind, &graph, range, edges.options, &context.monitor)?;
+    let statement = tidegraph_learning::Statement {
+        predict: edges.predict,
+        catalog: &context.catalog(&edges.graph),
+    };
+    let trained = tidegraph_learning::train_in(
+        statement,
+        kind,
+        &graph,
+        range,
+        edges.options,
+        &context.monitor,
+    )?;
     store_model(context, target, &edges.graph, &trained.model)?;
     Ok(trained.epochs.into())
 }
@@ -83,9 +98,12 @@ fn store_model(
         Ok(()) => &context.monitor,
         Err(_) => &Default::default(),
     };
+    let mut tables = model.table_names();
+    let tables = tables.iter_mut().map(|name| context.relation_name(name));
+    let tables = tables.collect::<Result<Vec<_>>>()?;
     let model = NewModel {
         graph,
-        tables: &[],
+        tables: &tables,
         description: &description,
         weights: &weights,
     };
@@ -99,7 +117,7 @@ fn check_usable(context: &StatementContext, name: &str) -> Result<()> {
     for table in &stored.tables {
         context.relation(table)?;
     }
-    let LoadedModel { model, .. } = context.model(name)?;
+    let model = context.bound(&context.model(name)?, &graph)?;
     match model.predicts_labels() {
         true => Ok(model.check_labels(&graph)?),
         false => Ok(model.check_links(&graph)?),

@@ -12,9 +12,8 @@ use tidegraph_algorithms::{Algorithm, Function, Job, Window, arrival_rows};
 use tidegraph_core::{Monitor, Options, TimeRange, Timestamp};
 use tidegraph_storage::{Access, Side, Snapshot, Store};
 
-use super::relation_argument::{Nesting, rows_of};
 use super::scalar::{Call, list_of};
-use crate::context::StatementContext;
+use crate::context::{Nesting, StatementContext, rows_of};
 use crate::memory::Memory;
 use crate::tables::{Batches, Partition, Source};
 use crate::{Error, ErrorKind, Result};

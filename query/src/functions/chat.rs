@@ -9,8 +9,7 @@ use tidegraph_core::Options;
 use tidegraph_io::{Input, RowReplacement};
 
 use super::encoder;
-use super::relation_argument::{Nesting, rows_of};
-use crate::context::StatementContext;
+use crate::context::{Nesting, StatementContext, rows_of};
 use crate::tables::{Source, StreamSource};
 use crate::{Error, ErrorKind, Result};
 

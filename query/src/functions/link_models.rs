@@ -52,13 +52,13 @@ type NodeArguments = (NodeId, Timestamp);
 /// The `node` and the `ts` of the rows that have both, and which rows those are.
 pub fn nodes_at(
     call: &Call,
+    model: &Model,
     graph: &Snapshot,
     side: Side,
 ) -> Result<(Vec<NodeArguments>, Vec<bool>)> {
     let (names, times) = (call.ids("node")?, call.times("ts")?);
     let node_at = |(name, ts): (Option<&str>, Option<i64>)| {
-        let node = graph.node(side, name?).unwrap_or(NodeId::UNSEEN);
-        Some((node, Timestamp(ts?)))
+        Some((model.node(graph, side, name?), Timestamp(ts?)))
     };
     let nodes_at = Vec::from_iter(names.iter().zip(&times).map(node_at));
     let present = nodes_at.iter().map(Option::is_some).collect();
@@ -89,7 +89,7 @@ pub fn score(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
 pub fn embedding(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(context, &mut call.constants)?;
     let (SideArgument { side }, width) = (call.constants.take()?, model.embedding_width()?);
-    let (mut nodes, present) = nodes_at(&call, &graph, side)?;
+    let (mut nodes, present) = nodes_at(&call, &model, &graph, side)?;
     if !model.predicts_labels() {
         (nodes.iter_mut()).for_each(|(_, ts)| *ts = floor_to_resolution(&graph, ts.0));
     }

@@ -9,7 +9,6 @@ mod label_models;
 mod link_models;
 mod neighbors;
 mod nodes;
-mod relation_argument;
 mod scalar;
 
 use std::sync::{Arc, LazyLock};
@@ -88,6 +87,11 @@ const TABLE_FUNCTIONS: &[TableFunction] = &[
         name: "predict",
         positional: &["model", "k", "at"],
         bind: &label_models::predict,
+    },
+    TableFunction {
+        name: "explain",
+        positional: &["model", "node", "at"],
+        bind: &label_models::explain,
     },
 ];
 

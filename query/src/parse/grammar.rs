@@ -273,7 +273,8 @@ fn train(parser: &mut StatementParser) -> Result<Statement> {
     parser.expect("USING")?;
     let kind = parser.name("a kind of model")?;
     parser.expect("ON")?;
-    let edges = parser.selection()?;
+    let mut edges = parser.training_selection()?;
+    edges.options = parser.options()?;
     Ok(Statement::Train {
         target,
         kind,
@@ -299,5 +300,6 @@ fn import(parser: &mut StatementParser) -> Result<Statement> {
         target,
         path,
         graph,
+        options: parser.options()?,
     })
 }

@@ -135,11 +135,7 @@ fn cross_validate(parser: &mut StatementParser) -> Result<NestedStatement> {
     parser.expect("VALIDATE")?;
     let kinds = parser.list(|parser| parser.name("a kind of model"))?;
     parser.expect("ON")?;
-    let mut edges = super::EdgeSelection {
-        graph: parser.name("a graph")?,
-        bounds: parser.bounds()?,
-        options: Default::default(),
-    };
+    let mut edges = parser.training_selection()?;
     parser.expect("BY")?;
     let by = match parser.peek() {
         Token::LParen => Periods::Dates(parser.bracketed(|parser| Ok(parser.0.parse_expr()?))?),

@@ -6,6 +6,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 use tidegraph_core::{Options, suggestion};
 use tidegraph_io::MAX_VECTOR_WIDTH;
+use tidegraph_learning::label::{Each, PredictClause};
 use tidegraph_storage::{Property, PropertyType};
 
 use super::EdgeSelection;
@@ -160,7 +161,34 @@ impl StatementParser {
         Ok(EdgeSelection {
             graph: self.name("a graph")?,
             bounds: self.bounds()?,
+            predict: None,
             options: self.options()?,
+        })
+    }
+
+    /// `g [WHERE condition] [PREDICT expression FOR EACH unit]`, with no options yet.
+    pub fn training_selection(&mut self) -> Result<EdgeSelection> {
+        let (graph, bounds) = (self.name("a graph")?, self.bounds()?);
+        let predict = self.accept("PREDICT").then(|| {
+            let expression = self.0.parse_expr()?.to_string();
+            self.expect("FOR EACH")?;
+            let each = self.choose(&[
+                ("src", Each::Src),
+                ("dst", Each::Dst),
+                ("node", Each::Node),
+                ("edge", Each::Edge),
+            ])?;
+            Result::Ok(PredictClause {
+                expression,
+                each,
+                graph: graph.clone(),
+            })
+        });
+        Ok(EdgeSelection {
+            predict: predict.transpose()?,
+            graph,
+            bounds,
+            options: Options::default(),
         })
     }
 

@@ -3,6 +3,7 @@
 use sqlparser::ast::{self, Expr};
 use sqlparser::tokenizer::Location;
 use tidegraph_core::Options;
+use tidegraph_learning::label::PredictClause;
 use tidegraph_storage::{Alteration, ObjectKind, Property};
 
 #[derive(Debug)]
@@ -98,6 +99,7 @@ pub enum Statement {
         target: CreateTarget,
         path: String,
         graph: String,
+        options: Options,
     },
 }
 
@@ -158,11 +160,12 @@ pub enum NestedStatement {
     },
 }
 
-/// `g [WHERE bounds] [WITH (options)]`.
+/// `g [WHERE bounds] [PREDICT expression FOR EACH unit] [WITH (options)]`.
 #[derive(Debug, Clone)]
 pub struct EdgeSelection {
     pub graph: String,
     pub bounds: Option<Box<Expr>>,
+    pub predict: Option<PredictClause>,
     pub options: Options,
 }
 

@@ -3,11 +3,11 @@
 use std::sync::{Arc, OnceLock, mpsc};
 
 use tidegraph_core::Monitor;
-use tidegraph_learning::{CrossValidation, Evaluation, Periods};
+use tidegraph_learning::label::NodeTableNames;
+use tidegraph_learning::{CrossValidation, Evaluation, Periods, Statement};
 
 use super::Binder;
 use crate::Result;
-use crate::context::LoadedModel;
 use crate::error::catch_panics;
 use crate::parse::{self, EdgeSelection, NestedStatement};
 use crate::tables::{Batches, Source, StreamSource};
@@ -19,17 +19,28 @@ pub fn nested(binder: &Binder, statement: NestedStatement) -> Result<Arc<dyn Sou
             model: name,
             graph,
             bounds,
-            options,
+            mut options,
         } => {
-            let LoadedModel { stored, model } = context.model(&name)?;
-            let graph = match graph {
-                Some(graph) => context.graph(&graph)?,
-                None => context.training_graph(&name, &stored)?,
+            let (loaded, tables) = (context.model(&name)?, options.take::<NodeTableNames>()?);
+            let snapshot = match &graph {
+                Some(graph) => context.graph(graph)?,
+                None => context.training_graph(&name, &loaded.stored)?,
+            };
+            let model = if !tables.is_empty() || (graph.is_some() && loaded.model.needs_binding()) {
+                let catalog = context.catalog(graph.as_ref().unwrap_or(&loaded.stored.graph));
+                let tables = if tables.is_empty() {
+                    loaded.table_names()
+                } else {
+                    tables
+                };
+                Arc::new(loaded.model.bind(&snapshot, &catalog, tables)?)
+            } else {
+                context.bound(&loaded, &snapshot)?
             };
             let range = bounds
                 .map(|bounds| binder.range(Some(&bounds)))
                 .transpose()?;
-            let evaluation = Evaluation::new(model, graph, range, options)?;
+            let evaluation = Evaluation::new(model, snapshot, range, options)?;
             // A WITH query that is used twice reads its source twice.
             let (schema, rows) = (evaluation.schema(), OnceLock::new());
             let compute = move || rows.get_or_init(|| Ok(evaluation.run(&monitor)?)).clone();
@@ -56,7 +67,12 @@ pub fn cross_validation(
 ) -> Result<CrossValidation> {
     let graph = binder.context.graph(&edges.graph)?;
     let (range, by) = (binder.range(edges.bounds.as_deref())?, periods(binder, by)?);
-    Ok(CrossValidation::new(
+    let statement = Statement {
+        predict: edges.predict,
+        catalog: &binder.context.catalog(&edges.graph),
+    };
+    Ok(CrossValidation::new_in(
+        statement,
         kinds,
         graph,
         range,

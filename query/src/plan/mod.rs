@@ -8,6 +8,7 @@ mod coercion;
 mod column_aliases;
 mod ctes;
 mod evaluation;
+mod expressions;
 mod relations;
 mod set_operations;
 mod subqueries;
@@ -42,6 +43,7 @@ use crate::tables::{SourceTable, StreamSource, with_row_id_column};
 use crate::time::TimePlanner;
 use crate::{Error, Result};
 pub use evaluation::cross_validation;
+pub use expressions::compile;
 use syntax::SqlOperatorPlanner;
 use walk::{Node, walk};
 

@@ -36,7 +36,10 @@ fn keywords_and_names_follow_the_form_of_the_statement() {
         ("TRAIN MODEL m ^", &["USING "]),
         ("TRAIN MODEL m USING p^", &["PULSE "]),
         ("TRAIN MODEL m USING PULSE ON f^", &["forum"]),
-        ("TRAIN MODEL m USING PULSE ON forum ^", &["WHERE ", "WITH "]),
+        (
+            "TRAIN MODEL m USING PULSE ON forum ^",
+            &["PREDICT ", "WHERE ", "WITH "],
+        ),
         ("TRAIN MODEL m USING PULSE ON forum WHERE ^", &["ts "]),
         (
             "TRAIN MODEL m USING PULSE ON forum WHERE ts < '2021-01-01' W^",
@@ -87,7 +90,10 @@ fn columns_are_those_of_the_statements_tables() {
         ),
         ("SELECT out_^ FROM nodes('forum')", &["out_degree"]),
         ("SELECT wei^ FROM neighbors('forum', 'a')", &["weight"]),
-        ("SELECT floor_^ FROM (EVALUATE MODEL bank)", &["floor_auc"]),
+        (
+            "SELECT floor_au^ FROM (EVALUATE MODEL bank)",
+            &["floor_auc"],
+        ),
         ("DELETE FROM forum WHERE src = 'a' AND wei^", &["weight"]),
         ("SELECT hop^ FROM reachable('forum', 'a')", &["hops"]),
         ("SELECT kin^ FROM chat_graph('log')", &["kind"]),

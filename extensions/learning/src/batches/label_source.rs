@@ -9,7 +9,8 @@ use tidegraph_storage::{BatchRange, Snapshot};
 use super::arrays::{NONE, SampleArrays};
 use super::link_source::{LinkBatch, LinkSource};
 use crate::error::{Error, Result};
-use crate::label::{Activity, LabelOptions, LabelTask, LabelledSamples, read_activity};
+use crate::label::{Activity, LabelOptions, LabelTask, LabelledSamples, NoCatalog, read_activity};
+use crate::split::Part;
 
 #[derive(Deserialize)]
 #[serde(default)]
@@ -57,17 +58,22 @@ impl LabelLinks {
             return Err(Error::option("cost_sensitive", reason));
         }
         given.set_default("undersample", 0);
-        let options = LabelOptions::take(&mut given)?.unwrap_or_default();
+        given.set_default("per_row", given.contains("horizon"));
+        let options = LabelOptions::take(&mut given, None)?.unwrap_or_default();
         let BatchOptions { batch_size, seed } = given.take()?;
         given.finish()?;
+        if options.forecast_horizon().is_some() {
+            return Err(Error::option("per_row", "a batch always holds rows"));
+        }
         if batch_size == 0 {
             return Err(Error::option("batch_size", "must be at least 1"));
         }
         check_range(graph, range)?;
-        let task = LabelTask::new(&options, graph, range)?;
+        let task = LabelTask::new((&options, None), graph, range, &NoCatalog)?;
         task.check_features(features)?;
-        let mut labelled = task.held_out_samples(graph, range, "range")?;
-        labelled.undersample(options.undersample, seed);
+        let all = task.labelled(graph, range, Part::Test)?;
+        let kept = all.undersample_mask(all.kept_negatives(options.undersample), seed);
+        let labelled = all.filtered(|index| kept[index]);
         let (samples, batches) = (&labelled.samples, labelled.batches(batch_size));
         let batches = batches.into_iter().zip(0..).map(|(at, number)| BatchRange {
             number,
@@ -110,10 +116,15 @@ impl LinkSource for LabelLinks {
     }
 
     fn links(&self, batch: usize) -> LinkBatch {
-        let (LabelledSamples { samples, labels }, at) = (&self.labelled, self.indices(batch));
+        let (
+            LabelledSamples {
+                samples, labels, ..
+            },
+            at,
+        ) = (&self.labelled, self.indices(batch));
         LinkBatch {
             links: samples[at.clone()].to_vec(),
-            kind: labels[at.clone()].iter().map(|it| u8::from(*it)).collect(),
+            kind: labels[at.clone()].iter().map(|it| *it as u8).collect(),
             anchor: at.map(|index| index as u64).collect(),
         }
     }

@@ -17,12 +17,12 @@ use folds::{Fold, Folds};
 use crate::batch_builder::RecordBatchBuilder;
 use crate::error::{Error, Result, catch_panics};
 use crate::evaluation::{
-    EvalSet, EvaluateOptions, MetricRow, Negatives, Protocol, ScoredSamples, UnseenNodes,
+    EvalSet, EvaluateOptions, LABEL_KIND, Negatives, Protocol, ScoredSamples, UnseenNodes,
 };
-use crate::label::refuse_link_options;
+use crate::label::{TargetType, refuse_link_options};
 use crate::model::Model;
 use crate::registry::find_kind;
-use crate::train::{TrainConfig, TrainProgress};
+use crate::train::{Question, Statement, TrainConfig, TrainProgress};
 
 pub use folds::Periods;
 
@@ -129,15 +129,34 @@ struct ResultRow {
     model: &'static str,
     /// The strategy, or for a label how many negatives were kept.
     trained_with: String,
-    test_edges: u64,
     seed: u64,
-    outcome: MetricRow,
+    outcome: Outcome,
     seconds: f64,
+}
+
+/// How a model did against one kind of negative, or on a label.
+struct Outcome {
+    kind: String,
+    test_edges: u64,
+    /// The values of [`CrossValidation::metric_names`].
+    metrics: [Option<f64>; 3],
 }
 
 impl CrossValidation {
     /// Checks the request, and trains nothing. A model's own option goes to the models that have it.
     pub fn new(
+        kinds: &[String],
+        graph: Snapshot,
+        range: TimeRange,
+        by: Periods,
+        options: Options,
+    ) -> Result<Self> {
+        Self::new_in(Statement::default(), kinds, graph, range, by, options)
+    }
+
+    /// As [`new`](Self::new), for a statement that may have a `PREDICT` clause and name tables.
+    pub fn new_in(
+        statement: Statement,
         kinds: &[String],
         graph: Snapshot,
         range: TimeRange,
@@ -154,7 +173,8 @@ impl CrossValidation {
                 "name at least one model, and each only once".into(),
             ));
         }
-        let has_label = options.contains("label");
+        let question = Question::read(&options, statement, &graph, range)?;
+        let has_label = question.is_some();
         if has_label {
             refuse_link_options(&options, LINK_ONLY_OPTIONS)?;
         }
@@ -166,14 +186,14 @@ impl CrossValidation {
                 if !has_label {
                     options.set_default("negatives", strategy);
                 }
-                TrainConfig::take(*spec, &mut options)
+                TrainConfig::take(*spec, &mut options, question.clone())
             };
             own.negatives.iter().map(with_strategy).collect()
         });
         let configs = configs.collect::<Result<_>>()?;
         for spec in specs {
             // Each model has judged all of its options above. Here they are only ticked off.
-            let _ = TrainConfig::take(spec, &mut options);
+            let _ = TrainConfig::take(spec, &mut options, question.clone());
         }
         options.finish()?;
         let folds = Folds::cut(&graph, range, &by, own.folds.as_deref(), own.min_edges)?;
@@ -188,7 +208,14 @@ impl CrossValidation {
 
     /// The columns of the result.
     pub fn schema(&self) -> SchemaRef {
-        table(&[]).schema()
+        table(&[], self.metric_names()).schema()
+    }
+
+    /// The main metric, its floor, and a second metric.
+    fn metric_names(&self) -> [&'static str; 3] {
+        let label = self.configs[0][0].label.as_ref();
+        let names = (label.map_or(&TargetType::Boolean, |it| &it.task.target)).metric_names();
+        [names[0].0, names[0].1, names[1].0]
     }
 
     fn train_and_test(
@@ -204,8 +231,8 @@ impl CrossValidation {
             let epochs = (at.epoch - 1) as f64 + at.done as f64 / at.total as f64;
             progress((epochs / at.epochs as f64 * (RUN_UNITS - 1) as f64) as u64);
         };
-        let model = catch_panics(|| config.init_model(&self.graph, fold.ranges()))?;
-        let run = config.run(&self.graph, model, monitor, &report)?;
+        let untrained = catch_panics(|| config.init_model(&self.graph, fold.ranges()))?;
+        let run = config.run(&self.graph, untrained, monitor, &report)?;
         if gives_notices {
             config.report_left_out(
                 &run,
@@ -218,11 +245,10 @@ impl CrossValidation {
         monitor.check()?;
         let (seconds, seed) = (start.elapsed().as_secs_f64(), config.sampler.seed);
         let (metric_rows, trained_with) = self.test(&run.model, fold, config, monitor)?;
-        let row = |outcome: MetricRow| ResultRow {
+        let row = |outcome: Outcome| ResultRow {
             fold,
             model: config.kind.name,
             trained_with: trained_with.clone(),
-            test_edges: outcome.positives + config.label.as_ref().map_or(0, |_| outcome.negatives),
             seed,
             outcome,
             seconds,
@@ -237,37 +263,48 @@ impl CrossValidation {
         fold: Fold,
         config: &TrainConfig,
         monitor: &Monitor,
-    ) -> Result<(Vec<MetricRow>, String)> {
+    ) -> Result<(Vec<Outcome>, String)> {
         if let Some(label) = &config.label {
             let scored = ScoredSamples::new(model, &self.graph, fold.test, monitor, &|_, _| ())?;
-            let trained_with = format!("undersample {}", label.undersample);
-            return Ok((vec![scored.metric_row()], trained_with));
+            let report = scored.measure(&model.label_config()?.task, &self.graph, 0)?;
+            let outcome = Outcome {
+                kind: LABEL_KIND.into(),
+                test_edges: scored.labelled.labels.len() as u64,
+                metrics: [report.metrics[0], report.floors[0], report.metrics[1]],
+            };
+            let trained_with = match config.is_forest {
+                true => "forest".into(),
+                false => format!("undersample {}", label.options.undersample),
+            };
+            return Ok((vec![outcome], trained_with));
         }
         let options = self.options.evaluation(config.sampler.seed);
         let eval_set = EvalSet::test(&self.graph, fold.test, self.end, &fold.ranges(), &options)?;
         let accumulator = eval_set.evaluate(model, &options, monitor, &|_| ())?;
-        Ok((
-            accumulator.metric_rows(),
-            config.options.negatives.to_string(),
-        ))
+        let outcomes = accumulator.metric_rows().into_iter().map(|row| Outcome {
+            kind: row.kind,
+            test_edges: row.positives,
+            metrics: [row.auc, row.floor_auc, row.ap],
+        });
+        Ok((outcomes.collect(), config.options.negatives.to_string()))
     }
 }
 
 /// The rows of one run, not yet ranked.
-fn table(rows: &[ResultRow]) -> RecordBatch {
+fn table(rows: &[ResultRow], metrics: [&'static str; 3]) -> RecordBatch {
     RecordBatchBuilder::new(rows)
         .count("fold", |row| row.fold.number as u64)
         .time("train_from", |row| row.fold.train.start)
         .count("train_edges", |row| row.fold.edges[0])
         .count("val_edges", |row| row.fold.edges[1])
-        .count("test_edges", |row| row.test_edges)
+        .count("test_edges", |row| row.outcome.test_edges)
         .text("model", |row| row.model)
         .text("trained_with", |row| &row.trained_with)
         .count("seed", |row| row.seed)
         .text("kind", |row| &row.outcome.kind)
-        .metric("auc", |row| row.outcome.auc)
-        .metric("floor_auc", |row| row.outcome.floor_auc)
-        .metric("ap", |row| row.outcome.ap)
+        .metric(metrics[0], |row| row.outcome.metrics[0])
+        .metric(metrics[1], |row| row.outcome.metrics[1])
+        .metric(metrics[2], |row| row.outcome.metrics[2])
         .optional_int("rank", |_| None)
         .metric("seconds", |row| Some(row.seconds))
         .finish()

@@ -51,12 +51,15 @@ impl CrossValidation {
 
     /// The rows of `runs`, in their order and with ranks.
     pub fn merge(&self, runs: &[RecordBatch]) -> Result<RecordBatch> {
-        Ok(concat_batches(&self.schema(), runs).and_then(ranked)?)
+        Ok(ranked(
+            concat_batches(&self.schema(), runs)?,
+            self.metric_names()[0],
+        )?)
     }
 
     fn report_start(&self, monitor: &Monitor) {
         self.folds.report_skipped(monitor);
-        monitor.notice(self.configs[0][0].device_notice());
+        self.configs[0][0].report_start(monitor);
     }
 
     fn rows_of(
@@ -84,13 +87,13 @@ impl CrossValidation {
             rows => rows?,
         };
         progress(RUN_UNITS);
-        Ok(table(&rows))
+        Ok(table(&rows, self.metric_names()))
     }
 }
 
-/// `rows` with the place of each strategy by AUC, from 1, within its fold, model, seed and kind.
+/// `rows` with the place of each strategy by `metric`, from 1, within its fold, model, seed and kind.
 /// Equals share the better place, and ablations have none.
-fn ranked(rows: RecordBatch) -> std::result::Result<RecordBatch, ArrowError> {
+fn ranked(rows: RecordBatch, metric: &str) -> std::result::Result<RecordBatch, ArrowError> {
     let column = |name| Ok::<_, ArrowError>(rows.column(rows.schema().index_of(name)?));
     let text = |name| {
         Ok::<_, ArrowError>(
@@ -102,7 +105,7 @@ fn ranked(rows: RecordBatch) -> std::result::Result<RecordBatch, ArrowError> {
     let (models, strategies, kinds) = (text("model")?, text("trained_with")?, text("kind")?);
     let folds = column("fold")?.as_primitive::<Int64Type>();
     let seeds = column("seed")?.as_primitive::<Int64Type>();
-    let aucs = column("auc")?.as_primitive::<Float64Type>();
+    let aucs = column(metric)?.as_primitive::<Float64Type>();
     let entry = |row: usize| {
         let is_ablation =
             (strategies.value(row).parse()).is_ok_and(|strategy: Strategy| strategy.is_ablation());

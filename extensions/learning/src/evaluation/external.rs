@@ -8,10 +8,11 @@ use tidegraph_storage::Snapshot;
 
 use super::accumulator::{MetricAccumulator, metrics_table};
 use super::eval_set::EvalSet;
-use super::labels::{ScoredSamples, label_metrics_table};
+use super::labels::{DEFAULT_K, ScoredSamples, label_metrics_table};
 use super::options::{EvaluateOptions, UnseenNodes};
 use crate::batches::{LabelLinks, LinkSource, Loader};
 use crate::error::{Error, Result};
+use crate::label::Estimate;
 use crate::split::Ranges;
 
 /// Computes metrics from scores that were made elsewhere. The default compares the edges with each
@@ -71,10 +72,18 @@ impl ExternalEvaluator {
         check_scores(scores, source.labelled.samples.len())?;
         let scored = ScoredSamples {
             labelled: source.labelled.clone(),
-            scores: scores.to_vec(),
+            estimates: scores
+                .iter()
+                .map(|&score| Estimate { score, class: 0 })
+                .collect(),
         };
-        let report = scored.report(&source.task, None, &source.graph, source.range, source.seed)?;
-        Ok(label_metrics_table(&[report]))
+        let report = scored.report(
+            &source.task,
+            None,
+            (&source.graph, source.range),
+            (DEFAULT_K, source.seed),
+        )?;
+        Ok(label_metrics_table(&source.task.target, &[report]))
     }
 }
 

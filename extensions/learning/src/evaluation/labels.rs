@@ -1,32 +1,43 @@
 //! `EVALUATE` for a label model: its scores on the samples of a range, and their metrics.
 
-use arrow::array::RecordBatch;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, StringArray};
 use foldhash::HashMap;
 use tidegraph_core::{Monitor, TimeRange, Timestamp};
 use tidegraph_storage::Snapshot;
 
-use super::accumulator::MetricRow;
-use super::details::details;
+use super::floors::best_floor;
 use crate::architecture::Output;
 use crate::batch_builder::RecordBatchBuilder;
 use crate::error::Result;
-use crate::label::{LabelTask, LabelWindow, LabelledSamples};
-use crate::link::Link;
-use crate::metrics::{ConfusionCounts, auc, auc_interval, average_precision};
+use crate::label::{Estimate, LabelTask, LabelWindow, LabelledSamples, TargetType};
+use crate::metrics::{ConfusionCounts, auc_interval};
 use crate::model::Model;
+use crate::split::Part;
 
 /// The `kind` of every row.
-const KIND: &str = "label";
+pub const LABEL_KIND: &str = "label";
 
-/// The samples of a range, with their labels and scores.
+/// The default `k` of `precision_k`.
+pub const DEFAULT_K: usize = 100;
+
+/// The samples of a range, with their labels and predictions.
+#[derive(Default)]
 pub struct ScoredSamples {
-    pub(super) labelled: LabelledSamples,
-    pub(super) scores: Vec<f64>,
+    pub labelled: LabelledSamples,
+    pub estimates: Vec<Estimate>,
 }
 
 /// The one row of `EVALUATE`.
+#[derive(Default)]
 pub struct LabelMetrics {
-    outcome: MetricRow,
+    samples: u64,
+    positives: u64,
+    /// Those of the target's type, for the model and for the best rule.
+    pub metrics: Vec<Option<f64>>,
+    pub floors: Vec<Option<f64>>,
+    floor_rule: &'static str,
     interval: Option<[f64; 2]>,
     /// The threshold, and how calling the samples from there on positive does.
     confusion: Option<(f64, ConfusionCounts)>,
@@ -42,23 +53,31 @@ impl ScoredSamples {
         monitor: &Monitor,
         progress: &dyn Fn(u64, u64),
     ) -> Result<Self> {
-        let task = &model.label_config()?.task;
-        let labelled = task.held_out_samples(graph, range, "range to evaluate")?;
+        let labelled = (model.label_config()?.task).labelled(graph, range, Part::Test)?;
         let progress = |done| progress(done, labelled.samples.len() as u64);
-        let scores =
-            model.scores_in_chunks(graph, &labelled.samples, Output::Score, monitor, &progress)?;
-        Ok(Self { labelled, scores })
+        let estimates = model.estimates(
+            graph,
+            (&labelled.samples, Output::Score),
+            monitor,
+            &progress,
+        )?;
+        Ok(Self {
+            labelled,
+            estimates,
+        })
     }
 
-    pub fn metric_row(&self) -> MetricRow {
-        MetricRow {
-            kind: KIND.to_owned(),
+    /// The metrics of the target's type, and their floors.
+    pub fn measure(&self, task: &LabelTask, graph: &Snapshot, k: usize) -> Result<LabelMetrics> {
+        let (floor_rule, floors) = best_floor(task, graph, &self.labelled, k)?;
+        Ok(LabelMetrics {
+            samples: self.labelled.labels.len() as u64,
             positives: self.labelled.positives() as u64,
-            negatives: self.labelled.negatives() as u64,
-            auc: auc(&self.labelled.labels, &self.scores),
-            ap: average_precision(&self.labelled.labels, &self.scores),
-            ..MetricRow::default()
-        }
+            metrics: task.target.metrics(&self.labelled, &self.estimates, k),
+            floors,
+            floor_rule,
+            ..LabelMetrics::default()
+        })
     }
 
     /// All metrics. Scores from `threshold` on count as positive. `seed` decides how nodes are resampled.
@@ -66,33 +85,67 @@ impl ScoredSamples {
         &self,
         task: &LabelTask,
         threshold: Option<f64>,
-        graph: &Snapshot,
-        range: TimeRange,
-        seed: u64,
+        (graph, range): (&Snapshot, TimeRange),
+        (k, seed): (usize, u64),
     ) -> Result<LabelMetrics> {
-        let LabelledSamples { samples, labels } = &self.labelled;
-        let nodes = Vec::from_iter(samples.iter().map(|sample| sample.src));
-        Ok(LabelMetrics {
-            outcome: self.metric_row(),
-            interval: auc_interval(labels, &self.scores, &nodes, seed),
-            confusion: threshold
-                .map(|from| (from, ConfusionCounts::at(from, labels, &self.scores))),
-            foreseeable: horizon_coverage(task, graph, range)?,
-        })
+        let mut report = self.measure(task, graph, k)?;
+        if task.target == TargetType::Boolean {
+            let labels = self.labelled.flags();
+            let nodes = Vec::from_iter(self.labelled.samples.iter().map(|sample| sample.src));
+            let scores = Vec::from_iter(self.estimates.iter().map(|estimate| estimate.score));
+            report.interval = auc_interval(&labels, &scores, &nodes, seed);
+            report.confusion = threshold.map(|it| (it, ConfusionCounts::at(it, &labels, &scores)));
+            report.foreseeable = horizon_coverage(task, graph, range)?;
+        }
+        Ok(report)
     }
 
     /// A row for each sample.
-    pub fn detail(&self, graph: &Snapshot) -> RecordBatch {
-        let LabelledSamples { samples, labels } = &self.labelled;
-        let rows = samples.iter().map(|it| graph.edge(it.sample_row().edge));
-        let rows = Vec::from_iter(rows.map(|edge| Link::new(edge.src, edge.dst, edge.ts)));
-        details(graph, &rows, &self.scores, |row| (labels[row], KIND))
+    pub fn detail(&self, model: &Model, graph: &Snapshot) -> Result<RecordBatch> {
+        let (
+            LabelledSamples {
+                samples,
+                labels,
+                classes,
+            },
+            task,
+        ) = (&self.labelled, &model.label_config()?.task);
+        let rows = Vec::from_iter(0..samples.len());
+        let nodes = model.names(graph, &Vec::from_iter(samples.iter().map(|it| it.src)))?;
+        let table = RecordBatchBuilder::new(&rows);
+        let table = match task.is_of_edges() {
+            true => {
+                let receivers = samples
+                    .iter()
+                    .map(|it| graph.edge(it.sample_row().edge).dst);
+                let receivers = graph.names(&Vec::from_iter(receivers));
+                table
+                    .array("src", nodes, false)
+                    .array("dst", receivers, false)
+            }
+            false => table.array("node", nodes, true),
+        };
+        let table = table.time("ts", |row| samples[*row].ts);
+        let table = match task.target {
+            TargetType::Boolean => table.count("label", |row| labels[*row] as u64),
+            TargetType::Number { .. } => table.metric("label", |row| Some(labels[*row])),
+            TargetType::Class { .. } => table.text("label", |row| &classes[labels[*row] as usize]),
+        };
+        let table = table.text("kind", |_| LABEL_KIND);
+        let mut table = table.metric("score", |row| Some(self.estimates[*row].score));
+        if let names @ [_, ..] = model.classes() {
+            let names =
+                StringArray::from_iter_values(self.estimates.iter().map(|it| &names[it.class]));
+            table = table.array("class", Arc::new(names), false);
+        }
+        Ok(table.finish())
     }
 }
 
-/// With a horizon, the share of the true rows of `range` whose node had a sample within it before.
+/// With a horizon for each row, the share of the true rows of `range` whose node had a sample
+/// within it before.
 fn horizon_coverage(task: &LabelTask, graph: &Snapshot, range: TimeRange) -> Result<Option<f64>> {
-    let LabelWindow::Horizon(span) = task.window else {
+    let (LabelWindow::Horizon(span), true) = (task.window, task.is_of_edges()) else {
         return Ok(None);
     };
     let samples = task.links(graph, TimeRange::new(range.start - span, range.end))?;
@@ -113,19 +166,30 @@ fn horizon_coverage(task: &LabelTask, graph: &Snapshot, range: TimeRange) -> Res
     ))
 }
 
-pub fn label_metrics_table(reports: &[LabelMetrics]) -> RecordBatch {
-    RecordBatchBuilder::new(reports)
-        .text("kind", |row| &row.outcome.kind)
-        .count("positives", |row| row.outcome.positives)
-        .count("negatives", |row| row.outcome.negatives)
-        .metric("auc", |row| row.outcome.auc)
-        .metric("auc_low", |row| Some(row.interval?[0]))
-        .metric("auc_high", |row| Some(row.interval?[1]))
-        .metric("ap", |row| row.outcome.ap)
-        .metric("threshold", |row| Some(row.confusion?.0))
-        .metric("precision", |row| Some(row.confusion?.1.precision()))
-        .metric("recall", |row| Some(row.confusion?.1.recall()))
-        .metric("f1", |row| Some(row.confusion?.1.f1()))
-        .metric("foreseeable", |row| row.foreseeable)
-        .finish()
+pub fn label_metrics_table(target: &TargetType, reports: &[LabelMetrics]) -> RecordBatch {
+    let (table, names) = (RecordBatchBuilder::new(reports), target.metric_names());
+    let table = table.text("kind", |_| LABEL_KIND);
+    let mut table = match target {
+        TargetType::Boolean => table
+            .count("positives", |row| row.positives)
+            .count("negatives", |row| row.samples - row.positives)
+            .metric("auc", |row| row.metrics[0])
+            .metric("auc_low", |row| Some(row.interval?[0]))
+            .metric("auc_high", |row| Some(row.interval?[1]))
+            .metric("ap", |row| row.metrics[1])
+            .metric("threshold", |row| Some(row.confusion?.0))
+            .metric("precision", |row| Some(row.confusion?.1.precision()))
+            .metric("recall", |row| Some(row.confusion?.1.recall()))
+            .metric("f1", |row| Some(row.confusion?.1.f1()))
+            .metric("foreseeable", |row| row.foreseeable)
+            .metric("precision_k", |row| row.metrics[2]),
+        _ => table
+            .count("samples", |row| row.samples)
+            .metric(names[0].0, |row| row.metrics[0])
+            .metric(names[1].0, |row| row.metrics[1]),
+    };
+    for (index, (_, name)) in names.iter().enumerate() {
+        table = table.metric(name, |row| row.floors[index]);
+    }
+    table.text("floor_rule", |row| row.floor_rule).finish()
 }

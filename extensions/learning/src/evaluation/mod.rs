@@ -4,13 +4,13 @@ mod accumulator;
 mod details;
 mod eval_set;
 mod external;
+mod floors;
 mod labels;
 mod options;
 mod statement;
 
-pub(crate) use accumulator::MetricRow;
 pub(crate) use eval_set::EvalSet;
 pub use external::ExternalEvaluator;
-pub(crate) use labels::ScoredSamples;
+pub(crate) use labels::{LABEL_KIND, ScoredSamples};
 pub(crate) use options::{EvaluateOptions, Negatives, Protocol, UnseenNodes};
 pub use statement::Evaluation;

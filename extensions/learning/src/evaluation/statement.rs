@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use serde::Deserialize;
 use tidegraph_core::{Monitor, Options, TimeRange};
 use tidegraph_sampling::check_range;
 use tidegraph_storage::Snapshot;
@@ -11,11 +12,11 @@ use tidegraph_storage::Snapshot;
 use super::accumulator::{EDGES, MetricAccumulator, metrics_table};
 use super::details::details;
 use super::eval_set::EvalSet;
-use super::labels::{ScoredSamples, label_metrics_table};
+use super::labels::{DEFAULT_K, ScoredSamples, label_metrics_table};
 use super::options::EvaluateOptions;
 use crate::batches::{LinkBatch, LinkSource};
 use crate::error::{Error, Result};
-use crate::label::refuse_link_options;
+use crate::label::{TaskKind, refuse_link_options};
 use crate::model::Model;
 
 /// An evaluation whose options have been checked.
@@ -25,6 +26,21 @@ pub struct Evaluation {
     graph: Snapshot,
     range: TimeRange,
     options: EvaluateOptions,
+    /// The `k` of a label model's `precision_k`.
+    k: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(default)]
+struct LabelEvaluateOptions {
+    /// How many of the highest scores `precision_k` counts.
+    k: usize,
+}
+
+impl Default for LabelEvaluateOptions {
+    fn default() -> Self {
+        Self { k: DEFAULT_K }
+    }
 }
 
 impl Evaluation {
@@ -33,10 +49,15 @@ impl Evaluation {
         model: Arc<Model>,
         graph: Snapshot,
         range: Option<TimeRange>,
-        options: Options,
+        mut options: Options,
     ) -> Result<Self> {
+        let mut own = LabelEvaluateOptions::default();
         if model.predicts_labels() {
             refuse_link_options(&options, EvaluateOptions::LINK_ONLY_OPTIONS)?;
+            own = options.take()?;
+        }
+        if own.k == 0 {
+            return Err(Error::option("k", "must be at least 1"));
         }
         let options = EvaluateOptions::read(options)?;
         model.check_graph(&graph)?;
@@ -52,16 +73,20 @@ impl Evaluation {
             graph,
             range,
             options,
+            k: own.k,
         })
     }
 
     /// The columns of the result.
     pub fn schema(&self) -> SchemaRef {
-        match (self.options.detail, self.model.predicts_labels()) {
-            (true, _) => self.detail(&[], &LinkBatch::default(), &[]).schema(),
-            (false, true) => label_metrics_table(&[]).schema(),
-            (false, false) => metrics_table(&[]).schema(),
-        }
+        let no_rows = match (self.options.detail, self.model.label_config()) {
+            (true, Ok(_)) => (ScoredSamples::default().detail(&self.model, &self.graph))
+                .expect("no rows have no faults"),
+            (true, Err(_)) => self.detail(&[], &LinkBatch::default(), &[]),
+            (false, Ok(label)) => label_metrics_table(&label.task.target, &[]),
+            (false, Err(_)) => metrics_table(&[]),
+        };
+        no_rows.schema()
     }
 
     /// A row for each kind of negative, one for a label or, with `detail`, one for each sample.
@@ -74,12 +99,14 @@ impl Evaluation {
         let progress = |done, total| monitor.progress("evaluating", done, Some(total));
         let scored = ScoredSamples::new(model, graph, range, monitor, &progress)?;
         Ok(vec![match self.options.detail {
-            true => scored.detail(graph),
+            true => scored.detail(model, graph)?,
             false => {
-                let (task, seed) = (&model.label_config()?.task, self.options.seed);
-                let summary = model.metadata.summary.as_ref();
+                let (task, summary) =
+                    (&model.label_config()?.task, model.metadata.summary.as_ref());
                 let threshold = summary.and_then(|it| it.threshold.as_ref()?.parse().ok());
-                label_metrics_table(&[scored.report(task, threshold, graph, range, seed)?])
+                let report =
+                    scored.report(task, threshold, (graph, range), (self.k, self.options.seed))?;
+                label_metrics_table(&task.target, &[report])
             }
         }])
     }
@@ -87,6 +114,10 @@ impl Evaluation {
     /// Says how many of the edges are among those that the model was trained or validated on.
     fn report_seen_edges(&self, monitor: &Monitor) {
         let (graph, metadata) = (&self.graph, &self.model.metadata);
+        // Those nodes' labels were never seen, whatever the range.
+        if (self.model.label_config()).is_ok_and(|it| matches!(it.task.kind, TaskKind::Node(_))) {
+            return;
+        }
         let parts = [
             ("trained", Some(metadata.ranges.train)),
             ("validated", metadata.ranges.validation),

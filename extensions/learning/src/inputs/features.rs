@@ -17,6 +17,10 @@ use crate::running_stats::RunningStats;
 /// About how many numbers are gathered at a time, so that the intermediate copies stay in cache.
 const GATHER_CHUNK_SIZE: usize = 1 << 15;
 
+/// A label model reads no input as further from its mean than this many deviations, so that an
+/// outlier cannot make it certain.
+pub(crate) const MAX_DEVIATIONS: f32 = 6.0;
+
 /// The property columns that a model reads, side by side.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -27,6 +31,9 @@ struct FeatureColumn {
     name: String,
     /// The mean and standard deviation of each of its numbers. Only a vector has more than one.
     scales: Vec<(f64, f64)>,
+    /// The largest size of a standardised value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    limit: Option<f32>,
 }
 
 /// The features of a set of edges, by edge.
@@ -44,6 +51,7 @@ impl Features {
             Ok(FeatureColumn {
                 name: graph.schema().properties[property].name.clone(),
                 scales: vec![(0.0, 1.0); width],
+                limit: None,
             })
         };
         names.iter().map(column).collect::<Result<_>>().map(Self)
@@ -60,6 +68,12 @@ impl Features {
             columns[index].fit(graph, range)?;
         }
         Ok(Self(columns))
+    }
+
+    /// The same, with values clamped to [`MAX_DEVIATIONS`].
+    pub(crate) fn bounded(mut self) -> Self {
+        (self.0.iter_mut()).for_each(|column| column.limit = Some(MAX_DEVIATIONS));
+        self
     }
 
     /// Divides each column by the `factor` for its positions in a row.
@@ -178,6 +192,10 @@ impl FeatureColumn {
                         slots.for_each(|(it, at)| *it = if nulls.is_null(at) { 0.0 } else { *it });
                     }
                     is_finite &= row.iter().fold(true, |all, value| all & value.is_finite());
+                    if let Some(limit) = self.limit {
+                        row.iter_mut()
+                            .for_each(|it| *it = it.min(limit).max(-limit));
+                    }
                 }
             },
         );

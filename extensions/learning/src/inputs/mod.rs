@@ -3,5 +3,6 @@
 mod features;
 mod history;
 
+pub(crate) use features::MAX_DEVIATIONS;
 pub use features::{FeatureTable, Features};
 pub use history::{Histories, History};

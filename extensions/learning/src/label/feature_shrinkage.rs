@@ -39,7 +39,7 @@ fn means_of_positives(
     graph: &Snapshot,
     train: &LabelledSamples,
 ) -> Result<Vec<Vec<f32>>> {
-    let positives = (train.samples.iter().zip(&train.labels)).filter(|(_, label)| **label);
+    let positives = (train.samples.iter().zip(&train.labels)).filter(|(_, label)| **label == 1.0);
     let stride = train.positives().div_ceil(MAX_SAMPLES).max(1);
     // By name, as the numbers of nodes depend on how the edges were inserted.
     let mut by_node: BTreeMap<&str, Vec<_>> = BTreeMap::new();

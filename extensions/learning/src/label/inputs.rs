@@ -1,4 +1,7 @@
-//! What every label model reads of a sample's own row: its features and its activity, standardised.
+//! What a label model reads about a sample beside its own view of the graph: the features and the
+//! activity of a row, and a summary.
+
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use tidegraph_core::TimeRange;
@@ -7,38 +10,58 @@ use tidegraph_storage::Snapshot;
 use super::activity::{Activity, read_activity};
 use super::feature_shrinkage::shrink_vectors;
 use super::labelled::LabelledSamples;
+use super::scaled_summary::{ScaledInput, fit_scales, layout, scale};
+use super::summary::Summary;
 use super::task::LabelTask;
 use crate::error::Result;
 use crate::inputs::Features;
 use crate::link::Link;
 use crate::running_stats::RunningStats;
 
-/// How many samples of the training range give the means and deviations of activity.
+/// How many samples of the training range give the means and deviations of activity, and how many
+/// give those of a summary.
 const MAX_MEASURED: usize = 1 << 16;
+const MAX_SUMMARISED: usize = 1 << 13;
 /// A rare input is not blown up by more than the inverse of this.
 const MIN_DEVIATION: f64 = 0.1;
 
 /// What a label model has that a link model does not. It is stored with the model.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LabelConfig {
     /// What is predicted.
     pub task: LabelTask,
-    /// What the model reads about a sample's own row.
+    /// What the model reads about a sample.
     pub inputs: LabelInputs,
     /// It is added to each logit, to undo undersampling and the weight of positives.
     pub(crate) offset: f32,
 }
 
 /// The inputs of a sample, and how they are standardised.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct LabelInputs {
     pub(crate) features: Features,
     /// Each with its mean and deviation.
     activity: Vec<(Activity, f64, f64)>,
+    /// A forest has one. So has a network whose samples are nodes, or that reads text or attributes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) summary: Option<Summary>,
+    /// What a network reads of the summary.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scaled: Vec<ScaledInput>,
+    #[serde(skip)]
+    layout: OnceLock<(Vec<usize>, usize)>,
 }
 
 impl LabelInputs {
-    /// Measures the columns `features` and the activity over `range`, whose samples are `train`.
+    /// A forest's inputs.
+    pub(crate) fn of_forest(summary: Summary) -> Self {
+        Self {
+            summary: Some(summary),
+            ..Self::default()
+        }
+    }
+
+    /// A network's inputs, measured over `range`, whose samples are `train`.
     pub(crate) fn fit(
         task: &LabelTask,
         graph: &Snapshot,
@@ -46,46 +69,99 @@ impl LabelInputs {
         features: &[String],
         has_activity: bool,
     ) -> Result<Self> {
-        let mut features = Features::fit(features, graph, range)?;
-        shrink_vectors(&mut features, graph, train)?;
-        let stride = train.samples.len().div_ceil(MAX_MEASURED).max(1);
-        let samples = Vec::from_iter(train.samples.iter().copied().step_by(stride));
-        let inputs = match has_activity {
+        let is_numeric = |name: &&String| graph.schema().feature(name).is_ok();
+        let numeric = Vec::from_iter(features.iter().filter(is_numeric).cloned());
+        let mut inputs = Self::default();
+        if !task.is_of_edges() || numeric.len() < features.len() {
+            let summary = Summary::fit(task, graph, range, features)?;
+            let samples = spread(&train.samples, MAX_SUMMARISED);
+            inputs.scaled = fit_scales(&summary, (task, graph), &samples)?;
+            inputs.summary = Some(summary);
+        }
+        let rows = task.rows_of(graph, &train.samples)?;
+        let mut train = train.filtered(|index| rows[index].is_some());
+        train.samples = rows.into_iter().flatten().collect();
+        inputs.features = Features::fit(&numeric, graph, range)?.bounded();
+        shrink_vectors(&mut inputs.features, graph, &train)?;
+        let activity = match has_activity {
             true => Activity::all(task, graph),
             false => Vec::new(),
         };
-        let values = read_activity(&inputs, task, graph, &samples)?;
-        let measured = inputs.iter().enumerate().map(|(index, input)| {
+        let values = read_activity(
+            &activity,
+            task,
+            graph,
+            &spread(&train.samples, MAX_MEASURED),
+        )?;
+        let measured = activity.iter().enumerate().map(|(index, input)| {
             let mut stats = RunningStats::default();
-            let column = values.iter().skip(index).step_by(inputs.len());
+            let column = values.iter().skip(index).step_by(activity.len());
             column.flatten().for_each(|value| stats.add(*value));
             let (mean, deviation) = stats.mean_and_deviation();
             (*input, mean, deviation.max(MIN_DEVIATION))
         });
-        let activity = measured.collect();
-        Ok(Self { features, activity })
+        inputs.activity = measured.collect();
+        Ok(inputs)
     }
 
-    /// How many numbers a sample has.
-    pub fn width(&self) -> usize {
+    /// How many numbers a row has.
+    pub fn row_width(&self) -> usize {
         self.features.width() + self.activity.len()
     }
 
     /// How many inputs they count as for a layer's first weights: a vector, being damped, as one.
-    pub fn fan_in(&self) -> usize {
+    pub fn row_fan_in(&self) -> usize {
         self.features.columns() + self.activity.len()
+    }
+
+    /// How many numbers a network reads of a sample's summary.
+    pub fn summary_width(&self) -> usize {
+        self.scaled.len()
     }
 }
 
+/// At most `limit` of `samples`, evenly spaced.
+fn spread(samples: &[Link], limit: usize) -> Vec<Link> {
+    let stride = samples.len().div_ceil(limit).max(1);
+    samples.iter().copied().step_by(stride).collect()
+}
+
 impl LabelConfig {
-    /// The inputs of each of `samples`, row after row.
+    /// How many numbers [`read`](Self::read) gives for a sample.
+    pub fn width(&self) -> usize {
+        usize::from(self.task.is_of_edges()) * self.inputs.row_width() + self.inputs.summary_width()
+    }
+
+    /// How many inputs those count as for a layer's first weights.
+    pub fn fan_in(&self) -> usize {
+        usize::from(self.task.is_of_edges()) * self.inputs.row_fan_in()
+            + self.inputs.summary_width()
+    }
+
+    /// For each of `samples`: the inputs of its row, if it is one, and then those of its summary.
     pub fn read(&self, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
-        let LabelInputs { features, activity } = &self.inputs;
+        match (self.inputs.row_width(), self.inputs.summary_width()) {
+            (width, _) if width == 0 || !self.task.is_of_edges() => {
+                self.read_summaries(graph, samples)
+            }
+            (_, 0) => self.read_rows(graph, samples),
+            (row_width, summary_width) => {
+                let rows = self.read_rows(graph, samples)?;
+                let summaries = self.read_summaries(graph, samples)?;
+                let both = rows.chunks(row_width).zip(summaries.chunks(summary_width));
+                Ok(Vec::from_iter(both.flat_map(|(row, summary)| [row, summary])).concat())
+            }
+        }
+    }
+
+    /// The features and the activity of each of `samples`, which are rows of the graph.
+    pub fn read_rows(&self, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
+        let (features, activity) = (&self.inputs.features, &self.inputs.activity);
         let edges = Vec::from_iter(samples.iter().map(|sample| sample.sample_row().edge));
         let (width, features) = (features.width(), features.rows(graph, &edges)?);
         let inputs = Vec::from_iter(activity.iter().map(|(input, ..)| *input));
         let mut values = read_activity(&inputs, &self.task, graph, samples)?.into_iter();
-        let mut rows = Vec::with_capacity(samples.len() * self.inputs.width());
+        let mut rows = Vec::with_capacity(samples.len() * self.inputs.row_width());
         for row in 0..samples.len() {
             rows.extend_from_slice(&features[row * width..][..width]);
             for ((_, mean, deviation), value) in activity.iter().zip(&mut values) {
@@ -95,10 +171,28 @@ impl LabelConfig {
         Ok(rows)
     }
 
+    /// The standardised summary of each of `samples`.
+    pub fn read_summaries(&self, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
+        let (inputs, task) = (&self.inputs, &self.task);
+        let Some(summary) = &inputs.summary else {
+            return Ok(Vec::new());
+        };
+        let layout = match inputs.layout.get() {
+            Some(layout) => layout,
+            None => {
+                let found = layout(summary, task, &inputs.scaled)?;
+                inputs.layout.get_or_init(|| found)
+            }
+        };
+        let scaled = |rows: &mut [f32]| Ok(scale(&inputs.scaled, layout, rows));
+        Ok((summary.map((task, graph), (samples, None), scaled)?).concat())
+    }
+
     /// Refuses a graph that lacks a column which the model reads.
     pub(crate) fn check_graph(&self, graph: &Snapshot) -> Result<()> {
         self.task.check_graph(graph)?;
         self.inputs.features.check(graph)?;
+        (self.inputs.summary.iter()).try_for_each(|it| it.check(&self.task, graph))?;
         (self.inputs.activity.iter()).try_for_each(|it| it.0.check_graph(&self.task, graph))
     }
 }

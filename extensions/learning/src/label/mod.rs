@@ -1,20 +1,40 @@
-//! Node labels: which rows are samples, what their labels are, and what a model may read about them.
+//! The tasks of `PREDICT` and `label`: what the samples are, what their labels are, and what a model
+//! may read about them.
 //!
-//! A sample goes through the trainer and the models as a [`Link`](crate::Link) that names its row. So
-//! a label model is a link model with a different head.
+//! A sample goes through the trainer and the models as a [`Link`](crate::Link). An edge's link names
+//! its row, and a node at a time is a loop. So a label model is a link model with a different head.
 
 mod activity;
+mod edge_list;
+mod expression;
 mod feature_shrinkage;
 mod inputs;
 mod labelled;
+mod labels;
+mod latest;
+mod measures;
+mod node_table;
+mod options;
 mod positive_events;
 mod samples;
+mod scaled_summary;
+mod schedule;
+pub(crate) mod summary;
+mod target;
 mod task;
 
 pub(crate) use activity::{Activity, read_activity};
+pub(crate) use edge_list::EdgeList;
+pub use expression::{
+    Catalog, Each, Expression, NoCatalog, PredictClause, TableRows, Term, column_named,
+};
 pub use inputs::{LabelConfig, LabelInputs};
 pub(crate) use labelled::LabelledSamples;
+pub use node_table::NodeTableNames;
+pub(crate) use options::{LabelOptions, refuse_link_options};
 pub use samples::Sample;
 pub(crate) use samples::default_features;
+pub use target::Estimate;
+pub(crate) use target::{LabelEncoder, TargetType, sigmoid};
 pub use task::LabelTask;
-pub(crate) use task::{LabelOptions, LabelWindow, refuse_link_options};
+pub(crate) use task::{LabelWindow, TaskKind};

@@ -17,13 +17,19 @@ pub struct PositiveEvents {
     all: Vec<(Timestamp, NodeId)>,
     /// The time and the tie of each, in order.
     by_node: HashMap<NodeId, Vec<(Timestamp, u32)>>,
-    /// The time and the value of the first row that is neither 0, 1 nor NULL.
-    pub first_invalid: Option<(Timestamp, f64)>,
+    /// The time of the first row that is neither 0, 1 nor NULL.
+    pub first_invalid: Option<Timestamp>,
 }
 
 /// The true rows of the graph that was last asked about, so that an insert costs only its own rows.
 #[derive(Debug, Default)]
 pub struct PositiveEventCache(Mutex<Option<(Version, Arc<PositiveEvents>)>>);
+
+impl Clone for PositiveEventCache {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.0.lock().clone()))
+    }
+}
 
 impl PositiveEvents {
     /// The time and the node of those in `range`.
@@ -55,7 +61,7 @@ impl PositiveEvents {
     }
 
     fn truncate(&mut self, since: Timestamp) {
-        self.first_invalid.take_if(|(ts, _)| *ts >= since);
+        self.first_invalid.take_if(|ts| *ts >= since);
         while let Some((_, node)) = self.all.pop_if(|(ts, _)| *ts >= since) {
             self.by_node.get_mut(&node).and_then(Vec::pop);
         }

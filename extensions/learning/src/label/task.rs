@@ -1,83 +1,21 @@
-//! The question that a label model answers, and the options that pose it.
+//! The question that a label model answers: what a sample is, and what is predicted about it.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tidegraph_core::{Options, Span, TimeRange, suggestion};
-use tidegraph_storage::{PropertyType, Snapshot, chat};
+use tidegraph_core::{Span, TimeRange, suggestion};
+use tidegraph_storage::{PropertyType, Side, Snapshot, chat};
 
+use super::expression::{Catalog, Each, Expression, PredictClause};
+use super::node_table::{NodeTableNames, NodeTables};
+use super::options::LabelOptions;
 use super::positive_events::PositiveEventCache;
+use super::schedule::Schedule;
+use super::target::TargetType;
 use crate::error::{Error, Result};
+use crate::split::NodeSplit;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(default)]
-pub struct LabelOptions {
-    /// The column to predict, instead of links.
-    pub label: Option<String>,
-    /// The label is whether the node has a true row this recently.
-    pub window: Option<Span>,
-    /// The label is whether the node will have a true row this soon.
-    pub horizon: Option<Span>,
-    /// Whether the model reads lengths, counts and gaps beside the features.
-    pub activity: bool,
-    /// The negatives kept for each positive in an epoch, or 0 to keep all.
-    pub undersample: f64,
-    /// Whether the positives together weigh as much as the negatives that are kept.
-    pub cost_sensitive: bool,
-}
-
-impl Default for LabelOptions {
-    fn default() -> Self {
-        Self {
-            label: None,
-            window: None,
-            horizon: None,
-            activity: true,
-            undersample: 1.0,
-            cost_sensitive: true,
-        }
-    }
-}
-
-impl LabelOptions {
-    const LABEL_ONLY_OPTIONS: [&str; 5] = [
-        "window",
-        "horizon",
-        "activity",
-        "undersample",
-        "cost_sensitive",
-    ];
-
-    /// Takes and checks the options. There are none unless `label` is given.
-    pub fn take(given: &mut Options) -> Result<Option<Self>> {
-        let stray = (Self::LABEL_ONLY_OPTIONS.into_iter()).find(|name| given.contains(name));
-        let options: Self = given.take()?;
-        let (option, reason) = match (&options.label, stray) {
-            (None, None) => return Ok(None),
-            (None, Some(stray)) => (stray, "applies only to labels; add label = 'column'"),
-            _ if options.window.and(options.horizon).is_some() => {
-                ("horizon", "give either window or horizon")
-            }
-            _ if !(options.undersample >= 0.0 && options.undersample.is_finite()) => {
-                ("undersample", "must be a number above 0, or 0 to keep all")
-            }
-            _ => return Ok(Some(options)),
-        };
-        Err(Error::option(option, reason))
-    }
-}
-
-/// Refuses those of `names` that are given, as they would have no effect on a label.
-pub fn refuse_link_options(given: &Options, names: &[impl AsRef<str>]) -> Result<()> {
-    match names
-        .iter()
-        .map(AsRef::as_ref)
-        .find(|name| given.contains(name))
-    {
-        Some(name) => Err(Error::option(name, "applies to links, not to a label")),
-        None => Ok(()),
-    }
-}
-
-/// Which rows decide the label of a sample at t.
+/// Which rows of a `label` column decide the label of a sample at t.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum LabelWindow {
@@ -85,7 +23,7 @@ pub enum LabelWindow {
     Own,
     /// Its node's in (t - span, t].
     Window(Span),
-    /// Its node's in (t, t + span].
+    /// Its node's in (t, t + span] or, in a forecast, in [t, t + span).
     Horizon(Span),
 }
 
@@ -99,40 +37,192 @@ impl LabelWindow {
     }
 }
 
-/// Which rows are samples, and how their labels are defined.
-#[derive(Debug, Serialize, Deserialize)]
+/// What a sample is.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TaskKind {
+    /// A row of the graph.
+    #[default]
+    Edge,
+    /// A node at a cut-off.
+    Forecast(Schedule),
+    /// A node of a table, at the end of a range.
+    Node(NodeSplit),
+}
+
+/// What is sampled, and how the labels are defined.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LabelTask {
+    /// The `label` column, or the expression after `PREDICT`.
     pub(crate) column: String,
     #[serde(rename = "reach")]
     pub(crate) window: LabelWindow,
-    /// Whether the samples are a chat graph's messages, and not all edges.
+    /// Whether a node's rows are its messages in a chat graph, and not all edges that it sent.
     pub is_chat: bool,
+    #[serde(default)]
+    pub(crate) kind: TaskKind,
+    /// Whose edges count.
+    #[serde(default)]
+    pub each: Each,
+    /// The name by which the expression knows its graph or table. A `label` has none.
+    #[serde(default)]
+    pub(crate) alias: Option<String>,
+    #[serde(default)]
+    pub(crate) target: TargetType,
+    #[serde(default)]
+    pub(crate) table_names: NodeTableNames,
+    #[serde(skip)]
+    pub(crate) bindings: Bindings,
     #[serde(skip)]
     pub(super) positive_events: PositiveEventCache,
 }
 
+/// What a task has from the database around its graph. It is not stored.
+#[derive(Clone, Default)]
+pub struct Bindings {
+    /// The compiled target, or why there is none. A model can score without its target's columns.
+    expression: Option<std::result::Result<Arc<dyn Expression>, String>>,
+    pub tables: NodeTables,
+}
+
+impl std::fmt::Debug for Bindings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Bindings")
+    }
+}
+
 impl LabelTask {
-    /// The task that `options` pose on `range` of `graph`.
-    pub(crate) fn new(options: &LabelOptions, graph: &Snapshot, range: TimeRange) -> Result<Self> {
+    /// The task that `options` and `clause` pose on `range` of `graph`.
+    pub(crate) fn new(
+        (options, clause): (&LabelOptions, Option<&PredictClause>),
+        graph: &Snapshot,
+        range: TimeRange,
+        catalog: &dyn Catalog,
+    ) -> Result<Self> {
         let window = match (options.window, options.horizon) {
             (Some(span), _) => LabelWindow::Window(span),
-            (_, Some(span)) => LabelWindow::Horizon(span),
+            (_, Some(span)) if clause.is_none() => LabelWindow::Horizon(span),
             _ => LabelWindow::Own,
         };
+        let each = clause.map(|clause| clause.each);
+        let (kind, each) = match (options.forecast_horizon(), each) {
+            (Some(horizon), _) => (
+                TaskKind::Forecast(Schedule::new(horizon, options.active, options.every)),
+                each.unwrap_or(Each::Src),
+            ),
+            (_, None | Some(Each::Edge)) => (TaskKind::Edge, Each::Edge),
+            (_, Some(each)) => (TaskKind::Node(NodeSplit::default()), each),
+        };
+        if each == Each::Node && graph.schema().bipartite {
+            let message = "the graph is bipartite, so choose a side: FOR EACH src or FOR EACH dst";
+            return Err(Error::Invalid(message.into()));
+        }
         let mut task = Self {
             column: options.label.clone().unwrap_or_default(),
             window,
             is_chat: graph.is_chat(range)?,
+            kind,
+            each,
+            alias: None,
+            target: TargetType::Boolean,
+            table_names: options.tables.clone(),
+            bindings: Bindings::default(),
             positive_events: PositiveEventCache::default(),
         };
-        task.column = graph.schema().properties[task.property(graph)?]
-            .name
-            .clone();
+        match clause {
+            Some(clause) => task.pose(clause, graph, catalog)?,
+            None => {
+                let property = &graph.schema().properties[task.property(graph)?];
+                task.column = property.name.clone();
+                task.bind(graph, catalog)?;
+            }
+        }
         task.check_graph(graph)?;
         Ok(task)
     }
 
-    /// The label column's place among the graph's properties.
+    fn pose(
+        &mut self,
+        clause: &PredictClause,
+        graph: &Snapshot,
+        catalog: &dyn Catalog,
+    ) -> Result<()> {
+        let expression = &clause.expression;
+        self.column = expression.clone();
+        self.alias = Some(match (self.kind, self.target_table()) {
+            (TaskKind::Node(_), Some(table)) => table.to_ascii_lowercase(),
+            (TaskKind::Node(_), None) => {
+                return Err(Error::Invalid(format!(
+                    "to forecast {expression}, give a horizon, as in WITH (horizon = '7 days'); to \
+                     predict a column of a table of nodes, name it, as in WITH (nodes = 'accounts')"
+                )));
+            }
+            _ => clause.graph.clone(),
+        });
+        self.bind(graph, catalog)?;
+        let compiled = self.expression()?;
+        let fault = match (self.kind, compiled.is_aggregate()) {
+            (TaskKind::Forecast(_), false) => {
+                "is no aggregate; a forecast predicts one of a node's edges, such as count(*) = 0 or sum(amount)"
+            }
+            (TaskKind::Edge | TaskKind::Node(_), true) => {
+                "is an aggregate, so it needs a horizon, and FOR EACH src, dst or node"
+            }
+            _ => {
+                self.target = TargetType::of(expression, &compiled.data_type())?;
+                return Ok(());
+            }
+        };
+        Err(Error::Invalid(format!("{expression} {fault}")))
+    }
+
+    /// The table that a node task's target reads.
+    fn target_table(&self) -> Option<&str> {
+        let is_of_table = matches!(self.kind, TaskKind::Node(_));
+        self.table_names.of(self.side()).filter(|_| is_of_table)
+    }
+
+    /// Whether [`bind`](Self::bind) has anything to do.
+    pub(crate) fn needs_catalog(&self) -> bool {
+        self.alias.is_some() || !self.table_names.is_empty()
+    }
+
+    /// Compiles the target and reads the tables of nodes, for this snapshot.
+    pub(crate) fn bind(&mut self, graph: &Snapshot, catalog: &dyn Catalog) -> Result<()> {
+        let tables = NodeTables::read(&self.table_names, graph, catalog)?;
+        let expression = self.alias.as_ref().map(|alias| {
+            let compiled = catalog.compile(&self.column, self.target_table(), alias);
+            compiled.map_err(|error| error.to_string())
+        });
+        self.bindings = Bindings { expression, tables };
+        Ok(())
+    }
+
+    /// The compiled target of a `PREDICT` clause.
+    pub(super) fn expression(&self) -> Result<&dyn Expression> {
+        let reason = match &self.bindings.expression {
+            Some(Ok(expression)) => return Ok(&**expression),
+            Some(Err(reason)) => reason,
+            None => "the model is not bound to a database",
+        };
+        Err(Error::Invalid(format!("PREDICT {}: {reason}", self.column)))
+    }
+
+    /// Whether a sample is a row of the graph, and not a node at a time.
+    pub fn is_of_edges(&self) -> bool {
+        matches!(self.kind, TaskKind::Edge)
+    }
+
+    /// Whether a sample is a node at a cut-off.
+    pub fn is_forecast(&self) -> bool {
+        matches!(self.kind, TaskKind::Forecast(_))
+    }
+
+    pub(crate) fn side(&self) -> Side {
+        self.each.side()
+    }
+
+    /// The `label` column's place among the graph's properties.
     pub(super) fn property(&self, graph: &Snapshot) -> Result<usize> {
         let (name, properties) = (&self.column, &graph.schema().properties);
         let Some(index) = graph.schema().property(name) else {
@@ -144,7 +234,9 @@ impl LabelTask {
             PropertyType::Boolean | PropertyType::BigInt | PropertyType::Double => Ok(index),
             kind => Err(Error::option(
                 "label",
-                format!("{name} is {kind}; a label is a boolean, or a number that is 0 or 1"),
+                format!(
+                    "{name} is {kind}; a label is a boolean, or a number that is 0 or 1, and PREDICT takes others"
+                ),
             )),
         }
     }
@@ -154,34 +246,43 @@ impl LabelTask {
         if self.is_chat {
             kind_column(graph)?;
         }
-        let (option, span) = match self.window {
-            LabelWindow::Own => return Ok(()),
-            LabelWindow::Window(span) => ("window", span),
-            LabelWindow::Horizon(span) => ("horizon", span),
+        let spans = match (self.kind, self.window) {
+            (TaskKind::Forecast(it), _) => [("horizon", Some(it.horizon)), ("every", it.every)],
+            (_, LabelWindow::Horizon(span)) => [("horizon", Some(span)), ("every", None)],
+            (_, window) => [("window", window.span()), ("every", None)],
         };
-        match graph.schema().resolution {
-            Some(step) if span.0 % step.0 != 0 => Err(Error::option(
-                option,
-                format!("{span} is not a multiple of the graph's resolution, which is {step}"),
-            )),
-            _ => Ok(()),
+        for (option, span) in spans {
+            if let Some((span, step)) = span.zip(graph.schema().resolution)
+                && span.0 % step.0 != 0
+            {
+                let reason = "is not a multiple of the graph's resolution, which is";
+                return Err(Error::option(option, format!("{span} {reason} {step}")));
+            }
         }
+        Ok(())
     }
 
     /// Refuses `features` that hold the answer. With a horizon none does, as the answer lies ahead.
     pub(crate) fn check_features(&self, features: &[String]) -> Result<()> {
-        let label = self.column.to_lowercase();
+        if self.is_forecast() || matches!(self.window, LabelWindow::Horizon(_)) {
+            return Ok(());
+        }
+        let read = match self.alias {
+            Some(_) => self.expression()?.columns(),
+            None => std::slice::from_ref(&self.column),
+        };
+        let table = (self.target_table()).map_or(String::new(), |table| format!("{table}."));
+        let read = Vec::from_iter(read.iter().map(|it| format!("{table}{it}").to_lowercase()));
+        let is_payment = |name: &String| chat::PAYMENT.contains(&&**name);
+        let hides_payments = (self.is_chat || self.alias.is_none()) && read.iter().any(is_payment);
         let leaks = |name: &&String| {
             let name = name.to_lowercase();
-            name == label || (chat::PAYMENT.contains(&&*label) && chat::PAYMENT.contains(&&*name))
+            read.contains(&name) || (hides_payments && is_payment(&name))
         };
-        match (self.window, features.iter().find(leaks)) {
-            (LabelWindow::Horizon(_), _) | (_, None) => Ok(()),
-            (_, Some(name)) => Err(Error::option(
-                "features",
-                format!("{name} gives the label away; only a model with a horizon may read it"),
-            )),
-        }
+        features.iter().find(leaks).map_or(Ok(()), |name| {
+            let reason = "gives the label away; only a model with a horizon may read it";
+            Err(Error::option("features", format!("{name} {reason}")))
+        })
     }
 }
 

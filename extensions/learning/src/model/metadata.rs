@@ -12,7 +12,7 @@ use crate::fingerprint::Fingerprint;
 use crate::split::Ranges;
 
 /// Raised when a description cannot be read by the releases before.
-pub(crate) const FORMAT: u32 = 2;
+pub(crate) const FORMAT: u32 = 3;
 /// A link model needs nothing of a later format than this, so earlier releases can read it too.
 pub(crate) const LINK_FORMAT: u32 = 1;
 
@@ -20,6 +20,9 @@ pub(crate) const LINK_FORMAT: u32 = 1;
 pub(crate) struct ModelMetadata {
     pub format: u32,
     pub kind: String,
+    /// Whether it is PULSE's forest, and not its network.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_forest: bool,
     /// The model's own options.
     pub options: Value,
     /// What the model took from the training range beside weights.
@@ -51,6 +54,11 @@ pub(crate) struct TrainingSummary {
     /// For a label: the score from which on calling samples positive did best in validation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threshold: Option<String>,
+    /// For a number, and for a class.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub val_rmse: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub val_accuracy: Option<String>,
 }
 
 impl ModelMetadata {
@@ -80,6 +88,8 @@ pub fn metadata_rows(description: &str) -> Result<Vec<(String, String)>> {
     if let Some(summary) = description.summary {
         add("val_auc", summary.val_auc);
         add("val_ap", summary.val_ap);
+        add("val_rmse", summary.val_rmse);
+        add("val_accuracy", summary.val_accuracy);
         add("threshold", summary.threshold);
         add("epochs", Some(summary.epochs.to_string()));
         add("best_epoch", Some(summary.best_epoch.to_string()));

@@ -1,10 +1,12 @@
 //! A trained model: its stored form, and the scores, recommendations and predictions that it gives.
 
+mod explain;
 mod metadata;
 mod predict;
 mod recommend;
 mod trained;
 
+pub use explain::Contribution;
 pub use metadata::metadata_rows;
 pub(crate) use metadata::{FORMAT, LINK_FORMAT, ModelMetadata, TrainingSummary};
 pub use predict::Prediction;

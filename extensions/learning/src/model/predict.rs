@@ -1,62 +1,30 @@
-//! What a label model says about a node at a time: what it said of the node's latest sample.
+//! What a label model says about a node at a time. A model of edges says what it said of the
+//! node's latest one.
 
-use foldhash::{HashMap, HashSet};
+use arrow::array::ArrayRef;
+use foldhash::HashMap;
+use rayon::prelude::*;
 use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
-use tidegraph_storage::{EdgeId, NodeId, Snapshot};
+use tidegraph_storage::{Edge, NodeId, Side, Snapshot};
 
 use super::trained::Model;
 use crate::architecture::Output;
 use crate::error::Result;
-use crate::label::LabelTask;
+use crate::label::Estimate;
 use crate::link::Link;
 use crate::metrics::top_k_by;
 
-/// A node that may have the label.
+/// A node with a high score.
 #[derive(Debug, Clone, Copy)]
 pub struct Prediction {
     /// Who.
     pub node: NodeId,
-    /// The row of its latest sample.
-    pub edge: EdgeId,
-    /// The time of that row.
-    pub last_ts: Timestamp,
-    /// The probability of the label.
+    /// Its latest sample or, where samples are nodes, its latest edge if it has any.
+    pub last: Option<Edge>,
+    /// The probability, the expected value, or the probability of `class`.
     pub score: f64,
-}
-
-/// Finds latest samples, and reads no time or row twice.
-struct LatestSampleFinder<'a> {
-    task: &'a LabelTask,
-    graph: &'a Snapshot,
-    /// The times whose samples are in `found`.
-    read: HashSet<Timestamp>,
-    /// The last sample of a node at a time.
-    found: HashMap<(NodeId, Timestamp), Link>,
-    /// For a node and the time of one of its rows, the time since which it has had no sample.
-    no_sample_since: HashMap<(NodeId, Timestamp), Timestamp>,
-}
-
-impl LatestSampleFinder<'_> {
-    /// The last sample of `node` in `range`.
-    fn last(&mut self, node: NodeId, range: TimeRange) -> Result<Option<Link>> {
-        let (mut rest, mut passed) = (range, Vec::new());
-        let sample = loop {
-            let Some(ts) = self.task.last_row_time(self.graph, node, rest) else {
-                break None;
-            };
-            if self.read.insert(ts) {
-                let samples = self.task.links(self.graph, TimeRange::at(ts))?;
-                (self.found).extend(samples.into_iter().map(|it| ((it.src, ts), it)));
-            }
-            if let Some(sample) = self.found.get(&(node, ts)) {
-                break Some(*sample);
-            }
-            rest.end = *self.no_sample_since.get(&(node, ts)).unwrap_or(&ts);
-            passed.push((node, ts));
-        };
-        (self.no_sample_since).extend(passed.into_iter().map(|row| (row, rest.end)));
-        Ok(sample)
-    }
+    /// An index into [`Model::classes`], if the model has any.
+    pub class: usize,
 }
 
 /// The stored times of the rows that had happened by `ts`, and within `span` before it.
@@ -69,43 +37,78 @@ fn visible_range(graph: &Snapshot, ts: Timestamp, span: Option<Span>) -> TimeRan
 }
 
 impl Model {
-    /// For each node and time, the latest sample at or before it, if that is at most `span` old.
-    fn latest(
+    /// The names of the classes, if the target is text.
+    pub fn classes(&self) -> &[String] {
+        self.label_config()
+            .map_or(&[], |it| it.task.target.classes())
+    }
+
+    /// The side of the nodes that a label model scores.
+    pub fn side(&self) -> Side {
+        self.label_config().map_or(Side::Src, |it| it.task.side())
+    }
+
+    /// The node with this id. One that has no edge may still have attributes.
+    pub fn node(&self, graph: &Snapshot, side: Side, name: &str) -> NodeId {
+        match self.label_config() {
+            Ok(label) => label.task.bindings.tables.node(graph, side, name),
+            Err(_) => graph.node(side, name).unwrap_or(NodeId::unseen(side)),
+        }
+    }
+
+    /// The ids of nodes that a label model has predicted for.
+    pub fn names(&self, graph: &Snapshot, nodes: &[NodeId]) -> Result<ArrayRef> {
+        (self.label_config()?.task.bindings.tables).names(graph, nodes)
+    }
+
+    /// The sample for each node and time. For a model of edges, that is the latest at or before the
+    /// time, if it is at most `span` old.
+    fn samples_at(
         &self,
         graph: &Snapshot,
         nodes: &[(NodeId, Timestamp)],
         span: Option<Span>,
     ) -> Result<Vec<Option<Link>>> {
         self.check_labels(graph)?;
-        let mut finder = LatestSampleFinder {
-            task: &self.label_config()?.task,
-            graph,
-            read: HashSet::default(),
-            found: HashMap::default(),
-            no_sample_since: HashMap::default(),
-        };
-        let find = |&(node, ts): &_| finder.last(node, visible_range(graph, ts, span));
-        nodes.iter().map(find).collect()
+        let (task, each) = (&self.label_config()?.task, nodes.iter());
+        if task.is_of_edges() {
+            let ranges = each.map(|&(node, ts)| (node, visible_range(graph, ts, span)));
+            return task.latest_rows(graph, ranges);
+        }
+        let sample = |&(node, ts): &_| Some(Link::new(node, node, graph.schema().stored_time(ts)));
+        Ok(each.map(sample).collect())
     }
 
-    /// The probability of the label for each node at its time. There is none where the node has no
+    /// The prediction for each node at its time. A model of edges has none where the node has no
     /// sample by then, or only one that is older than the model's `window` or `horizon`.
+    pub fn estimate(
+        &self,
+        graph: &Snapshot,
+        nodes: &[(NodeId, Timestamp)],
+        monitor: &Monitor,
+    ) -> Result<Vec<Option<Estimate>>> {
+        let found = self.samples_at(graph, nodes, self.label_config()?.task.window.span())?;
+        let samples = Vec::from_iter(found.iter().flatten().copied());
+        let outputs = self.raw_outputs(graph, &samples, Output::Score, monitor)?;
+        let mut estimates = self.estimates_of(&outputs)?.into_iter();
+        let estimate = |sample: &Option<Link>| sample.and_then(|_| estimates.next());
+        Ok(found.iter().map(estimate).collect())
+    }
+
+    /// The scores of [`estimate`](Self::estimate).
     pub fn probabilities(
         &self,
         graph: &Snapshot,
         nodes: &[(NodeId, Timestamp)],
         monitor: &Monitor,
     ) -> Result<Vec<Option<f64>>> {
-        let latest = self.latest(graph, nodes, self.label_config()?.task.window.span())?;
-        let samples = Vec::from_iter(latest.iter().flatten().copied());
-        let mut scores = (self.scores(graph, &samples, Output::Score, monitor)?).into_iter();
-        let score = |sample: &Option<Link>| sample.and_then(|_| scores.next());
-        Ok(latest.iter().map(score).collect())
+        let estimates = self.estimate(graph, nodes, monitor)?;
+        Ok(estimates.iter().map(|it| Some((*it)?.score)).collect())
     }
 
     /// The embeddings of nodes at their times, row after row, and which of the nodes have one.
     ///
-    /// For a link model, all do. A label model embeds a node's latest sample, if there is one.
+    /// A model of edges embeds a node's latest sample, if there is one. For any other, all do.
     pub fn embed(
         &self,
         graph: &Snapshot,
@@ -114,7 +117,10 @@ impl Model {
     ) -> Result<(Vec<f32>, Vec<bool>)> {
         self.embedding_width()?;
         let (links, output) = if self.predicts_labels() {
-            (self.latest(graph, nodes, None)?, Output::SampleEmbedding)
+            (
+                self.samples_at(graph, nodes, None)?,
+                Output::SampleEmbedding,
+            )
         } else {
             // In a self-loop, the receiver needs no further work.
             let self_loop = |&(node, ts): &_| Some(Link::new(node, node, ts));
@@ -125,9 +131,9 @@ impl Model {
         Ok((values, links.iter().map(Option::is_some).collect()))
     }
 
-    /// The `k` nodes likeliest to have the label, from the rows strictly before `at`, best first.
+    /// The `k` nodes with the highest scores, from the rows strictly before `at`, best first.
     ///
-    /// Equal scores go by latest activity and then by id.
+    /// Equal scores go by the time of their samples, latest first, and then by id.
     pub fn predict(
         &self,
         graph: &Snapshot,
@@ -136,25 +142,35 @@ impl Model {
         monitor: &Monitor,
     ) -> Result<Vec<Prediction>> {
         self.check_labels(graph)?;
-        let task = &self.label_config()?.task;
-        let end = graph.schema().stored_time(at);
-        let last = Timestamp(end.0.saturating_sub(1));
-        let range = TimeRange::new(visible_range(graph, last, task.window.span()).start, end);
-        let mut samples = task.links(graph, range)?;
-        let latest = HashMap::from_iter(samples.iter().map(|sample| (sample.src, sample.row)));
-        samples.retain(|sample| latest[&sample.src] == sample.row);
-        let scores = self.scores_in_chunks(graph, &samples, Output::Score, monitor, &|_| ())?;
-        let mut best = Vec::from_iter(samples.iter().zip(scores).map(|(it, score)| Prediction {
-            node: it.src,
-            edge: it.sample_row().edge,
-            last_ts: it.ts,
-            score,
-        }));
+        let (task, end) = (&self.label_config()?.task, graph.schema().stored_time(at));
+        let samples = if task.is_of_edges() {
+            let last = Timestamp(end.0.saturating_sub(1));
+            let range = TimeRange::new(visible_range(graph, last, task.window.span()).start, end);
+            let mut samples = task.links(graph, range)?;
+            let latest = HashMap::from_iter(samples.iter().map(|sample| (sample.src, sample.row)));
+            samples.retain(|sample| latest[&sample.src] == sample.row);
+            samples
+        } else {
+            let mut samples = task.nodes_at(graph, end)?;
+            // Neighbouring ids have their edges side by side.
+            samples.sort_unstable_by_key(|sample| sample.src);
+            samples
+        };
+        let estimates = self.estimates(graph, (&samples, Output::Score), monitor, &|_| ())?;
+        let mut best = Vec::from_iter(samples.into_iter().zip(estimates));
+        let name = |sample: &Link| task.bindings.tables.name(graph, sample.src);
         top_k_by(&mut best, k, |left, right| {
-            let by_score = right.score.total_cmp(&left.score);
-            let by_time = by_score.then(right.last_ts.cmp(&left.last_ts));
-            by_time.then_with(|| graph.name(left.node).cmp(graph.name(right.node)))
+            let by_score = right.1.score.total_cmp(&left.1.score);
+            let by_time = by_score.then(right.0.ts.cmp(&left.0.ts));
+            by_time.then_with(|| name(&left.0).cmp(name(&right.0)))
         });
-        Ok(best)
+        let prediction = |(sample, Estimate { score, class }): (Link, _)| Prediction {
+            node: sample.src,
+            last: (sample.row.map(|row| graph.edge(row.edge)))
+                .or_else(|| task.own_edges().last(graph, sample.src, end)),
+            score,
+            class,
+        };
+        Ok(best.into_par_iter().map(prediction).collect())
     }
 }

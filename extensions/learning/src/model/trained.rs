@@ -11,9 +11,10 @@ use super::metadata::ModelMetadata;
 use crate::architecture::{Architecture, ModelKind, Output, StateCache};
 use crate::device::{DeviceChoice, DeviceOptions, Precision};
 use crate::error::{Error, Result, catch_panics};
-use crate::label::LabelConfig;
+use crate::forest::FOREST;
+use crate::label::{Catalog, Estimate, LabelConfig, NoCatalog, NodeTableNames, TargetType};
 use crate::link::Link;
-use crate::nn::Weights;
+use crate::nn::{ParamSpec, Weights};
 use crate::registry::find_kind;
 
 /// The key of the description in an exported file's metadata.
@@ -62,11 +63,25 @@ impl Model {
         device: Option<DeviceChoice>,
     ) -> Result<Self> {
         let mut metadata = ModelMetadata::parse(description)?;
-        let kind = find_kind(&metadata.kind)?;
+        let kind = match metadata.is_forest {
+            true => FOREST,
+            false => find_kind(&metadata.kind)?,
+        };
         let precision = Precision::F32;
         let resolve = |device| (kind.resolve_device)(DeviceOptions { device, precision });
         metadata.context.compute =
             resolve(device.unwrap_or(metadata.device)).or_else(|_| resolve(DeviceChoice::Auto))?;
+        Self::assemble(metadata, kind, |params| {
+            Weights::from_safetensors(params, weights)
+        })
+    }
+
+    /// Builds the model that `metadata` describes. `weights` gives the values of its parameters.
+    pub(crate) fn assemble(
+        metadata: ModelMetadata,
+        kind: ModelKind,
+        weights: impl FnOnce(ParamSpec) -> Result<Weights>,
+    ) -> Result<Self> {
         let build = || {
             (kind.build)(
                 &metadata.options,
@@ -76,11 +91,47 @@ impl Model {
         };
         let (architecture, params) = catch_panics(build)?;
         Ok(Self {
-            weights: Weights::from_safetensors(params, weights)?,
+            weights: weights(params)?,
             architecture: architecture.into(),
             metadata,
             kind,
         })
+    }
+
+    /// Whether it must be [bound](Self::bind) to a database before it is used.
+    pub fn needs_binding(&self) -> bool {
+        self.label_config().is_ok_and(|it| it.task.needs_catalog())
+    }
+
+    /// Whether it reads tables of nodes. It is then bound to one state of them and of the graph.
+    pub fn reads_tables(&self) -> bool {
+        (self.label_config()).is_ok_and(|it| !it.task.table_names.is_empty())
+    }
+
+    /// The names of those tables.
+    pub fn table_names(&self) -> NodeTableNames {
+        (self.label_config().map(|it| it.task.table_names.clone())).unwrap_or_default()
+    }
+
+    /// The same model with its target compiled for `graph`, and its tables of nodes read. `tables`,
+    /// unless it is empty, replaces those that it was trained with.
+    pub fn bind(
+        &self,
+        graph: &Snapshot,
+        catalog: &dyn Catalog,
+        tables: NodeTableNames,
+    ) -> Result<Self> {
+        if !tables.is_empty() && !self.reads_tables() {
+            return Err(Error::option("nodes", "the model reads no table of nodes"));
+        }
+        let (mut label, mut metadata) = (self.label_config()?.clone(), self.metadata.clone());
+        if !tables.is_empty() {
+            label.task.table_names = tables;
+            label.task.table_names.record(&mut metadata.training);
+        }
+        label.task.bind(graph, catalog)?;
+        metadata.context.label = Some(Arc::new(label));
+        Self::assemble(metadata, self.kind, |_| Ok(self.weights.clone()))
     }
 
     /// Lets the model save what it has computed in `cache`, and resume from it. No score changes.
@@ -95,6 +146,16 @@ impl Model {
 
     /// Reads an exported file, and checks that `graph` has the columns that the model reads.
     pub fn import(file: &[u8], graph: &Snapshot) -> Result<Self> {
+        Self::import_into(file, graph, &NoCatalog, NodeTableNames::default())
+    }
+
+    /// As [`import`](Self::import), and [binds](Self::bind) the model.
+    pub fn import_into(
+        file: &[u8],
+        graph: &Snapshot,
+        catalog: &dyn Catalog,
+        tables: NodeTableNames,
+    ) -> Result<Self> {
         let refuse =
             |why: String| Error::Invalid(format!("{why}; import a file that EXPORT MODEL wrote"));
         let (_, header) = SafeTensors::read_metadata(file)
@@ -104,7 +165,10 @@ impl Model {
             .iter()
             .find_map(|all| all.get(METADATA_KEY)))
         .ok_or_else(|| refuse("this safetensors file describes no Tidegraph model".into()))?;
-        let model = Self::load(description, file)?;
+        let mut model = Self::load(description, file)?;
+        if model.needs_binding() || !tables.is_empty() {
+            model = model.bind(graph, catalog, tables)?;
+        }
         model.check_graph(graph)?;
         Ok(model)
     }
@@ -137,7 +201,7 @@ impl Model {
         self.metadata.context.label.as_deref().ok_or_else(|| {
             Error::Invalid(
                 "this model predicts links, so use score(model, src, dst, ts) or recommend(); \
-                 to score nodes, train with label = 'column'"
+                 to score nodes, train with PREDICT ... FOR EACH ..."
                     .into(),
             )
         })
@@ -184,7 +248,7 @@ impl Model {
         catch_panics(|| (self.architecture).predict(&self.weights, graph, links, output, monitor))
     }
 
-    /// The one place where logits become scores.
+    /// The score of each link.
     pub(crate) fn scores(
         &self,
         graph: &Snapshot,
@@ -192,20 +256,45 @@ impl Model {
         output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f64>> {
-        let logits = self.raw_outputs(graph, links, output, monitor)?;
-        if logits.iter().any(|logit| logit.is_nan()) {
+        let estimates = self.estimates_of(&self.raw_outputs(graph, links, output, monitor)?)?;
+        Ok(estimates.iter().map(|estimate| estimate.score).collect())
+    }
+
+    /// The one place where a model's outputs become scores.
+    pub(crate) fn estimates_of(&self, outputs: &[f32]) -> Result<Vec<Estimate>> {
+        if outputs.iter().any(|output| output.is_nan()) {
             return Err(Error::Invalid(
                 "the model's output is not a number; train it with a lower learning_rate, and check its features for extreme values".into(),
             ));
         }
         let label = self.metadata.context.label.as_ref();
-        let offset = label.map_or(0.0, |label| f64::from(label.offset));
-        let sigmoid = |logit: f32| 1.0 / (1.0 + (-f64::from(logit) - offset).exp());
-        Ok(logits.into_iter().map(sigmoid).collect())
+        let (target, offset) = label.map_or((&TargetType::Boolean, 0.0), |label| {
+            (&label.task.target, f64::from(label.offset))
+        });
+        let rows = outputs.chunks(target.outputs());
+        Ok(rows.map(|row| target.estimate(row, offset)).collect())
     }
 
-    /// The same for `links` in time order, in parts between which it can be cancelled. `progress`
-    /// hears how many are done.
+    /// The predictions for `links` in time order, in parts between which it can be cancelled.
+    /// `progress` hears how many are done.
+    pub(crate) fn estimates(
+        &self,
+        graph: &Snapshot,
+        (links, output): (&[Link], Output),
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<Vec<Estimate>> {
+        const SCORING_CHUNK_SIZE: usize = 1 << 14;
+        let mut estimates = Vec::with_capacity(links.len());
+        for links in links.chunks(SCORING_CHUNK_SIZE) {
+            monitor.check()?;
+            estimates.extend(self.estimates_of(&self.raw_outputs(graph, links, output, monitor)?)?);
+            progress(estimates.len() as u64);
+        }
+        Ok(estimates)
+    }
+
+    /// The scores of those.
     pub(crate) fn scores_in_chunks(
         &self,
         graph: &Snapshot,
@@ -214,19 +303,17 @@ impl Model {
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<Vec<f64>> {
-        const SCORING_CHUNK_SIZE: usize = 1 << 14;
-        let mut scores = Vec::with_capacity(links.len());
-        for links in links.chunks(SCORING_CHUNK_SIZE) {
-            monitor.check()?;
-            scores.extend(self.scores(graph, links, output, monitor)?);
-            progress(scores.len() as u64);
-        }
-        Ok(scores)
+        let estimates = self.estimates(graph, (links, output), monitor, progress)?;
+        Ok(estimates.iter().map(|estimate| estimate.score).collect())
     }
 
     /// The width of a node's embedding, or an error if the model has none.
     pub fn embedding_width(&self) -> Result<usize> {
         self.architecture.embedding_width().ok_or_else(|| {
+            if self.metadata.is_forest {
+                let message = "a forest has no embeddings; train the model with forest = false";
+                return Error::Invalid(message.into());
+            }
             Error::Invalid(format!(
                 "{} looks only at pairs of nodes, so one node has no embedding; HELP embedding names the kinds that have one",
                 self.metadata.kind.to_uppercase()

@@ -151,7 +151,7 @@ impl PulseInputs {
     /// How many numbers follow the features.
     fn property_width(&self) -> usize {
         match &self.context.label {
-            Some(label) => label.inputs.width(),
+            Some(label) => label.width(),
             None => LATEST_EDGES * self.properties.width(),
         }
     }

@@ -2,14 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tidegraph_core::{Options, Span};
+use tidegraph_core::{Monitor, Options, Span};
 use tidegraph_sampling::{SampleKind, SamplerOptions, Strategy};
 use tidegraph_storage::Snapshot;
 
+use super::question::Question;
 use crate::architecture::{ModelContext, ModelKind, SupportedTasks};
 use crate::device::{DeviceChoice, DeviceOptions};
 use crate::error::{Error, Result};
-use crate::label::{LabelOptions, refuse_link_options};
+use crate::forest::FOREST;
+use crate::label::{LabelOptions, TargetType, TaskKind, refuse_link_options};
+use crate::split::Part;
 
 const MAX_EPOCHS: usize = 1_000_000;
 
@@ -58,7 +61,9 @@ pub struct TrainConfig {
     /// The device and the precision that the model uses.
     pub compute: DeviceOptions,
     /// A link model has none.
-    pub label: Option<LabelOptions>,
+    pub label: Option<Question>,
+    /// Whether `kind` is PULSE's forest.
+    pub is_forest: bool,
     /// Whether `batch_size` was given, and whether `features` was. Their defaults depend on the graph.
     pub has_batch_size: bool,
     pub has_features: bool,
@@ -75,11 +80,14 @@ fn link_only_options() -> Vec<String> {
 
 impl TrainConfig {
     /// Takes the options of the trainer, of the samplers and of the model.
-    pub fn take(kind: ModelKind, given: &mut Options) -> Result<Self> {
-        let label = LabelOptions::take(given)?;
-        if label.is_some() {
+    pub fn take(kind: ModelKind, given: &mut Options, label: Option<Question>) -> Result<Self> {
+        let mut is_forest = false;
+        if let Some(question) = &label {
             refuse_link_options(given, &link_only_options())?;
+            is_forest = kind.name == FOREST.name && question.take_forest(given)?;
+            LabelOptions::take(given, question.clause.as_ref())?;
         }
+        let kind = if is_forest { FOREST } else { kind };
         given.set_default("with_edges", true);
         let link_presets = kind.link_presets.iter().filter(|_| label.is_none());
         for (name, value) in kind.presets.iter().chain(link_presets) {
@@ -90,6 +98,7 @@ impl TrainConfig {
             kind,
             options,
             label,
+            is_forest,
             has_batch_size: given.contains("batch_size"),
             has_features: given.contains("features"),
             sampler: given.take()?,
@@ -106,7 +115,17 @@ impl TrainConfig {
         let (name, tasks) = (self.kind.name.to_uppercase(), self.kind.tasks);
         if tasks == SupportedTasks::Labels && self.label.is_none() {
             return Err(Error::Invalid(format!(
-                "{name} predicts a label of nodes; name its column, as in WITH (label = 'paid')"
+                "{name} predicts a label of nodes; name its column, as in WITH (label = 'paid'), or add PREDICT"
+            )));
+        }
+        if let Some(Question { task, .. }) = &self.label
+            && task.target != TargetType::Boolean
+            && !self.is_forest
+        {
+            return Err(Error::Invalid(format!(
+                "{} is not true or false, and only PULSE's forest predicts a number or a class; \
+                 use PULSE without the options of a network, or make the target a condition",
+                task.column
             )));
         }
         let (kinds, rate) = (self.sample_kinds(), self.learning_rate());
@@ -188,18 +207,43 @@ impl TrainConfig {
             temporal_horizon: Some(self.sampler.horizon(graph.step_before(context.train.end))),
             ..self.sampler.clone()
         };
-        let parts = [json!(self.label), own, json!(sampler)];
+        let parts = [
+            json!(self.label.as_ref().map(|it| &it.options)),
+            own,
+            json!(sampler),
+        ];
         let all = parts.iter().filter_map(Value::as_object).flatten();
         let mut all = Map::from_iter(all.map(|(name, value)| (name.clone(), value.clone())));
         let unused =
             (self.label.as_ref()).map_or(vec!["with_edges".into()], |_| link_only_options());
         all.retain(|name, _| !unused.contains(name));
+        if let Some(Question { task, clause, .. }) = &self.label {
+            task.table_names.record(&mut all);
+            if let Some(clause) = clause {
+                all.shift_insert(0, "for_each".into(), json!(clause.each));
+                all.shift_insert(0, "predict".into(), json!(clause.expression));
+            }
+            if let TaskKind::Forecast(schedule) = task.kind {
+                all["active"] = json!(schedule.active);
+                all["every"] = json!(schedule.every(graph, context.train, Part::Train));
+            }
+            all.retain(|name, value| name != "per_row" || *value == true);
+        }
+        if self.is_forest {
+            all.retain(|name, _| {
+                name != "batch_size" && !LabelOptions::OF_NETWORKS.contains(&&**name)
+            });
+            all.insert("forest".into(), true.into());
+        }
         all
     }
 
-    /// The notice that says where training runs.
-    pub fn device_notice(&self) -> String {
+    /// Says where training runs, and what may be wrong with its tables of nodes.
+    pub fn report_start(&self, monitor: &Monitor) {
         let DeviceOptions { device, precision } = self.compute;
-        format!("training on {device}, in {precision}")
+        monitor.notice(format!("training on {device}, in {precision}"));
+        if let Some(Question { task, .. }) = &self.label {
+            task.bindings.tables.report(task.is_forecast(), monitor);
+        }
     }
 }

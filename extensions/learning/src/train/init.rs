@@ -12,7 +12,7 @@ use super::labels::fit_label;
 use crate::architecture::ModelContext;
 use crate::error::Result;
 use crate::fingerprint::Fingerprint;
-use crate::label::{LabelTask, default_features};
+use crate::label::{LabelledSamples, TaskKind, default_features};
 use crate::model::{FORMAT, LINK_FORMAT, Model, ModelMetadata};
 use crate::nn::Weights;
 use crate::split::{Ranges, SplitOptions};
@@ -25,12 +25,18 @@ const MIN_BATCHES: usize = 16;
 const SMALL_BATCH_SIZE: usize = 200;
 const AMPLE_BATCHES: usize = 500;
 
+/// A model with its initial weights and, for a label, the samples of its training range.
+pub struct Untrained {
+    pub model: Model,
+    pub samples: LabelledSamples,
+}
+
 impl TrainConfig {
     /// Cuts `range` by its edges or, for a label, by its samples.
     ///
     /// The ranges end with the edges that it holds now, so later inserts do not move them.
     pub fn split(
-        &self,
+        &mut self,
         split: &SplitOptions,
         graph: &Snapshot,
         range: TimeRange,
@@ -38,17 +44,28 @@ impl TrainConfig {
         check_range(graph, range)?;
         let (first, last) = graph.first_and_last(range).expect("the range has edges");
         let range = TimeRange::new(first, last.next());
-        let Some(label) = &self.label else {
+        let Some(task) = self.label.as_mut().map(|question| &mut question.task) else {
             return split.split(graph, range);
         };
-        let samples = LabelTask::new(label, graph, range)?.links(graph, range)?;
-        split.split(&Vec::from_iter(samples.iter().map(|it| it.ts)), range)
+        match &mut task.kind {
+            TaskKind::Forecast(schedule) => schedule.split(split, graph, range),
+            TaskKind::Node(nodes) => {
+                let ranges;
+                (*nodes, ranges) = split.split_nodes(range)?;
+                Ok(ranges)
+            }
+            TaskKind::Edge if task.is_chat => {
+                let samples = task.links(graph, range)?;
+                split.split(&Vec::from_iter(samples.iter().map(|it| it.ts)), range)
+            }
+            TaskKind::Edge => split.split(graph, range),
+        }
     }
 
     /// The model with its initial weights.
-    pub fn init_model(&self, graph: &Snapshot, ranges: Ranges) -> Result<Model> {
+    pub fn init_model(&self, graph: &Snapshot, ranges: Ranges) -> Result<Untrained> {
         let options = self.model_options(graph, ranges.train)?;
-        let context = self.context(graph, ranges.train, &options)?;
+        let (context, samples) = self.context(graph, ranges.train, &options)?;
         let fitted = (self.kind.fit)(&options, &context, graph)?;
         let (architecture, params) = (self.kind.build)(&options, &fitted, context.clone())?;
         let mut training = self.resolved_options(graph, &context);
@@ -56,10 +73,11 @@ impl TrainConfig {
             training.retain(|name, _| name == "lead");
         }
         let seen = TimeRange::new(ranges.train.start, ranges.seen_until());
-        Ok(Model {
+        let model = Model {
             metadata: ModelMetadata {
                 format: self.label.as_ref().map_or(LINK_FORMAT, |_| FORMAT),
                 kind: self.kind.name.to_owned(),
+                is_forest: self.is_forest,
                 options,
                 fitted,
                 context,
@@ -72,7 +90,8 @@ impl TrainConfig {
             kind: self.kind,
             architecture: architecture.into(),
             weights: Weights::initial(params, self.sampler.seed),
-        })
+        };
+        Ok(Untrained { model, samples })
     }
 
     /// The model's own options, with the `features` that the graph suggests if none are given.
@@ -84,7 +103,13 @@ impl TrainConfig {
         Ok(options)
     }
 
-    fn context(&self, graph: &Snapshot, train: TimeRange, options: &Value) -> Result<ModelContext> {
+    fn context(
+        &self,
+        graph: &Snapshot,
+        train: TimeRange,
+        options: &Value,
+    ) -> Result<(ModelContext, LabelledSamples)> {
+        let mut samples = LabelledSamples::default();
         let mut context = ModelContext {
             train,
             batch_size: self.sampler.batch_size,
@@ -96,9 +121,10 @@ impl TrainConfig {
         let default_batch_size = if let Some(label) = &self.label {
             let features = options["features"].as_array().into_iter().flatten();
             let features = Vec::from_iter(features.filter_map(Value::as_str).map(str::to_owned));
-            let (label_config, samples) = fit_label(label, &features, graph, train)?;
+            let label_config;
+            (label_config, samples) = fit_label(self, label, &features, graph, train)?;
             context.label = Some(Arc::new(label_config));
-            samples
+            (samples.labels.len())
                 .div_ceil(MIN_BATCHES)
                 .min(self.kind.label_batch_size)
         } else if self.kind.shuffles {
@@ -111,6 +137,6 @@ impl TrainConfig {
         if !self.has_batch_size {
             context.batch_size = default_batch_size;
         }
-        Ok(context)
+        Ok((context, samples))
     }
 }

@@ -6,15 +6,19 @@ use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_storage::Snapshot;
 
 use super::config::TrainConfig;
+use super::question::Question;
 use super::task::{TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, batch_order};
 use crate::architecture::Output;
 use crate::error::Result;
-use crate::label::{LabelConfig, LabelInputs, LabelOptions, LabelTask, LabelledSamples};
+use crate::label::summary::Summary;
+use crate::label::{LabelConfig, LabelInputs, LabelOptions, LabelledSamples, TargetType, TaskKind};
 use crate::link::{Example, ExampleBatch, Target};
-use crate::metrics::{auc, average_precision, best_threshold};
 use crate::model::Model;
+use crate::split::Part;
 
-const TRAINING: &str = "training range";
+/// An epoch counts as having learned something if its validation loss is at most this share of that
+/// of always predicting the training range's share of positives.
+const LEARNED_LOSS: f64 = 0.95;
 
 /// How an epoch evens out the two classes.
 #[derive(Clone, Copy)]
@@ -51,28 +55,46 @@ impl ClassBalance {
     }
 }
 
-/// What a label model takes from its training range, and the number of samples there.
+/// What a label model takes from its training range, and the samples there.
 pub fn fit_label(
-    options: &LabelOptions,
+    config: &TrainConfig,
+    Question { options, task, .. }: &Question,
     features: &[String],
     graph: &Snapshot,
     range: TimeRange,
-) -> Result<(LabelConfig, usize)> {
-    let task = LabelTask::new(options, graph, range)?;
+) -> Result<(LabelConfig, LabelledSamples)> {
+    let mut task = task.clone();
+    task.is_chat = graph.is_chat(range)?;
+    if let TaskKind::Node(split) = &mut task.kind {
+        split.seed = config.sampler.seed;
+    }
     task.check_features(features)?;
-    let train = task.labelled(graph, range, TRAINING)?;
-    let label_config = LabelConfig {
-        inputs: LabelInputs::fit(&task, graph, (range, &train), features, options.activity)?,
-        offset: ClassBalance::of(&train, options).offset() as f32,
-        task,
+    let train = task.labelled(graph, range, Part::Train)?;
+    task.target.fit(&train.labels, &train.classes);
+    let (inputs, offset) = match config.is_forest {
+        true => (
+            LabelInputs::of_forest(Summary::fit(&task, graph, range, features)?),
+            0.0,
+        ),
+        false => (
+            LabelInputs::fit(&task, graph, (range, &train), features, options.activity)?,
+            ClassBalance::of(&train, options).offset() as f32,
+        ),
     };
-    Ok((label_config, train.samples.len()))
+    Ok((
+        LabelConfig {
+            task,
+            inputs,
+            offset,
+        },
+        train,
+    ))
 }
 
 pub struct NodeClassificationTask<'a> {
     graph: &'a Snapshot,
     train: LabelledSamples,
-    /// Places in `train`. None splits a time.
+    /// Places in `train`. None splits the rows of one time.
     batches: Vec<Range<usize>>,
     balance: ClassBalance,
     shuffles: bool,
@@ -84,11 +106,10 @@ impl<'a> NodeClassificationTask<'a> {
         config: &TrainConfig,
         options: &LabelOptions,
         graph: &'a Snapshot,
-        model: &Model,
+        (model, train): (&Model, LabelledSamples),
     ) -> Result<Self> {
         let (task, ranges) = (&model.label_config()?.task, model.metadata.ranges);
-        let train = task.labelled(graph, ranges.train, TRAINING)?;
-        let validation = |range| task.held_out_samples(graph, range, "validation range");
+        let validation = |range| task.labelled(graph, range, Part::Validation);
         Ok(Self {
             graph,
             batches: train.batches(model.metadata.context.batch_size),
@@ -107,7 +128,9 @@ impl TrainingTask for NodeClassificationTask<'_> {
     }
 
     fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>> {
-        let LabelledSamples { samples, labels } = &self.train;
+        let LabelledSamples {
+            samples, labels, ..
+        } = &self.train;
         let kept = (self.train).undersample_mask(self.balance.kept_negatives, seed);
         // A sample counts the same in a batch of few as in one of many, or the odds would shift.
         let unit = self.batches.len() as f64 / self.balance.total_weight();
@@ -121,7 +144,11 @@ impl TrainingTask for NodeClassificationTask<'_> {
             let indices = self.batches[batch].clone();
             let examples = indices.clone().filter(|at| kept[*at]).map(|at| Example {
                 link: samples[at],
-                target: if labels[at] { positive } else { negative },
+                target: if labels[at] == 1.0 {
+                    positive
+                } else {
+                    negative
+                },
             });
             TrainBatch {
                 examples: ExampleBatch {
@@ -140,15 +167,28 @@ impl TrainingTask for NodeClassificationTask<'_> {
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<ValidationMetrics> {
-        let Some(LabelledSamples { samples, labels }) = &self.validation else {
+        let Some(validation) = &self.validation else {
             return Ok(ValidationMetrics::default());
         };
-        let scores =
-            model.scores_in_chunks(self.graph, samples, Output::Score, monitor, progress)?;
+        let estimates = model.estimates(
+            self.graph,
+            (&validation.samples, Output::Score),
+            monitor,
+            progress,
+        )?;
+        let metrics = ValidationMetrics::of_labels(&TargetType::Boolean, validation, &estimates);
+        let loss = |score: &dyn Fn(usize) -> f64| -> f64 {
+            let labels = validation.labels.iter().enumerate();
+            labels
+                .map(|(at, label)| -(1.0 - (label - score(at)).abs()).ln())
+                .sum()
+        };
+        let share = self.balance.positives as f64 / self.train.labels.len() as f64;
+        // An almost untrained model may rank well by luck, while all its scores are that share.
+        let has_learned = loss(&|at| estimates[at].score) <= LEARNED_LOSS * loss(&|_| share);
         Ok(ValidationMetrics {
-            auc: auc(labels, &scores),
-            ap: average_precision(labels, &scores),
-            threshold: best_threshold(labels, &scores),
+            merit: metrics.ap.map(|ap| ap + f64::from(has_learned)),
+            ..metrics
         })
     }
 }

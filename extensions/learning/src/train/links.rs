@@ -75,7 +75,8 @@ impl TrainingTask for LinkPredictionTask<'_> {
         Ok(ValidationMetrics {
             auc: overall.auc,
             ap: overall.ap,
-            threshold: None,
+            merit: overall.ap,
+            ..ValidationMetrics::default()
         })
     }
 }

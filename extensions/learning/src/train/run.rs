@@ -4,13 +4,17 @@ use arrow::array::RecordBatch;
 use tidegraph_core::{Monitor, Options, TimeRange};
 use tidegraph_storage::Snapshot;
 
+use super::boosting::ForestLearner;
 use super::config::TrainConfig;
+use super::init::Untrained;
 use super::labels::NodeClassificationTask;
 use super::links::LinkPredictionTask;
-use super::task::{TrainingTask, ValidationMetrics};
-use super::trainer::{EpochStats, Trainer};
+use super::question::{Question, Statement};
+use super::task::{EpochStats, FinishedEpoch, Learner, TrainingTask, ValidationMetrics};
+use super::trainer::Trainer;
 use crate::batch_builder::RecordBatchBuilder;
 use crate::error::{Result, catch_panics};
+use crate::label::{LabelledSamples, TargetType};
 use crate::model::{Model, TrainingSummary};
 use crate::registry::find_kind;
 use crate::split::SplitOptions;
@@ -31,21 +35,38 @@ pub fn train(
     kind: &str,
     graph: &Snapshot,
     range: TimeRange,
+    options: Options,
+    monitor: &Monitor,
+) -> Result<Trained> {
+    train_in(Statement::default(), kind, graph, range, options, monitor)
+}
+
+/// As [`train`], for a statement that may have a `PREDICT` clause and name tables of nodes.
+pub fn train_in(
+    statement: Statement,
+    kind: &str,
+    graph: &Snapshot,
+    range: TimeRange,
     mut options: Options,
     monitor: &Monitor,
 ) -> Result<Trained> {
-    let config = TrainConfig::take(find_kind(kind)?, &mut options)?;
+    let (kind, question) = (
+        find_kind(kind)?,
+        Question::read(&options, statement, graph, range)?,
+    );
+    let mut config = TrainConfig::take(kind, &mut options, question)?;
     let split: SplitOptions = options.take()?;
     options.finish()?;
-    let model = catch_panics(|| config.init_model(graph, config.split(&split, graph, range)?))?;
-    if !model.weights.params().is_empty() {
-        monitor.notice(config.device_notice());
+    let ranges = catch_panics(|| config.split(&split, graph, range))?;
+    let untrained = catch_panics(|| config.init_model(graph, ranges))?;
+    if !untrained.model.weights.params().is_empty() {
+        config.report_start(monitor);
     }
     let progress = |at: TrainProgress| {
         let task = format!("epoch {} of at most {}", at.epoch, at.epochs);
         monitor.progress(&task, at.done, Some(at.total));
     };
-    let history = config.run(graph, model, monitor, &progress)?;
+    let history = config.run(graph, untrained, monitor, &progress)?;
     config.report_left_out(&history, graph, monitor, "");
     let batch_size = history.model.metadata.context.batch_size as u64;
     let is_one_batch = |first: &Epoch| first.stats.edges <= batch_size;
@@ -97,7 +118,7 @@ impl TrainConfig {
     pub fn run(
         &self,
         graph: &Snapshot,
-        model: Model,
+        Untrained { model, samples }: Untrained,
         monitor: &Monitor,
         progress: &dyn Fn(TrainProgress),
     ) -> Result<TrainHistory> {
@@ -108,7 +129,7 @@ impl TrainConfig {
             epochs: Vec::new(),
             best: 0,
         };
-        match catch_panics(|| self.train_loop(graph, &mut history, monitor, progress)) {
+        match catch_panics(|| self.train_loop(graph, samples, &mut history, monitor, progress)) {
             Err(error) if error.is_cancelled() && !history.epochs.is_empty() => {
                 history.was_cancelled = true
             }
@@ -138,29 +159,48 @@ impl TrainConfig {
         ));
     }
 
+    /// There is none for a model without weights.
+    fn learner<'a>(
+        &'a self,
+        graph: &'a Snapshot,
+        (model, samples): (&'a Model, LabelledSamples),
+        monitor: &Monitor,
+    ) -> Result<Option<Box<dyn Learner + 'a>>> {
+        if self.is_forest {
+            let learner = ForestLearner::new(self, graph, (model, &samples), monitor)?;
+            return Ok(Some(Box::new(learner)));
+        }
+        let (rate, seed) = (self.learning_rate(), self.sampler.seed);
+        let Some(state) = (model.architecture).train_state(graph, &model.weights, rate, seed)
+        else {
+            return Ok(None);
+        };
+        let task: Box<dyn TrainingTask> = match &self.label {
+            Some(Question { options, .. }) => Box::new(NodeClassificationTask::new(
+                self,
+                options,
+                graph,
+                (model, samples),
+            )?),
+            None => Box::new(LinkPredictionTask::new(self, graph, model)?),
+        };
+        Ok(Some(Box::new(Trainer::new(self, model, task, state))))
+    }
+
     fn train_loop(
         &self,
         graph: &Snapshot,
+        samples: LabelledSamples,
         history: &mut TrainHistory,
         monitor: &Monitor,
         progress: &dyn Fn(TrainProgress),
     ) -> Result<()> {
-        let (initial, rate, seed) = (
-            history.model.clone(),
-            self.learning_rate(),
-            self.sampler.seed,
-        );
-        let Some(state) = (initial.architecture).train_state(graph, &initial.weights, rate, seed)
-        else {
+        let untrained = history.model.clone();
+        let Some(mut learner) = self.learner(graph, (&untrained, samples), monitor)? else {
             return Ok(());
         };
-        let task: Box<dyn TrainingTask> = match &self.label {
-            Some(label) => Box::new(NodeClassificationTask::new(self, label, graph, &initial)?),
-            None => Box::new(LinkPredictionTask::new(self, graph, &initial)?),
-        };
-        let (edges, validation_edges) = task.edges();
+        let (edges, validation_edges) = learner.edges();
         let (epochs, total) = (self.epochs(edges), edges + validation_edges);
-        let mut trainer = Trainer::new(self, &*task, state);
         for number in 1..=epochs {
             let report = |done| {
                 progress(TrainProgress {
@@ -170,13 +210,7 @@ impl TrainConfig {
                     total,
                 })
             };
-            let stats = trainer.epoch(number, monitor, &report)?;
-            let model = Model {
-                weights: trainer.weights(),
-                ..initial.clone()
-            };
-            let metrics = task.validate(&model, monitor, &|done| report(edges + done))?;
-            history.add(model, stats, metrics);
+            history.add(learner.epoch(number, monitor, &report)?);
             if number - 1 - history.best >= self.patience() {
                 break;
             }
@@ -187,9 +221,16 @@ impl TrainConfig {
 
 impl TrainHistory {
     /// Without a validation range, the last epoch is the best.
-    fn add(&mut self, model: Model, stats: EpochStats, metrics: ValidationMetrics) {
-        let best_ap = self.epochs.get(self.best).and_then(|best| best.metrics.ap);
-        if best_ap.is_none() || metrics.ap > best_ap {
+    fn add(
+        &mut self,
+        FinishedEpoch {
+            model,
+            stats,
+            metrics,
+        }: FinishedEpoch,
+    ) {
+        let best_merit = self.epochs.get(self.best).and_then(|it| it.metrics.merit);
+        if best_merit.is_none() || metrics.merit > best_merit {
             (self.best, self.model) = (self.epochs.len(), model);
         }
         self.epochs.push(Epoch {
@@ -204,18 +245,25 @@ impl TrainHistory {
             val_auc: best.metrics.auc.map(|auc| auc.to_string()),
             val_ap: best.metrics.ap.map(|ap| ap.to_string()),
             threshold: best.metrics.threshold.map(|score| score.to_string()),
+            val_rmse: best.metrics.rmse.map(|rmse| rmse.to_string()),
+            val_accuracy: best.metrics.accuracy.map(|share| share.to_string()),
         });
     }
 
     fn table(&self) -> RecordBatch {
-        RecordBatchBuilder::new(&self.epochs)
+        let table = RecordBatchBuilder::new(&self.epochs)
             .count("epoch", |row| row.number as u64)
             .count("edges", |row| row.stats.edges)
             .count("samples", |row| row.stats.samples)
             .metric("seconds", |row| Some(row.stats.seconds))
-            .metric("loss", |row| Some(row.stats.loss))
-            .metric("val_auc", |row| row.metrics.auc)
-            .metric("val_ap", |row| row.metrics.ap)
+            .metric("loss", |row| Some(row.stats.loss));
+        let table = match self.model.label_config().map(|label| &label.task.target) {
+            Ok(TargetType::Number { .. }) => table.metric("val_rmse", |row| row.metrics.rmse),
+            Ok(TargetType::Class { .. }) => table.metric("val_accuracy", |it| it.metrics.accuracy),
+            _ => (table.metric("val_auc", |row| row.metrics.auc))
+                .metric("val_ap", |row| row.metrics.ap),
+        };
+        table
             .flag("best", |row| row.number == self.best + 1)
             .finish()
     }

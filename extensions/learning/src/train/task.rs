@@ -6,7 +6,9 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::Monitor;
 
 use crate::error::Result;
+use crate::label::{Estimate, LabelledSamples, TargetType};
 use crate::link::ExampleBatch;
+use crate::metrics::best_threshold;
 use crate::model::Model;
 
 /// The examples of one batch.
@@ -28,6 +30,65 @@ pub struct ValidationMetrics {
     pub ap: Option<f64>,
     /// For a label: the score from which on calling samples positive gave the best F1.
     pub threshold: Option<f64>,
+    pub rmse: Option<f64>,
+    pub accuracy: Option<f64>,
+    /// The epoch with the highest is kept.
+    pub merit: Option<f64>,
+}
+
+impl ValidationMetrics {
+    /// All but `merit`.
+    pub fn of_labels(
+        target: &TargetType,
+        samples: &LabelledSamples,
+        estimates: &[Estimate],
+    ) -> Self {
+        let (metrics, mut all) = (target.metrics(samples, estimates, 0), Self::default());
+        match target {
+            TargetType::Boolean => {
+                let scores = Vec::from_iter(estimates.iter().map(|it| it.score));
+                (all.auc, all.ap) = (metrics[0], metrics[1]);
+                all.threshold = best_threshold(&samples.flags(), &scores);
+            }
+            TargetType::Number { .. } => all.rmse = metrics[0],
+            TargetType::Class { .. } => all.accuracy = metrics[0],
+        }
+        all
+    }
+}
+
+/// The model after an epoch, and how it got there.
+pub struct FinishedEpoch {
+    pub model: Model,
+    pub stats: EpochStats,
+    pub metrics: ValidationMetrics,
+}
+
+/// Improves a model epoch by epoch: by gradient descent, or by boosting.
+pub trait Learner {
+    /// The edges to train on, and those to validate on.
+    fn edges(&self) -> (u64, u64);
+
+    /// Runs and validates the epoch with this number, from 1. `progress` hears how many of those
+    /// edges are done.
+    fn epoch(
+        &mut self,
+        number: usize,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<FinishedEpoch>;
+}
+
+/// What one epoch did.
+#[derive(Debug, Clone, Copy)]
+pub struct EpochStats {
+    pub edges: u64,
+    pub samples: u64,
+    /// The samples for which no valid choice existed.
+    pub left_out: u64,
+    pub seconds: f64,
+    /// The mean over batches.
+    pub loss: f64,
 }
 
 /// The task of one training run: links or a label.

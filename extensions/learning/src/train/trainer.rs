@@ -7,9 +7,10 @@ use std::time::Instant;
 use tidegraph_core::Monitor;
 
 use super::config::TrainConfig;
-use super::task::TrainingTask;
+use super::task::{EpochStats, FinishedEpoch, Learner, TrainingTask};
 use crate::architecture::TrainState;
 use crate::error::{Error, Result};
+use crate::model::Model;
 use crate::nn::Weights;
 
 /// The loss is checked after this many steps, because reading it waits for a GPU.
@@ -19,21 +20,10 @@ const AVERAGING_RATE: f64 = 9.0;
 /// The running average is updated once in this many steps.
 const AVERAGING_STRIDE: u64 = 4;
 
-/// What one epoch did.
-#[derive(Debug, Clone, Copy)]
-pub struct EpochStats {
-    pub edges: u64,
-    pub samples: u64,
-    /// The samples for which no valid choice existed.
-    pub left_out: u64,
-    pub seconds: f64,
-    /// The mean over batches.
-    pub loss: f64,
-}
-
 pub struct Trainer<'a> {
     config: &'a TrainConfig,
-    task: &'a dyn TrainingTask,
+    untrained: &'a Model,
+    task: Box<dyn TrainingTask + 'a>,
     state: Box<dyn TrainState + 'a>,
     steps: u64,
     average: Option<Weights>,
@@ -42,11 +32,13 @@ pub struct Trainer<'a> {
 impl<'a> Trainer<'a> {
     pub fn new(
         config: &'a TrainConfig,
-        task: &'a dyn TrainingTask,
+        untrained: &'a Model,
+        task: Box<dyn TrainingTask + 'a>,
         state: Box<dyn TrainState + 'a>,
     ) -> Self {
         Self {
             config,
+            untrained,
             task,
             state,
             steps: 0,
@@ -55,12 +47,12 @@ impl<'a> Trainer<'a> {
     }
 
     /// The weights to validate and keep.
-    pub fn weights(&self) -> Weights {
+    fn weights(&self) -> Weights {
         (self.average.clone()).unwrap_or_else(|| self.state.weights())
     }
 
     /// Runs the epoch with this number, from 1. `progress` gets the number of edges that are done.
-    pub fn epoch(
+    fn descend(
         &mut self,
         number: usize,
         monitor: &Monitor,
@@ -105,6 +97,31 @@ impl<'a> Trainer<'a> {
     fn seed(&self, number: usize) -> u64 {
         const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
         self.config.sampler.seed ^ (number as u64 - 1).wrapping_mul(GOLDEN_RATIO)
+    }
+}
+
+impl Learner for Trainer<'_> {
+    fn edges(&self) -> (u64, u64) {
+        self.task.edges()
+    }
+
+    fn epoch(
+        &mut self,
+        number: usize,
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<FinishedEpoch> {
+        let (stats, (edges, _)) = (self.descend(number, monitor, progress)?, self.edges());
+        let model = Model {
+            weights: self.weights(),
+            ..self.untrained.clone()
+        };
+        let metrics = (self.task).validate(&model, monitor, &|done| progress(edges + done))?;
+        Ok(FinishedEpoch {
+            model,
+            stats,
+            metrics,
+        })
     }
 }
 

@@ -15,7 +15,7 @@ pub const WIDTH: usize = 3;
 /// The three tasks, as options.
 pub const OWN: &str = "label = paid";
 pub const WINDOW: &str = "label = paid; window = 30 seconds";
-pub const HORIZON: &str = "label = paid; horizon = 1 minute";
+pub const HORIZON: &str = "label = paid; horizon = 1 minute; per_row = true";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Message {

@@ -214,7 +214,7 @@ fn a_time_inside_a_step_does_not_see_that_step(kind: &'static str) {
     let best = model
         .predict(&chat.0.graph, ts, 100, &Monitor::default())
         .unwrap();
-    assert!(best.iter().all(|it| it.last_ts + step <= ts));
+    assert!(best.iter().all(|it| it.last.unwrap().ts + step <= ts));
     let uneven = chat.try_train(kind, "label = paid; horizon = 15 seconds");
     assert_refused(uneven, "not a multiple of the graph's resolution");
 }

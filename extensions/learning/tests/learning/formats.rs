@@ -80,7 +80,7 @@ fn bad_files_are_refused() {
         "describes no Tidegraph model",
     );
     let changed = |old, new| Model::load(&model.description().replace(old, new), &weights);
-    assert_refused(changed("\"format\":1", "\"format\":3"), "upgrade");
+    assert_refused(changed("\"format\":1", "\"format\":99"), "upgrade");
     assert_refused(changed("\"dim\":16", "\"dim\":17"), "hidden.0.weight");
     assert_refused(changed("\"setup\"", "\"other\""), "not valid");
 }

@@ -127,7 +127,8 @@ fn metrics_follow_from_the_detail() {
     );
     assert_eq!(
         row.names(),
-        "kind positives negatives auc auc_low auc_high ap threshold precision recall f1 foreseeable"
+        "kind positives negatives auc auc_low auc_high ap threshold precision recall f1 foreseeable \
+         precision_k floor_auc floor_ap floor_precision_k floor_rule"
     );
     assert_eq!(detail.names(), "src dst ts label kind score");
     let at = |column| row.at("label", column).unwrap();
@@ -267,7 +268,7 @@ fn requests_that_make_no_sense_are_refused() {
         (
             "pulse",
             "label = amount",
-            "make a column such as amount > 0",
+            "but a label is true, false, 0 or 1",
         ),
         (
             "pulse",
@@ -278,7 +279,7 @@ fn requests_that_make_no_sense_are_refused() {
         ("pulse", "label = paid; lead = 1 day", "applies to links"),
         (
             "pulse",
-            "label = paid; horizon = 1 day",
+            "label = paid; horizon = 1 day; per_row = true",
             "0 positive and 0 negative",
         ),
         (

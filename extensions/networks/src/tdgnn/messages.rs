@@ -37,7 +37,7 @@ impl Tdgnn {
         let links = Vec::from_iter(samples.iter().map(|sample| sample.link));
         let mut micro_batch = MicroBatch {
             samples: Vec::with_capacity(samples.len()),
-            inputs: self.label.read(graph, &links)?,
+            inputs: self.label.read_rows(graph, &links)?,
             deltas: Vec::new(),
             starts: Vec::new(),
         };

@@ -11,6 +11,7 @@ mod recurrence;
 mod scoring;
 mod state_cache;
 mod states;
+mod summaries;
 mod training;
 
 use std::sync::{Arc, OnceLock};
@@ -21,7 +22,7 @@ use tidegraph_core::Monitor;
 use tidegraph_learning::architecture::{
     Architecture, ModelContext, Output, StateCache, TrainState,
 };
-use tidegraph_learning::label::LabelConfig;
+use tidegraph_learning::label::{Each, LabelConfig};
 use tidegraph_learning::nn::{Init, Linear, ParamSpec, Weights, check_dropout, check_size};
 use tidegraph_learning::{Error, Link, Result};
 use tidegraph_storage::Snapshot;
@@ -98,6 +99,8 @@ pub struct Tdgnn {
     out: Linear,
     norm: LayerNorm,
     decoders: Decoders,
+    /// Adds a sample's summary to the state that the decoders read.
+    summary: Option<Linear>,
     memory_cache: MemoryCache<NodeStates>,
     state_cache: OnceLock<StateCacheWriter>,
     logit_cache: LogitCache,
@@ -106,7 +109,7 @@ pub struct Tdgnn {
 impl Tdgnn {
     /// input(f) for each message, and the time code of each item that one attends to.
     fn encode(&self, pass: &ForwardPass, micro_batch: &MicroBatch) -> (Tensor, Tensor) {
-        let shape = [micro_batch.samples.len(), self.label.inputs.width()];
+        let shape = [micro_batch.samples.len(), self.label.inputs.row_width()];
         let [inputs, deltas] = pass.upload([
             HostArray::shaped(&micro_batch.inputs, &shape),
             HostArray::vector(&micro_batch.deltas),
@@ -199,7 +202,15 @@ impl Architecture for Tdgnn {
         let label = (context.label.clone())
             .ok_or_else(|| Error::Invalid("the model's description names no label".into()))?;
         let (dim, item) = (options.dim, options.dim + options.time_dim);
-        let (width, fan_in) = (label.inputs.width(), label.inputs.fan_in());
+        let (width, fan_in) = (label.inputs.row_width(), label.inputs.row_fan_in());
+        let task = &label.task;
+        if !task.is_of_edges() && !(task.is_forecast() && (task.is_chat || task.each == Each::Src))
+        {
+            return Err(Error::Invalid(
+                "TDGNN follows what nodes send, so it predicts FOR EACH edge, or with a horizon FOR EACH src; use PULSE".into(),
+            ));
+        }
+        let summary_width = Some(label.inputs.summary_width()).filter(|width| *width > 0);
         Ok(Self {
             time: TimeEncoder::learned(params, options.time_dim, TimeScale::Linear),
             input: Linear::with_fan_in(params, "input", width, dim, fan_in),
@@ -210,6 +221,7 @@ impl Architecture for Tdgnn {
                 bias: params.add("norm.bias", &[dim], Init::Constant(0.0)),
             },
             decoders: Decoders::new(params, &options),
+            summary: summary_width.map(|width| Linear::new(params, "summary", width, dim)),
             memory_cache: MemoryCache::default(),
             state_cache: OnceLock::new(),
             logit_cache: LogitCache::default(),
@@ -240,7 +252,10 @@ impl Architecture for Tdgnn {
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
         let weights = DeviceWeights::of(weights, self.context.compute);
-        self.infer(weights, graph, links, output, monitor)
+        match self.summary.is_none() && self.label.task.is_of_edges() {
+            true => self.infer(weights, graph, links, output, monitor),
+            false => self.infer_with_summaries(weights, graph, links, output, monitor),
+        }
     }
 
     fn set_state_cache(&self, cache: Box<dyn StateCache>) {

@@ -44,7 +44,11 @@ fn stored_models_score_as_they_did() {
         check_link_fixture(&format!("{kind}-1"), "", 1e-5);
     }
     check_link_fixture("tgn-1-log-time", "", 1e-5);
-    check_label_fixture("tdgnn-label-2", "horizon = 1 minute; decoders = 2", 1e-5);
+    check_label_fixture(
+        "tdgnn-label-2",
+        "horizon = 1 minute; per_row = true; decoders = 2",
+        1e-5,
+    );
     check_label_fixture("tgn-label-2", "undersample = 3", 1e-5);
 }
 

@@ -5,18 +5,24 @@ use std::sync::Arc;
 
 use sqlparser::ast::Ident;
 
-use crate::context::{StatementContext, find_by_name};
+use super::{StatementContext, find_by_name};
 use crate::parse::parse_query;
 use crate::{Error, ErrorKind, Result, Rows};
 
 /// It also stops a view that reads itself.
 const MAX_DEPTH: usize = 8;
 
+impl StatementContext {
+    /// The graph, table or view that a string names, as it is stored.
+    pub fn relation_name(&self, given: &str) -> Result<String> {
+        find_by_name(given, |name| self.relation(name).map(|_| name.to_owned()))
+    }
+}
+
 /// The `columns` of the relation with this name, or `None` if there is none. They must be read
 /// while the statement is planned, as a query cannot run inside another that is being executed.
 pub fn rows_of(context: &Arc<StatementContext>, name: &str, columns: &str) -> Result<Option<Rows>> {
-    let find = |name: &str| context.relation(name).map(|_| name.to_owned());
-    let found = match find_by_name(name, find) {
+    let found = match context.relation_name(name) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         found => found?,
     };

@@ -1,0 +1,289 @@
+//! Gradient boosting: each round adds a tree for each output, fitted to what the earlier ones miss.
+
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+use rayon::prelude::*;
+use tidegraph_core::Monitor;
+use tidegraph_storage::Snapshot;
+
+use super::bins::{self, bin_rows, join_columns};
+use super::encoding::{CategoryMeans, Trend};
+use super::grow::{BinnedTree, Sums, TreeGrower};
+use super::objective::Objective;
+use super::{ForestFitted, summary_of};
+use crate::error::{Error, Result};
+use crate::label::{LabelConfig, LabelledSamples};
+
+/// About how many samples decide the bins, the means of categories and the trend.
+const MAX_MEASURED: usize = 1 << 15;
+
+/// Each tree is grown on about this share of the columns and of the rows, and on no more rows than this.
+const COLUMN_SHARE: f32 = 0.3;
+const ROW_SHARE: f32 = 0.7;
+const MAX_TREE_ROWS: f32 = 32768.0;
+
+/// Samples in the form that trees are grown on.
+pub struct BinnedSamples {
+    columns: Vec<Vec<u8>>,
+    /// Each sample's label, divided by the scale, and its weight.
+    labels: Vec<(f32, f32)>,
+    /// For each output, its value so far for each sample.
+    outputs: Vec<Vec<f32>>,
+}
+
+pub struct Booster {
+    objective: Objective,
+    scale: f64,
+    grower: TreeGrower,
+    rate: f32,
+    /// For each column: its place among the summary's inputs, and its bins.
+    columns: Vec<(usize, bins::Limits)>,
+    /// How likely each column is to be offered to a tree.
+    chances: Vec<f32>,
+    /// The names of all of the summary's inputs.
+    names: Vec<String>,
+    categories: Vec<CategoryMeans>,
+    trend: Option<Trend>,
+    /// The loss that the trend saves over all samples.
+    trend_gain: f32,
+    bias: Vec<f32>,
+    /// What [`calibrate`](Self::calibrate) last added to each bias.
+    shifts: Vec<f32>,
+    trees: Vec<BinnedTree>,
+    random: Xoshiro256PlusPlus,
+}
+
+impl Booster {
+    /// A booster without trees, for `train` with these `weights`.
+    pub fn new(
+        (label, graph): (&LabelConfig, &Snapshot),
+        (train, weights): (&LabelledSamples, &[f32]),
+        (depth, rate, seed): (usize, f64, u64),
+    ) -> Result<Self> {
+        let (task, summary) = (&label.task, summary_of(label)?);
+        let (objective, inputs) = (Objective::of(&task.target), summary.inputs(task));
+        let (scale, width) = (objective.scale(&train.labels), inputs.len());
+        let all = scaled(train, weights, scale);
+        let stride = all.len().div_ceil(MAX_MEASURED);
+        let labels = Vec::from_iter(all.iter().copied().step_by(stride));
+        let samples = Vec::from_iter(train.samples.iter().copied().step_by(stride));
+        let mut rows =
+            (summary.map((task, graph), (&samples, None), |it| Ok(it.to_vec()))?).concat();
+        let categories = match objective {
+            Objective::Softmax => Vec::new(),
+            _ => CategoryMeans::fit(&inputs, &rows, &labels),
+        };
+        CategoryMeans::apply(&categories, &mut rows, width);
+        let fit = |input| {
+            Some((
+                input,
+                bins::Limits::fit(rows.chunks(width).map(|row| row[input]))?,
+            ))
+        };
+        let columns: Vec<_> = (0..width).into_par_iter().filter_map(fit).collect();
+        if columns.is_empty() {
+            let message = "all samples of the training range look alike, so there is nothing to learn from; name columns in features";
+            return Err(Error::Invalid(message.into()));
+        }
+        let mean = |output| {
+            let sum = |of: &dyn Fn(f32) -> f32| {
+                all.iter().map(|it| f64::from(of(it.0) * it.1)).sum::<f64>()
+            };
+            sum(&|label| objective.wanted(label, output)) / sum(&|_| 1.0)
+        };
+        let mut bias =
+            Vec::from_iter((0..task.target.outputs()).map(|it| objective.bias(mean(it))));
+        let trend =
+            matches!(objective, Objective::Poisson).then(|| Trend::fit(&inputs, &rows, &labels));
+        let mut trend_gain = 0.0;
+        let trend = trend.flatten().map(|(trend, center, saving)| {
+            (bias[0], trend_gain) = (center, saving.max(0.0) * all.len() as f32);
+            trend
+        });
+        // A whole vector is offered to a tree about as often as its square root in single inputs.
+        let chance = |(input, _): &(usize, _)| (inputs[*input].vector_width as f32).sqrt().recip();
+        Ok(Self {
+            objective,
+            scale,
+            grower: TreeGrower {
+                depth,
+                min_rows: (all.len() as f32 / 50.0).clamp(2.0, 20.0),
+                penalty: (all.len() as f32 / 500.0).clamp(2.0, 100.0),
+            },
+            rate: rate as f32,
+            chances: columns.iter().map(chance).collect(),
+            names: inputs.into_iter().map(|input| input.name).collect(),
+            columns,
+            categories,
+            trend,
+            trend_gain,
+            shifts: vec![0.0; bias.len()],
+            bias,
+            trees: Vec::new(),
+            random: Xoshiro256PlusPlus::seed_from_u64(seed),
+        })
+    }
+
+    /// Reads and bins the inputs of `samples`, before any tree is grown.
+    pub fn bin(
+        &self,
+        (label, graph): (&LabelConfig, &Snapshot),
+        (samples, weights): (&LabelledSamples, &[f32]),
+        monitor: &Monitor,
+    ) -> Result<BinnedSamples> {
+        let width = self.names.len();
+        let bin = |rows: &mut [f32]| {
+            monitor.check()?;
+            CategoryMeans::apply(&self.categories, rows, width);
+            let trend = |row: &[f32]| self.trend.map_or(0.0, |it| it.at(row[it.input]));
+            let trends = Vec::from_iter(rows.chunks(width).map(trend));
+            Ok((bin_rows(&self.columns, rows, width), trends))
+        };
+        let chunks = summary_of(label)?.map((&label.task, graph), (&samples.samples, None), bin)?;
+        let (bins, trends): (Vec<_>, Vec<_>) = chunks.into_iter().unzip();
+        let start = |bias: &f32| trends.iter().flatten().map(|trend| bias + trend).collect();
+        Ok(BinnedSamples {
+            columns: join_columns(&bins, self.columns.len()),
+            labels: scaled(samples, weights, self.scale),
+            outputs: self.bias.iter().map(start).collect(),
+        })
+    }
+
+    /// Adds a tree for each output, and updates the outputs of `train` and of `others`.
+    pub fn add_round(&mut self, train: &mut BinnedSamples, mut others: Option<&mut BinnedSamples>) {
+        for output in 0..self.bias.len() {
+            let all = Vec::from_iter(0..self.columns.len());
+            let count = (self.chances.iter().sum::<f32>() * COLUMN_SHARE)
+                .ceil()
+                .max(8.0);
+            let chosen =
+                all.sample_weighted(&mut self.random, (count as usize).min(all.len()), |it| {
+                    self.chances[*it]
+                });
+            let chosen = Vec::from_iter(chosen.expect("the chances are positive").copied());
+            let sample = self.sample_rows(train, output);
+            let tree = self.grower.grow(&train.columns, &chosen, sample);
+            for samples in [Some(&mut *train), others.as_deref_mut()]
+                .into_iter()
+                .flatten()
+            {
+                tree.add_to(&samples.columns, self.rate, &mut samples.outputs[output]);
+            }
+            self.trees.push(tree);
+        }
+    }
+
+    /// Chooses rows with a probability that grows with their gradient, and weights them by its
+    /// inverse, so that sums stay unbiased (minimal variance sampling).
+    fn sample_rows(&mut self, train: &BinnedSamples, output: usize) -> (Vec<u32>, Vec<Sums>) {
+        let derivatives = |(row, (label, weight)): (usize, &(f32, f32))| {
+            let (predicted, curvature) = self.objective.predicted(&train.outputs, output, row);
+            let gradient = predicted - self.objective.wanted(*label, output);
+            let size = (gradient.powi(2) + 0.25 * curvature.powi(2)).sqrt();
+            [gradient, curvature, size].map(|value| value * weight)
+        };
+        let rows = train.labels.par_iter().with_min_len(4096).enumerate();
+        let all: Vec<_> = rows.map(derivatives).collect();
+        let wanted = (all.len() as f32 * ROW_SHARE).min(MAX_TREE_ROWS);
+        let factor = wanted / all.iter().map(|row| f64::from(row[2])).sum::<f64>() as f32;
+        let (mut rows, mut sums) = (Vec::new(), Vec::new());
+        for (row, [gradient, curvature, size]) in (0..).zip(all) {
+            let chance = (size * factor).min(1.0);
+            if self.random.random::<f32>() < chance {
+                rows.push(row);
+                sums.push([gradient / chance, curvature / chance, 1.0, 0.0]);
+            }
+        }
+        (rows, sums)
+    }
+
+    /// The weighted mean loss on `samples`.
+    pub fn loss(&self, samples: &BinnedSamples) -> f64 {
+        self.loss_of(samples, &samples.outputs)
+    }
+
+    fn loss_of(&self, samples: &BinnedSamples, outputs: &[Vec<f32>]) -> f64 {
+        let rows = samples.labels.par_iter().with_min_len(4096).enumerate();
+        let losses = rows.map(|(row, (label, weight))| {
+            f64::from(*weight) * self.objective.loss(outputs, row, *label)
+        });
+        let total: f64 = samples.labels.iter().map(|it| f64::from(it.1)).sum();
+        losses.collect::<Vec<_>>().iter().sum::<f64>() / total
+    }
+
+    /// The factor and the offset that turn an output for scaled labels into one for the real ones.
+    fn unscaling(&self) -> (f32, f32) {
+        match self.objective {
+            Objective::Poisson => (1.0, self.scale.ln() as f32),
+            _ => (self.scale as f32, 0.0),
+        }
+    }
+
+    /// Shifts each bias so that the mean prediction for `samples` is their mean label. Rates drift,
+    /// and the validation range is the latest evidence of them.
+    ///
+    /// It gives the loss on `samples`, and the forest's outputs for them, row after row.
+    pub fn calibrate(&mut self, samples: &BinnedSamples) -> (f64, Vec<f32>) {
+        const NEWTON_STEPS: usize = 3;
+        /// The L2 penalty on a shift, which keeps a few samples from deciding it.
+        const PENALTY: f64 = 10.0;
+        let mut outputs = samples.outputs.clone();
+        self.shifts.fill(0.0);
+        for output in (0..NEWTON_STEPS).flat_map(|_| 0..self.bias.len()) {
+            let (mut gradient, mut curvature) = (PENALTY * f64::from(self.shifts[output]), PENALTY);
+            for (row, (label, _)) in samples.labels.iter().enumerate() {
+                let (predicted, own) = self.objective.predicted(&outputs, output, row);
+                gradient += f64::from(predicted - self.objective.wanted(*label, output));
+                curvature += f64::from(own);
+            }
+            let step = ((-gradient / curvature) as f32).clamp(-1.0, 1.0);
+            outputs[output].iter_mut().for_each(|value| *value += step);
+            self.shifts[output] += step;
+        }
+        let (factor, offset) = self.unscaling();
+        let row = |row: usize| outputs.iter().map(move |it| it[row] * factor + offset);
+        let rows = (0..samples.labels.len()).flat_map(row).collect();
+        (self.loss_of(samples, &outputs), rows)
+    }
+
+    /// The forest so far: its fitted state, and its weights in the order that it declares them.
+    pub fn forest(&self) -> (ForestFitted, Vec<f32>) {
+        let (factor, offset) = self.unscaling();
+        let splits = || self.trees.iter().flat_map(|tree| &tree.splits);
+        let input = |split: &Option<(usize, u8)>| split.map_or(0, |it| self.columns[it.0].0);
+        let threshold = |split: &Option<(usize, u8)>| {
+            split.map_or(0.0, |(column, bin)| {
+                self.columns[column].1.0[bin as usize].min(f32::MAX)
+            })
+        };
+        let mut gains = vec![0.0; self.names.len()];
+        // A step of `rate` saves this share of what a whole Newton step would.
+        let share = (self.rate * (2.0 - self.rate) / 2.0).max(0.0);
+        if let Some(trend) = self.trend {
+            gains[trend.input] = self.trend_gain;
+        }
+        for (split, gain) in splits().zip(self.trees.iter().flat_map(|tree| &tree.gains)) {
+            gains[input(split)] += gain * share;
+        }
+        let values = self.trees.iter().flat_map(|tree| &tree.values);
+        let biases = self.bias.iter().zip(&self.shifts);
+        let weights = (biases.map(|(bias, shift)| (bias + shift) * factor + offset))
+            .chain(splits().map(|split| input(split) as f32))
+            .chain(splits().map(threshold))
+            .chain(values.map(|value| value * self.rate * factor))
+            .chain(gains);
+        let fitted = ForestFitted {
+            trees: self.trees.len(),
+            inputs: self.names.clone(),
+            categories: self.categories.clone(),
+            trend: self.trend,
+        };
+        (fitted, weights.collect())
+    }
+}
+
+fn scaled(samples: &LabelledSamples, weights: &[f32], scale: f64) -> Vec<(f32, f32)> {
+    let labels = samples.labels.iter().map(|label| (label / scale) as f32);
+    labels.zip(weights.iter().copied()).collect()
+}
