@@ -26,6 +26,8 @@ from harness import (
 )
 
 MODELS = ["tgn", "graphmixer", "dygformer"]
+# TGM's networks are as published, so ours are too.
+AS_PUBLISHED = "time_scale = 'linear', directed = false, average_weights = false"
 # Without this, glibc makes the peer fault its large tensors in again at every step.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 36)}
 
@@ -54,7 +56,7 @@ class Database:
     def epoch(self, model: str, options: str) -> Row:
         """Trains the model `m` for one epoch over every edge."""
         (row,) = self.run(
-            f"TRAIN OR REPLACE MODEL m USING {model} ON g WITH (batch_size = 1000,"
+            f"TRAIN OR REPLACE MODEL m USING {model} ON g WITH (batch_size = 1000, {AS_PUBLISHED},"
             f" epochs = 1, split = '100/0/0', device = '{self.device}', {options})"
         )
         return row
