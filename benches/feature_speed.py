@@ -121,14 +121,22 @@ def print_leads(title: str, features: list[Feature], both: dict[str, tuple[Times
         print_row(name, *(ratio(theirs[name], ours[name]) for ours, theirs in both.values()))
 
 
+def chosen(features: list[Feature], args: argparse.Namespace) -> list[Feature]:
+    """The others need the graph, so the import is always among them."""
+    names = ["import CSV", *args.features]
+    return [it for it in features if not args.features or it.name in names]
+
+
 def by_size(args: argparse.Namespace, through_rust: Interface) -> None:
     sources: dict[str, Path | tuple[str, int]] = {file.name: file for file in args.files}
     sources |= {f"{size:,} edges": ("forum", size) for size in args.sizes}
     interfaces = [through_rust] if args.only_rust else [through_rust, python, command]
-    features, columns, both = FEATURES + READERS, [], {}
+    features, columns, both = chosen(FEATURES + READERS, args), [], {}
     for title, source in sources.items():
         with edge_file(source) as edges:
-            values = constants(edges, "") | other_inputs(edges)
+            values = constants(edges, "")
+            if set(features) & set(READERS):
+                values |= other_inputs(edges)
             columns.append([measure(way, features, values, args.rounds) for way in interfaces])
             both[title] = columns[-1][0], measure(peer, features, values, args.rounds)
     print_header("Rust" if args.only_rust else "Rust / Python / command", "Feature", *sources)
@@ -138,19 +146,19 @@ def by_size(args: argparse.Namespace, through_rust: Interface) -> None:
 
 
 def by_shape(args: argparse.Namespace, through_rust: Interface) -> None:
-    both = {}
+    features, both = chosen(FEATURES, args), {}
     for shape in args.shapes:
         grows = shape == "grown"
         source = ("forum", SINGLE_INSERTS) if grows else (shape, args.shape_edges)
         with edge_file(source) as edges:
             values = constants(edges, SHAPES[source[0]].options)
-            ours = measure(through_rust, FEATURES, values, args.rounds, grows)
-            both[shape] = ours, measure(peer, FEATURES, values, args.rounds)
+            ours = measure(through_rust, features, values, args.rounds, grows)
+            both[shape] = ours, measure(peer, features, values, args.rounds)
     print_header(f"{args.shape_edges:,} edges through Rust", "Feature", *both)
-    for name, *_ in FEATURES:
+    for name, *_ in features:
         print_row(name, *(cell(name, ours) for ours, _ in both.values()))
     both.pop("grown", None)
-    print_leads("Rust's lead over DuckDB, by shape", FEATURES, both)
+    print_leads("Rust's lead over DuckDB, by shape", features, both)
 
 
 def main() -> None:
@@ -159,6 +167,7 @@ def main() -> None:
     cli.add_argument("--files", nargs="*", type=Path, default=[*filter(Path.exists, REAL)])
     cli.add_argument("--shapes", nargs="*", default=[*SHAPES, "grown"])
     cli.add_argument("--shape-edges", type=int, default=1_000_000)
+    cli.add_argument("--features", nargs="*", default=[], help="their names; by default, all")
     cli.add_argument("--rounds", type=int, default=2)
     cli.add_argument("--only-rust", action="store_true")
     cli.add_argument("--rust", help="the compiled statements.rs, if it is not to be built")

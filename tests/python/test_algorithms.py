@@ -355,6 +355,8 @@ def test_real_graphs_against_igraph(db, file):
     for mode, strong in ("weak", "false"), ("strong", "true"):
         found = groups(enumerate(ours(f"components('g', {strong})", "component")))
         assert by_size(found) == by_size(directed.connected_components(mode))
+    if directed.vcount() < 5000:
+        assert ours("betweenness('g')", "score") == pytest.approx(directed.betweenness(), abs=1e-6)
     random.seed(0)
     theirs = simple.community_leiden("modularity").membership
     modularity = simple.modularity(ours("communities('g')", "community"))

@@ -105,7 +105,9 @@ impl Job {
             let edges = graph.count(range) as usize;
             let nodes = (graph.node_bound() as usize).min(2 * edges);
             reserve(per_edge * edges + per_node * nodes).map_err(Error::OutOfMemory)?;
-            let (batches, side) = (self.algorithm.run(&window)?, self.side);
+            // From inside the pool, a short parallel loop need not wake a thread and wait for it.
+            let (algorithm, side) = (&mut self.algorithm, self.side);
+            let batches = rayon::scope(|_| algorithm.run(&window))?;
             Ok(Box::new(batches.flat_map(move |batch| {
                 or_error(batch.and_then(|it| labelled(it, bounds, side)).map(slices))
             })))

@@ -80,11 +80,11 @@ fn scores(mut incoming: Adjacency, damping: f64, window: &Window) -> Result<Vec<
     let (mut flows, mut last_change) = (vec![0; count], f64::INFINITY);
     for round in 1.. {
         window.progress("pagerank", round, None)?;
-        for ((flow, score), rate) in flows.iter_mut().zip(&scores).zip(&rates) {
-            *flow = (score * rate * ONE) as i64;
-        }
-        let linked = (scores.iter().zip(&rates))
-            .map(|(score, rate)| i64::from(*rate > 0.0) * (score * ONE) as i64);
+        let shares = tasks.par_iter().zip(split(&mut flows, &tasks));
+        let linked = shares.map(|(nodes, flows)| {
+            let nodes = nodes.start as usize..nodes.end as usize;
+            outflows(&scores[nodes.clone()], &rates[nodes], flows)
+        });
         // Teleports and the scores of nodes without outgoing edges are spread evenly.
         let base = (1.0 - damping * linked.sum::<i64>() as f64 / ONE) / count as f64;
         let shares = tasks.par_iter().zip(split(&mut scores, &tasks));
@@ -109,6 +109,16 @@ fn scores(mut incoming: Adjacency, damping: f64, window: &Window) -> Result<Vec<
         last_change = change;
     }
     Ok(scores)
+}
+
+/// Sets the flow along each edge of these nodes, and returns the scores of those that have edges.
+fn outflows(scores: &[f64], rates: &[f64], flows: &mut [i64]) -> i64 {
+    let mut linked = 0.0;
+    for ((flow, score), rate) in flows.iter_mut().zip(scores).zip(rates) {
+        *flow = (score * rate * ONE) as i64;
+        linked += score * f64::from(*rate > 0.0);
+    }
+    (linked * ONE) as i64
 }
 
 /// Gives `nodes` their next `scores`, and returns by how much those changed. A node's inflow is a
@@ -150,7 +160,7 @@ fn update(
     scores.iter_mut().zip(offsets.windows(2)).map(change).sum()
 }
 
-fn split<'a>(mut values: &'a mut [f64], tasks: &[Range<u32>]) -> Vec<&'a mut [f64]> {
+fn split<'a, T>(mut values: &'a mut [T], tasks: &[Range<u32>]) -> Vec<&'a mut [T]> {
     (tasks
         .iter()
         .map_while(|nodes| values.split_off_mut(..nodes.len())))
