@@ -184,9 +184,9 @@ def test_a_frame_of_months_is_right_at_the_end_of_a_month(db, call):
         " ASOF JOIN (SELECT src, ts, count(*) AS n FROM g GROUP BY 1, 2) b USING (src, ts)",
         "SELECT count(*), sum(a.id) FROM g a"
         " ASOF JOIN g b ON a.src = b.src AND a.ts < coalesce(b.seen, TIMESTAMP '1970-01-01')",
-        "SELECT sum(b.id) FROM g a ASOF JOIN g b ON a.w / 2.0 = b.w * -1.0 AND a.id >= 50000 - b.id",
-        "SELECT count(*) FROM g a JOIN (SELECT id AS asof FROM g) h ON a.id = h.asof"
-        " LEFT JOIN g c ON c.id = a.w".replace("asof", '"asof"', 1),
+        "SELECT sum(b.id) FROM g a ASOF JOIN g b ON a.w / 2.0 = b.w * -1.0 AND a.id >= 5000 - b.id",
+        'SELECT count(*) FROM g a JOIN (SELECT id AS "asof" FROM g) h ON a.id = h.asof'
+        " LEFT JOIN g c ON c.id = a.w",
     ],
 )
 def test_single_queries(db, query):
