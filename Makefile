@@ -57,6 +57,7 @@ bench: build python
 	$(RUN) python benches/store_speed.py
 	$(RUN) python benches/temporal_speed.py
 	$(RUN) python benches/change_speed.py
+	$(RUN) python benches/import_speed.py
 	$(RUN) python benches/algorithm_speed.py
 	$(RUN) python benches/train_speed.py
 	$(RUN) python benches/encode_speed.py
