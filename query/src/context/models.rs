@@ -98,7 +98,7 @@ impl StatementContext {
     }
 
     /// The model named in a string, and the graph that it was trained on.
-    pub fn model_argument(&self, name: &str) -> Result<(Arc<Model>, Snapshot)> {
+    pub fn model_and_training_graph(&self, name: &str) -> Result<(Arc<Model>, Snapshot)> {
         let loaded = find_by_name(name, |name| self.model(name))?;
         let graph = self.training_graph(name, &loaded.stored)?;
         Ok((self.bound(&loaded, &graph)?, graph))

@@ -32,7 +32,7 @@ pub fn model_of(
     context: &StatementContext,
     constants: &mut Options,
 ) -> Result<(Arc<Model>, Snapshot)> {
-    context.model_argument(&constants.take::<ModelArgument>()?.model)
+    context.model_and_training_graph(&constants.take::<ModelArgument>()?.model)
 }
 
 /// A time is floored as an edge's is. Otherwise an edge at 10:03, stored at 10:00, would be part of
