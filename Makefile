@@ -14,12 +14,14 @@ build:
 	@$(call copy,tidegraph-torch)
 
 # make demo [DATA=edges.csv] [WITH="resolution = '5 minutes'"]
-# It builds the command without networks, which needs neither Python nor torch.
+# It needs neither Python nor torch. Once another target has installed torch, it trains TGN too.
+demo: COMMAND = $(shell $(RUN) sh -c 'test -e "$$VIRTUAL_ENV/installed-scripts-requirements.txt" \
+	&& echo tidegraph-torch || echo tidegraph')
 demo:
 	@$(RUN) scripts/setup
-	$(RUN) cargo build $(CARGO_FLAGS) --bin tidegraph
-	@test -e bin/tidegraph || $(call copy,tidegraph)
-	@$(RUN) sh -c 'TIDEGRAPH_BINARY="$$CARGO_TARGET_DIR/release/tidegraph" examples/demo.sh'
+	$(RUN) cargo build $(CARGO_FLAGS) --bin $(COMMAND)
+	@$(call copy,$(COMMAND))
+	@examples/demo.sh
 
 # make demo-chat [DATA=stream.live_chat.json]
 demo-chat: build
