@@ -9,15 +9,15 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::{DataType, UInt32Type};
+use arrow::datatypes::{DataType, Field, FieldRef, UInt32Type};
 use datafusion::common::tree_node::TreeNodeRecursion::Jump;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{
     Aggregate, AsOfJoin, BinaryExpr, ColumnarValue, Expr, Join, JoinType, LogicalPlan, Operator,
-    Projection, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, TableScan,
-    TableScanBuilder, Volatility, Window,
+    Projection, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    TableScan, TableScanBuilder, Volatility, Window,
 };
 use tidegraph_storage::NodeId;
 
@@ -318,6 +318,16 @@ impl ScalarUDFImpl for ExternalId {
 
     fn return_type(&self, _types: &[DataType]) -> Result<DataType> {
         Ok(self.dictionary.graph.schema().id_data_type())
+    }
+
+    /// The column is as nullable as it was with external ids, which the nodes above rely on.
+    fn return_field_from_args(&self, args: ReturnFieldArgs) -> Result<FieldRef> {
+        let field = Field::new(
+            self.name(),
+            self.return_type(&[])?,
+            args.arg_fields[0].is_nullable(),
+        );
+        Ok(Arc::new(field))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

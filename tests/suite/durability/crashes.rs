@@ -70,6 +70,10 @@ fn survives_kills(step: usize) {
         let reader = reader.unwrap_or_else(|| Database::open(&path).unwrap());
         let seen = State::of(&reader).unwrap_or_else(|error| panic!("{context}: {error}"));
         drop(reader);
+        // COMPACT commits each graph and table by itself, and another finishes what it has begun.
+        if scenario.statement == "COMPACT" && !is_acknowledged && seen == after.state {
+            Database::open(&path).unwrap().execute("COMPACT").unwrap();
+        }
         match is_acknowledged || seen == after.state {
             true => after.check(&path, &context),
             false => before.check(&path, &context),
