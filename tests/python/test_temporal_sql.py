@@ -195,6 +195,32 @@ def test_single_queries(db, query):
     assert not twins.difference(query)
 
 
+def nested_relation(rng, depth):
+    """A query of a node `n` and a time `t`, either of which may become NULL on the way."""
+    if depth == 0:
+        scans = ["src AS n, ts AS t FROM g", "dst AS n, seen AS t FROM g WHERE w > 1"]
+        return "SELECT " + rng.choice([*scans, "'n1' AS n, TIMESTAMP '2021-03-14' AS t"])
+    a, b = nested_relation(rng, depth - 1), nested_relation(rng, rng.randrange(depth))
+    kind = rng.choice(["INNER", "LEFT", "FULL", "RIGHT"])
+    joined = f"({a}) a {kind} JOIN ({b}) b ON a.n = b.n AND a.t"
+    choices = [
+        f"SELECT * FROM ({a}) a UNION ALL SELECT * FROM ({b}) b",
+        f"SELECT n, max(t) AS t FROM ({a}) a GROUP BY n",
+        f"SELECT DISTINCT {rng.choice('ab')}.n, b.t FROM {joined} {rng.choice('=<')} b.t",
+        f"SELECT coalesce(a.n, b.n) AS n, a.t FROM {joined} = b.t",
+        f"SELECT n, min(t) OVER (PARTITION BY n) AS t FROM ({a}) a",
+        f"SELECT n, t FROM ({a}) a WHERE n IN (SELECT n FROM ({b}) b)",
+    ]
+    return rng.choice(choices)
+
+
+def test_ids_pass_through_unions_joins_and_windows(db):
+    twins, rng = Twins(db, edges(300, NEAR_CHANGES)), random.Random(1)
+    for _ in range(300 * SEEDS):
+        rows = nested_relation(rng, rng.choice([2, 3]))
+        assert not twins.difference(f"SELECT n, count(*), max(t) FROM ({rows}) x GROUP BY n")
+
+
 def plan_of(db, query):
     return str(db.sql(f"EXPLAIN {query}").fetchall())
 

@@ -96,7 +96,6 @@ fn decoded(expr: Expr, dictionary: &dyn Fn(&Expr) -> Option<NodeDictionary>) -> 
                 op: Operator::Eq | Operator::NotEq,
                 right,
             }) => of_column(left).is_some_and(|ours| of_column(right) == Some(ours)),
-            Expr::IsNull(operand) | Expr::IsNotNull(operand) => of_column(operand).is_some(),
             _ => false,
         };
         Ok(match of_column(&part) {
