@@ -62,7 +62,7 @@ def test_batches_are_numpy_arrays_without_torch(tmp_path, forum):
 @pytest.mark.parametrize(
     "value",
     [
-        "1::TINYINT, 2::SMALLINT, -3::INT, row_number() OVER (), 0.5::FLOAT, NULL, NULL::INT",
+        "1::TINYINT, 2::SMALLINT, -3::INT, row_number() OVER (), 0.5::FLOAT, NULL, NULL::INT AS n",
         "DATE '0001-01-01', DATE '2021-02-28', TIMESTAMP '1969-12-31 23:59:59.5'",
         "TIMESTAMP '2021-01-01' - TIMESTAMP '2021-03-04 05:06:07.25', -12.50::DECIMAL(9, 2)",
         "[1, NULL], [['a'], []], named_struct('a', 1, 'b', ['c'])",
