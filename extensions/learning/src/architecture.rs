@@ -12,7 +12,7 @@ use tidegraph_storage::Snapshot;
 
 use crate::device::DeviceOptions;
 use crate::error::{Error, Result, catch_panics};
-use crate::inputs::Features;
+use crate::inputs::{Features, NodeAttributes, is_attribute};
 use crate::label::LabelConfig;
 use crate::link::{ExampleBatch, Link, cutoff};
 use crate::nn::{ParamSpec, Weights};
@@ -171,6 +171,9 @@ pub struct ModelContext {
     /// The label to predict. A link model has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<Arc<LabelConfig>>,
+    /// The attributes that a link model reads. A label model has its own among its inputs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attributes: Option<Arc<NodeAttributes>>,
     /// The result of [`ModelKind::resolve_device`] in this process. It is not stored.
     #[serde(skip)]
     pub compute: DeviceOptions,
@@ -182,11 +185,35 @@ impl ModelContext {
         cutoff(graph, ts, self.lead)
     }
 
-    /// The columns `names`, standardised over the training range. A label model has them already.
+    /// How many numbers the attributes of a node have.
+    pub fn attribute_width(&self) -> usize {
+        self.attributes.as_ref().map_or(0, |it| it.width())
+    }
+
+    /// `rows`, one for each of `links`, each followed by the attributes of both ends if there are any.
+    pub fn with_attributes(
+        &self,
+        graph: &Snapshot,
+        links: &[Link],
+        rows: Vec<f32>,
+    ) -> Result<Vec<f32>> {
+        let Some(attributes) = self.attributes.as_ref().filter(|_| !links.is_empty()) else {
+            return Ok(rows);
+        };
+        let at_cutoff = |it: &Link| Link::new(it.src, it.dst, self.cutoff(graph, it.ts));
+        let pairs = attributes.read_pairs(graph, links.iter().map(at_cutoff))?;
+        let both =
+            (rows.chunks(rows.len() / links.len())).zip(pairs.chunks(attributes.pair_width()));
+        Ok(Vec::from_iter(both.flat_map(|(row, pair)| [row, pair])).concat())
+    }
+
+    /// The graph's columns among `names`, standardised over the training range. A label model has
+    /// them already.
     pub fn fit_features(&self, names: &[String], graph: &Snapshot) -> Result<Features> {
+        let own = names.iter().filter(|name| !is_attribute(graph, name));
         match &self.label {
             Some(label) => Ok(label.inputs.features.clone()),
-            None => Features::fit(names, graph, self.train),
+            None => Features::fit(&Vec::from_iter(own.cloned()), graph, self.train),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! GraphMixer: an MLP-Mixer over a node's last edges.
+//! GraphMixer: an MLP-Mixer over a node's last edges, beside its attributes and those of its neighbours.
 //!
 //! Activations are laid out as `[token, sequence, channel]`. Token mixing is then a product from
 //! the left and channel mixing one from the right, and nothing is ever transposed.
@@ -10,12 +10,13 @@ use tidegraph_learning::architecture::{
     Architecture, EpochBatches, ModelContext, Output, TrainState,
 };
 use tidegraph_learning::inputs::{FeatureTable, Features, Histories};
-use tidegraph_learning::nn::{Linear, ParamSpec, Weights, check_dropout, check_size};
+use tidegraph_learning::nn::{Linear, ParamSpec, Weights, add_scaled, check_dropout, check_size};
 use tidegraph_learning::{Link, Result};
 use tidegraph_storage::{Direction, Snapshot};
 
 use super::micro_batches;
-use crate::head::{LinkHeads, endpoint_pairs, endpoints_at_cutoff};
+use crate::attributes::NodeFeatures;
+use crate::head::{LinkHeads, add_endpoints, endpoint_pairs};
 use crate::nn::{
     DeviceWeights, FeedForward, ForwardPass, HostArray, LayerNorm, Module, TensorAdam, Workers,
     download, micro_batch_size, round_rows,
@@ -24,6 +25,9 @@ use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::tokens::Tokens;
 use crate::train_state::{Network, Step, Steps, network_train_state};
 use crate::validate::{COUNT, LENGTH, WIDTH};
+
+/// The node encoder takes the mean over so many of a node's last edges, as DyGLib's does.
+const NODE_ENCODER_EDGES: usize = 2000;
 
 /// The options of GRAPHMIXER.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,7 +47,7 @@ pub struct GraphMixerOptions {
     layers: usize,
     /// The share of activations dropped in training.
     dropout: f64,
-    /// The property columns to feed in.
+    /// The property columns and the attributes to feed in.
     features: Vec<String>,
 }
 
@@ -85,6 +89,8 @@ struct MixerBlock {
 /// What the network reads for some links.
 struct MicroBatch {
     tokens: Tokens,
+    /// The node encoder's output for each sequence. It is empty without attributes.
+    nodes: Vec<f32>,
     /// The sequence of each link's sender and receiver.
     endpoints: Vec<i64>,
 }
@@ -138,11 +144,10 @@ impl GraphMixer {
         )
     }
 
-    fn assemble(&self, graph: &Snapshot, links: impl Iterator<Item = Link>) -> MicroBatch {
+    fn assemble(&self, graph: &Snapshot, links: impl Iterator<Item = Link>) -> Result<MicroBatch> {
         let length = self.options.neighbors;
         let mut histories = Histories::new(graph, Direction::Both, length);
-        let endpoints =
-            histories.add_sharing_empty(endpoints_at_cutoff(graph, &self.context, links));
+        let endpoints = add_endpoints(&mut histories, graph, &self.context, links);
         histories.pad(round_rows);
         let mut tokens = Tokens::default();
         for age in (0..length).rev() {
@@ -153,7 +158,39 @@ impl GraphMixer {
                 }
             }
         }
-        MicroBatch { tokens, endpoints }
+        Ok(MicroBatch {
+            tokens,
+            nodes: self.encode_nodes(graph, &histories)?,
+            endpoints,
+        })
+    }
+
+    /// For each of `histories`, the node's attributes plus the mean of its latest neighbours'.
+    fn encode_nodes(&self, graph: &Snapshot, histories: &Histories) -> Result<Vec<f32>> {
+        let (mut nodes, mut counts, mut edges) = (Vec::new(), Vec::new(), Vec::new());
+        for history in histories
+            .iter()
+            .filter(|_| self.context.attributes.is_some())
+        {
+            let (node, ts) = (history.node, history.ts);
+            graph.recent(node, Direction::Both, ts, NODE_ENCODER_EDGES, &mut edges);
+            nodes.push((node, ts));
+            nodes.extend(edges.iter().map(|edge| (edge.other_end(node), ts)));
+            counts.push(edges.len());
+        }
+        let Some(features) = NodeFeatures::read(&self.context, graph, nodes)? else {
+            return Ok(Vec::new());
+        };
+        let (mut encoded, mut own) = (Vec::new(), 0);
+        for count in counts {
+            let mut sum = features.get(own).to_vec();
+            for neighbor in own + 1..=own + count {
+                add_scaled(&mut sum, (count as f32).recip(), features.get(neighbor));
+            }
+            encoded.extend(sum);
+            own += 1 + count;
+        }
+        Ok(encoded)
     }
 
     /// `[z_u, z_v]` for each link.
@@ -180,6 +217,11 @@ impl GraphMixer {
             x = block
                 .channels
                 .forward(pass, block.mix_tokens(pass, x), pool);
+        }
+        if let width @ 1.. = self.context.attribute_width() {
+            let shape = [micro_batch.nodes.len() / width, width];
+            let [nodes] = pass.upload([HostArray::shaped(&micro_batch.nodes, &shape)]);
+            x = Tensor::cat(&[&x, &nodes.to_kind(x.kind())], 1);
         }
         let [endpoints] = pass.upload([HostArray::vector(&micro_batch.endpoints)]);
         endpoint_pairs(&self.out.forward(pass, &x), &endpoints)
@@ -220,7 +262,7 @@ impl Architecture for GraphMixer {
             blocks: Vec::from_iter(
                 (0..options.layers).map(|i| MixerBlock::new(params, i, &options)),
             ),
-            out: Linear::new(params, "out", dim, dim),
+            out: Linear::new(params, "out", dim + context.attribute_width(), dim),
             heads: LinkHeads::new(params, dim, options.dropout, &context),
             options,
             context,
@@ -262,7 +304,7 @@ impl Architecture for GraphMixer {
             workers.map(micro_batches, |pass, queries| {
                 let links = || queries.iter().map(|query| query.0);
                 let (micro_batch, inputs) = (
-                    self.assemble(graph, links()),
+                    self.assemble(graph, links())?,
                     self.heads.read(graph, links())?,
                 );
                 let table = self.features.read(graph, micro_batch.tokens.edges())?;
@@ -293,7 +335,7 @@ impl Network for GraphMixer {
             );
             let labelled = cut.into_iter().map(|(links, targets)| {
                 let inputs = self.heads.read(graph, links.iter().copied())?;
-                Ok((self.assemble(graph, links.into_iter()), inputs, targets))
+                Ok((self.assemble(graph, links.into_iter())?, inputs, targets))
             });
             let labelled = labelled.collect::<Result<Vec<_>>>()?;
             let edges = labelled

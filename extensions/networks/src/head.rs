@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use tch::{Kind, Tensor};
-use tidegraph_core::Timestamp;
 use tidegraph_learning::architecture::{ModelContext, Output};
+use tidegraph_learning::inputs::Histories;
 use tidegraph_learning::label::LabelConfig;
 use tidegraph_learning::nn::{Linear, ParamSpec};
 use tidegraph_learning::{Link, Result, Target};
-use tidegraph_storage::{NodeId, Snapshot};
+use tidegraph_storage::Snapshot;
 
 use crate::nn::{ForwardPass, HostArray, Module, gather};
 
@@ -112,11 +112,19 @@ pub fn endpoint_pairs(embeddings: &Tensor, endpoints: &Tensor) -> Tensor {
     gather(embeddings, endpoints).view([-1, width])
 }
 
-/// The sender and then the receiver of each link, each with the time at which its history ends.
-pub fn endpoints_at_cutoff(
+/// Adds the histories of the sender and then the receiver of each link, and gives their indices.
+pub fn add_endpoints(
+    histories: &mut Histories,
     graph: &Snapshot,
     context: &ModelContext,
     links: impl Iterator<Item = Link>,
-) -> impl Iterator<Item = (NodeId, Timestamp)> {
-    links.flat_map(|link| [link.src, link.dst].map(|node| (node, context.cutoff(graph, link.ts))))
+) -> Vec<i64> {
+    let at_cutoff =
+        |link: Link| [link.src, link.dst].map(|it| (it, context.cutoff(graph, link.ts)));
+    let ends = links.flat_map(at_cutoff);
+    match context.attributes {
+        // Attributes tell nodes without edges apart.
+        Some(_) => Vec::from_iter(ends.map(|(node, ts)| histories.add(node, ts) as i64)),
+        None => histories.add_sharing_empty(ends),
+    }
 }

@@ -3,6 +3,7 @@
 //! [`register`] adds them to `tidegraph_learning`. Each network has a module that follows its paper.
 //! The other modules hold what they share.
 
+mod attributes;
 mod dygformer;
 pub mod encoder;
 mod graphmixer;

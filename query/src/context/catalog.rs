@@ -1,32 +1,52 @@
 //! Gives a model the database around its graph: SQL expressions, and tables of nodes.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
+use datafusion::logical_expr::LogicalPlan;
+use sqlparser::ast::Ident;
 use tidegraph_io::{id_texts, timestamps};
-use tidegraph_learning::label::{Catalog, Expression, TableRows, column_named};
+use tidegraph_learning::inputs::{TableRows, column_named};
+use tidegraph_learning::label::{Catalog, Expression};
 
-use super::{Nesting, READABLE, StatementContext, rows_of};
+use super::relation_state::RelationState;
+use super::{Nesting, StatementContext};
+use crate::parse::parse_query;
 use crate::{Error, ErrorKind, Result};
 
 pub struct ModelCatalog<'a> {
     pub context: Arc<StatementContext>,
     /// The name of the model's graph.
     pub graph: &'a str,
+    /// All that decided the rows of the tables read so far, unless something outside the database did.
+    pub(super) states: RefCell<Option<Vec<RelationState>>>,
 }
 
 impl StatementContext {
     pub fn catalog<'a>(&self, graph: &'a str) -> ModelCatalog<'a> {
         let context = self.this.upgrade().expect("it is borrowed from its Arc");
-        ModelCatalog { context, graph }
+        ModelCatalog {
+            context,
+            graph,
+            states: Some(Vec::new()).into(),
+        }
     }
 
     /// All rows of the graph, table or view that a string names.
     pub fn read_whole(self: &Arc<Self>, name: &str) -> Result<RecordBatch> {
+        Ok(self.read_with_plan(name)?.0)
+    }
+
+    fn read_with_plan(self: &Arc<Self>, name: &str) -> Result<(RecordBatch, LogicalPlan)> {
         let _nesting = Nesting::enter(name)?;
-        let rows = rows_of(self, name, "*")?.ok_or_else(|| self.not_found(name, READABLE))?;
-        Ok(concat_batches(&rows.schema(), &rows.into_batches()?)?)
+        let relation = Ident::with_quote('"', self.relation_name(name)?);
+        let plan = self.plan(parse_query(&format!("SELECT * FROM {relation}"))?);
+        // That text is not the user's, so a fault in it is shown at the name.
+        let plan = plan.map_err(|error| Error::new(error.kind(), error.message()).about(name))?;
+        let rows = self.execute(&plan)?;
+        Ok((concat_batches(&rows.schema(), &rows.into_batches()?)?, plan))
     }
 }
 
@@ -54,7 +74,11 @@ impl Catalog for ModelCatalog<'_> {
 
     fn table(&self, name: &str) -> tidegraph_learning::Result<TableRows> {
         let read = || {
-            let rows = self.context.read_whole(name)?;
+            let (context, start) = (&self.context, self.context.resolved.lock().len());
+            let (rows, plan) = context.read_with_plan(name)?;
+            let names = context.resolved.lock()[start..].to_vec();
+            let both = self.states.take().zip(context.states_behind(&plan, names)?);
+            (self.states).replace(both.map(|(earlier, own)| [earlier, own].concat()));
             Ok(TableRows {
                 ids: id_texts(rows.column(0))?,
                 times: column_named(&rows, "ts").map(timestamps).transpose()?,

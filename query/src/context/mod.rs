@@ -4,6 +4,7 @@ mod catalog;
 mod lineage;
 mod models;
 mod relation_argument;
+mod relation_state;
 mod temporary;
 mod transaction;
 
@@ -100,6 +101,8 @@ pub struct StatementContext {
     temporaries: Mutex<HashMap<String, Option<Temporary>>>,
     /// The names of the objects that it has read, other than through a view.
     pub reads: Mutex<BTreeSet<String>>,
+    /// The names that it has resolved to relations, also inside views, in order.
+    resolved: Mutex<Vec<String>>,
     /// The models that it has read. Its rows may be fetched after a model has been replaced.
     pub models: ModelCache,
     /// Those of them that are bound to its graphs and tables.
@@ -124,6 +127,7 @@ impl StatementContext {
             session,
             monitor,
             reads: Mutex::default(),
+            resolved: Mutex::default(),
             commit: OnceLock::new(),
             is_outdated: AtomicBool::new(false),
             snapshots: Mutex::default(),
@@ -201,6 +205,7 @@ impl StatementContext {
             },
         };
         self.reads.lock().insert(name.to_owned());
+        self.resolved.lock().push(name.to_owned());
         Ok(relation)
     }
 

@@ -6,9 +6,10 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tidegraph_learning::Model;
 use tidegraph_learning::architecture::StateCache;
-use tidegraph_learning::label::NodeTableNames;
+use tidegraph_learning::inputs::NodeTableNames;
 use tidegraph_storage::{GraphSchema, Snapshot, StoredModel};
 
+use super::relation_state::RelationState;
 use super::{SessionData, StatementContext, find_by_name};
 use crate::{Error, Result};
 
@@ -20,11 +21,16 @@ pub struct ModelCache(Mutex<HashMap<String, LoadedModel>>);
 pub struct LoadedModel {
     pub stored: Arc<StoredModel>,
     pub model: Arc<Model>,
-    compiled: Arc<Mutex<Option<CompiledModel>>>,
+    bound: Arc<Mutex<Option<Arc<BoundModel>>>>,
 }
 
-/// A model with its target compiled for a graph of this schema.
-type CompiledModel = (GraphSchema, Arc<Model>);
+/// A model that is bound to the database, and all that the binding depends on.
+struct BoundModel {
+    model: Arc<Model>,
+    schema: GraphSchema,
+    tables: NodeTableNames,
+    states: Vec<RelationState>,
+}
 
 impl LoadedModel {
     /// Its tables of nodes, by the names that they have now.
@@ -85,7 +91,7 @@ impl StatementContext {
         let loaded = LoadedModel {
             stored,
             model,
-            compiled: Arc::default(),
+            bound: Arc::default(),
         };
         let mut cache = cache.lock();
         cache.retain(|name, _| commit.model(name).is_ok());
@@ -107,40 +113,44 @@ impl StatementContext {
     /// The model, bound to the graph that it was trained on. Planning a query binds every model in
     /// it, so no table is read while it runs.
     pub fn bound(&self, loaded: &LoadedModel, graph: &Snapshot) -> Result<Arc<Model>> {
-        let LoadedModel {
-            stored,
-            model,
-            compiled,
-        } = loaded;
-        if !model.needs_binding() {
-            return Ok(model.clone());
+        if !loaded.model.needs_binding() {
+            return Ok(loaded.model.clone());
         }
-        let pinned = self.bound_models.lock().get(&stored.id()).cloned();
-        let compiled_before = || {
-            Some(
-                compiled
-                    .lock()
-                    .clone()
-                    .filter(|it| it.0 == *graph.schema())?
-                    .1,
-            )
-        };
-        if let Some(bound) = pinned.or_else(compiled_before) {
-            return Ok(bound);
+        let id = loaded.stored.id();
+        if let Some(pinned) = self.bound_models.lock().get(&id) {
+            return Ok(pinned.clone());
         }
         let reads = self.reads.lock().clone();
-        let bound = model.bind(graph, &self.catalog(&stored.graph), loaded.table_names());
+        let bound = self.bind_unless_unchanged(loaded, graph);
         *self.reads.lock() = reads;
-        let bound = Arc::new(bound?);
-        bound.set_state_cache(StoredStateCache(
-            Arc::downgrade(&self.session),
-            stored.clone(),
-        ));
-        match model.reads_tables() {
-            true => drop(self.bound_models.lock().insert(stored.id(), bound.clone())),
-            false => *compiled.lock() = Some((graph.schema().clone(), bound.clone())),
+        let (bound, mut pinned) = (bound?, self.bound_models.lock());
+        Ok(pinned.entry(id).or_insert(bound).clone())
+    }
+
+    /// The binding of an earlier statement is kept while the tables of nodes stay the same.
+    fn bind_unless_unchanged(&self, loaded: &LoadedModel, graph: &Snapshot) -> Result<Arc<Model>> {
+        let (earlier, tables) = (loaded.bound.lock().clone(), loaded.table_names());
+        if let Some(earlier) = earlier
+            && (&earlier.schema, &earlier.tables) == (graph.schema(), &tables)
+            && earlier.states.iter().all(|state| self.is_unchanged(state))
+        {
+            return Ok(earlier.model.clone());
         }
-        Ok(bound)
+        let catalog = self.catalog(&loaded.stored.graph);
+        let model = Arc::new(loaded.model.bind(graph, &catalog, tables.clone())?);
+        model.set_state_cache(StoredStateCache(
+            Arc::downgrade(&self.session),
+            loaded.stored.clone(),
+        ));
+        *loaded.bound.lock() = catalog.states.take().map(|states| {
+            Arc::new(BoundModel {
+                model: model.clone(),
+                schema: graph.schema().clone(),
+                tables,
+                states,
+            })
+        });
+        Ok(model)
     }
 
     pub fn training_graph(&self, model: &str, stored: &StoredModel) -> Result<Snapshot> {

@@ -10,9 +10,9 @@ use arrow::datatypes::DataType;
 use serde::Deserialize;
 use tidegraph_core::{Options, Timestamp};
 use tidegraph_io::{id_texts, timestamps};
-use tidegraph_learning::label::column_named;
+use tidegraph_learning::inputs::column_named;
 use tidegraph_learning::{Contribution, Link, Model, Prediction};
-use tidegraph_storage::{Side, Snapshot, chat};
+use tidegraph_storage::{Snapshot, chat};
 
 use super::link_models::{model_of, nodes_at, now};
 use super::scalar::Call;
@@ -146,12 +146,7 @@ impl GivenEdges {
         let (senders, receivers) = (id_texts(column("src")?)?, id_texts(column("dst")?)?);
         let times = timestamps(column("ts")?)?;
         let edge = |row: usize| {
-            let (sender, receiver) = (senders.value(row), receivers.value(row));
-            let src = model.node(graph, Side::Src, sender);
-            let dst = match sender == receiver && !graph.schema().bipartite {
-                true => src,
-                false => model.node(graph, Side::Dst, receiver),
-            };
+            let (src, dst) = model.endpoints(graph, senders.value(row), receivers.value(row));
             Link::new(
                 src,
                 dst,

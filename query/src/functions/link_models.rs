@@ -70,13 +70,7 @@ pub fn score(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
     model.check_links(&graph)?;
     let (senders, receivers, times) = (call.ids("src")?, call.ids("dst")?, call.times("ts")?);
     let edge = |((src, dst), ts): ((Option<&str>, Option<&str>), Option<i64>)| {
-        let is_loop = src? == dst? && !graph.schema().bipartite;
-        let src = graph.node(Side::Src, src?).unwrap_or(NodeId::UNSEEN);
-        let dst = graph.node(Side::Dst, dst?).unwrap_or(if is_loop {
-            src
-        } else {
-            NodeId::unseen(Side::Dst)
-        });
+        let (src, dst) = model.endpoints(&graph, src?, dst?);
         Some((src, dst, floor_to_resolution(&graph, ts?)))
     };
     let edges = Vec::from_iter(senders.iter().zip(&receivers).zip(&times).map(edge));
@@ -133,10 +127,7 @@ impl Recommender {
     }
 
     fn best(&self, sender: &str, at: Timestamp) -> Result<Vec<(NodeId, f64)>> {
-        let node = self
-            .graph
-            .node(self.side, sender)
-            .unwrap_or(NodeId::unseen(self.side));
+        let node = self.model.node(&self.graph, self.side, sender);
         Ok(self.model.recommend(
             &self.graph,
             node,

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock, mpsc};
 
 use tidegraph_core::Monitor;
-use tidegraph_learning::label::NodeTableNames;
+use tidegraph_learning::inputs::NodeTableNames;
 use tidegraph_learning::{CrossValidation, Evaluation, Periods, Statement};
 
 use super::Binder;

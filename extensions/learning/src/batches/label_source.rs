@@ -69,7 +69,12 @@ impl LabelLinks {
             return Err(Error::option("batch_size", "must be at least 1"));
         }
         check_range(graph, range)?;
-        let task = LabelTask::new((&options, None), graph, range, &NoCatalog)?;
+        let task = LabelTask::new(
+            (&options, None),
+            graph,
+            range,
+            (&NoCatalog, Default::default()),
+        )?;
         task.check_features(features)?;
         let all = task.labelled(graph, range, Part::Test)?;
         let kept = all.undersample_mask(all.kept_negatives(options.undersample), seed);

@@ -173,7 +173,8 @@ impl CrossValidation {
                 "name at least one model, and each only once".into(),
             ));
         }
-        let question = Question::read(&options, statement, &graph, range)?;
+        let tables = statement.take_tables(&mut options, &graph)?;
+        let question = Question::read(&options, (statement, &tables), &graph, range)?;
         let has_label = question.is_some();
         if has_label {
             refuse_link_options(&options, LINK_ONLY_OPTIONS)?;
@@ -186,14 +187,14 @@ impl CrossValidation {
                 if !has_label {
                     options.set_default("negatives", strategy);
                 }
-                TrainConfig::take(*spec, &mut options, question.clone())
+                TrainConfig::take(*spec, &mut options, question.clone(), &tables)
             };
             own.negatives.iter().map(with_strategy).collect()
         });
         let configs = configs.collect::<Result<_>>()?;
         for spec in specs {
             // Each model has judged all of its options above. Here they are only ticked off.
-            let _ = TrainConfig::take(spec, &mut options, question.clone());
+            let _ = TrainConfig::take(spec, &mut options, question.clone(), &tables);
         }
         options.finish()?;
         let folds = Folds::cut(&graph, range, &by, own.folds.as_deref(), own.min_edges)?;

@@ -59,7 +59,7 @@ impl CrossValidation {
 
     fn report_start(&self, monitor: &Monitor) {
         self.folds.report_skipped(monitor);
-        self.configs[0][0].report_start(monitor);
+        self.configs[0][0].report_start(&self.graph, monitor);
     }
 
     fn rows_of(

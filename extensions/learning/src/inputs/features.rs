@@ -8,8 +8,11 @@ use arrow::datatypes::DataType;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::TimeRange;
-use tidegraph_storage::{EdgeId, Snapshot};
+use tidegraph_storage::{EdgeId, PropertyType, Snapshot};
 
+use super::column::Categories;
+use super::sampled_edges;
+use super::scaling::{MAX_DEVIATIONS, MIN_DEVIATION};
 use crate::error::{Error, Result};
 use crate::nn::vectorised;
 use crate::running_stats::RunningStats;
@@ -17,9 +20,8 @@ use crate::running_stats::RunningStats;
 /// About how many numbers are gathered at a time, so that the intermediate copies stay in cache.
 const GATHER_CHUNK_SIZE: usize = 1 << 15;
 
-/// A label model reads no input as further from its mean than this many deviations, so that an
-/// outlier cannot make it certain.
-pub(crate) const MAX_DEVIATIONS: f32 = 6.0;
+/// How many of a text column's commonest values get a number each. The rest share one.
+const MAX_CATEGORIES: usize = 16;
 
 /// The property columns that a model reads, side by side.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -29,11 +31,14 @@ pub struct Features(Vec<FeatureColumn>);
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct FeatureColumn {
     name: String,
-    /// The mean and standard deviation of each of its numbers. Only a vector has more than one.
+    /// The mean and standard deviation of each of its numbers. Only a vector or text has more than one.
     scales: Vec<(f64, f64)>,
     /// The largest size of a standardised value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     limit: Option<f32>,
+    /// For text: the values that are told apart. A number is 1 where the text has its code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    categories: Option<Categories>,
 }
 
 /// The features of a set of edges, by edge.
@@ -46,28 +51,21 @@ pub struct FeatureTable {
 impl Features {
     /// The columns `names`, with their values as stored. Each is a number, a boolean or a vector.
     pub fn raw(names: &[String], graph: &Snapshot) -> Result<Self> {
-        let column = |name: &String| {
-            let (property, width) = graph.schema().feature(name)?;
-            Ok(FeatureColumn {
-                name: graph.schema().properties[property].name.clone(),
-                scales: vec![(0.0, 1.0); width],
-                limit: None,
-            })
-        };
-        names.iter().map(column).collect::<Result<_>>().map(Self)
+        let columns = names.iter().map(|name| FeatureColumn::raw(name, graph));
+        columns.collect::<Result<_>>().map(Self)
     }
 
-    /// The columns `names`, standardised by their mean and standard deviation over `range`.
+    /// The columns `names`, standardised by their mean and standard deviation over `range`. Text is
+    /// a category.
     pub fn fit(names: &[String], graph: &Snapshot, range: TimeRange) -> Result<Self> {
-        let Self(mut columns) = Self::raw(names, graph)?;
-        for index in 0..columns.len() {
-            let name = &columns[index].name;
-            if columns[..index].iter().any(|column| column.name == *name) {
-                return Err(Error::option("features", format!("{name} is listed twice")));
-            }
-            columns[index].fit(graph, range)?;
-        }
-        Ok(Self(columns))
+        let fit = |name: &String| {
+            let mut column = match text_property(graph, name) {
+                Some(property) => FeatureColumn::of_text(property, graph, range)?,
+                None => FeatureColumn::raw(name, graph)?,
+            };
+            column.fit(graph, range).map(|()| column)
+        };
+        names.iter().map(fit).collect::<Result<_>>().map(Self)
     }
 
     /// The same, with values clamped to [`MAX_DEVIATIONS`].
@@ -138,10 +136,41 @@ impl Features {
     }
 }
 
+fn text_property(graph: &Snapshot, name: &str) -> Option<usize> {
+    let is_text = |index: &usize| graph.schema().properties[*index].kind == PropertyType::Text;
+    graph.schema().property(name).filter(is_text)
+}
+
 impl FeatureColumn {
+    fn raw(name: &str, graph: &Snapshot) -> Result<Self> {
+        let (property, width) = graph.schema().feature(name)?;
+        Ok(Self {
+            name: graph.schema().properties[property].name.clone(),
+            scales: vec![(0.0, 1.0); width],
+            limit: None,
+            categories: None,
+        })
+    }
+
+    fn of_text(property: usize, graph: &Snapshot, range: TimeRange) -> Result<Self> {
+        let edges = sampled_edges(graph, range).into_iter().map(|edge| edge.id);
+        let mut names = Categories::fit(&graph.property(property, edges)?)?.names;
+        names.truncate(MAX_CATEGORIES);
+        Ok(Self {
+            name: graph.schema().properties[property].name.clone(),
+            scales: vec![(0.0, 1.0); names.len() + 1],
+            limit: None,
+            categories: Some(names.into()),
+        })
+    }
+
     /// The column's index among the graph's properties.
     fn property(&self, graph: &Snapshot) -> Result<usize> {
         let (name, trained) = (&self.name, self.scales.len());
+        if self.categories.is_some() {
+            let reason = || format!("the model reads the text {name}, which this graph lacks");
+            return text_property(graph, name).ok_or_else(|| Error::option("features", reason()));
+        }
         match graph.schema().feature(name)? {
             (property, width) if width == trained => Ok(property),
             (_, width) => Err(Error::option(
@@ -158,7 +187,7 @@ impl FeatureColumn {
         let mut stats = vec![RunningStats::default(); width];
         for chunk in graph.scan(range) {
             let array = chunk.property(property)?;
-            let numbers = flatten(&array)?;
+            let numbers = self.numbers(&array)?;
             for row in (0..array.len()).filter(|row| array.is_valid(*row)) {
                 let own = stats.iter_mut().zip(row * width..);
                 for (stats, index) in own.filter(|(_, index)| numbers.is_valid(*index)) {
@@ -167,7 +196,21 @@ impl FeatureColumn {
             }
         }
         self.scales = stats.iter().map(RunningStats::mean_and_deviation).collect();
+        if self.categories.is_some() {
+            (self.scales.iter_mut()).for_each(|scale| scale.1 = scale.1.max(MIN_DEVIATION));
+        }
         self.check_finite(self.scales.iter().all(|it| (it.0 + it.1).is_finite()))
+    }
+
+    /// The numbers of `column`, row after row.
+    fn numbers(&self, column: &dyn Array) -> Result<Float64Array> {
+        if let Some(categories) = &self.categories {
+            let flags = |code| (0..self.scales.len()).map(move |it| f64::from(code == Some(it)));
+            let codes = categories.encode(column)?.into_iter();
+            return Ok(Vec::from_iter(codes.flat_map(flags)).into());
+        }
+        let numbers = (column.as_fixed_size_list_opt()).map_or(column, |vectors| vectors.values());
+        Ok(cast(numbers, &DataType::Float64)?.as_primitive().clone())
     }
 
     /// Writes the scaled values of `array` to the start of each of `rows`, which hold zeros.
@@ -176,7 +219,7 @@ impl FeatureColumn {
         array: &dyn Array,
         rows: impl Iterator<Item = &'a mut [f32]>,
     ) -> Result<()> {
-        let (numbers, width) = (flatten(array)?, self.scales.len());
+        let (numbers, width) = (self.numbers(array)?, self.scales.len());
         let (nulls, mut is_finite) = (numbers.nulls(), true);
         let rows = rows.zip(numbers.values().chunks(width)).enumerate();
         vectorised(
@@ -228,10 +271,4 @@ impl FeatureTable {
         }
         gathered
     }
-}
-
-/// The numbers of a column of numbers or of vectors, row after row.
-fn flatten(column: &dyn Array) -> Result<Float64Array> {
-    let numbers = (column.as_fixed_size_list_opt()).map_or(column, |vectors| vectors.values());
-    Ok(cast(numbers, &DataType::Float64)?.as_primitive().clone())
 }

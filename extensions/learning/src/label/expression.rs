@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, StringViewArray, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, TimestampMicrosecondArray};
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use tidegraph_storage::{Edge, Side, Snapshot};
 
 use crate::error::{Error, Result};
+use crate::inputs::TableRows;
 
 /// What follows `FOR EACH`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,16 +74,6 @@ pub trait Expression: Send + Sync {
 /// The input of an aggregate, with a name for people.
 pub type Term = (String, Arc<dyn Expression>);
 
-/// The rows of a table of nodes.
-pub struct TableRows {
-    /// The first column, as text.
-    pub ids: StringViewArray,
-    /// The column `ts`, if there is one.
-    pub times: Option<TimestampMicrosecondArray>,
-    /// Every column.
-    pub rows: RecordBatch,
-}
-
 /// The database around a graph.
 pub trait Catalog {
     /// Compiles `expression` over `table` or else over the graph, which it knows as `alias`.
@@ -134,12 +125,4 @@ pub fn evaluate_on_edges(
     let columns = expression.columns().iter();
     let columns = columns.map(|name| edge_column(graph, name, edges));
     expression.evaluate(columns.collect::<Result<_>>()?, edges.len(), groups)
-}
-
-/// The column of `rows` with this name, in any letter case.
-pub fn column_named<'a>(rows: &'a RecordBatch, name: &str) -> Option<&'a ArrayRef> {
-    rows.column_by_name(name).or_else(|| {
-        let (wanted, mut fields) = (name.to_lowercase(), rows.schema_ref().fields().iter());
-        Some(rows.column(fields.position(|field| field.name().to_lowercase() == wanted)?))
-    })
 }

@@ -10,11 +10,11 @@ use tidegraph_storage::Snapshot;
 use super::activity::{Activity, read_activity};
 use super::feature_shrinkage::shrink_vectors;
 use super::labelled::LabelledSamples;
-use super::scaled_summary::{ScaledInput, fit_scales, layout, scale};
+use super::scaled_summary::{fit_scales, layout, scale};
 use super::summary::Summary;
 use super::task::LabelTask;
 use crate::error::Result;
-use crate::inputs::Features;
+use crate::inputs::{Features, MIN_DEVIATION, ScaledInput};
 use crate::link::Link;
 use crate::running_stats::RunningStats;
 
@@ -22,8 +22,6 @@ use crate::running_stats::RunningStats;
 /// give those of a summary.
 const MAX_MEASURED: usize = 1 << 16;
 const MAX_SUMMARISED: usize = 1 << 13;
-/// A rare input is not blown up by more than the inverse of this.
-const MIN_DEVIATION: f64 = 0.1;
 
 /// What a label model has that a link model does not. It is stored with the model.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -56,7 +56,8 @@ impl LabelTask {
                     end => end,
                 };
                 let mut samples = self.nodes_at(graph, ceiling(graph, end))?;
-                samples.retain(|it| split.part(self.bindings.tables.name(graph, it.src)) == part);
+                let part_of = |it: &Link| Some(split.part(self.tables.id(graph, it.src)?));
+                samples.retain(|sample| part_of(sample) == Some(part));
                 samples
             }
         };
@@ -79,9 +80,8 @@ impl LabelTask {
         if let TaskKind::Forecast(schedule) = self.kind {
             return Ok(schedule.samples(graph, self.whose(), &[ts], usize::MAX));
         }
-        let table = self.bindings.tables.required(self.side())?;
-        let known = (table.nodes.iter()).filter(|node| table.row(**node, ts).is_some());
-        Ok(known.map(|node| Link::new(*node, *node, ts)).collect())
+        let nodes = self.tables.nodes_at(graph, self.side(), ts)?.into_iter();
+        Ok(nodes.map(|node| Link::new(node, node, ts)).collect())
     }
 
     fn whose(&self) -> (super::Each, bool) {
@@ -165,9 +165,9 @@ impl LabelTask {
             }
             TaskKind::Forecast(it) => self.edges_within(graph, samples, it.horizon),
             TaskKind::Node(_) => {
-                let table = self.bindings.tables.required(self.side())?;
-                let rows =
-                    UInt32Array::from_iter(samples.iter().map(|it| table.row(it.src, it.ts)));
+                let table = self.tables.required(self.side())?;
+                let row = |it: &Link| self.tables.row(graph, self.side(), it.src, it.ts);
+                let rows = UInt32Array::from_iter(samples.iter().map(row));
                 let expression = self.expression()?;
                 let columns = expression.columns().iter();
                 let columns = columns.map(|name| table.values(name, &rows));

@@ -13,7 +13,6 @@ mod labelled;
 mod labels;
 mod latest;
 mod measures;
-mod node_table;
 mod options;
 mod positive_events;
 mod samples;
@@ -25,12 +24,9 @@ mod task;
 
 pub(crate) use activity::{Activity, read_activity};
 pub(crate) use edge_list::EdgeList;
-pub use expression::{
-    Catalog, Each, Expression, NoCatalog, PredictClause, TableRows, Term, column_named,
-};
+pub use expression::{Catalog, Each, Expression, NoCatalog, PredictClause, Term};
 pub use inputs::{LabelConfig, LabelInputs};
 pub(crate) use labelled::LabelledSamples;
-pub use node_table::NodeTableNames;
 pub(crate) use options::{LabelOptions, refuse_link_options};
 pub use samples::Sample;
 pub(crate) use samples::default_features;

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use tidegraph_core::{Options, Span};
 
 use super::expression::{Each, PredictClause};
-use super::node_table::NodeTableNames;
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -28,8 +27,6 @@ pub struct LabelOptions {
     pub undersample: f64,
     /// Whether the positives together weigh as much as the negatives that are kept.
     pub cost_sensitive: bool,
-    #[serde(skip)]
-    pub tables: NodeTableNames,
 }
 
 impl Default for LabelOptions {
@@ -44,7 +41,6 @@ impl Default for LabelOptions {
             activity: true,
             undersample: 1.0,
             cost_sensitive: true,
-            tables: NodeTableNames::default(),
         }
     }
 }
@@ -52,25 +48,13 @@ impl Default for LabelOptions {
 impl LabelOptions {
     /// The options that only a network has.
     pub const OF_NETWORKS: [&str; 3] = ["activity", "undersample", "cost_sensitive"];
-    const OF_TASKS: [&str; 8] = [
-        "window",
-        "horizon",
-        "active",
-        "every",
-        "per_row",
-        "nodes",
-        "src_nodes",
-        "dst_nodes",
-    ];
+    const OF_TASKS: [&str; 5] = ["window", "horizon", "active", "every", "per_row"];
 
     /// Takes and checks the options. There are none without `label` or a `clause`.
     pub fn take(given: &mut Options, clause: Option<&PredictClause>) -> Result<Option<Self>> {
         let mut own = Self::OF_TASKS.into_iter().chain(Self::OF_NETWORKS);
         let stray = own.find(|name| given.contains(name));
-        let options = Self {
-            tables: given.take()?,
-            ..given.take()?
-        };
+        let options = given.take::<Self>()?;
         match (options.label.is_some() || clause.is_some(), stray) {
             (true, _) => options.validate(clause).map(|()| Some(options)),
             (false, None) => Ok(None),

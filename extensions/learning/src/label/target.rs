@@ -6,6 +6,7 @@ use arrow::datatypes::{DataType, Float64Type};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::inputs::is_text;
 
 /// The most classes that a model tells apart.
 pub const MAX_CLASSES: usize = 32;
@@ -33,14 +34,6 @@ pub struct Estimate {
     pub score: f64,
     /// The index of the likeliest class, or else 0.
     pub class: usize,
-}
-
-pub fn is_text(data_type: &DataType) -> bool {
-    use DataType::{Dictionary, LargeUtf8, Utf8, Utf8View};
-    match data_type {
-        Dictionary(_, values) => is_text(values),
-        other => matches!(other, Utf8 | LargeUtf8 | Utf8View),
-    }
 }
 
 pub fn sigmoid(logit: f64) -> f64 {

@@ -7,12 +7,12 @@ use tidegraph_core::{Span, TimeRange, suggestion};
 use tidegraph_storage::{PropertyType, Side, Snapshot, chat};
 
 use super::expression::{Catalog, Each, Expression, PredictClause};
-use super::node_table::{NodeTableNames, NodeTables};
 use super::options::LabelOptions;
 use super::positive_events::PositiveEventCache;
 use super::schedule::Schedule;
 use super::target::TargetType;
 use crate::error::{Error, Result};
+use crate::inputs::NodeTables;
 use crate::split::NodeSplit;
 
 /// Which rows of a `label` column decide the label of a sample at t.
@@ -69,25 +69,21 @@ pub struct LabelTask {
     pub(crate) alias: Option<String>,
     #[serde(default)]
     pub(crate) target: TargetType,
-    #[serde(default)]
-    pub(crate) table_names: NodeTableNames,
+    #[serde(default, rename = "table_names")]
+    pub(crate) tables: NodeTables,
     #[serde(skip)]
-    pub(crate) bindings: Bindings,
+    compiled: CompiledTarget,
     #[serde(skip)]
     pub(super) positive_events: PositiveEventCache,
 }
 
-/// What a task has from the database around its graph. It is not stored.
+/// The compiled target, or why there is none. A model can score without its target's columns.
 #[derive(Clone, Default)]
-pub struct Bindings {
-    /// The compiled target, or why there is none. A model can score without its target's columns.
-    expression: Option<std::result::Result<Arc<dyn Expression>, String>>,
-    pub tables: NodeTables,
-}
+struct CompiledTarget(Option<std::result::Result<Arc<dyn Expression>, String>>);
 
-impl std::fmt::Debug for Bindings {
+impl std::fmt::Debug for CompiledTarget {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Bindings")
+        f.write_str("CompiledTarget")
     }
 }
 
@@ -97,7 +93,7 @@ impl LabelTask {
         (options, clause): (&LabelOptions, Option<&PredictClause>),
         graph: &Snapshot,
         range: TimeRange,
-        catalog: &dyn Catalog,
+        (catalog, tables): (&dyn Catalog, NodeTables),
     ) -> Result<Self> {
         let window = match (options.window, options.horizon) {
             (Some(span), _) => LabelWindow::Window(span),
@@ -125,28 +121,22 @@ impl LabelTask {
             each,
             alias: None,
             target: TargetType::Boolean,
-            table_names: options.tables.clone(),
-            bindings: Bindings::default(),
+            tables,
+            compiled: CompiledTarget::default(),
             positive_events: PositiveEventCache::default(),
         };
         match clause {
-            Some(clause) => task.pose(clause, graph, catalog)?,
+            Some(clause) => task.pose(clause, catalog)?,
             None => {
                 let property = &graph.schema().properties[task.property(graph)?];
                 task.column = property.name.clone();
-                task.bind(graph, catalog)?;
             }
         }
         task.check_graph(graph)?;
         Ok(task)
     }
 
-    fn pose(
-        &mut self,
-        clause: &PredictClause,
-        graph: &Snapshot,
-        catalog: &dyn Catalog,
-    ) -> Result<()> {
+    fn pose(&mut self, clause: &PredictClause, catalog: &dyn Catalog) -> Result<()> {
         let expression = &clause.expression;
         self.column = expression.clone();
         self.alias = Some(match (self.kind, self.target_table()) {
@@ -159,7 +149,7 @@ impl LabelTask {
             }
             _ => clause.graph.clone(),
         });
-        self.bind(graph, catalog)?;
+        self.compile(catalog);
         let compiled = self.expression()?;
         let fault = match (self.kind, compiled.is_aggregate()) {
             (TaskKind::Forecast(_), false) => {
@@ -179,28 +169,20 @@ impl LabelTask {
     /// The table that a node task's target reads.
     fn target_table(&self) -> Option<&str> {
         let is_of_table = matches!(self.kind, TaskKind::Node(_));
-        self.table_names.of(self.side()).filter(|_| is_of_table)
+        self.tables.names.of(self.side()).filter(|_| is_of_table)
     }
 
-    /// Whether [`bind`](Self::bind) has anything to do.
-    pub(crate) fn needs_catalog(&self) -> bool {
-        self.alias.is_some() || !self.table_names.is_empty()
-    }
-
-    /// Compiles the target and reads the tables of nodes, for this snapshot.
-    pub(crate) fn bind(&mut self, graph: &Snapshot, catalog: &dyn Catalog) -> Result<()> {
-        let tables = NodeTables::read(&self.table_names, graph, catalog)?;
-        let expression = self.alias.as_ref().map(|alias| {
+    /// Compiles the target, if it is an expression.
+    pub(crate) fn compile(&mut self, catalog: &dyn Catalog) {
+        self.compiled = CompiledTarget(self.alias.as_ref().map(|alias| {
             let compiled = catalog.compile(&self.column, self.target_table(), alias);
             compiled.map_err(|error| error.to_string())
-        });
-        self.bindings = Bindings { expression, tables };
-        Ok(())
+        }));
     }
 
     /// The compiled target of a `PREDICT` clause.
     pub(super) fn expression(&self) -> Result<&dyn Expression> {
-        let reason = match &self.bindings.expression {
+        let reason = match &self.compiled.0 {
             Some(Ok(expression)) => return Ok(&**expression),
             Some(Err(reason)) => reason,
             None => "the model is not bound to a database",

@@ -1,7 +1,6 @@
 //! What a label model says about a node at a time. A model of edges says what it said of the
 //! node's latest one.
 
-use arrow::array::ArrayRef;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
@@ -46,19 +45,6 @@ impl Model {
     /// The side of the nodes that a label model scores.
     pub fn side(&self) -> Side {
         self.label_config().map_or(Side::Src, |it| it.task.side())
-    }
-
-    /// The node with this id. One that has no edge may still have attributes.
-    pub fn node(&self, graph: &Snapshot, side: Side, name: &str) -> NodeId {
-        match self.label_config() {
-            Ok(label) => label.task.bindings.tables.node(graph, side, name),
-            Err(_) => graph.node(side, name).unwrap_or(NodeId::unseen(side)),
-        }
-    }
-
-    /// The ids of nodes that a label model has predicted for.
-    pub fn names(&self, graph: &Snapshot, nodes: &[NodeId]) -> Result<ArrayRef> {
-        (self.label_config()?.task.bindings.tables).names(graph, nodes)
     }
 
     /// The sample for each node and time. For a model of edges, that is the latest at or before the
@@ -158,11 +144,11 @@ impl Model {
         };
         let estimates = self.estimates(graph, (&samples, Output::Score), monitor, &|_| ())?;
         let mut best = Vec::from_iter(samples.into_iter().zip(estimates));
-        let name = |sample: &Link| task.bindings.tables.name(graph, sample.src);
+        let name = |sample: &Link| task.tables.id(graph, sample.src);
         top_k_by(&mut best, k, |left, right| {
             let by_score = right.1.score.total_cmp(&left.1.score);
             let by_time = by_score.then(right.0.ts.cmp(&left.0.ts));
-            by_time.then_with(|| name(&left.0).cmp(name(&right.0)))
+            by_time.then_with(|| name(&left.0).cmp(&name(&right.0)))
         });
         let prediction = |(sample, Estimate { score, class }): (Link, _)| Prediction {
             node: sample.src,

@@ -9,6 +9,7 @@ use tidegraph_storage::{AdjacencyKey, Direction, NodeId, Side, Snapshot};
 use super::trained::Model;
 use crate::architecture::Output;
 use crate::error::Result;
+use crate::inputs::side_of;
 use crate::link::Link;
 use crate::metrics::top_k_by;
 
@@ -35,11 +36,7 @@ impl Model {
         monitor: &Monitor,
     ) -> Result<Vec<(NodeId, f64)>> {
         self.check_links(graph)?;
-        let is_receiver = match node.0 < graph.node_bound() {
-            true => graph.side(node) == Side::Dst,
-            false => node == NodeId::unseen(Side::Dst),
-        };
-        let is_item = graph.schema().bipartite && is_receiver;
+        let is_item = graph.schema().bipartite && side_of(graph, node) == Side::Dst;
         let cutoff = self.metadata.context.cutoff(graph, at);
         let mut candidates = candidates(graph, node, is_item, cutoff);
         if let Some(length) = self.kind.shortlist {

@@ -12,7 +12,8 @@ use crate::architecture::{Architecture, ModelKind, Output, StateCache};
 use crate::device::{DeviceChoice, DeviceOptions, Precision};
 use crate::error::{Error, Result, catch_panics};
 use crate::forest::FOREST;
-use crate::label::{Catalog, Estimate, LabelConfig, NoCatalog, NodeTableNames, TargetType};
+use crate::inputs::NodeTableNames;
+use crate::label::{Catalog, Estimate, LabelConfig, NoCatalog, TargetType};
 use crate::link::Link;
 use crate::nn::{ParamSpec, Weights};
 use crate::registry::find_kind;
@@ -22,7 +23,7 @@ const METADATA_KEY: &str = "tidegraph";
 
 /// A trained model. It holds no graph, so it sees whichever snapshot it is asked about.
 ///
-/// Any [`NodeId`] at or above a snapshot's `node_bound` is a node that was never seen.
+/// Any [`NodeId`] at or above a snapshot's `node_bound` is a node that has no edge.
 #[derive(Clone)]
 pub struct Model {
     pub(crate) metadata: ModelMetadata,
@@ -98,42 +99,6 @@ impl Model {
         })
     }
 
-    /// Whether it must be [bound](Self::bind) to a database before it is used.
-    pub fn needs_binding(&self) -> bool {
-        self.label_config().is_ok_and(|it| it.task.needs_catalog())
-    }
-
-    /// Whether it reads tables of nodes. It is then bound to one state of them and of the graph.
-    pub fn reads_tables(&self) -> bool {
-        (self.label_config()).is_ok_and(|it| !it.task.table_names.is_empty())
-    }
-
-    /// The names of those tables.
-    pub fn table_names(&self) -> NodeTableNames {
-        (self.label_config().map(|it| it.task.table_names.clone())).unwrap_or_default()
-    }
-
-    /// The same model with its target compiled for `graph`, and its tables of nodes read. `tables`,
-    /// unless it is empty, replaces those that it was trained with.
-    pub fn bind(
-        &self,
-        graph: &Snapshot,
-        catalog: &dyn Catalog,
-        tables: NodeTableNames,
-    ) -> Result<Self> {
-        if !tables.is_empty() && !self.reads_tables() {
-            return Err(Error::option("nodes", "the model reads no table of nodes"));
-        }
-        let (mut label, mut metadata) = (self.label_config()?.clone(), self.metadata.clone());
-        if !tables.is_empty() {
-            label.task.table_names = tables;
-            label.task.table_names.record(&mut metadata.training);
-        }
-        label.task.bind(graph, catalog)?;
-        metadata.context.label = Some(Arc::new(label));
-        Self::assemble(metadata, self.kind, |_| Ok(self.weights.clone()))
-    }
-
     /// Lets the model save what it has computed in `cache`, and resume from it. No score changes.
     pub fn set_state_cache(&self, cache: impl StateCache + 'static) {
         self.architecture.set_state_cache(Box::new(cache));
@@ -177,6 +142,7 @@ impl Model {
     pub(crate) fn check_graph(&self, graph: &Snapshot) -> Result<()> {
         let label = self.metadata.context.label.as_ref();
         label.map_or(Ok(()), |label| label.check_graph(graph))?;
+        (self.metadata.context.attributes.iter()).try_for_each(|it| it.check())?;
         self.architecture.check_graph(graph)
     }
 

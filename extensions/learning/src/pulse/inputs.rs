@@ -40,8 +40,10 @@ impl PulseFitted {
     /// Leaves out the features that never vary, such as a user's in-edges in a user-item graph.
     pub fn new(graph: &Snapshot, context: &ModelContext, properties: &[String]) -> Result<Self> {
         // A label model reads the properties of its sample's own row instead.
-        let properties = context.label.as_ref().map_or(properties, |_| &[]);
-        let properties = Features::fit(properties, graph, context.train)?;
+        let properties = match context.label {
+            Some(_) => Features::default(),
+            None => context.fit_features(properties, graph)?,
+        };
         let scales = TimeScales::fit(graph, context.train);
         let names = names(&scales);
         let (mut extractor, mut values) = (FeatureExtractor::new(graph, &scales), Vec::new());
@@ -145,7 +147,8 @@ impl PulseInputs {
     }
 
     pub fn width(&self) -> usize {
-        self.columns.len() + self.property_width()
+        let attributes = self.context.attributes.as_ref();
+        self.columns.len() + self.property_width() + attributes.map_or(0, |it| it.pair_width())
     }
 
     /// How many numbers follow the features.
@@ -170,7 +173,10 @@ impl PulseInputs {
     ) -> Result<Vec<f32>> {
         let start = || FeatureExtractor::new(graph, &self.scales);
         let read = |extractor: &mut FeatureExtractor, links| {
-            self.rows(graph, extractor, links).map(&finish)
+            let rows = self.rows(graph, extractor, links)?;
+            self.context
+                .with_attributes(graph, links, rows)
+                .map(&finish)
         };
         let chunks = links.par_chunks(LINK_CHUNK_SIZE).map_init(start, read);
         Ok(chunks.collect::<Result<Vec<_>>>()?.concat())

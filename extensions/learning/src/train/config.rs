@@ -11,6 +11,7 @@ use crate::architecture::{ModelContext, ModelKind, SupportedTasks};
 use crate::device::{DeviceChoice, DeviceOptions};
 use crate::error::{Error, Result};
 use crate::forest::FOREST;
+use crate::inputs::NodeTables;
 use crate::label::{LabelOptions, TargetType, TaskKind, refuse_link_options};
 use crate::split::Part;
 
@@ -62,6 +63,8 @@ pub struct TrainConfig {
     pub compute: DeviceOptions,
     /// A link model has none.
     pub label: Option<Question>,
+    /// The tables of nodes that the options name.
+    pub tables: NodeTables,
     /// Whether `kind` is PULSE's forest.
     pub is_forest: bool,
     /// Whether `batch_size` was given, and whether `features` was. Their defaults depend on the graph.
@@ -78,9 +81,23 @@ fn link_only_options() -> Vec<String> {
     own.into_iter().chain(names.cloned()).collect()
 }
 
+/// The `features` among a model's own options.
+pub fn features_among(options: &Value) -> Vec<String> {
+    let features = options["features"].as_array().into_iter().flatten();
+    features
+        .filter_map(Value::as_str)
+        .map(str::to_owned)
+        .collect()
+}
+
 impl TrainConfig {
     /// Takes the options of the trainer, of the samplers and of the model.
-    pub fn take(kind: ModelKind, given: &mut Options, label: Option<Question>) -> Result<Self> {
+    pub fn take(
+        kind: ModelKind,
+        given: &mut Options,
+        label: Option<Question>,
+        tables: &NodeTables,
+    ) -> Result<Self> {
         let mut is_forest = false;
         if let Some(question) = &label {
             refuse_link_options(given, &link_only_options())?;
@@ -98,6 +115,7 @@ impl TrainConfig {
             kind,
             options,
             label,
+            tables: tables.clone(),
             is_forest,
             has_batch_size: given.contains("batch_size"),
             has_features: given.contains("features"),
@@ -112,6 +130,12 @@ impl TrainConfig {
 
     fn validate(&self) -> Result<()> {
         self.sampler.validate()?;
+        let features = features_among(&self.model);
+        for (index, name) in features.iter().enumerate() {
+            if (features[index + 1..].iter()).any(|later| later.eq_ignore_ascii_case(name)) {
+                return Err(Error::option("features", format!("{name} is listed twice")));
+            }
+        }
         let (name, tasks) = (self.kind.name.to_uppercase(), self.kind.tasks);
         if tasks == SupportedTasks::Labels && self.label.is_none() {
             return Err(Error::Invalid(format!(
@@ -128,9 +152,12 @@ impl TrainConfig {
                 task.column
             )));
         }
+        let reads_features = self.model.get("features").is_some();
         let (kinds, rate) = (self.sample_kinds(), self.learning_rate());
         let (option, reason) = if tasks == SupportedTasks::Links && self.label.is_some() {
             ("label", format!("{name} predicts only links"))
+        } else if self.label.is_none() && !self.tables.names.is_empty() && !reads_features {
+            ("nodes", format!("{name} reads no attributes"))
         } else if !self.sampler.with_edges {
             ("with_edges", "training always learns from the edges".into())
         } else if !kinds.contains(&SampleKind::Edge) {
@@ -217,8 +244,10 @@ impl TrainConfig {
         let unused =
             (self.label.as_ref()).map_or(vec!["with_edges".into()], |_| link_only_options());
         all.retain(|name, _| !unused.contains(name));
+        if !self.tables.names.is_empty() {
+            self.tables.names.record(&mut all);
+        }
         if let Some(Question { task, clause, .. }) = &self.label {
-            task.table_names.record(&mut all);
             if let Some(clause) = clause {
                 all.shift_insert(0, "for_each".into(), json!(clause.each));
                 all.shift_insert(0, "predict".into(), json!(clause.expression));
@@ -239,11 +268,10 @@ impl TrainConfig {
     }
 
     /// Says where training runs, and what may be wrong with its tables of nodes.
-    pub fn report_start(&self, monitor: &Monitor) {
+    pub fn report_start(&self, graph: &Snapshot, monitor: &Monitor) {
         let DeviceOptions { device, precision } = self.compute;
         monitor.notice(format!("training on {device}, in {precision}"));
-        if let Some(Question { task, .. }) = &self.label {
-            task.bindings.tables.report(task.is_forecast(), monitor);
-        }
+        let looks_ahead = self.label.as_ref().is_none_or(|it| it.task.is_forecast());
+        self.tables.report(graph, looks_ahead, monitor);
     }
 }

@@ -7,11 +7,12 @@ use tidegraph_core::TimeRange;
 use tidegraph_sampling::check_range;
 use tidegraph_storage::Snapshot;
 
-use super::config::TrainConfig;
+use super::config::{TrainConfig, features_among};
 use super::labels::fit_label;
 use crate::architecture::ModelContext;
 use crate::error::Result;
 use crate::fingerprint::Fingerprint;
+use crate::inputs::NodeAttributes;
 use crate::label::{LabelledSamples, TaskKind, default_features};
 use crate::model::{FORMAT, LINK_FORMAT, Model, ModelMetadata};
 use crate::nn::Weights;
@@ -116,11 +117,15 @@ impl TrainConfig {
             lead: self.options.lead,
             has_ranking_head: self.label.is_none() && self.has_ranking_head(),
             label: None,
+            attributes: None,
             compute: self.compute,
         };
+        let features = features_among(options);
+        if self.label.is_none() {
+            let attributes = NodeAttributes::fit(&self.tables, graph, &features, train.end)?;
+            context.attributes = attributes.map(Arc::new);
+        }
         let default_batch_size = if let Some(label) = &self.label {
-            let features = options["features"].as_array().into_iter().flatten();
-            let features = Vec::from_iter(features.filter_map(Value::as_str).map(str::to_owned));
             let label_config;
             (label_config, samples) = fit_label(self, label, &features, graph, train)?;
             context.label = Some(Arc::new(label_config));

@@ -6,6 +6,7 @@ use tidegraph_sampling::check_range;
 use tidegraph_storage::Snapshot;
 
 use crate::error::{Error, Result};
+use crate::inputs::NodeTables;
 use crate::label::{Catalog, LabelOptions, LabelTask, NoCatalog, PredictClause};
 use crate::label::{TargetType, default_features};
 
@@ -23,6 +24,13 @@ impl Default for Statement<'_> {
             predict: None,
             catalog: &NoCatalog,
         }
+    }
+}
+
+impl Statement<'_> {
+    /// Takes the options that name tables of nodes, and reads those.
+    pub(crate) fn take_tables(&self, given: &mut Options, graph: &Snapshot) -> Result<NodeTables> {
+        NodeTables::read(given.take()?, graph, |name| self.catalog.table(name))
     }
 }
 
@@ -50,7 +58,7 @@ impl Question {
     /// The question that `given` and `statement` pose. It leaves the options unread.
     pub fn read(
         given: &Options,
-        Statement { predict, catalog }: Statement,
+        (Statement { predict, catalog }, tables): (Statement, &NodeTables),
         graph: &Snapshot,
         range: TimeRange,
     ) -> Result<Option<Self>> {
@@ -59,7 +67,8 @@ impl Question {
             return Ok(None);
         };
         check_range(graph, range)?;
-        let task = LabelTask::new((&options, predict.as_ref()), graph, range, catalog)?;
+        let database = (catalog, tables.clone());
+        let task = LabelTask::new((&options, predict.as_ref()), graph, range, database)?;
         let features = given.take::<FeatureOption>()?.features;
         let features = features.map_or_else(|| default_features(graph, range), Ok)?;
         let is_vector = |name: &String| graph.schema().feature(name).is_ok_and(|it| it.1 > 1);

@@ -50,17 +50,18 @@ pub fn train_in(
     mut options: Options,
     monitor: &Monitor,
 ) -> Result<Trained> {
-    let (kind, question) = (
+    let (kind, tables) = (
         find_kind(kind)?,
-        Question::read(&options, statement, graph, range)?,
+        statement.take_tables(&mut options, graph)?,
     );
-    let mut config = TrainConfig::take(kind, &mut options, question)?;
+    let question = Question::read(&options, (statement, &tables), graph, range)?;
+    let mut config = TrainConfig::take(kind, &mut options, question, &tables)?;
     let split: SplitOptions = options.take()?;
     options.finish()?;
     let ranges = catch_panics(|| config.split(&split, graph, range))?;
     let untrained = catch_panics(|| config.init_model(graph, ranges))?;
     if !untrained.model.weights.params().is_empty() {
-        config.report_start(monitor);
+        config.report_start(graph, monitor);
     }
     let progress = |at: TrainProgress| {
         let task = format!("epoch {} of at most {}", at.epoch, at.epochs);

@@ -51,7 +51,7 @@ pub struct DyGFormerOptions {
     heads: usize,
     /// The share of activations dropped in training.
     dropout: f64,
-    /// The property columns to feed in.
+    /// The property columns and the attributes to feed in.
     features: Vec<String>,
 }
 
@@ -88,6 +88,8 @@ pub struct DyGFormer {
     time: TimeEncoder,
     count_hidden: Linear,
     count_out: Linear,
+    /// Absent without attributes.
+    node_weight: Option<ParamId>,
     node_bias: ParamId,
     /// Absent without features.
     edge_weight: Option<ParamId>,
@@ -138,7 +140,7 @@ impl DyGFormer {
         links: impl Iterator<Item = Link>,
         device: Device,
         workers: usize,
-    ) -> Vec<MicroBatch> {
+    ) -> Result<Vec<MicroBatch>> {
         /// About how many activations of one layer suit a core.
         const CACHE_BUDGET: usize = 300_000;
         let size = micro_batch_size(device, CACHE_BUDGET / self.options.width());
@@ -157,19 +159,19 @@ impl DyGFormer {
             micro_batch.sides.len() as i64,
             self.options.channel_dim as i64,
         );
-        let constant = |bias| {
-            pass.get(bias)
-                .to_kind(pass.kind())
-                .expand([rows, -1], false)
-        };
+        let project =
+            |weight: Option<ParamId>, bias, inputs: Option<Tensor>| match weight.zip(inputs) {
+                Some((weight, inputs)) => pass.matmul(
+                    &inputs.view([rows, -1]),
+                    pass.get(weight),
+                    Some(pass.get(bias)),
+                ),
+                None => (pass.get(bias).to_kind(pass.kind())).expand([rows, -1], false),
+            };
         let positions = micro_batch.positions.encode(pass, &self.time, table);
-        let edge = match self.edge_weight.zip(positions.features) {
-            Some((weight, features)) => {
-                let bias = Some(pass.get(self.edge_bias));
-                pass.matmul(&features.view([rows, -1]), pass.get(weight), bias)
-            }
-            None => constant(self.edge_bias),
-        };
+        let nodes = (micro_batch.node_features.as_ref()).map(|it| it.upload(pass, |rows| rows));
+        let node = project(self.node_weight, self.node_bias, nodes);
+        let edge = project(self.edge_weight, self.edge_bias, positions.features);
         let time = (self.project_time).forward(pass, &positions.time.view([rows, -1]));
 
         // A count is at most the length of a sequence, so f is a small table.
@@ -182,7 +184,7 @@ impl DyGFormer {
         let both = gather(&f, &counts.to_kind(Kind::Int)).view([-1, 2, channel]);
         let count = both.sum_dim_intlist(1, false, None).view([rows, -1]);
         let count = self.project_count.forward(pass, &count);
-        Tensor::cat(&[constant(self.node_bias), edge, time, count], 1)
+        Tensor::cat(&[node, edge, time, count], 1)
     }
 
     /// `[z_u, z_v]` for each link.
@@ -243,27 +245,28 @@ impl Architecture for DyGFormer {
         params: &mut ParamSpec,
     ) -> Result<Self> {
         let (patch, channel) = (options.patch_size, options.channel_dim);
-        let edge_inputs = patch * features.width();
-        // The original feeds an empty channel `dim` zeros a position, which sets its bias's start.
-        let empty = Init::FanIn(patch * options.dim);
-        let edge_init = match edge_inputs {
-            0 => empty.clone(),
-            inputs => Init::FanIn(inputs),
+        let time = TimeEncoder::learned(params, options.time_dim, options.time_scale)
+            .directed(params, options.directed);
+        let count_hidden = Linear::new(params, "count.hidden", 1, channel);
+        let count_out = Linear::new(params, "count.out", channel, channel);
+        let mut projection = |name: &str, width: usize| {
+            // The original feeds an empty channel `dim` zeros a position, which sets its bias's start.
+            let init = Init::FanIn(patch * if width > 0 { width } else { options.dim });
+            let shape = [channel, patch * width];
+            let weight =
+                (width > 0).then(|| params.add(format!("{name}.weight"), &shape, init.clone()));
+            (weight, params.add(format!("{name}.bias"), &[channel], init))
         };
+        let (node_weight, node_bias) = projection("project.node", context.attribute_width());
+        let (edge_weight, edge_bias) = projection("project.edge", features.width());
         Ok(Self {
-            time: TimeEncoder::learned(params, options.time_dim, options.time_scale)
-                .directed(params, options.directed),
-            count_hidden: Linear::new(params, "count.hidden", 1, channel),
-            count_out: Linear::new(params, "count.out", channel, channel),
-            node_bias: params.add("project.node.bias", &[channel], empty),
-            edge_weight: (edge_inputs > 0).then(|| {
-                params.add(
-                    "project.edge.weight",
-                    &[channel, edge_inputs],
-                    edge_init.clone(),
-                )
-            }),
-            edge_bias: params.add("project.edge.bias", &[channel], edge_init),
+            time,
+            count_hidden,
+            count_out,
+            node_weight,
+            node_bias,
+            edge_weight,
+            edge_bias,
             project_time: Linear::new(params, "project.time", patch * options.time_dim, channel),
             project_count: Linear::new(params, "project.count", patch * channel, channel),
             blocks: Vec::from_iter(
@@ -309,7 +312,7 @@ impl Architecture for DyGFormer {
         };
         let score = |pass: &ForwardPass, links: &[Link]| {
             let mut rows = vec![0.0; links.len() * width];
-            for micro_batch in self.cut(graph, links.iter().copied(), pass.device(), 1) {
+            for micro_batch in self.cut(graph, links.iter().copied(), pass.device(), 1)? {
                 let table = self.features.read(graph, micro_batch.positions.edges())?;
                 let pairs = self.forward(pass, &micro_batch, &table);
                 let inputs =
@@ -343,7 +346,7 @@ impl Network for DyGFormer {
         micro_batches::assemble(batches, device, move |batch| {
             let examples = batch.examples;
             let links = examples.iter().map(|example| example.link);
-            let micro_batches = self.cut(graph, links, device, Workers::count(device));
+            let micro_batches = self.cut(graph, links, device, Workers::count(device))?;
             let edges = micro_batches
                 .iter()
                 .flat_map(|micro_batch| micro_batch.positions.edges());

@@ -1,11 +1,13 @@
 //! DyGFormer's input: the two sequences of each link, laid end to end with no batch padding.
 
-use tidegraph_learning::Link;
+use tidegraph_core::Timestamp;
 use tidegraph_learning::architecture::ModelContext;
 use tidegraph_learning::inputs::{Histories, History};
+use tidegraph_learning::{Link, Result};
 use tidegraph_storage::{Direction, NodeId, Snapshot};
 
 use super::DyGFormerOptions;
+use crate::attributes::NodeFeatures;
 use crate::micro_batches::balanced_size;
 use crate::nn::round_rows;
 use crate::tokens::Tokens;
@@ -17,6 +19,10 @@ pub struct MicroBatch {
     pub links: Vec<usize>,
     /// `patch_size` for each patch.
     pub positions: Tokens,
+    /// For each position, its node and the time of its link's history. Padding is an unseen node.
+    nodes: Vec<(NodeId, Timestamp)>,
+    /// The attributes of those, if the model reads any.
+    pub node_features: Option<NodeFeatures>,
     /// For each position, how often its node occurs in the sender's and the receiver's sequence.
     pub counts: Vec<i16>,
     /// For each patch, its side: twice its link's place, plus 1 for the receiver.
@@ -34,7 +40,7 @@ pub fn cut(
     (options, context): (&DyGFormerOptions, &ModelContext),
     size: usize,
     workers: usize,
-) -> Vec<MicroBatch> {
+) -> Result<Vec<MicroBatch>> {
     let mut histories = Histories::new(graph, Direction::Both, options.neighbors);
     let endpoints = Vec::from_iter(links.map(|link| {
         [link.src, link.dst].map(|end| histories.add(end, context.cutoff(graph, link.ts)))
@@ -58,10 +64,12 @@ pub fn cut(
         done += length;
         if done >= total.min(size * (micro_batches.len() + 1)) {
             micro_batch.fill(options.patch_size);
+            let nodes = std::mem::take(&mut micro_batch.nodes);
+            micro_batch.node_features = NodeFeatures::read(context, graph, nodes)?;
             micro_batches.push(std::mem::take(&mut micro_batch));
         }
     }
-    micro_batches
+    Ok(micro_batches)
 }
 
 /// A sequence is the node itself, then its history.
@@ -88,6 +96,7 @@ impl MicroBatch {
                 self.positions.push_edge(history, edge);
             }
             for node in sequence {
+                self.nodes.push((*node, history.ts));
                 let count = |among: &Vec<NodeId>| among.iter().filter(|it| *it == node).count();
                 (self.counts).extend(sequences.iter().map(|among| count(among) as i16));
             }
@@ -106,6 +115,7 @@ impl MicroBatch {
         (self.sides).resize(self.sides.len() + patches, self.lengths.len() as i64);
         self.lengths.push(patches as i64);
         (self.positions).pad(self.sides.len() * patch_size - self.positions.len());
+        (self.nodes).resize(self.positions.len(), (NodeId::UNSEEN, Timestamp::MIN));
         self.counts.resize(2 * self.positions.len(), 0);
     }
 

@@ -23,18 +23,19 @@ pub struct Neighborhoods {
 }
 
 impl Neighborhoods {
-    /// `row_below` finds a node at a time in the layer below.
+    /// `row_below` finds a node in the layer below, given the time of its edge and that of the history.
     pub fn new(
         histories: &Histories,
-        mut row_below: impl FnMut(NodeId, Timestamp) -> usize,
+        mut row_below: impl FnMut(NodeId, [Timestamp; 2]) -> usize,
     ) -> Self {
         let mut all = Self::default();
         for history in histories.iter() {
-            all.own.push(row_below(history.node, history.ts) as i64);
+            all.own
+                .push(row_below(history.node, [history.ts; 2]) as i64);
             all.lengths.push(history.edges.len());
             for edge in history.edges.iter().rev() {
-                all.others
-                    .push(row_below(edge.other_end(history.node), edge.ts) as i64);
+                let neighbor = edge.other_end(history.node);
+                (all.others).push(row_below(neighbor, [edge.ts, history.ts]) as i64);
                 all.tokens.push_edge(&history, edge);
             }
         }

@@ -10,22 +10,25 @@ mod scoring;
 mod training;
 
 use serde::{Deserialize, Serialize};
-use tch::{Device, Tensor};
+use tch::{Device, Kind, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_learning::architecture::{
     Architecture, EpochBatches, ModelContext, Output, TrainState,
 };
 use tidegraph_learning::inputs::{FeatureTable, Features, Histories};
-use tidegraph_learning::nn::{ParamSpec, Weights, check_dropout, check_size};
+use tidegraph_learning::nn::{Linear, ParamSpec, Weights, check_dropout, check_size};
 use tidegraph_learning::{Error, Link, Result};
 use tidegraph_storage::{Direction, EdgeId, Snapshot};
 
 use attention::{AttentionLayer, Neighborhoods};
 use memory::{Gru, Memories, MemoryIndex};
 
-use crate::head::{LinkHeads, endpoint_pairs, endpoints_at_cutoff};
+use crate::attributes::NodeFeatures;
+use crate::head::{LinkHeads, add_endpoints, endpoint_pairs};
 use crate::memory_cache::MemoryCache;
-use crate::nn::{DeviceWeights, ForwardPass, HostArray, TensorAdam, micro_batch_size, round_rows};
+use crate::nn::{
+    DeviceWeights, ForwardPass, HostArray, Module, TensorAdam, gather, micro_batch_size, round_rows,
+};
 use crate::replay_start::ReplayStart;
 use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::train_state::{Network, Steps, network_train_state};
@@ -56,7 +59,7 @@ pub struct TgnOptions {
     memory: bool,
     /// The share of activations dropped in training.
     dropout: f64,
-    /// The property columns to feed in.
+    /// The property columns and the attributes to feed in.
     features: Vec<String>,
 }
 
@@ -100,6 +103,8 @@ pub struct Tgn {
     time: TimeEncoder,
     /// Absent without memory.
     gru: Option<Gru>,
+    /// Projects a node's attributes, which are added to its memory. Absent without attributes.
+    node_projection: Option<Linear>,
     layers: Vec<AttentionLayer>,
     heads: LinkHeads,
     memory_cache: MemoryCache<(MemoryIndex, Memories)>,
@@ -109,6 +114,9 @@ pub struct Tgn {
 struct MicroBatch {
     /// The slots of the memories that the lowest layer reads.
     slots: Vec<i64>,
+    /// With attributes, the lowest layer reads a row for each use of a node: the place of its slot
+    /// in `slots`, and its attributes.
+    nodes: Option<(Vec<i64>, NodeFeatures)>,
     /// The input of each layer, lowest first.
     layers: Vec<Neighborhoods>,
     /// The top layer's rows for each link's sender and receiver.
@@ -136,34 +144,41 @@ impl Tgn {
         graph: &Snapshot,
         links: impl Iterator<Item = Link>,
         memory: &MemoryIndex,
-    ) -> MicroBatch {
+    ) -> Result<MicroBatch> {
         let length = self.options.neighbors;
         let mut histories = Histories::new(graph, Direction::Both, length);
-        let endpoints =
-            histories.add_sharing_empty(endpoints_at_cutoff(graph, &self.context, links));
+        let endpoints = add_endpoints(&mut histories, graph, &self.context, links);
         let mut layers = Vec::new();
         for _ in 1..self.layers.len() {
             let mut below = Histories::new(graph, Direction::Both, length);
             histories.pad(round_rows);
-            layers.push(Neighborhoods::new(&histories, |node, ts| {
+            layers.push(Neighborhoods::new(&histories, |node, [ts, _]| {
                 below.add(node, ts)
             }));
             histories = below;
         }
         let (mut slots, mut rows) = (Vec::new(), foldhash::HashMap::default());
         histories.pad(round_rows);
-        layers.push(Neighborhoods::new(&histories, |node, _| {
-            *rows.entry(memory.slot(node)).or_insert_with_key(|slot| {
+        let (mut uses, mut places) = (Vec::new(), Vec::new());
+        layers.push(Neighborhoods::new(&histories, |node, [_, ts]| {
+            let place = *rows.entry(memory.slot(node)).or_insert_with_key(|slot| {
                 slots.push(*slot);
                 slots.len() - 1
-            })
+            });
+            if self.node_projection.is_none() {
+                return place;
+            }
+            uses.push((node, ts));
+            places.push(place as i64);
+            uses.len() - 1
         }));
         layers.reverse();
-        MicroBatch {
+        Ok(MicroBatch {
             slots,
+            nodes: NodeFeatures::read(&self.context, graph, uses)?.map(|it| (places, it)),
             layers,
             endpoints,
-        }
+        })
     }
 
     /// `[z_u, z_v]` for each link, from the `memories` in the piece's slots.
@@ -175,6 +190,12 @@ impl Tgn {
         table: &FeatureTable,
     ) -> Tensor {
         let mut z = memories.shallow_clone();
+        if let Some((layer, (places, nodes))) = self.node_projection.zip(micro_batch.nodes.as_ref())
+        {
+            let [places] = pass.upload([HostArray::vector(places)]);
+            let project = |rows: Tensor| layer.forward(pass, &rows).to_kind(Kind::Float);
+            z = gather(&z, &places) + nodes.upload(pass, project);
+        }
         for (layer, input) in self.layers.iter().zip(&micro_batch.layers) {
             z = layer.forward(pass, &z, input, &self.time, table);
         }
@@ -225,6 +246,8 @@ impl Architecture for Tgn {
             time: TimeEncoder::learned(params, options.time_dim, options.time_scale)
                 .directed(params, options.directed),
             gru: (options.memory).then(|| Gru::new(params, &options, features)),
+            node_projection: (context.attributes.as_ref())
+                .map(|it| Linear::new(params, "project.node", it.width(), options.dim)),
             layers: Vec::from_iter(
                 layers.map(|i| AttentionLayer::new(params, i, &options, features)),
             ),

@@ -62,7 +62,7 @@ impl Tgn {
         output: Output,
     ) -> Result<Vec<f32>> {
         let ((slots, memories), links) = (&state.memory, || queries.iter().map(|query| query.0));
-        let micro_batch = self.assemble(graph, links(), slots);
+        let micro_batch = self.assemble(graph, links(), slots)?;
         let features = self.fitted.features.read(graph, micro_batch.edges())?;
         let memories = memories.read(pass, &micro_batch.slots, self.options.dim);
         let pairs = self.forward(pass, &micro_batch, &memories, &features);

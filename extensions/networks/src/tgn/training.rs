@@ -105,7 +105,7 @@ impl<'a> EpochSteps<'a> {
         );
         let labelled = cut.into_iter().map(|(links, targets)| {
             let inputs = model.heads.read(self.graph, links.iter().copied())?;
-            let micro_batch = model.assemble(self.graph, links.into_iter(), &self.slots);
+            let micro_batch = model.assemble(self.graph, links.into_iter(), &self.slots)?;
             let slots = (0_i64..).zip(&micro_batch.slots);
             let updated = slots.filter_map(|(index, slot)| Some((index, *written.get(slot)?)));
             let (updated, messages) = updated.unzip();

@@ -122,7 +122,7 @@ fn bad_options_name_their_cause() {
     let graph = typed_graph(&directory);
     let cases = [
         ("tgn", "features", "vectr", "vector"),
-        ("tgn", "features", "note", "note is TEXT"),
+        ("tgn", "features", "t.note", "t.note is no property"),
         ("tgn", "features", "x, X", "x is listed twice"),
         ("tgn", "features", "x, broken", "broken holds NaN"),
         ("tgn", "heads", "3", "does not divide dim + time_dim"),

@@ -7,6 +7,7 @@
 mod conformance;
 
 mod allocations;
+mod attributes;
 mod devices;
 mod inputs;
 mod learning;

@@ -7,6 +7,7 @@ use safetensors::SafeTensors;
 use tch::{Device, Kind, Tensor};
 use tidegraph_core::Timestamp;
 
+use super::attributes;
 use super::variants::{IdLink, Row, TestNetwork};
 
 type Memory = HashMap<u32, (Tensor, Timestamp)>;
@@ -161,6 +162,13 @@ impl<'a> Naive<'a> {
         self.edges[0].1.zeros_like()
     }
 
+    /// There are none if the model reads none.
+    fn attributes(&self, node: u32, ts: Timestamp) -> Option<Tensor> {
+        let context = &self.network.context;
+        let values = attributes::naive(node, ts, context.train.end);
+        (context.attributes.as_ref()).map(|_| Tensor::from_slice(&values))
+    }
+
     fn history(&self, node: u32, ts: Timestamp) -> Vec<&(Row, Tensor)> {
         let is_own = |row: &Row| row.ts < ts && (row.src == node || row.dst == node);
         let mut all = Vec::from_iter(self.edges.iter().filter(|(row, _)| is_own(row)));
@@ -195,7 +203,15 @@ impl<'a> Naive<'a> {
             x = &x + self.branch(&format!("block{block}.token"), &x.tr()).tr();
             x = &x + self.branch(&format!("block{block}.channel"), &x);
         }
-        self.linear("out", &x.mean_dim(0, false, None))
+        let mut parts = vec![x.mean_dim(0, false, None)];
+        parts.extend(self.attributes(node, ts).map(|own| {
+            let rows = self.edges.iter().map(|(row, _)| row);
+            let rows = rows.filter(|row| row.ts < ts && (row.src == node || row.dst == node));
+            let others =
+                Vec::from_iter(rows.flat_map(|row| self.attributes(other_end(row, node), ts)));
+            (others.iter()).fold(own, |sum, other| sum + other / others.len() as f64)
+        }));
+        self.linear("out", &Tensor::cat(&parts, 0))
     }
 
     fn dygformer(&self, ends: [u32; 2], ts: Timestamp) -> [Tensor; 2] {
@@ -241,7 +257,10 @@ impl<'a> Naive<'a> {
                 false => self.weights[&format!("{name}.bias")].copy(),
             };
             let channels = [
-                self.weights["project.node.bias"].copy(),
+                channel("project.node", &|i| {
+                    let attributes = patch[i].0.and_then(|node| self.attributes(node, ts));
+                    attributes.unwrap_or_else(|| zeros(2))
+                }),
                 channel("project.edge", &|i| patch[i].1.copy()),
                 channel("project.time", &|i| patch[i].2.copy()),
                 channel("project.count", &|i| f(patch[i].0, 0) + f(patch[i].0, 1)),
@@ -325,12 +344,14 @@ impl<'a> Naive<'a> {
             _ => format!("layer{}.{part}", layer - 1),
         };
         if layer == 0 {
-            return self.memory_of(memory, node);
+            let projected = (self.attributes(node, ts)).map(|it| self.linear("project.node", &it));
+            return self.memory_of(memory, node) + projected.unwrap_or_else(|| zeros(1));
         }
         let own = self.tgn(memory, node, ts, layer - 1);
         let query = Tensor::cat(&[&own, &self.time_encoding(ts, ts, None)], 0);
         let keys = Vec::from_iter(self.history(node, ts).into_iter().map(|(row, features)| {
-            let below = self.tgn(memory, other_end(row, node), row.ts, layer - 1);
+            let then = if layer == 1 { ts } else { row.ts };
+            let below = self.tgn(memory, other_end(row, node), then, layer - 1);
             Tensor::cat(
                 &[
                     &below,

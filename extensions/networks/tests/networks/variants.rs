@@ -17,6 +17,8 @@ use tidegraph_storage::{
     Access, EdgeBatch, GraphSchema, NodeId, Property, PropertyType, Side, Snapshot, Store,
 };
 
+use super::attributes;
+
 /// The properties of every [`Graph`].
 pub const FEATURES: [&str; 2] = ["a", "b"];
 /// The edges in a block of memory.
@@ -84,8 +86,11 @@ impl Graph {
 
     pub fn links(&self, id_links: &[IdLink]) -> Vec<Link> {
         let graph = self.snapshot();
-        let node =
-            |id: u32| (graph.node(Side::Src, &id.to_string())).unwrap_or(NodeId(u32::MAX - id));
+        let tables = attributes::tables(&graph);
+        let node = |id: u32| match tables.node(&graph, Side::Src, &id.to_string()) {
+            NodeId::UNSEEN => NodeId(u32::MAX / 2 - id),
+            known => known,
+        };
         Vec::from_iter(
             id_links
                 .iter()
@@ -177,6 +182,7 @@ pub struct Variant {
     pub name: String,
     pub kind: ModelKind,
     pub options: Value,
+    has_attributes: bool,
 }
 
 impl Variant {
@@ -187,6 +193,7 @@ impl Variant {
             name,
             kind: kind_named(kind),
             options: small,
+            has_attributes: false,
         }
         .with(own)
     }
@@ -211,12 +218,19 @@ impl Variant {
         self.with(json!({"features": FEATURES}))
     }
 
+    fn with_attributes(mut self) -> Self {
+        self.name += "_with_attributes";
+        self.has_attributes = true;
+        self
+    }
+
     fn with_log_time(mut self) -> Self {
         self.name += "_with_log_time";
         self.with(json!({"time_scale": "log", "directed": true}))
     }
 
-    /// Every architecture without features and with them, and each network with the directed code of log time.
+    /// Every architecture without features and with them, and each network with the directed code of log time,
+    /// and with attributes.
     pub fn all() -> Vec<Self> {
         let former =
             json!({"channel_dim": 7, "patch_size": 3, "neighbors": 7, "layers": 2, "heads": 2});
@@ -229,13 +243,17 @@ impl Variant {
             Self::new("dygformer", "dygformer", former),
         ];
         let log = [0, 3, 4].map(|index| plain[index].clone().with_log_time());
+        let attributed = [0, 2, 3, 4].map(|index| plain[index].clone().with_attributes());
         let both = plain
             .into_iter()
             .flat_map(|one| [one.clone(), one.with_features()]);
-        both.chain(log).collect()
+        both.chain(log).chain(attributed).collect()
     }
 
-    pub fn build(&self, graph: &Graph, context: ModelContext) -> TestNetwork {
+    pub fn build(&self, graph: &Graph, mut context: ModelContext) -> TestNetwork {
+        if self.has_attributes {
+            context.attributes = Some(attributes::fit(&graph.snapshot(), context.train.end).into());
+        }
         let fitted = (self.kind.fit)(&self.options, &context, &graph.snapshot()).unwrap();
         let build = match self.kind.name {
             "graphmixer" => build_network::<GraphMixer>,
@@ -310,6 +328,7 @@ pub const PLAIN: ModelContext = ModelContext {
     lead: None,
     has_ranking_head: false,
     label: None,
+    attributes: None,
     compute: DeviceOptions::CPU,
 };
 

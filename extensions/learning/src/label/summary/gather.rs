@@ -4,13 +4,12 @@ use std::ops::Range;
 
 use arrow::array::{RecordBatch, UInt32Array};
 use tidegraph_core::{TimeRange, Timestamp};
-use tidegraph_storage::{AdjacencyKey, Edge, NodeId, Side, Snapshot};
+use tidegraph_storage::{AdjacencyKey, Edge, NodeId, Snapshot};
 
-use super::column::ColumnKind;
 use super::{ListSpec, MAX_WINDOWS, Summary};
 use crate::error::{Error, Result};
+use crate::inputs::{ColumnKind, column_named};
 use crate::label::edge_list::EdgeList;
-use crate::label::expression::column_named;
 use crate::label::task::LabelTask;
 use crate::link::Link;
 
@@ -117,7 +116,7 @@ impl<'a> Gathered<'a> {
                 None => Vec::new(),
             };
         }
-        all.read_attributes()?;
+        all.read_attributes(graph)?;
         Ok(all)
     }
 
@@ -179,19 +178,21 @@ impl<'a> Gathered<'a> {
         Ok(Vec::from_iter(rows.map(|row| row.unwrap_or(&missing))).concat())
     }
 
-    fn read_attributes(&mut self) -> Result<()> {
-        for (index, (side, column)) in self.summary.attributes.iter().enumerate() {
-            let table = self.task.bindings.tables.required(*side)?;
-            let end = |it: &Link| if *side == Side::Src { it.src } else { it.dst };
-            let own = self.samples.iter().map(|it| table.row(end(it), it.ts));
-            let lists = self.histories.chunks(self.summary.lists.len());
-            let of_partners = lists.zip(&self.samples).flat_map(|(histories, sample)| {
-                let partners = histories.iter().flat_map(|it| it.partners.clone());
-                partners.map(|partner| table.row(self.partners[partner].0, sample.ts))
+    fn read_attributes(&mut self, graph: &Snapshot) -> Result<()> {
+        let (tables, mut rows) = (&self.task.tables, [None, None]);
+        for (index, attribute @ (side, _)) in self.summary.attributes.iter().enumerate() {
+            let rows = rows[*side as usize].get_or_insert_with(|| {
+                let row = |node, ts| tables.row(graph, *side, node, ts);
+                let own =
+                    (self.samples.iter()).map(|it| row([it.src, it.dst][*side as usize], it.ts));
+                let lists = self.histories.chunks(self.summary.lists.len());
+                let of_partners = lists.zip(&self.samples).flat_map(|(histories, sample)| {
+                    let partners = histories.iter().flat_map(|it| it.partners.clone());
+                    partners.map(|partner| row(self.partners[partner].0, sample.ts))
+                });
+                UInt32Array::from_iter(own.chain(of_partners))
             });
-            let rows = UInt32Array::from_iter(own.chain(of_partners));
-            let name = column.name.split_once('.').map_or("", |(_, name)| name);
-            self.attributes[index] = column.encode(&table.values(name, &rows)?)?;
+            self.attributes[index] = tables.encode(attribute, rows)?;
         }
         Ok(())
     }

@@ -4,10 +4,10 @@ use tidegraph_core::Timestamp;
 use tidegraph_storage::{Edge, NodeId, Side};
 
 use super::activity::SmallSet;
-use super::column::{Column, ColumnKind};
 use super::gather::{Gathered, History};
 use super::properties::Moments;
 use super::sink::Sink;
+use crate::inputs::{Column, ColumnKind};
 
 /// The value at `row` among the `values` of `column`.
 fn value_at<'a>(column: &Column, values: &'a [f32], row: usize) -> Option<&'a [f32]> {

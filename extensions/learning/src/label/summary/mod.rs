@@ -2,19 +2,17 @@
 //! counts, gaps and partners over several windows, the columns of those edges, and attributes.
 
 mod activity;
-mod column;
 mod gather;
 mod inputs;
 mod properties;
 mod sink;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::array::RecordBatch;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::{Span, TimeRange};
 use tidegraph_storage::{Edge, Side, Snapshot};
 
-use column::Column;
 pub use sink::Input;
 
 use super::edge_list::EdgeList;
@@ -22,12 +20,11 @@ use super::expression::{Each, edge_column, evaluate_on_edges};
 use super::schedule::{rounded, unit_within};
 use super::task::{LabelTask, TaskKind};
 use crate::error::{Error, Result};
+use crate::inputs::{Column, is_attribute, sampled_edges};
 use crate::link::Link;
 
 /// How many samples one thread reads at a time.
 const CHUNK_SIZE: usize = 64;
-/// About how many edges of the training range decide the categories.
-const EDGES_SAMPLED: u64 = 1 << 17;
 const MAX_DEPTH: usize = 256;
 const MAX_WINDOWS: usize = 8;
 
@@ -110,49 +107,23 @@ impl Summary {
         train: TimeRange,
         features: &[String],
     ) -> Result<()> {
-        let stride = graph.count(train).div_ceil(EDGES_SAMPLED).max(1);
-        let edges = Vec::from_iter(graph.edges(train).step_by(stride as usize));
-        let mut names = features.to_vec();
+        let (edges, mut names) = (sampled_edges(graph, train), features.to_vec());
         let is_listed = |name: &str| (features.iter()).any(|it| it.eq_ignore_ascii_case(name));
         if task.is_forecast() && task.alias.is_none() && !is_listed(&task.column) {
             names.push(task.column.clone());
         }
-        for (index, name) in names.iter().enumerate() {
-            let refuse = |reason: &str| Error::option("features", format!("{name} {reason}"));
-            let fit = |name: &str, values: ArrayRef| {
-                let column = Column::fit(name, &values)?;
-                column.ok_or_else(|| refuse("is no number, boolean, text or vector"))
-            };
-            if names[..index]
-                .iter()
-                .any(|it| it.eq_ignore_ascii_case(name))
-            {
-                return Err(refuse("is listed twice"));
-            }
-            if let Some(property) = graph.schema().property(name) {
-                let name = &graph.schema().properties[property].name;
-                (self.columns).push(fit(name, edge_column(graph, name, &edges)?)?);
+        for name in &names {
+            if is_attribute(graph, name) {
+                (self.attributes).extend(task.tables.fit_column(name, train.end)?);
                 continue;
             }
-            let before = self.attributes.len();
-            for side in [Side::Src, Side::Dst] {
-                if let Some(table) = task.bindings.tables.of(side)
-                    && let Some((prefix, column)) = name.split_once('.')
-                    && prefix.eq_ignore_ascii_case(&table.name)
-                {
-                    let rows = table.nodes.iter().map(|node| table.row(*node, train.end));
-                    let values = table.values(column, &UInt32Array::from_iter(rows))?;
-                    self.attributes.push((side, fit(name, values)?));
-                }
-            }
-            if self.attributes.len() == before {
-                if name.contains('.') {
-                    return Err(refuse(
-                        "is no property, and no column of a table named in nodes",
-                    ));
-                }
-                graph.schema().feature(name)?;
-            }
+            let property = match graph.schema().property(name) {
+                Some(property) => property,
+                None => graph.schema().feature(name)?.0,
+            };
+            let name = &graph.schema().properties[property].name;
+            let values = edge_column(graph, name, &edges)?;
+            self.columns.push(Column::fit_feature(name, &values)?);
         }
         if task.is_forecast() && task.alias.is_some() {
             for (name, term) in task

@@ -5,9 +5,9 @@ use tidegraph_storage::Edge;
 
 use super::Summary;
 use super::activity::SmallSet;
-use super::column::{Categories, Column, ColumnKind};
 use super::gather::History;
 use super::sink::Sink;
+use crate::inputs::{Categories, Column, ColumnKind};
 
 /// How many of the commonest categories are counted one by one.
 const COUNTED_CATEGORIES: usize = 6;

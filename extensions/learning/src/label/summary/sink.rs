@@ -2,7 +2,7 @@
 
 use std::fmt::Arguments;
 
-use super::column::{Categories, Column, ColumnKind};
+use crate::inputs::{Categories, Column, ColumnKind};
 
 /// One input of a summary.
 #[derive(Debug, Clone)]

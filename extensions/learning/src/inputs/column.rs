@@ -1,4 +1,4 @@
-//! A column that a summary reads, and how its values become numbers.
+//! A column of a graph or of a table of nodes, and how its values become numbers.
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
@@ -7,7 +7,6 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::label::target::is_text;
 
 /// A category has its own code if training saw it this often, and it is among the commonest.
 const MIN_CATEGORY_ROWS: usize = 5;
@@ -51,7 +50,7 @@ impl From<Categories> for Vec<String> {
 }
 
 impl Categories {
-    fn fit(values: &dyn Array) -> Result<Self> {
+    pub fn fit(values: &dyn Array) -> Result<Self> {
         let (values, mut counts) = (cast(values, &DataType::Utf8View)?, HashMap::default());
         for value in values.as_string_view().iter().flatten() {
             *counts.entry(value).or_insert(0) += 1;
@@ -60,6 +59,15 @@ impl Categories {
         common.sort_unstable_by_key(|(name, count)| (std::cmp::Reverse(*count), *name));
         let names = common.iter().take(MAX_CATEGORIES);
         Ok(Vec::from_iter(names.map(|(name, _)| name.to_string())).into())
+    }
+
+    /// The code of each of `values`. NULL has none.
+    pub fn encode(&self, values: &dyn Array) -> Result<Vec<Option<usize>>> {
+        let code = |name| self.codes.get(name).copied().unwrap_or(self.names.len());
+        let values = cast(values, &DataType::Utf8View)?;
+        Ok(Vec::from_iter(
+            values.as_string_view().iter().map(|name| name.map(code)),
+        ))
     }
 
     /// The text of a code.
@@ -83,6 +91,19 @@ impl Column {
         Ok(Some(Self { name, kind }))
     }
 
+    /// The same for a column that is listed in `features`, where such a type is an error.
+    pub fn fit_feature(name: &str, values: &dyn Array) -> Result<Self> {
+        let reason = format!("{name} is no number, boolean, text or vector");
+        Self::fit(name, values)?.ok_or_else(|| Error::option("features", reason))
+    }
+
+    pub fn categories(&self) -> Option<&Categories> {
+        match &self.kind {
+            ColumnKind::Category(categories) => Some(categories),
+            _ => None,
+        }
+    }
+
     /// How many numbers a value has.
     pub fn width(&self) -> usize {
         match self.kind {
@@ -101,11 +122,11 @@ impl Column {
             {
                 numbers(values)
             }
-            (ColumnKind::Category(Categories { names, codes }), _) if is_text(data_type) => {
-                let code = |name| codes.get(name).copied().unwrap_or(names.len()) as f32;
-                let values = cast(values, &DataType::Utf8View)?;
-                let values = values.as_string_view().iter();
-                Ok(values.map(|name| name.map_or(f32::NAN, code)).collect())
+            (ColumnKind::Category(categories), _) if is_text(data_type) => {
+                let codes = categories.encode(values)?.into_iter();
+                Ok(codes
+                    .map(|code| code.map_or(f32::NAN, |it| it as f32))
+                    .collect())
             }
             (ColumnKind::Vector(width), Some(vectors))
                 if vectors.value_length() as usize == *width =>
@@ -125,6 +146,14 @@ impl Column {
                 }
             ))),
         }
+    }
+}
+
+pub fn is_text(data_type: &DataType) -> bool {
+    use DataType::{Dictionary, LargeUtf8, Utf8, Utf8View};
+    match data_type {
+        Dictionary(_, values) => is_text(values),
+        other => matches!(other, Utf8 | LargeUtf8 | Utf8View),
     }
 }
 
