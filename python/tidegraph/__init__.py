@@ -63,7 +63,7 @@ for _name in __all__:
 
 
 def __getattr__(name: str) -> ModuleType:
-    """Imports `tidegraph.ray` when it is first used, as Ray is optional."""
-    if name == "ray":
-        return importlib.import_module(".ray", __name__)
+    """Imports `tidegraph.ray` and `tidegraph.tgb` when they are first used."""
+    if name in ("ray", "tgb"):
+        return importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -84,9 +84,11 @@ impl Batches {
     /// statement's own, and those of [`LoaderOptions`].
     pub fn evaluation(graph: &Snapshot, mut options: Options) -> Result<Self> {
         catch_panics(|| {
-            let (range, loader) = (Bounds::take(&mut options)?, options.take()?);
+            let (range, loader): (_, LoaderOptions) =
+                (Bounds::take(&mut options)?, options.take()?);
             let evaluator = ExternalEvaluator::new(options)?;
-            let loader = Arc::new(Loader::new(graph, evaluator.links(graph, range)?, loader)?);
+            let links = evaluator.links(graph, range, loader.lead)?;
+            let loader = Arc::new(Loader::new(graph, links, loader)?);
             let task = Task::Links(evaluator);
             Ok(Self { loader, task })
         })

@@ -128,6 +128,8 @@ def test_tensors_use_the_native_memory_and_outlive_their_batch(graph):
         {},
         {"negatives": "historical"},
         {"negatives": "ranking", "per_edge": 9},
+        {"negatives": "all", "k": 3},
+        {"negatives": "all", "unseen_nodes": "drop"},
         {"unseen_nodes": "drop"},
     ],
 )

@@ -329,6 +329,8 @@ fn link_model(kind: &str, sizes: &str) {
             "negatives = 'inductive'",
             "negatives = 'ranking', per_edge = 5",
             "protocol = 'dyglib'",
+            "protocol = 'tgb', per_edge = 6, part = 'validation'",
+            "negatives = 'all', k = 3",
         ] {
             questions.push(format!("EVALUATE MODEL m WITH ({given})"));
         }

@@ -94,6 +94,29 @@ fn pulse_gains_from_dins_on_the_forum() {
     );
 }
 
+fn tgbl_wiki_has_its_published_split_and_baselines() {
+    let (sandbox, edges) = (Sandbox::new(), file("benchmarks/wikipedia.csv.gz"));
+    sandbox.csv(&format!(
+        "CREATE GRAPH wiki FROM {edges};
+         TRAIN MODEL m USING EDGEBANK ON wiki WITH (protocol = 'tgb')"
+    ));
+    let evaluate = |given: &str| {
+        let sql = format!("EVALUATE MODEL m WITH (protocol = 'tgb', {given})");
+        sandbox.json(&sql).remove(0)
+    };
+    let validation = evaluate("per_edge = 1, part = 'validation'");
+    let test = evaluate("per_edge = 1000");
+    let sizes = [&validation, &test].map(|row| row["positives"].as_u64().unwrap());
+    let rest = sandbox.number("SELECT count(*) FROM wiki") as u64 - sizes[0] - sizes[1];
+    assert_eq!((rest, sizes), (110_232, [23_621; 2]));
+    let rounded = |column: &str| format!("{:.4}", test[column].as_f64().unwrap());
+    assert_eq!(["mrr", "floor_mrr"].map(rounded), ["0.5250", "0.8206"]);
+    assert_eq!(
+        test["floor_rule"],
+        "the pair's last time, then the receiver's"
+    );
+}
+
 /// The filter and the windows need no real vectors, so the text's length stands in for the encoder.
 fn the_stream_has_its_published_counts_however_it_is_read() {
     let (sandbox, stream) = (Sandbox::new(), file("chat/stream.csv.gz"));
@@ -122,6 +145,7 @@ pub fn trials() -> Vec<Trial> {
         graphs_have_their_published_counts,
         reddit_dumps_give_their_published_edges,
         pulse_gains_from_dins_on_the_forum,
+        tgbl_wiki_has_its_published_split_and_baselines,
         the_stream_has_its_published_counts_however_it_is_read,
     ];
     trials

@@ -25,7 +25,7 @@ struct EdgeBank {
 struct NoOptions {}
 
 /// Whether the directed pair of `link` occurs in the history that a model with this `lead` sees.
-pub fn is_repeat(graph: &Snapshot, link: Link, lead: Option<Span>) -> bool {
+fn is_repeat(graph: &Snapshot, link: Link, lead: Option<Span>) -> bool {
     let pair = graph.timeline(AdjacencyKey::Pair(link.src, link.dst));
     let history = TimeRange::before(cutoff(graph, link.ts, lead));
     pair.first(history).is_some()

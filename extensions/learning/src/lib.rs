@@ -33,7 +33,7 @@ mod train;
 
 pub use cross_validation::{CrossValidation, Periods};
 pub use error::{Error, Result, catch_panics};
-pub use evaluation::{Evaluation, ExternalEvaluator};
+pub use evaluation::{Evaluation, ExternalEvaluator, FixedNegatives};
 pub use link::{Example, ExampleBatch, Link, SampleRow, Target};
 pub use metrics::{auc, average_precision};
 pub use model::{Contribution, Model, Prediction, export_stored, metadata_rows};

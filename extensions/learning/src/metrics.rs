@@ -75,15 +75,52 @@ impl AucAp {
     }
 }
 
+/// The AUC of ascending scores of any type. There is none unless there are both kinds.
+pub(crate) fn auc_of_sorted<T: Ord>(positives: &[T], negatives: &[T]) -> Option<f64> {
+    let (mut wins, mut below) = (0.0, 0);
+    for tied in positives.chunk_by(|left, right| left == right) {
+        below += (negatives[below..].iter().take_while(|it| **it < tied[0])).count();
+        let equal = (negatives[below..].iter().take_while(|it| **it == tied[0])).count();
+        wins += tied.len() as f64 * (below as f64 + equal as f64 / 2.0);
+    }
+    let pairs = positives.len() as f64 * negatives.len() as f64;
+    (pairs > 0.0).then(|| wins / pairs)
+}
+
 /// The place of `score` among itself and `candidates`, from 1 for the highest. Ties take their mean.
-pub(crate) fn mean_rank(score: f64, candidates: impl IntoIterator<Item = f64>) -> f64 {
-    let ahead = candidates
-        .into_iter()
-        .map(|candidate| match candidate == score {
-            true => 0.5,
-            false => f64::from(u8::from(candidate > score)),
-        });
-    1.0 + ahead.sum::<f64>()
+pub(crate) fn mean_rank<T: PartialOrd>(score: T, candidates: impl Iterator<Item = T>) -> f64 {
+    let twice_ahead = candidates.map(|other| u64::from(other > score) + u64::from(other >= score));
+    1.0 + twice_ahead.sum::<u64>() as f64 / 2.0
+}
+
+/// The metrics of lists with one relevant item each, as sums over the lists or as means.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct RankMetrics {
+    pub mrr: f64,
+    pub hits_10: f64,
+    pub recall: f64,
+    pub ndcg: f64,
+}
+
+impl RankMetrics {
+    /// Adds a list whose relevant item has this `rank`. Recall and NDCG count ranks up to `k`.
+    pub fn add(&mut self, rank: f64, k: usize) {
+        self.mrr += 1.0 / rank;
+        self.hits_10 += f64::from(rank <= 10.0);
+        if rank <= k as f64 {
+            self.recall += 1.0;
+            self.ndcg += 1.0 / (1.0 + rank).log2();
+        }
+    }
+
+    pub fn mean(self, lists: u64) -> Option<Self> {
+        (lists > 0).then(|| Self {
+            mrr: self.mrr / lists as f64,
+            hits_10: self.hits_10 / lists as f64,
+            recall: self.recall / lists as f64,
+            ndcg: self.ndcg / lists as f64,
+        })
+    }
 }
 
 /// The share of positives among the `k` highest scores. Ties at the cut count in proportion.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use tidegraph_core::{TimeRange, Timestamp};
+use tidegraph_core::{Options, TimeRange, Timestamp};
 use tidegraph_storage::Snapshot;
 
 use crate::error::{Error, Result};
@@ -19,6 +19,25 @@ pub(crate) struct SplitOptions {
     test_from: Option<Timestamp>,
     /// The percentages of the edges to train, validate and test on, where no time is given.
     split: Option<Percentages>,
+    /// Under a benchmark's protocol, the cuts are that benchmark's.
+    #[serde(skip)]
+    protocol: Protocol,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ProtocolOption {
+    protocol: Protocol,
+}
+
+/// Whose rules apply to a split and to an evaluation.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Protocol {
+    #[default]
+    Tidegraph,
+    Dyglib,
+    Tgb,
 }
 
 /// Three percentages that add up to 100.
@@ -146,6 +165,15 @@ impl Ranges {
 }
 
 impl SplitOptions {
+    /// Takes them from `given`. Only a model of links takes `protocol`.
+    pub fn take(given: &mut Options, is_of_links: bool) -> Result<Self> {
+        let mut options: Self = given.take()?;
+        if is_of_links {
+            options.protocol = given.take::<ProtocolOption>()?.protocol;
+        }
+        Ok(options)
+    }
+
     /// Whether the start of validation was asked for, and whether that of the test range was.
     pub fn fixed_cuts(&self) -> [bool; 2] {
         [self.validate_from, self.test_from].map(|cut| cut.is_some() || self.split.is_some())
@@ -174,6 +202,13 @@ impl SplitOptions {
     /// Cuts `range`, which holds at least one of the times of `graph`.
     pub fn split(&self, graph: &impl TimeSource, range: TimeRange) -> Result<Ranges> {
         match (self.split, self.validate_from.or(self.test_from)) {
+            (None, None) if self.protocol != Protocol::Tidegraph => {
+                split_at_quantiles(graph, range)
+            }
+            _ if self.protocol != Protocol::Tidegraph => Err(Error::option(
+                "protocol",
+                "places the cuts itself; leave out split, validate_from and test_from",
+            )),
             (Some(_), Some(_)) => Err(Error::option(
                 "split",
                 "give either split or the times validate_from and test_from",
@@ -260,6 +295,33 @@ impl Percentages {
         }
         Ok(ranges)
     }
+}
+
+/// The split of TGB and of DyGLib: edges up to the 0.70 and the 0.85 quantile of time go to the
+/// earlier part.
+pub(crate) fn split_at_quantiles(graph: &impl TimeSource, range: TimeRange) -> Result<Ranges> {
+    let edges = graph.count(range);
+    let after = |count: u64| graph.first_after(range, count as usize);
+    let [validate_from, test_from] = [0.70, 0.85].map(|share| {
+        let place = (edges - 1) as f64 * share;
+        let count = place as u64 + 1;
+        let next = after(count)?;
+        // NumPy interpolates between two times in seconds, and may round up to the later one.
+        let head = TimeRange::new(range.start, next);
+        let [low, high] = [graph.first_and_last(head)?.1, next].map(|ts| ts.0 as f64 / 1e6);
+        let rounds_up = high - (high - low) * (1.0 - place.fract()) >= high;
+        after(count + u64::from(rounds_up && graph.count(head) == count))
+    });
+    let cuts = validate_from.zip(test_from);
+    let ranges =
+        cuts.map(|(validate_from, test_from)| between(graph, range, validate_from, test_from));
+    ranges.filter(|it| it.validation.is_some()).ok_or_else(|| {
+        let reason = format!(
+            "the {edges} edges {range} have too few different times for cuts at the 0.70 and 0.85 \
+             quantiles"
+        );
+        Error::option("protocol", reason)
+    })
 }
 
 fn between(

@@ -29,14 +29,16 @@ impl From<TimeRange> for SampleRange {
 }
 
 impl SampleRange {
+    /// Whether samples may have this node.
     #[inline]
-    pub(crate) fn has_node(&self, node: NodeId) -> bool {
+    pub fn has_node(&self, node: NodeId) -> bool {
         let nodes = self.nodes.as_ref();
         nodes.is_none_or(|nodes| nodes.contains(node.0))
     }
 
+    /// Whether they may have both nodes of this edge.
     #[inline]
-    pub(crate) fn has_endpoints(&self, edge: &Edge) -> bool {
+    pub fn has_endpoints(&self, edge: &Edge) -> bool {
         self.has_node(edge.src) && self.has_node(edge.dst)
     }
 }

@@ -7,9 +7,10 @@ use rand::{Rng, SeedableRng};
 use rand_xoshiro::{SplitMix64, Xoshiro256PlusPlus};
 
 /// The random stream of one sampler in one batch.
-pub(crate) struct SamplerRng(Xoshiro256PlusPlus);
+pub struct SamplerRng(Xoshiro256PlusPlus);
 
 impl SamplerRng {
+    /// The stream of the sampler of this name, in the batch of this number.
     pub fn new(seed: u64, batch: u64, sampler: &str) -> Self {
         let scramble = |state: u64| SplitMix64::seed_from_u64(state).next_u64();
         let words = sampler.bytes().map(u64::from).chain([batch]);

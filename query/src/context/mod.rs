@@ -1,6 +1,7 @@
 //! What names mean to one statement.
 
 mod catalog;
+mod fixed_negatives;
 mod lineage;
 mod models;
 mod relation_argument;

@@ -40,7 +40,10 @@ pub fn nested(binder: &Binder, statement: NestedStatement) -> Result<Arc<dyn Sou
             let range = bounds
                 .map(|bounds| binder.range(Some(&bounds)))
                 .transpose()?;
-            let evaluation = Evaluation::new(model, snapshot, range, options)?;
+            let mut evaluation = Evaluation::new(model, snapshot, range, options)?;
+            evaluation.read_negatives(|table, graph, range| {
+                context.fixed_negatives(table, graph, range)
+            })?;
             // A WITH query that is used twice reads its source twice.
             let (schema, rows) = (evaluation.schema(), OnceLock::new());
             let compute = move || rows.get_or_init(|| Ok(evaluation.run(&monitor)?)).clone();

@@ -25,12 +25,13 @@ pub struct Cell {
     pub text: String,
     /// The value of a float.
     pub float: Option<f64>,
+    pub is_null: bool,
 }
 
 impl CellKind {
     pub fn of(field: &Field, schema: &Schema) -> Self {
         match field.data_type() {
-            DataType::Float32 | DataType::Float64 if names_auc(field.name()) => Self::Auc,
+            DataType::Float32 | DataType::Float64 if has_bar(field.name()) => Self::Auc,
             other if other.is_numeric() => Self::Number,
             other if other.is_temporal() || *other == DataType::Boolean => Self::Whole,
             _ if field.name() == "plan" && schema.index_of("plan_type").is_ok() => Self::Plan,
@@ -47,15 +48,15 @@ impl CellKind {
     }
 }
 
-/// `auc`, `val_auc`, `auc(label, score)` or `avg(auc)`, but not `stddev(auc)` or `auction`.
-fn names_auc(name: &str) -> bool {
+/// `auc`, `val_auc`, `auc(label, score)`, `avg(auc)` or `mrr`, but not `stddev(auc)` or `auction`.
+fn has_bar(name: &str) -> bool {
     let name = name.to_lowercase();
     let name = match name.split_once('(') {
         Some(("avg" | "min" | "max" | "median", argument)) => argument.trim_end_matches(')'),
         Some((function, _)) => function,
         None => &name,
     };
-    name.rsplit(['_', '.', ' ']).next() == Some("auc")
+    matches!(name.rsplit(['_', '.', ' ']).next(), Some("auc" | "mrr"))
 }
 
 pub fn rows_of(batch: &RecordBatch, kinds: &[CellKind]) -> Result<Vec<Vec<Cell>>, ArrowError> {
@@ -76,7 +77,12 @@ pub fn rows_of(batch: &RecordBatch, kinds: &[CellKind]) -> Result<Vec<Vec<Cell>>
                 Some(value) => rounded(value),
                 None => escaped_except(&formatter.value(row).try_to_string()?, kept),
             };
-            cells.push(Cell { text, float });
+            let is_null = column.is_null(row);
+            cells.push(Cell {
+                text,
+                float,
+                is_null,
+            });
         }
     }
     Ok(rows)

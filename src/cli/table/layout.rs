@@ -16,6 +16,8 @@ pub struct Column {
     pub kind: CellKind,
     pub widest_cell: usize,
     pub name_width: usize,
+    /// Whether some cell so far is not NULL.
+    pub has_values: bool,
 }
 
 /// A column that is shown.
@@ -28,6 +30,10 @@ pub struct ColumnLayout {
 }
 
 impl Column {
+    fn has_bar(&self) -> bool {
+        self.kind == CellKind::Auc && self.has_values
+    }
+
     fn full_width(&self) -> usize {
         self.widest_cell.max(self.name_width)
     }
@@ -46,7 +52,7 @@ pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<ColumnLayout> {
         let slot = |(index, column): (usize, &Column)| ColumnLayout {
             column: index,
             width: column.full_width().min(MAX_UNFITTED_WIDTH),
-            bar: usize::from(column.kind == CellKind::Auc) * WIDEST_BAR,
+            bar: usize::from(column.has_bar()) * WIDEST_BAR,
         };
         return columns.iter().enumerate().map(slot).collect();
     };
@@ -58,7 +64,7 @@ pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<ColumnLayout> {
     for (slot, width) in slots.iter_mut().zip(widths) {
         slot.width = width;
     }
-    let is_auc = |index: &usize| columns[slots[*index].column].kind == CellKind::Auc;
+    let is_auc = |index: &usize| columns[slots[*index].column].has_bar();
     // Bars of different lengths could not be compared, so a later one is whole or absent.
     for index in Vec::from_iter((0..slots.len()).filter(is_auc)) {
         slots[index].bar = match (slots[index].bar, room(&slots)) {
@@ -71,13 +77,12 @@ pub fn lay_out(columns: &[Column], width: Option<usize>) -> Vec<ColumnLayout> {
 
 /// As many columns as fit at their narrowest, and at least one.
 fn choose(columns: &[Column], width: usize) -> Vec<ColumnLayout> {
-    let first_auc = columns
-        .iter()
-        .position(|column| column.kind == CellKind::Auc);
+    let first_auc = columns.iter().position(Column::has_bar);
     let mut order = Vec::from_iter(0..columns.len());
     order.sort_by_key(|&index| match columns[index].kind {
         _ if index == 0 || first_auc.is_none() => (0, 0),
         _ if Some(index) == first_auc => (1, 0),
+        _ if !columns[index].has_values => (4, 0),
         CellKind::Text | CellKind::Auc => (2, 0),
         // The other metrics are narrow, and the sizes and times are wide.
         _ => (3, columns[index].min_width()),

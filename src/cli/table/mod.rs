@@ -51,6 +51,7 @@ impl Table {
             Column {
                 kind: CellKind::of(field, schema),
                 widest_cell: 0,
+                has_values: false,
                 name_width: name.width(),
                 name,
             }
@@ -122,6 +123,7 @@ impl Table {
             for (column, cell) in self.columns.iter_mut().zip(row) {
                 let widest = cell.text.lines().map(str::width).max().unwrap_or(0);
                 column.widest_cell = column.widest_cell.max(widest);
+                column.has_values |= !cell.is_null;
             }
         }
         let slots = lay_out(&self.columns, self.limits.width);

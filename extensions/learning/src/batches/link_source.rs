@@ -2,7 +2,7 @@
 
 use tidegraph_core::TimeRange;
 use tidegraph_sampling::{SampleKind, SamplerOptions, Samples, Sampling, Strategy};
-use tidegraph_storage::{BatchRange, Snapshot};
+use tidegraph_storage::{BatchRange, Edge, Snapshot};
 
 use super::arrays::SampleArrays;
 use crate::error::{Error, Result};
@@ -47,6 +47,11 @@ pub trait LinkSource: Send + Sync {
 
     /// The links of one batch. They are the same in any order of calls and on any thread.
     fn links(&self, batch: usize) -> LinkBatch;
+
+    /// The edges that the links of a batch start with, if its range of times does not tell them.
+    fn batch_edges(&self, _batch: usize) -> Option<Vec<Edge>> {
+        None
+    }
 
     /// If the links are samples of a label, their activity and up to `neighbors` in-edges each.
     fn sample_arrays(&self, _batch: usize, _neighbors: usize) -> Result<Option<SampleArrays>> {

@@ -95,7 +95,9 @@ impl Loader {
             anchor,
         } = self.source.links(index);
         self.check_size(links.len())?;
-        let edges = Edges::new(graph, &self.edges_of(range, &links), &self.features)?;
+        let edges =
+            (self.source.batch_edges(index)).unwrap_or_else(|| self.edges_of(range, &links));
+        let edges = Edges::new(graph, &edges, &self.features)?;
         let anchor = Vec::from_iter(anchor.into_iter().map(|anchor| match anchor {
             NO_ANCHOR => NONE,
             _ => (anchor - range.offset) as i64,

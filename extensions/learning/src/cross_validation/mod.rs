@@ -17,11 +17,12 @@ use folds::{Fold, Folds};
 use crate::batch_builder::RecordBatchBuilder;
 use crate::error::{Error, Result, catch_panics};
 use crate::evaluation::{
-    EvalSet, EvaluateOptions, LABEL_KIND, Negatives, Protocol, ScoredSamples, UnseenNodes,
+    EvaluateOptions, LABEL_KIND, Negatives, ScoredSamples, TestSet, UnseenNodes,
 };
 use crate::label::{TargetType, refuse_link_options};
 use crate::model::Model;
 use crate::registry::find_kind;
+use crate::split::Protocol;
 use crate::train::{Question, Statement, TrainConfig, TrainProgress};
 
 pub use folds::Periods;
@@ -30,6 +31,8 @@ pub use folds::Periods;
 const LINK_ONLY_OPTIONS: &[&str] = &[
     "negatives",
     "test_negatives",
+    "test_per_edge",
+    "k",
     "offsets",
     "unseen_nodes",
     "protocol",
@@ -51,6 +54,10 @@ struct CrossValidationOptions {
     min_edges: u64,
     /// `EVALUATE`'s `negatives`.
     test_negatives: Option<Negatives>,
+    /// `EVALUATE`'s `per_edge`.
+    test_per_edge: Option<usize>,
+    /// As in `EVALUATE`.
+    k: Option<usize>,
     /// As in `EVALUATE`.
     offsets: Option<Vec<Span>>,
     /// As in `EVALUATE`.
@@ -67,6 +74,8 @@ impl Default for CrossValidationOptions {
             folds: None,
             min_edges: 20,
             test_negatives: None,
+            test_per_edge: None,
+            k: None,
             offsets: None,
             unseen_nodes: UnseenNodes::default(),
             protocol: Protocol::default(),
@@ -84,11 +93,6 @@ impl CrossValidationOptions {
             ("repeats", format!("must be from 1 to {MAX_REPEATS}"))
         } else if self.min_edges == 0 {
             ("min_edges", "must be at least 1".into())
-        } else if self.test_negatives == Some(Negatives::Ranking) {
-            (
-                "test_negatives",
-                "'ranking' has no AUC to compare; use EVALUATE".into(),
-            )
         } else {
             return self.evaluation(0).validate();
         };
@@ -98,6 +102,8 @@ impl CrossValidationOptions {
     fn evaluation(&self, seed: u64) -> EvaluateOptions {
         EvaluateOptions {
             negatives: self.test_negatives,
+            per_edge: self.test_per_edge,
+            k: self.k,
             seed,
             offsets: self.offsets.clone(),
             unseen_nodes: self.unseen_nodes,
@@ -214,6 +220,9 @@ impl CrossValidation {
 
     /// The main metric, its floor, and a second metric.
     fn metric_names(&self) -> [&'static str; 3] {
+        if self.options.evaluation(0).negatives().is_ranked() {
+            return ["mrr", "floor_mrr", "ndcg_k"];
+        }
         let label = self.configs[0][0].label.as_ref();
         let names = (label.map_or(&TargetType::Boolean, |it| &it.task.target)).metric_names();
         [names[0].0, names[0].1, names[1].0]
@@ -280,12 +289,23 @@ impl CrossValidation {
             return Ok((vec![outcome], trained_with));
         }
         let options = self.options.evaluation(config.sampler.seed);
-        let eval_set = EvalSet::test(&self.graph, fold.test, self.end, &fold.ranges(), &options)?;
-        let accumulator = eval_set.evaluate(model, &options, monitor, &|_| ())?;
+        let trained = (&fold.ranges(), model.metadata.context.lead);
+        let test_set = TestSet::new(&self.graph, fold.test, self.end, trained, &options)?;
+        let mut accumulator = test_set.accumulator();
+        test_set.score(model, monitor, |links, scores, _| {
+            accumulator.add(links, scores)
+        })?;
         let outcomes = accumulator.metric_rows().into_iter().map(|row| Outcome {
             kind: row.kind,
             test_edges: row.positives,
-            metrics: [row.auc, row.floor_auc, row.ap],
+            metrics: match row.ranks {
+                Some(ranks) => [
+                    Some(ranks.mrr),
+                    row.floor_ranks.map(|it| it.mrr),
+                    Some(ranks.ndcg),
+                ],
+                None => [row.auc, row.floor_auc, row.ap],
+            },
         });
         Ok((outcomes.collect(), config.options.negatives.to_string()))
     }

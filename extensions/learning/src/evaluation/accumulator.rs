@@ -1,18 +1,24 @@
 //! Collects the scores of a trial, and turns them into its metrics.
 
-use arrow::array::RecordBatch;
-use foldhash::HashMap;
-use tidegraph_core::Span;
-use tidegraph_storage::Snapshot;
+use std::sync::Arc;
 
-use super::options::{DYGLIB_BATCH_SIZE, EvaluateOptions, Negatives, Protocol};
+use arrow::array::{RecordBatch, StringArray};
+use rayon::prelude::*;
+
+use super::link_floors::{LinkFloors, Rule, RuleInputs};
+use super::options::{DYGLIB_BATCH_SIZE, EvaluateOptions, Negatives};
+use super::ranks::RankSums;
 use crate::batch_builder::RecordBatchBuilder;
 use crate::batches::LinkBatch;
-use crate::edgebank::is_repeat;
-use crate::metrics::{AucAp, SortedScores, mean_rank};
+use crate::metrics::{AucAp, RankMetrics, SortedScores, auc_of_sorted};
+use crate::split::Protocol;
 
 /// The index of the kind of the edges themselves.
 pub const EDGES: u8 = 0;
+/// The index of the kind of a ranking's negatives.
+pub const NEGATIVES: u8 = 1;
+/// The index of the kind of the edges that cannot be ranked, as their receiver is no candidate.
+pub const NEW_RECEIVERS: u8 = 2;
 /// The name of the row that sets the edges against the negatives of every kind.
 const OVERALL: &str = "overall";
 
@@ -25,62 +31,59 @@ pub struct MetricRow {
     pub auc: Option<f64>,
     pub floor_auc: Option<f64>,
     pub ap: Option<f64>,
-    pub mrr: Option<f64>,
-    pub hits_10: Option<f64>,
+    pub ranks: Option<RankMetrics>,
+    /// Those of the rule with the best MRR.
+    pub floor_ranks: Option<RankMetrics>,
+    pub floor_rule: Option<&'static str>,
 }
 
 /// Samples of one group.
 #[derive(Clone, Default)]
 struct KindScores {
     scores: Vec<f64>,
-    /// How many of their pairs had occurred before.
-    repeats: u64,
+    /// It stays empty where no floors are computed.
+    inputs: Vec<RuleInputs>,
 }
 
-impl KindScores {
-    fn share_of_repeats(&self) -> f64 {
-        self.repeats as f64 / self.scores.len() as f64
-    }
-}
+/// The AUC of each of [`Rule::ALL`], for each kind of one block.
+type RuleAucs = Vec<[f64; Rule::ALL.len()]>;
 
 /// The scores so far.
 pub struct MetricAccumulator {
     /// The name and the label of each kind of link.
     kinds: Vec<(String, bool)>,
     negatives: Negatives,
+    floors: Option<LinkFloors>,
     /// Metrics are means over blocks of this many edges. But for DyGLib's protocol there is one.
     block_edges: u64,
     blocks: Vec<Vec<KindScores>>,
     ranks: RankSums,
 }
 
-/// Sums over the edges that had a rival.
-#[derive(Default)]
-struct RankSums {
-    edges: u64,
-    candidates: u64,
-    reciprocal: f64,
-    in_top_ten: u64,
-}
-
 impl MetricAccumulator {
-    pub fn new(kinds: Vec<(String, bool)>, options: &EvaluateOptions) -> Self {
+    pub fn new(
+        kinds: Vec<(String, bool)>,
+        options: &EvaluateOptions,
+        floors: Option<LinkFloors>,
+    ) -> Self {
         Self {
             kinds,
             negatives: options.negatives(),
+            floors,
             block_edges: match options.protocol {
-                Protocol::Tidegraph => u64::MAX,
                 Protocol::Dyglib => DYGLIB_BATCH_SIZE as u64,
+                _ => u64::MAX,
             },
             blocks: Vec::new(),
-            ranks: RankSums::default(),
+            ranks: RankSums::new(options.k()),
         }
     }
 
-    /// Adds one batch. The baseline sees as much of `graph` as a model with this `lead` does.
-    pub fn add(&mut self, graph: &Snapshot, lead: Option<Span>, rows: &LinkBatch, scores: &[f64]) {
-        if self.negatives == Negatives::Ranking {
-            return self.ranks.add(rows, scores);
+    /// Adds one batch.
+    pub fn add(&mut self, rows: &LinkBatch, scores: &[f64]) {
+        let inputs = (self.floors.as_ref()).map(|floors| floors.inputs(&rows.links));
+        if self.negatives.is_ranked() {
+            return self.ranks.add(rows, scores, inputs.as_deref());
         }
         for (row, score) in scores.iter().enumerate() {
             let block = match self.block_edges {
@@ -93,21 +96,31 @@ impl MetricAccumulator {
             }
             let group = &mut self.blocks[block][usize::from(rows.kind[row])];
             group.scores.push(*score);
-            group.repeats += u64::from(is_repeat(graph, rows.links[row], lead));
+            group.inputs.extend(inputs.as_ref().map(|it| it[row]));
         }
     }
 
     /// A row for each kind of negative and then, for DINS, one for all of them.
     pub fn metric_rows(&self) -> Vec<MetricRow> {
-        if self.negatives == Negatives::Ranking {
-            return vec![self.ranks.metric_row(&self.kinds[1].0)];
+        if self.negatives.is_ranked() {
+            return vec![self.ranks.metric_row(&self.kinds[usize::from(NEGATIVES)].0)];
         }
-        let row = |kind: usize| self.metric_row(&self.kinds[kind].0, &[kind]);
-        let overall = (self.negatives == Negatives::Dins).then(|| self.overall());
-        self.negative_kinds().map(row).chain(overall).collect()
+        let kinds = Vec::from_iter(self.negative_kinds());
+        let each = (kinds.chunks(1)).map(|kind| (self.kinds[kind[0]].0.as_str(), kind));
+        let overall = (self.negatives == Negatives::Dins).then_some((OVERALL, &kinds[..]));
+        let rule_aucs = Vec::from_iter(self.blocks.iter().map(|block| rule_aucs(block)));
+        let rows = each.chain(overall).map(|(name, kinds)| {
+            let (floor_rule, floor_auc) = self.best_rule(&rule_aucs, kinds).unzip();
+            MetricRow {
+                floor_auc,
+                floor_rule,
+                ..self.metric_row(name, kinds)
+            }
+        });
+        rows.collect()
     }
 
-    /// The edges against all negatives.
+    /// The edges against all negatives, without a floor.
     pub fn overall(&self) -> MetricRow {
         self.metric_row(OVERALL, &Vec::from_iter(self.negative_kinds()))
     }
@@ -119,71 +132,64 @@ impl MetricAccumulator {
     fn metric_row(&self, kind: &str, negative_kinds: &[usize]) -> MetricRow {
         let (mut positives, mut negatives, mut measured) = (0, 0, Vec::new());
         for block in &self.blocks {
-            let edges = &block[usize::from(EDGES)];
-            let groups = || negative_kinds.iter().map(|kind| &block[*kind]);
-            let against = KindScores {
-                scores: groups().flat_map(|group| &group.scores).copied().collect(),
-                repeats: groups().map(|group| group.repeats).sum(),
-            };
-            positives += edges.scores.len() as u64;
-            negatives += against.scores.len() as u64;
-            // The AUC of a score that is 0 or 1 follows from how often it is 1 on each side.
-            let edgebank = 0.5 + (edges.share_of_repeats() - against.share_of_repeats()) / 2.0;
-            let [edges, against] = [edges.scores.clone(), against.scores].map(SortedScores::new);
-            measured.extend(AucAp::of(&edges, &against).map(|it| [it.auc, it.ap, edgebank]));
+            let edges = block[usize::from(EDGES)].scores.clone();
+            let against = negative_kinds.iter().flat_map(|kind| &block[*kind].scores);
+            let against = Vec::from_iter(against.copied());
+            positives += edges.len() as u64;
+            negatives += against.len() as u64;
+            let [edges, against] = [edges, against].map(SortedScores::new);
+            measured.extend(AucAp::of(&edges, &against));
         }
-        let [auc, ap, edgebank] = std::array::from_fn(|metric| {
-            let sum: f64 = measured.iter().map(|block| block[metric]).sum();
-            (!measured.is_empty()).then(|| sum / measured.len() as f64)
-        });
         MetricRow {
             kind: kind.to_owned(),
             positives,
             negatives,
-            auc,
-            floor_auc: edgebank.map(|auc| auc.max(1.0 - auc)),
-            ap,
+            auc: mean(measured.iter().map(|block| block.auc)),
+            ap: mean(measured.iter().map(|block| block.ap)),
             ..MetricRow::default()
         }
+    }
+
+    /// The name and the AUC of the best rule against the negatives of `kinds`.
+    fn best_rule(&self, aucs: &[RuleAucs], kinds: &[usize]) -> Option<(&'static str, f64)> {
+        let rules = Rule::ALL.iter().enumerate().filter_map(|(index, rule)| {
+            let blocks = self.blocks.iter().zip(aucs).filter_map(|(block, aucs)| {
+                // The AUC against several kinds is the mean of theirs, weighted by their sizes.
+                let size = |kind: &usize| block[*kind].inputs.len() as f64;
+                let total: f64 = kinds.iter().map(size).sum();
+                let weighted = kinds.iter().map(|it| aucs[*it][index] * (size(it) / total));
+                (total > 0.0).then(|| weighted.sum())
+            });
+            Some((rule.name(), mean(blocks)?))
+        });
+        rules.rev().max_by(|left, right| left.1.total_cmp(&right.1))
     }
 }
 
-impl RankSums {
-    fn add(&mut self, rows: &LinkBatch, scores: &[f64]) {
-        let is_edge = |row: &usize| rows.kind[*row] == EDGES;
-        let mut candidates: HashMap<u64, Vec<f64>> = HashMap::default();
-        for row in (0..scores.len()).filter(|row| !is_edge(row)) {
-            candidates
-                .entry(rows.anchor[row])
-                .or_default()
-                .push(scores[row]);
-        }
-        for row in (0..scores.len()).filter(is_edge) {
-            if let Some(candidates) = candidates.get(&rows.anchor[row]) {
-                let rank = mean_rank(scores[row], candidates.iter().copied());
-                self.edges += 1;
-                self.candidates += candidates.len() as u64;
-                self.reciprocal += 1.0 / rank;
-                self.in_top_ten += u64::from(rank <= 10.0);
-            }
+fn rule_aucs(block: &[KindScores]) -> RuleAucs {
+    let mut aucs = vec![[0.0; Rule::ALL.len()]; block.len()];
+    for (index, rule) in Rule::ALL.iter().enumerate() {
+        let sorted = |group: &KindScores| {
+            let mut scores = Vec::from_iter(group.inputs.iter().map(|link| rule.score(link)));
+            scores.par_sort_unstable();
+            scores
+        };
+        let edges = sorted(&block[usize::from(EDGES)]);
+        for (group, aucs) in block.iter().zip(&mut aucs).skip(1) {
+            aucs[index] = auc_of_sorted(&edges, &sorted(group)).unwrap_or_default();
         }
     }
+    aucs
+}
 
-    fn metric_row(&self, kind: &str) -> MetricRow {
-        let mean = |sum: f64| (self.edges > 0).then(|| sum / self.edges as f64);
-        MetricRow {
-            kind: kind.to_owned(),
-            positives: self.edges,
-            negatives: self.candidates,
-            mrr: mean(self.reciprocal),
-            hits_10: mean(self.in_top_ten as f64),
-            ..MetricRow::default()
-        }
-    }
+fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0_u64), |(sum, count), it| (sum + it, count + 1));
+    (count > 0).then(|| sum / count as f64)
 }
 
 /// The result of `EVALUATE` for a link model.
 pub fn metrics_table(metric_rows: &[MetricRow]) -> RecordBatch {
+    let rules = StringArray::from_iter(metric_rows.iter().map(|row| row.floor_rule));
     RecordBatchBuilder::new(metric_rows)
         .text("kind", |row| &row.kind)
         .count("positives", |row| row.positives)
@@ -191,7 +197,13 @@ pub fn metrics_table(metric_rows: &[MetricRow]) -> RecordBatch {
         .metric("auc", |row| row.auc)
         .metric("floor_auc", |row| row.floor_auc)
         .metric("ap", |row| row.ap)
-        .metric("mrr", |row| row.mrr)
-        .metric("hits_10", |row| row.hits_10)
+        .metric("mrr", |row| Some(row.ranks?.mrr))
+        .metric("hits_10", |row| Some(row.ranks?.hits_10))
+        .metric("recall_k", |row| Some(row.ranks?.recall))
+        .metric("ndcg_k", |row| Some(row.ranks?.ndcg))
+        .metric("floor_mrr", |row| Some(row.floor_ranks?.mrr))
+        .metric("floor_recall_k", |row| Some(row.floor_ranks?.recall))
+        .metric("floor_ndcg_k", |row| Some(row.floor_ranks?.ndcg))
+        .array("floor_rule", Arc::new(rules), true)
         .finish()
 }

@@ -7,13 +7,15 @@ use tidegraph_sampling::{SampleKind, SampleRange, SamplerOptions, Samples, Sampl
 use tidegraph_storage::{BatchRange, NodeId, Snapshot};
 
 use super::accumulator::{EDGES, MetricAccumulator};
-use super::options::{DYGLIB_BATCH_SIZE, EvaluateOptions, Negatives, Protocol, UnseenNodes};
+use super::options::{DYGLIB_BATCH_SIZE, EvaluateOptions, Negatives};
+use super::ranks::RankedLists;
+use super::receivers::receivers_before;
 use crate::architecture::Output;
 use crate::batches::{LinkBatch, LinkSource};
 use crate::error::Result;
 use crate::link::Link;
 use crate::model::Model;
-use crate::split::Ranges;
+use crate::split::Protocol;
 
 /// A fixed set of samples, made batch by batch. It knows nothing of the model.
 pub struct EvalSet {
@@ -35,30 +37,18 @@ pub struct EvalSet {
 }
 
 impl EvalSet {
-    /// The samples of `EVALUATE` over `range`, for a model that was trained on `ranges`.
-    ///
-    /// Offset negatives lie before `until`. All else follows from the edges up to the range's end.
+    /// The samples of `EVALUATE` over `scope`. Offset negatives lie before `until`.
     pub fn test(
         graph: &Snapshot,
-        range: TimeRange,
+        scope: SampleRange,
         until: Timestamp,
-        ranges: &Ranges,
         options: &EvaluateOptions,
     ) -> Result<Self> {
-        let trained_on = || {
-            graph
-                .edges(ranges.train)
-                .flat_map(|edge| [edge.src.0, edge.dst.0])
-        };
-        let scope = SampleRange {
-            range,
-            nodes: (options.unseen_nodes == UnseenNodes::Drop).then(|| trained_on().collect()),
-            inductive_since: Some(ranges.seen_until()),
-        };
+        let range = scope.range;
         let (strategy, name) = match options.negatives() {
             Negatives::Dins => ("dins-temporal", "dins"),
             Negatives::Random => ("random", "random"),
-            Negatives::Ranking => ("random", "ranking"),
+            Negatives::Ranking | Negatives::All => ("random", "ranking"),
             Negatives::Historical => ("historical", "historical"),
             Negatives::Inductive => ("inductive", "inductive"),
         };
@@ -74,7 +64,8 @@ impl EvalSet {
         }
         eval_set.protocol = options.protocol;
         if options.protocol == Protocol::Dyglib && options.negatives() == Negatives::Random {
-            eval_set.dyglib_receivers = Some((receivers(graph, &scope), options.seed));
+            let receivers = receivers_before(graph, range.end, &scope);
+            eval_set.dyglib_receivers = Some((receivers, options.seed));
         }
         Ok(eval_set)
     }
@@ -168,15 +159,19 @@ impl EvalSet {
         let mut starts = Vec::new();
         for samples in self.sampling.stream() {
             let batch = self.links_of(&samples);
-            let delayed = is_delayed.then(|| at_batch_starts(&batch, &mut starts));
-            let links = delayed.as_ref().unwrap_or(&batch.links);
-            let scores = model.scores_in_chunks(&self.graph, links, output, monitor, &|_| ())?;
+            let scores = match is_delayed {
+                true => {
+                    let links = at_batch_starts(&batch, &mut starts);
+                    model.scores_in_chunks(&self.graph, &links, output, monitor, &|_| ())?
+                }
+                false => score_links(model, &self.graph, &batch, output, monitor)?,
+            };
             visit(&samples, &batch, &scores);
         }
         Ok(())
     }
 
-    /// Scores every batch. `progress` gets the number of edges that are done.
+    /// Scores every batch, and computes no floors. `progress` gets the number of edges that are done.
     pub fn evaluate(
         &self,
         model: &Model,
@@ -184,13 +179,13 @@ impl EvalSet {
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<MetricAccumulator> {
-        let mut accumulator = MetricAccumulator::new(self.kinds(), options);
+        let mut accumulator = MetricAccumulator::new(self.kinds(), options, None);
         self.score(
             model,
             options.output(),
             monitor,
             |samples, batch, scores| {
-                accumulator.add(&self.graph, model.metadata.context.lead, batch, scores);
+                accumulator.add(batch, scores);
                 progress(samples.batch.offset + samples.batch.len);
             },
         )?;
@@ -236,6 +231,28 @@ impl LinkSource for EvalSet {
     }
 }
 
+/// The score of each link. For a ranking, the model gets the links of one sender and time side by
+/// side, so that it can share work between them.
+pub fn score_links(
+    model: &Model,
+    graph: &Snapshot,
+    batch: &LinkBatch,
+    output: Output,
+    monitor: &Monitor,
+) -> Result<Vec<f64>> {
+    let score = |links: &[Link]| model.scores_in_chunks(graph, links, output, monitor, &|_| ());
+    if output != Output::RankScore {
+        return score(&batch.links);
+    }
+    let lists = RankedLists::of(batch);
+    let links = Vec::from_iter(lists.rows().map(|row| batch.links[row]));
+    let mut scores = vec![0.0; links.len()];
+    for (row, score) in lists.rows().zip(score(&links)?) {
+        scores[row] = score;
+    }
+    Ok(scores)
+}
+
 fn edge_rows(samples: &Samples) -> impl Iterator<Item = usize> {
     (0..samples.len()).filter(|row| samples.kind[*row] == SampleKind::Edge)
 }
@@ -269,22 +286,6 @@ fn dyglib_batch(samples: &Samples, receivers: &[NodeId], seed: u64) -> LinkBatch
         }
     }
     rows
-}
-
-/// The receivers up to the end of the range, in order of first edge, which no order of inserts changes.
-fn receivers(graph: &Snapshot, scope: &SampleRange) -> Vec<NodeId> {
-    let mut seen = vec![false; graph.node_bound() as usize];
-    let all = graph
-        .edges(TimeRange::before(scope.range.end))
-        .map(|edge| edge.dst);
-    all.filter(|node| !std::mem::replace(&mut seen[node.index()], true))
-        .filter(|node| {
-            scope
-                .nodes
-                .as_ref()
-                .is_none_or(|nodes| nodes.contains(node.0))
-        })
-        .collect()
 }
 
 /// `6h`, `7d`, `30m` or `10s`. One day is `24h`, as in the DINS paper.

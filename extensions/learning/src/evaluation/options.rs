@@ -1,11 +1,15 @@
 //! The options of `EVALUATE`.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
-use tidegraph_core::{Options, Span};
+use tidegraph_core::{Options, Span, TimeRange};
 use tidegraph_sampling::{SampleKind, SamplerOptions};
 
+use super::receivers::FixedNegatives;
 use crate::architecture::Output;
 use crate::error::{Error, Result};
+use crate::split::{Protocol, Ranges};
 
 /// The most offsets in one evaluation.
 const MAX_OFFSETS: usize = 200;
@@ -23,6 +27,14 @@ pub enum Negatives {
     Historical,
     Inductive,
     Ranking,
+    All,
+}
+
+impl Negatives {
+    /// Whether each edge is ranked among its own negatives, and not set against those of all edges.
+    pub fn is_ranked(self) -> bool {
+        matches!(self, Self::Ranking | Self::All)
+    }
 }
 
 /// What becomes of nodes that training never saw.
@@ -34,19 +46,18 @@ pub enum UnseenNodes {
     Drop,
 }
 
-/// Whose rules apply.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+/// One of a model's ranges.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Protocol {
-    #[default]
-    Tidegraph,
-    Dyglib,
+pub enum RangeName {
+    Validation,
+    Test,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default)]
 pub struct EvaluateOptions {
-    /// What the edges are set against: by default DINS's kinds, and under DyGLib's protocol random.
+    /// What the edges are set against: by default DINS's kinds, or those of the protocol.
     pub negatives: Option<Negatives>,
     /// The same seed gives every model the same negatives.
     pub seed: u64,
@@ -60,8 +71,17 @@ pub struct EvaluateOptions {
     pub batch_size: Option<usize>,
     /// Whether to keep edges and negatives with a node that the training range does not hold.
     pub unseen_nodes: UnseenNodes,
-    /// `dyglib` follows that library, faults included, to compare with published tables.
+    /// `dyglib` and `tgb` follow those benchmarks, faults included, to compare with published tables.
     pub protocol: Protocol,
+    /// How many of the first ranks `recall_k` and `ndcg_k` count: 10.
+    pub k: Option<usize>,
+    /// The range to evaluate, where no times are given.
+    pub part: Option<RangeName>,
+    /// The table of fixed negatives to rank each edge among.
+    pub negatives_from: Option<String>,
+    /// The rows of that table, once they have been read.
+    #[serde(skip)]
+    pub fixed: Option<Arc<FixedNegatives>>,
 }
 
 impl EvaluateOptions {
@@ -73,6 +93,8 @@ impl EvaluateOptions {
         "batch_size",
         "unseen_nodes",
         "protocol",
+        "part",
+        "negatives_from",
     ];
 
     /// Takes and checks all of `given`.
@@ -84,16 +106,41 @@ impl EvaluateOptions {
 
     pub fn negatives(&self) -> Negatives {
         self.negatives.unwrap_or(match self.protocol {
-            Protocol::Tidegraph => Negatives::Dins,
+            Protocol::Tidegraph if self.negatives_from.is_none() => Negatives::Dins,
+            Protocol::Tidegraph | Protocol::Tgb => Negatives::Ranking,
             Protocol::Dyglib => Negatives::Random,
         })
     }
 
+    pub fn k(&self) -> usize {
+        self.k.unwrap_or(10)
+    }
+
     pub fn output(&self) -> Output {
-        match self.negatives() {
-            Negatives::Ranking => Output::RankScore,
-            _ => Output::Score,
+        match self.negatives().is_ranked() {
+            true => Output::RankScore,
+            false => Output::Score,
         }
+    }
+
+    /// The range to evaluate: the one that is `given`, or else that of `part` among `ranges`.
+    pub fn range(&self, given: Option<TimeRange>, ranges: &Ranges) -> Result<TimeRange> {
+        let (range, name) = match (given, self.part) {
+            (Some(range), None) => return Ok(range),
+            (Some(_), Some(_)) => {
+                return Err(Error::option(
+                    "part",
+                    "give either part or a range of times",
+                ));
+            }
+            (None, Some(RangeName::Validation)) => (ranges.validation, "validation"),
+            (None, _) => (ranges.test, "test"),
+        };
+        range.ok_or_else(|| {
+            Error::Invalid(format!(
+                "the model was trained with no {name} range; choose the edges with WHERE ts >= '...'"
+            ))
+        })
     }
 
     /// The offsets on a grid of this `step`. By default they are those of the DINS paper, rounded up
@@ -137,6 +184,7 @@ impl EvaluateOptions {
         let sampler = self.sampler(0);
         sampler.validate()?;
         let (negatives, is_dyglib) = (self.negatives(), self.protocol == Protocol::Dyglib);
+        self.validate_ranking()?;
         let mut offsets = self.offsets(None);
         offsets.sort_unstable();
         let (option, reason) = if self.offsets.is_some() && negatives != Negatives::Dins {
@@ -147,7 +195,7 @@ impl EvaluateOptions {
             ("offsets", format!("names {} twice", twice[0]))
         } else if negatives == Negatives::Dins && sampler.per_edge != 1 {
             ("per_edge", "does not apply to negatives = 'dins'".into())
-        } else if is_dyglib && matches!(negatives, Negatives::Dins | Negatives::Ranking) {
+        } else if is_dyglib && (negatives == Negatives::Dins || negatives.is_ranked()) {
             (
                 "protocol",
                 "'dyglib' takes random, historical or inductive negatives".into(),
@@ -161,6 +209,27 @@ impl EvaluateOptions {
                 "batch_size",
                 format!("is always {DYGLIB_BATCH_SIZE} under protocol = 'dyglib'"),
             )
+        } else {
+            return Ok(());
+        };
+        Err(Error::option(option, reason))
+    }
+
+    fn validate_ranking(&self) -> Result<()> {
+        let (negatives, is_fixed) = (self.negatives(), self.negatives_from.is_some());
+        let (option, reason) = if self.k == Some(0) {
+            ("k", "must be at least 1")
+        } else if self.k.is_some() && !negatives.is_ranked() {
+            ("k", "applies only to negatives = 'ranking' or 'all'")
+        } else if self.protocol == Protocol::Tgb && negatives != Negatives::Ranking {
+            let reason = "'tgb' draws its own negatives; for all of them, give a large per_edge";
+            ("protocol", reason)
+        } else if is_fixed && negatives != Negatives::Ranking {
+            ("negatives_from", "applies only to negatives = 'ranking'")
+        } else if self.per_edge.is_some() && is_fixed {
+            ("per_edge", "does not apply to fixed negatives")
+        } else if self.per_edge.is_some() && negatives == Negatives::All {
+            ("per_edge", "does not apply to negatives = 'all'")
         } else {
             return Ok(());
         };

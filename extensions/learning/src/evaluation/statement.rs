@@ -9,12 +9,13 @@ use tidegraph_core::{Monitor, Options, TimeRange};
 use tidegraph_sampling::check_range;
 use tidegraph_storage::Snapshot;
 
-use super::accumulator::{EDGES, MetricAccumulator, metrics_table};
+use super::accumulator::{NEW_RECEIVERS, metrics_table};
 use super::details::details;
-use super::eval_set::EvalSet;
 use super::labels::{DEFAULT_K, ScoredSamples, label_metrics_table};
-use super::options::EvaluateOptions;
-use crate::batches::{LinkBatch, LinkSource};
+use super::options::{EvaluateOptions, Negatives};
+use super::receivers::FixedNegatives;
+use super::test_set::{MissingNegatives, TestSet};
+use crate::batches::LinkBatch;
 use crate::error::{Error, Result};
 use crate::label::{TaskKind, refuse_link_options};
 use crate::model::Model;
@@ -44,7 +45,8 @@ impl Default for LabelEvaluateOptions {
 }
 
 impl Evaluation {
-    /// Checks the request, and scores nothing. With no `range`, it takes the model's test range.
+    /// Checks the request, and scores nothing. With no `range`, it takes the model's test range,
+    /// or the one that the option `part` names.
     pub fn new(
         model: Arc<Model>,
         graph: Snapshot,
@@ -61,12 +63,7 @@ impl Evaluation {
         }
         let options = EvaluateOptions::read(options)?;
         model.check_graph(&graph)?;
-        let range = range.or(model.metadata.ranges.test).ok_or_else(|| {
-            Error::Invalid(
-                "the model was trained with no test range; choose the edges with WHERE ts >= '...'"
-                    .into(),
-            )
-        })?;
+        let range = options.range(range, &model.metadata.ranges)?;
         check_range(&graph, range)?;
         Ok(Self {
             model,
@@ -75,6 +72,17 @@ impl Evaluation {
             options,
             k: own.k,
         })
+    }
+
+    /// If `negatives_from` names a table, has `read` give its negatives for the graph and the range.
+    pub fn read_negatives<E>(
+        &mut self,
+        read: impl FnOnce(&str, &Snapshot, TimeRange) -> std::result::Result<FixedNegatives, E>,
+    ) -> std::result::Result<(), E> {
+        if let Some(table) = &self.options.negatives_from {
+            self.options.fixed = Some(Arc::new(read(table, &self.graph, self.range)?));
+        }
+        Ok(())
     }
 
     /// The columns of the result.
@@ -144,15 +152,10 @@ impl Evaluation {
     }
 
     fn run_links(&self, monitor: &Monitor) -> Result<Vec<RecordBatch>> {
-        let ranges = &self.model.metadata.ranges;
-        let eval_set = EvalSet::test(
-            &self.graph,
-            self.range,
-            self.range.end,
-            ranges,
-            &self.options,
-        )?;
-        let total = eval_set.edges();
+        let (metadata, range) = (&self.model.metadata, self.range);
+        let (ranges, lead) = (&metadata.ranges, metadata.context.lead);
+        let test_set = TestSet::new(&self.graph, range, range.end, (ranges, lead), &self.options)?;
+        let (total, kinds) = (test_set.edges(), test_set.source().kinds());
         if total == 0 {
             let reason = format!(
                 "'drop' leaves no edge: none has both of its nodes in the training range, {}",
@@ -160,28 +163,23 @@ impl Evaluation {
             );
             return Err(Error::option("unseen_nodes", reason));
         }
-        let progress = |done| monitor.progress("evaluating", done, Some(total));
-        let mut accumulator = MetricAccumulator::new(eval_set.kinds(), &self.options);
-        let (mut details, mut left_out, mut filled_in) = (Vec::new(), 0, 0);
-        let (lead, output) = (self.model.metadata.context.lead, self.options.output());
-        eval_set.score(&self.model, output, monitor, |samples, batch, scores| {
-            left_out += samples.left_out;
-            filled_in += eval_set.filled_in(samples);
-            match self.options.detail {
-                true => details.push(self.detail(&eval_set.groups, batch, scores)),
-                false => accumulator.add(&self.graph, lead, batch, scores),
+        let (mut accumulator, mut details) = (test_set.accumulator(), Vec::new());
+        let (ranks_all, mut new_receivers) = (self.options.negatives() == Negatives::All, 0);
+        let missing = test_set.score(&self.model, monitor, |batch, scores, done| {
+            if ranks_all {
+                new_receivers += batch.kind.iter().filter(|it| **it == NEW_RECEIVERS).count();
             }
-            progress(samples.batch.offset + samples.batch.len);
+            match self.options.detail {
+                true => details.push(self.detail(&kinds, batch, scores)),
+                false => accumulator.add(batch, scores),
+            }
+            monitor.progress("evaluating", done, Some(total));
         })?;
-        if left_out > 0 {
+        self.report_missing(missing, &kinds[1].0, monitor);
+        if new_receivers > 0 {
             monitor.notice(format!(
-                "{left_out} negatives had no valid choice and were left out"
-            ));
-        }
-        if filled_in > 0 {
-            let kind = &eval_set.groups[1];
-            monitor.notice(format!(
-                "there are too few {kind} pairs, so {filled_in} negatives are random"
+                "{new_receivers} of these {total} edges go to a receiver that was not yet known, so \
+                 they count as missed"
             ));
         }
         Ok(if self.options.detail {
@@ -191,10 +189,29 @@ impl Evaluation {
         })
     }
 
-    fn detail(&self, groups: &[String], rows: &LinkBatch, scores: &[f64]) -> RecordBatch {
+    fn report_missing(&self, missing: MissingNegatives, kind: &str, monitor: &Monitor) {
+        let MissingNegatives {
+            left_out,
+            filled_in,
+        } = missing;
+        if left_out > 0 {
+            let cause = match self.options.negatives_from {
+                Some(_) => "are edges of the graph",
+                None => "had no valid choice",
+            };
+            monitor.notice(format!("{left_out} negatives {cause} and were left out"));
+        }
+        if filled_in > 0 {
+            monitor.notice(format!(
+                "there are too few {kind} pairs, so {filled_in} negatives are random"
+            ));
+        }
+    }
+
+    fn detail(&self, kinds: &[(String, bool)], rows: &LinkBatch, scores: &[f64]) -> RecordBatch {
         details(&self.graph, &rows.links, scores, |row| {
-            let group = rows.kind[row];
-            (group == EDGES, &groups[usize::from(group)])
+            let (name, label) = &kinds[usize::from(rows.kind[row])];
+            (*label, name)
         })
     }
 }

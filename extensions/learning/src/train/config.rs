@@ -77,7 +77,7 @@ fn link_only_options() -> Vec<String> {
     let of_samplers = json!(SamplerOptions::default());
     let names = of_samplers.as_object().into_iter().flat_map(Map::keys);
     let names = names.filter(|name| !matches!(name.as_str(), "batch_size" | "seed"));
-    let own = ["negatives", "lead", "loss"].map(String::from);
+    let own = ["negatives", "lead", "loss", "protocol"].map(String::from);
     own.into_iter().chain(names.cloned()).collect()
 }
 

@@ -56,7 +56,7 @@ pub fn train_in(
     );
     let question = Question::read(&options, (statement, &tables), graph, range)?;
     let mut config = TrainConfig::take(kind, &mut options, question, &tables)?;
-    let split: SplitOptions = options.take()?;
+    let split = SplitOptions::take(&mut options, config.label.is_none())?;
     options.finish()?;
     let ranges = catch_panics(|| config.split(&split, graph, range))?;
     let untrained = catch_panics(|| config.init_model(graph, ranges))?;

@@ -69,11 +69,20 @@ fn whole(cross_validation: Result<CrossValidation>) -> ResultTable {
 }
 
 fn a_fold_is_a_training_and_an_evaluation() {
-    let fixture = fixture();
-    let (training, testing) = (
-        "epochs = 2; dim = 8; lead = 1 hour; seed = 3",
-        "offsets = 2 hours; unseen_nodes = drop",
-    );
+    let testing = "offsets = 2 hours; unseen_nodes = drop";
+    check_fold([testing; 2], "auc floor_auc ap");
+    let all = ["test_negatives = all; k = 3", "negatives = all; k = 3"];
+    check_fold(all, "mrr floor_mrr ndcg_k");
+    let tgb = [
+        "protocol = tgb; test_per_edge = 8",
+        "protocol = tgb; per_edge = 8",
+    ];
+    check_fold(tgb, "mrr floor_mrr ndcg_k");
+}
+
+/// `testing` and `evaluating` ask for the same test, of `CROSS VALIDATE` and of `EVALUATE`.
+fn check_fold([testing, evaluating]: [&str; 2], metrics: &str) {
+    let (fixture, training) = (fixture(), "epochs = 2; dim = 8; lead = 1 hour; seed = 3");
     let [start, middle, end] = [1, 2, 3].map(|weeks| START + Span::WEEK * weeks);
     let rows = whole(CrossValidation::new(
         &["PULSE".into()],
@@ -84,7 +93,9 @@ fn a_fold_is_a_training_and_an_evaluation() {
     ));
     assert_eq!(
         rows.names(),
-        "fold train_from train_edges val_edges test_edges model trained_with seed kind auc floor_auc ap rank seconds"
+        format!(
+            "fold train_from train_edges val_edges test_edges model trained_with seed kind {metrics} rank seconds"
+        )
     );
 
     let given = options(&format!("{training}; validate_from = {middle}"));
@@ -97,9 +108,9 @@ fn a_fold_is_a_training_and_an_evaluation() {
     );
     let by_hand = fixture.evaluate(
         &Arc::new(trained.unwrap().model),
-        &format!("{testing}; seed = 3"),
+        &format!("{evaluating}; seed = 3"),
     );
-    for column in ["kind", "auc", "floor_auc", "ap"] {
+    for column in metrics.split(' ').chain(["kind"]) {
         assert_eq!(rows.texts(column), by_hand.texts(column));
     }
     assert_eq!(rows.values("test_edges"), by_hand.values("positives"));

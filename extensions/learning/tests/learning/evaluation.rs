@@ -11,6 +11,7 @@ use crate::conformance::fixture::{
     Event, ResultTable, START, STEP, TestGraph, assert_close, assert_refused, forum, range_of,
 };
 use crate::metrics::{naive_ap, naive_auc};
+use crate::rules::{RULES, rule_scores};
 
 pub fn trials() -> Vec<Trial> {
     trials![evaluation:
@@ -31,7 +32,7 @@ pub fn trials() -> Vec<Trial> {
     ]
 }
 
-fn setting(kind: &str, options: &str) -> (Vec<Event>, TestGraph, Arc<Model>) {
+pub fn setting(kind: &str, options: &str) -> (Vec<Event>, TestGraph, Arc<Model>) {
     let events = forum(1500);
     let fixture = TestGraph::of(&events);
     let model = fixture.train(kind, options);
@@ -39,7 +40,7 @@ fn setting(kind: &str, options: &str) -> (Vec<Event>, TestGraph, Arc<Model>) {
 }
 
 /// The samples of one kind.
-fn of_kind(detail: &ResultTable, kind: &str) -> Vec<Event> {
+pub fn of_kind(detail: &ResultTable, kind: &str) -> Vec<Event> {
     let rows = detail.events().into_iter().zip(detail.texts("kind"));
     rows.filter(|(_, other)| other == kind)
         .map(|(event, _)| event)
@@ -74,8 +75,11 @@ fn repeats(events: &[Event], asked: &[Event], lead: Span) -> Vec<f64> {
 
 fn metrics_follow_from_the_detail_rows() {
     let seven = "sender receiver loop 6h 12h 24h overall";
-    for kind in ["pulse", "edgebank"] {
-        let (events, fixture, model) = setting(kind, "");
+    for (kind, options, lead) in [
+        ("pulse", "", Span(0)),
+        ("edgebank", "lead = 1 day", Span::DAY),
+    ] {
+        let (events, fixture, model) = setting(kind, options);
         for (negatives, kinds) in [
             ("dins", seven),
             ("random", "random"),
@@ -87,24 +91,26 @@ fn metrics_follow_from_the_detail_rows() {
                 fixture.evaluate(&model, &format!("negatives = {negatives}; detail = true"));
             assert_eq!(
                 summary.names(),
-                "kind positives negatives auc floor_auc ap mrr hits_10"
+                "kind positives negatives auc floor_auc ap mrr hits_10 recall_k ndcg_k floor_mrr \
+                 floor_recall_k floor_ndcg_k floor_rule"
             );
             assert_eq!(detail.names(), "src dst ts label kind score");
             assert_eq!(summary.texts("kind").join(" "), kinds);
-            let (scores, bank) = (
-                detail.values("score"),
-                repeats(&events, &detail.events(), Span(0)),
-            );
+            let scores = detail.values("score");
+            let rules = rule_scores(&events, &detail.events(), lead);
             assert_eq!(scores, fixture.score(&model, &detail.events()));
-            for kind in kinds.split(' ') {
+            for (kind, rule) in kinds.split(' ').zip(summary.texts("floor_rule")) {
                 let (labels, scores) = against(&detail, &scores, kind);
-                let floor = naive_auc(&labels, &against(&detail, &bank, kind).1);
+                let floors =
+                    (rules.each_ref()).map(|it| naive_auc(&labels, &against(&detail, it, kind).1));
+                let floor = floors[RULES.iter().position(|name| *name == rule).unwrap()];
+                assert!(floors.iter().all(|other| *other < floor + 1e-12));
                 let positives = labels.iter().filter(|label| **label).count() as f64;
                 let expected = [
                     positives,
                     labels.len() as f64 - positives,
                     naive_auc(&labels, &scores),
-                    floor.max(1.0 - floor),
+                    floor,
                     naive_ap(&labels, &scores),
                 ];
                 let ours = ["positives", "negatives", "auc", "floor_auc", "ap"]
@@ -260,9 +266,6 @@ fn the_baseline_respects_the_lead() {
         detail.values("score"),
         repeats(&events, &detail.events(), Span::DAY)
     );
-    let summary = fixture.evaluate(&model, "");
-    let folded = Vec::from_iter(summary.values("auc").iter().map(|auc| auc.max(1.0 - auc)));
-    assert_close(&summary.values("floor_auc"), &folded, 1e-12);
 }
 
 fn unseen_nodes_can_be_dropped() {
@@ -402,7 +405,14 @@ fn a_user_item_graph_gets_no_impossible_negative() {
     );
     let fixture = TestGraph::of(&events);
     let model = fixture.train("pulse", "");
-    for negatives in ["dins", "random", "historical", "inductive", "ranking"] {
+    for negatives in [
+        "dins",
+        "random",
+        "historical",
+        "inductive",
+        "ranking",
+        "all",
+    ] {
         let detail = fixture.evaluate(&model, &format!("negatives = {negatives}; detail = true"));
         assert!(
             detail
@@ -441,6 +451,14 @@ fn bad_requests_are_refused() {
         ("negatives = random; offsets = 1 hour", "offsets"),
         ("offsets = 1 day, 24 hours", "twice"),
         ("protocol = dyglib; negatives = dins", "protocol"),
+        ("protocol = dyglib; negatives = all", "protocol"),
+        ("protocol = tgb; negatives = all", "large per_edge"),
+        ("negatives = all; per_edge = 5", "does not apply"),
+        ("negatives = all; k = 0", "at least 1"),
+        ("k = 5", "applies only to"),
+        ("negatives_from = t; negatives = random", "applies only to"),
+        ("negatives_from = t; per_edge = 5", "does not apply"),
+        ("negatives_from = t", "no table named t"),
     ] {
         assert_refused(fixture.try_evaluate(&model, None, options), words);
     }

@@ -11,7 +11,10 @@ mod formats;
 mod labels;
 mod metrics;
 mod mlp;
+mod ranking;
+mod rules;
 mod seen_edges;
+mod tgb;
 mod training;
 
 use libtest_mimic::Arguments;
@@ -22,6 +25,8 @@ fn main() {
         mlp::trials(),
         training::trials(),
         evaluation::trials(),
+        ranking::trials(),
+        tgb::trials(),
         seen_edges::trials(),
         cross_validation::trials(),
         formats::trials(),
