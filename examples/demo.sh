@@ -21,7 +21,7 @@ fi
 cat <<'END'
 Each row sets the real test edges against one kind of false edge: a wrong sender, a wrong receiver,
 a post that was never made, or the right pair 6, 12 or 24 hours late. The figures are AUC, where 0.5
-is chance and 1 is perfect. The floor is what knowing only "has this pair met before?" scores.
+is chance and 1 is perfect. The floor is what the best rule without weights scores.
 END
 
 # A command without the networks refuses TGN by name, before it looks for the option.

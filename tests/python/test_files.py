@@ -157,10 +157,14 @@ def test_workbooks(db):
         [" a ", 1234567890123, sent.date(), "13", 2, False, None],
     ]
     write_workbook("one.xlsx", Edges=rows)
-    assert edges(db, "one.xlsx") == [
+    expected = [
         ("a", "1234567890123", 1612051200, "13", 2.0, False, None),
         ("007", "7", 1612085415, "012", 0.1, True, 'say "hi",\nthen go'),
     ]
+    assert edges(db, "one.xlsx") == expected
+    # These hold the same cells, as xlwt, pyxlsbwriter and odfpy wrote them.
+    for name in "replies.xls", "replies.xlsb", "replies.ods":
+        assert edges(db, Path(__file__).parents[1] / "data" / name) == expected
     write_workbook("noted.xlsx", Notes=[["see the next sheet"]], Edges=rows)
     assert len(edges(db, "noted.xlsx")) == 2
     write_workbook("two.xlsx", Old=rows, Edges=[*rows, ["a", "b", "soon"]])

@@ -43,7 +43,7 @@ impl Adjacency {
     ) -> Self {
         let Some(weights) = weights else {
             let lists = Lists::new(nodes, arcs.map(|(node, neighbor, _)| (node, neighbor)));
-            let neighbors = lists.shortened(|_, list| {
+            let neighbors = lists.shortened(|list| {
                 list.sort_unstable();
                 merge_adjacent(list, |kept, next| *kept == next)
             });
@@ -53,7 +53,7 @@ impl Adjacency {
             };
         };
         let arcs = arcs.map(|(node, neighbor, at)| (node, (neighbor, weights[at])));
-        let Lists { offsets, items } = Lists::new(nodes, arcs).shortened(|_, list| {
+        let Lists { offsets, items } = Lists::new(nodes, arcs).shortened(|list| {
             // Weights are added in ascending order, so that the order of arrival changes no sum.
             list.sort_unstable_by_key(|(neighbor, weight)| (*neighbor, weight.to_bits()));
             merge_adjacent(list, |kept, next| {

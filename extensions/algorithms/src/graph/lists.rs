@@ -74,10 +74,9 @@ impl<T: Copy + Default + Send + Sync> Lists<T> {
     }
 
     /// Shortens each list to the length that `shorten` gives, after changing it as it likes.
-    pub fn shortened(mut self, shorten: impl Fn(u32, &mut [T]) -> usize + Sync) -> Self {
-        let lengths = self.par_map_mut(|lists| {
-            Vec::from_iter(lists.map(|(node, list)| shorten(node, list) as u32))
-        });
+    pub fn shortened(mut self, shorten: impl Fn(&mut [T]) -> usize + Sync) -> Self {
+        let lengths =
+            self.par_map_mut(|lists| Vec::from_iter(lists.map(|(_, list)| shorten(list) as u32)));
         let mut end = 0;
         for (offset, length) in self
             .offsets
