@@ -32,6 +32,8 @@ pub struct CandidateSet {
     batches: Vec<BatchRange>,
     /// For each batch, how many edges of its first time lie in earlier batches.
     skipped: Vec<usize>,
+    /// About how many links all batches have together.
+    pub total_links: u64,
 }
 
 impl CandidateSet {
@@ -43,7 +45,7 @@ impl CandidateSet {
         batch_size: usize,
     ) -> Result<Self> {
         let (mut batches, mut skipped) = (Vec::<BatchRange>::new(), Vec::new());
-        let (mut senders, mut links) = (HashSet::default(), 0);
+        let (mut senders, mut links, mut total_links) = (HashSet::default(), 0, 0);
         let (mut time, mut first_of_time) = (Timestamp::MIN, 0);
         let edges = graph
             .edges(scope.range)
@@ -63,6 +65,7 @@ impl CandidateSet {
                 }
                 None => {
                     senders.clear();
+                    total_links += links as u64;
                     links = 1 + negatives;
                     skipped.push((offset - first_of_time) as usize);
                     batches.push(BatchRange {
@@ -81,6 +84,7 @@ impl CandidateSet {
             candidates,
             batches,
             skipped,
+            total_links: total_links + links as u64,
         })
     }
 

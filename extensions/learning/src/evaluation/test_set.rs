@@ -17,6 +17,9 @@ use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::split::{Protocol, Ranges};
 
+/// The most rows of `detail` for lists of receivers. They are held in memory, at about 50 bytes each.
+const MAX_DETAIL_ROWS: u64 = 50_000_000;
+
 /// The edges of a range and their negatives. Of the model it knows only the ranges and the lead.
 pub struct TestSet<'a> {
     graph: &'a Snapshot,
@@ -79,6 +82,13 @@ impl<'a> TestSet<'a> {
         let links = match candidates {
             Some(candidates) => {
                 let set = CandidateSet::new(graph, scope, candidates, sampler.batch_size)?;
+                if options.detail && set.total_links > MAX_DETAIL_ROWS {
+                    let reason = format!(
+                        "about {} rows are over the limit of {MAX_DETAIL_ROWS}; choose a shorter range",
+                        set.total_links
+                    );
+                    return Err(Error::option("detail", reason));
+                }
                 Links::Listed(Arc::new(set))
             }
             None => Links::Sampled(Arc::new(EvalSet::test(graph, scope, until, options)?)),

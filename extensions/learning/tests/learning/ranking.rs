@@ -20,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         an_edge_has_the_same_rank_in_any_batch,
         sampled_rankings_have_the_same_metrics_and_floors,
         fixed_negatives_belong_to_their_edges,
+        too_many_detail_rows_are_refused,
         the_validation_range_has_a_name,
         ranking_reports_progress_and_can_be_cancelled,
     ]
@@ -244,6 +245,14 @@ fn fixed_negatives_belong_to_their_edges() {
     let summary = evaluate(&edges, "k = 2").unwrap();
     check_row(&summary, (&detail, &lists), &events, (2, Span(0)));
     assert_refused(evaluate(&edges[1..], ""), "has no negatives for the edge");
+}
+
+fn too_many_detail_rows_are_refused() {
+    let events = (0..30_000).map(|it| (it, it + 1, START + Span::MINUTE * it as i64));
+    let fixture = TestGraph::of(&Vec::from_iter(events));
+    let model = fixture.train("edgebank", "");
+    let detail = fixture.try_evaluate(&model, None, "negatives = all; detail = true");
+    assert_refused(detail, "over the limit");
 }
 
 fn the_validation_range_has_a_name() {
