@@ -40,6 +40,23 @@ def test_rows_are_those_of_one_process(forum, params, cluster, tmp_path):
     assert untimed(tidegraph.ray.cross_validate(tmp_path / "db", STUDY, params)) == expected
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "count(*) = 0 FOR EACH src BY ? WITH (horizon = '2 days', features = 'users.letters'",
+        "count(*) FOR EACH dst BY ? WITH (horizon = '2 days', forest = false",
+        "CASE WHEN src = dst THEN 'post' ELSE 'reply' END FOR EACH edge BY ? WITH (seed = 1",
+        "letters > 6 FOR EACH node BY ? WITH (seed = 1",
+    ],
+)
+def test_predict_gives_the_rows_of_one_process(forum, params, cluster, question):
+    forum.sql("CREATE TABLE users AS SELECT DISTINCT src AS id, length(src) AS letters FROM g")
+    study = f"CROSS VALIDATE PULSE ON g PREDICT {question}, nodes = 'users', repeats = 2, epochs = ?)"
+    expected = untimed(forum.sql(study, params))
+    assert len(expected) == 2 * 2
+    assert untimed(tidegraph.ray.cross_validate(forum, study, params)) == expected
+
+
 def test_a_killed_worker_changes_nothing_and_each_node_gets_one_copy(forum, params, cluster):
     copies, killed = set(), None
     with ThreadPoolExecutor(1) as pool:

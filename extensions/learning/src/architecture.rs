@@ -16,6 +16,7 @@ use crate::inputs::{Features, NodeAttributes, is_attribute};
 use crate::label::LabelConfig;
 use crate::link::{ExampleBatch, Link, cutoff};
 use crate::nn::{ParamSpec, Weights};
+use crate::objective::Objective;
 
 /// A model's architecture. Its [`Weights`] are a separate value.
 ///
@@ -87,6 +88,19 @@ pub trait Architecture: Any + Send + Sync {
         monitor: &Monitor,
     ) -> Result<Vec<f32>>;
 
+    /// A label model's [`Output::Score`] for each row of `given`, which it reads in place of
+    /// [`LabelConfig::read`]. `explain()` and rows that are not stored need this.
+    fn predict_given(
+        &self,
+        _weights: &Weights,
+        _graph: &Snapshot,
+        _given: &GivenInputs,
+        _monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let message = "this kind of model scores only stored rows, and cannot be explained";
+        Err(Error::Invalid(message.into()))
+    }
+
     /// Lets the model share what it computes with later processes. Its weights are final by then.
     fn set_state_cache(&self, _cache: Box<dyn StateCache>) {}
 
@@ -95,6 +109,17 @@ pub trait Architecture: Any + Send + Sync {
     fn embedding_width(&self) -> Option<usize> {
         None
     }
+}
+
+/// Samples whose own inputs do not come from the graph. Many may have the same link.
+#[derive(Default)]
+pub struct GivenInputs {
+    /// Links without rows. Each sees the edges strictly before its time.
+    pub links: Vec<Link>,
+    /// The place of each sample's link in `links`.
+    pub link_indices: Vec<usize>,
+    /// A row of [`LabelConfig::width`] numbers for each sample.
+    pub inputs: Vec<f32>,
 }
 
 /// A model's weights and optimiser during training.
@@ -146,7 +171,8 @@ pub fn pipeline<T: Send>(
 /// What a model is asked to compute for a link.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Output {
-    /// The main head's logit: that the link is an edge, or that the sample is positive.
+    /// The main head's logit: that the link is an edge, or that the sample is positive. For a number
+    /// or a class, it is the outputs that [`ModelContext::objective`] reads.
     Score,
     /// The ranking head's logit, which orders receivers. A model without that head gives its score.
     RankScore,
@@ -154,6 +180,8 @@ pub enum Output {
     NodeEmbedding,
     /// The input of a label model's last layer.
     SampleEmbedding,
+    /// The embeddings of both ends side by side, from a network whose head reads those.
+    PairEmbedding,
 }
 
 /// The settings that the trainer chooses for a model. They are stored with it.
@@ -183,6 +211,16 @@ impl ModelContext {
     /// A score at `ts` reads only the edges strictly before this time.
     pub fn cutoff(&self, graph: &Snapshot, ts: Timestamp) -> Timestamp {
         cutoff(graph, ts, self.lead)
+    }
+
+    /// The loss of the main head.
+    pub fn objective(&self) -> Objective {
+        (self.label.as_ref()).map_or(Objective::Logistic, |it| it.task.target.objective())
+    }
+
+    /// How many outputs the main head has: one, or one for each class.
+    pub fn outputs(&self) -> usize {
+        self.label.as_ref().map_or(1, |it| it.task.target.outputs())
     }
 
     /// How many numbers the attributes of a node have.

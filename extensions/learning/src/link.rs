@@ -37,6 +37,11 @@ impl Link {
         Self::new(samples.src[row], samples.dst[row], samples.ts[row])
     }
 
+    /// How many rows of its sender and time it sees. One that is not stored sees none.
+    pub fn tie(&self) -> u32 {
+        self.row.map_or(0, |row| row.tie)
+    }
+
     /// The row to classify. It panics for a link that has none.
     pub fn sample_row(&self) -> SampleRow {
         self.row.expect("the sample is a row")
@@ -54,7 +59,7 @@ pub(crate) fn cutoff(graph: &Snapshot, ts: Timestamp, lead: Option<Span>) -> Tim
 #[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Target {
-    /// 1 for a positive, 0 for a negative.
+    /// 1 for a positive and 0 for a negative, or else a scaled number or the index of a class.
     pub label: f32,
     /// The factors on its cross-entropy at the main head and at the ranking head.
     pub weights: [f32; 2],

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_learning::architecture::{
-    Architecture, EpochBatches, ModelContext, Output, TrainState,
+    Architecture, EpochBatches, GivenInputs, ModelContext, Output, TrainState,
 };
 use tidegraph_learning::inputs::{FeatureTable, Features, Histories};
 use tidegraph_learning::nn::{Linear, ParamSpec, Weights, add_scaled, check_dropout, check_size};
@@ -313,6 +313,16 @@ impl Architecture for GraphMixer {
             })
         });
         micro_batches::restore_order(&queries, results)
+    }
+
+    fn predict_given(
+        &self,
+        weights: &Weights,
+        graph: &Snapshot,
+        given: &GivenInputs,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        (self.heads).predict_given((self, &self.context), weights, (graph, given), monitor)
     }
 
     fn embedding_width(&self) -> Option<usize> {

@@ -1,16 +1,17 @@
-//! From the embeddings of a link's two ends, and for a label the sample's own inputs, to a logit.
+//! From the embeddings of a link's two ends, and for a label the sample's own inputs, to its outputs.
 
 use std::sync::Arc;
 
 use tch::{Kind, Tensor};
-use tidegraph_learning::architecture::{ModelContext, Output};
+use tidegraph_core::Monitor;
+use tidegraph_learning::architecture::{Architecture, GivenInputs, ModelContext, Output};
 use tidegraph_learning::inputs::Histories;
 use tidegraph_learning::label::LabelConfig;
-use tidegraph_learning::nn::{Linear, ParamSpec};
-use tidegraph_learning::{Link, Result, Target};
+use tidegraph_learning::nn::{Linear, ParamSpec, Weights};
+use tidegraph_learning::{Link, Objective, Result, Target};
 use tidegraph_storage::Snapshot;
 
-use crate::nn::{ForwardPass, HostArray, Module, gather};
+use crate::nn::{DeviceWeights, ForwardPass, HostArray, Module, Workers, download, gather};
 
 /// The main head, and the second if the model has one. Both read pairs: a row `[z_u, z_v]` a link.
 pub struct LinkHeads {
@@ -19,6 +20,7 @@ pub struct LinkHeads {
     /// For a label model with inputs of its own: them, and their way into the hidden layer.
     sample_inputs: Option<(Arc<LabelConfig>, Linear)>,
     dropout: f64,
+    objective: Objective,
 }
 
 /// What the heads read of some links beside their pairs. For a link model that is nothing.
@@ -33,7 +35,7 @@ impl LinkHeads {
     pub fn new(params: &mut ParamSpec, dim: usize, dropout: f64, context: &ModelContext) -> Self {
         let mut mlp = |name: &str| HeadMlp {
             hidden: Linear::new(params, &format!("{name}.hidden"), 2 * dim, dim),
-            out: Linear::new(params, &format!("{name}.out"), dim, 1),
+            out: Linear::new(params, &format!("{name}.out"), dim, context.outputs()),
         };
         let main = mlp(context.label.as_ref().map_or("link", |_| "label"));
         let ranking = context.has_ranking_head.then(|| mlp("second"));
@@ -48,6 +50,7 @@ impl LinkHeads {
             ranking,
             sample_inputs,
             dropout,
+            objective: context.objective(),
         }
     }
 
@@ -73,6 +76,7 @@ impl LinkHeads {
     ) -> Tensor {
         let mlp = match (output, &self.ranking) {
             (Output::NodeEmbedding, _) => return pairs.narrow(1, 0, pairs.size()[1] / 2),
+            (Output::PairEmbedding, _) => return pairs.shallow_clone(),
             (Output::RankScore, Some(ranking)) => ranking,
             _ => &self.main,
         };
@@ -89,6 +93,30 @@ impl LinkHeads {
         }
     }
 
+    /// [`Architecture::predict_given`] for `network`, whose heads these are.
+    pub fn predict_given(
+        &self,
+        (network, context): (&dyn Architecture, &ModelContext),
+        weights: &Weights,
+        (graph, given): (&Snapshot, &GivenInputs),
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let pairs =
+            network.predict(weights, graph, &given.links, Output::PairEmbedding, monitor)?;
+        let indices = Vec::from_iter(given.link_indices.iter().map(|link| *link as i64));
+        let shape = [given.links.len(), pairs.len() / given.links.len()];
+        let outputs = Workers::infer(DeviceWeights::of(weights, context.compute), |workers| {
+            workers.map([SampleInputs(given.inputs.clone())], |pass, inputs| {
+                let [pairs, indices] = pass.upload([
+                    HostArray::shaped(&pairs, &shape),
+                    HostArray::vector(&indices),
+                ]);
+                download(&self.predict(pass, &gather(&pairs, &indices), &inputs, Output::Score))
+            })
+        });
+        Ok(outputs.concat())
+    }
+
     /// Adds the gradient of the links' loss. The second head sends none into the encoder, which
     /// therefore trains as published.
     pub fn bce_backward(
@@ -102,7 +130,7 @@ impl LinkHeads {
         if self.ranking.is_some() {
             logits.push(self.predict(pass, &pairs.detach(), inputs, Output::RankScore));
         }
-        pass.bce_backward(&Tensor::cat(&logits, 1), targets);
+        pass.loss_backward(self.objective, &Tensor::cat(&logits, 1), targets);
     }
 }
 

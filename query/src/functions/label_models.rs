@@ -12,7 +12,7 @@ use tidegraph_core::{Options, Timestamp};
 use tidegraph_io::{id_texts, timestamps};
 use tidegraph_learning::inputs::column_named;
 use tidegraph_learning::{Contribution, Link, Model, Prediction};
-use tidegraph_storage::{Snapshot, chat};
+use tidegraph_storage::{Side, Snapshot, chat};
 
 use super::link_models::{model_of, nodes_at, now};
 use super::scalar::Call;
@@ -24,9 +24,23 @@ use crate::{Error, Result};
 /// A column of a result: its name, its values, and whether it may hold NULL.
 type Column = (String, ArrayRef, bool);
 
-pub fn score(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
-    let (model, graph) = model_of(context, &mut call.constants)?;
+/// Takes the arguments `model` and `side`, and gives that label model with its graph.
+fn label_model(
+    context: &StatementContext,
+    options: &mut Options,
+) -> Result<(Arc<Model>, Snapshot)> {
+    #[derive(Deserialize)]
+    struct Arguments {
+        side: Option<Side>,
+    }
+    let (model, graph) = model_of(context, options)?;
     model.check_labels(&graph)?;
+    model.check_side(&graph, options.take::<Arguments>()?.side)?;
+    Ok((model, graph))
+}
+
+pub fn score(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
+    let (model, graph) = label_model(context, &mut call.constants)?;
     let (nodes, present) = nodes_at(&call, &model, &graph, model.side())?;
     let estimates = model
         .estimate(&graph, &nodes, &context.monitor)?
@@ -59,10 +73,9 @@ pub fn predict(context: &Arc<StatementContext>, mut options: Options) -> Result<
         at: Option<Timestamp>,
         rows: Option<String>,
     }
-    let (model, graph) = model_of(context, &mut options)?;
+    let (model, graph) = label_model(context, &mut options)?;
     let (Arguments { k, at, rows }, monitor) = (options.take()?, context.monitor.clone());
     options.finish()?;
-    model.check_labels(&graph)?;
     let Some(name) = rows else {
         let (k, at) = (k.unwrap_or(20), at.unwrap_or(now(&graph)));
         return deferred("predictions", move |is_read| {
@@ -117,6 +130,10 @@ fn node_columns(model: &Model, graph: &Snapshot, best: &[Prediction]) -> Result<
         model,
         best.iter().map(|it| (it.score, it.class)),
     ));
+    if graph.schema().bipartite {
+        let sides = StringArray::from(vec![model.side().name(); best.len()]);
+        columns.push(("side".into(), Arc::new(sides), false));
+    }
     Ok(columns)
 }
 
@@ -170,13 +187,15 @@ pub fn explain(context: &Arc<StatementContext>, mut options: Options) -> Result<
         at: Option<Timestamp>,
         rows: Option<String>,
     }
-    let (model, graph) = model_of(context, &mut options)?;
+    let (model, graph) = label_model(context, &mut options)?;
     let (Arguments { node, at, rows }, monitor) = (options.take()?, context.monitor.clone());
     options.finish()?;
-    model.check_explainable()?;
     match (node, at, rows) {
-        (None, None, None) => deferred("importances", move |_| {
-            let (features, shares): (Vec<_>, Vec<_>) = model.importances()?.into_iter().unzip();
+        (None, None, None) => deferred("importances", move |is_read| {
+            let all = is_read
+                .then(|| model.importances(&graph, &monitor))
+                .transpose()?;
+            let (features, shares): (Vec<_>, Vec<_>) = all.into_iter().flatten().unzip();
             Ok(vec![
                 (
                     "feature".into(),

@@ -82,6 +82,7 @@ pub fn score(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
 
 pub fn embedding(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
     let (model, graph) = model_of(context, &mut call.constants)?;
+    call.constants.set_default("side", model.side().name());
     let (SideArgument { side }, width) = (call.constants.take()?, model.embedding_width()?);
     let (mut nodes, present) = nodes_at(&call, &model, &graph, side)?;
     if !model.predicts_labels() {

@@ -13,7 +13,7 @@ mod scalar;
 
 use std::sync::{Arc, LazyLock};
 
-use sqlparser::ast::FunctionArguments;
+use sqlparser::ast::{FunctionArg, FunctionArguments};
 use tidegraph_core::Options;
 
 use crate::Result;
@@ -127,6 +127,12 @@ const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
         evaluate: label_models::score,
     },
     ScalarFunction {
+        name: "score",
+        parameters: &["model", "node", "ts", "side"],
+        required: 4,
+        evaluate: label_models::score,
+    },
+    ScalarFunction {
         name: "embedding",
         parameters: &["model", "node", "ts", "side"],
         required: 3,
@@ -161,7 +167,7 @@ pub fn scalar_functions() -> impl Iterator<Item = &'static ScalarFunction> {
     SCALAR_FUNCTIONS.iter()
 }
 
-/// The scalar functions of this name, which differ in their number of parameters.
+/// The scalar functions of this name, which differ in their parameters.
 pub fn scalars_named(name: &str) -> Vec<&'static ScalarFunction> {
     Vec::from_iter(scalar_functions().filter(|function| function.name == name))
 }
@@ -170,7 +176,16 @@ pub fn scalars_named(name: &str) -> Vec<&'static ScalarFunction> {
 pub fn called_by(call: &sqlparser::ast::Function) -> Option<&'static ScalarFunction> {
     let overloads = scalars_named(&folded(call.name.0.last()?.as_ident()?));
     match &call.args {
-        FunctionArguments::List(list) => ScalarFunction::overload(&overloads, list.args.len()),
+        FunctionArguments::List(list) => {
+            let is_side = |argument: &FunctionArg| match argument {
+                FunctionArg::Named { name, .. } => folded(name) == "side",
+                FunctionArg::ExprNamed { name, .. } => {
+                    name.to_string().eq_ignore_ascii_case("side")
+                }
+                FunctionArg::Unnamed(_) => false,
+            };
+            ScalarFunction::overload(&overloads, list.args.len(), list.args.iter().any(is_side))
+        }
         _ => overloads.first().copied(),
     }
 }

@@ -35,9 +35,16 @@ pub struct ScalarFunction {
 }
 
 impl ScalarFunction {
-    /// Among functions of one name, the one that takes so many arguments, or else the first.
-    pub fn overload(overloads: &[&'static Self], arguments: usize) -> Option<&'static Self> {
-        let fitting = overloads.iter().find(|it| it.parameters.len() == arguments);
+    /// Among functions of one name, the one that takes so many arguments, with or without a side, or
+    /// else the first.
+    pub fn overload(
+        overloads: &[&'static Self],
+        arguments: usize,
+        has_side: bool,
+    ) -> Option<&'static Self> {
+        let fitting = (overloads.iter()).find(|it| {
+            it.parameters.len() == arguments && it.parameters.contains(&"side") == has_side
+        });
         fitting.or(overloads.first()).copied()
     }
 
@@ -115,8 +122,10 @@ struct BoundFunction {
 impl BoundFunction {
     fn evaluate(&self, values: Vec<ColumnarValue>, rows: usize) -> Result<ArrayRef> {
         let (mut constants, mut columns, mut times) = (Vec::new(), Vec::new(), Vec::new());
-        let function =
-            ScalarFunction::overload(&self.overloads, values.len()).expect("one was bound");
+        let has_side = matches!(values.last(), Some(ColumnarValue::Scalar(last))
+            if last.try_as_str().flatten().is_some_and(|text| ["src", "dst"].contains(&text)));
+        let function = ScalarFunction::overload(&self.overloads, values.len(), has_side);
+        let function = function.expect("one was bound");
         for (&name, value) in function.parameters.iter().zip(values) {
             match value {
                 ColumnarValue::Scalar(time)

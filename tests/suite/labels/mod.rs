@@ -1,5 +1,8 @@
 //! Models of node labels, through SQL: on simulated streams, on JODIE's files, and live.
 
+mod networks;
+mod properties;
+
 use std::fmt::Write;
 
 use libtest_mimic::Trial;
@@ -121,9 +124,13 @@ fn inserts_updates_and_deletes_reach_a_live_model_in_any_process() {
 }
 
 pub fn trials() -> Vec<Trial> {
-    crate::trials![
+    let own = crate::trials![
         only_a_model_that_reads_the_company_finds_its_signal,
         state_labels_of_a_bipartite_graph_are_learned,
         inserts_updates_and_deletes_reach_a_live_model_in_any_process,
-    ]
+    ];
+    [own, networks::trials(), properties::trials()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

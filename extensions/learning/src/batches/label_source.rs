@@ -137,7 +137,7 @@ impl LinkSource for LabelLinks {
     fn sample_arrays(&self, batch: usize, neighbors: usize) -> Result<Option<SampleArrays>> {
         let (graph, task) = (&self.graph, &self.task);
         let links = &self.labelled.samples[self.indices(batch)];
-        let activity = read_activity(&self.activity, task, graph, links)?;
+        let activity = read_activity(&self.activity, task, graph, (links, None))?;
         let mut arrays = SampleArrays {
             activity: Vec::from_iter(activity.iter().map(|it| it.unwrap_or(0.0) as f32)),
             in_nodes: vec![NONE; links.len() * neighbors],

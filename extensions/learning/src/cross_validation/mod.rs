@@ -284,6 +284,7 @@ impl CrossValidation {
             };
             let trained_with = match config.is_forest {
                 true => "forest".into(),
+                false if label.task.target != TargetType::Boolean => "network".into(),
                 false => format!("undersample {}", label.options.undersample),
             };
             return Ok((vec![outcome], trained_with));

@@ -40,12 +40,15 @@ impl Limits {
         Some(Self(limits))
     }
 
-    #[inline]
+    /// How many limits lie below `value`, by a binary search without branches.
+    #[inline(always)]
     fn bin(&self, value: f32) -> u8 {
-        match value.is_nan() {
-            true => BINS as u8 - 1,
-            false => self.0.iter().map(|limit| u8::from(*limit < value)).sum(),
+        let mut bin = 0;
+        for step in (0..BINS.ilog2()).rev().map(|power| 1 << power) {
+            let is_left = value <= self.0[(bin + step - 1) % BINS];
+            bin = std::hint::select_unpredictable(is_left, bin, bin + step);
         }
+        bin as u8
     }
 }
 

@@ -10,13 +10,13 @@ use tidegraph_storage::Snapshot;
 use super::bins::{self, bin_rows, join_columns};
 use super::encoding::{CategoryMeans, Trend};
 use super::grow::{BinnedTree, Sums, TreeGrower};
-use super::objective::Objective;
 use super::{ForestFitted, summary_of};
 use crate::error::{Error, Result};
-use crate::label::{LabelConfig, LabelledSamples};
+use crate::label::{Calibration, LabelConfig, LabelScale, LabelledSamples, mean_loss};
+use crate::objective::Objective;
 
-/// About how many samples decide the bins, the means of categories and the trend.
-const MAX_MEASURED: usize = 1 << 15;
+/// About how many samples decide the bins and the trend, and how many where categories need means.
+const MAX_MEASURED: [usize; 2] = [1 << 13, 1 << 15];
 
 /// Each tree is grown on about this share of the columns and of the rows, and on no more rows than this.
 const COLUMN_SHARE: f32 = 0.3;
@@ -26,15 +26,16 @@ const MAX_TREE_ROWS: f32 = 32768.0;
 /// Samples in the form that trees are grown on.
 pub struct BinnedSamples {
     columns: Vec<Vec<u8>>,
-    /// Each sample's label, divided by the scale, and its weight.
-    labels: Vec<(f32, f32)>,
-    /// For each output, its value so far for each sample.
-    outputs: Vec<Vec<f32>>,
+    /// Each sample's scaled label, and its weight.
+    labels: Vec<f32>,
+    weights: Vec<f32>,
+    /// The outputs so far, a row for each sample.
+    outputs: Vec<f32>,
 }
 
 pub struct Booster {
     objective: Objective,
-    scale: f64,
+    scale: LabelScale,
     grower: TreeGrower,
     rate: f32,
     /// For each column: its place among the summary's inputs, and its bins.
@@ -48,8 +49,8 @@ pub struct Booster {
     /// The loss that the trend saves over all samples.
     trend_gain: f32,
     bias: Vec<f32>,
-    /// What [`calibrate`](Self::calibrate) last added to each bias.
-    shifts: Vec<f32>,
+    /// What [`calibrate`](Self::calibrate) last found.
+    calibration: Calibration,
     trees: Vec<BinnedTree>,
     random: Xoshiro256PlusPlus,
 }
@@ -62,10 +63,18 @@ impl Booster {
         (depth, rate, seed): (usize, f64, u64),
     ) -> Result<Self> {
         let (task, summary) = (&label.task, summary_of(label)?);
-        let (objective, inputs) = (Objective::of(&task.target), summary.inputs(task));
-        let (scale, width) = (objective.scale(&train.labels), inputs.len());
-        let all = scaled(train, weights, scale);
-        let stride = all.len().div_ceil(MAX_MEASURED);
+        let (objective, inputs) = (task.target.objective(), summary.inputs(task));
+        let (scale, width) = (LabelScale::fit(objective, &train.labels), inputs.len());
+        let all = Vec::from_iter(
+            scale
+                .scaled(&train.labels)
+                .into_iter()
+                .zip(weights.iter().copied()),
+        );
+        let has_categories = inputs.iter().any(|input| input.categories.is_some());
+        let stride = all
+            .len()
+            .div_ceil(MAX_MEASURED[usize::from(has_categories)]);
         let labels = Vec::from_iter(all.iter().copied().step_by(stride));
         let samples = Vec::from_iter(train.samples.iter().copied().step_by(stride));
         let mut rows =
@@ -96,11 +105,18 @@ impl Booster {
             Vec::from_iter((0..task.target.outputs()).map(|it| objective.bias(mean(it))));
         let trend =
             matches!(objective, Objective::Poisson).then(|| Trend::fit(&inputs, &rows, &labels));
-        let mut trend_gain = 0.0;
+        let (mut trend_gain, total) = (0.0, weights.iter().sum::<f32>());
         let trend = trend.flatten().map(|(trend, center, saving)| {
-            (bias[0], trend_gain) = (center, saving.max(0.0) * all.len() as f32);
+            (bias[0], trend_gain) = (center, saving.max(0.0) * total);
             trend
         });
+        // The penalty is weighed against a leaf's curvature, of which a rare label gives little.
+        let curvature = objective.predicted(&bias, 0).1;
+        let curvature = if objective == Objective::Logistic {
+            curvature
+        } else {
+            1.0
+        };
         // A whole vector is offered to a tree about as often as its square root in single inputs.
         let chance = |(input, _): &(usize, _)| (inputs[*input].vector_width as f32).sqrt().recip();
         Ok(Self {
@@ -109,7 +125,7 @@ impl Booster {
             grower: TreeGrower {
                 depth,
                 min_rows: (all.len() as f32 / 50.0).clamp(2.0, 20.0),
-                penalty: (all.len() as f32 / 500.0).clamp(2.0, 100.0),
+                penalty: (total * (curvature / 60.0).min(1.0 / 500.0)).clamp(2.0, 100.0),
             },
             rate: rate as f32,
             chances: columns.iter().map(chance).collect(),
@@ -118,7 +134,7 @@ impl Booster {
             categories,
             trend,
             trend_gain,
-            shifts: vec![0.0; bias.len()],
+            calibration: Calibration::identity(bias.len()),
             bias,
             trees: Vec::new(),
             random: Xoshiro256PlusPlus::seed_from_u64(seed),
@@ -142,11 +158,12 @@ impl Booster {
         };
         let chunks = summary_of(label)?.map((&label.task, graph), (&samples.samples, None), bin)?;
         let (bins, trends): (Vec<_>, Vec<_>) = chunks.into_iter().unzip();
-        let start = |bias: &f32| trends.iter().flatten().map(|trend| bias + trend).collect();
+        let start = |trend: f32| self.bias.iter().map(move |bias| bias + trend);
         Ok(BinnedSamples {
             columns: join_columns(&bins, self.columns.len()),
-            labels: scaled(samples, weights, self.scale),
-            outputs: self.bias.iter().map(start).collect(),
+            labels: self.scale.scaled(&samples.labels),
+            weights: weights.to_vec(),
+            outputs: trends.into_iter().flatten().flat_map(start).collect(),
         })
     }
 
@@ -168,7 +185,7 @@ impl Booster {
                 .into_iter()
                 .flatten()
             {
-                tree.add_to(&samples.columns, self.rate, &mut samples.outputs[output]);
+                tree.add_to(&samples.columns, self.rate, (&mut samples.outputs, output));
             }
             self.trees.push(tree);
         }
@@ -177,13 +194,18 @@ impl Booster {
     /// Chooses rows with a probability that grows with their gradient, and weights them by its
     /// inverse, so that sums stay unbiased (minimal variance sampling).
     fn sample_rows(&mut self, train: &BinnedSamples, output: usize) -> (Vec<u32>, Vec<Sums>) {
-        let derivatives = |(row, (label, weight)): (usize, &(f32, f32))| {
-            let (predicted, curvature) = self.objective.predicted(&train.outputs, output, row);
+        let derivatives = |(row, outputs): (usize, &[f32])| {
+            let (label, weight) = (&train.labels[row], train.weights[row]);
+            let (predicted, curvature) = self.objective.predicted(outputs, output);
             let gradient = predicted - self.objective.wanted(*label, output);
             let size = (gradient.powi(2) + 0.25 * curvature.powi(2)).sqrt();
             [gradient, curvature, size].map(|value| value * weight)
         };
-        let rows = train.labels.par_iter().with_min_len(4096).enumerate();
+        let rows = train
+            .outputs
+            .par_chunks(self.bias.len())
+            .with_min_len(4096)
+            .enumerate();
         let all: Vec<_> = rows.map(derivatives).collect();
         let wanted = (all.len() as f32 * ROW_SHARE).min(MAX_TREE_ROWS);
         let factor = wanted / all.iter().map(|row| f64::from(row[2])).sum::<f64>() as f32;
@@ -200,56 +222,32 @@ impl Booster {
 
     /// The weighted mean loss on `samples`.
     pub fn loss(&self, samples: &BinnedSamples) -> f64 {
-        self.loss_of(samples, &samples.outputs)
+        mean_loss(
+            self.objective,
+            &samples.outputs,
+            &samples.labels,
+            Some(&samples.weights),
+        )
     }
 
-    fn loss_of(&self, samples: &BinnedSamples, outputs: &[Vec<f32>]) -> f64 {
-        let rows = samples.labels.par_iter().with_min_len(4096).enumerate();
-        let losses = rows.map(|(row, (label, weight))| {
-            f64::from(*weight) * self.objective.loss(outputs, row, *label)
-        });
-        let total: f64 = samples.labels.iter().map(|it| f64::from(it.1)).sum();
-        losses.collect::<Vec<_>>().iter().sum::<f64>() / total
-    }
-
-    /// The factor and the offset that turn an output for scaled labels into one for the real ones.
-    fn unscaling(&self) -> (f32, f32) {
-        match self.objective {
-            Objective::Poisson => (1.0, self.scale.ln() as f32),
-            _ => (self.scale as f32, 0.0),
-        }
-    }
-
-    /// Shifts each bias so that the mean prediction for `samples` is their mean label. Rates drift,
-    /// and the validation range is the latest evidence of them.
-    ///
-    /// It gives the loss on `samples`, and the forest's outputs for them, row after row.
+    /// Calibrates the forest on `samples`. It gives the loss on them, and its outputs for them.
     pub fn calibrate(&mut self, samples: &BinnedSamples) -> (f64, Vec<f32>) {
-        const NEWTON_STEPS: usize = 3;
-        /// The L2 penalty on a shift, which keeps a few samples from deciding it.
-        const PENALTY: f64 = 10.0;
-        let mut outputs = samples.outputs.clone();
-        self.shifts.fill(0.0);
-        for output in (0..NEWTON_STEPS).flat_map(|_| 0..self.bias.len()) {
-            let (mut gradient, mut curvature) = (PENALTY * f64::from(self.shifts[output]), PENALTY);
-            for (row, (label, _)) in samples.labels.iter().enumerate() {
-                let (predicted, own) = self.objective.predicted(&outputs, output, row);
-                gradient += f64::from(predicted - self.objective.wanted(*label, output));
-                curvature += f64::from(own);
-            }
-            let step = ((-gradient / curvature) as f32).clamp(-1.0, 1.0);
-            outputs[output].iter_mut().for_each(|value| *value += step);
-            self.shifts[output] += step;
-        }
-        let (factor, offset) = self.unscaling();
-        let row = |row: usize| outputs.iter().map(move |it| it[row] * factor + offset);
-        let rows = (0..samples.labels.len()).flat_map(row).collect();
-        (self.loss_of(samples, &outputs), rows)
+        let (mut outputs, objective) = (samples.outputs.clone(), self.objective);
+        self.calibration.fit(objective, &outputs, &samples.labels);
+        self.calibration.apply(&mut outputs);
+        let loss = mean_loss(objective, &outputs, &samples.labels, None);
+        let (factor, offset) = self.scale.unscaling(objective);
+        outputs
+            .iter_mut()
+            .for_each(|it| *it = *it * factor + offset);
+        (loss, outputs)
     }
 
     /// The forest so far: its fitted state, and its weights in the order that it declares them.
     pub fn forest(&self) -> (ForestFitted, Vec<f32>) {
-        let (factor, offset) = self.unscaling();
+        let ((factor, offset), mut biases) =
+            (self.scale.unscaling(self.objective), self.bias.clone());
+        self.calibration.apply(&mut biases);
         let splits = || self.trees.iter().flat_map(|tree| &tree.splits);
         let input = |split: &Option<(usize, u8)>| split.map_or(0, |it| self.columns[it.0].0);
         let threshold = |split: &Option<(usize, u8)>| {
@@ -267,11 +265,10 @@ impl Booster {
             gains[input(split)] += gain * share;
         }
         let values = self.trees.iter().flat_map(|tree| &tree.values);
-        let biases = self.bias.iter().zip(&self.shifts);
-        let weights = (biases.map(|(bias, shift)| (bias + shift) * factor + offset))
+        let weights = (biases.iter().map(|bias| bias * factor + offset))
             .chain(splits().map(|split| input(split) as f32))
             .chain(splits().map(threshold))
-            .chain(values.map(|value| value * self.rate * factor))
+            .chain(values.map(|value| value * self.rate * self.calibration.slope * factor))
             .chain(gains);
         let fitted = ForestFitted {
             trees: self.trees.len(),
@@ -281,9 +278,4 @@ impl Booster {
         };
         (fitted, weights.collect())
     }
-}
-
-fn scaled(samples: &LabelledSamples, weights: &[f32], scale: f64) -> Vec<(f32, f32)> {
-    let labels = samples.labels.iter().map(|label| (label / scale) as f32);
-    labels.zip(weights.iter().copied()).collect()
 }

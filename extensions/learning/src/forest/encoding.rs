@@ -66,12 +66,12 @@ pub struct Trend {
 impl Trend {
     /// The one with the least Poisson loss, the output at its center, and the mean loss that it saves.
     pub fn fit(inputs: &[Input], rows: &[f32], labels: &[(f32, f32)]) -> Option<(Self, f32, f32)> {
-        const MAX_ROWS: usize = 1 << 13;
+        const MAX_ROWS: usize = 1 << 12;
         let stride = labels.len().div_ceil(MAX_ROWS);
-        let labels = Vec::from_iter(labels.iter().step_by(stride).map(|it| it.0));
+        let labels = Vec::from_iter(labels.iter().copied().step_by(stride));
         let fit = |(input, about): (usize, &Input)| {
             let all = || rows.chunks(inputs.len()).map(|row| row[input]);
-            let mean = all().sum::<f32>() / all().len() as f32;
+            let mean = weighted_mean(all().step_by(stride).zip(labels.iter().map(|it| it.1)));
             if about.categories.is_some() || !mean.is_normal() || all().any(|it| it < 0.0) {
                 return None;
             }
@@ -86,7 +86,7 @@ impl Trend {
         };
         let fits: Vec<_> = inputs.par_iter().enumerate().filter_map(fit).collect();
         let (trend, bias, loss) = fits.into_iter().min_by(|a, b| a.2.total_cmp(&b.2))?;
-        let mean = labels.iter().sum::<f32>() / labels.len() as f32;
+        let mean = weighted_mean(labels.iter().copied());
         Some((trend, bias, -mean * (loss as f32 + mean.ln())))
     }
 
@@ -94,18 +94,22 @@ impl Trend {
     fn fitted(
         mut self,
         values: impl Iterator<Item = f32>,
-        labels: &[f32],
+        labels: &[(f32, f32)],
     ) -> Option<(Self, f32, f64)> {
         let logs = Vec::from_iter(values.map(|value| self.at(value)));
-        let total: f64 = labels.iter().map(|label| f64::from(*label)).sum();
-        let weighted = logs.iter().zip(labels).map(|(x, y)| f64::from(x * y));
+        let total: f64 = labels.iter().map(|(y, weight)| f64::from(y * weight)).sum();
+        let weighted = logs
+            .iter()
+            .zip(labels)
+            .map(|(x, (y, weight))| f64::from(x * y * weight));
         let wanted = weighted.sum::<f64>() / total;
-        self.center = logs.iter().sum::<f32>() / logs.len() as f32;
+        let each = || logs.iter().copied().zip(labels.iter().map(|it| it.1));
+        self.center = weighted_mean(each());
         let (mut step, mut sum) = (0.5, 0.0);
         for _ in 0..=BISECTIONS {
-            let moments = logs.iter().fold((0.0, 0.0), |(sum, first), x| {
-                let predicted = f64::from((self.slope * (x - self.center)).exp());
-                (sum + predicted, first + predicted * f64::from(*x))
+            let moments = each().fold((0.0, 0.0), |(sum, first), (x, weight)| {
+                let predicted = f64::from(weight * (self.slope * (x - self.center)).exp());
+                (sum + predicted, first + predicted * f64::from(x))
             });
             sum = moments.0;
             if step < 0.5_f32.powi(BISECTIONS as i32) {
@@ -131,4 +135,11 @@ impl Trend {
     pub fn at(&self, value: f32) -> f32 {
         self.slope * ((value.max(0.0).min(self.max) + self.shift).ln() - self.center)
     }
+}
+
+/// The mean of values that come with their weights.
+fn weighted_mean(values: impl Iterator<Item = (f32, f32)>) -> f32 {
+    let add = |sums: (f32, f32), (value, weight)| (sums.0 + value * weight, sums.1 + weight);
+    let (sum, total) = values.fold((0.0, 0.0), add);
+    sum / total
 }

@@ -194,26 +194,27 @@ fn partition(
 }
 
 impl BinnedTree {
-    /// Adds `rate` times the tree's value to each of `outputs`, which are those of the rows of
-    /// `columns`.
-    pub fn add_to(&self, columns: &[Vec<u8>], rate: f32, outputs: &mut [f32]) {
+    /// Adds `rate` times the tree's value to one `output` in each row of `outputs`, which are the rows
+    /// of `columns`.
+    pub fn add_to(&self, columns: &[Vec<u8>], rate: f32, (outputs, output): (&mut [f32], usize)) {
         const CHUNK_SIZE: usize = 4096;
         let split = |split: &Option<(usize, u8)>| {
             let (column, bin) = split.unwrap_or((0, u8::MAX));
             (&columns[column][..], bin)
         };
         let splits = Vec::from_iter(self.splits.iter().map(split));
-        let chunks = outputs.par_chunks_mut(CHUNK_SIZE).enumerate();
+        let width = outputs.len() / columns[0].len();
+        let chunks = outputs.par_chunks_mut(CHUNK_SIZE * width).enumerate();
         chunks.for_each(|(chunk, outputs)| {
-            let mut nodes = vec![0_u16; outputs.len()];
+            let mut nodes = vec![0_u16; outputs.len() / width];
             for _ in 0..(splits.len() + 1).ilog2() {
                 for (row, node) in (chunk * CHUNK_SIZE..).zip(&mut nodes) {
                     let (column, bin) = splits[*node as usize];
                     *node = 2 * *node + 1 + u16::from(column[row] > bin);
                 }
             }
-            for (output, node) in outputs.iter_mut().zip(nodes) {
-                *output += rate * self.values[node as usize];
+            for (row, node) in outputs.chunks_mut(width).zip(nodes) {
+                row[output] += rate * self.values[node as usize];
             }
         });
     }

@@ -7,7 +7,6 @@ mod bins;
 mod booster;
 mod encoding;
 mod grow;
-mod objective;
 
 use arrow::array::RecordBatch;
 use serde::{Deserialize, Serialize};

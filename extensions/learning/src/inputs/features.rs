@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, AsArray, Float64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
@@ -11,9 +11,11 @@ use tidegraph_core::TimeRange;
 use tidegraph_storage::{EdgeId, PropertyType, Snapshot};
 
 use super::column::Categories;
+use super::node_table::required_column;
 use super::sampled_edges;
 use super::scaling::{MAX_DEVIATIONS, MIN_DEVIATION};
 use crate::error::{Error, Result};
+use crate::link::Link;
 use crate::nn::vectorised;
 use crate::running_stats::RunningStats;
 
@@ -82,6 +84,46 @@ impl Features {
             let factor = factor(end - scales.len()..end);
             scales.iter_mut().for_each(|scale| scale.1 *= factor);
         }
+    }
+
+    /// The same columns, with their values as stored.
+    pub(crate) fn unscaled(&self) -> Self {
+        let mut raw = self.clone();
+        for column in &mut raw.0 {
+            column.scales.fill((0.0, 1.0));
+            column.limit = None;
+        }
+        raw
+    }
+
+    /// Each column's name, and how many numbers it has.
+    pub(crate) fn widths(&self) -> impl Iterator<Item = (&str, usize)> {
+        (self.0.iter()).map(|column| (column.name.as_str(), column.scales.len()))
+    }
+
+    /// A row for each of `samples`, from `rows` if they are not stored.
+    pub(crate) fn of_samples(
+        &self,
+        graph: &Snapshot,
+        (samples, rows): (&[Link], Option<&RecordBatch>),
+    ) -> Result<Vec<f32>> {
+        let Some(rows) = rows else {
+            return self.rows(
+                graph,
+                &Vec::from_iter(samples.iter().map(|it| it.sample_row().edge)),
+            );
+        };
+        let (width, mut offset) = (self.width(), 0);
+        let mut values = vec![0.0; samples.len() * width];
+        for column in &self.0 {
+            let array = column.among(rows)?;
+            column.write(
+                array,
+                values.chunks_mut(width).map(|row| &mut row[offset..]),
+            )?;
+            offset += column.scales.len();
+        }
+        Ok(values)
     }
 
     pub(crate) fn columns(&self) -> usize {
@@ -180,6 +222,23 @@ impl FeatureColumn {
                 ),
             )),
         }
+    }
+
+    /// The column among `rows`, which must have its type.
+    fn among<'a>(&self, rows: &'a RecordBatch) -> Result<&'a ArrayRef> {
+        let (name, width) = (&self.name, self.scales.len());
+        let array = required_column(rows, name)?;
+        let fits = match array.data_type() {
+            DataType::FixedSizeList(_, found) => *found as usize == width,
+            DataType::Boolean | DataType::Null => width == 1,
+            other => other.is_numeric() && width == 1,
+        };
+        fits.then_some(array).ok_or_else(|| {
+            Error::Invalid(format!(
+                "{name} has the type {} here, but the model was trained on {width} numbers a row",
+                array.data_type()
+            ))
+        })
     }
 
     fn fit(&mut self, graph: &Snapshot, range: TimeRange) -> Result<()> {

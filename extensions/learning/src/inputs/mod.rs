@@ -13,6 +13,7 @@ pub use attributes::{AttributeRows, NodeAttributes};
 pub(crate) use column::{Categories, Column, ColumnKind, is_text};
 pub use features::{FeatureTable, Features};
 pub use history::{Histories, History};
+pub(crate) use node_table::required_column;
 pub use node_table::{TableRows, column_named};
 pub use node_tables::{NodeTableNames, NodeTables};
 pub(crate) use node_tables::{is_attribute, side_of};

@@ -134,3 +134,9 @@ pub fn column_named<'a>(rows: &'a RecordBatch, name: &str) -> Option<&'a ArrayRe
         Some(rows.column(fields.position(|field| field.name().to_lowercase() == wanted)?))
     })
 }
+
+/// The same among rows that are to be scored, where its absence is an error.
+pub fn required_column<'a>(rows: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
+    let missing = || Error::Invalid(format!("the rows have no column {name}"));
+    column_named(rows, name).ok_or_else(missing)
+}

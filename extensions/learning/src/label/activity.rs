@@ -1,12 +1,15 @@
 //! Activity inputs: how long a message is, and how much and how lately its author has written.
 
-use arrow::array::AsArray;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::{Span, TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Direction, PropertyType, Snapshot, chat};
 
 use super::task::{LabelTask, LabelWindow};
 use crate::error::{Error, Result};
+use crate::inputs::required_column;
 use crate::link::Link;
 
 /// How many rows back the longer gap reaches.
@@ -69,6 +72,29 @@ impl Activity {
         }
     }
 
+    /// Its name in an explanation.
+    pub fn words(self) -> &'static str {
+        match self {
+            Self::Length => "length of text",
+            Self::Rows => "sender's earlier rows",
+            Self::IsFirst => "is the sender's first row",
+            Self::SinceLast => "seconds since the sender's last row",
+            Self::SinceFourthLast => "seconds since the sender's fourth last row",
+            Self::SinceFirst => "seconds since the sender's first row",
+            Self::Positives => "sender's true rows",
+            Self::HasPositive => "sender has a true row",
+            Self::PositiveRecency => "recency of the sender's last true row",
+        }
+    }
+
+    /// Its `value` without the logarithm.
+    pub fn unscaled(self, value: f64) -> f64 {
+        match self {
+            Self::IsFirst | Self::HasPositive | Self::PositiveRecency => value,
+            _ => value.exp_m1(),
+        }
+    }
+
     /// Refuses a graph that lacks the column which this reads.
     pub fn check_graph(self, task: &LabelTask, graph: &Snapshot) -> Result<()> {
         match self {
@@ -120,20 +146,23 @@ impl NodeActivity {
     }
 }
 
-/// The value of each of `inputs` for each of `samples`, row after row.
+/// The value of each of `inputs` for each of `samples`, row after row. `rows` holds the columns of
+/// samples that are not stored.
 pub fn read_activity(
     inputs: &[Activity],
     task: &LabelTask,
     graph: &Snapshot,
-    samples: &[Link],
+    (samples, rows): (&[Link], Option<&RecordBatch>),
 ) -> Result<Vec<Option<f64>>> {
     if inputs.is_empty() {
         return Ok(Vec::new());
     }
-    let rows = samples.iter().map(|sample| sample.sample_row().edge);
-    let texts = (inputs.contains(&Activity::Length))
-        .then(|| Result::Ok(graph.property(text_column(graph)?, rows)?))
-        .transpose()?;
+    let edges = samples.iter().map(|sample| sample.sample_row().edge);
+    let texts = match rows {
+        _ if !inputs.contains(&Activity::Length) => None,
+        Some(rows) => Some(cast(required_column(rows, chat::TEXT)?, &DataType::Utf8)?),
+        None => Some(graph.property(text_column(graph)?, edges)?),
+    };
     let mut texts = texts.iter().flat_map(|texts| texts.as_string::<i32>());
     let last = samples.iter().map(|sample| sample.ts).max();
     let end = last.map_or(Timestamp::MIN, Timestamp::next);
@@ -144,7 +173,7 @@ pub fn read_activity(
     };
     let (mut values, mut newest) = (Vec::new(), Vec::new());
     for sample in samples {
-        let (node, ts, ties) = (sample.src, sample.ts, sample.sample_row().tie as usize);
+        let (node, ts, ties) = (sample.src, sample.ts, sample.tie() as usize);
         match task.is_chat {
             true => {
                 (graph.timeline(AdjacencyKey::SelfLoops(node))).recent(ts, LOOKBACK, &mut newest)

@@ -3,11 +3,13 @@
 
 use std::sync::OnceLock;
 
+use arrow::array::RecordBatch;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::TimeRange;
 use tidegraph_storage::Snapshot;
 
 use super::activity::{Activity, read_activity};
+use super::calibration::OutputMap;
 use super::feature_shrinkage::shrink_vectors;
 use super::labelled::LabelledSamples;
 use super::scaled_summary::{fit_scales, layout, scale};
@@ -23,6 +25,9 @@ use crate::running_stats::RunningStats;
 const MAX_MEASURED: usize = 1 << 16;
 const MAX_SUMMARISED: usize = 1 << 13;
 
+/// Samples and, if they are edges that are not stored, their columns.
+type Samples<'a> = (&'a [Link], Option<&'a RecordBatch>);
+
 /// What a label model has that a link model does not. It is stored with the model.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct LabelConfig {
@@ -30,8 +35,11 @@ pub struct LabelConfig {
     pub task: LabelTask,
     /// What the model reads about a sample.
     pub inputs: LabelInputs,
-    /// It is added to each logit, to undo undersampling and the weight of positives.
+    /// It is added to each logit of a network of format 2 or 3, which has no `output_map`.
     pub(crate) offset: f32,
+    /// A forest has none, as its weights hold all that it would do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) output_map: Option<OutputMap>,
 }
 
 /// The inputs of a sample, and how they are standardised.
@@ -39,8 +47,9 @@ pub struct LabelConfig {
 pub struct LabelInputs {
     pub(crate) features: Features,
     /// Each with its mean and deviation.
-    activity: Vec<(Activity, f64, f64)>,
-    /// A forest has one. So has a network whose samples are nodes, or that reads text or attributes.
+    pub(super) activity: Vec<(Activity, f64, f64)>,
+    /// A forest has one. So has a network, unless it reads only numbers of a chat's messages or has
+    /// no activity inputs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) summary: Option<Summary>,
     /// What a network reads of the summary.
@@ -70,7 +79,8 @@ impl LabelInputs {
         let is_numeric = |name: &&String| graph.schema().feature(name).is_ok();
         let numeric = Vec::from_iter(features.iter().filter(is_numeric).cloned());
         let mut inputs = Self::default();
-        if !task.is_of_edges() || numeric.len() < features.len() {
+        if !task.is_of_edges() || numeric.len() < features.len() || (has_activity && !task.is_chat)
+        {
             let summary = Summary::fit(task, graph, range, features)?;
             let samples = spread(&train.samples, MAX_SUMMARISED);
             inputs.scaled = fit_scales(&summary, (task, graph), &samples)?;
@@ -79,6 +89,7 @@ impl LabelInputs {
         let rows = task.rows_of(graph, &train.samples)?;
         let mut train = train.filtered(|index| rows[index].is_some());
         train.samples = rows.into_iter().flatten().collect();
+        (train.labels.iter_mut()).for_each(|it| *it = task.target.stands_out(*it).into());
         inputs.features = Features::fit(&numeric, graph, range)?.bounded();
         shrink_vectors(&mut inputs.features, graph, &train)?;
         let activity = match has_activity {
@@ -89,7 +100,7 @@ impl LabelInputs {
             &activity,
             task,
             graph,
-            &spread(&train.samples, MAX_MEASURED),
+            (&spread(&train.samples, MAX_MEASURED), None),
         )?;
         let measured = activity.iter().enumerate().map(|(index, input)| {
             let mut stats = RunningStats::default();
@@ -137,7 +148,16 @@ impl LabelConfig {
     }
 
     /// For each of `samples`: the inputs of its row, if it is one, and then those of its summary.
+    /// Edges without rows get zeros, which are the means.
     pub fn read(&self, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
+        match self.task.is_of_edges() && samples.iter().any(|it| it.row.is_none()) {
+            true => Ok(vec![0.0; samples.len() * self.width()]),
+            false => self.read_given(graph, (samples, None)),
+        }
+    }
+
+    /// The same, where edges that are not stored come with their columns.
+    pub(crate) fn read_given(&self, graph: &Snapshot, samples: Samples) -> Result<Vec<f32>> {
         match (self.inputs.row_width(), self.inputs.summary_width()) {
             (width, _) if width == 0 || !self.task.is_of_edges() => {
                 self.read_summaries(graph, samples)
@@ -152,15 +172,14 @@ impl LabelConfig {
         }
     }
 
-    /// The features and the activity of each of `samples`, which are rows of the graph.
-    pub fn read_rows(&self, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
+    /// The features and the activity of each of `samples`, which are edges.
+    pub fn read_rows(&self, graph: &Snapshot, samples: Samples) -> Result<Vec<f32>> {
         let (features, activity) = (&self.inputs.features, &self.inputs.activity);
-        let edges = Vec::from_iter(samples.iter().map(|sample| sample.sample_row().edge));
-        let (width, features) = (features.width(), features.rows(graph, &edges)?);
+        let (width, features) = (features.width(), features.of_samples(graph, samples)?);
         let inputs = Vec::from_iter(activity.iter().map(|(input, ..)| *input));
         let mut values = read_activity(&inputs, &self.task, graph, samples)?.into_iter();
-        let mut rows = Vec::with_capacity(samples.len() * self.inputs.row_width());
-        for row in 0..samples.len() {
+        let mut rows = Vec::with_capacity(samples.0.len() * self.inputs.row_width());
+        for row in 0..samples.0.len() {
             rows.extend_from_slice(&features[row * width..][..width]);
             for ((_, mean, deviation), value) in activity.iter().zip(&mut values) {
                 rows.push(value.map_or(0.0, |value| (value - mean) / deviation) as f32);
@@ -170,20 +189,22 @@ impl LabelConfig {
     }
 
     /// The standardised summary of each of `samples`.
-    pub fn read_summaries(&self, graph: &Snapshot, samples: &[Link]) -> Result<Vec<f32>> {
-        let (inputs, task) = (&self.inputs, &self.task);
-        let Some(summary) = &inputs.summary else {
+    pub fn read_summaries(&self, graph: &Snapshot, samples: Samples) -> Result<Vec<f32>> {
+        let Some(summary) = &self.inputs.summary else {
             return Ok(Vec::new());
         };
-        let layout = match inputs.layout.get() {
-            Some(layout) => layout,
-            None => {
-                let found = layout(summary, task, &inputs.scaled)?;
-                inputs.layout.get_or_init(|| found)
-            }
-        };
-        let scaled = |rows: &mut [f32]| Ok(scale(&inputs.scaled, layout, rows));
-        Ok((summary.map((task, graph), (samples, None), scaled)?).concat())
+        let layout = self.layout(summary)?;
+        let scaled = |rows: &mut [f32]| Ok(scale(&self.inputs.scaled, layout, rows));
+        Ok((summary.map((&self.task, graph), samples, scaled)?).concat())
+    }
+
+    /// The place in a row of `summary` of each number that is read, and the width of that row.
+    pub(super) fn layout(&self, summary: &Summary) -> Result<&(Vec<usize>, usize)> {
+        if let Some(layout) = self.inputs.layout.get() {
+            return Ok(layout);
+        }
+        let found = layout(summary, &self.task, &self.inputs.scaled)?;
+        Ok(self.inputs.layout.get_or_init(|| found))
     }
 
     /// Refuses a graph that lacks a column which the model reads.

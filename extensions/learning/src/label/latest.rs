@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{NodeId, Snapshot};
 
+use super::edge_list::EdgeList;
 use super::task::LabelTask;
 use crate::error::Result;
 use crate::link::Link;
@@ -25,12 +26,19 @@ impl LatestSampleFinder<'_> {
     fn last(&mut self, node: NodeId, range: TimeRange) -> Result<Option<Link>> {
         let (mut rest, mut passed) = (range, Vec::new());
         let sample = loop {
-            let Some(ts) = self.task.last_row_time(self.graph, node, rest) else {
+            let lists = self.task.own_edges().timelines(self.graph, node);
+            let Some(ts) = lists.filter_map(|list| list.last(rest)).max() else {
                 break None;
             };
             if self.read.insert(ts) {
-                let samples = self.task.links(self.graph, TimeRange::at(ts))?;
-                (self.found).extend(samples.into_iter().map(|it| ((it.src, ts), it)));
+                for sample in self.task.links(self.graph, TimeRange::at(ts))? {
+                    let owners = match self.task.own_edges() {
+                        EdgeList::Received => &[sample.dst][..],
+                        EdgeList::Both => &[sample.src, sample.dst],
+                        _ => &[sample.src],
+                    };
+                    (self.found).extend(owners.iter().map(|node| ((*node, ts), sample)));
+                }
             }
             if let Some(sample) = self.found.get(&(node, ts)) {
                 break Some(*sample);
@@ -44,7 +52,7 @@ impl LatestSampleFinder<'_> {
 }
 
 impl LabelTask {
-    /// For each node and range, the last of the node's messages or sent edges there.
+    /// For each node and range, the last of the node's messages there, or of the edges that `FOR EACH` counts.
     pub fn latest_rows(
         &self,
         graph: &Snapshot,

@@ -48,6 +48,8 @@ impl Default for LabelOptions {
 impl LabelOptions {
     /// The options that only a network has.
     pub const OF_NETWORKS: [&str; 3] = ["activity", "undersample", "cost_sensitive"];
+    /// Those of them that even out positives and negatives.
+    pub const OF_BALANCING: [&str; 2] = ["undersample", "cost_sensitive"];
     const OF_TASKS: [&str; 5] = ["window", "horizon", "active", "every", "per_row"];
 
     /// Takes and checks the options. There are none without `label` or a `clause`.

@@ -38,10 +38,10 @@ impl PositiveEvents {
         &self.all[index(range.start)..index(range.end)]
     }
 
-    /// Those of the sample's node, up to the sample's own row.
+    /// Those of the sample's node, up to the sample's own row, or before its time if it has none.
     pub fn up_to(&self, sample: &Link) -> &[(Timestamp, u32)] {
-        let (own, index) = (self.of(sample.src), (sample.ts, sample.sample_row().tie));
-        &own[..own.partition_point(|row| *row <= index)]
+        let (own, end) = (self.of(sample.src), sample.row.map_or(0, |row| row.tie + 1));
+        &own[..own.partition_point(|row| *row < (sample.ts, end))]
     }
 
     fn of(&self, node: NodeId) -> &[(Timestamp, u32)] {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::inputs::is_text;
+use crate::objective::{Objective, sigmoid};
 
 /// The most classes that a model tells apart.
 pub const MAX_CLASSES: usize = 32;
@@ -34,10 +35,6 @@ pub struct Estimate {
     pub score: f64,
     /// The index of the likeliest class, or else 0.
     pub class: usize,
-}
-
-pub fn sigmoid(logit: f64) -> f64 {
-    1.0 / (1.0 + (-logit).exp())
 }
 
 impl TargetType {
@@ -73,6 +70,26 @@ impl TargetType {
                 *commonest = (0..counts.len()).max_by_key(|it| counts[*it]).unwrap_or(0);
                 *names = classes.to_vec();
             }
+        }
+    }
+
+    /// The loss that suits it.
+    pub fn objective(&self) -> Objective {
+        match self {
+            Self::Boolean => Objective::Logistic,
+            Self::Number { is_log: true, .. } => Objective::Poisson,
+            Self::Number { .. } => Objective::Squared,
+            Self::Class { .. } => Objective::Softmax,
+        }
+    }
+
+    /// Whether a label counts as positive where only two groups can be compared: a number above the
+    /// mean, or any class but the commonest.
+    pub fn stands_out(&self, label: f64) -> bool {
+        match self {
+            Self::Boolean => label == 1.0,
+            Self::Number { mean, .. } => label > *mean,
+            Self::Class { commonest, .. } => label as usize != *commonest,
         }
     }
 

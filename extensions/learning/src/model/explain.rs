@@ -1,16 +1,22 @@
-//! Why a forest gives a score, and its scores for edges that need not be stored.
+//! Why a label model gives a score, and its scores for edges that need not be stored.
 
 use std::any::Any;
 
 use arrow::array::RecordBatch;
-use tidegraph_core::Monitor;
+use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_storage::Snapshot;
 
 use super::trained::Model;
+use crate::architecture::GivenInputs;
 use crate::error::{Error, Result, catch_panics};
 use crate::forest::Forest;
-use crate::label::{Estimate, TargetType};
+use crate::label::{Estimate, InputValue, TargetType};
 use crate::link::Link;
+
+/// How many samples give the importances of a network's inputs.
+const IMPORTANCE_SAMPLES: usize = 64;
+/// How many rows a network scores at a time.
+const ROW_CHUNK_SIZE: usize = 1 << 14;
 
 /// One input's part in a prediction.
 #[derive(Debug, Clone)]
@@ -23,20 +29,38 @@ pub struct Contribution {
     pub contribution: f64,
 }
 
-impl Model {
-    fn forest(&self, purpose: &str) -> Result<&Forest> {
-        self.label_config()?;
-        let forest = (&*self.architecture as &dyn Any).downcast_ref();
-        forest.ok_or_else(|| {
-            Error::Invalid(format!(
-                "{purpose} needs a forest, and this model is a network; train it USING PULSE with forest = true"
-            ))
-        })
-    }
+/// A prediction as a baseline, and each input's name, value and part.
+pub(super) struct Explanation {
+    pub baseline: f64,
+    pub parts: Vec<(String, InputValue, f64)>,
+}
 
-    /// Refuses a model that cannot be explained.
-    pub fn check_explainable(&self) -> Result<()> {
-        self.forest("explain()").map(drop)
+impl Explanation {
+    /// The parts that are not zero, largest first, and then the baseline.
+    fn into_contributions(mut self) -> Vec<Contribution> {
+        self.parts.retain(|(.., part)| *part != 0.0);
+        (self.parts).sort_by(|left, right| right.2.abs().total_cmp(&left.2.abs()));
+        (self.parts).push(("baseline".into(), InputValue::Missing, self.baseline));
+        let describe = |(name, value, contribution)| {
+            let (feature, value) = match value {
+                InputValue::Missing => (name, None),
+                // Through text, 13.74 stays 13.74.
+                InputValue::Number(number) => (name, f32::to_string(&number).parse().ok()),
+                InputValue::Category(category) => (format!("{name} = {category}"), None),
+            };
+            Contribution {
+                feature,
+                value,
+                contribution,
+            }
+        };
+        self.parts.into_iter().map(describe).collect()
+    }
+}
+
+impl Model {
+    fn forest(&self) -> Option<&Forest> {
+        (&*self.architecture as &dyn Any).downcast_ref()
     }
 
     /// Refuses `rows` for a model of nodes, and their absence for a model of edges.
@@ -50,6 +74,19 @@ impl Model {
         .map_err(|message| Error::Invalid(message.into()))
     }
 
+    /// A network's outputs for `given`, as its target's type reads them.
+    pub(super) fn outputs_given(
+        &self,
+        graph: &Snapshot,
+        given: &GivenInputs,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let predict = || (self.architecture).predict_given(&self.weights, graph, given, monitor);
+        let (mut outputs, offset) = self.mapped(catch_panics(predict)?)?;
+        outputs.iter_mut().for_each(|it| *it += offset as f32);
+        Ok(outputs)
+    }
+
     /// The prediction for each of `edges`, whose other columns are `rows`. Each sees the stored edges
     /// strictly before its time.
     pub fn predict_rows(
@@ -59,14 +96,31 @@ impl Model {
         monitor: &Monitor,
     ) -> Result<Vec<Estimate>> {
         self.check_rows(graph, Some(rows))?;
-        let forest = self.forest("rows")?;
-        let outputs = catch_panics(|| {
-            forest.map(graph, (edges, Some(rows)), |rows| {
-                monitor.check()?;
-                Ok(forest.outputs(&self.weights, rows))
-            })
-        });
-        self.estimates_of(&outputs?.concat())
+        if let Some(forest) = self.forest() {
+            let outputs = catch_panics(|| {
+                forest.map(graph, (edges, Some(rows)), |rows| {
+                    monitor.check()?;
+                    Ok(forest.outputs(&self.weights, rows))
+                })
+            });
+            return self.estimates_of(outputs?.concat());
+        }
+        let (label, mut estimates) = (self.label_config()?, Vec::with_capacity(edges.len()));
+        for links in edges.chunks(ROW_CHUNK_SIZE) {
+            monitor.check()?;
+            let rows = rows.slice(estimates.len(), links.len());
+            let given = GivenInputs {
+                links: links.to_vec(),
+                link_indices: (0..links.len()).collect(),
+                inputs: catch_panics(|| label.read_given(graph, (links, Some(&rows))))?,
+            };
+            let (outputs, target) = (
+                self.outputs_given(graph, &given, monitor)?,
+                &label.task.target,
+            );
+            estimates.extend((outputs.chunks(target.outputs())).map(|it| target.estimate(it, 0.0)));
+        }
+        Ok(estimates)
     }
 
     /// For each sample, the parts of its prediction, largest first, and then the baseline. A sample
@@ -77,21 +131,26 @@ impl Model {
         (samples, rows): (&[Link], Option<&RecordBatch>),
         monitor: &Monitor,
     ) -> Result<Vec<Vec<Contribution>>> {
-        let forest = self.forest("explain()")?;
         self.check_rows(graph, rows)?;
+        let Some(forest) = self.forest() else {
+            let all = catch_panics(|| self.attribute(graph, (samples, rows), monitor))?;
+            return Ok(Vec::from_iter(
+                all.into_iter().map(Explanation::into_contributions),
+            ));
+        };
         let target = &self.label_config()?.task.target;
         let explain = |rows: &mut [f32]| {
             monitor.check()?;
             let rows = rows.chunks(forest.inputs.len());
-            Ok(Vec::from_iter(
-                rows.map(|row| self.explain_row(forest, target, row)),
-            ))
+            Ok(Vec::from_iter(rows.map(|row| {
+                self.follow_trees(forest, target, row).into_contributions()
+            })))
         };
         let chunks = catch_panics(|| forest.map(graph, (samples, rows), explain))?;
         Ok(chunks.into_iter().flatten().collect())
     }
 
-    fn explain_row(&self, forest: &Forest, target: &TargetType, row: &[f32]) -> Vec<Contribution> {
+    fn follow_trees(&self, forest: &Forest, target: &TargetType, row: &[f32]) -> Explanation {
         let outputs = forest.outputs(&self.weights, &mut row.to_vec());
         let Estimate { score, class } = target.estimate(&outputs, 0.0);
         let (mut baseline, mut parts) = forest.contributions(&self.weights, row, class);
@@ -107,41 +166,56 @@ impl Model {
             parts.iter_mut().for_each(|part| *part *= factor);
         }
         let used = (forest.inputs.iter().zip(row).zip(parts)).filter(|(_, part)| *part != 0.0);
-        let mut all = Vec::from_iter(used.map(|((input, value), contribution)| {
-            let value = Some(*value).filter(|value| !value.is_nan());
-            let category = input.categories.as_ref().zip(value);
-            Contribution {
-                feature: category.map_or(input.name.clone(), |(categories, code)| {
-                    format!("{} = {}", input.name, categories.name(code as usize))
-                }),
-                // Through text, 13.74 stays 13.74.
-                value: value
-                    .filter(|_| category.is_none())
-                    .and_then(|it| it.to_string().parse().ok()),
-                contribution,
-            }
-        }));
-        all.sort_by(|left, right| right.contribution.abs().total_cmp(&left.contribution.abs()));
-        all.push(Contribution {
-            feature: "baseline".into(),
-            value: None,
-            contribution: baseline,
-        });
-        all
+        let parts =
+            used.map(|((input, value), part)| (input.name.clone(), input.value(*value), part));
+        Explanation {
+            baseline,
+            parts: parts.collect(),
+        }
     }
 
-    /// Each input that the forest uses, with its share of the training loss that they saved.
-    pub fn importances(&self) -> Result<Vec<(String, f64)>> {
-        let forest = self.forest("explain()")?;
-        let gains = forest.importances(&self.weights);
-        let total: f64 = gains.iter().sum();
-        let used = forest
-            .inputs
-            .iter()
-            .zip(gains)
-            .filter(|(_, gain)| *gain > 0.0);
-        let mut all = Vec::from_iter(used.map(|(input, gain)| (input.name.clone(), gain / total)));
+    /// Each input that the model uses, with its share of the training loss that a forest saved, or of
+    /// the sizes of a network's contributions.
+    pub fn importances(&self, graph: &Snapshot, monitor: &Monitor) -> Result<Vec<(String, f64)>> {
+        let mut all = match self.forest() {
+            Some(forest) => {
+                let names = forest.inputs.iter().map(|input| input.name.clone());
+                Vec::from_iter(names.zip(forest.importances(&self.weights)))
+            }
+            None => catch_panics(|| self.contribution_sizes(graph, monitor))?,
+        };
+        let total: f64 = all.iter().map(|(_, size)| size).sum();
+        all.retain(|(_, size)| *size > 0.0);
+        all.iter_mut().for_each(|(_, size)| *size /= total);
         all.sort_by(|left, right| right.1.total_cmp(&left.1));
         Ok(all)
+    }
+
+    /// Their sums over samples of the training range or, in a graph without that, of the whole.
+    fn contribution_sizes(
+        &self,
+        graph: &Snapshot,
+        monitor: &Monitor,
+    ) -> Result<Vec<(String, f64)>> {
+        self.check_labels(graph)?;
+        let (task, train) = (&self.label_config()?.task, self.metadata.ranges.train);
+        let range = match graph.count(train) {
+            0 => TimeRange::before(graph.now()),
+            _ => train,
+        };
+        let mut samples = match task.is_of_edges() {
+            true => task.links(graph, range)?,
+            false => task.nodes_at(graph, range.end)?,
+        };
+        let stride = samples.len().div_ceil(IMPORTANCE_SAMPLES).max(1);
+        samples = samples.into_iter().step_by(stride).collect();
+        let mut sums = Vec::new();
+        for Explanation { parts, .. } in self.attribute(graph, (&samples, None), monitor)? {
+            sums.resize(parts.len(), (String::new(), 0.0));
+            for (sum, (name, _, part)) in sums.iter_mut().zip(parts) {
+                *sum = (name, sum.1 + part.abs());
+            }
+        }
+        Ok(sums)
     }
 }

@@ -12,7 +12,7 @@ use crate::fingerprint::Fingerprint;
 use crate::split::Ranges;
 
 /// Raised when a description cannot be read by the releases before.
-pub(crate) const FORMAT: u32 = 3;
+pub(crate) const FORMAT: u32 = 4;
 /// A link model needs nothing of a later format than this, so earlier releases can read it too.
 pub(crate) const LINK_FORMAT: u32 = 1;
 

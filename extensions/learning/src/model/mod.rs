@@ -1,5 +1,6 @@
 //! A trained model: its stored form, and the scores, recommendations and predictions that it gives.
 
+mod attribution;
 mod binding;
 mod explain;
 mod metadata;

@@ -8,7 +8,7 @@ use tidegraph_storage::{Edge, NodeId, Side, Snapshot};
 
 use super::trained::Model;
 use crate::architecture::Output;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::label::Estimate;
 use crate::link::Link;
 use crate::metrics::top_k_by;
@@ -47,6 +47,18 @@ impl Model {
         self.label_config().map_or(Side::Src, |it| it.task.side())
     }
 
+    /// Refuses the other side of a bipartite graph.
+    pub fn check_side(&self, graph: &Snapshot, side: Option<Side>) -> Result<()> {
+        let own = self.side();
+        match side.filter(|side| graph.schema().bipartite && *side != own) {
+            Some(_) => Err(Error::option(
+                "side",
+                format!("the model predicts for the side '{}'", own.name()),
+            )),
+            None => Ok(()),
+        }
+    }
+
     /// The sample for each node and time. For a model of edges, that is the latest at or before the
     /// time, if it is at most `span` old.
     fn samples_at(
@@ -76,7 +88,7 @@ impl Model {
         let found = self.samples_at(graph, nodes, self.label_config()?.task.window.span())?;
         let samples = Vec::from_iter(found.iter().flatten().copied());
         let outputs = self.raw_outputs(graph, &samples, Output::Score, monitor)?;
-        let mut estimates = self.estimates_of(&outputs)?.into_iter();
+        let mut estimates = self.estimates_of(outputs)?.into_iter();
         let estimate = |sample: &Option<Link>| sample.and_then(|_| estimates.next());
         Ok(found.iter().map(estimate).collect())
     }

@@ -40,6 +40,15 @@ pub fn export_stored(description: &str, weights: &[u8]) -> Result<Vec<u8>> {
     safetensors::serialize(weights.tensors(), Some(header)).map_err(Error::bad_weights)
 }
 
+fn check_outputs(outputs: &[f32]) -> Result<()> {
+    match outputs.iter().any(|output| output.is_nan()) {
+        true => Err(Error::Invalid(
+            "the model's output is not a number; train it with a lower learning_rate, and check its features for extreme values".into(),
+        )),
+        false => Ok(()),
+    }
+}
+
 impl Model {
     /// Its kind, options, ranges and metrics, as JSON.
     pub fn description(&self) -> String {
@@ -222,42 +231,61 @@ impl Model {
         output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f64>> {
-        let estimates = self.estimates_of(&self.raw_outputs(graph, links, output, monitor)?)?;
+        let estimates = self.estimates_of(self.raw_outputs(graph, links, output, monitor)?)?;
         Ok(estimates.iter().map(|estimate| estimate.score).collect())
     }
 
-    /// The one place where a model's outputs become scores.
-    pub(crate) fn estimates_of(&self, outputs: &[f32]) -> Result<Vec<Estimate>> {
-        if outputs.iter().any(|output| output.is_nan()) {
-            return Err(Error::Invalid(
-                "the model's output is not a number; train it with a lower learning_rate, and check its features for extreme values".into(),
-            ));
+    /// A model's `outputs` as its target's type reads them, and an offset that is still to be added.
+    pub(super) fn mapped(&self, mut outputs: Vec<f32>) -> Result<(Vec<f32>, f64)> {
+        check_outputs(&outputs)?;
+        let Some(label) = &self.metadata.context.label else {
+            return Ok((outputs, 0.0));
+        };
+        if let Some(map) = &label.output_map {
+            map.apply(label.task.target.objective(), &mut outputs);
         }
+        Ok((outputs, label.offset.into()))
+    }
+
+    /// The one place where a model's outputs become scores.
+    pub(crate) fn estimates_of(&self, outputs: Vec<f32>) -> Result<Vec<Estimate>> {
+        let (outputs, offset) = self.mapped(outputs)?;
         let label = self.metadata.context.label.as_ref();
-        let (target, offset) = label.map_or((&TargetType::Boolean, 0.0), |label| {
-            (&label.task.target, f64::from(label.offset))
-        });
+        let target = label.map_or(&TargetType::Boolean, |label| &label.task.target);
         let rows = outputs.chunks(target.outputs());
         Ok(rows.map(|row| target.estimate(row, offset)).collect())
     }
 
-    /// The predictions for `links` in time order, in parts between which it can be cancelled.
+    /// The raw outputs for `links` in time order, in parts between which it can be cancelled.
     /// `progress` hears how many are done.
-    pub(crate) fn estimates(
+    pub(crate) fn outputs_in_chunks(
         &self,
         graph: &Snapshot,
         (links, output): (&[Link], Output),
         monitor: &Monitor,
         progress: &dyn Fn(u64),
-    ) -> Result<Vec<Estimate>> {
+    ) -> Result<Vec<f32>> {
         const SCORING_CHUNK_SIZE: usize = 1 << 14;
-        let mut estimates = Vec::with_capacity(links.len());
+        let (mut outputs, mut done) = (Vec::with_capacity(links.len()), 0);
         for links in links.chunks(SCORING_CHUNK_SIZE) {
             monitor.check()?;
-            estimates.extend(self.estimates_of(&self.raw_outputs(graph, links, output, monitor)?)?);
-            progress(estimates.len() as u64);
+            outputs.extend(self.raw_outputs(graph, links, output, monitor)?);
+            done += links.len() as u64;
+            progress(done);
         }
-        Ok(estimates)
+        check_outputs(&outputs)?;
+        Ok(outputs)
+    }
+
+    /// The predictions that those give.
+    pub(crate) fn estimates(
+        &self,
+        graph: &Snapshot,
+        links: (&[Link], Output),
+        monitor: &Monitor,
+        progress: &dyn Fn(u64),
+    ) -> Result<Vec<Estimate>> {
+        self.estimates_of(self.outputs_in_chunks(graph, links, monitor, progress)?)
     }
 
     /// The scores of those.

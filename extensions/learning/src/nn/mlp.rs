@@ -8,12 +8,14 @@ use super::cpu_linear::CpuLinear;
 use super::param_spec::{Linear, ParamSpec};
 use super::simd::add_scaled;
 use crate::link::Target;
+use crate::objective::Objective;
 
 /// The layers of an MLP, without their weights.
 pub struct Mlp {
     /// The hidden layers, then the output layer, which has one logit for each head.
     layers: Vec<Linear>,
     dropout: f32,
+    objective: Objective,
 }
 
 /// An MLP with its weights, ready to run.
@@ -51,7 +53,16 @@ impl Mlp {
         }));
         layers.push(Linear::new(params, "out", inputs, heads));
         let dropout = dropout as f32;
-        Self { layers, dropout }
+        Self {
+            layers,
+            dropout,
+            objective: Objective::Logistic,
+        }
+    }
+
+    /// The same with another loss, whose outputs take the place of the heads.
+    pub fn with_objective(self, objective: Objective) -> Self {
+        Self { objective, ..self }
     }
 
     /// Packs `weights`, which has a value for every weight of `params`.
@@ -72,7 +83,10 @@ impl Mlp {
         let packed = self.pack(params, weights);
         let mut activations = packed.forward(rows, |x| self.apply_dropout(x, random));
         let mut output_grad = activations.pop().expect("there is an output layer");
-        let loss = bce_backward(&mut output_grad, targets);
+        let loss = match self.objective {
+            Objective::Logistic => bce_backward(&mut output_grad, targets),
+            other => other.backward(&mut output_grad, targets),
+        };
         let (count, mut gradient) = (targets.len(), vec![0.0; weights.len()]);
         for layer in self.layers.iter().rev() {
             let (weight, bias) = (params.range(layer.weight), params.range(layer.bias));

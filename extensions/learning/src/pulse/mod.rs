@@ -14,7 +14,7 @@ use tidegraph_storage::Snapshot;
 use inputs::{PulseFitted, PulseInputs};
 use training::PulseTrainState;
 
-use crate::architecture::{Architecture, ModelContext, ModelKind, Output, TrainState};
+use crate::architecture::{Architecture, GivenInputs, ModelContext, ModelKind, Output, TrainState};
 use crate::error::Result;
 use crate::link::Link;
 use crate::nn::{Mlp, ParamSpec, Weights, check_dropout, check_size};
@@ -89,12 +89,14 @@ impl Architecture for Pulse {
         params: &mut ParamSpec,
     ) -> Result<Self> {
         let (dim, heads) = (options.dim, 1 + usize::from(context.has_ranking_head));
+        let (objective, outputs) = (context.objective(), context.outputs().max(heads));
         let (inputs, hidden) = (
             PulseInputs::new(fitted, context)?,
             vec![dim; options.layers],
         );
         Ok(Self {
-            mlp: Mlp::new(params, inputs.width(), &hidden, heads, options.dropout),
+            mlp: Mlp::new(params, inputs.width(), &hidden, outputs, options.dropout)
+                .with_objective(objective),
             inputs,
             dim,
             heads,
@@ -135,6 +137,34 @@ impl Architecture for Pulse {
                 _ => logits.into_iter().skip(head).step_by(self.heads).collect(),
             }
         })
+    }
+
+    fn predict_given(
+        &self,
+        weights: &Weights,
+        graph: &Snapshot,
+        given: &GivenInputs,
+        _: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let mlp = weights.prepared(|| self.mlp.pack(weights.params(), weights.values()));
+        let (own, width) = (
+            self.inputs.map(graph, &given.links, |rows| rows)?,
+            self.inputs.width(),
+        );
+        // A label's inputs are the end of a row.
+        let replaced = given.inputs.len() / given.link_indices.len();
+        let rows = given
+            .link_indices
+            .iter()
+            .enumerate()
+            .flat_map(|(row, link)| {
+                [
+                    &own[link * width..][..width - replaced],
+                    &given.inputs[row * replaced..][..replaced],
+                ]
+            });
+        let mut activations = mlp.forward(&Vec::from_iter(rows).concat(), |_| ());
+        Ok(activations.pop().expect("there is an output layer"))
     }
 
     fn embedding_width(&self) -> Option<usize> {

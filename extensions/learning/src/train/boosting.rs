@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_core::Monitor;
+use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_storage::Snapshot;
 
 use super::config::TrainConfig;
@@ -12,14 +12,18 @@ use super::task::{EpochStats, FinishedEpoch, Learner, ValidationMetrics};
 use crate::architecture::{from_json, to_json};
 use crate::error::{Error, Result};
 use crate::forest::{BinnedSamples, Booster, ForestOptions};
-use crate::label::{LabelledSamples, TargetType};
+use crate::label::{LabelConfig, LabelledSamples, TargetType, TaskKind};
 use crate::model::Model;
 use crate::nn::Weights;
 use crate::split::Part;
 
 const ROUNDS_PER_EPOCH: usize = 10;
-/// About how many samples are trained on, and how many validated on.
+/// About how many samples are trained on at most, and how many validated on.
 const MAX_SAMPLES: usize = 1 << 18;
+/// Up to so many, all samples are trained on.
+const MIN_SAMPLES: usize = 1 << 15;
+/// Past that, a forecast trains on so many times the samples that it would have without overlaps.
+const MAX_OVERLAP: f64 = 2.0;
 
 pub struct ForestLearner<'a> {
     untrained: &'a Model,
@@ -30,27 +34,61 @@ pub struct ForestLearner<'a> {
     validation: Option<(LabelledSamples, BinnedSamples)>,
 }
 
-/// About [`MAX_SAMPLES`] of `all`, and the inverse of the chance that each had. Where `is_rare`
-/// is true for under half of them, those get up to half of the places.
+/// About `count` of `all`, and the inverse of the chance that each had. Chances are in proportion
+/// to `priorities`, as far as none passes 1.
 fn subsample(
     all: &LabelledSamples,
-    is_rare: impl Fn(f64) -> bool,
+    (priorities, count): (&[f32], usize),
     seed: u64,
 ) -> (LabelledSamples, Vec<f32>) {
-    let total = all.labels.len();
-    let rare = all.labels.iter().filter(|label| is_rare(**label)).count();
-    let kept_rare = rare
-        .min(MAX_SAMPLES / 2)
-        .max(MAX_SAMPLES.saturating_sub(total - rare));
-    let weight = |label: f64| match is_rare(label) {
-        true => (rare as f32 / kept_rare as f32).max(1.0),
-        false => ((total - rare) as f32 / (MAX_SAMPLES - kept_rare.min(rare)) as f32).max(1.0),
-    };
-    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    const REFINEMENTS: usize = 6;
+    let mut factor = f32::INFINITY;
+    if count < priorities.len() {
+        factor = 0.0;
+        for _ in 0..REFINEMENTS {
+            let uncertain = priorities.iter().filter(|it| **it * factor < 1.0);
+            let (rest, sum) =
+                uncertain.fold((0, 0.0), |(n, sum), it| (n + 1, sum + f64::from(*it)));
+            factor = ((count + rest).saturating_sub(priorities.len()) as f64 / sum) as f32;
+        }
+    }
+    let (mut random, mut weights) = (Xoshiro256PlusPlus::seed_from_u64(seed), Vec::new());
     random.long_jump();
-    let kept = all.filtered(|index| random.random::<f32>() * weight(all.labels[index]) < 1.0);
-    let weights = kept.labels.iter().map(|label| weight(*label)).collect();
+    let kept = all.filtered(|index| {
+        let chance = (priorities[index] * factor).min(1.0);
+        let is_kept = random.random::<f32>() < chance;
+        weights.extend(is_kept.then_some(chance.recip()));
+        is_kept
+    });
     (kept, weights)
+}
+
+/// How much each label tells: its distance from a constant prediction. So rare labels are kept first.
+fn priorities(target: &TargetType, labels: &[f64]) -> Vec<f32> {
+    if let TargetType::Class { names, .. } = target {
+        let mut shares = vec![0.0; names.len()];
+        labels
+            .iter()
+            .for_each(|it| shares[*it as usize] += (labels.len() as f64).recip());
+        return labels
+            .iter()
+            .map(|it| (1.0 - shares[*it as usize]) as f32)
+            .collect();
+    }
+    let mean = labels.iter().sum::<f64>() / labels.len() as f64;
+    let typical = labels.iter().map(|it| (it - mean).abs()).sum::<f64>() / labels.len() as f64;
+    // A label at the mean still tells something.
+    let priority = |label: &f64| ((label - mean) / typical).hypot(0.5) as f32;
+    labels.iter().map(priority).collect()
+}
+
+/// How many of `total` samples are trained on. Where horizons overlap, samples repeat each other.
+fn wanted_samples(label: &LabelConfig, graph: &Snapshot, train: TimeRange, total: usize) -> usize {
+    let TaskKind::Forecast(schedule) = label.task.kind else {
+        return MAX_SAMPLES;
+    };
+    let overlap = schedule.horizon.seconds() / schedule.every(graph, train, Part::Train).seconds();
+    ((total as f64 * MAX_OVERLAP / overlap) as usize).clamp(MIN_SAMPLES, MAX_SAMPLES)
 }
 
 impl<'a> ForestLearner<'a> {
@@ -69,7 +107,11 @@ impl<'a> ForestLearner<'a> {
         }
         let held_out = |range| {
             let all = label.task.labelled(graph, range, Part::Validation)?;
-            Result::Ok(subsample(&all, |_| false, seed))
+            Result::Ok(subsample(
+                &all,
+                (&vec![1.0; all.labels.len()], MAX_SAMPLES),
+                seed,
+            ))
         };
         let validation = untrained
             .metadata
@@ -77,12 +119,10 @@ impl<'a> ForestLearner<'a> {
             .validation
             .map(held_out)
             .transpose()?;
-        let zeros = all.labels.iter().filter(|label| **label == 0.0).count();
-        let is_rare = |it: f64| {
-            !matches!(label.task.target, TargetType::Class { .. })
-                && (it == 0.0) == (2 * zeros < all.labels.len())
-        };
-        let (train, weights) = subsample(all, is_rare, seed);
+        let range = untrained.metadata.ranges.train;
+        let count = wanted_samples(label, graph, range, all.labels.len());
+        let priorities = priorities(&label.task.target, &all.labels);
+        let (train, weights) = subsample(all, (&priorities, count), seed);
         let ForestOptions { depth, .. } = from_json(&untrained.metadata.options)?;
         let settings = (depth, config.learning_rate(), seed);
         let booster = Booster::new((label, graph), (&train, &weights), settings)?;

@@ -39,7 +39,7 @@ pub struct TrainOptions {
     pub lead: Option<Span>,
     /// The maximum number of epochs.
     pub epochs: Option<usize>,
-    /// Training stops after this many epochs with no better validation AP.
+    /// Training stops after this many epochs with no better validation AP or, for a label, loss.
     pub patience: Option<usize>,
     /// Adam's step size.
     pub learning_rate: Option<f64>,
@@ -102,6 +102,16 @@ impl TrainConfig {
         if let Some(question) = &label {
             refuse_link_options(given, &link_only_options())?;
             is_forest = kind.name == FOREST.name && question.take_forest(given)?;
+            let balancing = LabelOptions::OF_BALANCING
+                .into_iter()
+                .find(|it| given.contains(it));
+            if let Some(option) = balancing.filter(|_| question.task.target != TargetType::Boolean)
+            {
+                return Err(Error::option(
+                    option,
+                    "applies only to a target that is true or false",
+                ));
+            }
             LabelOptions::take(given, question.clause.as_ref())?;
         }
         let kind = if is_forest { FOREST } else { kind };
@@ -140,16 +150,6 @@ impl TrainConfig {
         if tasks == SupportedTasks::Labels && self.label.is_none() {
             return Err(Error::Invalid(format!(
                 "{name} predicts a label of nodes; name its column, as in WITH (label = 'paid'), or add PREDICT"
-            )));
-        }
-        if let Some(Question { task, .. }) = &self.label
-            && task.target != TargetType::Boolean
-            && !self.is_forest
-        {
-            return Err(Error::Invalid(format!(
-                "{} is not true or false, and only PULSE's forest predicts a number or a class; \
-                 use PULSE without the options of a network, or make the target a condition",
-                task.column
             )));
         }
         let reads_features = self.model.get("features").is_some();
@@ -257,6 +257,9 @@ impl TrainConfig {
                 all["every"] = json!(schedule.every(graph, context.train, Part::Train));
             }
             all.retain(|name, value| name != "per_row" || *value == true);
+            if task.target != TargetType::Boolean {
+                all.retain(|name, _| !LabelOptions::OF_BALANCING.contains(&&**name));
+            }
         }
         if self.is_forest {
             all.retain(|name, _| {

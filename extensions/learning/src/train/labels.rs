@@ -1,7 +1,12 @@
-//! Teaches a label: every positive sample, against a fresh choice of the negative ones.
+//! Teaches a network a label: every positive sample against a fresh choice of the negative ones or,
+//! for a number or a class, all samples.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
 use tidegraph_core::{Monitor, TimeRange};
 use tidegraph_storage::Snapshot;
 
@@ -11,14 +16,12 @@ use super::task::{TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, bat
 use crate::architecture::Output;
 use crate::error::Result;
 use crate::label::summary::Summary;
-use crate::label::{LabelConfig, LabelInputs, LabelOptions, LabelledSamples, TargetType, TaskKind};
+use crate::label::{
+    LabelConfig, LabelInputs, LabelOptions, LabelledSamples, OutputMap, TargetType, TaskKind,
+};
 use crate::link::{Example, ExampleBatch, Target};
 use crate::model::Model;
 use crate::split::Part;
-
-/// An epoch counts as having learned something if its validation loss is at most this share of that
-/// of always predicting the training range's share of positives.
-const LEARNED_LOSS: f64 = 0.95;
 
 /// How an epoch evens out the two classes.
 #[derive(Clone, Copy)]
@@ -31,7 +34,12 @@ struct ClassBalance {
 }
 
 impl ClassBalance {
-    fn of(train: &LabelledSamples, options: &LabelOptions) -> Self {
+    /// There is none for a number or a class.
+    fn of(target: &TargetType, train: &LabelledSamples, options: &LabelOptions) -> Option<Self> {
+        (*target == TargetType::Boolean).then(|| Self::of_flags(train, options))
+    }
+
+    fn of_flags(train: &LabelledSamples, options: &LabelOptions) -> Self {
         let (positives, negatives) = (train.positives(), train.negatives());
         let kept_negatives = train.kept_negatives(options.undersample);
         Self {
@@ -71,49 +79,81 @@ pub fn fit_label(
     task.check_features(features)?;
     let train = task.labelled(graph, range, Part::Train)?;
     task.target.fit(&train.labels, &train.classes);
-    let (inputs, offset) = match config.is_forest {
-        true => (
-            LabelInputs::of_forest(Summary::fit(&task, graph, range, features)?),
-            0.0,
-        ),
-        false => (
+    let (inputs, output_map) = if config.is_forest {
+        let summary = Summary::fit(&task, graph, range, features)?;
+        (LabelInputs::of_forest(summary), None)
+    } else {
+        let balance = ClassBalance::of(&task.target, &train, options);
+        let offset = balance.map_or(0.0, |it| it.offset() as f32);
+        (
             LabelInputs::fit(&task, graph, (range, &train), features, options.activity)?,
-            ClassBalance::of(&train, options).offset() as f32,
-        ),
+            Some(OutputMap::new(&task.target, &train, offset)),
+        )
     };
-    Ok((
-        LabelConfig {
-            task,
-            inputs,
-            offset,
-        },
-        train,
-    ))
+    let label = LabelConfig {
+        task,
+        inputs,
+        offset: 0.0,
+        output_map,
+    };
+    Ok((label, train))
 }
 
-pub struct NodeClassificationTask<'a> {
+/// `train` with the nodes of each time in random order. A table may be sorted by its label, and a
+/// forecast's nodes are sorted by their age.
+fn shuffled(train: &LabelledSamples, seed: u64) -> LabelledSamples {
+    let mut all = Vec::from_iter(
+        train
+            .samples
+            .iter()
+            .copied()
+            .zip(train.labels.iter().copied()),
+    );
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    for tied in all.chunk_by_mut(|left, right| left.0.ts == right.0.ts) {
+        tied.shuffle(&mut random);
+    }
+    let ((samples, labels), classes) = (all.into_iter().unzip(), train.classes.clone());
+    LabelledSamples {
+        samples,
+        labels,
+        classes,
+    }
+}
+
+pub struct LabelPredictionTask<'a> {
     graph: &'a Snapshot,
     train: LabelledSamples,
     /// Places in `train`. None splits the rows of one time.
     batches: Vec<Range<usize>>,
-    balance: ClassBalance,
+    /// The labels of `train`, as the network learns them.
+    labels: Vec<f32>,
+    balance: Option<ClassBalance>,
     shuffles: bool,
     validation: Option<LabelledSamples>,
 }
 
-impl<'a> NodeClassificationTask<'a> {
+impl<'a> LabelPredictionTask<'a> {
     pub fn new(
         config: &TrainConfig,
         options: &LabelOptions,
         graph: &'a Snapshot,
-        (model, train): (&Model, LabelledSamples),
+        (model, mut train): (&Model, LabelledSamples),
     ) -> Result<Self> {
-        let (task, ranges) = (&model.label_config()?.task, model.metadata.ranges);
+        let (label, ranges) = (model.label_config()?, model.metadata.ranges);
+        let (task, map) = (&label.task, label.output_map.as_ref());
+        if !task.is_of_edges() {
+            train = shuffled(&train, config.sampler.seed);
+        }
         let validation = |range| task.labelled(graph, range, Part::Validation);
         Ok(Self {
             graph,
             batches: train.batches(model.metadata.context.batch_size),
-            balance: ClassBalance::of(&train, options),
+            labels: map
+                .expect("a new network has one")
+                .scale
+                .scaled(&train.labels),
+            balance: ClassBalance::of(&task.target, &train, options),
             shuffles: config.kind.shuffles,
             validation: ranges.validation.map(validation).transpose()?,
             train,
@@ -121,34 +161,32 @@ impl<'a> NodeClassificationTask<'a> {
     }
 }
 
-impl TrainingTask for NodeClassificationTask<'_> {
+impl TrainingTask for LabelPredictionTask<'_> {
     fn edges(&self) -> (u64, u64) {
         let validation = self.validation.as_ref().map_or(0, |it| it.samples.len());
         (self.train.samples.len() as u64, validation as u64)
     }
 
     fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>> {
-        let LabelledSamples {
-            samples, labels, ..
-        } = &self.train;
-        let kept = (self.train).undersample_mask(self.balance.kept_negatives, seed);
+        let (samples, labels, balance) = (&self.train.samples, &self.labels, self.balance);
+        let kept = match balance {
+            Some(balance) => self.train.undersample_mask(balance.kept_negatives, seed),
+            None => vec![true; samples.len()],
+        };
         // A sample counts the same in a batch of few as in one of many, or the odds would shift.
-        let unit = self.batches.len() as f64 / self.balance.total_weight();
-        let [negative, positive] =
-            [(0.0, 1.0), (1.0, self.balance.positive_weight)].map(|(label, weight)| Target {
-                label,
-                weights: [(weight * unit) as f32, 0.0],
-            });
+        let total = balance.map_or(samples.len() as f64, ClassBalance::total_weight);
+        let unit = self.batches.len() as f64 / total;
+        let target = move |label: f32| {
+            let weight = (balance.filter(|_| label == 1.0)).map_or(1.0, |it| it.positive_weight);
+            let weights = [(weight * unit) as f32, 0.0];
+            Target { label, weights }
+        };
         let order = batch_order(self.batches.len(), self.shuffles, seed);
         Ok(Box::new(order.map(move |batch| {
             let indices = self.batches[batch].clone();
             let examples = indices.clone().filter(|at| kept[*at]).map(|at| Example {
                 link: samples[at],
-                target: if labels[at] == 1.0 {
-                    positive
-                } else {
-                    negative
-                },
+                target: target(labels[at]),
             });
             TrainBatch {
                 examples: ExampleBatch {
@@ -163,32 +201,25 @@ impl TrainingTask for NodeClassificationTask<'_> {
 
     fn validate(
         &self,
-        model: &Model,
+        model: &mut Model,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<ValidationMetrics> {
         let Some(validation) = &self.validation else {
             return Ok(ValidationMetrics::default());
         };
-        let estimates = model.estimates(
-            self.graph,
-            (&validation.samples, Output::Score),
-            monitor,
-            progress,
-        )?;
-        let metrics = ValidationMetrics::of_labels(&TargetType::Boolean, validation, &estimates);
-        let loss = |score: &dyn Fn(usize) -> f64| -> f64 {
-            let labels = validation.labels.iter().enumerate();
-            labels
-                .map(|(at, label)| -(1.0 - (label - score(at)).abs()).ln())
-                .sum()
-        };
-        let share = self.balance.positives as f64 / self.train.labels.len() as f64;
-        // An almost untrained model may rank well by luck, while all its scores are that share.
-        let has_learned = loss(&|at| estimates[at].score) <= LEARNED_LOSS * loss(&|_| share);
+        let links = (&validation.samples[..], Output::Score);
+        let outputs = model.outputs_in_chunks(self.graph, links, monitor, progress)?;
+        let label = model.metadata.context.label.as_mut().map(Arc::make_mut);
+        let label = label.expect("it is a label model");
+        let (target, map) = (label.task.target.clone(), label.output_map.as_mut());
+        let map = map.expect("a new network has one");
+        let loss = map.calibrate(target.objective(), &outputs, &validation.labels);
+        let estimates = model.estimates_of(outputs)?;
+        // The order of samples would be a poor guide: an almost untrained model may get it right by luck.
         Ok(ValidationMetrics {
-            merit: metrics.ap.map(|ap| ap + f64::from(has_learned)),
-            ..metrics
+            merit: Some(-loss),
+            ..ValidationMetrics::of_labels(&target, validation, &estimates)
         })
     }
 }

@@ -61,7 +61,7 @@ impl TrainingTask for LinkPredictionTask<'_> {
 
     fn validate(
         &self,
-        model: &Model,
+        model: &mut Model,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<ValidationMetrics> {

@@ -7,7 +7,7 @@ use tidegraph_storage::Snapshot;
 use super::boosting::ForestLearner;
 use super::config::TrainConfig;
 use super::init::Untrained;
-use super::labels::NodeClassificationTask;
+use super::labels::LabelPredictionTask;
 use super::links::LinkPredictionTask;
 use super::question::{Question, Statement};
 use super::task::{EpochStats, FinishedEpoch, Learner, TrainingTask, ValidationMetrics};
@@ -177,7 +177,7 @@ impl TrainConfig {
             return Ok(None);
         };
         let task: Box<dyn TrainingTask> = match &self.label {
-            Some(Question { options, .. }) => Box::new(NodeClassificationTask::new(
+            Some(Question { options, .. }) => Box::new(LabelPredictionTask::new(
                 self,
                 options,
                 graph,

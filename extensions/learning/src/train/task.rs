@@ -99,10 +99,10 @@ pub trait TrainingTask: Sync {
     /// Fresh examples for an epoch. The batches are in time order unless the model shuffles them.
     fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>>;
 
-    /// Validates `model`. `progress` hears how many edges are done.
+    /// Validates `model`, and may calibrate it. `progress` hears how many edges are done.
     fn validate(
         &self,
-        model: &Model,
+        model: &mut Model,
         monitor: &Monitor,
         progress: &dyn Fn(u64),
     ) -> Result<ValidationMetrics>;

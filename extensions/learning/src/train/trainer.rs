@@ -112,11 +112,11 @@ impl Learner for Trainer<'_> {
         progress: &dyn Fn(u64),
     ) -> Result<FinishedEpoch> {
         let (stats, (edges, _)) = (self.descend(number, monitor, progress)?, self.edges());
-        let model = Model {
+        let mut model = Model {
             weights: self.weights(),
             ..self.untrained.clone()
         };
-        let metrics = (self.task).validate(&model, monitor, &|done| progress(edges + done))?;
+        let metrics = (self.task).validate(&mut model, monitor, &|done| progress(edges + done))?;
         Ok(FinishedEpoch {
             model,
             stats,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_learning::architecture::{
-    Architecture, EpochBatches, ModelContext, Output, TrainState,
+    Architecture, EpochBatches, GivenInputs, ModelContext, Output, TrainState,
 };
 use tidegraph_learning::inputs::{FeatureTable, Features};
 use tidegraph_learning::nn::{
@@ -308,7 +308,8 @@ impl Architecture for DyGFormer {
         let weights = DeviceWeights::of(weights, self.context.compute);
         let width = match output {
             Output::SampleEmbedding => self.options.dim,
-            _ => 1,
+            Output::PairEmbedding => 2 * self.options.dim,
+            _ => self.context.outputs(),
         };
         let score = |pass: &ForwardPass, links: &[Link]| {
             let mut rows = vec![0.0; links.len() * width];
@@ -329,6 +330,16 @@ impl Architecture for DyGFormer {
             workers.map(micro_batches::cut(links, size, workers.width()), score)
         });
         Ok(chunks.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn predict_given(
+        &self,
+        weights: &Weights,
+        graph: &Snapshot,
+        given: &GivenInputs,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        (self.heads).predict_given((self, &self.context), weights, (graph, given), monitor)
     }
 
     fn embedding_width(&self) -> Option<usize> {

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tch::{Device, Kind, Reduction, Tensor};
-use tidegraph_learning::Target;
 use tidegraph_learning::nn::ParamId;
+use tidegraph_learning::{Objective, Target};
 
 use super::dropout::DropoutMasks;
 use super::matmul::matmul;
-use super::transfer::{HostArray, upload};
+use super::transfer::{HostArray, download, upload};
 use super::weights::DeviceWeights;
 
 /// What sets a training step apart from inference.
@@ -127,6 +127,20 @@ impl ForwardPass {
         self.backward_scalar(&losses.sum(Kind::Float));
         let main = losses.detach().select(1, 0).sum(Kind::Float);
         self.losses.borrow_mut().push(main);
+    }
+
+    /// Adds the gradient of the weighted loss of `outputs`, which has a row for each target.
+    pub fn loss_backward(&self, objective: Objective, outputs: &Tensor, targets: &[Target]) {
+        if objective == Objective::Logistic {
+            // This spares a GPU the wait for the host.
+            return self.bce_backward(outputs, targets);
+        }
+        let mut gradient = download(outputs);
+        let loss = [objective.backward(&mut gradient, targets) as f32];
+        let [gradient, loss] =
+            self.upload([HostArray::vector(&gradient), HostArray::vector(&loss)]);
+        self.backward(outputs, &gradient);
+        self.losses.borrow_mut().push(loss.sum(Kind::Float));
     }
 
     /// Sends `gradient`, which is that of `output`, back to the parameters.

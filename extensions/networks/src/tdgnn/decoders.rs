@@ -6,7 +6,7 @@ use tidegraph_learning::nn::{Init, Linear, ParamId, ParamSpec};
 use super::TdgnnOptions;
 use crate::nn::{ForwardPass, Module};
 
-/// The widths of each MLP's layers.
+/// The widths of each MLP's layers. For classes, the last has one output for each.
 const WIDTHS: [usize; 3] = [64, 10, 2];
 
 pub struct Decoders {
@@ -16,14 +16,18 @@ pub struct Decoders {
     later: [(ParamId, ParamId); 2],
     count: i64,
     dropout: f64,
+    has_classes: bool,
 }
 
 impl Decoders {
-    pub fn new(params: &mut ParamSpec, options: &TdgnnOptions) -> Self {
-        let count = options.decoders;
+    pub fn new(params: &mut ParamSpec, options: &TdgnnOptions, outputs: usize) -> Self {
+        let (count, widths) = (
+            options.decoders,
+            [WIDTHS[0], WIDTHS[1], WIDTHS[2].max(outputs)],
+        );
         let first = Linear::new(params, "decoders.0", options.dim, count * WIDTHS[0]);
         let later = [1, 2].map(|layer| {
-            let (inputs, outputs) = (WIDTHS[layer - 1], WIDTHS[layer]);
+            let (inputs, outputs) = (widths[layer - 1], widths[layer]);
             let mut add = |part, shape: &[usize]| {
                 let name = format!("decoders.{layer}.{part}");
                 params.add(name, shape, Init::FanIn(inputs))
@@ -36,10 +40,11 @@ impl Decoders {
             later,
             count: count as i64,
             dropout: options.dropout,
+            has_classes: outputs > 1,
         }
     }
 
-    /// A column of logits. The softmax of two outputs is the sigmoid of their difference.
+    /// A column of outputs, or one for each class. The softmax of two outputs is the sigmoid of their difference.
     pub fn logits(&self, pass: &ForwardPass, states: &Tensor) -> Tensor {
         let first = self.first.forward(pass, states).to_kind(Kind::Float);
         let mut x = first.unflatten(1, [self.count, -1]).transpose(0, 1);
@@ -48,6 +53,9 @@ impl Decoders {
             x = (pass.get(bias).unsqueeze(1)).baddbmm(&hidden, &pass.get(weight).mt(), 1, 1);
         }
         let mean = x.mean_dim(0, false, None);
-        mean.narrow(1, 1, 1) - mean.narrow(1, 0, 1)
+        match self.has_classes {
+            true => mean,
+            false => mean.narrow(1, 1, 1) - mean.narrow(1, 0, 1),
+        }
     }
 }

@@ -35,9 +35,20 @@ pub fn to_micro_batches<T>(items: &[T], device: Device) -> Vec<&[T]> {
 impl Tdgnn {
     pub(super) fn assemble(&self, graph: &Snapshot, samples: &[Sample]) -> Result<MicroBatch> {
         let links = Vec::from_iter(samples.iter().map(|sample| sample.link));
+        let inputs = self.label.read_rows(graph, (&links, None))?;
+        Ok(self.assemble_with(graph, samples, inputs))
+    }
+
+    /// `inputs` has the features and the activity of each of `samples`.
+    pub(super) fn assemble_with(
+        &self,
+        graph: &Snapshot,
+        samples: &[Sample],
+        inputs: Vec<f32>,
+    ) -> MicroBatch {
         let mut micro_batch = MicroBatch {
             samples: Vec::with_capacity(samples.len()),
-            inputs: self.label.read_rows(graph, &links)?,
+            inputs,
             deltas: Vec::new(),
             starts: Vec::new(),
         };
@@ -52,7 +63,7 @@ impl Tdgnn {
                 last.map_or(0.0, |last| (link.ts - last).seconds())
             };
             micro_batch.starts.push(micro_batch.deltas.len());
-            let is_tied = link.sample_row().tie > 0;
+            let is_tied = link.tie() > 0;
             micro_batch
                 .deltas
                 .push(if is_tied { 0.0 } else { delta(link.src) });
@@ -60,7 +71,7 @@ impl Tdgnn {
             let link = *link;
             micro_batch.samples.push(Sample { link, neighbors });
         }
-        Ok(micro_batch)
+        micro_batch
     }
 
     /// An edge has no in-edges. Its company is its receiver and whoever last dealt with that.

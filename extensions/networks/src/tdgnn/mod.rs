@@ -5,6 +5,7 @@
 //! [`recurrence`] then passes them one by one.
 
 mod decoders;
+mod given;
 mod logit_cache;
 mod messages;
 mod recurrence;
@@ -20,9 +21,9 @@ use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_learning::architecture::{
-    Architecture, ModelContext, Output, StateCache, TrainState,
+    Architecture, GivenInputs, ModelContext, Output, StateCache, TrainState,
 };
-use tidegraph_learning::label::{Each, LabelConfig};
+use tidegraph_learning::label::LabelConfig;
 use tidegraph_learning::nn::{Init, Linear, ParamSpec, Weights, check_dropout, check_size};
 use tidegraph_learning::{Error, Link, Result};
 use tidegraph_storage::Snapshot;
@@ -203,13 +204,6 @@ impl Architecture for Tdgnn {
             .ok_or_else(|| Error::Invalid("the model's description names no label".into()))?;
         let (dim, item) = (options.dim, options.dim + options.time_dim);
         let (width, fan_in) = (label.inputs.row_width(), label.inputs.row_fan_in());
-        let task = &label.task;
-        if !task.is_of_edges() && !(task.is_forecast() && (task.is_chat || task.each == Each::Src))
-        {
-            return Err(Error::Invalid(
-                "TDGNN follows what nodes send, so it predicts FOR EACH edge, or with a horizon FOR EACH src; use PULSE".into(),
-            ));
-        }
         let summary_width = Some(label.inputs.summary_width()).filter(|width| *width > 0);
         Ok(Self {
             time: TimeEncoder::learned(params, options.time_dim, TimeScale::Linear),
@@ -220,7 +214,7 @@ impl Architecture for Tdgnn {
                 weight: params.add("norm.weight", &[dim], Init::Constant(INITIAL_NORM_SCALE)),
                 bias: params.add("norm.bias", &[dim], Init::Constant(0.0)),
             },
-            decoders: Decoders::new(params, &options),
+            decoders: Decoders::new(params, &options, context.outputs()),
             summary: summary_width.map(|width| Linear::new(params, "summary", width, dim)),
             memory_cache: MemoryCache::default(),
             state_cache: OnceLock::new(),
@@ -252,10 +246,22 @@ impl Architecture for Tdgnn {
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
         let weights = DeviceWeights::of(weights, self.context.compute);
-        match self.summary.is_none() && self.label.task.is_of_edges() {
+        match self.summary.is_none() && self.label.task.is_of_edges() && self.context.outputs() == 1
+        {
             true => self.infer(weights, graph, links, output, monitor),
             false => self.infer_with_summaries(weights, graph, links, output, monitor),
         }
+    }
+
+    fn predict_given(
+        &self,
+        weights: &Weights,
+        graph: &Snapshot,
+        given: &GivenInputs,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let weights = DeviceWeights::of(weights, self.context.compute);
+        self.infer_given(weights, graph, given, monitor)
     }
 
     fn set_state_cache(&self, cache: Box<dyn StateCache>) {

@@ -109,7 +109,11 @@ impl Recurrence {
             let state = vectorised(
                 #[inline(always)]
                 || {
-                    self.gather_states(states, sample, &mut gathered);
+                    let own = states.own(link.src).map(|it| &it.state[..]);
+                    let company = sample.neighbors.iter().map(|(node, weight)| {
+                        (states.before_now(*node).map(|it| &it.state[..]), *weight)
+                    });
+                    self.gather_states(own, company, &mut gathered);
                     self.next_state(&gathered, input, encodings, projected_queries)
                 },
             );
@@ -122,18 +126,23 @@ impl Recurrence {
 
     /// Gathers the author's state and the temporal differences, their sum first.
     #[inline(always)]
-    fn gather_states(&self, states: &NodeStates, sample: &Sample, gathered: &mut GatheredStates) {
+    pub fn gather_states<'a>(
+        &self,
+        own: Option<&[f32]>,
+        company: impl ExactSizeIterator<Item = (Option<&'a [f32]>, f32)>,
+        gathered: &mut GatheredStates,
+    ) {
         gathered.own.clear();
-        match states.own(sample.link.src) {
-            Some(node_state) => gathered.own.extend_from_slice(&node_state.state),
+        match own {
+            Some(state) => gathered.own.extend_from_slice(state),
             None => gathered.own.resize(self.dim, 0.0),
         }
         gathered.items.clear();
-        (gathered.items).resize((1 + sample.neighbors.len()) * self.dim, 0.0);
+        (gathered.items).resize((1 + company.len()) * self.dim, 0.0);
         let (sum, items) = gathered.items.split_at_mut(self.dim);
-        for (item, (node, weight)) in items.chunks_mut(self.dim).zip(&sample.neighbors) {
-            if let Some(node_state) = states.before_now(*node) {
-                add_scaled(item, *weight, &node_state.state);
+        for (item, (state, weight)) in items.chunks_mut(self.dim).zip(company) {
+            if let Some(state) = state {
+                add_scaled(item, weight, state);
             }
             if self.difference {
                 add_scaled(item, -weight, &gathered.own);

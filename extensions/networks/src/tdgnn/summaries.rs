@@ -1,5 +1,5 @@
 //! Samples that are more than a message. A forecast reads the state that its node's last message
-//! left, together with a summary that knows of the silence since.
+//! left in its sender, together with a summary that knows of the silence since.
 
 use tch::{Kind, Tensor};
 use tidegraph_core::Monitor;
@@ -27,7 +27,21 @@ impl Tdgnn {
         states + layer.forward(pass, &summaries).to_kind(Kind::Float)
     }
 
-    /// The state of a node without a message is zero.
+    /// The state that each of `rows` left, row after row. That of no message is zero.
+    pub(super) fn states_after(
+        &self,
+        weights: &DeviceWeights,
+        graph: &Snapshot,
+        rows: &[Option<Link>],
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        let messages = Vec::from_iter(rows.iter().flatten().copied());
+        let found = self.infer(weights, graph, &messages, Output::SampleEmbedding, monitor)?;
+        let (mut found, zeros) = (found.chunks(self.options.dim), vec![0.0; self.options.dim]);
+        let states = (rows.iter()).map(|row| row.and_then(|_| found.next()).unwrap_or(&zeros));
+        Ok(Vec::from_iter(states).concat())
+    }
+
     pub(super) fn infer_with_summaries(
         &self,
         weights: &DeviceWeights,
@@ -36,18 +50,23 @@ impl Tdgnn {
         output: Output,
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
-        let (dim, width) = (self.options.dim, self.label.inputs.summary_width());
         let rows = self.label.task.rows_of(graph, links)?;
-        let messages = Vec::from_iter(rows.iter().flatten().copied());
-        let found = self.infer(weights, graph, &messages, Output::SampleEmbedding, monitor)?;
-        let (mut found, zeros) = (found.chunks(dim), vec![0.0; dim]);
-        let states = (rows.iter()).map(|row| row.and_then(|_| found.next()).unwrap_or(&zeros));
-        let (states, summaries) = (
-            Vec::from_iter(states).concat(),
-            self.label.read_summaries(graph, links)?,
-        );
-        let indices = Vec::from_iter(0..links.len());
-        Ok(Workers::infer(weights, |workers| {
+        let states = self.states_after(weights, graph, &rows, monitor)?;
+        let summaries = self.label.read_summaries(graph, (links, None))?;
+        Ok(self.decode_with_summaries(weights, &states, &summaries, output))
+    }
+
+    /// The `output` for each row of `states` and of `summaries`.
+    pub(super) fn decode_with_summaries(
+        &self,
+        weights: &DeviceWeights,
+        states: &[f32],
+        summaries: &[f32],
+        output: Output,
+    ) -> Vec<f32> {
+        let (dim, width) = (self.options.dim, self.label.inputs.summary_width());
+        let indices = Vec::from_iter(0..states.len() / dim);
+        Workers::infer(weights, |workers| {
             let outputs = workers.map(to_micro_batches(&indices, workers.device()), |pass, own| {
                 let (first, count) = (own[0], own.len());
                 let [states] = pass.upload([HostArray::shaped(
@@ -62,6 +81,6 @@ impl Tdgnn {
                 }
             });
             outputs.concat()
-        }))
+        })
     }
 }

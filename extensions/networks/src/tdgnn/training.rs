@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
-use tch::Device;
+use tch::{Device, Kind, Tensor};
 use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_learning::architecture::EpochBatches;
 use tidegraph_learning::label::Sample;
@@ -16,11 +16,11 @@ use super::Tdgnn;
 use super::messages::{MicroBatch, to_micro_batches};
 use super::recurrence::GatheredStates;
 use super::states::NodeStates;
-use crate::nn::Workers;
+use crate::nn::{ForwardPass, Workers};
 use crate::train_state::{Network, Step, Steps};
 
-/// An example, after the message whose state it reads.
-type MessageExample = (Link, Example);
+/// An example, after the message whose state it reads. A node may have had none.
+type MessageExample = (Option<Link>, Example);
 
 /// The input of one step.
 struct StepInput {
@@ -28,6 +28,8 @@ struct StepInput {
     all_messages: Vec<MicroBatch>,
     /// Those of them to learn from, in the same order, with their targets and summaries.
     labelled: Vec<(MicroBatch, Vec<Target>, Vec<f32>)>,
+    /// The targets and the summaries of nodes without a message, whose state is zero.
+    stateless: Option<(Vec<Target>, Vec<f32>)>,
 }
 
 impl Network for Tdgnn {
@@ -46,6 +48,8 @@ impl Network for Tdgnn {
         Box::new(std::iter::from_fn(move || {
             let (_, examples) = batches.next()?;
             let end = batches.peek().map_or(self.context.train.end, |it| it.0);
+            // A node's last message may lie before the range, and is then not learned from.
+            let end = end.max(start);
             let range = TimeRange::new(std::mem::replace(&mut start, end), end);
             let states = states.clone();
             Some(
@@ -61,7 +65,7 @@ impl Network for Tdgnn {
 
 impl Tdgnn {
     /// The start of each batch, and its examples with their messages. A forecast learns in the step
-    /// that passes its node's last message, and not at all if there is none.
+    /// that passes its node's last message, or in any if there is none.
     fn by_message(
         &self,
         graph: &Snapshot,
@@ -76,21 +80,31 @@ impl Tdgnn {
                 .rows_of(graph, &links)?
                 .into_iter()
                 .zip(batch.examples);
-            let known = rows.filter_map(|(row, example)| Some((row?, example)));
-            all.push((batch.since, Vec::from_iter(known)));
+            all.push((batch.since, Vec::from_iter(rows)));
         }
         if self.label.task.is_of_edges() {
             return Ok(all);
         }
         let steps = all.len();
-        let mut examples = Vec::from_iter(all.into_iter().flat_map(|(_, examples)| examples));
-        examples.sort_by_key(|(message, _)| message.ts);
+        let examples = all.into_iter().flat_map(|(_, examples)| examples);
+        let (mut examples, stateless): (Vec<_>, Vec<_>) = examples.partition(|it| it.0.is_some());
+        let time = |(message, _): &MessageExample| message.map_or(self.origin.start, |it| it.ts);
+        examples.sort_by_key(time);
         let (size, mut batches) = (examples.len().div_ceil(steps), Vec::<(_, Vec<_>)>::new());
-        for tied in examples.chunk_by(|left, right| left.0.ts == right.0.ts) {
+        for tied in examples.chunk_by(|left, right| time(left) == time(right)) {
             match batches.last_mut().filter(|(_, batch)| batch.len() < size) {
                 Some((_, batch)) => batch.extend(tied),
-                None => batches.push((tied[0].0.ts, tied.to_vec())),
+                None => batches.push((time(&tied[0]), tied.to_vec())),
             }
+        }
+        if !stateless.is_empty() {
+            batches.resize(
+                steps.max(batches.len()),
+                (self.context.train.end, Vec::new()),
+            );
+        }
+        for (step, example) in (0..batches.len()).cycle().zip(stateless) {
+            batches[step].1.push(example);
         }
         Ok(batches)
     }
@@ -104,12 +118,20 @@ impl Tdgnn {
     ) -> Result<StepInput> {
         let samples = self.label.task.samples(graph, range)?;
         let mut by_row = foldhash::HashMap::<_, Vec<_>>::default();
+        let (mut links, mut targets) = (Vec::new(), Vec::new());
         for (message, example) in examples {
-            by_row
-                .entry(message.sample_row().edge)
-                .or_default()
-                .push(example);
+            if let Some(message) = message {
+                by_row
+                    .entry(message.sample_row().edge)
+                    .or_default()
+                    .push(example);
+            } else {
+                links.push(example.link);
+                targets.push(example.target);
+            }
         }
+        let summaries = self.label.read_summaries(graph, (&links, None))?;
+        let stateless = (!links.is_empty()).then_some((targets, summaries));
         let kept = Vec::from_iter(samples.iter().flat_map(|sample| {
             let examples = by_row.remove(&sample.link.sample_row().edge);
             examples
@@ -122,7 +144,7 @@ impl Tdgnn {
                 .iter()
                 .map(|(sample, it)| (sample.clone(), it.link, it.target));
             let (samples, links, targets): (Vec<_>, Vec<_>, Vec<_>) = each.collect();
-            let summaries = self.label.read_summaries(graph, &links)?;
+            let summaries = self.label.read_summaries(graph, (&links, None))?;
             Ok((self.assemble(graph, &samples)?, targets, summaries))
         };
         let all_messages = to_micro_batches(&samples, device).into_par_iter();
@@ -131,6 +153,7 @@ impl Tdgnn {
         Ok(StepInput {
             all_messages: all_messages.collect::<Result<_>>()?,
             labelled: labelled.collect::<Result<_>>()?,
+            stateless,
         })
     }
 
@@ -163,9 +186,24 @@ impl Tdgnn {
             labelled,
             |pass, ((micro_batch, targets, summaries), gathered)| {
                 let states = self.forward(pass, micro_batch, &gathered);
-                let states = self.with_summaries(pass, states, summaries);
-                pass.bce_backward(&self.decoders.logits(pass, &states), targets);
+                self.loss_backward(pass, states, summaries, targets);
             },
         );
+        workers.map(&work.stateless, |pass, (targets, summaries)| {
+            let shape = [targets.len() as i64, self.options.dim as i64];
+            let states = Tensor::zeros(shape, (Kind::Float, pass.device()));
+            self.loss_backward(pass, states, summaries, targets);
+        });
+    }
+
+    fn loss_backward(
+        &self,
+        pass: &ForwardPass,
+        states: Tensor,
+        summaries: &[f32],
+        targets: &[Target],
+    ) {
+        let outputs = (self.decoders).logits(pass, &self.with_summaries(pass, states, summaries));
+        pass.loss_backward(self.context.objective(), &outputs, targets);
     }
 }

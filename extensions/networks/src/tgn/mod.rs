@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_learning::architecture::{
-    Architecture, EpochBatches, ModelContext, Output, TrainState,
+    Architecture, EpochBatches, GivenInputs, ModelContext, Output, TrainState,
 };
 use tidegraph_learning::inputs::{FeatureTable, Features, Histories};
 use tidegraph_learning::nn::{Linear, ParamSpec, Weights, check_dropout, check_size};
@@ -284,6 +284,16 @@ impl Architecture for Tgn {
     ) -> Result<Vec<f32>> {
         let weights = DeviceWeights::of(weights, self.context.compute);
         self.infer(weights, graph, links, output, monitor)
+    }
+
+    fn predict_given(
+        &self,
+        weights: &Weights,
+        graph: &Snapshot,
+        given: &GivenInputs,
+        monitor: &Monitor,
+    ) -> Result<Vec<f32>> {
+        (self.heads).predict_given((self, &self.context), weights, (graph, given), monitor)
     }
 
     fn embedding_width(&self) -> Option<usize> {

@@ -189,8 +189,18 @@ impl Naive {
             let outputs = self.linear("decoders.2", decoder, &x);
             mean = add(&mean, &outputs, 1.0 / count as f64);
         }
-        let positive = (mean[1] + number(&self.label["offset"])).exp();
-        positive / (positive + mean[0].exp())
+        let (map, calibration) = (
+            &self.label["output_map"],
+            &self.label["output_map"]["calibration"],
+        );
+        let limited = |logit: f64| match logit.abs() - number(&map["limits"][1]) {
+            ..=0.0 => logit,
+            excess => (logit.abs() - excess + excess.ln_1p()).copysign(logit),
+        };
+        let logit = limited(mean[1] - mean[0] + number(&map["offset"]));
+        let logit =
+            limited(logit * number(&calibration["slope"]) + number(&calibration["shifts"][0]));
+        1.0 / (1.0 + (-logit).exp())
     }
 
     /// The score of each kept message.

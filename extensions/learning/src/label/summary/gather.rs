@@ -7,8 +7,8 @@ use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Edge, NodeId, Snapshot};
 
 use super::{ListSpec, MAX_WINDOWS, Summary};
-use crate::error::{Error, Result};
-use crate::inputs::{ColumnKind, column_named};
+use crate::error::Result;
+use crate::inputs::{ColumnKind, required_column};
 use crate::label::edge_list::EdgeList;
 use crate::label::task::LabelTask;
 use crate::link::Link;
@@ -80,6 +80,7 @@ impl<'a> Gathered<'a> {
             samples: samples.to_vec(),
             histories: Vec::new(),
             pairs: Vec::new(),
+            edges: Vec::with_capacity(samples.len() * summary.depth.min(64)),
             ..Self::blank(summary, task)
         };
         (all.samples.iter_mut().zip(&stored)).for_each(|(sample, edge)| sample.dst = edge.dst);
@@ -106,11 +107,7 @@ impl<'a> Gathered<'a> {
                 all.values[index] = summary.values((task, graph), index, &all.edges)?;
             }
             all.own[index] = match rows {
-                Some(rows) => {
-                    column.encode(column_named(rows, &column.name).ok_or_else(|| {
-                        Error::Invalid(format!("the rows have no column {}", column.name))
-                    })?)?
-                }
+                Some(rows) => column.encode(required_column(rows, &column.name)?)?,
                 None if task.is_of_edges() => summary.values((task, graph), index, &stored)?,
                 None if is_vector => all.latest_vectors(graph, index)?,
                 None => Vec::new(),
@@ -137,9 +134,14 @@ impl<'a> Gathered<'a> {
             partners: self.partners.len()..self.partners.len(),
             ..History::default()
         };
+        let mut within = 0;
         for (count, window) in history.counts.iter_mut().zip(&summary.windows) {
             let since = ts - *window;
-            *count = match newest.partition_point(|edge| edge.ts >= since) {
+            within += newest[within..]
+                .iter()
+                .take_while(|edge| edge.ts >= since)
+                .count();
+            *count = match within {
                 count if count < summary.depth => count as u32,
                 _ => spec.list.count(graph, node, TimeRange::new(since, ts)) as u32,
             };
