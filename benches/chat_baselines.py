@@ -22,6 +22,7 @@ ROUNDS = 300
 PATIENCE = 30
 LEARNING_RATE = 0.05
 COLUMN_SHARE = 0.5
+INPUTS = ["embedding", "activity", "embedding and activity"]
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Samples:
             length=rows.text.str.len(),
             count=by_author.cumcount(),
             gap=by_author.ts.diff().dt.total_seconds(),
+            fourth_gap=by_author.ts.diff(4).dt.total_seconds(),
+            age=(rows.ts - by_author.ts.transform("first")).dt.total_seconds(),
             payments=by_author.paid.cumsum(),
             since_payment=(rows.ts - paid_at).dt.total_seconds(),
         )
@@ -74,16 +77,19 @@ class Samples:
         return self.rows[(self.rows.ts >= start) & (self.rows.ts < end)]
 
     @cache  # noqa: B019
-    def inputs(self, part: str, with_activity: bool, components: int) -> NDArray[np.float32]:
+    def inputs(self, part: str, reads: str, components: int) -> NDArray[np.float32]:
+        """The columns that `reads` names, which is one of `INPUTS`."""
         rows = self.part(part)
         embeddings = np.stack(rows.embedding).astype(np.float32)
-        if components:
-            train = self.inputs("train", False, 0)
+        if "embedding" not in reads:
+            embeddings = embeddings[:, :0]
+        elif components:
+            train = self.inputs("train", "embedding", 0)
             embeddings = PCA(components, random_state=0).fit(train).transform(embeddings)
-        activity = ["length", "count", "gap"]
+        activity = ["length", "count", "gap", "fourth_gap", "age"]
         activity += ["payments", "since_payment"] if self.task == "horizon" else []
         # A gap to a row that does not exist counts as very long.
-        columns = [embeddings, rows[activity if with_activity else []].fillna(1e9)]
+        columns = [embeddings, rows[activity if "activity" in reads else []].fillna(1e9)]
         return np.hstack(columns).astype(np.float32)
 
 
@@ -150,7 +156,7 @@ LIBRARIES = {"GBDT": fit_gbdt, "LightGBM": fit_lightgbm, "XGBoost": fit_xgboost}
 
 def score_trees(
     library: str,
-    with_activity: bool,
+    reads: str,
     samples: Samples,
     part: str,
     ratio: int,
@@ -160,7 +166,7 @@ def score_trees(
     """Trains on one undersample, or with a `ratio` of 0 on all. It stops by the validation AUC."""
 
     def data(name: str) -> Data:
-        inputs = samples.inputs(name, with_activity, settings.components)
+        inputs = samples.inputs(name, reads, settings.components)
         return inputs, samples.part(name).label.to_numpy()
 
     inputs, labels = data("train")
@@ -175,33 +181,33 @@ def score_trees(
 
 
 @cache
-def tune(library: str, with_activity: bool, samples: Samples, ratio: int) -> Settings:
+def tune(library: str, reads: str, samples: Samples, ratio: int) -> Settings:
     """The settings with the best validation AUC, with seed 0."""
 
     def auc(settings: Settings) -> float:
-        scores = score_trees(library, with_activity, samples, "validation", ratio, 0, settings)
+        scores = score_trees(library, reads, samples, "validation", ratio, 0, settings)
         return float(roc_auc_score(samples.part("validation").label, scores))
 
     return max(GRID, key=auc)
 
 
 def grow_trees(
-    library: str, with_activity: bool, samples: Samples, part: str, ratio: int, seed: int
+    library: str, reads: str, samples: Samples, part: str, ratio: int, seed: int
 ) -> Scores:
-    settings = tune(library, with_activity, samples, ratio)
-    return score_trees(library, with_activity, samples, part, ratio, seed, settings)
+    settings = tune(library, reads, samples, ratio)
+    return score_trees(library, reads, samples, part, ratio, seed, settings)
 
 
 TREES: dict[str, Callable[[Samples, str, int, int], Scores]] = {
-    f"{library}, {inputs}": partial(grow_trees, library, inputs != "embedding")
+    f"{library}, {inputs}": partial(grow_trees, library, inputs)
     for library in LIBRARIES
-    for inputs in ("embedding", "embedding and activity")
+    for inputs in INPUTS
 }
 
 # With every negative little is left to chance, so these run once.
 WHOLE_TREES: dict[str, Callable[[Samples, str], Scores]] = {
     f"{library}, embedding and activity, not undersampled": partial(
-        grow_trees, library, True, ratio=0, seed=0
+        grow_trees, library, "embedding and activity", ratio=0, seed=0
     )
     for library in ("LightGBM", "XGBoost")
 }

@@ -1,10 +1,10 @@
 """Who pays in a live chat: TDGNN and its baselines on one stream, as the tables of docs/results.md.
 
-python benches/chat_study.py OUT [--log stream.csv.gz] [--part validation] [--full]
+python benches/chat_study.py OUT [--log stream.csv.gz] [--part validation] [--seeds 5]
     [--tables defaults grid delay] [--skip PATTERN]
 
 The log is encoded once. Every run's scores are kept under OUT, so a stopped study goes on where it
-was. Around the defaults it varies the threshold or the undersampling; `--full` varies both at once.
+was.
 """
 
 import argparse
@@ -109,7 +109,8 @@ class Study:
 
     def scores(self, cell: Cell) -> Scores:
         """A row of scores for each seed."""
-        path, samples = self.out / f"{cell.name}-{self.part}.npy", self.samples[cell.task]
+        path = self.out / f"{cell.name}-{self.part}-{len(self.seeds)}.npy"
+        samples = self.samples[cell.task]
         if not path.exists():
             if cell.model in RULES:
                 scores = [RULES[cell.model](samples.part(self.part))]
@@ -225,9 +226,8 @@ def print_defaults(study: Study) -> None:
         print_row(model, *(with_interval(gap, "+") for gap in gaps))
 
 
-def print_grid(study: Study, is_full: bool) -> None:
+def print_grid(study: Study) -> None:
     grid = [(degrees, ratio) for degrees in DEGREES for ratio in RATIOS]
-    grid = [(at, ratio) for at, ratio in grid if is_full or at == DEGREES[0] or ratio == RATIOS[0]]
     for task in TASKS:
         columns = [f"{degrees}°, 1:{ratio}" for degrees, ratio in grid]
         print_header(f"AUC of `{task}` by threshold and undersampling", "Model", *columns)
@@ -266,7 +266,6 @@ def main() -> None:
     parser.add_argument("--log", type=Path, default=SHARED / "data" / "chat" / "stream.csv.gz")
     parser.add_argument("--part", choices=["validation", "test"], default="test")
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--full", action="store_true")
     tables = ["defaults", "grid", "delay"]
     parser.add_argument("--tables", nargs="+", choices=tables, default=tables)
     parser.add_argument("--skip", default="^$", help="a pattern of the models to leave out")
@@ -276,7 +275,7 @@ def main() -> None:
     if "defaults" in given.tables:
         print_defaults(study)
     if "grid" in given.tables:
-        print_grid(study, given.full)
+        print_grid(study)
     if "delay" in given.tables:
         print_delay(study)
 

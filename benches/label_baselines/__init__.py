@@ -9,6 +9,7 @@ from .apan import Apan
 from .bert import Bert
 from .lstm_fcn import LstmFcn
 from .meta_dygnn import MetaDyGnn
+from .mlp import Mlp
 from .static_gnn import StaticGnn
 from .table import SampleTable
 from .training import Baseline, train_and_score
@@ -20,6 +21,7 @@ GRAPH_BASELINES: dict[str, Factory] = {
     "GAT": partial(StaticGnn, layer=GATConv),
     "APAN": Apan,
     "MetaDyGNN": MetaDyGnn,
+    "MLP": Mlp,
 }
 BASELINES: dict[str, Factory] = GRAPH_BASELINES | {
     "LSTM-FCN": LstmFcn,

@@ -30,6 +30,11 @@ class Bert(Baseline):
         texts = (self.table.texts[at] for at in [sample, *earlier])
         return f" {self.tokenizer.sep_token} ".join(texts)
 
+    def scores(self, samples: Tensor) -> Tensor:
+        """In order of length, so that a batch has little padding."""
+        order = torch.tensor([len(self.paragraph(at)) for at in samples.tolist()]).argsort()
+        return super().scores(samples[order])[order.argsort()]
+
     def forward(self, samples: Tensor) -> Tensor:
         paragraphs = [self.paragraph(sample) for sample in samples.tolist()]
         tokens = self.tokenizer(

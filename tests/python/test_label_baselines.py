@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
+BASELINES = ["LSTM-FCN", "ALSTM-FCN", "GCN", "GAT", "APAN", "MetaDyGNN", "MLP"]
 CHAT = "CREATE GRAPH {} AS SELECT {} FROM chat_graph('log') WHERE {}"
 
 
@@ -15,7 +16,7 @@ def baselines(monkeypatch):
     return importlib.import_module("label_baselines")
 
 
-@pytest.mark.parametrize("name", ["LSTM-FCN", "ALSTM-FCN", "GCN", "GAT", "APAN", "MetaDyGNN"])
+@pytest.mark.parametrize("name", BASELINES)
 def test_scores_ignore_later_rows_and_labels(db, baselines, name):
     db.sql("CREATE TEMP VIEW log AS SELECT * FROM simulated_chat(messages => 2500, width => 8)")
     db.sql(CHAT.format("whole", "*", "true"))
