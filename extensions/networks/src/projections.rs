@@ -41,12 +41,23 @@ impl QkvProjection {
 
     /// For each row of `queries` and each head, the vector whose product with an item is its score.
     pub fn project_queries(&self, pass: &ForwardPass, queries: &Tensor) -> Tensor {
+        self.to_item_space(pass, &pass.matmul(queries, pass.get(self.query), None))
+    }
+
+    /// The same for queries that are each a row of `starts`, followed by the one vector `end`.
+    pub fn project_with_end(&self, pass: &ForwardPass, starts: &Tensor, end: &Tensor) -> Tensor {
+        let widths = [starts.size()[1], end.size()[0]];
+        let weights = pass.get(self.query).split_with_sizes(widths, 1);
+        let bias = weights[1].mv(end);
+        self.to_item_space(pass, &pass.matmul(starts, &weights[0], Some(&bias)))
+    }
+
+    fn to_item_space(&self, pass: &ForwardPass, queries: &Tensor) -> Tensor {
         let heads = self.heads as i64;
-        let queries = (pass.matmul(queries, pass.get(self.query), None)).chunk(heads, 1);
-        let projected_queries = queries.into_iter().zip(pass.get(self.key).chunk(heads, 0));
-        let projected_queries =
-            projected_queries.map(|(query, key)| pass.matmul(&query, &key.tr(), None));
-        Tensor::stack(&Vec::from_iter(projected_queries), 1)
+        let by_head = queries.chunk(heads, 1).into_iter();
+        let by_head = by_head.zip(pass.get(self.key).chunk(heads, 0));
+        let projected = by_head.map(|(query, key)| pass.matmul(&query, &key.tr(), None));
+        Tensor::stack(&Vec::from_iter(projected), 1)
     }
 
     /// What each row of `queries` draws from its list, the heads side by side.
@@ -57,12 +68,18 @@ impl QkvProjection {
         lists: NeighborLists,
         dropout: f64,
     ) -> Tensor {
-        let sums = lists.attend(
-            pass,
-            &self.project_queries(pass, queries),
-            self.scale,
-            dropout,
-        );
+        self.attend_projected(pass, &self.project_queries(pass, queries), lists, dropout)
+    }
+
+    /// The same for queries that are already projected.
+    pub fn attend_projected(
+        &self,
+        pass: &ForwardPass,
+        projected_queries: &Tensor,
+        lists: NeighborLists,
+        dropout: f64,
+    ) -> Tensor {
+        let sums = lists.attend(pass, projected_queries, self.scale, dropout);
         let by_head = pass.get(self.value).chunk(self.heads as i64, 0);
         let sums = sums.unbind(1).into_iter().zip(by_head);
         let values = sums.map(|(sum, value)| pass.matmul(&sum, &value, None));

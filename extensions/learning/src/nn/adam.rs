@@ -21,12 +21,22 @@ impl Adam {
     /// An optimiser for the weights of `params`.
     pub fn new(params: &ParamSpec, learning_rate: f64) -> Self {
         let scales = params.learning_rate_scales().into_iter();
+        Self::with_rates(scales.map(|scale| scale * learning_rate as f32).collect())
+    }
+
+    /// An optimiser for weights with these learning rates.
+    pub fn with_rates(rates: Vec<f32>) -> Self {
         Self {
             steps: 0,
-            rates: scales.map(|scale| scale * learning_rate as f32).collect(),
-            mean: vec![0.0; params.len()],
-            mean_square: vec![0.0; params.len()],
+            mean: vec![0.0; rates.len()],
+            mean_square: vec![0.0; rates.len()],
+            rates,
         }
+    }
+
+    /// The running mean of each weight's squared gradient.
+    pub fn mean_square(&self) -> &[f32] {
+        &self.mean_square
     }
 
     /// Updates `weights` by `gradient`.

@@ -7,11 +7,12 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use tch::{Kind, Tensor};
 use tidegraph_learning::device::DeviceOptions;
-use tidegraph_learning::nn::{Adam, Weights};
+use tidegraph_learning::nn::Weights;
 
-use super::device::{micro_batch_size, torch_options};
+use super::device::torch_options;
 use super::dropout::DropoutMasks;
 use super::forward_pass::TrainingMode;
+use super::moments::{Moments, sum};
 use super::runtime::on_tensor_thread;
 use super::transfer::download;
 use super::weights::DeviceWeights;
@@ -23,11 +24,7 @@ pub struct TensorAdam {
     kind: Kind,
     masks: Arc<DropoutMasks>,
     random: Xoshiro256PlusPlus,
-    steps: i32,
-    /// The learning rate of each weight.
-    rates: Tensor,
-    mean: Tensor,
-    mean_square: Tensor,
+    moments: Moments,
     loss: Tensor,
 }
 
@@ -39,20 +36,15 @@ impl TensorAdam {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         // The first weights may have come from the start of the same stream.
         random.jump();
-        on_tensor_thread(|| {
-            let scales =
-                Tensor::from_slice(&weights.params.learning_rate_scales()).to_device(device);
-            Self {
-                kind,
-                masks: Arc::new(DropoutMasks::new(random.random())),
-                random,
-                steps: 0,
-                mean: scales.zeros_like(),
-                mean_square: scales.zeros_like(),
-                rates: scales * learning_rate,
-                loss: Tensor::zeros([1], (Kind::Double, device)),
-                weights,
-            }
+        let scales = weights.params.learning_rate_scales().into_iter();
+        let rates = Vec::from_iter(scales.map(|scale| scale * learning_rate as f32));
+        on_tensor_thread(|| Self {
+            kind,
+            masks: Arc::new(DropoutMasks::new(random.random())),
+            random,
+            moments: Moments::new(&rates, device),
+            loss: Tensor::zeros([1], (Kind::Double, device)),
+            weights,
         })
     }
 
@@ -67,7 +59,8 @@ impl TensorAdam {
         on_tensor_thread(move || {
             let gradients = self.run_backward(&mut workers, step);
             if !gradients.is_empty() {
-                self.update(&mut workers, &gradients);
+                let new = (self.moments).update(&mut workers, &self.weights.flat(), gradients);
+                self.weights = DeviceWeights::from_flat(self.weights.params.clone(), new);
             }
         });
     }
@@ -105,34 +98,6 @@ impl TensorAdam {
         gradients
     }
 
-    /// Adam, a stretch of the weights at a time, so that its passes stay in cache.
-    fn update(&mut self, workers: &mut Workers, gradients: &[Tensor]) {
-        self.steps = self.steps.saturating_add(1);
-        let mean_bias = 1.0 - Adam::BETAS.0.powi(self.steps);
-        let root_bias = (1.0 - Adam::BETAS.1.powi(self.steps)).sqrt();
-        let (old, size) = (
-            self.weights.flat(),
-            micro_batch_size(workers.device(), 1 << 15),
-        );
-        let new = old.empty_like();
-        let chunks = (0..old.numel()).step_by(size).map(|start| {
-            let cut = |all: &Tensor| all.slice(0, start as i64, (start + size) as i64, 1);
-            let state = [&self.mean, &self.mean_square, &self.rates, &old, &new];
-            (Vec::from_iter(gradients.iter().map(cut)), state.map(cut))
-        });
-        workers.map(chunks, |_, (gradients, state)| {
-            let [mut mean, mut mean_square, rates, old, new] = state;
-            let mut gradient = sum(gradients)?;
-            let _ = mean.lerp_(&gradient, 1.0 - Adam::BETAS.0);
-            let _ = mean_square.lerp_(&gradient.square_(), 1.0 - Adam::BETAS.1);
-            let mut divisor = mean_square.sqrt_out(&gradient);
-            divisor += Adam::EPSILON * root_bias;
-            divisor *= -mean_bias / root_bias;
-            Some(old.addcmul_out(&new, &mean.div_out(&divisor, &divisor), &rates))
-        });
-        self.weights = DeviceWeights::from_flat(self.weights.params.clone(), new);
-    }
-
     /// The sum of the steps' losses since the last call. It is NaN if a weight is not finite.
     pub fn take_loss(&mut self) -> f64 {
         on_tensor_thread(move || {
@@ -145,16 +110,9 @@ impl TensorAdam {
 
     /// For each parameter, the largest running mean square of a gradient: 0 if none has reached it.
     pub fn max_squared_gradients(&self) -> Vec<(String, f32)> {
-        let squares = download(&self.mean_square);
+        let squares = self.moments.mean_square();
         let largest = |range: Range<usize>| squares[range].iter().copied().fold(0.0, f32::max);
         let entries = self.weights.params.entries().iter();
         Vec::from_iter(entries.map(|info| (info.name.clone(), largest(info.range.clone()))))
     }
-}
-
-/// Adds the others to the first.
-fn sum(tensors: Vec<Tensor>) -> Option<Tensor> {
-    tensors
-        .into_iter()
-        .reduce(|mut sum, other| sum.g_add_(&other))
 }

@@ -206,6 +206,6 @@ impl ForwardPass {
 
 /// A number whose gradient with respect to `x` is `gradient`.
 fn inner_product(x: &Tensor, gradient: &Tensor) -> Tensor {
-    let product = x * gradient.view_as(x).to_kind(x.kind());
-    product.sum(None).to_kind(Kind::Float)
+    let gradient = gradient.reshape([-1]).to_kind(x.kind());
+    x.reshape([-1]).dot(&gradient).to_kind(Kind::Float)
 }

@@ -9,10 +9,11 @@ use tch::{Kind, Tensor};
 /// Below this many multiplications, handing f32 tensors to oneDNN costs more than it saves.
 const MIN_ONEDNN_MULTIPLICATIONS: i64 = 6_000_000;
 
-/// The next row count for which a kernel is kept: a multiple of 8, at most an eighth above a large
-/// `rows`. A caller that pads its rows to this spares every product a copy.
+/// The next row count for which a kernel is kept: a multiple of 8, at most a quarter above `rows` from
+/// 32 on, and an eighth from 512 on. A caller that pads its rows to this spares every product a copy.
 pub fn round_rows(rows: usize) -> usize {
-    rows.next_multiple_of((rows.next_power_of_two() / 16).max(8))
+    let size = rows.next_power_of_two();
+    rows.next_multiple_of((size / 16).max((size / 8).clamp(8, 64)))
 }
 
 /// `x · weightᵀ + bias` over the last axis of `x`. Its rows are the axis before that.

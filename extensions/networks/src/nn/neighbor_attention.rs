@@ -10,6 +10,7 @@ use tidegraph_learning::nn::{add_scaled, dot, softmax, vectorised};
 
 use super::forward_pass::ForwardPass;
 use super::gather::gather;
+use super::host_tensor::{TensorBuffer, TensorValues};
 use super::transfer::{HostArray, download};
 
 /// One part of every item: a table, and the row of it that each item takes.
@@ -21,13 +22,15 @@ pub struct NeighborLists<'a> {
     pub parts: Vec<Part<'a>>,
     /// How many items each list has.
     pub lengths: &'a [usize],
+    /// The query of each list. Lists may share one.
+    pub queries: &'a [i64],
 }
 
 impl NeighborLists<'_> {
     /// For each list and head, the sum of the list's items weighted by the softmax of their
     /// products with the head's probe: zero for an empty list.
     ///
-    /// `projected_queries` and the result are `[list, head, item width]`.
+    /// `projected_queries` is `[query, head, item width]`, and the result `[list, head, item width]`.
     pub fn attend(
         self,
         pass: &ForwardPass,
@@ -75,7 +78,10 @@ impl NeighborLists<'_> {
         }
         append_padded(&mut (0..), &|_| 0);
         append_padded(&mut std::iter::repeat(0), &|_| 1);
-        let [indices] = pass.upload([HostArray::shaped(&indices, &[self.parts.len() + 2, slots])]);
+        let indices = HostArray::shaped(&indices, &[self.parts.len() + 2, slots]);
+        let [indices, queries] = pass.upload([indices, HostArray::vector(self.queries)]);
+        let projected_queries = gather(&projected_queries.flatten(1, 2), &queries)
+            .unflatten(1, &projected_queries.size()[1..]);
         let indices = indices.unbind(0);
         let by_list = |table: &Tensor, indices: &Tensor| {
             let filled = match table.size()[0] {
@@ -108,15 +114,16 @@ impl NeighborLists<'_> {
     ) -> Tensor {
         let tables = self.parts.iter().map(|(table, rows)| PartTable {
             width: table.size()[1] as usize,
-            values: download(table),
             rows: rows.to_vec(),
         });
         let mut cpu = CpuAttention {
             tables: tables.collect(),
+            values: Vec::from_iter(self.parts.iter().map(|(table, _)| TensorValues::of(table))),
             lengths: self.lengths.to_vec(),
+            queries: self.queries.to_vec(),
             heads: projected_queries.size()[1] as usize,
             width: projected_queries.size()[2] as usize,
-            projected_queries: download(projected_queries),
+            projected_queries: TensorValues::of(projected_queries),
             scale: scale as f32,
             mask: download(mask),
             weights: Vec::new(),
@@ -125,8 +132,8 @@ impl NeighborLists<'_> {
             #[inline(always)]
             || cpu.forward(),
         );
-        let sums = Tensor::from_slice(&sums)
-            .view_as(projected_queries)
+        let sums = sums
+            .view([cpu.lengths.len(), cpu.heads, cpu.width].map(|size| size as i64))
             .to_kind(projected_queries.kind());
         let tables = self.parts.into_iter().map(|(table, _)| table);
         let inputs = Vec::from_iter(
@@ -135,19 +142,17 @@ impl NeighborLists<'_> {
                 .chain(tables),
         );
         pass.custom_op(inputs, sums, move |gradient| {
-            let gradient = download(gradient);
-            let gradients = vectorised(
+            let gradient = TensorValues::of(gradient);
+            vectorised(
                 #[inline(always)]
                 || cpu.backward(&gradient),
-            );
-            Vec::from_iter(gradients.iter().map(|values| Tensor::from_slice(values)))
+            )
         })
     }
 }
 
 struct PartTable {
     width: usize,
-    values: Vec<f32>,
     rows: Vec<i64>,
 }
 
@@ -161,10 +166,13 @@ impl PartTable {
 
 struct CpuAttention {
     tables: Vec<PartTable>,
+    /// The values of each table.
+    values: Vec<TensorValues>,
     lengths: Vec<usize>,
+    queries: Vec<i64>,
     heads: usize,
     width: usize,
-    projected_queries: Vec<f32>,
+    projected_queries: TensorValues,
     scale: f32,
     mask: Vec<f32>,
     /// The softmax of each list and head in turn, saved for the gradient.
@@ -172,29 +180,31 @@ struct CpuAttention {
 }
 
 impl CpuAttention {
-    /// The items of each list in turn.
+    /// For each list in turn: its items, and where the heads of its query lie.
     #[inline(always)]
-    fn lists(&self) -> impl Iterator<Item = Range<usize>> {
-        self.lengths.iter().scan(0, |end, length| {
+    fn lists(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+        let size = self.heads * self.width;
+        (self.lengths.iter().zip(&self.queries)).scan(0, move |end, (length, query)| {
             *end += length;
-            Some(*end - length..*end)
+            let start = *query as usize * size;
+            Some((*end - length..*end, start..start + size))
         })
     }
 
     /// Lays the items of `list` out in `items`, where they stay in cache for every head.
     #[inline(always)]
-    fn gather(&self, list: Range<usize>, items: &mut Vec<f32>) {
+    fn gather(&self, list: Range<usize>, values: &[&[f32]], items: &mut Vec<f32>) {
         items.clear();
         for item in list {
-            for table in &self.tables {
-                items.extend_from_slice(&table.values[table.range(item)]);
+            for (table, values) in self.tables.iter().zip(values) {
+                items.extend_from_slice(&values[table.range(item)]);
             }
         }
     }
 
     /// Adds the rows of `items` to the places in `tables` that they were gathered from.
     #[inline(always)]
-    fn scatter(&self, list: Range<usize>, mut items: &[f32], tables: &mut [Vec<f32>]) {
+    fn scatter(&self, list: Range<usize>, mut items: &[f32], tables: &mut [&mut [f32]]) {
         for item in list {
             for (table, sums) in self.tables.iter().zip(&mut *tables) {
                 add_scaled(&mut sums[table.range(item)], 1.0, items);
@@ -204,17 +214,16 @@ impl CpuAttention {
     }
 
     #[inline(always)]
-    fn forward(&mut self) -> Vec<f32> {
+    fn forward(&mut self) -> Tensor {
         let (width, heads) = (self.width, self.heads);
-        let mut sums = vec![0.0; self.projected_queries.len()];
+        let values = Vec::from_iter(self.values.iter().map(|it| &it[..]));
+        let queries = &self.projected_queries[..];
+        let mut sums = TensorBuffer::zeros(self.lengths.len() * heads * width);
         let (mut weights, mut items) = (Vec::new(), Vec::new());
-        let mut rows = self
-            .projected_queries
-            .chunks(width)
-            .zip(sums.chunks_mut(width));
-        for list in self.lists() {
-            self.gather(list.clone(), &mut items);
-            for (head, (projected_query, sum)) in (0..heads).zip(&mut rows) {
+        for ((list, query), sums) in self.lists().zip(sums.chunks_mut(heads * width)) {
+            self.gather(list.clone(), &values, &mut items);
+            let rows = queries[query].chunks(width).zip(sums.chunks_mut(width));
+            for (head, (projected_query, sum)) in rows.enumerate() {
                 let start = weights.len();
                 for item in items.chunks(width) {
                     weights.push(self.scale * dot(projected_query, item));
@@ -227,27 +236,28 @@ impl CpuAttention {
             }
         }
         self.weights = weights;
-        sums
+        sums.into_tensor()
     }
 
     /// From the gradient of the sums, those of the probes and of each table.
     #[inline(always)]
-    fn backward(&self, sum_grads: &[f32]) -> Vec<Vec<f32>> {
+    fn backward(&self, sum_grads: &[f32]) -> Vec<Tensor> {
         let (width, heads) = (self.width, self.heads);
-        let mut query_grads = vec![0.0; self.projected_queries.len()];
-        let mut table_grads =
-            Vec::from_iter(self.tables.iter().map(|it| vec![0.0; it.values.len()]));
+        let values = Vec::from_iter(self.values.iter().map(|it| &it[..]));
+        let mut query_grads = TensorBuffer::zeros(self.projected_queries.len());
+        let mut buffers = Vec::from_iter(values.iter().map(|it| TensorBuffer::zeros(it.len())));
+        let mut table_grads = Vec::from_iter(buffers.iter_mut().map(|it| &mut it[..]));
         let (mut items, mut item_grads, mut weight_grads) = (Vec::new(), Vec::new(), Vec::new());
-        let inputs = self
-            .projected_queries
-            .chunks(width)
-            .zip(sum_grads.chunks(width));
-        let mut rows = inputs.zip(query_grads.chunks_mut(width));
-        for list in self.lists() {
-            self.gather(list.clone(), &mut items);
+        let (queries, all_query_grads) = (&self.projected_queries[..], &mut query_grads[..]);
+        for ((list, query), sum_grads) in self.lists().zip(sum_grads.chunks(heads * width)) {
+            self.gather(list.clone(), &values, &mut items);
             item_grads.clear();
             item_grads.resize(items.len(), 0.0);
-            for (head, ((projected_query, sum_grad), query_grad)) in (0..heads).zip(&mut rows) {
+            let inputs = queries[query.clone()]
+                .chunks(width)
+                .zip(sum_grads.chunks(width));
+            let rows = inputs.zip(all_query_grads[query].chunks_mut(width));
+            for (head, ((projected_query, sum_grad), query_grad)) in rows.enumerate() {
                 let weights = &self.weights[list.start * heads + head * list.len()..][..list.len()];
                 let mask = |i: usize| self.mask[(list.start + i) * heads + head];
                 weight_grads.clear();
@@ -264,6 +274,7 @@ impl CpuAttention {
             }
             self.scatter(list, &item_grads, &mut table_grads);
         }
-        [query_grads].into_iter().chain(table_grads).collect()
+        let gradients = [query_grads].into_iter().chain(buffers);
+        gradients.map(TensorBuffer::into_tensor).collect()
     }
 }

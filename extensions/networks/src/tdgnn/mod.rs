@@ -170,6 +170,7 @@ impl Tdgnn {
         let lists = NeighborLists {
             parts: vec![(items, &each[..]), (encodings, &each[..])],
             lengths: &lengths,
+            queries: &each[..lengths.len()],
         };
         let attended = self.attention.attend(pass, &queries, lists, dropout);
         let branch = pass.dropout(self.out.forward(pass, &attended), dropout);

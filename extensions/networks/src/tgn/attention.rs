@@ -7,7 +7,7 @@ use tidegraph_learning::nn::{Linear, ParamSpec};
 use tidegraph_storage::{EdgeId, NodeId};
 
 use super::TgnOptions;
-use crate::nn::{ForwardPass, HostArray, LayerNorm, Module, NeighborLists, gather};
+use crate::nn::{ForwardPass, HostArray, LayerNorm, Module, NeighborLists, gather, round_rows};
 use crate::projections::QkvProjection;
 use crate::time_encoder::TimeEncoder;
 use crate::tokens::Tokens;
@@ -16,6 +16,9 @@ use crate::tokens::Tokens;
 #[derive(Default)]
 pub struct Neighborhoods {
     own: Vec<i64>,
+    /// The different rows in `own`, and each node's place among them. They decide its query.
+    distinct: Vec<i64>,
+    places: Vec<i64>,
     /// How many neighbours each node has.
     lengths: Vec<usize>,
     others: Vec<i64>,
@@ -39,6 +42,14 @@ impl Neighborhoods {
                 all.tokens.push_edge(&history, edge);
             }
         }
+        let mut places = foldhash::HashMap::default();
+        for row in &all.own {
+            all.places.push(*places.entry(*row).or_insert_with(|| {
+                all.distinct.push(*row);
+                all.distinct.len() as i64 - 1
+            }));
+        }
+        all.distinct.resize(round_rows(all.distinct.len()), 0);
         all
     }
 
@@ -89,12 +100,11 @@ impl AttentionLayer {
         table: &FeatureTable,
     ) -> Tensor {
         let below = pass.detach_for_custom_op(below.shallow_clone());
-        let [own] = pass.upload([HostArray::vector(&input.own)]);
-        let own = pass.detach_for_custom_op(gather(&below, &own).to_kind(pass.kind()));
-        let queries = || {
-            let now = time.zero_delta(pass).to_kind(pass.kind());
-            Tensor::cat(&[&own, &now.expand([input.own.len() as i64, -1], false)], 1)
-        };
+        let [own, distinct] =
+            pass.upload([&input.own, &input.distinct].map(|it| HostArray::vector(it)));
+        let (distinct, now) = (gather(&below, &distinct), time.zero_delta(pass));
+        let projected = self.attention.project_with_end(pass, &distinct, &now);
+        let own = gather(&below, &own).to_kind(pass.kind());
         let (features, encodings) = input.tokens.tables(pass, time, table);
         let each = Vec::from_iter(0..input.others.len() as i64);
         let parts = [
@@ -105,11 +115,14 @@ impl AttentionLayer {
         let neighbors = NeighborLists {
             parts: parts.into_iter().flatten().collect(),
             lengths: &input.lengths,
+            queries: &input.places,
         };
-        let attended = (self.attention).attend(pass, &queries(), neighbors, self.dropout);
+        let attended = (self.attention).attend_projected(pass, &projected, neighbors, self.dropout);
 
+        let now = time.zero_delta(pass).to_kind(pass.kind());
+        let queries = Tensor::cat(&[&own, &now.expand([input.own.len() as i64, -1], false)], 1);
         let branch = pass.dropout(self.out.forward(pass, &attended), self.dropout);
-        let h = self.norm.forward(pass, &(branch + queries()));
+        let h = self.norm.forward(pass, &(branch + queries));
         let hidden = self.merge_hidden.forward(pass, &Tensor::cat(&[h, own], 1));
         (self.merge_out).forward(pass, &pass.dropout(hidden.relu(), self.dropout))
     }

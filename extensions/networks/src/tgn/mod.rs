@@ -131,11 +131,15 @@ impl MicroBatch {
 
 impl Tgn {
     fn micro_batch_size(&self, device: Device) -> usize {
-        /// About how many numbers of neighbours suit a core, for each end of a link.
-        const CACHE_BUDGET: usize = 1_200_000;
+        // How many numbers of neighbours a piece may have for each end of a link. Every piece pays
+        // for a gradient of all the weights, so a core's are larger than its cache would suggest.
+        let numbers = match device {
+            Device::Cpu => 2_400_000,
+            _ => 1_200_000,
+        };
         micro_batch_size(
             device,
-            CACHE_BUDGET / (self.options.receptive_field() * self.options.dim),
+            numbers / (self.options.receptive_field() * self.options.dim),
         )
     }
 

@@ -73,6 +73,7 @@ fn attention_for_a_gpu_matches_that_for_a_cpu() {
                 let lists = NeighborLists {
                     parts: parts.into(),
                     lengths: &lengths,
+                    queries: &[2, 0, 2, 1],
                 };
                 let kept = Tensor::arange(3 * items, (Kind::Float, Device::Cpu)).remainder(4);
                 let sums = attend(lists, pass, pass.get(queries), &kept.view([items, 3]));
