@@ -16,8 +16,10 @@ mod rewrites;
 mod sandbox;
 mod scripts;
 mod shell;
+mod stored_memory;
 mod study;
 mod tables;
+mod warm_start;
 
 use libtest_mimic::{Arguments, Trial};
 

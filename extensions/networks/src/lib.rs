@@ -13,6 +13,7 @@ mod micro_batches;
 pub mod nn;
 mod projections;
 mod replay_start;
+mod state_cache;
 mod tdgnn;
 mod tgn;
 mod time_encoder;

@@ -41,15 +41,25 @@ impl ReplayStart {
         weights: &DeviceWeights,
         queries: &'a [Query],
     ) -> [(ReplayKey, &'a [Query]); 2] {
-        let first =
-            (graph.first_and_last(TimeRange::ALL)).map_or(self.start, |endpoints| endpoints.0);
         let (early, late) = queries.split_at(match self.is_in(graph) {
             true => queries.partition_point(|(link, _)| link.ts < self.start),
             false => queries.len(),
         });
         let weights = weights.id();
-        [(first, early), (self.start, late)]
+        [(self.first_time(graph), early), (self.start, late)]
             .map(|(start, part)| (ReplayKey { weights, start }, part))
+    }
+
+    /// When the memory of the newest edges of `graph` starts.
+    pub fn latest_start(&self, graph: &Snapshot) -> Timestamp {
+        match self.is_in(graph) {
+            true => self.start,
+            false => self.first_time(graph),
+        }
+    }
+
+    fn first_time(&self, graph: &Snapshot) -> Timestamp {
+        (graph.first_and_last(TimeRange::ALL)).map_or(self.start, |(first, _)| first)
     }
 
     /// Whether `graph` is the one that the model was trained on, perhaps with more edges.

@@ -10,7 +10,6 @@ mod logit_cache;
 mod messages;
 mod recurrence;
 mod scoring;
-mod state_cache;
 mod states;
 mod summaries;
 mod training;
@@ -32,7 +31,6 @@ use decoders::Decoders;
 use logit_cache::LogitCache;
 use messages::MicroBatch;
 use recurrence::GatheredStates;
-use state_cache::StateCacheWriter;
 use states::NodeStates;
 
 use crate::memory_cache::MemoryCache;
@@ -41,6 +39,7 @@ use crate::nn::{
 };
 use crate::projections::QkvProjection;
 use crate::replay_start::ReplayStart;
+use crate::state_cache::StoredCheckpoint;
 use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::train_state::network_train_state;
 use crate::validate::{LENGTH, WIDTH, check_heads};
@@ -103,7 +102,7 @@ pub struct Tdgnn {
     /// Adds a sample's summary to the state that the decoders read.
     summary: Option<Linear>,
     memory_cache: MemoryCache<NodeStates>,
-    state_cache: OnceLock<StateCacheWriter>,
+    state_cache: OnceLock<StoredCheckpoint>,
     logit_cache: LogitCache,
 }
 
@@ -266,7 +265,7 @@ impl Architecture for Tdgnn {
     }
 
     fn set_state_cache(&self, cache: Box<dyn StateCache>) {
-        (self.state_cache).get_or_init(|| StateCacheWriter::new(cache, self.options.dim));
+        (self.state_cache).get_or_init(|| StoredCheckpoint::new(cache, &self.origin, 1));
     }
 
     fn embedding_width(&self) -> Option<usize> {

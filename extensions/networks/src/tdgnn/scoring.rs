@@ -19,6 +19,8 @@ use crate::nn::{DeviceWeights, HostArray, Workers, download};
 const BLOCK_ROWS: usize = 4096;
 /// A call about this many messages is taken for a part of a query that has more to come.
 const MIN_LARGE_CALL: usize = 256;
+/// The stored checkpoint stays this many messages behind the newest, so that a late row does not void it.
+const STORED_LAG: u64 = 1024;
 
 /// One call's walk over the messages.
 struct Replayer<'a> {
@@ -126,8 +128,10 @@ impl Replayer<'_> {
             self.replay_block(workers, Arc::make_mut(&mut state), block, &mut remaining)?;
             self.insert(replay, &state);
         }
-        if let Some(state_cache) = model.state_cache.get() {
-            state_cache.update(graph, replay, &model.memory_cache);
+        if let Some(stored) = model.state_cache.get()
+            && let Some((version, state)) = model.memory_cache.lagging(replay, STORED_LAG)
+        {
+            stored.offer(graph, replay, (version, &state));
         }
         Ok(())
     }
@@ -141,7 +145,9 @@ impl Replayer<'_> {
     fn uncached(&mut self, replay: ReplayKey, queries: &[Query]) -> Vec<Query> {
         let furthest = (self.model.memory_cache).nearest(self.graph, replay, Timestamp::MAX);
         let furthest = furthest.or_else(|| {
-            let stored = self.model.state_cache.get()?.fetch(self.graph, replay)?;
+            let from_rows = |rows| NodeStates::from_rows(rows, self.model.options.dim);
+            let stored = self.model.state_cache.get()?;
+            let stored = Arc::new(stored.fetch(self.graph, replay, from_rows)?);
             self.insert(replay, &stored);
             Some(stored)
         });

@@ -7,6 +7,7 @@ use tidegraph_core::Timestamp;
 use tidegraph_storage::NodeId;
 
 use crate::memory_cache::Footprint;
+use crate::state_cache::{NodeRows, StoredMemory};
 
 /// How many viewers share a page, which is copied when one of them changes.
 const PAGE_SIZE: usize = 64;
@@ -69,15 +70,15 @@ impl NodeStates {
         self.pending.insert(node, node_state);
     }
 
-    /// How many viewers have a settled state.
-    pub fn len(&self) -> usize {
-        self.node_states
-    }
-
-    /// Each of those.
-    pub fn node_states(&self) -> impl Iterator<Item = (NodeId, &NodeState)> {
-        let nodes = (0..(self.pages.len() * PAGE_SIZE) as u32).map(NodeId);
-        nodes.filter_map(|node| Some((node, &**self.before_now(node)?)))
+    /// The states that [`to_rows`](StoredMemory::to_rows) gave, each `dim` wide.
+    pub fn from_rows(NodeRows { messages, states }: NodeRows, dim: usize) -> Self {
+        let mut all = Self::default();
+        for ([node, ts, tie], state) in messages.into_iter().zip(states.chunks(dim)) {
+            let (message, state) = ((Timestamp(ts), tie as u32), state.to_vec());
+            all.set(NodeId(node as u32), Arc::new(NodeState { message, state }));
+        }
+        all.end_timestamp();
+        all
     }
 
     /// Its bytes, where a step is one message and a state is `dim` wide.
@@ -87,5 +88,25 @@ impl NodeStates {
             whole: self.node_states * node_state + self.pages.len() * size_of::<Page>(),
             per_step: node_state + size_of::<Page>(),
         }
+    }
+}
+
+impl StoredMemory for NodeStates {
+    const METADATA_KEY: &str = "tdgnn-1";
+
+    fn nodes(&self) -> usize {
+        self.node_states
+    }
+
+    fn to_rows(&self) -> NodeRows {
+        let mut rows = NodeRows::default();
+        for node in (0..(self.pages.len() * PAGE_SIZE) as u32).map(NodeId) {
+            if let Some(own) = self.before_now(node) {
+                let (ts, tie) = own.message;
+                rows.messages.push([node.0.into(), ts.0, tie.into()]);
+                rows.states.extend(&own.state);
+            }
+        }
+        rows
     }
 }

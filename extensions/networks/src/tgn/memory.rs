@@ -12,7 +12,8 @@ use tidegraph_storage::{BatchRange, EdgeId, NodeId, Snapshot};
 
 use super::{Tgn, TgnOptions};
 use crate::micro_batches::cut;
-use crate::nn::{ForwardPass, HostArray, Module, Workers, micro_batch_size};
+use crate::nn::{ForwardPass, HostArray, Module, Workers, download, micro_batch_size};
+use crate::state_cache::{NodeRows, StoredMemory};
 use crate::time_encoder::Role;
 
 /// The slot of every node that no block has touched. Its memory stays zero.
@@ -113,6 +114,39 @@ impl Clone for Memories {
     fn clone(&self) -> Self {
         Self(Mutex::new(self.0.lock().as_ref().map(Tensor::copy)))
     }
+}
+
+/// All that TGN remembers at one time.
+pub type Memory = (MemoryIndex, Memories);
+
+/// A node's row is stored at the place of its slot, less one.
+impl StoredMemory for Memory {
+    const METADATA_KEY: &str = "tgn-1";
+
+    fn nodes(&self) -> usize {
+        self.0.touched.len()
+    }
+
+    fn to_rows(&self) -> NodeRows {
+        let mut messages = vec![[0; 3]; self.nodes()];
+        for (node, (slot, updated)) in &self.0.touched {
+            messages[*slot as usize - 1] = [node.0.into(), updated.0, *slot];
+        }
+        let table = self.1.0.lock();
+        let touched = |table: &Tensor| download(&table.narrow(0, 1, self.nodes() as i64));
+        let states = table.as_ref().map_or_else(Vec::new, touched);
+        NodeRows { messages, states }
+    }
+}
+
+/// The memory that [`to_rows`](StoredMemory::to_rows) gave, which started at `start`.
+pub fn memory_from_rows(rows: NodeRows, start: Timestamp, device: Device) -> Memory {
+    let entry = |&[node, ts, slot]: &[i64; 3]| (NodeId(node as u32), (slot, Timestamp(ts)));
+    let touched = rows.messages.iter().map(entry).collect();
+    let states = Tensor::from_slice(&rows.states).view([rows.messages.len() as i64, -1]);
+    let table = states.to_device(device).constant_pad_nd([0, 0, 1, 0]);
+    let memories = Memories(Mutex::new(Some(table)));
+    (MemoryIndex { start, touched }, memories)
 }
 
 /// A GRU cell with its gates in PyTorch's order: reset, update, new.

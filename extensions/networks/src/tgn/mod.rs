@@ -9,11 +9,13 @@ mod memory;
 mod scoring;
 mod training;
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
 use tidegraph_core::Monitor;
 use tidegraph_learning::architecture::{
-    Architecture, EpochBatches, GivenInputs, ModelContext, Output, TrainState,
+    Architecture, EpochBatches, GivenInputs, ModelContext, Output, StateCache, TrainState,
 };
 use tidegraph_learning::inputs::{FeatureTable, Features, Histories};
 use tidegraph_learning::nn::{Linear, ParamSpec, Weights, check_dropout, check_size};
@@ -21,7 +23,7 @@ use tidegraph_learning::{Error, Link, Result};
 use tidegraph_storage::{Direction, EdgeId, Snapshot};
 
 use attention::{AttentionLayer, Neighborhoods};
-use memory::{Gru, Memories, MemoryIndex};
+use memory::{Gru, Memory, MemoryIndex};
 
 use crate::attributes::NodeFeatures;
 use crate::head::{LinkHeads, add_endpoints, endpoint_pairs};
@@ -30,6 +32,7 @@ use crate::nn::{
     DeviceWeights, ForwardPass, HostArray, Module, TensorAdam, gather, micro_batch_size, round_rows,
 };
 use crate::replay_start::ReplayStart;
+use crate::state_cache::StoredCheckpoint;
 use crate::time_encoder::{TimeEncoder, TimeScale};
 use crate::train_state::{Network, Steps, network_train_state};
 use crate::validate::{COUNT, LENGTH, WIDTH, check_heads};
@@ -107,7 +110,8 @@ pub struct Tgn {
     node_projection: Option<Linear>,
     layers: Vec<AttentionLayer>,
     heads: LinkHeads,
-    memory_cache: MemoryCache<(MemoryIndex, Memories)>,
+    memory_cache: MemoryCache<Memory>,
+    state_cache: OnceLock<StoredCheckpoint>,
 }
 
 /// What the network reads for some links.
@@ -257,6 +261,7 @@ impl Architecture for Tgn {
             ),
             heads: LinkHeads::new(params, options.dim, options.dropout, &context),
             memory_cache: MemoryCache::default(),
+            state_cache: OnceLock::new(),
             options,
             context,
             fitted,
@@ -298,6 +303,13 @@ impl Architecture for Tgn {
         monitor: &Monitor,
     ) -> Result<Vec<f32>> {
         (self.heads).predict_given((self, &self.context), weights, (graph, given), monitor)
+    }
+
+    fn set_state_cache(&self, cache: Box<dyn StateCache>) {
+        let (origin, block) = (&self.fitted.origin, self.context.batch_size);
+        if self.gru.is_some() {
+            (self.state_cache).get_or_init(|| StoredCheckpoint::new(cache, origin, block));
+        }
     }
 
     fn embedding_width(&self) -> Option<usize> {

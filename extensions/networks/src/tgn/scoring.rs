@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
+use tch::Device;
 use tidegraph_core::{Monitor, Timestamp};
 use tidegraph_learning::architecture::Output;
 use tidegraph_learning::{Link, Result};
 use tidegraph_storage::Snapshot;
 
 use super::Tgn;
-use super::memory::{Memories, MemoryIndex};
+use super::memory::{Memories, Memory, MemoryIndex, memory_from_rows};
 use crate::memory_cache::{Footprint, ReplayKey, State};
 use crate::micro_batches;
 use crate::micro_batches::Query;
 use crate::nn::{DeviceWeights, ForwardPass, Workers, download};
 
 /// A step is a block.
-type MemoryState = State<(MemoryIndex, Memories)>;
+type MemoryState = State<Memory>;
 
 impl Tgn {
     pub(super) fn infer(
@@ -31,6 +32,9 @@ impl Tgn {
         let results = Workers::infer(weights, |workers| -> Result<_> {
             let mut results = Vec::new();
             for (replay, mut rest) in self.fitted.origin.replays(graph, weights, &queries) {
+                if !rest.is_empty() {
+                    self.fetch_stored(graph, replay, workers.device());
+                }
                 while let Some(next) = rest.first() {
                     let (state, change) =
                         self.state_at(workers, graph, replay, cutoff(next), monitor)?;
@@ -87,9 +91,18 @@ impl Tgn {
                 steps: 0,
             })
         });
+        // The stored checkpoint stays a block behind the newest, so that a late edge seldom voids it.
+        let store = |state: &MemoryState| {
+            if let Some(stored) = self.state_cache.get() {
+                stored.offer(graph, replay, (graph.version(), state));
+            }
+        };
         let mut blocks = self.blocks(graph, state.end).peekable();
         while let Some(block) = blocks.next_if(|block| block.end <= cutoff) {
             replay.report(graph, block.start, cutoff, monitor)?;
+            if blocks.peek().is_none() {
+                store(&state);
+            }
             self.memory_cache.release(&state);
             // This copies the memories only if they are a milestone or another query reads them.
             let State { memory, end, steps } = Arc::make_mut(&mut state);
@@ -99,10 +112,29 @@ impl Tgn {
             let features = self.fitted.features.read(graph, edges)?;
             self.update_memory(workers, memories, &update, &features);
             (*end, *steps) = (block.end, *steps + 1);
-            let whole = slots.len() * self.options.dim * size_of::<f32>();
-            let per_step = whole;
-            (self.memory_cache).insert(graph, replay, &state, Footprint { whole, per_step });
+            self.insert(graph, replay, &state);
         }
-        Ok((state, blocks.next().map(|block| block.end)))
+        let change = blocks.next().map(|block| block.end);
+        if change.is_some() {
+            store(&state);
+        }
+        Ok((state, change))
+    }
+
+    fn insert(&self, graph: &Snapshot, replay: ReplayKey, state: &Arc<MemoryState>) {
+        let whole = state.memory.0.len() * self.options.dim * size_of::<f32>();
+        let per_step = whole;
+        (self.memory_cache).insert(graph, replay, state, Footprint { whole, per_step });
+    }
+
+    /// Takes over the checkpoint that an earlier process left, unless this one has any of its own.
+    fn fetch_stored(&self, graph: &Snapshot, replay: ReplayKey, device: Device) {
+        let from_rows = |rows| memory_from_rows(rows, replay.start, device);
+        if let Some(stored) = self.state_cache.get()
+            && (self.memory_cache.nearest(graph, replay, Timestamp::MAX)).is_none()
+            && let Some(state) = stored.fetch(graph, replay, from_rows)
+        {
+            self.insert(graph, replay, &Arc::new(state));
+        }
     }
 }

@@ -2,14 +2,15 @@
 
 use libtest_mimic::Trial;
 use tch::Device;
-use tidegraph_core::{Span, TimeRange, Timestamp};
-use tidegraph_learning::architecture::ModelContext;
+use tidegraph_core::{Monitor, Span, TimeRange, Timestamp};
+use tidegraph_learning::architecture::{ModelContext, Output, StateCache};
 use tidegraph_learning::device::Precision;
 use tidegraph_learning::nn::Weights;
 
 use super::allocations::bytes_allocated;
 use super::learning::learn;
 use super::naive;
+use super::tdgnn::SharedCache;
 use super::variants::{Graph, IdLink, PLAIN, Row, Variant, assert_close, awkward_rows, id_links};
 use crate::conformance::trial;
 
@@ -26,6 +27,10 @@ pub fn trials() -> Vec<Trial> {
         (
             "on_another_graph_it_starts_at_the_first_edge",
             on_another_graph_it_starts_at_the_first_edge,
+        ),
+        (
+            "a_later_process_starts_from_the_stored_memory",
+            a_later_process_starts_from_the_stored_memory,
         ),
         ("idle_nodes_cost_nothing", idle_nodes_cost_nothing),
     ];
@@ -109,6 +114,42 @@ fn on_another_graph_it_starts_at_the_first_edge() {
     let asked = id_links(&other.rows[..20]);
     let expected = naive::logits(&network, &graph.rows, &other.rows, &asked);
     assert_close(&network.logits(&other, &asked), &expected, 2e-5);
+}
+
+fn a_later_process_starts_from_the_stored_memory() {
+    let rows = [14, 15].map(|seed| awkward_rows(2500, seed)).concat();
+    let (graph, cache) = (Graph::new(&rows), SharedCache::default());
+    let (snapshot, batch_size) = (graph.snapshot(), 100);
+    let reopened = || {
+        let network = Variant::tgn().with_features();
+        let network = network.build(
+            &graph,
+            ModelContext {
+                batch_size,
+                ..PLAIN
+            },
+        );
+        network.model.set_state_cache(Box::new(cache.clone()));
+        network
+    };
+    let batches = snapshot.batches(TimeRange::ALL, batch_size);
+    let blocks = Vec::from_iter(batches.filter(|batch| batch.len >= batch_size as u64));
+    let asked = [
+        (0, 1, blocks[blocks.len() - 2].range.end),
+        (2, 0, snapshot.now()),
+    ];
+    // A replay of any block would notice that it is cancelled.
+    let without_replay = || {
+        let (network, links, monitor) = (reopened(), graph.links(&asked[..1]), Monitor::default());
+        monitor.cancel();
+        (network.model).predict(&network.weights, &snapshot, &links, Output::Score, &monitor)
+    };
+    assert!(without_replay().is_err());
+    let expected = reopened().logits(&graph, &asked);
+    assert_eq!(without_replay().unwrap(), expected[..1]);
+    assert_eq!(reopened().logits(&graph, &asked), expected);
+    cache.put(b"not a checkpoint");
+    assert_eq!(reopened().logits(&graph, &asked), expected);
 }
 
 /// A step's tensor work sees only what was assembled for it, so equal assembly is equal work.

@@ -183,7 +183,7 @@ fn a_replay_can_be_cancelled_and_resumed() {
 }
 
 #[derive(Clone, Default)]
-struct SharedCache(Arc<Mutex<Option<Vec<u8>>>>);
+pub struct SharedCache(Arc<Mutex<Option<Vec<u8>>>>);
 
 impl StateCache for SharedCache {
     fn fetch(&self) -> Option<Vec<u8>> {
