@@ -51,7 +51,9 @@ def test_rows_are_those_of_one_process(forum, params, cluster, tmp_path):
 )
 def test_predict_gives_the_rows_of_one_process(forum, params, cluster, question):
     forum.sql("CREATE TABLE users AS SELECT DISTINCT src AS id, length(src) AS letters FROM g")
-    study = f"CROSS VALIDATE PULSE ON g PREDICT {question}, nodes = 'users', repeats = 2, epochs = ?)"
+    study = (
+        f"CROSS VALIDATE PULSE ON g PREDICT {question}, nodes = 'users', repeats = 2, epochs = ?)"
+    )
     expected = untimed(forum.sql(study, params))
     assert len(expected) == 2 * 2
     assert untimed(tidegraph.ray.cross_validate(forum, study, params)) == expected

@@ -48,6 +48,8 @@ fn main() -> std::process::ExitCode {
         rewrites::trials(),
         learning::trials(),
         later_edges::trials(),
+        stored_memory::trials(),
+        warm_start::trials(),
         docs::trials(),
         files::trials(),
         formats::trials(),

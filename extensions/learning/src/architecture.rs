@@ -51,6 +51,15 @@ pub trait Architecture: Any + Send + Sync {
     where
         Self: Sized;
 
+    /// The fitted state of a model that goes on from a stored model's weights, given that model's
+    /// and the result of [`fit`](Self::fit). It must keep all that gives the weights their meaning.
+    fn refit(stored: Self::Fitted, _fresh: Self::Fitted) -> Self::Fitted
+    where
+        Self: Sized,
+    {
+        stored
+    }
+
     /// Builds the model and declares its parameters in `params`.
     fn new(
         options: Self::Options,
@@ -318,6 +327,8 @@ pub struct ModelKind {
     pub take_options: fn(&mut Options) -> Result<Value>,
     /// [`Architecture::fit`], with the options and the result as JSON.
     pub fit: fn(&Value, &ModelContext, &Snapshot) -> Result<Value>,
+    /// [`Architecture::refit`], with the states as JSON.
+    pub refit: fn(&Value, &Value) -> Result<Value>,
     /// [`Architecture::new`], with the options and the fitted state as JSON.
     pub build: fn(&Value, &Value, ModelContext) -> Result<BuiltModel>,
 }
@@ -348,6 +359,7 @@ impl ModelKind {
                 to_json(&options)
             },
             fit: |options, context, graph| to_json(&M::fit(&from_json(options)?, context, graph)?),
+            refit: |stored, fresh| to_json(&M::refit(from_json(stored)?, from_json(fresh)?)),
             build: |options, fitted, context| {
                 let (options, mut params) = (from_json(options)?, ParamSpec::default());
                 M::check(&options)?;

@@ -87,7 +87,20 @@ impl Default for NodeSplit {
     }
 }
 
+impl fmt::Display for NodeSplit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let split = Percentages(self.percentages);
+        write!(f, "seed = {} and split = '{split}'", self.seed)
+    }
+}
+
 impl NodeSplit {
+    /// Whether no node is in a later part than it was in `earlier`.
+    pub(crate) fn follows(&self, earlier: &Self) -> bool {
+        let ([train, _, test], [old_train, _, old_test]) = (self.percentages, earlier.percentages);
+        self.seed == earlier.seed && train >= old_train && test <= old_test
+    }
+
     pub(crate) fn part(&self, id: &str) -> Part {
         // The finaliser of SplitMix64. A CRC alone is linear, so a seed would only permute ranges.
         let mix = |mut hash: u64| {
@@ -172,6 +185,11 @@ impl SplitOptions {
             options.protocol = given.take::<ProtocolOption>()?.protocol;
         }
         Ok(options)
+    }
+
+    /// Whether nothing was asked of the cuts.
+    pub fn is_default(&self) -> bool {
+        self.fixed_cuts() == [false; 2] && self.protocol == Protocol::Tidegraph
     }
 
     /// Whether the start of validation was asked for, and whether that of the test range was.

@@ -9,10 +9,10 @@ use datafusion::logical_expr::LogicalPlan;
 use sqlparser::ast::Ident;
 use tidegraph_io::{id_texts, timestamps};
 use tidegraph_learning::inputs::{TableRows, column_named};
-use tidegraph_learning::label::{Catalog, Expression};
+use tidegraph_learning::label::{Catalog, Expression, ModelRecord};
 
 use super::relation_state::RelationState;
-use super::{Nesting, StatementContext};
+use super::{Nesting, StatementContext, find_by_name};
 use crate::parse::parse_query;
 use crate::{Error, ErrorKind, Result};
 
@@ -70,6 +70,18 @@ impl Catalog for ModelCatalog<'_> {
             (self.context.session.compiler)(&self.context, expression, [&relation, alias])
         };
         compile().map_err(for_model)
+    }
+
+    fn model(&self, name: &str) -> tidegraph_learning::Result<ModelRecord> {
+        let read = |name: &str| {
+            let stored = self.context.commit()?.model(name)?;
+            Ok(ModelRecord {
+                description: stored.description.clone(),
+                weights: self.context.stored_weights(name)?,
+                tables: stored.tables.clone(),
+            })
+        };
+        find_by_name(name, read).map_err(for_model)
     }
 
     fn table(&self, name: &str) -> tidegraph_learning::Result<TableRows> {

@@ -127,7 +127,7 @@ impl Evaluation {
             return;
         }
         let parts = [
-            ("trained", Some(metadata.ranges.train)),
+            ("trained", Some(metadata.trained_range())),
             ("validated", metadata.ranges.validation),
         ];
         let seen = Vec::from_iter(parts.into_iter().filter_map(|(verb, range)| {

@@ -186,6 +186,16 @@ pub struct OutputMap {
 impl OutputMap {
     pub fn new(target: &TargetType, train: &LabelledSamples, offset: f32) -> Self {
         let scale = LabelScale::fit(target.objective(), &train.labels);
+        Self::with_scale(target, train, offset, scale)
+    }
+
+    /// The same for a network that has already learned labels at this `scale`.
+    pub fn with_scale(
+        target: &TargetType,
+        train: &LabelledSamples,
+        offset: f32,
+        scale: LabelScale,
+    ) -> Self {
         let labels = scale.scaled(&train.labels);
         let extreme = |choose: fn(f32, f32) -> f32| labels.iter().copied().fold(0.0, choose);
         let odds = (labels.len() as f32).ln();

@@ -86,6 +86,21 @@ pub trait Catalog {
 
     /// Reads a table or a view.
     fn table(&self, name: &str) -> Result<TableRows>;
+
+    /// Reads a stored model.
+    fn model(&self, name: &str) -> Result<ModelRecord> {
+        Err(Error::Invalid(format!("there is no model named {name}")))
+    }
+}
+
+/// A model as a database holds it.
+pub struct ModelRecord {
+    /// Its description, as JSON.
+    pub description: String,
+    /// Its weights, as safetensors.
+    pub weights: Vec<u8>,
+    /// The names that its tables of nodes have now.
+    pub tables: Vec<String>,
 }
 
 /// The catalog of a graph that stands alone.

@@ -27,7 +27,7 @@ mod task;
 pub(crate) use activity::{Activity, read_activity};
 pub(crate) use calibration::{Calibration, LabelScale, OutputMap, mean_loss};
 pub(crate) use edge_list::EdgeList;
-pub use expression::{Catalog, Each, Expression, NoCatalog, PredictClause, Term};
+pub use expression::{Catalog, Each, Expression, ModelRecord, NoCatalog, PredictClause, Term};
 pub(crate) use input_groups::{InputGroup, InputValue};
 pub use inputs::{LabelConfig, LabelInputs};
 pub(crate) use labelled::LabelledSamples;

@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use tidegraph_core::{TimeRange, Timestamp};
 
 use crate::architecture::ModelContext;
 use crate::device::DeviceChoice;
@@ -30,6 +31,9 @@ pub(crate) struct ModelMetadata {
     #[serde(rename = "setup")]
     pub context: ModelContext,
     pub ranges: Ranges,
+    /// With `init_from`: the earliest start of a training range, its own or an earlier model's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trained_since: Option<Timestamp>,
     /// Of the training and validation ranges. Models of earlier releases have none.
     #[serde(default)]
     pub fingerprint: Option<Fingerprint>,
@@ -62,6 +66,12 @@ pub(crate) struct TrainingSummary {
 }
 
 impl ModelMetadata {
+    /// A range that holds every edge which its weights were trained on.
+    pub fn trained_range(&self) -> TimeRange {
+        let own = self.ranges.train;
+        TimeRange::new(self.trained_since.unwrap_or(own.start), own.end)
+    }
+
     pub fn parse(text: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct Version {
@@ -113,7 +123,7 @@ pub fn metadata_rows(description: &str) -> Result<Vec<(String, String)>> {
 }
 
 /// A value as `WITH (...)` would give it.
-fn as_written(value: &Value) -> Option<String> {
+pub(crate) fn as_written(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::String(text) => Some(text.clone()),

@@ -10,6 +10,6 @@ mod trained;
 
 pub use explain::Contribution;
 pub use metadata::metadata_rows;
-pub(crate) use metadata::{FORMAT, LINK_FORMAT, ModelMetadata, TrainingSummary};
+pub(crate) use metadata::{FORMAT, LINK_FORMAT, ModelMetadata, TrainingSummary, as_written};
 pub use predict::Prediction;
 pub use trained::{Model, export_stored};

@@ -83,6 +83,7 @@ impl TrainConfig {
                 fitted,
                 context,
                 ranges,
+                trained_since: None,
                 fingerprint: Some(Fingerprint::new(graph, seen)),
                 device: self.device,
                 training,

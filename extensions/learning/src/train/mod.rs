@@ -10,6 +10,7 @@ mod question;
 mod run;
 mod task;
 mod trainer;
+mod warm_start;
 
 pub(crate) use config::TrainConfig;
 pub(crate) use question::Question;

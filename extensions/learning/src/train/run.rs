@@ -12,6 +12,7 @@ use super::links::LinkPredictionTask;
 use super::question::{Question, Statement};
 use super::task::{EpochStats, FinishedEpoch, Learner, TrainingTask, ValidationMetrics};
 use super::trainer::Trainer;
+use super::warm_start::WarmStart;
 use crate::batch_builder::RecordBatchBuilder;
 use crate::error::{Result, catch_panics};
 use crate::label::{LabelledSamples, TargetType};
@@ -50,16 +51,23 @@ pub fn train_in(
     mut options: Options,
     monitor: &Monitor,
 ) -> Result<Trained> {
-    let (kind, tables) = (
-        find_kind(kind)?,
-        statement.take_tables(&mut options, graph)?,
-    );
+    let kind = find_kind(kind)?;
+    let stored = WarmStart::take(&mut options, kind, &statement)?;
+    let tables = statement.take_tables(&mut options, graph)?;
     let question = Question::read(&options, (statement, &tables), graph, range)?;
     let mut config = TrainConfig::take(kind, &mut options, question, &tables)?;
     let split = SplitOptions::take(&mut options, config.label.is_none())?;
     options.finish()?;
-    let ranges = catch_panics(|| config.split(&split, graph, range))?;
-    let untrained = catch_panics(|| config.init_model(graph, ranges))?;
+    let untrained = catch_panics(|| match &stored {
+        Some(stored) => {
+            let ranges = stored.split(&mut config, &split, graph, range)?;
+            stored.init_model(&mut config, graph, ranges)
+        }
+        None => {
+            let ranges = config.split(&split, graph, range)?;
+            config.init_model(graph, ranges)
+        }
+    })?;
     if !untrained.model.weights.params().is_empty() {
         config.report_start(graph, monitor);
     }

@@ -194,6 +194,10 @@ impl Architecture for Tdgnn {
         Ok(ReplayStart::new(graph, context.train))
     }
 
+    fn refit(_: ReplayStart, fresh: ReplayStart) -> ReplayStart {
+        fresh
+    }
+
     fn new(
         options: TdgnnOptions,
         origin: ReplayStart,

@@ -242,6 +242,10 @@ impl Architecture for Tgn {
         })
     }
 
+    fn refit(stored: TgnFitted, TgnFitted { origin, .. }: TgnFitted) -> TgnFitted {
+        TgnFitted { origin, ..stored }
+    }
+
     fn new(
         options: TgnOptions,
         fitted: TgnFitted,
