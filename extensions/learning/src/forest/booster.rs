@@ -18,10 +18,11 @@ use crate::objective::Objective;
 /// About how many samples decide the bins and the trend, and how many where categories need means.
 const MAX_MEASURED: [usize; 2] = [1 << 13, 1 << 15];
 
-/// Each tree is grown on about this share of the columns and of the rows, and on no more rows than this.
+/// Each tree is grown on about this share of the columns and of the rows.
 const COLUMN_SHARE: f32 = 0.3;
 const ROW_SHARE: f32 = 0.7;
-const MAX_TREE_ROWS: f32 = 32768.0;
+/// Of many rows it takes a quarter, within these bounds.
+const TREE_ROWS: [f32; 2] = [16384.0, 32768.0];
 
 /// Samples in the form that trees are grown on.
 pub struct BinnedSamples {
@@ -207,16 +208,21 @@ impl Booster {
             .with_min_len(4096)
             .enumerate();
         let all: Vec<_> = rows.map(derivatives).collect();
-        let wanted = (all.len() as f32 * ROW_SHARE).min(MAX_TREE_ROWS);
+        let limit = (all.len() as f32 / 4.0).clamp(TREE_ROWS[0], TREE_ROWS[1]);
+        let wanted = (all.len() as f32 * ROW_SHARE).min(limit);
         let factor = wanted / all.iter().map(|row| f64::from(row[2])).sum::<f64>() as f32;
-        let (mut rows, mut sums) = (Vec::new(), Vec::new());
-        for (row, [gradient, curvature, size]) in (0..).zip(all) {
-            let chance = (size * factor).min(1.0);
-            if self.random.random::<f32>() < chance {
-                rows.push(row);
-                sums.push([gradient / chance, curvature / chance, 1.0, 0.0]);
-            }
+        let chance = |size: f32| (size * factor).min(1.0);
+        // Each row is written, and the next overwrites it unless it is chosen. A branch would be slower.
+        let (mut rows, mut count) = (vec![0; all.len()], 0);
+        for (row, [.., size]) in (0..).zip(&all) {
+            rows[count] = row;
+            count += usize::from(self.random.random::<f32>() < chance(*size));
         }
+        rows.truncate(count);
+        let sums = Vec::from_iter(rows.iter().map(|row| {
+            let [gradient, curvature, size] = all[*row as usize];
+            [gradient / chance(size), curvature / chance(size), 1.0, 0.0]
+        }));
         (rows, sums)
     }
 

@@ -66,7 +66,7 @@ pub struct Trend {
 impl Trend {
     /// The one with the least Poisson loss, the output at its center, and the mean loss that it saves.
     pub fn fit(inputs: &[Input], rows: &[f32], labels: &[(f32, f32)]) -> Option<(Self, f32, f32)> {
-        const MAX_ROWS: usize = 1 << 12;
+        const MAX_ROWS: usize = 1 << 13;
         let stride = labels.len().div_ceil(MAX_ROWS);
         let labels = Vec::from_iter(labels.iter().copied().step_by(stride));
         let fit = |(input, about): (usize, &Input)| {

@@ -9,6 +9,8 @@ use super::bins::BINS;
 /// Sums over rows: the gradient, the second derivative, the count, and padding for one SIMD add.
 pub type Sums = [f32; 4];
 type Histogram = [Sums; BINS];
+/// So many columns are counted in one pass over the rows, so that their additions overlap.
+const LANES: usize = 4;
 
 /// A complete binary tree. The children of node i are 2i + 1 and 2i + 2.
 pub struct BinnedTree {
@@ -84,26 +86,30 @@ impl TreeGrower {
         best
     }
 
-    /// The histogram of one column for each node of `level`. Of two siblings, which are neighbours,
+    /// The histograms of some columns for each node of `level`. Of two siblings, which are neighbours,
     /// only the smaller is counted, and the other is the rest of their parent.
     fn histograms(
-        column: &[u8],
+        columns: [&[u8]; LANES],
         (rows, gradients): (&[u32], &[Sums]),
         level: &[OpenNode],
-        parents: &[Histogram],
-    ) -> Vec<Histogram> {
-        let mut histograms = vec![[Sums::default(); BINS]; level.len()];
+        parents: &[[Histogram; LANES]],
+    ) -> Vec<[Histogram; LANES]> {
+        let columns = columns.map(|column| &column[..columns[0].len()]);
+        let mut histograms = vec![[[Sums::default(); BINS]; LANES]; level.len()];
         for (nodes, histograms) in level.chunks(2).zip(histograms.chunks_mut(2)) {
             let smaller =
                 usize::from(nodes.len() == 2 && nodes[1].rows.len() < nodes[0].rows.len());
             let (own, histogram) = (nodes[smaller].rows.clone(), &mut histograms[smaller]);
             for (row, sums) in rows[own.clone()].iter().zip(&gradients[own]) {
-                add(&mut histogram[column[*row as usize] as usize % BINS], sums);
+                for (histogram, column) in histogram.iter_mut().zip(columns) {
+                    add(&mut histogram[column[*row as usize] as usize % BINS], sums);
+                }
             }
             if nodes.len() == 2 {
                 let (parent, counted) = (&parents[nodes[0].parent], &histograms[smaller]);
-                histograms[1 - smaller] =
-                    std::array::from_fn(|it| difference(&parent[it], &counted[it]));
+                histograms[1 - smaller] = std::array::from_fn(|lane| {
+                    std::array::from_fn(|bin| difference(&parent[lane][bin], &counted[lane][bin]))
+                });
             }
         }
         histograms
@@ -129,15 +135,18 @@ impl TreeGrower {
             sums,
             parent: 0,
         }];
-        let mut histograms = vec![Vec::new(); chosen.len()];
+        let mut histograms = vec![Vec::new(); chosen.len().div_ceil(LANES)];
         for depth in 1..=self.depth {
-            let search = |(column, histograms): (&usize, &mut Vec<Histogram>)| {
-                let sample = (&rows[..], &gradients[..]);
-                *histograms = Self::histograms(&columns[*column], sample, &level, histograms);
-                let nodes = histograms.iter().zip(&level);
-                Vec::from_iter(nodes.map(|(histogram, node)| self.best_split(histogram, node.sums)))
+            let search = |(group, histograms): (&[usize], &mut Vec<[Histogram; LANES]>)| {
+                let lanes = std::array::from_fn(|lane| &columns[group[lane % group.len()]][..]);
+                *histograms = Self::histograms(lanes, (&rows, &gradients), &level, histograms);
+                Vec::from_iter((0..group.len()).map(|lane| {
+                    let nodes = histograms.iter().zip(&level);
+                    Vec::from_iter(nodes.map(|(all, node)| self.best_split(&all[lane], node.sums)))
+                }))
             };
-            let splits: Vec<_> = chosen.par_iter().zip(&mut histograms).map(search).collect();
+            let groups = chosen.par_chunks(LANES).zip(&mut histograms);
+            let splits: Vec<_> = groups.flat_map_iter(search).collect();
             let mut next = Vec::new();
             for (parent, node) in level.iter().enumerate() {
                 let candidates = chosen.iter().zip(&splits).map(|it| (*it.0, it.1[parent]));

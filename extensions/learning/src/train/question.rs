@@ -88,13 +88,21 @@ impl Question {
             .chain(LabelOptions::OF_NETWORKS)
             .find(|it| given.contains(it));
         let suits_network = self.reads_own_vector && self.task.target == TargetType::Boolean;
-        match (given.take::<ForestOption>()?.forest, of_network) {
-            (Some(true), Some(option)) => Err(Error::option(
-                option,
-                "applies to a network, not to a forest",
-            )),
-            (Some(forest), _) => Ok(forest),
-            (None, _) => Ok(of_network.is_none() && (!suits_network || given.contains("depth"))),
+        let is_forest = match (given.take::<ForestOption>()?.forest, of_network) {
+            (Some(true), Some(option)) => {
+                return Err(Error::option(
+                    option,
+                    "applies to a network, not to a forest",
+                ));
+            }
+            (Some(forest), _) => forest,
+            (None, _) => of_network.is_none() && (!suits_network || given.contains("depth")),
+        };
+        if suits_network && !is_forest {
+            // A deeper network learns a few dozen positives' vectors by heart.
+            given.set_default("layers", 1);
+            given.set_default("dropout", 0.5);
         }
+        Ok(is_forest)
     }
 }

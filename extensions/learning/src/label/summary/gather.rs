@@ -125,7 +125,8 @@ impl<'a> Gathered<'a> {
         newest: &mut Vec<Edge>,
     ) {
         let (summary, before) = (self.summary, TimeRange::before(ts));
-        spec.list.recent(graph, (node, ts), summary.depth, newest);
+        let depth = spec.depth.unwrap_or(usize::MAX).min(summary.depth);
+        spec.list.recent(graph, (node, ts), depth, newest);
         let mut history = History {
             node,
             edges: self.edges.len()..self.edges.len() + newest.len(),
@@ -142,11 +143,11 @@ impl<'a> Gathered<'a> {
                 .take_while(|edge| edge.ts >= since)
                 .count();
             *count = match within {
-                count if count < summary.depth => count as u32,
+                count if count < depth => count as u32,
                 _ => spec.list.count(graph, node, TimeRange::new(since, ts)) as u32,
             };
         }
-        if newest.len() == summary.depth {
+        if newest.len() == depth {
             history.total = spec.list.count(graph, node, before);
             let timelines = spec.list.timelines(graph, node);
             history.first = timelines.filter_map(|it| it.first(before)).min();

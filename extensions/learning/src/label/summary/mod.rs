@@ -26,6 +26,8 @@ use crate::link::Link;
 /// How many samples one thread reads at a time.
 const CHUNK_SIZE: usize = 64;
 const MAX_DEPTH: usize = 256;
+/// Reading edges is most of the work. So many are read where the latest tell nearly all.
+const SHALLOW_DEPTH: usize = 64;
 const MAX_WINDOWS: usize = 8;
 
 /// What is read about a sample. It is stored with the model.
@@ -55,6 +57,9 @@ struct ListSpec {
     list: EdgeList,
     /// How many of the latest partners are summarised too.
     partners: usize,
+    /// How many of its latest edges are read, if that is less than for the other lists.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    depth: Option<usize>,
 }
 
 impl Summary {
@@ -72,7 +77,12 @@ impl Summary {
                 (it.horizon, shares, MAX_DEPTH, 8)
             }
             TaskKind::Node(_) => (rounded(length), &[0.25, 1.0, 3.0, 6.0], MAX_DEPTH, 32),
-            TaskKind::Edge => (rounded(length), &[0.002, 0.016, 0.125, 1.0, 4.0], 64, 0),
+            TaskKind::Edge => (
+                rounded(length),
+                &[0.002, 0.016, 0.125, 1.0, 4.0],
+                SHALLOW_DEPTH,
+                0,
+            ),
         };
         let grid = graph.step_before(train.end).unwrap_or(Span(1));
         let mut windows = Vec::from_iter(shares.iter().map(|share| {
@@ -228,6 +238,7 @@ fn lists(task: &LabelTask, graph: &Snapshot, train: TimeRange) -> Vec<ListSpec> 
         end,
         list,
         partners: if list == Loops { 0 } else { partners },
+        depth: (task.is_forecast() && list != task.own_edges()).then_some(SHALLOW_DEPTH),
     };
     let others: &[_] = match task.each {
         _ if task.is_chat => &[FromOthers, ToOthers],
