@@ -65,3 +65,4 @@ bench: build python
 	$(RUN) python benches/encode_speed.py
 	$(RUN) python benches/feature_speed.py
 	$(RUN) python benches/predict_speed.py
+	$(RUN) python benches/link_speed.py

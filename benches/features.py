@@ -102,7 +102,7 @@ FEATURES = [
     Feature("reachable()", "SELECT count(*) FROM reachable('g', {node})"),
     *(
         Feature(f"{name}()", f"SELECT * FROM {name}('g')")
-        for name in ["pagerank", "components", "triangles", "motifs"]
+        for name in ["pagerank", "components", "communities", "cores", "triangles", "motifs"]
     ),
     alike("export CSV", "COPY g TO '{out}/g.csv'"),
     alike("export Parquet", "COPY g TO '{out}/g.parquet'"),
@@ -124,6 +124,23 @@ FEATURES = [
         " FROM (SELECT * FROM g WHERE ts >= {middle} LIMIT 1000000)",
     ),
     Feature("recommend()", "SELECT * FROM recommend('m', {node})"),
+    Feature(
+        "recommend_list(), 1,000",
+        "SELECT sum(cardinality(recommend_list('m', src)))"
+        " FROM (SELECT DISTINCT src FROM g WHERE ts >= {recent} LIMIT 1000)",
+    ),
+    Feature("EVALUATE a ranking, 3,000", "EVALUATE MODEL m WITH (protocol = 'tgb', per_edge = 20)"),
+    Feature(
+        "TRAIN a forecast",
+        "TRAIN MODEL churn USING PULSE ON g PREDICT count(*) = 0 FOR EACH src"
+        " WITH (horizon = '7 days')",
+    ),
+    Feature("predict()", "SELECT * FROM predict('churn', k => 100)"),
+    Feature("explain()", "SELECT * FROM explain('churn', {node})"),
+    alike("UPDATE a node's edges", "UPDATE g SET dst = src WHERE src = {node} AND ts < {middle}"),
+    alike("CREATE TABLE", "CREATE TABLE t AS SELECT * FROM g"),
+    alike("scan a table", "SELECT count(DISTINCT dst) FROM t WHERE ts >= {middle}"),
+    alike("DROP TABLE", "DROP TABLE t"),
     alike("INSERT a row", "INSERT INTO g (src, dst, ts) VALUES ({node}, {node}, {middle})"),
     alike("DELETE half", "DELETE FROM g WHERE ts < {middle}"),
     Feature("COMPACT", "COMPACT"),
@@ -131,4 +148,8 @@ FEATURES = [
     Feature("BACKUP", "BACKUP TO '{out}/backup'", "EXPORT DATABASE '{out}/b' (FORMAT parquet)"),
 ]
 
-CLEAR = Feature("clear", "DROP MODEL IF EXISTS m; DROP GRAPH g", "DROP TABLE g; CHECKPOINT")
+CLEAR = Feature(
+    "clear",
+    "DROP MODEL IF EXISTS m; DROP MODEL IF EXISTS churn; DROP GRAPH g",
+    "DROP TABLE g; CHECKPOINT",
+)

@@ -38,6 +38,28 @@ fn a_model_outlasts_its_process_and_ignores_later_edges() {
     assert!(later.lines().count() == 4001 && first.ends_with(&later));
 }
 
+fn recommending_for_an_unknown_node_suggests_a_similar_id() {
+    let sandbox = Sandbox::new();
+    sandbox.csv(
+        "CREATE GRAPH g AS SELECT * FROM (VALUES ('Annika', 'bob', 1), ('bob', 'Zoë', 2)) AS t(src, dst, ts);
+        TRAIN MODEL m USING EDGEBANK ON g WITH (split = '100/0/0')",
+    );
+    let notice = |id: &str| {
+        sandbox
+            .run(
+                &["-c", &format!("SELECT * FROM recommend('m', '{id}')")],
+                "",
+            )
+            .stderr
+    };
+    for typed in ["annika", "Anika", "Annkia", "Annikaa", "Annoka", " Annika "] {
+        assert!(notice(typed).contains("did you mean 'Annika'?"), "{typed}");
+    }
+    assert!(notice("zoë").contains("did you mean 'Zoë'?"));
+    assert!(notice("carol").ends_with("no node 'carol', so it is answered as a new one\n"));
+    assert_eq!(notice("bob"), "");
+}
+
 fn uniformly_random_edges_score_one_half() {
     let sandbox = Sandbox::new();
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
@@ -164,6 +186,7 @@ pub fn trials() -> Vec<Trial> {
     crate::trials![
         samples_do_not_depend_on_threads_or_on_how_edges_arrived,
         a_model_outlasts_its_process_and_ignores_later_edges,
+        recommending_for_an_unknown_node_suggests_a_similar_id,
         uniformly_random_edges_score_one_half,
         metrics_match_scikit_learn,
         a_result_keeps_its_model_while_that_is_replaced,

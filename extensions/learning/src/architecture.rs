@@ -297,8 +297,8 @@ pub struct ModelKind {
     pub tasks: SupportedTasks,
     /// The default of `epochs`.
     pub epochs: usize,
-    /// By default, a link model trains no more epochs than it takes to see this many samples.
-    pub sample_budget: u64,
+    /// The default of `sample_budget`, if `epochs` is not given.
+    pub sample_budget: Option<u64>,
     /// The default of `patience`.
     pub patience: usize,
     /// The default of `learning_rate` for links.
@@ -313,10 +313,10 @@ pub struct ModelKind {
     pub link_presets: &'static [(&'static str, &'static str)],
     /// Whether batches come in random order, which suits only a model that carries no state.
     pub shuffles: bool,
+    /// Whether its ranking head trains on [`ExampleBatch::lists`], and not on the examples.
+    pub ranks_lists: bool,
     /// The default of `average_weights`.
     pub averages: bool,
-    /// How many candidates `recommend()` scores, if scoring all of them is too slow.
-    pub shortlist: Option<usize>,
     /// Whether a link's score has the same bits at any position in any batch.
     pub is_batch_invariant: bool,
     /// Whether DyGLib's evaluation shows it only the edges before each batch.
@@ -340,7 +340,7 @@ impl ModelKind {
             name,
             tasks: SupportedTasks::Both,
             epochs: 50,
-            sample_budget: u64::MAX,
+            sample_budget: None,
             patience: 5,
             learning_rate: 1e-3,
             label_learning_rate: 1e-3,
@@ -348,8 +348,8 @@ impl ModelKind {
             presets: &[],
             link_presets: &[],
             shuffles: false,
+            ranks_lists: false,
             averages: false,
-            shortlist: None,
             is_batch_invariant: false,
             has_batch_history_in_dyglib: false,
             resolve_device: DeviceOptions::cpu_only,

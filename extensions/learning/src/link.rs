@@ -81,4 +81,25 @@ pub struct ExampleBatch {
     pub since: Timestamp,
     /// The examples, in any order.
     pub examples: Vec<Example>,
+    /// Empty unless the kind of model [trains on them](crate::architecture::ModelKind::ranks_lists).
+    pub lists: Vec<RankingList>,
+}
+
+impl ExampleBatch {
+    /// How many links it has, in examples and in lists.
+    pub fn links(&self) -> usize {
+        self.examples.len() + self.lists.iter().map(|it| it.examples.len()).sum::<usize>()
+    }
+}
+
+/// An edge, and links with its sender and time that are no edges.
+#[derive(Debug, Clone, Default)]
+pub struct RankingList {
+    /// The edge comes first. The weights are those of the main head's cross-entropy.
+    pub examples: Vec<Example>,
+    /// For each example, minus the logarithm of the chance that its receiver is drawn as a negative.
+    /// With these added to the logits, a softmax over the list estimates one over all receivers.
+    pub offsets: Vec<f32>,
+    /// The factor on its loss.
+    pub weight: f32,
 }

@@ -1,6 +1,7 @@
 //! The loss that suits each type of target, and its derivatives. Forests and networks share it.
 
-use crate::link::Target;
+use crate::link::{RankingList, Target};
+use crate::nn::softmax;
 
 /// The output of a Poisson loss is cut off here, so that its exponential stays finite.
 const MAX_LOGARITHM: f32 = 40.0;
@@ -92,4 +93,27 @@ impl Objective {
         }
         loss
     }
+}
+
+/// As [`Objective::backward`], for a logit of each example of `lists`. A sampled softmax loss orders
+/// each list, and the logistic loss sets the level of its logits. Only the latter is returned.
+pub fn ranking_backward(mut logits: &mut [f32], lists: &[RankingList]) -> f64 {
+    let (mut loss, mut shares) = (0.0, Vec::new());
+    for list in lists {
+        let own = logits.split_off_mut(..list.examples.len());
+        let own = own.expect("each example has a logit");
+        shares.clear();
+        shares.extend(
+            own.iter()
+                .zip(&list.offsets)
+                .map(|(logit, offset)| logit + offset),
+        );
+        softmax(&mut shares);
+        let targets = Vec::from_iter(list.examples.iter().map(|it| it.target));
+        loss += f64::from(list.weight) * Objective::Logistic.backward(own, &targets);
+        for ((gradient, target), share) in own.iter_mut().zip(targets).zip(&shares) {
+            *gradient = list.weight * (*gradient + share - target.label);
+        }
+    }
+    loss
 }

@@ -44,10 +44,7 @@ pub const KINDS: [ModelKind; 5] = [
         ..network::<Tgn>("tgat")
     },
     // Yu et al., "Towards Better Dynamic Graph Learning", 2023.
-    ModelKind {
-        shortlist: Some(1000),
-        ..network::<DyGFormer>("dygformer")
-    },
+    network::<DyGFormer>("dygformer"),
     // Cong et al., "Do We Really Need Complicated Model Architectures for Temporal Networks?", 2023.
     network::<GraphMixer>("graphmixer"),
     // "Predicting potential real-time donations in YouTube live streaming services via

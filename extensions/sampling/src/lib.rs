@@ -21,6 +21,7 @@ pub use context::{SampleRange, check_range};
 pub use error::{Error, Result};
 pub use kind::SampleKind;
 pub use options::{Cap, SamplerOptions};
+pub use pool::receivers_in;
 pub use rng::SamplerRng;
 pub use samples::{NO_ANCHOR, Samples};
 pub use sampling::Sampling;

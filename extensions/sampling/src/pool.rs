@@ -6,9 +6,9 @@
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use tidegraph_storage::{NodeId, Side};
+use tidegraph_storage::{NodeId, Side, Snapshot};
 
-use crate::context::SamplerContext;
+use crate::context::{SampleRange, SamplerContext};
 
 pub(crate) type Pool = Arc<Vec<NodeId>>;
 
@@ -57,23 +57,39 @@ impl<'a> Pools<'a> {
     }
 
     fn distinct<const N: usize>(&self, endpoints: impl Fn(NodeId, NodeId) -> [NodeId; N]) -> Pool {
-        let SamplerContext { graph, scope, .. } = self.context;
-        let mut seen = vec![false; graph.node_bound() as usize];
-        let (mut pool, mut new_nodes) = (Vec::new(), Vec::new());
-        for chunk in graph.chunks(scope.range) {
-            let [src, dst] = [Side::Src, Side::Dst].map(|side| chunk.endpoints(side));
-            new_nodes.resize(N * src.len(), NodeId::UNSEEN);
-            let mut count = 0;
-            for (src, dst) in src.iter().zip(&*dst) {
-                // Every node is written and only a new one is kept, as a branch would mispredict.
-                for node in endpoints(*src, *dst) {
-                    new_nodes[count] = node;
-                    count += usize::from(!std::mem::replace(&mut seen[node.index()], true));
-                }
-            }
-            let new_nodes = new_nodes[..count].iter();
-            pool.extend(new_nodes.filter(|node| scope.has_node(**node)));
-        }
-        Arc::new(pool)
+        Arc::new(distinct(
+            &self.context.graph,
+            &self.context.scope,
+            endpoints,
+        ))
     }
+}
+
+/// The receivers of the edges of `scope`, in order of first appearance.
+pub fn receivers_in(graph: &Snapshot, scope: impl Into<SampleRange>) -> Vec<NodeId> {
+    distinct(graph, &scope.into(), |_, dst| [dst])
+}
+
+fn distinct<const N: usize>(
+    graph: &Snapshot,
+    scope: &SampleRange,
+    endpoints: impl Fn(NodeId, NodeId) -> [NodeId; N],
+) -> Vec<NodeId> {
+    let mut seen = vec![false; graph.node_bound() as usize];
+    let (mut pool, mut new_nodes) = (Vec::new(), Vec::new());
+    for chunk in graph.chunks(scope.range) {
+        let [src, dst] = [Side::Src, Side::Dst].map(|side| chunk.endpoints(side));
+        new_nodes.resize(N * src.len(), NodeId::UNSEEN);
+        let mut count = 0;
+        for (src, dst) in src.iter().zip(&*dst) {
+            // Every node is written and only a new one is kept, as a branch would mispredict.
+            for node in endpoints(*src, *dst) {
+                new_nodes[count] = node;
+                count += usize::from(!std::mem::replace(&mut seen[node.index()], true));
+            }
+        }
+        let new_nodes = new_nodes[..count].iter();
+        pool.extend(new_nodes.filter(|node| scope.has_node(**node)));
+    }
+    pool
 }

@@ -101,14 +101,29 @@ impl Samples {
 
     /// Removes and counts the rows from `start` on whose time is [`NO_TIME`].
     pub(crate) fn leave_out(&mut self, start: usize) {
+        let len = self.len();
+        self.retain(start, |samples, row| samples.ts[row] != NO_TIME);
+        self.left_out += (len - self.len()) as u64;
+    }
+
+    /// Keeps the samples of one in `stride` edges, and as many of those that belong to no edge.
+    pub(crate) fn keep_every(&mut self, stride: u64) {
+        self.retain(0, |samples, row| match samples.anchor[row] {
+            NO_ANCHOR => (row as u64).is_multiple_of(stride),
+            anchor => (anchor - samples.batch.offset).is_multiple_of(stride),
+        });
+        self.left_out /= stride;
+    }
+
+    #[inline]
+    fn retain(&mut self, start: usize, is_kept: impl Fn(&Self, usize) -> bool) {
         let mut end = start;
         for row in start..self.len() {
             (self.src[end], self.dst[end]) = (self.src[row], self.dst[row]);
             (self.ts[end], self.anchor[end]) = (self.ts[row], self.anchor[row]);
             self.kind[end] = self.kind[row];
-            end += usize::from(self.ts[row] != NO_TIME);
+            end += usize::from(is_kept(self, row));
         }
-        self.left_out += (self.len() - end) as u64;
         self.truncate(end);
     }
 

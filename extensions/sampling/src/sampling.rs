@@ -22,6 +22,8 @@ pub struct Sampling {
     samplers: Vec<(&'static str, Box<dyn Sampler>)>,
     /// The most samples for one edge.
     per_edge: u64,
+    /// See [`limit_batches`](Self::limit_batches).
+    max_batch_edges: u64,
 }
 
 impl Sampling {
@@ -51,12 +53,46 @@ impl Sampling {
             context,
             samplers,
             per_edge,
+            max_batch_edges: u64::MAX,
         })
     }
 
     /// The batches of the range, in order.
     pub fn batches(&self) -> &[BatchRange] {
         &self.context.batches
+    }
+
+    /// How many edges have samples.
+    pub fn edges(&self) -> u64 {
+        self.batches()
+            .iter()
+            .map(|batch| kept_edges(batch, self.max_batch_edges))
+            .sum()
+    }
+
+    /// From a batch of at least twice so many `edges`, keeps the samples of only every second,
+    /// third or later edge. Simultaneous edges can make a batch of any size.
+    pub fn limit_batches(&mut self, edges: u64) {
+        self.max_batch_edges = edges.max(1);
+    }
+
+    /// Keeps the samples of about so many `edges`, from all over the range. No sample changes.
+    pub fn keep_evenly(&mut self, edges: u64) {
+        if self.edges() <= edges {
+            return;
+        }
+        let share = edges.div_ceil(self.batches().len() as u64);
+        self.limit_batches(share.max(self.context.options.batch_size as u64));
+        let (total, limit) = (u128::from(self.edges()), self.max_batch_edges);
+        // The edges that the batches so far may keep, and those that they have, times `total`.
+        let (mut allowed, mut kept) = (0, 0);
+        self.context.batches.retain(|batch| {
+            let len = u128::from(kept_edges(batch, limit));
+            allowed += len * u128::from(edges);
+            let is_kept = allowed > kept;
+            kept += u128::from(is_kept) * len * total;
+            is_kept
+        });
     }
 
     /// The most samples that one batch can have.
@@ -74,12 +110,26 @@ impl Sampling {
 
     /// As [`sample`](Self::sample), but reusing the memory of `out`, whose contents it replaces.
     pub fn sample_into(&self, batch: usize, out: &mut Samples) {
+        self.draw(batch, self.context.options.seed, out);
+    }
+
+    /// The samples that one batch would have if the options had this `seed`.
+    pub fn sample_with_seed(&self, batch: usize, seed: u64) -> Samples {
+        let mut samples = Samples::default();
+        self.draw(batch, seed, &mut samples);
+        samples
+    }
+
+    fn draw(&self, batch: usize, seed: u64, out: &mut Samples) {
         let batch = self.context.batches[batch];
         out.reset(batch);
         let positives = PositiveBatch::new(&self.context, batch);
         for (name, sampler) in &self.samplers {
-            let rng = SamplerRng::new(self.context.options.seed, batch.number, name);
+            let rng = SamplerRng::new(seed, batch.number, name);
             sampler.sample(&positives, rng, out);
+        }
+        if let stride @ 2.. = batch.len / self.max_batch_edges {
+            out.keep_every(stride);
         }
     }
 
@@ -100,6 +150,10 @@ impl std::fmt::Debug for Sampling {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Sampling({} batches)", self.batches().len())
     }
+}
+
+fn kept_edges(batch: &BatchRange, limit: u64) -> u64 {
+    batch.len.div_ceil((batch.len / limit).max(1))
 }
 
 fn check_size(batches: &[BatchRange], per_edge: u64) -> Result<()> {

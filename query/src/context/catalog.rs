@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, StringViewArray};
 use arrow::compute::concat_batches;
 use datafusion::logical_expr::LogicalPlan;
 use sqlparser::ast::Ident;
@@ -37,6 +37,17 @@ impl StatementContext {
     /// All rows of the graph, table or view that a string names.
     pub fn read_whole(self: &Arc<Self>, name: &str) -> Result<RecordBatch> {
         Ok(self.read_with_plan(name)?.0)
+    }
+
+    /// The first column of such a relation, as ids. It is read once, while the statement is planned.
+    pub fn ids_in(&self, name: &str) -> Result<StringViewArray> {
+        if let Some(ids) = self.id_lists.lock().get(name) {
+            return Ok(ids.clone());
+        }
+        let context = self.this.upgrade().expect("it is borrowed from its Arc");
+        let ids = id_texts(context.read_whole(name)?.column(0))?;
+        self.id_lists.lock().insert(name.to_owned(), ids.clone());
+        Ok(ids)
     }
 
     fn read_with_plan(self: &Arc<Self>, name: &str) -> Result<(RecordBatch, LogicalPlan)> {

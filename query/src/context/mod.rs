@@ -13,6 +13,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
+use arrow::array::StringViewArray;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use parking_lot::{Mutex, RwLock};
@@ -108,6 +109,8 @@ pub struct StatementContext {
     pub models: ModelCache,
     /// Those of them that are bound to its graphs and tables.
     bound_models: Mutex<HashMap<u64, Arc<Model>>>,
+    /// The lists of ids that it has read, by the name of their table or view.
+    id_lists: Mutex<HashMap<String, StringViewArray>>,
     /// The graph that the statement inserts into, and the stored rows that its new ones replace.
     pub target: OnceLock<String>,
     pub replacements: Mutex<Vec<RowReplacement>>,
@@ -135,6 +138,7 @@ impl StatementContext {
             temporaries: Mutex::default(),
             models: ModelCache::default(),
             bound_models: Mutex::default(),
+            id_lists: Mutex::default(),
             target: OnceLock::new(),
             replacements: Mutex::default(),
         }))

@@ -1,21 +1,18 @@
-//! The functions of link models: score(), embedding() and recommend().
+//! The functions of link models: score() and embedding().
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, FixedSizeListArray, Float32Array, Float64Array, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::array::{ArrayRef, FixedSizeListArray, Float32Array, Float64Array};
+use arrow::datatypes::{DataType, Field};
 use serde::Deserialize;
-use tidegraph_core::{Monitor, Options, Span, Timestamp};
+use tidegraph_core::{Options, Span, Timestamp};
 use tidegraph_learning::Model;
 use tidegraph_storage::{NodeId, Side, Snapshot};
 
-use super::scalar::{Call, list_of};
+use super::scalar::Call;
 use crate::Result;
 use crate::context::StatementContext;
 use crate::kernel::scatter;
-use crate::tables::{Source, StreamSource};
-
-pub const RECOMMEND: &[&str] = &["model", "node", "k", "at", "side"];
 
 #[derive(Deserialize)]
 struct ModelArgument {
@@ -37,7 +34,7 @@ pub fn model_of(
 
 /// A time is floored as an edge's is. Otherwise an edge at 10:03, stored at 10:00, would be part of
 /// its own history.
-fn floor_to_resolution(graph: &Snapshot, micros: i64) -> Timestamp {
+pub fn floor_to_resolution(graph: &Snapshot, micros: i64) -> Timestamp {
     graph.schema().stored_time(Timestamp(micros))
 }
 
@@ -97,98 +94,4 @@ pub fn embedding(context: &StatementContext, mut call: Call) -> Result<ArrayRef>
         None,
     )?;
     scatter(scatter(Arc::new(vectors), &nested)?, &present)
-}
-
-/// The arguments of recommend(): a model, its graph and the number of receivers to return.
-struct Recommender {
-    model: Arc<Model>,
-    graph: Snapshot,
-    k: usize,
-    side: Side,
-    monitor: Monitor,
-}
-
-impl Recommender {
-    fn new(context: &StatementContext, constants: &mut Options) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Arguments {
-            k: Option<usize>,
-        }
-        let (model, graph) = model_of(context, constants)?;
-        model.check_links(&graph)?;
-        let k = constants.take::<Arguments>()?.k.unwrap_or(10);
-        let SideArgument { side } = constants.take()?;
-        Ok(Self {
-            model,
-            graph,
-            k,
-            side,
-            monitor: context.monitor.clone(),
-        })
-    }
-
-    fn best(&self, sender: &str, at: Timestamp) -> Result<Vec<(NodeId, f64)>> {
-        let node = self.model.node(&self.graph, self.side, sender);
-        Ok(self.model.recommend(
-            &self.graph,
-            node,
-            floor_to_resolution(&self.graph, at.0),
-            self.k,
-            &self.monitor,
-        )?)
-    }
-
-    fn schema(&self) -> SchemaRef {
-        let node = Field::new("node", self.graph.schema().id_data_type(), false);
-        Arc::new(Schema::new(vec![
-            node,
-            Field::new("score", DataType::Float64, false),
-        ]))
-    }
-
-    fn rows(&self, best: Vec<(NodeId, f64)>) -> Result<RecordBatch> {
-        let (nodes, scores): (Vec<_>, Vec<_>) = best.into_iter().unzip();
-        let columns = vec![
-            self.graph.names(&nodes),
-            Arc::new(Float64Array::from(scores)),
-        ];
-        Ok(RecordBatch::try_new(self.schema(), columns)?)
-    }
-}
-
-pub fn recommend(context: &Arc<StatementContext>, mut options: Options) -> Result<Arc<dyn Source>> {
-    #[derive(Deserialize)]
-    struct NodeArguments {
-        node: String,
-        at: Option<Timestamp>,
-    }
-    let recommender = Recommender::new(context, &mut options)?;
-    let NodeArguments { node, at } = options.take()?;
-    options.finish()?;
-    let (schema, at) = (recommender.schema(), at.unwrap_or(now(&recommender.graph)));
-    let compute = move || Ok(vec![recommender.rows(recommender.best(&node, at)?)?]);
-    Ok(Arc::new(StreamSource::deferred(
-        "recommendations",
-        schema,
-        compute,
-    )))
-}
-
-pub fn recommend_list(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
-    let recommender = Recommender::new(context, &mut call.constants)?;
-    let (senders, times) = (
-        call.ids("node")?,
-        call.times_or("at", now(&recommender.graph))?,
-    );
-    let (mut all, mut lengths) = (Vec::new(), Vec::new());
-    for (sender, at) in senders.iter().zip(&times) {
-        context.monitor.check()?;
-        let best = sender
-            .zip(at)
-            .map(|(sender, at)| recommender.best(sender, Timestamp(at)));
-        let best = best.transpose()?;
-        lengths.push(best.as_ref().map(Vec::len));
-        all.extend(best.into_iter().flatten());
-    }
-    list_of(recommender.rows(all)?, lengths)
 }

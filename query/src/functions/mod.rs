@@ -9,6 +9,7 @@ mod label_models;
 mod link_models;
 mod neighbors;
 mod nodes;
+mod recommend;
 mod scalar;
 
 use std::sync::{Arc, LazyLock};
@@ -80,8 +81,8 @@ const TABLE_FUNCTIONS: &[TableFunction] = &[
     },
     TableFunction {
         name: "recommend",
-        positional: link_models::RECOMMEND,
-        bind: &link_models::recommend,
+        positional: recommend::PARAMETERS,
+        bind: &recommend::recommend,
     },
     TableFunction {
         name: "predict",
@@ -140,9 +141,9 @@ const SCALAR_FUNCTIONS: &[ScalarFunction] = &[
     },
     ScalarFunction {
         name: "recommend_list",
-        parameters: link_models::RECOMMEND,
+        parameters: recommend::PARAMETERS,
         required: 2,
-        evaluate: link_models::recommend_list,
+        evaluate: recommend::recommend_list,
     },
 ];
 

@@ -1,5 +1,6 @@
 //! The edges of one node or one pair, looked up by time. Nothing here allocates.
 
+use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 
 use serde::{Deserialize, Serialize};
@@ -110,6 +111,41 @@ impl<'a> Timeline<'a> {
                 let earlier = earlier.map(|position| (*position, is_sender));
                 merge_newest(newest, k, segment, self.key.node(), earlier);
             }
+        }
+    }
+
+    /// Replaces the contents of `earlier` and `later` with the `k` that come just before `edge` and
+    /// the `k` just after it, nearest first. Only those strictly before `end` count.
+    #[inline]
+    pub fn around<'b>(
+        self,
+        edge: &Edge,
+        end: impl Into<Cutoff<'b>>,
+        k: usize,
+        [earlier, later]: &mut [Vec<Edge>; 2],
+    ) {
+        earlier.clear();
+        later.clear();
+        let lists = self.lists_between(Timestamp::MIN.into(), end.into());
+        let mut lists_read = 0;
+        for ((ordinal, segment), list) in lists.filter(|(_, list)| !list.is_empty()) {
+            let (before, rest) = list.split_at(match ordinal.cmp(&edge.id.segment) {
+                Ordering::Less => segment.count_before(list, edge.ts.next()),
+                Ordering::Equal => list.partition_point(|at| *at < edge.id.position),
+                Ordering::Greater => segment.count_before(list, edge.ts),
+            });
+            let is_itself = |at: &u32| EdgeId::new(ordinal, *at) == edge.id;
+            let after = &rest[usize::from(rest.first().is_some_and(is_itself))..];
+            let read = |position: &u32| edge_at(ordinal, segment, *position);
+            earlier.extend(before.iter().rev().take(k).map(read));
+            later.extend(after.iter().take(k).map(read));
+            lists_read += 1;
+        }
+        if lists_read > 1 {
+            earlier.sort_unstable_by(|left, right| right.cmp(left));
+            later.sort_unstable();
+            earlier.truncate(k);
+            later.truncate(k);
         }
     }
 

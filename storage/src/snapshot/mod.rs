@@ -124,6 +124,22 @@ impl Snapshot {
         bounds.reduce(|left, right| (left.0.min(right.0), left.1.max(right.1)))
     }
 
+    /// The latest time from which at least `count` edges lie strictly before `end`, or the time of
+    /// the first edge if there are fewer.
+    pub fn start_of_last(&self, count: u64, end: Timestamp) -> Timestamp {
+        let Some((mut low, mut high)) = self.first_and_last(TimeRange::before(end)) else {
+            return end;
+        };
+        while low < high {
+            let middle = Timestamp(low.0.midpoint(high.0)).max(low.next());
+            match self.count(TimeRange::new(middle, end)) >= count {
+                true => low = middle,
+                false => high = Timestamp(middle.0 - 1),
+            }
+        }
+        low
+    }
+
     /// The time just after the newest edge, at which every edge is history.
     pub fn now(&self) -> Timestamp {
         let bounds = self.first_and_last(TimeRange::ALL);

@@ -204,6 +204,12 @@ impl Oracle<'_> {
                 .first_occurrences(range)
                 .eq(first_occurrences.copied())
         );
+        let history = self.select(TimeRange::before(range.end), |_| true);
+        for count in [1, 5, 300] {
+            let start = history.get(history.len().saturating_sub(count));
+            let expected = start.map_or(range.end, |edge| edge.ts);
+            assert_eq!(graph.start_of_last(count as u64, range.end), expected);
+        }
         self.check_degrees(range, &inside);
         self.check_structure(range.end);
         let mut rest = &inside[..];
@@ -297,6 +303,14 @@ impl Oracle<'_> {
         check_recent(&history, |k, newest| timeline.recent(range.end, k, newest));
         let [start, end] = [range.start, range.end].map(|ts| ResolvedTime::new(self.graph, ts));
         check_recent(&history, |k, newest| timeline.recent(&end, k, newest));
+        let others = self.edges.iter().step_by(self.edges.len() / 3 + 1);
+        for edge in history.iter().step_by(history.len() / 4 + 1).chain(others) {
+            let mut found = Default::default();
+            timeline.around(edge, &end, 3, &mut found);
+            let earlier = history.iter().rev().filter(|it| *it < edge).take(3);
+            let later = history.iter().filter(|it| *it > edge).take(3);
+            assert!(found[0].iter().eq(earlier) && found[1].iter().eq(later));
+        }
         assert_eq!(timeline.count_between(&start, &end), inside.len() as u64);
         assert_eq!(
             timeline.last_before(&end),

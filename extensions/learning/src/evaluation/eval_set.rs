@@ -71,11 +71,13 @@ impl EvalSet {
     }
 
     /// The negatives of the training strategy over `range`. None of them looks past its end.
+    /// With `edges`, only about so many edges are taken, from all over the range.
     pub fn validation(
         graph: &Snapshot,
         range: TimeRange,
         strategy: &Strategy,
         training: &SamplerOptions,
+        edges: Option<u64>,
     ) -> Result<Self> {
         let defaults = EvaluateOptions::default();
         let mut options = SamplerOptions {
@@ -89,6 +91,9 @@ impl EvalSet {
             .filter(|it| it.is_time_shifted());
         options.without.extend(shifted);
         let mut eval_set = Self::new(graph, range.into(), strategy, &options)?;
+        if let Some(edges) = edges {
+            eval_set.sampling.keep_evenly(edges);
+        }
         eval_set.add_group("negative");
         let is_shifted_negative = |kind: &SampleKind| kind.is_time_shifted() && !kind.label();
         if strategy.kinds(training).iter().any(is_shifted_negative) {
@@ -143,7 +148,7 @@ impl EvalSet {
 
     /// The number of edges.
     pub fn edges(&self) -> u64 {
-        self.sampling.batches().iter().map(|batch| batch.len).sum()
+        self.sampling.edges()
     }
 
     /// Passes each batch to `visit`: its samples, its links and their scores.
@@ -180,13 +185,15 @@ impl EvalSet {
         progress: &dyn Fn(u64),
     ) -> Result<MetricAccumulator> {
         let mut accumulator = MetricAccumulator::new(self.kinds(), options, None);
+        let mut done = 0;
         self.score(
             model,
             options.output(),
             monitor,
             |samples, batch, scores| {
                 accumulator.add(batch, scores);
-                progress(samples.batch.offset + samples.batch.len);
+                done += samples.count(SampleKind::Edge) as u64;
+                progress(done);
             },
         )?;
         Ok(accumulator)

@@ -3,10 +3,22 @@
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use tidegraph_core::{Span, TimeRange, Timestamp};
-use tidegraph_sampling::{SampleRange, SamplerRng};
+use tidegraph_sampling::{SampleRange, SamplerRng, receivers_in};
 use tidegraph_storage::{AdjacencyKey, Edge, NodeId, Side, Snapshot};
 
 use crate::link::cutoff;
+
+/// The receivers of `scope` that have an edge before `end`, in order of first edge.
+pub fn receivers_before(graph: &Snapshot, end: Timestamp, scope: &SampleRange) -> Vec<NodeId> {
+    let range = TimeRange::before(end);
+    receivers_in(
+        graph,
+        SampleRange {
+            range,
+            ..scope.clone()
+        },
+    )
+}
 
 /// The receivers of the edges that `src` sent in `range`, with repeats.
 pub fn receivers_of(
@@ -17,14 +29,6 @@ pub fn receivers_of(
     let sent = graph.timeline(AdjacencyKey::Sent(src)).edges(range);
     let has_loop = graph.timeline(AdjacencyKey::SelfLoops(src)).count(range) > 0;
     sent.map(|edge| edge.dst).chain(has_loop.then_some(src))
-}
-
-/// The receivers before `end`, in order of first edge, which no order of inserts changes.
-pub fn receivers_before(graph: &Snapshot, end: Timestamp, scope: &SampleRange) -> Vec<NodeId> {
-    let mut seen = vec![false; graph.node_bound() as usize];
-    let all = graph.edges(TimeRange::before(end)).map(|edge| edge.dst);
-    all.filter(|node| !std::mem::replace(&mut seen[node.index()], true) && scope.has_node(*node))
-        .collect()
 }
 
 /// The nodes that could receive an edge, judged at each time from the earlier edges alone.

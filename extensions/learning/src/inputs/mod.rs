@@ -8,6 +8,7 @@ mod history;
 mod node_table;
 mod node_tables;
 mod scaling;
+pub(crate) mod walks;
 
 pub use attributes::{AttributeRows, NodeAttributes};
 pub(crate) use column::{Categories, Column, ColumnKind, is_text};

@@ -2,6 +2,7 @@
 
 mod attribution;
 mod binding;
+mod candidates;
 mod explain;
 mod metadata;
 mod predict;
@@ -12,4 +13,5 @@ pub use explain::Contribution;
 pub use metadata::metadata_rows;
 pub(crate) use metadata::{FORMAT, LINK_FORMAT, ModelMetadata, TrainingSummary, as_written};
 pub use predict::Prediction;
+pub use recommend::RecommendOptions;
 pub use trained::{Model, export_stored};

@@ -1,4 +1,4 @@
-//! A multi-layer perceptron with ReLU and dropout: its forward pass, its loss and its gradient.
+//! A multi-layer perceptron with ReLU and dropout: its forward pass and its gradient.
 
 use ndarray::linalg::general_mat_mul;
 use ndarray::{ArrayView2, ArrayViewMut2};
@@ -7,15 +7,13 @@ use rand::{Rng, RngExt};
 use super::cpu_linear::CpuLinear;
 use super::param_spec::{Linear, ParamSpec};
 use super::simd::add_scaled;
-use crate::link::Target;
-use crate::objective::Objective;
 
 /// The layers of an MLP, without their weights.
 pub struct Mlp {
-    /// The hidden layers, then the output layer, which has one logit for each head.
+    /// The hidden layers, then the output layer, which has no activation.
     layers: Vec<Linear>,
+    outputs: usize,
     dropout: f32,
-    objective: Objective,
 }
 
 /// An MLP with its weights, ready to run.
@@ -40,29 +38,31 @@ impl PackedMlp {
 
 impl Mlp {
     /// Declares the layers `hidden.0`, `hidden.1` and so on, which have the widths `hidden`, and `out`.
+    /// Each name starts with `prefix`.
     pub fn new(
         params: &mut ParamSpec,
+        prefix: &str,
         mut inputs: usize,
         hidden: &[usize],
-        heads: usize,
+        outputs: usize,
         dropout: f64,
     ) -> Self {
         let mut layers = Vec::from_iter(hidden.iter().enumerate().map(|(index, &width)| {
             let inputs = std::mem::replace(&mut inputs, width);
-            Linear::new(params, &format!("hidden.{index}"), inputs, width)
+            Linear::new(params, &format!("{prefix}hidden.{index}"), inputs, width)
         }));
-        layers.push(Linear::new(params, "out", inputs, heads));
+        layers.push(Linear::new(
+            params,
+            &format!("{prefix}out"),
+            inputs,
+            outputs,
+        ));
         let dropout = dropout as f32;
         Self {
             layers,
+            outputs,
             dropout,
-            objective: Objective::Logistic,
         }
-    }
-
-    /// The same with another loss, whose outputs take the place of the heads.
-    pub fn with_objective(self, objective: Objective) -> Self {
-        Self { objective, ..self }
     }
 
     /// Packs `weights`, which has a value for every weight of `params`.
@@ -72,22 +72,23 @@ impl Mlp {
         PackedMlp(self.layers.iter().map(pack).collect())
     }
 
-    /// The weighted cross-entropy of `rows` at the main head, and the gradient of that at all heads.
-    pub fn loss_and_gradient(
+    /// Adds the gradient of `loss` at `rows` to `gradient`, and returns the loss. `loss` replaces each
+    /// output with the derivative by it.
+    pub fn add_gradient(
         &self,
         (params, weights): (&ParamSpec, &[f32]),
         rows: &[f32],
-        targets: &[Target],
         random: &mut impl Rng,
-    ) -> (f64, Vec<f32>) {
+        gradient: &mut [f32],
+        loss: impl FnOnce(&mut [f32]) -> f64,
+    ) -> f64 {
+        if rows.is_empty() {
+            return 0.0;
+        }
         let packed = self.pack(params, weights);
         let mut activations = packed.forward(rows, |x| self.apply_dropout(x, random));
         let mut output_grad = activations.pop().expect("there is an output layer");
-        let loss = match self.objective {
-            Objective::Logistic => bce_backward(&mut output_grad, targets),
-            other => other.backward(&mut output_grad, targets),
-        };
-        let (count, mut gradient) = (targets.len(), vec![0.0; weights.len()]);
+        let (loss, count) = (loss(&mut output_grad), output_grad.len() / self.outputs);
         for layer in self.layers.iter().rev() {
             let (weight, bias) = (params.range(layer.weight), params.range(layer.bias));
             let (outputs, hidden) = (bias.len(), activations.pop());
@@ -107,7 +108,7 @@ impl Mlp {
             }
             output_grad = input_grad;
         }
-        (loss, gradient)
+        loss
     }
 
     fn apply_dropout(&self, x: &mut [f32], random: &mut impl Rng) {
@@ -123,31 +124,18 @@ impl Mlp {
     }
 }
 
-/// Replaces each logit with the gradient of its weighted binary cross-entropy, and returns the loss
-/// at the main head.
-fn bce_backward(logits: &mut [f32], targets: &[Target]) -> f64 {
-    let (heads, mut loss) = (logits.len() / targets.len(), 0.0);
-    for (logits, Target { label, weights }) in logits.chunks_mut(heads).zip(targets) {
-        let softplus = logits[0].max(0.0) + (-logits[0].abs()).exp().ln_1p();
-        loss += f64::from(weights[0] * (softplus - label * logits[0]));
-        for (logit, weight) in logits.iter_mut().zip(weights) {
-            *logit = weight * ((1.0 + (-*logit).exp()).recip() - label);
-        }
-    }
-    loss
-}
-
 fn matrix(values: &[f32], rows: usize) -> ArrayView2<'_, f32> {
     ArrayView2::from_shape((rows, values.len() / rows), values).expect("the shape fits")
 }
 
+/// Adds the product to `result`.
 fn matmul(left: ArrayView2<f32>, right: ArrayView2<f32>, result: &mut [f32]) {
     let result = ArrayViewMut2::from_shape((left.nrows(), right.ncols()), result);
     general_mat_mul(
         1.0,
         &left,
         &right,
-        0.0,
+        1.0,
         &mut result.expect("the shape fits"),
     );
 }

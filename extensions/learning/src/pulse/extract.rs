@@ -4,11 +4,15 @@ use tidegraph_core::Timestamp;
 use tidegraph_storage::{AdjacencyKey, Edge, EdgeId, NodeId, ResolvedTime, Snapshot};
 
 use super::features;
+use super::habit_features::edges_since;
 use super::node_stats::{GraphAsOf, NodeStats, RecentEdges, SHALLOW_DEPTH, WalkEnd};
 use super::time_scales::{SCALES, TimeScales};
+use super::walk_features::WalkStats;
+use crate::error::Result;
+use crate::inputs::Features;
 
-/// How many edges a link reads the properties of.
-pub const LATEST_EDGES: usize = 8;
+/// How many edges a link reads the properties of, without walks and with them.
+pub const PROPERTY_EDGES: [usize; 2] = [8, 9];
 
 /// Everything that the indexes say about one possible edge.
 #[derive(Default)]
@@ -17,7 +21,11 @@ pub struct LinkStats {
     pub dst: EndpointStats,
     pub forward: RecentEdges,
     pub backward: RecentEdges,
-    pub walks: Vec<WalkEnd>,
+    pub walk_ends: Vec<WalkEnd>,
+    /// The [`edges_since`] the last edge forward, and the last backward.
+    pub since_pair: [[u64; 2]; 2],
+    /// Only some networks read these.
+    pub walks: Option<WalkStats>,
     /// The graph's edges within each of the three fastest scales.
     pub graph_edges: [u64; 3],
 }
@@ -66,6 +74,7 @@ impl EndpointStats {
 pub struct FeatureExtractor<'a> {
     graph: &'a Snapshot,
     scales: &'a TimeScales,
+    properties: &'a Features,
     stats: LinkStats,
     /// The ends of the previous query.
     previous: Option<(NodeId, NodeId)>,
@@ -75,11 +84,20 @@ pub struct FeatureExtractor<'a> {
 }
 
 impl<'a> FeatureExtractor<'a> {
-    pub fn new(graph: &'a Snapshot, scales: &'a TimeScales) -> Self {
+    pub fn new(
+        graph: &'a Snapshot,
+        scales: &'a TimeScales,
+        properties: &'a Features,
+        has_walks: bool,
+    ) -> Self {
         Self {
             graph,
             scales,
-            stats: LinkStats::default(),
+            properties,
+            stats: LinkStats {
+                walks: has_walks.then(WalkStats::default),
+                ..LinkStats::default()
+            },
             previous: None,
             times: None,
             scratch: Vec::new(),
@@ -87,7 +105,13 @@ impl<'a> FeatureExtractor<'a> {
     }
 
     /// Appends the features of (`src`, `dst`, `ts`) to `row`.
-    pub fn read(&mut self, src: NodeId, dst: NodeId, ts: Timestamp, row: &mut Vec<f32>) {
+    pub fn read(
+        &mut self,
+        src: NodeId,
+        dst: NodeId,
+        ts: Timestamp,
+        row: &mut Vec<f32>,
+    ) -> Result<()> {
         let (graph, scales, stats) = (self.graph, self.scales, &mut self.stats);
         self.times.take_if(|(now, _)| now.ts() != ts);
         let previous = self.previous.replace((src, dst));
@@ -111,7 +135,10 @@ impl<'a> FeatureExtractor<'a> {
         if previous.is_none_or(|previous| previous.0 != src) {
             stats.src.read(view, src);
             let node_stats = &stats.src.node_stats;
-            node_stats.walk(view, &mut self.scratch, &mut stats.walks);
+            node_stats.walk(view, &mut self.scratch, &mut stats.walk_ends);
+            if let Some(walks) = &mut stats.walks {
+                walks.read(view, node_stats, self.properties)?;
+            }
         }
         if previous.is_none_or(|previous| previous.1 != dst) {
             stats.dst.read(view, dst);
@@ -123,12 +150,17 @@ impl<'a> FeatureExtractor<'a> {
         stats
             .backward
             .read_distinct(view, backward, SHALLOW_DEPTH, &mut self.scratch);
+        stats.since_pair = [
+            edges_since(view, src, dst, &stats.forward),
+            edges_since(view, dst, src, &stats.backward),
+        ];
         features::values(stats, scales, ts, row);
+        Ok(())
     }
 
     /// For the link just read: the last edge of the pair each way, and that each end sent, received
-    /// and looped.
-    pub fn latest_edges(&self) -> [Option<EdgeId>; LATEST_EDGES] {
+    /// and looped. With walks, the sender's edge that is most related to the receiver follows.
+    pub fn property_edges(&self) -> impl Iterator<Item = Option<EdgeId>> {
         let LinkStats {
             src,
             dst,
@@ -147,6 +179,8 @@ impl<'a> FeatureExtractor<'a> {
             &dst.received,
             &dst.loops,
         ];
-        lists.map(|list| list.edges.first().map(|edge| edge.id))
+        let latest = lists.map(|list| list.edges.first().map(|edge| edge.id));
+        let related = self.stats.walks.as_ref().map(|it| it.related_edge(dst));
+        latest.into_iter().chain(related)
     }
 }

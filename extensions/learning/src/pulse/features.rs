@@ -8,8 +8,10 @@ use tidegraph_core::{Span, Timestamp};
 use tidegraph_storage::NodeId;
 
 use super::extract::{LinkStats, NeighborActivity};
+use super::habit_features::habit_features;
 use super::node_stats::{NeighborEdges, NodeStats, RecentEdges, SLOW_SCALES, WalkEnd};
 use super::time_scales::{Decayed, SCALES, TimeScales, add, fast_log1p, fast_log1p_weight};
+use super::walk_features::walk_features;
 
 const DIRECTIONS: [&str; 2] = ["sent", "received"];
 
@@ -36,11 +38,16 @@ macro_rules! put {
         $row.put(format_args!($name), $value)
     };
 }
+pub(super) use put;
 
-/// The names of all features, in the order of their [`values`].
-pub fn names(scales: &TimeScales) -> Vec<String> {
+/// The names of the features, with or without those of the walks, in the order of their [`values`].
+pub fn names(scales: &TimeScales, with_walks: bool) -> Vec<String> {
     let (mut names, ts) = (Vec::new(), Timestamp(0));
-    all_features(&LinkStats::default(), QueryTime { scales, ts }, &mut names);
+    let stats = LinkStats {
+        walks: with_walks.then(Default::default),
+        ..LinkStats::default()
+    };
+    all_features(&stats, QueryTime { scales, ts }, &mut names);
     names
 }
 
@@ -51,14 +58,14 @@ pub fn values(stats: &LinkStats, scales: &TimeScales, ts: Timestamp, row: &mut V
 
 /// The time of a query.
 #[derive(Clone, Copy)]
-struct QueryTime<'a> {
-    scales: &'a TimeScales,
-    ts: Timestamp,
+pub struct QueryTime<'a> {
+    pub scales: &'a TimeScales,
+    pub ts: Timestamp,
 }
 
 impl QueryTime<'_> {
     #[inline]
-    fn recency(self, then: Option<Timestamp>) -> f32 {
+    pub fn recency(self, then: Option<Timestamp>) -> f32 {
         self.scales.recency(then.map(|then| self.ts - then))
     }
 }
@@ -81,7 +88,7 @@ fn all_features(stats: &LinkStats, now: QueryTime, row: &mut impl FeatureSink) {
     neighbor_rank_features("src", src, dst.node, row);
     neighbor_rank_features("dst", dst, src.node, row);
     common_neighbor_features(src, dst, now, row);
-    walk_features(&stats.walks, dst, row);
+    short_walk_features(&stats.walk_ends, dst, row);
     for scale in 0..2 {
         let [short, long] = [scale, scale + 1].map(|at| fast_log1p(stats.graph_edges[at] as f32));
         put!(row, "graph.surge{scale}" => short - long);
@@ -90,11 +97,15 @@ fn all_features(stats: &LinkStats, now: QueryTime, row: &mut impl FeatureSink) {
         let distance = circular_distance(now.ts - Timestamp(0), Span::HOUR * hours, Span::DAY);
         put!(row, "clock.from_{name}" => distance);
     }
+    habit_features(stats, now, row);
+    if let Some(walks) = &stats.walks {
+        walk_features(walks, src.node, dst, now, row);
+    }
 }
 
 /// How far two lengths are apart on a circle of length `period`, from 0 to 1.
 #[inline]
-fn circular_distance(left: Span, right: Span, period: Span) -> f32 {
+pub fn circular_distance(left: Span, right: Span, period: Span) -> f32 {
     let ahead = left.0.wrapping_sub(right.0).rem_euclid(period.0);
     2.0 * ahead.min(period.0 - ahead) as f32 / period.0 as f32
 }
@@ -277,7 +288,7 @@ fn common_neighbor_features(
 }
 
 /// Walks from the sender to the receiver over two other nodes: all that links a user to a new item.
-fn walk_features(walks: &[WalkEnd], dst: &NodeStats, row: &mut impl FeatureSink) {
+fn short_walk_features(walks: &[WalkEnd], dst: &NodeStats, row: &mut impl FeatureSink) {
     let (mut count, mut sums) = (0u32, Decayed::default());
     for walk in walks {
         if let Some(neighbor) = dst.neighbor(walk.node) {

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tidegraph_storage::Snapshot;
 
-use super::extract::{FeatureExtractor, LATEST_EDGES};
+use super::extract::{FeatureExtractor, PROPERTY_EDGES};
 use super::features::names;
 use super::time_scales::TimeScales;
 use crate::architecture::ModelContext;
@@ -25,6 +25,9 @@ pub struct PulseFitted {
     #[serde(rename = "clock")]
     scales: TimeScales,
     features: Vec<Feature>,
+    /// Those of the ranking head, if it has a network of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ranker: Option<Vec<Feature>>,
     /// The edge properties whose latest values follow the features.
     properties: Features,
 }
@@ -37,7 +40,6 @@ struct Feature {
 }
 
 impl PulseFitted {
-    /// Leaves out the features that never vary, such as a user's in-edges in a user-item graph.
     pub fn new(graph: &Snapshot, context: &ModelContext, properties: &[String]) -> Result<Self> {
         // A label model reads the properties of its sample's own row instead.
         let properties = match context.label {
@@ -45,39 +47,58 @@ impl PulseFitted {
             None => context.fit_features(properties, graph)?,
         };
         let scales = TimeScales::fit(graph, context.train);
-        let names = names(&scales);
-        let (mut extractor, mut values) = (FeatureExtractor::new(graph, &scales), Vec::new());
-        for link in typical_links(graph, context)? {
-            extractor.read(
-                link.src,
-                link.dst,
-                context.cutoff(graph, link.ts),
-                &mut values,
-            );
-        }
-        let (width, rows) = (names.len(), (values.len() / names.len()) as f64);
-        let features = names.into_iter().enumerate().filter_map(|(index, name)| {
-            let column = || {
-                values[index..]
-                    .iter()
-                    .step_by(width)
-                    .map(|value| f64::from(*value))
-            };
-            let mean = column().sum::<f64>() / rows;
-            let variance = column().map(|value| (value - mean).powi(2)).sum::<f64>() / rows;
-            (variance > 1e-12 || name == "pair.is_loop").then(|| Feature {
-                name,
-                mean: mean as f32,
-                deviation: variance.sqrt().max(MIN_DEVIATION) as f32,
-            })
-        });
-        let features = features.collect();
+        let mut links = typical_links(graph, context)?;
+        (links.iter_mut()).for_each(|link| link.ts = context.cutoff(graph, link.ts));
+        let fit = |with_walks| {
+            let extractor = FeatureExtractor::new(graph, &scales, &properties, with_walks);
+            fit_features(extractor, names(&scales, with_walks), &links)
+        };
+        let ranker = context.has_ranking_head.then(|| fit(true)).transpose()?;
         Ok(Self {
+            features: fit(context.label.is_none() && ranker.is_none())?,
             scales,
-            features,
+            ranker,
             properties,
         })
     }
+
+    /// The inputs of the main network, and of the ranker if there is one.
+    pub fn inputs(self, context: &ModelContext) -> Result<(PulseInputs, Option<PulseInputs>)> {
+        let inputs = |features| PulseInputs::new(&self, features, context.clone());
+        Ok((
+            inputs(&self.features)?,
+            self.ranker.as_deref().map(inputs).transpose()?,
+        ))
+    }
+}
+
+/// Leaves out the features that never vary, such as a user's in-edges in a user-item graph.
+fn fit_features(
+    mut extractor: FeatureExtractor,
+    names: Vec<String>,
+    links: &[Link],
+) -> Result<Vec<Feature>> {
+    let mut values = Vec::new();
+    for link in links {
+        extractor.read(link.src, link.dst, link.ts, &mut values)?;
+    }
+    let (width, rows) = (names.len(), links.len() as f64);
+    let features = names.into_iter().enumerate().filter_map(|(index, name)| {
+        let column = || {
+            values[index..]
+                .iter()
+                .step_by(width)
+                .map(|it| f64::from(*it))
+        };
+        let mean = column().sum::<f64>() / rows;
+        let variance = column().map(|value| (value - mean).powi(2)).sum::<f64>() / rows;
+        (variance > 1e-12 || name == "pair.is_loop").then(|| Feature {
+            name,
+            mean: mean as f32,
+            deviation: variance.sqrt().max(MIN_DEVIATION) as f32,
+        })
+    });
+    Ok(features.collect())
 }
 
 /// Samples spread over the training range, or else edges and as many links that pair the ends of
@@ -105,26 +126,23 @@ pub struct PulseInputs {
     context: ModelContext,
     /// For each input: its place among all features, its mean, and the inverse of its deviation.
     columns: Vec<(usize, f32, f32)>,
+    reads_walks: bool,
     properties: Features,
 }
 
 impl PulseInputs {
-    pub fn new(fitted: PulseFitted, context: ModelContext) -> Result<Self> {
-        let PulseFitted {
-            scales,
-            features,
-            properties,
-        } = fitted;
+    fn new(fitted: &PulseFitted, features: &[Feature], context: ModelContext) -> Result<Self> {
+        let (scales, properties) = (fitted.scales, fitted.properties.clone());
         let is_valid = scales.finest.0 > 0 && scales.spans.iter().all(|scale| scale.0 > 0);
         if !is_valid || features.is_empty() {
             return Err(Error::Invalid(
                 "the model's description has no features or no time scales".into(),
             ));
         }
-        let names = names(&scales);
+        let (cheap, names) = (names(&scales, false).len(), names(&scales, true));
         // Beside a label's own inputs, all of these together count as one, or they would drown those.
         let shrinkage = (context.label.as_ref()).map_or(1.0, |_| (features.len() as f32).sqrt());
-        let columns = features.into_iter().map(|feature| {
+        let columns = features.iter().map(|feature| {
             match names.iter().position(|name| *name == feature.name) {
                 Some(index) => Ok((index, feature.mean, (feature.deviation * shrinkage).recip())),
                 None => Err(Error::Invalid(format!(
@@ -133,8 +151,9 @@ impl PulseInputs {
                 ))),
             }
         });
-        let columns = columns.collect::<Result<_>>()?;
+        let columns = columns.collect::<Result<Vec<_>>>()?;
         Ok(Self {
+            reads_walks: columns.iter().any(|column| column.0 >= cheap),
             scales,
             context,
             columns,
@@ -155,7 +174,7 @@ impl PulseInputs {
     fn property_width(&self) -> usize {
         match &self.context.label {
             Some(label) => label.width(),
-            None => LATEST_EDGES * self.properties.width(),
+            None => PROPERTY_EDGES[usize::from(self.reads_walks)] * self.properties.width(),
         }
     }
 
@@ -171,7 +190,8 @@ impl PulseInputs {
         links: &[Link],
         finish: impl Fn(Vec<f32>) -> Vec<f32> + Sync,
     ) -> Result<Vec<f32>> {
-        let start = || FeatureExtractor::new(graph, &self.scales);
+        let start =
+            || FeatureExtractor::new(graph, &self.scales, &self.properties, self.reads_walks);
         let read = |extractor: &mut FeatureExtractor, links| {
             let rows = self.rows(graph, extractor, links)?;
             self.context
@@ -198,11 +218,11 @@ impl PulseInputs {
                 link.dst,
                 self.context.cutoff(graph, link.ts),
                 &mut all,
-            );
+            )?;
             let columns = self.columns.iter();
             rows.extend(columns.map(|(index, mean, scale)| (all[*index] - mean) * scale));
             if property_width > 0 {
-                latest.extend(extractor.latest_edges());
+                latest.extend(extractor.property_edges());
             }
         }
         if property_width == 0 {

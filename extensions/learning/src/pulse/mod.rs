@@ -2,10 +2,12 @@
 
 mod extract;
 mod features;
+mod habit_features;
 mod inputs;
 mod node_stats;
 mod time_scales;
 mod training;
+mod walk_features;
 
 use serde::{Deserialize, Serialize};
 use tidegraph_core::Monitor;
@@ -17,15 +19,17 @@ use training::PulseTrainState;
 use crate::architecture::{Architecture, GivenInputs, ModelContext, ModelKind, Output, TrainState};
 use crate::error::Result;
 use crate::link::Link;
-use crate::nn::{Mlp, ParamSpec, Weights, check_dropout, check_size};
+use crate::nn::{Mlp, PackedMlp, ParamSpec, Weights, check_dropout, check_size};
+use crate::objective::Objective;
 
 pub const PULSE: ModelKind = ModelKind {
-    sample_budget: 1_600_000,
+    sample_budget: Some(4_000_000),
     patience: 4,
     learning_rate: 2e-3,
     label_learning_rate: 4e-4,
     shuffles: true,
     averages: true,
+    ranks_lists: true,
     is_batch_invariant: true,
     ..ModelKind::of::<Pulse>("pulse")
 };
@@ -57,11 +61,32 @@ impl Default for PulseOptions {
     }
 }
 
-struct Pulse {
+/// An MLP, and what it reads.
+struct Network {
     inputs: PulseInputs,
     mlp: Mlp,
-    dim: usize,
+}
+
+struct Pulse {
+    main: Network,
+    /// The ranking head. Where there is none, `main` ranks.
+    ranker: Option<Network>,
+    /// How many heads `main` has. Some stored models have the ranking head there, as the second.
     heads: usize,
+    objective: Objective,
+    dim: usize,
+}
+
+impl Pulse {
+    /// The network that scores, and the one that ranks. They may be the same.
+    fn networks(&self) -> [&Network; 2] {
+        [&self.main, self.ranker.as_ref().unwrap_or(&self.main)]
+    }
+
+    fn packed<'a>(&self, weights: &'a Weights) -> &'a [PackedMlp; 2] {
+        let pack = |network: &Network| network.mlp.pack(weights.params(), weights.values());
+        weights.prepared(|| self.networks().map(pack))
+    }
 }
 
 impl Architecture for Pulse {
@@ -88,23 +113,25 @@ impl Architecture for Pulse {
         context: ModelContext,
         params: &mut ParamSpec,
     ) -> Result<Self> {
-        let (dim, heads) = (options.dim, 1 + usize::from(context.has_ranking_head));
-        let (objective, outputs) = (context.objective(), context.outputs().max(heads));
-        let (inputs, hidden) = (
-            PulseInputs::new(fitted, context)?,
-            vec![dim; options.layers],
-        );
-        Ok(Self {
-            mlp: Mlp::new(params, inputs.width(), &hidden, outputs, options.dropout)
-                .with_objective(objective),
+        let (objective, outputs) = (context.objective(), context.outputs());
+        let (main, ranker) = fitted.inputs(&context)?;
+        let heads = 1 + usize::from(context.has_ranking_head && ranker.is_none());
+        let (hidden, dropout) = (vec![options.dim; options.layers], options.dropout);
+        let mut network = |prefix, inputs: PulseInputs, outputs| Network {
+            mlp: Mlp::new(params, prefix, inputs.width(), &hidden, outputs, dropout),
             inputs,
-            dim,
+        };
+        Ok(Self {
+            main: network("", main, outputs.max(heads)),
+            ranker: ranker.map(|inputs| network("ranker.", inputs, 1)),
             heads,
+            objective,
+            dim: options.dim,
         })
     }
 
     fn check_graph(&self, graph: &Snapshot) -> Result<()> {
-        self.inputs.check_graph(graph)
+        self.main.inputs.check_graph(graph)
     }
 
     fn train_state<'a>(
@@ -114,8 +141,7 @@ impl Architecture for Pulse {
         learning_rate: f64,
         seed: u64,
     ) -> Option<Box<dyn TrainState + 'a>> {
-        let (inputs, mlp) = (&self.inputs, &self.mlp);
-        let state = PulseTrainState::new(inputs, mlp, graph, weights, learning_rate, seed);
+        let state = PulseTrainState::new(self, graph, weights, learning_rate, seed);
         Some(Box::new(state))
     }
 
@@ -127,9 +153,9 @@ impl Architecture for Pulse {
         output: Output,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
-        let mlp = weights.prepared(|| self.mlp.pack(weights.params(), weights.values()));
-        let head = usize::from(output == Output::RankScore).min(self.heads - 1);
-        self.inputs.map(graph, links, |rows| {
+        let ranks = usize::from(output == Output::RankScore);
+        let (mlp, head) = (&self.packed(weights)[ranks], ranks.min(self.heads - 1));
+        self.networks()[ranks].inputs.map(graph, links, |rows| {
             let mut activations = mlp.forward(&rows, |_| ());
             let logits = activations.pop().expect("there is an output layer");
             match output {
@@ -146,10 +172,10 @@ impl Architecture for Pulse {
         given: &GivenInputs,
         _: &Monitor,
     ) -> Result<Vec<f32>> {
-        let mlp = weights.prepared(|| self.mlp.pack(weights.params(), weights.values()));
+        let [mlp, _] = self.packed(weights);
         let (own, width) = (
-            self.inputs.map(graph, &given.links, |rows| rows)?,
-            self.inputs.width(),
+            self.main.inputs.map(graph, &given.links, |rows| rows)?,
+            self.main.inputs.width(),
         );
         // A label's inputs are the end of a row.
         let replaced = given.inputs.len() / given.link_indices.len();
@@ -168,6 +194,6 @@ impl Architecture for Pulse {
     }
 
     fn embedding_width(&self) -> Option<usize> {
-        self.inputs.predicts_labels().then_some(self.dim)
+        self.main.inputs.predicts_labels().then_some(self.dim)
     }
 }

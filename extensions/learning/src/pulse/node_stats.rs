@@ -5,9 +5,10 @@ use tidegraph_core::{TimeRange, Timestamp};
 use tidegraph_storage::{AdjacencyKey, Direction, Edge, NodeId, ResolvedTime, Snapshot};
 
 use super::time_scales::{Decayed, SCALES, TimeScales, add};
+use crate::inputs::walks::Walks;
 
 /// How many of a node's sent edges, and of its received ones, are read.
-const DEPTH: usize = 32;
+const DEPTH: usize = Walks::DEPTH;
 /// How many loops of a node, or edges of a pair, are read.
 pub const SHALLOW_DEPTH: usize = 8;
 /// Walks leave a node through this many of its latest partners in each direction.

@@ -39,6 +39,8 @@ pub struct TrainOptions {
     pub lead: Option<Span>,
     /// The maximum number of epochs.
     pub epochs: Option<usize>,
+    /// About how many samples a link model trains on in all.
+    pub sample_budget: Option<u64>,
     /// Training stops after this many epochs with no better validation AP or, for a label, loss.
     pub patience: Option<usize>,
     /// Adam's step size.
@@ -77,7 +79,7 @@ fn link_only_options() -> Vec<String> {
     let of_samplers = json!(SamplerOptions::default());
     let names = of_samplers.as_object().into_iter().flat_map(Map::keys);
     let names = names.filter(|name| !matches!(name.as_str(), "batch_size" | "seed"));
-    let own = ["negatives", "lead", "loss", "protocol"].map(String::from);
+    let own = ["negatives", "lead", "loss", "sample_budget", "protocol"].map(String::from);
     own.into_iter().chain(names.cloned()).collect()
 }
 
@@ -166,6 +168,8 @@ impl TrainConfig {
             ("without", "leaves no negatives to learn from".into())
         } else if !(1..=MAX_EPOCHS).contains(&self.options.epochs.unwrap_or(1)) {
             ("epochs", format!("must be from 1 to {MAX_EPOCHS}"))
+        } else if self.options.sample_budget == Some(0) {
+            ("sample_budget", "must be at least 1".into())
         } else if self.patience() == 0 {
             ("patience", "must be at least 1".into())
         } else if !(rate.is_finite() && rate > 0.0) {
@@ -181,14 +185,16 @@ impl TrainConfig {
     }
 
     /// Negatives that change the sender or the time hurt the ranking of receivers. If they are mixed
-    /// with negatives that change only the receiver, a second head trains on the latter alone.
+    /// with negatives that change only the receiver, a second head trains on the latter alone. A model
+    /// that trains on lists has that head whatever they are mixed with.
     pub fn has_ranking_head(&self) -> bool {
         let kinds = self.sample_kinds();
         let trains_ranking = |kind: &SampleKind| {
             let is_fallback = self.options.negatives.counts_as(*kind, &self.sampler) != *kind;
             kind.keeps_sender_and_time() && !kind.label() && !is_fallback
         };
-        kinds.iter().any(trains_ranking) && !kinds.iter().all(|it| it.keeps_sender_and_time())
+        (self.kind.ranks_lists || kinds.iter().any(trains_ranking))
+            && !kinds.iter().all(|it| it.keeps_sender_and_time())
     }
 
     pub fn averages_weights(&self) -> bool {
@@ -206,22 +212,13 @@ impl TrainConfig {
         })
     }
 
-    /// The maximum number of epochs over a training range of this many edges.
-    pub fn epochs(&self, edges: u64) -> usize {
-        let per_edge = self.options.negatives.samples_per_edge(&self.sampler);
-        let samples = edges.saturating_mul(per_edge as u64).max(1);
-        self.options.epochs.unwrap_or(match self.label {
-            Some(_) => self.kind.epochs,
-            None => (self.kind.sample_budget.div_ceil(samples) as usize).min(self.kind.epochs),
-        })
-    }
-
     /// The options with their defaults filled in, for a model's metadata.
     pub fn resolved_options(&self, graph: &Snapshot, context: &ModelContext) -> Map<String, Value> {
         let own = json!({
             "negatives": self.options.negatives,
             "lead": self.options.lead,
-            "max_epochs": self.epochs(graph.count(context.train)),
+            "max_epochs": self.plan(graph.count(context.train)).epochs,
+            "sample_budget": self.sample_budget(graph.count(context.train)),
             "patience": self.patience(),
             "learning_rate": self.learning_rate(),
             "loss": self.options.loss,

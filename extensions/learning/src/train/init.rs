@@ -46,7 +46,9 @@ impl TrainConfig {
         let (first, last) = graph.first_and_last(range).expect("the range has edges");
         let range = TimeRange::new(first, last.next());
         let Some(task) = self.label.as_mut().map(|question| &mut question.task) else {
-            return split.split(graph, range);
+            let ranges = split.split(graph, range)?;
+            let train = self.affordable(graph, ranges.train);
+            return Ok(Ranges { train, ..ranges });
         };
         match &mut task.kind {
             TaskKind::Forecast(schedule) => schedule.split(split, graph, range),

@@ -12,7 +12,7 @@ use tidegraph_storage::Snapshot;
 
 use super::config::TrainConfig;
 use super::question::Question;
-use super::task::{TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, batch_order};
+use super::task::{Epoch, TrainBatch, TrainBatches, TrainingTask, ValidationMetrics, batch_order};
 use crate::architecture::Output;
 use crate::error::Result;
 use crate::label::summary::Summary;
@@ -167,7 +167,7 @@ impl TrainingTask for LabelPredictionTask<'_> {
         (self.train.samples.len() as u64, validation as u64)
     }
 
-    fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>> {
+    fn sample_epoch(&self, Epoch { seed, .. }: Epoch) -> Result<TrainBatches<'_>> {
         let (samples, labels, balance) = (&self.train.samples, &self.labels, self.balance);
         let kept = match balance {
             Some(balance) => self.train.undersample_mask(balance.kept_negatives, seed),
@@ -192,6 +192,7 @@ impl TrainingTask for LabelPredictionTask<'_> {
                 examples: ExampleBatch {
                     since: samples[indices.start].ts,
                     examples: examples.collect(),
+                    lists: Vec::new(),
                 },
                 edges: indices.len() as u64,
                 left_out: 0,

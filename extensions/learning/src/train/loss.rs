@@ -15,6 +15,8 @@ pub struct Loss {
     /// samples would weigh as much as all those that they stand in for.
     counts_as: [SampleKind; SampleKind::ALL.len()],
     has_ranking_head: bool,
+    /// Whether the samples of an edge go side by side, as they read the same parts of the indexes.
+    groups_by_edge: bool,
 }
 
 impl Loss {
@@ -24,6 +26,7 @@ impl Loss {
             weighting: config.options.loss,
             counts_as: SampleKind::ALL.map(|kind| strategy.counts_as(kind, &config.sampler)),
             has_ranking_head: config.has_ranking_head(),
+            groups_by_edge: config.kind.shuffles,
         }
     }
 
@@ -51,9 +54,14 @@ impl Loss {
             link: Link::of_sample(samples, row),
             target: targets[samples.kind[row] as usize],
         };
+        let mut rows = Vec::from_iter(0..samples.len());
+        if self.groups_by_edge {
+            rows.sort_by_key(|row| samples.anchor[*row]);
+        }
         ExampleBatch {
             since: samples.batch.range.start,
-            examples: (0..samples.len()).map(example).collect(),
+            examples: rows.into_iter().map(example).collect(),
+            lists: Vec::new(),
         }
     }
 }

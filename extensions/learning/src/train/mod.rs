@@ -1,12 +1,14 @@
 //! The trainer for every kind of model: epochs, validation, early stopping and cancellation.
 
 mod boosting;
+mod budget;
 mod config;
 mod init;
 mod labels;
 mod links;
 mod loss;
 mod question;
+mod ranking;
 mod run;
 mod task;
 mod trainer;

@@ -78,7 +78,7 @@ pub fn train_in(
     let history = config.run(graph, untrained, monitor, &progress)?;
     config.report_left_out(&history, graph, monitor, "");
     let batch_size = history.model.metadata.context.batch_size as u64;
-    let is_one_batch = |first: &Epoch| first.stats.edges <= batch_size;
+    let is_one_batch = |first: &EpochRecord| first.stats.edges <= batch_size;
     if !config.kind.shuffles && history.epochs.first().is_some_and(is_one_batch) {
         monitor.notice(
             "the training range is a single batch, so an epoch is one step, and a model with a \
@@ -107,7 +107,7 @@ pub struct TrainProgress {
     pub total: u64,
 }
 
-struct Epoch {
+struct EpochRecord {
     number: usize,
     stats: EpochStats,
     metrics: ValidationMetrics,
@@ -117,7 +117,7 @@ struct Epoch {
 pub struct TrainHistory {
     pub model: Model,
     was_cancelled: bool,
-    epochs: Vec<Epoch>,
+    epochs: Vec<EpochRecord>,
     /// An index into `epochs`.
     best: usize,
 }
@@ -209,13 +209,16 @@ impl TrainConfig {
             return Ok(());
         };
         let (edges, validation_edges) = learner.edges();
-        let (epochs, total) = (self.epochs(edges), edges + validation_edges);
+        let epochs = self
+            .plan(graph.count(untrained.metadata.ranges.train))
+            .epochs;
+        let total = edges + validation_edges;
         for number in 1..=epochs {
             let report = |done| {
                 progress(TrainProgress {
                     epoch: number,
                     epochs,
-                    done,
+                    done: total.min(done),
                     total,
                 })
             };
@@ -242,7 +245,7 @@ impl TrainHistory {
         if best_merit.is_none() || metrics.merit > best_merit {
             (self.best, self.model) = (self.epochs.len(), model);
         }
-        self.epochs.push(Epoch {
+        self.epochs.push(EpochRecord {
             number: self.epochs.len() + 1,
             stats,
             metrics,

@@ -11,6 +11,23 @@ use crate::link::ExampleBatch;
 use crate::metrics::best_threshold;
 use crate::model::Model;
 
+/// Which epoch runs.
+#[derive(Clone, Copy)]
+pub struct Epoch {
+    /// From 1.
+    pub number: usize,
+    /// The seed of its examples. The first epoch's negatives are those of `SAMPLE`.
+    pub seed: u64,
+}
+
+impl Epoch {
+    pub fn new(number: usize, seed: u64) -> Self {
+        const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
+        let seed = seed ^ (number as u64 - 1).wrapping_mul(GOLDEN_RATIO);
+        Self { number, seed }
+    }
+}
+
 /// The examples of one batch.
 pub struct TrainBatch {
     pub examples: ExampleBatch,
@@ -32,7 +49,7 @@ pub struct ValidationMetrics {
     pub threshold: Option<f64>,
     pub rmse: Option<f64>,
     pub accuracy: Option<f64>,
-    /// The epoch with the highest is kept.
+    /// The epoch with the highest is kept. One that has none gives way to the next.
     pub merit: Option<f64>,
 }
 
@@ -97,7 +114,12 @@ pub trait TrainingTask: Sync {
     fn edges(&self) -> (u64, u64);
 
     /// Fresh examples for an epoch. The batches are in time order unless the model shuffles them.
-    fn sample_epoch(&self, seed: u64) -> Result<TrainBatches<'_>>;
+    fn sample_epoch(&self, epoch: Epoch) -> Result<TrainBatches<'_>>;
+
+    /// How many epochs it takes to go through the training range once.
+    fn epochs_per_pass(&self) -> usize {
+        1
+    }
 
     /// Validates `model`, and may calibrate it. `progress` hears how many edges are done.
     fn validate(

@@ -7,7 +7,7 @@ use std::time::Instant;
 use tidegraph_core::Monitor;
 
 use super::config::TrainConfig;
-use super::task::{EpochStats, FinishedEpoch, Learner, TrainingTask};
+use super::task::{Epoch, EpochStats, FinishedEpoch, Learner, TrainingTask};
 use crate::architecture::TrainState;
 use crate::error::{Error, Result};
 use crate::model::Model;
@@ -59,11 +59,11 @@ impl<'a> Trainer<'a> {
         progress: &dyn Fn(u64),
     ) -> Result<EpochStats> {
         let (start, config) = (Instant::now(), self.config);
-        let sampled = self.task.sample_epoch(self.seed(number))?;
+        let sampled = (self.task).sample_epoch(Epoch::new(number, config.sampler.seed))?;
         let (count, [edges, samples, left_out]) = (sampled.len(), [0; 3].map(AtomicU64::new));
         let batches = sampled.map(|batch| {
             edges.fetch_add(batch.edges, Relaxed);
-            samples.fetch_add(batch.examples.examples.len() as u64, Relaxed);
+            samples.fetch_add(batch.examples.links() as u64, Relaxed);
             left_out.fetch_add(batch.left_out, Relaxed);
             batch.examples
         });
@@ -92,12 +92,6 @@ impl<'a> Trainer<'a> {
             loss: loss / count as f64,
         })
     }
-
-    /// The seed of an epoch's examples. The first epoch's negatives are those of `SAMPLE`.
-    fn seed(&self, number: usize) -> u64 {
-        const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
-        self.config.sampler.seed ^ (number as u64 - 1).wrapping_mul(GOLDEN_RATIO)
-    }
 }
 
 impl Learner for Trainer<'_> {
@@ -116,7 +110,10 @@ impl Learner for Trainer<'_> {
             weights: self.weights(),
             ..self.untrained.clone()
         };
-        let metrics = (self.task).validate(&mut model, monitor, &|done| progress(edges + done))?;
+        let mut metrics =
+            (self.task).validate(&mut model, monitor, &|done| progress(edges + done))?;
+        // Until an edge is seen twice, a fall in the metric is chance and not overfitting.
+        (metrics.merit).take_if(|_| number < self.task.epochs_per_pass());
         Ok(FinishedEpoch {
             model,
             stats,

@@ -17,6 +17,11 @@ pub fn trials() -> Vec<Trial> {
 
 fn stored_models_score_as_they_did() {
     check_link_fixture("pulse-1", "dim = 8", 1e-12);
+    check_link_fixture(
+        "pulse-1-walks",
+        "dim = 8; negatives = random; features = weight",
+        1e-12,
+    );
     check_link_fixture("edgebank-1", "", 0.0);
     check_link_fixture("edgebank-1-fingerprint", "", 0.0);
     check_label_fixture("pulse-label-2", "window = 30 seconds; dim = 8", 1e-12);

@@ -12,10 +12,12 @@ mod labels;
 mod metrics;
 mod mlp;
 mod ranking;
+mod recommending;
 mod rules;
 mod seen_edges;
 mod tgb;
 mod training;
+mod walk_features;
 
 use libtest_mimic::Arguments;
 
@@ -24,6 +26,8 @@ fn main() {
         metrics::trials(),
         mlp::trials(),
         training::trials(),
+        walk_features::trials(),
+        recommending::trials(),
         evaluation::trials(),
         ranking::trials(),
         tgb::trials(),

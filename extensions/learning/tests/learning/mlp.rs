@@ -3,8 +3,10 @@
 use libtest_mimic::Trial;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use tidegraph_learning::Target;
+use tidegraph_core::Timestamp;
 use tidegraph_learning::nn::{Mlp, ParamSpec, Weights};
+use tidegraph_learning::{Example, Link, Objective, RankingList, Target, ranking_backward};
+use tidegraph_storage::NodeId;
 
 use crate::conformance::fixture::assert_close;
 
@@ -14,6 +16,7 @@ const ROWS: usize = 11;
 pub fn trials() -> Vec<Trial> {
     trials![mlp:
         the_loss_and_the_gradient_match_a_naive_version,
+        the_ranking_gradient_matches_a_naive_version,
         the_gradient_follows_the_dropout_mask,
         dropout_drops_its_rate_and_keeps_the_mean,
     ]
@@ -23,20 +26,33 @@ fn random(seed: u64) -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(seed)
 }
 
-fn setting(heads: usize, dropout: f64) -> (Mlp, Weights, Vec<f32>, Vec<Target>) {
+fn loss_and_gradient(
+    mlp: &Mlp,
+    weights: (&ParamSpec, &[f32]),
+    rows: &[f32],
+    targets: &[Target],
+    seed: u64,
+) -> (f64, Vec<f32>) {
+    let mut gradient = vec![0.0; weights.1.len()];
+    let backward = |logits: &mut [f32]| Objective::Logistic.backward(logits, targets);
+    let loss = mlp.add_gradient(weights, rows, &mut random(seed), &mut gradient, backward);
+    (loss, gradient)
+}
+
+fn setting(dropout: f64) -> (Mlp, Weights, Vec<f32>, Vec<Target>) {
     let (mut params, mut random) = (ParamSpec::default(), random(1));
-    let mlp = Mlp::new(&mut params, INPUTS, &[37, 5], heads, dropout);
+    let mlp = Mlp::new(&mut params, "", INPUTS, &[37, 5], 1, dropout);
     let rows = Vec::from_iter((0..ROWS * INPUTS).map(|_| random.random_range(-3.0..3.0)));
     let targets = Vec::from_iter((0..ROWS).map(|row| Target {
         label: (row % 2) as f32,
-        weights: [random.random(), random.random()],
+        weights: [random.random(), 0.0],
     }));
     (mlp, Weights::initial(params, 2), rows, targets)
 }
 
-/// The loss at each head, one row at a time and in f64.
-fn naive_losses(params: &ParamSpec, weights: &[f64], rows: &[f32], targets: &[Target]) -> [f64; 2] {
-    let mut losses = [0.0; 2];
+/// The loss, one row at a time and in f64.
+fn naive_loss(params: &ParamSpec, weights: &[f64], rows: &[f32], targets: &[Target]) -> f64 {
+    let mut loss = 0.0;
     for (row, target) in rows.chunks(INPUTS).zip(targets) {
         let mut x = Vec::from_iter(row.iter().map(|value| f64::from(*value)));
         for layer in params.entries().chunks(2) {
@@ -50,44 +66,77 @@ fn naive_losses(params: &ParamSpec, weights: &[f64], rows: &[f32], targets: &[Ta
             let outputs = matrix.chunks(x.len()).zip(biases);
             x = Vec::from_iter(outputs.map(|(row, bias)| (dot(row) + bias).max(floor)));
         }
-        for (head, logit) in x.iter().enumerate() {
-            let positive = 1.0 / (1.0 + (-logit).exp());
-            let right = if target.label == 1.0 {
-                positive
-            } else {
-                1.0 - positive
-            };
-            losses[head] -= f64::from(target.weights[head]) * right.ln();
-        }
+        loss += naive_logistic_loss(x[0], target);
     }
-    losses
+    loss
+}
+
+fn naive_logistic_loss(logit: f64, target: &Target) -> f64 {
+    let positive = 1.0 / (1.0 + (-logit).exp());
+    let right = 1.0 - (f64::from(target.label) - positive).abs();
+    -f64::from(target.weights[0]) * right.ln()
+}
+
+/// Checks `gradient` against finite differences of `loss` around `values`.
+fn assert_slopes(gradient: &[f32], values: &[f32], loss: impl Fn(&[f64]) -> f64) {
+    let moved = |index: usize, step: f64| {
+        let mut moved = Vec::from_iter(values.iter().map(|value| f64::from(*value)));
+        moved[index] += step;
+        loss(&moved)
+    };
+    let slopes = (0..values.len()).map(|at| (moved(at, 1e-7) - moved(at, -1e-7)) / 2e-7);
+    let gradient = Vec::from_iter(gradient.iter().map(|it| f64::from(*it)));
+    assert_close(&gradient, &Vec::from_iter(slopes), 1e-5);
 }
 
 fn the_loss_and_the_gradient_match_a_naive_version() {
-    for heads in [1, 2] {
-        let (mlp, weights, rows, targets) = setting(heads, 0.0);
-        let (params, values) = (&**weights.params(), weights.values());
-        let (loss, gradient) =
-            mlp.loss_and_gradient((params, values), &rows, &targets, &mut random(0));
-        let losses = |index: usize, step: f64| {
-            let mut moved = Vec::from_iter(values.iter().map(|value| f64::from(*value)));
-            moved[index] += step;
-            naive_losses(params, &moved, &rows, &targets)
+    let (mlp, weights, rows, targets) = setting(0.0);
+    let (params, values) = (&**weights.params(), weights.values());
+    let (loss, gradient) = loss_and_gradient(&mlp, (params, values), &rows, &targets, 0);
+    let naive = |values: &[f64]| naive_loss(params, values, &rows, &targets);
+    let exact = Vec::from_iter(values.iter().map(|value| f64::from(*value)));
+    assert_close(&[loss], &[naive(&exact)], 1e-5);
+    assert_slopes(&gradient, values, naive);
+}
+
+fn the_ranking_gradient_matches_a_naive_version() {
+    let (mut random, link) = (random(3), Link::new(NodeId(0), NodeId(1), Timestamp(0)));
+    let lists = [1, 4, 6].map(|length| {
+        let target = |index| Target {
+            label: f32::from(index == 0),
+            weights: [random.random(), 0.0],
         };
-        assert_close(&[loss], &losses(0, 0.0)[..1], 1e-5);
-        let total = |index, step| losses(index, step).iter().sum::<f64>();
-        let slopes = (0..values.len()).map(|at| (total(at, 1e-7) - total(at, -1e-7)) / 2e-7);
-        let gradient = Vec::from_iter(gradient.into_iter().map(f64::from));
-        assert_close(&gradient, &Vec::from_iter(slopes), 1e-5);
-    }
+        RankingList {
+            examples: Vec::from_iter(
+                (0..length)
+                    .map(target)
+                    .map(|target| Example { link, target }),
+            ),
+            offsets: Vec::from_iter((0..length).map(|_| random.random_range(0.0..5.0))),
+            weight: random.random(),
+        }
+    });
+    let logits = Vec::from_iter((0..ROWS).map(|_| random.random_range(-3.0..3.0)));
+    let mut gradient = logits.clone();
+    ranking_backward(&mut gradient, &lists);
+    assert_slopes(&gradient, &logits, |mut logits| {
+        let loss = |list: &RankingList| {
+            let own = logits.split_off(..list.offsets.len()).unwrap();
+            let odds = |at: usize| (own[at] + f64::from(list.offsets[at])).exp();
+            let binary = (own.iter().zip(&list.examples))
+                .map(|(logit, it)| naive_logistic_loss(*logit, &it.target));
+            let listwise = -(odds(0) / (0..own.len()).map(odds).sum::<f64>()).ln();
+            f64::from(list.weight) * (listwise + binary.sum::<f64>())
+        };
+        lists.iter().map(loss).sum()
+    });
 }
 
 /// The same seed gives the same mask, so the loss is a plain function of the weights.
 fn the_gradient_follows_the_dropout_mask() {
-    let (mlp, weights, rows, targets) = setting(1, 0.3);
-    let run = |values: &[f32]| {
-        mlp.loss_and_gradient((weights.params(), values), &rows, &targets, &mut random(5))
-    };
+    let (mlp, weights, rows, targets) = setting(0.3);
+    let run =
+        |values: &[f32]| loss_and_gradient(&mlp, (weights.params(), values), &rows, &targets, 5);
     let (_, gradient) = run(weights.values());
     for info in weights.params().entries() {
         let loss = |step: f32| {
@@ -105,15 +154,14 @@ fn the_gradient_follows_the_dropout_mask() {
 fn dropout_drops_its_rate_and_keeps_the_mean() {
     const WIDTH: usize = 20_000;
     let mut params = ParamSpec::default();
-    let mlp = Mlp::new(&mut params, 1, &[WIDTH], 1, 0.25);
+    let mlp = Mlp::new(&mut params, "", 1, &[WIDTH], 1, 0.25);
     let mut values = vec![0.0; params.len()];
     values[params.entries()[1].range.clone()].fill(1.0);
     let target = Target {
         label: 0.0,
         weights: [2.0, 0.0],
     };
-    let (_, gradient) =
-        mlp.loss_and_gradient((&params, &values), &[0.0], &[target], &mut random(0));
+    let (_, gradient) = loss_and_gradient(&mlp, (&params, &values), &[0.0], &[target], 0);
     let mask = &gradient[params.entries()[2].range.clone()];
     let dropped = mask.iter().filter(|factor| **factor == 0.0).count() as f64;
     let sum = f64::from(mask.iter().sum::<f32>());

@@ -179,7 +179,8 @@ fn all_known_receivers_are_ranked() {
 
 fn an_edge_has_the_same_rank_in_any_batch() {
     let events = ratings(700, false);
-    let (first, second) = events.split_at(650);
+    // The order of simultaneous edges is part of a graph, so no insert splits them.
+    let (first, second) = events.split_at(events.partition_point(|it| it.2 < events[650].2));
     let parts = TestGraph::build(&[second, first], false, 1.0);
     let fixture = TestGraph::of(&events);
     let model = fixture.train("pulse", "");

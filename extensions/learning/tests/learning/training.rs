@@ -3,12 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use libtest_mimic::Trial;
-use tidegraph_core::{Event, Monitor};
-use tidegraph_learning::Error;
+use tidegraph_core::{Event, Monitor, TimeRange};
+use tidegraph_learning::{Error, Trained, train};
 
 use crate::conformance::fixture::{
-    ResultTable, START, STEP, TestGraph, assert_refused, forum, metadata_value, noise, range_of,
-    recording_monitor,
+    ResultTable, START, STEP, TestGraph, assert_refused, forum, metadata_value, noise, options,
+    range_of, recording_monitor,
 };
 
 pub fn trials() -> Vec<Trial> {
@@ -22,6 +22,8 @@ pub fn trials() -> Vec<Trial> {
         dins_beats_random_negatives_on_timing,
         pulse_trains_on_the_cpu_in_f32_at_any_precision,
         cancelling_keeps_the_best_finished_epoch,
+        a_budget_is_spent_on_all_parts_of_the_range,
+        a_budget_holds_where_all_edges_share_a_few_times,
         bad_options_are_refused,
     ]
 }
@@ -130,10 +132,7 @@ fn the_best_epoch_is_kept_and_patience_ends_training() {
         .unwrap();
     assert!(aps.iter().all(|ap| *ap <= aps[best]));
     assert_eq!(aps.len(), best + 3);
-    assert_eq!(
-        (epochs.values("edges")[0], epochs.values("samples")[0]),
-        (420.0, 840.0)
-    );
+    assert_eq!(epochs.values("edges")[0], 420.0);
     let shorter = fixture.train(
         "pulse",
         &format!("negatives = random; epochs = {}", best + 1),
@@ -241,6 +240,64 @@ fn cancelling_keeps_the_best_finished_epoch() {
     ));
 }
 
+fn train_within(fixture: &TestGraph, given: &str) -> Trained {
+    let given = options(&format!(
+        "dim = 16; batch_size = 50; learning_rate = 0.01; {given}"
+    ));
+    train(
+        "pulse",
+        &fixture.graph,
+        TimeRange::ALL,
+        given,
+        &Monitor::default(),
+    )
+    .unwrap()
+}
+
+fn a_budget_is_spent_on_all_parts_of_the_range() {
+    // In each half, a sender keeps to one receiver. No node is in both, and only the first has loops.
+    let edge = |index: u64| {
+        let (src, ts) = (index * 7 % 40, START + STEP * index as i64);
+        if index < 4000 {
+            (src, src, ts)
+        } else {
+            (100 + src, 200 + src, ts)
+        }
+    };
+    let events = Vec::from_iter((0..8000).map(edge));
+    let fixture = TestGraph::of(&events);
+    let trained = train_within(
+        &fixture,
+        "negatives = random; split = 100/0/0; sample_budget = 32000",
+    );
+    let edges = ResultTable(trained.epochs).values("edges");
+    assert_eq!(edges, [500.0; 4]);
+    let model = Arc::new(trained.model);
+    for [start, end] in [[3000, 4000], [7000, 7999]] {
+        let range = TimeRange::new(events[start].2, events[end].2);
+        let ranking =
+            fixture.try_evaluate(&model, Some(range), "negatives = ranking; per_edge = 20");
+        assert!(ranking.unwrap().values("mrr")[0] > 0.95);
+    }
+    let whole = train_within(&fixture, "negatives = random; split = 20/0/80; epochs = 1");
+    assert_eq!(ResultTable(whole.epochs).values("edges"), [1600.0]);
+}
+
+fn a_budget_holds_where_all_edges_share_a_few_times() {
+    let events = noise(90_000).into_iter().zip(0..);
+    let events = events.map(|((src, dst, _), index)| {
+        (
+            src * 50 + index % 50,
+            dst,
+            START + STEP * (index / 15_000) as i64,
+        )
+    });
+    let fixture = TestGraph::of(&Vec::from_iter(events));
+    let trained = train_within(&fixture, "split = 50/50/0; sample_budget = 25000");
+    let spent: f64 = ResultTable(trained.epochs).values("edges").iter().sum();
+    assert!((700.0..1400.0).contains(&spent), "{spent}");
+}
+
 fn bad_options_are_refused() {
     let fixture = TestGraph::of(&forum(300));
     for (options, words) in [
@@ -248,6 +305,7 @@ fn bad_options_are_refused() {
         ("negatives = dinz", "did you mean dins"),
         ("epochs = 0", "epochs"),
         ("patience = 0", "patience"),
+        ("sample_budget = 0", "sample_budget"),
         ("learning_rate = nan", "learning_rate"),
         ("learning_rate = 1e30", "not finite"),
         ("dim = 0", "dim"),

@@ -119,6 +119,7 @@ impl Graph {
                 })
             });
             ExampleBatch {
+                lists: Vec::new(),
                 since: batch.range.start,
                 examples: examples.collect(),
             }
