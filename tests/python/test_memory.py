@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 QUERIES = """
@@ -24,6 +25,15 @@ for query in [
     except tidegraph.OutOfMemoryError:
         print("too large")
 """
+
+
+@pytest.mark.parametrize("value", ["(src, dst, ts)", "[src, dst]", "nullif([src], [dst])"])
+def test_distinct_nested_values_are_counted_in_little_memory(db, value):
+    db.sql("CREATE GRAPH g AS SELECT * FROM simulated_forum(edges => 200000)")
+    query = f"SELECT count(DISTINCT {value}), count(DISTINCT (src, ts)) FROM g"
+    with duckdb.connect() as oracle:
+        oracle.register("g", db.sql("SELECT * FROM g").to_arrow())
+        assert db.sql(query).fetchall() == oracle.sql(query).fetchall()
 
 
 @pytest.mark.parametrize("limit", ["-v 1171875", "-d 600000"])

@@ -1,13 +1,15 @@
-//! Makes sums exact, and makes intervals group, sort and aggregate by their total length.
+//! Makes sums exact, makes intervals group, sort and aggregate by their total length, and counts
+//! distinct nested values in little memory.
 //!
 //! An aggregate's argument is converted to a type for which DataFusion is right, and a projection
 //! above converts the result back. Names and types of the results stay as they were.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray, BinaryArray};
 use arrow::datatypes::{DataType, Decimal128Type, FieldRef, Int64Type};
 use arrow::error::ArrowError;
+use arrow::row::{RowConverter, SortField};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue, internal_err, not_impl_err};
 use datafusion::error::Result;
@@ -244,6 +246,7 @@ fn convert_call(expr: &mut Expr, schema: &DFSchema) -> Result<Option<Encoding>> 
         return Ok(None);
     };
     let widen = |value| Kernel::Cast("widen", widen).call([value]);
+    let as_bytes = |value| Kernel::Cast("row_bytes", row_bytes).call([value]);
     let micros = |length| cast(to_duration(length), DataType::Int64);
     let (digits, scale) = match data_type {
         DataType::Decimal128(digits, scale) => (digits, scale),
@@ -259,10 +262,21 @@ fn convert_call(expr: &mut Expr, schema: &DFSchema) -> Result<Option<Encoding>> 
             (&micros, Some(Encoding::Microseconds))
         }
         "count" if is_distinct && is_interval(&data_type) => (&to_duration, None),
+        // DataFusion keeps a whole batch in memory for each distinct struct or list.
+        "count" if is_distinct && data_type.is_nested() => (&as_bytes, None),
         _ => return Ok(None),
     };
     *arg = convert(std::mem::take(arg));
     Ok(encoding)
+}
+
+/// Each value in Arrow's row format, where equal values have equal bytes.
+fn row_bytes(values: &ArrayRef) -> KernelResult {
+    let converter = RowConverter::new(vec![SortField::new(values.data_type().clone())])?;
+    let rows = converter.convert_columns(std::slice::from_ref(values))?;
+    let (offsets, bytes, _) = rows.try_into_binary()?.into_parts();
+    let bytes = BinaryArray::try_new(offsets, bytes, values.logical_nulls())?;
+    Ok(Arc::new(bytes))
 }
 
 const WIDE: DataType = DataType::Decimal128(38, 0);
