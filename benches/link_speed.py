@@ -96,7 +96,9 @@ def accuracy(folder: Path, graphs: list[str]) -> None:
                 values.append(f"{metric} {value:.4f}")
                 floors.append(f"{floor} {lowest:.3f}")
             found = recall(db, spread_edges(db, graph, ASKED))
-            print_row(graph, options, readable(seconds), ", ".join(values), ", ".join(floors), found)
+            print_row(
+                graph, options, readable(seconds), ", ".join(values), ", ".join(floors), found
+            )
 
 
 def grown_forums(folder: Path, sizes: list[int]) -> Iterator[tuple[int, Path]]:
@@ -124,14 +126,18 @@ def at_scale(program: str, database: Path, exact: int, batch: int) -> dict[str, 
     with tidegraph.connect(database, progress=False) as db:
         ((end,),) = db.sql("SELECT max(ts) FROM g").fetchall()
         lately = f"g WHERE ts >= TIMESTAMP {quoted(end)} - INTERVAL '30 days'"
-        db.sql(f"CREATE TEMP TABLE senders AS SELECT src, count(*) AS sent FROM {lately} GROUP BY 1")
+        db.sql(
+            f"CREATE TEMP TABLE senders AS SELECT src, count(*) AS sent FROM {lately} GROUP BY 1"
+        )
         users = f"(SELECT src FROM senders ORDER BY reverse(src) LIMIT {batch})"
         lists = f"SELECT sum(cardinality(recommend_list('m', src))) FROM {users}"
         seconds = seconds_of(lambda: db.sql(lists).fetchall())
         ((count,),) = db.sql(f"SELECT count(*) FROM {users}").fetchall()
         figures["users a second, in one query"] = f"{count / seconds:,.0f}"
         for name, order in [("a light user", "sent"), ("a hub", "sent DESC")]:
-            nodes = db.sql(f"SELECT src FROM senders ORDER BY {order}, src LIMIT {ASKED}").fetchall()
+            nodes = db.sql(
+                f"SELECT src FROM senders ORDER BY {order}, src LIMIT {ASKED}"
+            ).fetchall()
             figures[f"recommend() for {name}: median / worst"] = latencies(db, nodes)
         figures["top ten found"] = recall(db, spread_edges(db, "g", exact)) if exact else "-"
     return figures

@@ -1,7 +1,7 @@
 //! Suggests the nearest name for a misspelt one.
 
 /// The maximum number of names that a message lists when none is similar.
-const MAX_LISTED: usize = 40;
+const MAX_LISTED: usize = 64;
 
 /// The end of a message about the unknown `name`: the nearest of `known`, or else all of them.
 pub fn suggestion<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
