@@ -15,8 +15,9 @@ use crate::error::{Error, Result};
 use crate::label::{Calibration, LabelConfig, LabelScale, LabelledSamples, mean_loss};
 use crate::objective::Objective;
 
-/// About how many samples decide the bins and the trend, and how many where categories need means.
-const MAX_MEASURED: [usize; 2] = [1 << 13, 1 << 15];
+/// A quarter of the samples decide the bins and the trend, within these bounds. The means of
+/// categories take the most.
+const MEASURED: [usize; 2] = [1 << 13, 1 << 15];
 
 /// Each tree is grown on about this share of the columns and of the rows.
 const COLUMN_SHARE: f32 = 0.3;
@@ -73,9 +74,10 @@ impl Booster {
                 .zip(weights.iter().copied()),
         );
         let has_categories = inputs.iter().any(|input| input.categories.is_some());
+        let least = MEASURED[usize::from(has_categories)];
         let stride = all
             .len()
-            .div_ceil(MAX_MEASURED[usize::from(has_categories)]);
+            .div_ceil((all.len() / 4).clamp(least, MEASURED[1]));
         let labels = Vec::from_iter(all.iter().copied().step_by(stride));
         let samples = Vec::from_iter(train.samples.iter().copied().step_by(stride));
         let mut rows =
@@ -111,13 +113,6 @@ impl Booster {
             (bias[0], trend_gain) = (center, saving.max(0.0) * total);
             trend
         });
-        // The penalty is weighed against a leaf's curvature, of which a rare label gives little.
-        let curvature = objective.predicted(&bias, 0).1;
-        let curvature = if objective == Objective::Logistic {
-            curvature
-        } else {
-            1.0
-        };
         // A whole vector is offered to a tree about as often as its square root in single inputs.
         let chance = |(input, _): &(usize, _)| (inputs[*input].vector_width as f32).sqrt().recip();
         Ok(Self {
@@ -126,7 +121,7 @@ impl Booster {
             grower: TreeGrower {
                 depth,
                 min_rows: (all.len() as f32 / 50.0).clamp(2.0, 20.0),
-                penalty: (total * (curvature / 60.0).min(1.0 / 500.0)).clamp(2.0, 100.0),
+                penalty: (total / 500.0).clamp(2.0, 100.0),
             },
             rate: rate as f32,
             chances: columns.iter().map(chance).collect(),
