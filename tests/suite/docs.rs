@@ -36,6 +36,11 @@ fn the_demo_shows_dins_ahead_of_random() {
         let gain = overall("trained_with_dins") - overall("trained_with_random");
         assert!(gain > 0.02, "{script}: {gain}");
     }
+    let churn = std::fs::read_to_string(repository().join("examples/demo-churn.sql")).unwrap();
+    let rows = sandbox.json(&churn);
+    let test = rows.iter().find(|row| row.get("floor_rule").is_some());
+    assert!(test.unwrap()["auc"].as_f64().unwrap() > 0.6);
+    assert!(rows[rows.len() - 5]["importance"].as_f64().unwrap() > 0.0);
 }
 
 pub fn trials() -> Vec<Trial> {

@@ -23,6 +23,12 @@ impl Fingerprint {
         Self(entries.collect())
     }
 
+    /// Adds the edges of `other`.
+    pub fn with(mut self, other: Option<&Self>) -> Self {
+        self.0.extend(other.iter().flat_map(|it| &it.0));
+        self
+    }
+
     /// Whether `graph` holds the same data, or a part of it.
     ///
     /// Only the times at which it has edges count, so a slice of the data matches. A quarter of

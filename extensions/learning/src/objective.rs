@@ -67,7 +67,8 @@ impl Objective {
     pub(crate) fn loss(self, outputs: &[f32], label: f32) -> f32 {
         let value = outputs[0];
         match self {
-            Self::Poisson if label == 0.0 => value.exp(),
+            // Only a validation label can be negative. It counts as the nearest that can be predicted.
+            Self::Poisson if label <= 0.0 => value.exp(),
             Self::Poisson => value.exp() + label * (label.ln() - value - 1.0),
             Self::Squared => (value - label).powi(2) / 2.0,
             Self::Logistic => value.max(0.0) + (-value.abs()).exp().ln_1p() - label * value,

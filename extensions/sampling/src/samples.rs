@@ -107,10 +107,12 @@ impl Samples {
     }
 
     /// Keeps the samples of one in `stride` edges, and as many of those that belong to no edge.
-    pub(crate) fn keep_every(&mut self, stride: u64) {
+    /// The `seed` decides which.
+    pub(crate) fn keep_every(&mut self, stride: u64, seed: u64) {
+        let phase = seed % stride;
         self.retain(0, |samples, row| match samples.anchor[row] {
-            NO_ANCHOR => (row as u64).is_multiple_of(stride),
-            anchor => (anchor - samples.batch.offset).is_multiple_of(stride),
+            NO_ANCHOR => row as u64 % stride == phase,
+            anchor => (anchor - samples.batch.offset) % stride == phase,
         });
         self.left_out /= stride;
     }

@@ -129,7 +129,7 @@ impl Sampling {
             sampler.sample(&positives, rng, out);
         }
         if let stride @ 2.. = batch.len / self.max_batch_edges {
-            out.keep_every(stride);
+            out.keep_every(stride, seed);
         }
     }
 

@@ -7,9 +7,9 @@ use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use tidegraph_core::{OptionError, TimeRange, Timestamp};
 use tidegraph_io::{id_texts, timestamps};
-use tidegraph_learning::FixedNegatives;
 use tidegraph_learning::inputs::column_named;
-use tidegraph_storage::{NodeId, Side, Snapshot};
+use tidegraph_learning::{FixedNegatives, Model};
+use tidegraph_storage::{Side, Snapshot};
 
 use super::{Nesting, READABLE, StatementContext, rows_of};
 use crate::{Error, Result};
@@ -25,6 +25,7 @@ impl StatementContext {
     pub fn fixed_negatives(
         self: &Arc<Self>,
         name: &str,
+        model: &Model,
         graph: &Snapshot,
         range: TimeRange,
     ) -> Result<FixedNegatives> {
@@ -32,6 +33,7 @@ impl StatementContext {
         let rows = rows_of(self, name, "*")?.ok_or_else(|| self.not_found(name, READABLE))?;
         let mut reader = Reader {
             name,
+            model,
             graph,
             range,
             negatives: FixedNegatives::default(),
@@ -55,6 +57,7 @@ impl StatementContext {
 
 struct Reader<'a> {
     name: &'a str,
+    model: &'a Model,
     graph: &'a Snapshot,
     range: TimeRange,
     negatives: FixedNegatives,
@@ -91,9 +94,9 @@ impl Reader<'_> {
                 if ids.is_null(index) {
                     return Err(self.fault("has a NULL among its negatives"));
                 }
-                let node = graph.node(Side::Dst, ids.value(index));
-                self.unknown += u64::from(node.is_none());
-                nodes.push(node.unwrap_or(NodeId::unseen(Side::Dst)));
+                let node = self.model.node(graph, Side::Dst, ids.value(index));
+                self.unknown += u64::from(node.0 >= graph.node_bound());
+                nodes.push(node);
             }
             self.negatives.add(src, dst.flatten(), time(row), &nodes);
         }

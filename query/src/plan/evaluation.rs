@@ -41,8 +41,8 @@ pub fn nested(binder: &Binder, statement: NestedStatement) -> Result<Arc<dyn Sou
                 .map(|bounds| binder.range(Some(&bounds)))
                 .transpose()?;
             let mut evaluation = Evaluation::new(model, snapshot, range, options)?;
-            evaluation.read_negatives(|table, graph, range| {
-                context.fixed_negatives(table, graph, range)
+            evaluation.read_negatives(|table, model, graph, range| {
+                context.fixed_negatives(table, model, graph, range)
             })?;
             // A WITH query that is used twice reads its source twice.
             let (schema, rows) = (evaluation.schema(), OnceLock::new());

@@ -131,6 +131,7 @@ impl LinkSource for LabelLinks {
             links: samples[at.clone()].to_vec(),
             kind: labels[at.clone()].iter().map(|it| *it as u8).collect(),
             anchor: at.map(|index| index as u64).collect(),
+            shares_negatives: false,
         }
     }
 

@@ -18,6 +18,8 @@ pub struct LinkBatch {
     /// For each link, the position in the range of the edge that it was made from, or
     /// [`NO_ANCHOR`](tidegraph_sampling::NO_ANCHOR).
     pub anchor: Vec<u64>,
+    /// Whether the edges of one sender and time share the negatives of the first of them.
+    pub shares_negatives: bool,
 }
 
 impl LinkBatch {
@@ -27,6 +29,7 @@ impl LinkBatch {
             links: Vec::from_iter((0..samples.len()).map(|row| Link::of_sample(samples, row))),
             kind: Vec::from_iter(samples.kind.iter().map(|kind| kinds[*kind as usize])),
             anchor: samples.anchor.clone(),
+            shares_negatives: false,
         }
     }
 

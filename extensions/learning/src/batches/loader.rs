@@ -93,6 +93,7 @@ impl Loader {
             links,
             kind,
             anchor,
+            ..
         } = self.source.links(index);
         self.check_size(links.len())?;
         let edges =

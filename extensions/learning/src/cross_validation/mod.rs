@@ -85,6 +85,7 @@ impl Default for CrossValidationOptions {
 
 impl CrossValidationOptions {
     fn validate(&self) -> Result<()> {
+        let tested = self.evaluation(0).negatives();
         let (option, reason) = if self.negatives.is_empty() {
             ("negatives", "name at least one strategy".into())
         } else if let Some(twice) = repeated(&self.negatives) {
@@ -93,6 +94,12 @@ impl CrossValidationOptions {
             ("repeats", format!("must be from 1 to {MAX_REPEATS}"))
         } else if self.min_edges == 0 {
             ("min_edges", "must be at least 1".into())
+        } else if self.k.is_some() && !tested.is_ranked() {
+            ("k", "needs test_negatives = 'ranking' or 'all'".into())
+        } else if self.test_per_edge.is_some() && matches!(tested, Negatives::Dins | Negatives::All)
+        {
+            let reason = "does not apply to test_negatives = 'dins' or 'all'";
+            ("test_per_edge", reason.into())
         } else {
             return self.evaluation(0).validate();
         };
@@ -241,7 +248,9 @@ impl CrossValidation {
             let epochs = (at.epoch - 1) as f64 + at.done as f64 / at.total as f64;
             progress((epochs / at.epochs as f64 * (RUN_UNITS - 1) as f64) as u64);
         };
-        let untrained = catch_panics(|| config.init_model(&self.graph, fold.ranges()))?;
+        let mut ranges = fold.ranges();
+        ranges.train = config.affordable(&self.graph, ranges.train);
+        let untrained = catch_panics(|| config.init_model(&self.graph, ranges))?;
         let run = config.run(&self.graph, untrained, monitor, &report)?;
         if gives_notices {
             config.report_left_out(

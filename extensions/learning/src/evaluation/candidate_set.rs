@@ -102,6 +102,12 @@ impl CandidateSet {
         for (edge, anchor) in edges.iter().zip(offset..) {
             rows.push(Link::new(edge.src, edge.dst, edge.ts), EDGES, anchor);
         }
+        rows.shares_negatives = match &self.candidates {
+            Candidates::Fixed(fixed) => {
+                (edges.iter()).any(|edge| fixed.of(edge).is_some_and(|(_, is_own)| !is_own))
+            }
+            _ => true,
+        };
         // For each sender and time: its actual receivers, and those of them that are no candidates.
         let mut lists: HashMap<_, [HashSet<NodeId>; 2]> = HashMap::default();
         for (row, edge @ &Edge { src, dst, ts, .. }) in edges.iter().enumerate() {

@@ -222,7 +222,7 @@ impl EvaluateOptions {
         } else if self.k.is_some() && !negatives.is_ranked() {
             ("k", "applies only to negatives = 'ranking' or 'all'")
         } else if self.protocol == Protocol::Tgb && negatives != Negatives::Ranking {
-            let reason = "'tgb' draws its own negatives; for all of them, give a large per_edge";
+            let reason = "'tgb' draws its own negatives; for all of them, give a per_edge as large as the pool";
             ("protocol", reason)
         } else if is_fixed && negatives != Negatives::Ranking {
             ("negatives_from", "applies only to negatives = 'ranking'")

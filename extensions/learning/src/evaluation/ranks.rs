@@ -9,7 +9,7 @@ use crate::metrics::{RankMetrics, mean_rank};
 
 /// The rows of a batch, in lists: some edges of one sender and time, and then their negatives.
 ///
-/// An edge with no negatives of its own shares those of the first edge of its sender and time.
+/// Where negatives are shared, an edge without any has those of the first edge of its sender and time.
 pub struct RankedLists(Vec<(u64, usize)>);
 
 impl RankedLists {
@@ -19,7 +19,10 @@ impl RankedLists {
         let mut first_anchors = HashMap::default();
         let lists = edges.iter().zip(&batch.links).map(|(anchor, link)| {
             let first = *first_anchors.entry((link.src, link.ts)).or_insert(*anchor);
-            negatives.binary_search(anchor).map_or(first, |_| *anchor)
+            match batch.shares_negatives && negatives.binary_search(anchor).is_err() {
+                true => first,
+                false => *anchor,
+            }
         });
         let mut rows = Vec::from_iter(lists.chain(negatives.iter().copied()).zip(0..));
         rows.sort_by_key(|(list, _)| *list);

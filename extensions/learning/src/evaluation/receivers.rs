@@ -175,10 +175,13 @@ pub struct FixedNegatives(HashMap<(NodeId, Option<NodeId>, Timestamp), Vec<NodeI
 
 impl FixedNegatives {
     /// Adds negatives for the edge from `src` to `dst` at `ts`, or with no `dst` for all edges of
-    /// that sender and time. A receiver that the graph lacks is [`NodeId::unseen`].
+    /// that sender and time. [`Model::node`](crate::Model::node) gives a receiver that the graph lacks.
     pub fn add(&mut self, src: NodeId, dst: Option<NodeId>, ts: Timestamp, receivers: &[NodeId]) {
         let list = self.0.entry((src, dst, ts)).or_default();
-        list.extend_from_slice(receivers);
+        // A repeated edge comes with its list again.
+        if dst.is_none() || list.as_slice() != receivers {
+            list.extend_from_slice(receivers);
+        }
     }
 
     /// The negatives of `edge`, and whether they are for it alone.

@@ -74,13 +74,13 @@ impl Evaluation {
         })
     }
 
-    /// If `negatives_from` names a table, has `read` give its negatives for the graph and the range.
+    /// If `negatives_from` names a table, has `read` give its negatives for this evaluation.
     pub fn read_negatives<E>(
         &mut self,
-        read: impl FnOnce(&str, &Snapshot, TimeRange) -> std::result::Result<FixedNegatives, E>,
+        read: impl FnOnce(&str, &Model, &Snapshot, TimeRange) -> std::result::Result<FixedNegatives, E>,
     ) -> std::result::Result<(), E> {
         if let Some(table) = &self.options.negatives_from {
-            self.options.fixed = Some(Arc::new(read(table, &self.graph, self.range)?));
+            self.options.fixed = Some(Arc::new(read(table, &self.model, &self.graph, self.range)?));
         }
         Ok(())
     }

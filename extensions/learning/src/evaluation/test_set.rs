@@ -73,7 +73,9 @@ impl<'a> TestSet<'a> {
             Some(Candidates::All(KnownReceivers::new(graph, &scope, lead)))
         } else if options.protocol == Protocol::Tgb {
             let end = range.end.max(ranges.test.unwrap_or(range).end);
-            let (pool, ranges) = (receivers_before(graph, end, &scope), [ranges.train, range]);
+            // A budget may move the start of training, which must not change the negatives.
+            let ranges = [TimeRange::before(ranges.train.end), range];
+            let pool = receivers_before(graph, end, &scope);
             let tgb = TgbReceivers::new(graph, pool, ranges, sampler.per_edge, sampler.seed);
             Some(Candidates::Tgb(tgb))
         } else {

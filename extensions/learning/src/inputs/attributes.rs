@@ -2,6 +2,8 @@
 
 use arrow::array::UInt32Array;
 use foldhash::HashMap;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 use tidegraph_core::Timestamp;
 use tidegraph_storage::{NodeId, Side, Snapshot};
@@ -14,8 +16,8 @@ use crate::link::Link;
 
 /// How many of an attribute's commonest categories get an input each.
 const MAX_CATEGORIES: usize = 64;
-/// About how many rows of a table give the means and deviations.
-const MAX_MEASURED: usize = 1 << 14;
+/// About how many of an attribute's numbers give its means and deviations.
+const MAX_MEASURED: usize = 1 << 22;
 
 /// Columns of tables of nodes. It is stored with the model, without the tables' rows.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -45,9 +47,11 @@ pub struct AttributeRows {
 impl Attribute {
     fn fit(tables: &NodeTables, column: (Side, Column), end: Timestamp) -> Result<Self> {
         let rows = tables.required(column.0)?.rows_before(end);
-        let stride = rows.len().div_ceil(MAX_MEASURED).max(1);
-        let rows = UInt32Array::from_iter_values(rows.values().iter().copied().step_by(stride));
-        let (values, width) = (tables.encode(&column, &rows)?, column.1.width());
+        let (width, mut random) = (column.1.width(), Xoshiro256PlusPlus::seed_from_u64(0));
+        let stride = (rows.len() * width).div_ceil(MAX_MEASURED).max(1);
+        let pick = |rows: &[u32]| rows[random.random_range(..rows.len())];
+        let rows = UInt32Array::from_iter_values(rows.values().chunks(stride).map(pick));
+        let values = tables.encode(&column, &rows)?;
         let about = (column.1.name.as_str(), column.1.categories(), width);
         let inputs = (0..width).flat_map(|place| {
             let own = values.iter().copied().skip(place).step_by(width);
@@ -108,6 +112,10 @@ impl NodeAttributes {
 
     /// Refuses tables that lack a column, or have it with another type.
     pub(crate) fn check(&self) -> Result<()> {
+        if self.is_shared && self.tables.names.nodes.is_none() && !self.tables.names.is_empty() {
+            let reason = "the model was trained with one table for both ends; name it with nodes";
+            return Err(Error::option("src_nodes", reason));
+        }
         self.encode(|_| &[]).map(drop)
     }
 

@@ -85,6 +85,13 @@ impl NodeTable {
         self.rows.times.is_some()
     }
 
+    /// The last time, if the times differ and were given as numbers.
+    pub fn last_numeric_time(&self) -> Option<Timestamp> {
+        column_named(&self.rows.rows, "ts").filter(|it| it.data_type().is_numeric())?;
+        let times = || self.timed.iter().map(|(_, ts, _)| *ts);
+        times().max().filter(|last| times().any(|ts| ts < *last))
+    }
+
     /// The number of entries.
     pub fn entries(&self) -> u32 {
         self.first_rows.len() as u32

@@ -117,6 +117,23 @@ impl NodeTables {
         })
     }
 
+    /// Refuses a table whose `ts` seems to count minutes, days or years. Read as seconds, all of its
+    /// rows would hold from the start, and tell the future.
+    pub(crate) fn check_time_units(&self, graph: &Snapshot) -> Result<()> {
+        // Minutes, the nearest such unit, are 60 times too small.
+        let too_early = |last: &Timestamp| last.0 < graph.now().0 / 50;
+        for table in self.tables.iter().flatten() {
+            if let Some(last) = table.last_numeric_time().filter(too_early) {
+                return Err(Error::Invalid(format!(
+                    "ts of {} is a number, and as seconds it ends at {last}, long before the edges \
+                     do; make it a TIMESTAMP with a view",
+                    table.name
+                )));
+            }
+        }
+        Ok(())
+    }
+
     /// Gives a notice of a table that fits no node and, for a model that looks ahead, of one that
     /// may tell the future.
     pub(crate) fn report(&self, graph: &Snapshot, looks_ahead: bool, monitor: &Monitor) {

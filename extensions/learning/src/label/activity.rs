@@ -49,7 +49,9 @@ impl Activity {
 
     /// All that `task` allows and `graph` offers.
     pub fn all(task: &LabelTask, graph: &Snapshot) -> Vec<Self> {
-        let mut all = Vec::from_iter(text_column(graph).ok().map(|_| Self::Length));
+        let may_read_text = task.check_features(&[chat::TEXT.to_owned()]).is_ok();
+        let reads_text = may_read_text && text_column(graph).is_ok();
+        let mut all = Vec::from_iter(reads_text.then_some(Self::Length));
         all.extend(Self::OF_ROWS);
         if let LabelWindow::Horizon(_) = task.window {
             all.extend(Self::OF_POSITIVES);

@@ -239,12 +239,17 @@ impl<'a> CandidatePool<'a> {
             Vec::from_iter(partners.filter(|it| *it != node && seen.insert(*it)))
         };
         let partners = partners_of(node, PARTNER_DEPTH);
-        let vias = partners
-            .iter()
-            .take(FANOUT[0])
-            .filter(|_| self.direction == Direction::Both);
-        let further = vias.map(|via| partners_of(*via, FANOUT[1]).into_iter());
-        let further = interleave(further.collect()).collect();
+        // From an item, two more steps lead to the users of its users' other items.
+        let steps = match self.direction {
+            Direction::Both => 1,
+            Direction::Out => 2,
+            Direction::In => 0,
+        };
+        let further = (0..steps).fold(partners.clone(), |vias, _| {
+            let vias = vias.iter().take(FANOUT[0]);
+            let reached = vias.map(|via| partners_of(*via, FANOUT[1]).into_iter());
+            interleave(reached.collect()).collect()
+        });
         let sent = graph.timeline(AdjacencyKey::Sent(node));
         sent.recent(&self.now, Walks::DEPTH, &mut edges);
         let mut walks = Walks::default();
@@ -258,7 +263,7 @@ impl<'a> CandidatePool<'a> {
                 .copied()
                 .collect()
         };
-        let lists = [partners, further].into_iter();
+        let lists = [partners].into_iter().chain((steps > 0).then_some(further));
         Ok(lists.chain((0..self.walk_lists).map(share)).collect())
     }
 }

@@ -14,7 +14,7 @@ use crate::split::Ranges;
 
 /// Raised when a description cannot be read by the releases before.
 pub(crate) const FORMAT: u32 = 4;
-/// A link model needs nothing of a later format than this, so earlier releases can read it too.
+/// A link model's description has only gained optional fields since this format.
 pub(crate) const LINK_FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -30,7 +30,9 @@ impl Default for Statement<'_> {
 impl Statement<'_> {
     /// Takes the options that name tables of nodes, and reads those.
     pub(crate) fn take_tables(&self, given: &mut Options, graph: &Snapshot) -> Result<NodeTables> {
-        NodeTables::read(given.take()?, graph, |name| self.catalog.table(name))
+        let tables = NodeTables::read(given.take()?, graph, |name| self.catalog.table(name))?;
+        tables.check_time_units(graph)?;
+        Ok(tables)
     }
 }
 

@@ -61,7 +61,8 @@ impl<'a> ListSampler<'a> {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.rotate_left(32) ^ batch.number);
         let cutoff = |ts| self.context.cutoff(graph, ts);
         let start = graph.start_of_last(POPULAR_DRAWS[1].0 as u64, cutoff(batch.range.start));
-        let history = Vec::from_iter(graph.edges(TimeRange::new(start, batch.range.end)));
+        let end = cutoff(batch.range.end);
+        let history = Vec::from_iter(graph.edges(TimeRange::new(start, end)));
         let rows = (0..samples.len()).filter(|row| samples.kind[*row] == SampleKind::Edge);
         let list = |edge: Link| {
             let proposal = self.proposal(edge.src, cutoff(edge.ts), &history);

@@ -137,6 +137,7 @@ impl WarmStart {
             && follows(&ranges)
         {
             ranges.train.start = asked.train.start;
+            ranges.train = config.affordable(graph, ranges.train);
             return Ok(ranges);
         }
         Err(self.refusal(format!(
@@ -177,7 +178,8 @@ impl WarmStart {
         let since = old.trained_range().start.min(ranges.train.start);
         new.trained_since = Some(since);
         let seen = TimeRange::new(since, ranges.seen_until());
-        new.fingerprint = Some(Fingerprint::new(graph, seen));
+        let of_other_data = old.fingerprint.as_ref().filter(|it| !it.matches(graph));
+        new.fingerprint = Some(Fingerprint::new(graph, seen).with(of_other_data));
         new.training.insert("init_from".into(), json!(self.name));
         let stored = self.model.weights()?;
         let weights = |params| Weights::from_safetensors(params, &stored);
@@ -228,7 +230,8 @@ impl WarmStart {
         for (name, value) in fixed_options(old)?.iter().filter(|it| it.0 != DROPOUT) {
             let [was, is] = [value, &new_options[name]]
                 .map(|value| as_written(value).map_or("none".into(), |text| format!("'{text}'")));
-            if !was.eq_ignore_ascii_case(&is) {
+            // In a target, 'a' is not 'A'.
+            if was != is && (name == "predict" || !was.eq_ignore_ascii_case(&is)) {
                 return Err(
                     self.refusal(format!("has {name} = {was}, which cannot change to {is}"))
                 );
@@ -237,6 +240,11 @@ impl WarmStart {
         let heads = |model: &Model| 1 + usize::from(model.metadata.context.has_ranking_head);
         let is_chat = |model: &Model| model.label_config().is_ok_and(|it| it.task.is_chat);
         let fault = match (task_kind(old), task_kind(new)) {
+            _ if heads(old) < heads(new) && new.kind.ranks_lists => {
+                "has no second network to rank with, and these negatives train one; use negatives = \
+                 'random', or train without init_from"
+                    .into()
+            }
             _ if heads(old) != heads(new) => format!(
                 "has {} of the two heads, and these negatives train {}; keep its negatives",
                 heads(old),

@@ -217,7 +217,7 @@ fn fixed_negatives_belong_to_their_edges() {
     let evaluate = |edges: &[&Event], given: &str| {
         let given = options(&format!("negatives_from = t; {given}"));
         let mut evaluation = Evaluation::new(model.clone(), fixture.graph.clone(), None, given)?;
-        evaluation.read_negatives(|_, _, _| {
+        evaluation.read_negatives(|_, _, _, _| {
             let mut fixed = FixedNegatives::default();
             for edge in edges {
                 let nodes = Vec::from_iter(listed(edge).into_iter().map(|it| fixture.node(it)));

@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         a_shortlist_holds_the_best_and_ignores_later_edges,
         unseen_and_among_filter_the_exact_ranking,
         a_ranker_learns_what_others_did_next,
+        the_shortlist_of_an_item_has_the_users_of_related_items,
     ]
 }
 
@@ -116,6 +117,24 @@ fn unseen_and_among_filter_the_exact_ranking() {
             filtered(&is_among, k)
         );
     }
+}
+
+/// EdgeBank's scores are equal here, so among all users the most recent would come first.
+fn the_shortlist_of_an_item_has_the_users_of_related_items() {
+    let mut pairs = vec![(0, 0), (0, 1), (1, 0)];
+    pairs.extend((10..5000).map(|user| (user, 2)));
+    pairs.extend((0..33_000).map(|index| (2 + index % 2, 2)));
+    let timed = |((user, item), index)| (user, item, START + STEP * index);
+    let events: Vec<Event> = pairs.into_iter().zip(0_i64..).map(timed).collect();
+    let fixture = TestGraph::build(&[&events], true, 1.0);
+    let (model, graph) = (fixture.train("edgebank", ""), &fixture.graph);
+    let asked = (graph.node(Side::Dst, "1").unwrap(), graph.now());
+    let options = RecommendOptions {
+        unseen: true,
+        ..top(3, false)
+    };
+    let users = best(&fixture, &model, asked, &options);
+    assert_eq!(users, [(3, 0.0), (2, 0.0), (1, 0.0)]);
 }
 
 fn a_ranker_learns_what_others_did_next() {
