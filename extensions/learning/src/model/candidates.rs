@@ -22,13 +22,15 @@ const EXACT_FACTOR: usize = 8;
 /// The length of a shortlist, and how many lists the walks count as. Where nodes both send and
 /// receive, partners and activity find the best. Only the walks find a user's next item.
 const ONE_SIDED: (usize, usize) = (176, 1);
-const TWO_SIDED: (usize, usize) = (512, 4);
+const TWO_SIDED: (usize, usize) = (896, 4);
 /// A shortlist has at least this many nodes for each that is asked for.
 const SHORTLIST_PER_RESULT: usize = 8;
 /// Popularity is counted over so many of the graph's latest edges.
 const WINDOWS: [usize; 3] = [1 << 9, 1 << 12, 1 << 15];
 /// How many of a node's latest edges give its partners.
 const PARTNER_DEPTH: usize = 512;
+/// With fewer edges, it may be chance that a node has never returned to a partner.
+const MIN_EDGES_TO_TELL: usize = 64;
 /// How many of its latest partners lead further, and along how many of their latest edges.
 const FANOUT: [usize; 2] = [32, 16];
 const WALK_LIMITS: WalkLimits = WalkLimits {
@@ -204,29 +206,43 @@ impl<'a> CandidatePool<'a> {
         if self.direction == Direction::In && occurs(AdjacencyKey::Received(node)) {
             return Ok(Vec::new());
         }
-        let is_wanted = |other: NodeId| {
-            let pair = match self.is_item {
-                true => AdjacencyKey::Pair(other, node),
-                false => AdjacencyKey::Pair(node, other),
-            };
-            other != node && !(self.options.unseen && occurs(pair))
+        let is_seen = |other| match self.is_item {
+            true => occurs(AdjacencyKey::Pair(other, node)),
+            false => occurs(AdjacencyKey::Pair(node, other)),
         };
+        let is_wanted = |other| other != node && !(self.options.unseen && is_seen(other));
         let rankings = match &self.source {
             Source::All(all) => {
                 return Ok(all.iter().copied().filter(|it| is_wanted(it.0)).collect());
             }
             Source::Lately(rankings) => rankings,
         };
-        let own = self.rankings_near(node)?;
+        let (own, skips_seen) = (self.rankings_near(node)?, self.never_returns(node));
         let mut taken = HashSet::default();
         let lists = own.iter().chain(rankings);
         let in_turn = interleave(lists.map(|it| it.iter().copied()).collect());
-        let wanted = in_turn.filter(|it| taken.insert(*it) && self.is_among(*it) && is_wanted(*it));
+        let wanted = in_turn.filter(|it| {
+            taken.insert(*it)
+                && self.is_among(*it)
+                && is_wanted(*it)
+                && !(skips_seen && is_seen(*it))
+        });
         let shortlist = Vec::from_iter(self.with_last_edges(wanted).take(self.length));
         Ok(match shortlist.len() < self.options.k {
             true => self.all().filter(|it| is_wanted(it.0)).collect(),
             false => shortlist,
         })
+    }
+
+    /// Whether a user or an item has many edges, and the latest all lead to different nodes, as
+    /// ratings do. Its partners would then fill a shortlist in vain.
+    fn never_returns(&self, node: NodeId) -> bool {
+        if self.direction == Direction::Both {
+            return false;
+        }
+        let (mut edges, mut seen) = (Vec::new(), HashSet::default());
+        (self.graph).recent(node, Direction::Both, &self.now, PARTNER_DEPTH, &mut edges);
+        edges.len() >= MIN_EDGES_TO_TELL && edges.iter().all(|it| seen.insert(it.other_end(node)))
     }
 
     /// The node's partners, their partners, and where its walks lead, each likeliest first.

@@ -23,7 +23,7 @@ use crate::nn::{Mlp, PackedMlp, ParamSpec, Weights, check_dropout, check_size};
 use crate::objective::Objective;
 
 pub const PULSE: ModelKind = ModelKind {
-    sample_budget: Some(4_000_000),
+    sample_budget: Some(3_500_000),
     patience: 4,
     learning_rate: 2e-3,
     label_learning_rate: 4e-4,
