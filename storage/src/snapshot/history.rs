@@ -124,11 +124,10 @@ impl<'a> Timeline<'a> {
         k: usize,
         [earlier, later]: &mut [Vec<Edge>; 2],
     ) {
-        earlier.clear();
-        later.clear();
-        let lists = self.lists_between(Timestamp::MIN.into(), end.into());
-        let mut lists_read = 0;
-        for ((ordinal, segment), list) in lists.filter(|(_, list)| !list.is_empty()) {
+        let end = end.into();
+        let split = |(ordinal, segment): WithOrdinal<'a>| {
+            let list = segment.select(self.key);
+            let list = &list[..end.count_in((ordinal, segment), list)];
             let (before, rest) = list.split_at(match ordinal.cmp(&edge.id.segment) {
                 Ordering::Less => segment.count_before(list, edge.ts.next()),
                 Ordering::Equal => list.partition_point(|at| *at < edge.id.position),
@@ -136,16 +135,36 @@ impl<'a> Timeline<'a> {
             });
             let is_itself = |at: &u32| EdgeId::new(ordinal, *at) == edge.id;
             let after = &rest[usize::from(rest.first().is_some_and(is_itself))..];
-            let read = |position: &u32| edge_at(ordinal, segment, *position);
-            earlier.extend(before.iter().rev().take(k).map(read));
-            later.extend(after.iter().take(k).map(read));
-            lists_read += 1;
+            (before, after)
+        };
+        earlier.clear();
+        later.clear();
+        let mut own = None;
+        let until_edge = TimeRange::before(end.ts.min(edge.ts.next()));
+        for (ordinal, segment) in self.snapshot.segments_in(until_edge).rev() {
+            if could_improve(earlier, k, segment) {
+                let ((before, after), existing) = (split((ordinal, segment)), earlier.len());
+                own = own.or((ordinal == edge.id.segment).then_some(after));
+                let positions = before.iter().rev().take(k);
+                earlier.extend(positions.map(|at| edge_at(ordinal, segment, *at)));
+                if existing > 0 {
+                    earlier.sort_unstable_by(|left, right| right.cmp(left));
+                    earlier.truncate(k);
+                }
+            }
         }
-        if lists_read > 1 {
-            earlier.sort_unstable_by(|left, right| right.cmp(left));
-            later.sort_unstable();
-            earlier.truncate(k);
-            later.truncate(k);
+        for (ordinal, segment) in self.snapshot.segments_in(TimeRange::new(edge.ts, end.ts)) {
+            let is_later = |last: &Edge| last.ts > segment.stats.first_ts;
+            if later.len() < k || later.last().is_some_and(is_later) {
+                let (own, existing) = (own.filter(|_| ordinal == edge.id.segment), later.len());
+                let after = own.unwrap_or_else(|| split((ordinal, segment)).1);
+                let positions = after.iter().take(k);
+                later.extend(positions.map(|at| edge_at(ordinal, segment, *at)));
+                if existing > 0 {
+                    later.sort_unstable();
+                    later.truncate(k);
+                }
+            }
         }
     }
 

@@ -19,10 +19,26 @@ use crate::metrics::top_k_by;
 /// Up to so many candidates, or this many times the length of a shortlist, all are scored.
 const EXACT_CANDIDATES: usize = 4096;
 const EXACT_FACTOR: usize = 8;
-/// The length of a shortlist, and how many lists the walks count as. Where nodes both send and
-/// receive, partners and activity find the best. Only the walks find a user's next item.
-const ONE_SIDED: (usize, usize) = (176, 1);
-const TWO_SIDED: (usize, usize) = (896, 4);
+/// Where nodes both send and receive, partners and activity find the best.
+const ONE_SIDED: Shortlist = Shortlist {
+    length: 176,
+    walks: WalkLimits {
+        read: [96, 48, 24],
+        followed: [48, 16, 4],
+        reach: 4,
+    },
+    walk_lists: 1,
+};
+/// Only the walks find a user's next item.
+const TWO_SIDED: Shortlist = Shortlist {
+    length: 896,
+    walks: WalkLimits {
+        read: [96, 48, 24],
+        followed: [96, 48, 24],
+        reach: 12,
+    },
+    walk_lists: 4,
+};
 /// A shortlist has at least this many nodes for each that is asked for.
 const SHORTLIST_PER_RESULT: usize = 8;
 /// Popularity is counted over so many of the graph's latest edges.
@@ -33,11 +49,13 @@ const PARTNER_DEPTH: usize = 512;
 const MIN_EDGES_TO_TELL: usize = 64;
 /// How many of its latest partners lead further, and along how many of their latest edges.
 const FANOUT: [usize; 2] = [32, 16];
-const WALK_LIMITS: WalkLimits = WalkLimits {
-    read: [96, 48, 24],
-    followed: [96, 48, 24],
-    reach: 12,
-};
+
+struct Shortlist {
+    length: usize,
+    walks: WalkLimits,
+    /// How many turns the walks take, where each other source takes one.
+    walk_lists: usize,
+}
 
 /// A node that could be at the other end, and the time of its last edge.
 pub type Candidate = (NodeId, Timestamp);
@@ -58,9 +76,7 @@ pub struct CandidatePool<'a> {
     /// A candidate has an edge in this direction. Where no node has both sent and received, only
     /// receivers can receive, and they cannot send.
     direction: Direction,
-    /// The length of a shortlist.
-    length: usize,
-    walk_lists: usize,
+    shortlist: Shortlist,
     source: Source,
 }
 
@@ -79,7 +95,8 @@ impl<'a> CandidatePool<'a> {
         options: &'a RecommendOptions,
     ) -> Self {
         let is_two_sided = graph.is_two_sided_before(cutoff);
-        let (length, walk_lists) = if is_two_sided { TWO_SIDED } else { ONE_SIDED };
+        let shortlist = if is_two_sided { TWO_SIDED } else { ONE_SIDED };
+        let length = (shortlist.length).max(options.k.saturating_mul(SHORTLIST_PER_RESULT));
         let mut pool = Self {
             graph,
             now: ResolvedTime::new(graph, cutoff),
@@ -90,14 +107,13 @@ impl<'a> CandidatePool<'a> {
                 true => Direction::In,
                 false => Direction::Both,
             },
-            length: length.max(options.k.saturating_mul(SHORTLIST_PER_RESULT)),
-            walk_lists,
+            shortlist: Shortlist {
+                length,
+                ..shortlist
+            },
             source: Source::All(Vec::new()),
         };
-        let limit = pool
-            .length
-            .saturating_mul(EXACT_FACTOR)
-            .max(EXACT_CANDIDATES);
+        let limit = length.saturating_mul(EXACT_FACTOR).max(EXACT_CANDIDATES);
         pool.source = match options.exact {
             true => Source::All(pool.all().collect()),
             false => pool.source_within(limit),
@@ -107,7 +123,7 @@ impl<'a> CandidatePool<'a> {
 
     /// All candidates if there are at most `limit`.
     fn source_within(&self, limit: usize) -> Source {
-        let mut lately = self.count_latest_edges();
+        let lately = self.count_latest_edges();
         if lately.len() <= limit {
             let found = match self.now.edges_before() <= WINDOWS[2] as u64 {
                 true => self.with_last_edges(lately.iter().map(|it| it.0)).collect(),
@@ -122,7 +138,7 @@ impl<'a> CandidatePool<'a> {
             .options
             .among
             .as_ref()
-            .filter(|_| lately.len() < self.length)
+            .filter(|_| lately.len() < self.shortlist.length)
         {
             let mut found = Vec::from_iter(self.with_last_edges(among.iter().map(NodeId)));
             top_k_by(&mut found, limit, |left, right| {
@@ -131,14 +147,13 @@ impl<'a> CandidatePool<'a> {
             rankings[0] = found.into_iter().map(|(node, _)| node).collect();
         }
         for window in 0..WINDOWS.len() {
-            lately.sort_by_key(|(_, counts)| Reverse(counts[window]));
-            rankings.push(
-                lately
-                    .iter()
-                    .take_while(|it| it.1[window] > 0)
-                    .map(|it| it.0)
-                    .collect(),
-            );
+            let mut counted = Vec::from_iter(lately.iter().filter(|it| it.1[window] > 0));
+            // Equal counts go by the shorter windows.
+            counted.sort_by(|left, right| {
+                let [left, right] = [left, right].map(|it| it.1[..=window].iter().rev());
+                right.cmp(left)
+            });
+            rankings.push(counted.into_iter().map(|it| it.0).collect());
         }
         Source::Lately(rankings)
     }
@@ -153,8 +168,9 @@ impl<'a> CandidatePool<'a> {
             .edges(range)
             .skip(excess)
             .map(|edge| [edge.dst, edge.src]);
-        let (mut indices, mut nodes) = (HashMap::default(), Vec::new());
-        for (age, mut ends) in Vec::from_iter(ends).into_iter().rev().enumerate() {
+        let (ends, mut nodes) = (Vec::from_iter(ends), Vec::new());
+        let mut indices = HashMap::with_capacity_and_hasher(ends.len(), Default::default());
+        for (age, mut ends) in ends.into_iter().rev().enumerate() {
             ends.rotate_left(usize::from(self.is_item));
             let taken = 1 + usize::from(self.direction == Direction::Both);
             for (place, node) in ends.into_iter().take(taken).enumerate() {
@@ -227,7 +243,7 @@ impl<'a> CandidatePool<'a> {
                 && is_wanted(*it)
                 && !(skips_seen && is_seen(*it))
         });
-        let shortlist = Vec::from_iter(self.with_last_edges(wanted).take(self.length));
+        let shortlist = Vec::from_iter(self.with_last_edges(wanted).take(self.shortlist.length));
         Ok(match shortlist.len() < self.options.k {
             true => self.all().filter(|it| is_wanted(it.0)).collect(),
             false => shortlist,
@@ -269,18 +285,26 @@ impl<'a> CandidatePool<'a> {
         let sent = graph.timeline(AdjacencyKey::Sent(node));
         sent.recent(&self.now, Walks::DEPTH, &mut edges);
         let mut walks = Walks::default();
-        walks.read(graph, &self.now, &edges, &WALK_LIMITS, &Features::default())?;
+        walks.read(
+            graph,
+            &self.now,
+            &edges,
+            &self.shortlist.walks,
+            &Features::default(),
+        )?;
         let reached = walks.by_weight();
         let share = |turn: usize| {
             reached
                 .iter()
                 .skip(turn)
-                .step_by(self.walk_lists)
+                .step_by(self.shortlist.walk_lists)
                 .copied()
                 .collect()
         };
         let lists = [partners].into_iter().chain((steps > 0).then_some(further));
-        Ok(lists.chain((0..self.walk_lists).map(share)).collect())
+        Ok(lists
+            .chain((0..self.shortlist.walk_lists).map(share))
+            .collect())
     }
 }
 
