@@ -15,7 +15,7 @@ const HOUR: i64 = 3600;
 const HOURS: i64 = 400;
 const FEATURES: &str = "amount, shop, users.level, users.plan";
 
-/// A random database: the graph `g`, the timed table `users`, and `coins` with a label for each node.
+/// A random database: the graph `g`, the timed table `users`, and `coins` with labels for each node.
 struct World {
     sandbox: Sandbox,
     random: Xoshiro256PlusPlus,
@@ -30,9 +30,10 @@ impl World {
             nodes,
         };
         world.write_rows(edges, 0);
-        let mut coins = "id,heads\n".to_owned();
+        let mut coins = "id,heads,pips,face\n".to_owned();
         for id in 0..nodes {
-            writeln!(coins, "{id},{}", world.random.random::<bool>()).unwrap();
+            let (heads, pips, face): (bool, u8, u8) = world.random.random();
+            writeln!(coins, "{id},{heads},{pips},f{}", face % 4).unwrap();
         }
         world.sandbox.write("coins.csv", coins);
         let resolution = ["", "WITH (resolution = '1 hour')"][seed as usize % 2];
@@ -186,40 +187,65 @@ fn no_input_changes_with_rows_from_the_cut_off_on() {
     }
 }
 
-/// The labels of a node's partners, and of its earlier edges, are in the database too.
+/// How many standard deviations the test scores of `m` are from chance. A class is one of four.
+fn deviations_from_chance(sandbox: &Sandbox) -> f64 {
+    let row = &sandbox.json("EVALUATE MODEL m")[0];
+    let number = |name: &str| row[name].as_f64();
+    let (excess, variance) = if let Some(auc) = number("auc") {
+        let counts = ["positives", "negatives"].map(|name| number(name).unwrap());
+        (auc - 0.5, (counts[0].recip() + counts[1].recip()) / 12.0)
+    } else if let Some(accuracy) = number("accuracy") {
+        (accuracy - 0.25, 0.25 * 0.75 / number("samples").unwrap())
+    } else {
+        let correlation = sandbox.number(
+            "SELECT coalesce(nanvl(corr(score, label), 0), 0) FROM (EVALUATE MODEL m WITH (detail = true))",
+        );
+        (correlation, number("samples").unwrap().recip())
+    };
+    assert!(variance < 1e-3, "too few samples to tell: {row}");
+    excess / variance.sqrt()
+}
+
+/// The labels of a node's partners, and of its earlier edges, are in the database too. The forest
+/// takes each task with each type of target, and a network takes each task with another type.
 fn random_labels_cannot_be_predicted() {
     let tasks = [
-        ("heads FOR EACH edge", "features = 'amount, shop'"),
         (
-            "heads FOR EACH node",
+            "? FOR EACH edge",
+            ["heads", "amount", "shop"],
+            "nodes = 'coins', features = 'coins.pips'",
+        ),
+        (
+            "? FOR EACH node",
+            ["heads", "pips", "face"],
             "nodes = 'coins', features = 'amount'",
         ),
         (
-            "last_value(heads ORDER BY ts) FOR EACH src",
+            "last_value(? ORDER BY ts) FOR EACH src",
+            ["heads", "amount", "shop"],
             "horizon = '24 hours'",
         ),
     ];
-    for (seed, learner) in (0..).zip(["PULSE", "PULSE", "TDGNN"]) {
-        let world = World::new(seed, 2500, 8000);
-        let sizes = [
-            "epochs = 10",
-            "dim = 8, epochs = 3",
-            "dim = 8, time_dim = 4, decoders = 1, epochs = 2",
-        ][seed as usize];
-        for (question, options) in tasks {
-            world.train(
-                learner,
-                question,
-                &format!("{options}, {sizes}, split = '40/10/50'"),
-            );
-            let row = &world.sandbox.json("EVALUATE MODEL m")[0];
-            let number = |name: &str| row[name].as_f64().unwrap();
-            let deviation =
-                ((number("positives").recip() + number("negatives").recip()) / 12.0).sqrt();
-            assert!(
-                deviation < 0.02 && (number("auc") - 0.5).abs() < 3.5 * deviation,
-                "{learner}, {question}: {row}"
-            );
+    let small = "dim = 8, time_dim = 4, neighbors = 2, epochs = 2";
+    let learners = [
+        ("PULSE", "epochs = 10".to_owned()),
+        ("PULSE", "dim = 8, epochs = 3".to_owned()),
+        ("TDGNN", format!("{small}, decoders = 1")),
+        ("TGN", small.to_owned()),
+        ("GRAPHMIXER", format!("{small}, layers = 1")),
+        ("DYGFORMER", format!("{small}, layers = 1, channel_dim = 4")),
+    ];
+    for (seed, (learner, sizes)) in learners.iter().enumerate() {
+        let world = World::new(seed as u64, 2500, 8000);
+        for (place, (question, targets, options)) in tasks.iter().enumerate() {
+            let count = if seed == 0 { targets.len() } else { 1 };
+            for target in targets.iter().cycle().skip(seed + place).take(count) {
+                let question = question.replace('?', target);
+                let options = format!("{options}, {sizes}, split = '40/10/50'");
+                world.train(learner, &question, &options);
+                let found = deviations_from_chance(&world.sandbox);
+                assert!(found.abs() < 3.5, "{learner}, {question}: {found}");
+            }
         }
     }
 }
