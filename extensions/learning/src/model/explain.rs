@@ -175,14 +175,14 @@ impl Model {
     }
 
     /// Each input that the model uses, with its share of the training loss that a forest saved, or of
-    /// the sizes of a network's contributions.
+    /// how much a network's contributions vary.
     pub fn importances(&self, graph: &Snapshot, monitor: &Monitor) -> Result<Vec<(String, f64)>> {
         let mut all = match self.forest() {
             Some(forest) => {
                 let names = forest.inputs.iter().map(|input| input.name.clone());
                 Vec::from_iter(names.zip(forest.importances(&self.weights)))
             }
-            None => catch_panics(|| self.contribution_sizes(graph, monitor))?,
+            None => catch_panics(|| self.contribution_spreads(graph, monitor))?,
         };
         let total: f64 = all.iter().map(|(_, size)| size).sum();
         all.retain(|(_, size)| *size > 0.0);
@@ -191,8 +191,9 @@ impl Model {
         Ok(all)
     }
 
-    /// Their sums over samples of the training range or, in a graph without that, of the whole.
-    fn contribution_sizes(
+    /// Each input's absolute deviations from its mean contribution, summed over samples of the training
+    /// range or, in a graph without that, of the whole. A part that all samples share tells none apart.
+    fn contribution_spreads(
         &self,
         graph: &Snapshot,
         monitor: &Monitor,
@@ -209,13 +210,18 @@ impl Model {
         };
         let stride = samples.len().div_ceil(IMPORTANCE_SAMPLES).max(1);
         samples = samples.into_iter().step_by(stride).collect();
-        let mut sums = Vec::new();
+        let mut inputs: Vec<(String, Vec<f64>)> = Vec::new();
         for Explanation { parts, .. } in self.attribute(graph, (&samples, None), monitor)? {
-            sums.resize(parts.len(), (String::new(), 0.0));
-            for (sum, (name, _, part)) in sums.iter_mut().zip(parts) {
-                *sum = (name, sum.1 + part.abs());
+            inputs.resize(parts.len(), Default::default());
+            for (input, (name, _, part)) in inputs.iter_mut().zip(parts) {
+                input.0 = name;
+                input.1.push(part);
             }
         }
-        Ok(sums)
+        let spread = |(name, parts): (String, Vec<f64>)| {
+            let mean = parts.iter().sum::<f64>() / parts.len() as f64;
+            (name, parts.iter().map(|part| (part - mean).abs()).sum())
+        };
+        Ok(inputs.into_iter().map(spread).collect())
     }
 }
