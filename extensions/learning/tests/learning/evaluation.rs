@@ -452,7 +452,7 @@ fn bad_requests_are_refused() {
         ("offsets = 1 day, 24 hours", "twice"),
         ("protocol = dyglib; negatives = dins", "protocol"),
         ("protocol = dyglib; negatives = all", "protocol"),
-        ("protocol = tgb; negatives = all", "large per_edge"),
+        ("protocol = tgb; negatives = all", "per_edge as large"),
         ("negatives = all; per_edge = 5", "does not apply"),
         ("negatives = all; k = 0", "at least 1"),
         ("k = 5", "applies only to"),

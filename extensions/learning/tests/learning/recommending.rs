@@ -122,7 +122,7 @@ fn unseen_and_among_filter_the_exact_ranking() {
 /// EdgeBank's scores are equal here, so among all users the most recent would come first.
 fn the_shortlist_of_an_item_has_the_users_of_related_items() {
     let mut pairs = vec![(0, 0), (0, 1), (1, 0)];
-    pairs.extend((10..5000).map(|user| (user, 2)));
+    pairs.extend((10..8000).map(|user| (user, 2)));
     pairs.extend((0..33_000).map(|index| (2 + index % 2, 2)));
     let timed = |((user, item), index)| (user, item, START + STEP * index);
     let events: Vec<Event> = pairs.into_iter().zip(0_i64..).map(timed).collect();
