@@ -197,10 +197,28 @@ fn partitioned_queries_equal_those_over_a_plain_table() {
     }
 }
 
+/// Enough rows to be looked up on several threads, with NULLs among them.
+fn each_of_many_rows_gets_its_own_neighbors() {
+    let sandbox = Sandbox::new();
+    let database = Database::open(sandbox.path("db")).unwrap();
+    let rows = |sql: &str| cells(&database.execute(sql).unwrap());
+    rows(
+        "CREATE GRAPH g AS SELECT 'u' || value % 7 AS src, 'v' || value AS dst, value AS ts
+         FROM generate_series(1, 5000)",
+    );
+    let latest = "neighbors_list('g', nullif(src, 'u3'), ts, k => 1)[1]['neighbor']";
+    let expected = "CASE WHEN value > 7 AND value % 7 <> 3 THEN 'v' || (value - 7) END";
+    assert_eq!(
+        rows(&format!("SELECT {latest} FROM g")),
+        rows(&format!("SELECT {expected} FROM generate_series(1, 5000)"))
+    );
+}
+
 pub fn trials() -> Vec<Trial> {
     crate::trials![
         filters_give_the_rows_of_a_plain_table_in_the_graphs_order,
         nodes_and_neighbors_equal_their_definitions,
         partitioned_queries_equal_those_over_a_plain_table,
+        each_of_many_rows_gets_its_own_neighbors,
     ]
 }

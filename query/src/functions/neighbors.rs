@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use rayon::prelude::*;
 use serde::Deserialize;
 use tidegraph_core::{Options, Timestamp};
 use tidegraph_storage::{
@@ -16,7 +18,7 @@ use crate::context::StatementContext;
 use crate::tables::{Source, StreamSource};
 
 /// The arguments that are the same for every node asked about.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct NeighborArguments {
     graph: String,
     #[serde(default = "ten")]
@@ -136,23 +138,29 @@ impl Neighbors {
     }
 }
 
+/// The rows of one call are shared among the cores, as those of a `LIMIT` come in a single partition.
 pub fn neighbors_list(context: &StatementContext, mut call: Call) -> Result<ArrayRef> {
-    let mut neighbors = Neighbors::new(context, call.constants.take()?)?;
+    const MIN_ROWS_PER_TASK: usize = 1024;
+    let arguments: NeighborArguments = call.constants.take()?;
     let (nodes, times) = (call.ids("node")?, call.times_or("at", Timestamp::MAX)?);
-    let reservation = context
-        .session
-        .engine
-        .memory
-        .reservation("neighbors_list()");
-    let mut lengths = Vec::with_capacity(nodes.len());
-    for (node, at) in nodes.iter().zip(&times) {
-        lengths.push(
-            node.zip(at)
-                .map(|(node, at)| neighbors.add(node, Some(Timestamp(at)))),
-        );
-        if neighbors.bytes() > reservation.size() {
-            reservation.try_resize(neighbors.bytes() * 3 / 2)?;
+    let schema = Neighbors::new(context, arguments.clone())?.schema();
+    let rows = Vec::from_iter(nodes.iter().zip(&times).map(|(node, at)| node.zip(at)));
+    let look_up = |rows: &[Option<(&str, i64)>]| {
+        let mut neighbors = Neighbors::new(context, arguments.clone())?;
+        let reservation = (context.session.engine.memory).reservation("neighbors_list()");
+        let mut lengths = Vec::with_capacity(rows.len());
+        for row in rows {
+            lengths.push(row.map(|(node, at)| neighbors.add(node, Some(Timestamp(at)))));
+            if neighbors.bytes() > reservation.size() {
+                // The parts are copied once more, into one array.
+                reservation.try_resize(neighbors.bytes() * 2)?;
+            }
         }
-    }
-    list_of(neighbors.finish()?, lengths)
+        Ok((neighbors.finish()?, lengths, reservation))
+    };
+    let rows_per_task = MIN_ROWS_PER_TASK.max(rows.len().div_ceil(rayon::current_num_threads()));
+    let parts: Vec<_> = (rows.par_chunks(rows_per_task).map(look_up)).collect::<Result<_>>()?;
+    let found = concat_batches(&schema, parts.iter().map(|(found, ..)| found))?;
+    let lengths = parts.iter().flat_map(|(_, lengths, _)| lengths);
+    list_of(found, lengths.copied().collect())
 }
