@@ -10,7 +10,7 @@ pub enum Orientation {
     Undirected,
 }
 
-/// Each node's distinct neighbours, in ascending order.
+/// Each node's distinct neighbours. They ascend if there are weights, or once [`Self::sorted`].
 pub struct Adjacency {
     pub neighbors: Lists<u32>,
     /// One for each of `neighbors.items`. `None` means that each is 1.
@@ -29,8 +29,8 @@ impl Adjacency {
                 Self::of_arcs(nodes, ends.map(|(at, [a, b])| (*b, *a, at)), weights)
             }
             Orientation::Undirected => {
-                let arcs = ends.flat_map(|(at, [a, b])| [(*a, *b, at), (*b, *a, at)]);
-                Self::of_arcs(nodes, arcs, weights)
+                let arcs = ends.map(|(at, [a, b])| (*a.max(b), *a.min(b), at));
+                Self::of_arcs(nodes, arcs, weights).symmetric()
             }
         }
     }
@@ -43,29 +43,51 @@ impl Adjacency {
     ) -> Self {
         let Some(weights) = weights else {
             let lists = Lists::new(nodes, arcs.map(|(node, neighbor, _)| (node, neighbor)));
-            let neighbors = lists.shortened(|list| {
-                list.sort_unstable();
-                merge_adjacent(list, |kept, next| *kept == next)
-            });
             return Self {
-                neighbors,
+                neighbors: lists.shortened(|| vec![0; nodes.div_ceil(64)], keep_distinct),
                 weights: None,
             };
         };
         let arcs = arcs.map(|(node, neighbor, at)| (node, (neighbor, weights[at])));
-        let Lists { offsets, items } = Lists::new(nodes, arcs).shortened(|list| {
+        let merge = |(): &mut (), list: &mut [(u32, f64)]| {
             // Weights are added in ascending order, so that the order of arrival changes no sum.
             list.sort_unstable_by_key(|(neighbor, weight)| (*neighbor, weight.to_bits()));
-            merge_adjacent(list, |kept, next| {
-                kept.1 += if kept.0 == next.0 { next.1 } else { 0.0 };
-                kept.0 == next.0
-            })
-        });
+            add_up_parallel(list)
+        };
+        Self::weighted(Lists::new(nodes, arcs).shortened(|| (), merge))
+    }
+
+    fn weighted(Lists { offsets, items }: Lists<(u32, f64)>) -> Self {
         let (items, weights) = items.into_iter().unzip();
         Self {
             neighbors: Lists { offsets, items },
             weights: Some(weights),
         }
+    }
+
+    /// Adds the reverse of each arc. As arcs lead to lower numbers, lists that ascend still do.
+    fn symmetric(self) -> Self {
+        let (nodes, lists) = (self.nodes(), &self.neighbors);
+        let arcs = (0..nodes as u32).flat_map(|node| {
+            (lists.range(node).zip(&lists[node]))
+                .flat_map(move |(at, other)| [(node, *other, at), (*other, node, at)])
+        });
+        match &self.weights {
+            Some(weights) => Self::weighted(Lists::new(
+                nodes,
+                arcs.map(|(a, b, at)| (a, (b, weights[at]))),
+            )),
+            None => Self {
+                neighbors: Lists::new(nodes, arcs.map(|(a, b, _)| (a, b))),
+                weights: None,
+            },
+        }
+    }
+
+    /// Puts each list in ascending order, for an algorithm whose result depends on that.
+    pub fn sorted(mut self) -> Self {
+        (self.neighbors).par_map_mut(|lists| lists.for_each(|(_, list)| list.sort_unstable()));
+        self
     }
 
     pub fn nodes(&self) -> usize {
@@ -82,14 +104,30 @@ impl Adjacency {
     }
 }
 
-/// Moves to the front the items that `absorbs` does not merge into the one before, and counts them.
-fn merge_adjacent<T: Copy>(list: &mut [T], absorbs: impl Fn(&mut T, T) -> bool) -> usize {
+/// Moves the first of each number to the front, and counts them. `seen` has a bit for each node,
+/// and is clear before and after.
+fn keep_distinct(seen: &mut Vec<u64>, list: &mut [u32]) -> usize {
+    let mut kept = 0;
+    for index in 0..list.len() {
+        let node = list[index];
+        let (word, bit) = (&mut seen[node as usize / 64], 1 << (node % 64));
+        list[kept] = node;
+        kept += usize::from(*word & bit == 0);
+        *word |= bit;
+    }
+    (list[..kept].iter()).for_each(|node| seen[*node as usize / 64] = 0);
+    kept
+}
+
+/// Moves each neighbour of a sorted list to the front, with the sum of its weights, and counts them.
+fn add_up_parallel(list: &mut [(u32, f64)]) -> usize {
     let mut kept = list.len().min(1);
     for index in 1..list.len() {
-        let next = list[index];
-        let is_absorbed = absorbs(&mut list[kept - 1], next);
+        let (next, last) = (list[index], &mut list[kept - 1]);
+        let is_parallel = last.0 == next.0;
+        last.1 += if is_parallel { next.1 } else { 0.0 };
         list[kept] = next;
-        kept += usize::from(!is_absorbed);
+        kept += usize::from(!is_parallel);
     }
     kept
 }

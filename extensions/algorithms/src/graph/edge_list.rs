@@ -99,10 +99,15 @@ impl EdgeList {
             window.monitor.check()?;
             let (src, dst) = (edges.src(), edges.dst());
             let pairs = src.values().iter().zip(dst.values());
-            for (src, dst) in pairs.clone().filter(|(src, dst)| src != dst) {
-                let src = numbers.of(*src, &mut list.nodes);
-                list.ends.push([src, numbers.of(*dst, &mut list.nodes)]);
+            let (start, mut end) = (list.ends.len(), list.ends.len());
+            list.ends.resize(start + src.len(), [0; 2]);
+            // A loop is overwritten by the next edge, as a branch on it would often be mispredicted.
+            for (src, dst) in pairs.clone() {
+                list.ends[end] = [*src, *dst];
+                end += usize::from(src != dst);
             }
+            list.ends.truncate(end);
+            numbers.replace(list.ends[start..].as_flattened_mut(), &mut list.nodes);
             let kept = (0..)
                 .zip(pairs)
                 .filter_map(|(row, (src, dst))| (src != dst).then_some(row));
@@ -156,16 +161,21 @@ impl NodeNumbers {
         }
     }
 
-    #[inline(always)]
-    fn of(&mut self, node: u32, numbered: &mut Vec<NodeId>) -> u32 {
-        let number = match self {
-            Self::Dense(numbers) => &mut numbers[node as usize],
-            Self::Sparse(numbers) => numbers.entry(node).or_default(),
+    /// Replaces each of `nodes` by its number. One that has none yet is added to `numbered`.
+    fn replace(&mut self, nodes: &mut [u32], numbered: &mut Vec<NodeId>) {
+        let mut number_of = |node: u32, number: &mut u32| {
+            if *number == 0 {
+                numbered.push(NodeId(node));
+                *number = numbered.len() as u32;
+            }
+            *number - 1
         };
-        if *number == 0 {
-            numbered.push(NodeId(node));
-            *number = numbered.len() as u32;
+        let nodes = nodes.iter_mut();
+        match self {
+            Self::Dense(all) => nodes.for_each(|it| *it = number_of(*it, &mut all[*it as usize])),
+            Self::Sparse(all) => {
+                nodes.for_each(|it| *it = number_of(*it, all.entry(*it).or_default()))
+            }
         }
-        *number - 1
     }
 }

@@ -1,6 +1,7 @@
 //! A list for each node, in compressed sparse rows.
 
 use std::ops::{Index, Range};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
@@ -74,9 +75,19 @@ impl<T: Copy + Default + Send + Sync> Lists<T> {
     }
 
     /// Shortens each list to the length that `shorten` gives, after changing it as it likes.
-    pub fn shortened(mut self, shorten: impl Fn(&mut [T]) -> usize + Sync) -> Self {
-        let lengths =
-            self.par_map_mut(|lists| Vec::from_iter(lists.map(|(_, list)| shorten(list) as u32)));
+    /// Each thread lends it one `scratch`.
+    pub fn shortened<S: Send>(
+        mut self,
+        scratch: impl Fn() -> S,
+        shorten: impl Fn(&mut S, &mut [T]) -> usize + Sync,
+    ) -> Self {
+        let threads = rayon::current_num_threads();
+        let scratches = Vec::from_iter((0..threads).map(|_| Mutex::new(scratch())));
+        let lengths = self.par_map_mut(|lists| {
+            let own = &scratches[rayon::current_thread_index().unwrap_or(0)];
+            let mut own = own.lock().expect("no task has panicked");
+            Vec::from_iter(lists.map(|(_, list)| shorten(&mut own, list) as u32))
+        });
         let mut end = 0;
         for (offset, length) in self
             .offsets

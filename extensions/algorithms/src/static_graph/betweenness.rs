@@ -31,7 +31,7 @@ pub struct Betweenness {
 impl Algorithm for Betweenness {
     fn run(&mut self, window: &Window) -> Result<Batches> {
         let edges = EdgeList::new(window, &self.weight)?.sorted_by_id(window);
-        let outgoing = Adjacency::new(&edges, Orientation::Outgoing);
+        let outgoing = Adjacency::new(&edges, Orientation::Outgoing).sorted();
         let count = edges.nodes.len();
         let mut sources = Vec::from_iter(0..count as u32);
         if let Some(samples) = self.samples {

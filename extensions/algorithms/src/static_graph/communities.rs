@@ -36,7 +36,7 @@ impl Algorithm for Communities {
             return Err(bad_option("resolution", "it must be a number from 0 up"));
         }
         let edges = EdgeList::new(window, &self.weight)?.sorted_by_id(window);
-        let graph = Adjacency::new(&edges, Orientation::Undirected);
+        let graph = Adjacency::new(&edges, Orientation::Undirected).sorted();
         let nodes = { edges }.nodes;
         let labels = leiden(&graph, resolution, self.seed, window)?;
         let numbers = self.carried_over(&nodes, &numbered_by_size(&labels, &nodes, window));
@@ -47,7 +47,7 @@ impl Algorithm for Communities {
     }
 
     fn memory(&self) -> (usize, usize) {
-        (if self.weight.is_given() { 80 } else { 48 }, 160)
+        (if self.weight.is_given() { 88 } else { 48 }, 160)
     }
 
     fn weight_column(&self) -> Option<&str> {

@@ -1,4 +1,4 @@
-//! Core numbers, by Batagelj and Zaversnik's peeling in linear time.
+//! Core numbers, by peeling one level after another, in linear time.
 
 use std::sync::Arc;
 
@@ -16,38 +16,40 @@ impl Algorithm for Cores {
     fn run(&mut self, window: &Window) -> Result<Batches> {
         let edges = EdgeList::new(window, &Weight::NONE)?;
         let neighbors = Adjacency::new(&edges, Orientation::Undirected).neighbors;
-        let nodes = 0..neighbors.nodes() as u32;
-        let mut degrees = Vec::from_iter(nodes.clone().map(|node| neighbors[node].len() as u32));
-        // The nodes in order of their remaining degree, and where those of each degree start.
-        let by_degree = Lists::new(degrees.len(), degrees.iter().copied().zip(nodes));
-        let Lists {
-            offsets: mut starts,
-            items: mut order,
-        } = by_degree;
-        let mut positions = vec![0; order.len()];
-        (0..)
-            .zip(&order)
-            .for_each(|(position, node)| positions[*node as usize] = position);
-        for next in 0..order.len() {
-            window.monitor.check()?;
-            let core = degrees[order[next] as usize];
-            for neighbor in neighbors[order[next]].iter().map(|it| *it as usize) {
-                if degrees[neighbor] > core {
-                    // It becomes the first node of its degree, and then the last of the degree below.
-                    let start = &mut starts[degrees[neighbor] as usize];
-                    let first = order[*start as usize] as usize;
-                    order.swap(*start as usize, positions[neighbor]);
-                    positions.swap(first, neighbor);
-                    *start += 1;
-                    degrees[neighbor] -= 1;
-                }
-            }
-        }
-        let cores = Int64Array::from_iter_values(degrees.into_iter().map(i64::from));
+        let cores = Int64Array::from(core_numbers(&neighbors, window)?);
         one_batch(window.node_rows(&edges.nodes, [("core", Arc::new(cores))])?)
     }
 
     fn memory(&self) -> (usize, usize) {
-        (16, 64)
+        (20, 64)
     }
+}
+
+/// A node is passed over once for each level up to its own, which is at most its degree.
+fn core_numbers(neighbors: &Lists<u32>, window: &Window) -> Result<Vec<i64>> {
+    let mut remaining = Vec::from_iter(0..neighbors.nodes() as u32);
+    let mut degrees = Vec::from_iter(remaining.iter().map(|it| neighbors[*it].len() as u32));
+    let (mut cores, mut queue) = (vec![0; degrees.len()], vec![0; degrees.len() + 1]);
+    let (mut core, mut head, mut tail) = (0, 0, 0);
+    while !remaining.is_empty() {
+        core += 1;
+        // A node joins the queue when its degree is `core`. That happens once, as degrees only fall.
+        remaining.retain(|node| {
+            queue[tail] = *node;
+            tail += usize::from(degrees[*node as usize] == core);
+            degrees[*node as usize] > core
+        });
+        while head < tail {
+            window.monitor.check()?;
+            cores[queue[head] as usize] = core.into();
+            for neighbor in &neighbors[queue[head]] {
+                let degree = &mut degrees[*neighbor as usize];
+                *degree -= 1;
+                queue[tail] = *neighbor;
+                tail += usize::from(*degree == core);
+            }
+            head += 1;
+        }
+    }
+    Ok(cores)
 }
