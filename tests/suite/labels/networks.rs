@@ -101,8 +101,7 @@ fn edges(network: &Network) {
         "SELECT bool_and(class = CASE WHEN amount < 30 THEN 'low' ELSE 'high' END) AS right
         FROM predict('m', rows => 'incoming') WHERE id < 3",
     );
-    network
-        .check("SELECT feature = 'amount' AS cause FROM explain('m', rows => 'incoming') LIMIT 1");
+    network.check_rows("ln(score / (1 - score))");
 }
 
 fn nodes(network: &Network) {

@@ -147,21 +147,23 @@ impl Forest {
         outputs
     }
 
-    /// Splits one `output` for `row` into a baseline, and a part for each input: each step down a
-    /// tree is credited to the input that decided it.
-    pub fn contributions(&self, weights: &Weights, row: &[f32], output: usize) -> (f64, Vec<f64>) {
+    /// Splits the sum of the outputs for `row`, weighted by `slopes`, into a baseline and a part for
+    /// each input: each step down a tree is credited to the input that decided it.
+    pub fn contributions(&self, weights: &Weights, row: &[f32], slopes: &[f64]) -> (f64, Vec<f64>) {
         let (mut row, mut parts) = (row.to_vec(), vec![0.0; row.len()]);
         CategoryMeans::apply(&self.categories, &mut row, parts.len());
-        let mut baseline = f64::from(weights.get(self.params[0])[output]);
+        let biases = weights.get(self.params[0]).iter().zip(slopes);
+        let mut baseline: f64 = biases.map(|(bias, slope)| slope * f64::from(*bias)).sum();
         if let Some(trend) = self.trend {
             parts[trend.input] = trend.at(row[trend.input]).into();
         }
-        for (_, (splits, values)) in self.trees(weights).filter(|it| it.0 == output) {
+        for (output, (splits, values)) in self.trees(weights) {
             let mut node = 0;
-            baseline += f64::from(values[0]);
+            baseline += slopes[output] * f64::from(values[0]);
             for _ in 0..self.depth {
                 let next = child(splits, node, &row);
-                parts[splits[node].0 as usize] += f64::from(values[next]) - f64::from(values[node]);
+                let step = f64::from(values[next]) - f64::from(values[node]);
+                parts[splits[node].0 as usize] += slopes[output] * step;
                 node = next;
             }
         }

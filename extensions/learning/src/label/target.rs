@@ -122,6 +122,22 @@ impl TargetType {
         };
         Estimate { score, class }
     }
+
+    /// The logit of the probability of `class`, and its derivative by each of `outputs`. A single
+    /// output is its own logit.
+    pub(crate) fn logit(outputs: &[f32], class: usize) -> (f64, Vec<f64>) {
+        let (own, mut others) = (f64::from(outputs[class]), outputs.to_vec());
+        if others.len() == 1 {
+            return (own, vec![1.0]);
+        }
+        others[class] = f32::NEG_INFINITY;
+        let largest = others.iter().copied().fold(f32::MIN, f32::max);
+        let odds = Vec::from_iter(others.iter().map(|it| f64::from(it - largest).exp()));
+        let total: f64 = odds.iter().sum();
+        let mut slopes = Vec::from_iter(odds.iter().map(|it| -it / total));
+        slopes[class] = 1.0;
+        (own - f64::from(largest) - total.ln(), slopes)
+    }
 }
 
 /// Turns the values of a target into labels. Each new class gets the next index.

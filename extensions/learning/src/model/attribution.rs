@@ -51,7 +51,7 @@ fn parts(target: &TargetType, outputs: &[f32]) -> (f64, Vec<f64>) {
     );
     let value = |mixture: usize| match target {
         TargetType::Number { .. } => target.estimate(rows[mixture], 0.0).score,
-        _ => f64::from(rows[mixture][class]),
+        _ => TargetType::logit(rows[mixture], class).0,
     };
     let change = |start: usize, step: usize| {
         value(start + step) - value(if step == 1 { 0 } else { start + step - 1 })

@@ -153,7 +153,14 @@ impl Model {
     fn follow_trees(&self, forest: &Forest, target: &TargetType, row: &[f32]) -> Explanation {
         let outputs = forest.outputs(&self.weights, &mut row.to_vec());
         let Estimate { score, class } = target.estimate(&outputs, 0.0);
-        let (mut baseline, mut parts) = forest.contributions(&self.weights, row, class);
+        // A class gains from what speaks against the others, too.
+        let (logit, slopes) = TargetType::logit(&outputs, class);
+        let (mut baseline, mut parts) = forest.contributions(&self.weights, row, &slopes);
+        let terms = slopes
+            .iter()
+            .zip(&outputs)
+            .map(|(slope, it)| slope * f64::from(*it));
+        baseline += logit - terms.sum::<f64>();
         if let TargetType::Number { is_log: true, .. } = target {
             // The parts are those of a logarithm. Each keeps its share of the change in the value.
             let sum: f64 = parts.iter().sum();
