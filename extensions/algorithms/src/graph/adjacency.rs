@@ -44,7 +44,10 @@ impl Adjacency {
         let Some(weights) = weights else {
             let lists = Lists::new(nodes, arcs.map(|(node, neighbor, _)| (node, neighbor)));
             return Self {
-                neighbors: lists.shortened(|| vec![0; nodes.div_ceil(64)], keep_distinct),
+                neighbors: lists.shortened(
+                    || vec![0; nodes.div_ceil(64)],
+                    |seen, list| keep_distinct(seen, list),
+                ),
                 weights: None,
             };
         };
@@ -106,7 +109,7 @@ impl Adjacency {
 
 /// Moves the first of each number to the front, and counts them. `seen` has a bit for each node,
 /// and is clear before and after.
-fn keep_distinct(seen: &mut Vec<u64>, list: &mut [u32]) -> usize {
+fn keep_distinct(seen: &mut [u64], list: &mut [u32]) -> usize {
     let mut kept = 0;
     for index in 0..list.len() {
         let node = list[index];
