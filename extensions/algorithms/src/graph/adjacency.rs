@@ -89,7 +89,9 @@ impl Adjacency {
 
     /// Puts each list in ascending order, for an algorithm whose result depends on that.
     pub fn sorted(mut self) -> Self {
-        (self.neighbors).par_map_mut(|lists| lists.for_each(|(_, list)| list.sort_unstable()));
+        if self.weights.is_none() {
+            (self.neighbors).par_map_mut(|lists| lists.for_each(|(_, list)| list.sort_unstable()));
+        }
         self
     }
 
